@@ -1,0 +1,62 @@
+package hermes
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+)
+
+func readDotenv(path string) (map[string]string, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	text := string(data)
+	if strings.ContainsRune(text, 0) {
+		return nil, fmt.Errorf("%s: not UTF-8 text; save it as UTF-8", path)
+	}
+	return parseDotenv(text), nil
+}
+
+// parseDotenv skips the lines that it cannot read, as python-dotenv does.
+// godotenv would refuse the whole file, and compiles patterns on every start.
+func parseDotenv(text string) map[string]string {
+	vars := map[string]string{}
+	for text = strings.TrimPrefix(text, "\ufeff"); text != ""; {
+		line, rest, _ := strings.Cut(text, "\n")
+		name, value, ok := strings.Cut(line, "=")
+		name = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(name), "export "))
+		if !ok || name == "" || name[0] == '#' {
+			text = rest
+			continue
+		}
+		// A quoted value may go on over several lines.
+		if quoted, after, ok := cutQuoted(strings.TrimLeft(text[len(line)-len(value):], " \t")); ok {
+			vars[name] = quoted
+			_, text, _ = strings.Cut(after, "\n")
+			continue
+		}
+		value, _, _ = strings.Cut(strings.ReplaceAll(value, "\t#", " #"), " #")
+		vars[name], text = strings.TrimSpace(value), rest
+	}
+	return vars
+}
+
+func cutQuoted(s string) (value, rest string, ok bool) {
+	if s == "" || s[0] != '"' && s[0] != '\'' {
+		return "", "", false
+	}
+	for i := 1; i < len(s); i++ {
+		switch s[i] {
+		case '\\':
+			i++
+		case s[0]:
+			return strings.ReplaceAll(s[1:i], `\`+s[:1], s[:1]), s[i+1:], true
+		}
+	}
+	return "", "", false
+}
