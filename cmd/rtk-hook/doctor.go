@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/doctor"
+)
+
+func runDoctor(inv *invocation) error {
+	program, err := self()
+	if err != nil {
+		return err
+	}
+	var printErr error
+	healthy := true
+	d := doctor.Doctor{Self: program}
+	err = d.Examine(context.Background(), inv.values["profile"], func(report doctor.Report) {
+		healthy = healthy && report.Healthy()
+		if inv.isSet("json") {
+			printErr = errors.Join(printErr, json.NewEncoder(inv.stdout).Encode(report))
+		} else {
+			printErr = errors.Join(printErr, printReport(inv.stdout, report))
+		}
+	})
+	if err = errors.Join(err, printErr); err == nil && !healthy {
+		return errFinding
+	}
+	return err
+}
+
+func printReport(w io.Writer, report doctor.Report) error {
+	fmt.Fprintln(w, strings.TrimSuffix(report.Agent+", profile "+report.Profile, ", profile "))
+	table := newTable(w)
+	for _, check := range report.Checks {
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", check.Name, check.State, check.Detail)
+		for _, fix := range check.Fix {
+			fmt.Fprintf(table, "\t\t  > %s\n", fix)
+		}
+	}
+	return table.Flush()
+}

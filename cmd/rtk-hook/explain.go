@@ -1,0 +1,70 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/hook"
+	"github.com/rtk-inject/rtk-inject/internal/hermes"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+func runExplain(inv *invocation) error {
+	agent := strings.ToLower(cmp.Or(inv.values["agent"], "hermes"))
+	if _, err := agents.ByName(agent); err != nil {
+		return usageError{err}
+	}
+	if err := inv.hermesOnly(agent, "profile"); err != nil {
+		return err
+	}
+	call := hook.Call{Command: commandLine(inv.operands)}
+	if call.Command == "" {
+		return usagef("name the command to explain")
+	}
+	call.Backend, call.Target, _ = strings.Cut(inv.values["backend"], ":")
+	call.Dir, _ = os.Getwd() // "" means the same
+
+	h := hook.Hook{Agent: hook.Agent(agent)}
+	if name := inv.values["profile"]; name != "" {
+		profile, err := hermes.Open(os.Getenv, name)
+		if err != nil {
+			return err
+		}
+		h.Getenv = func(variable string) string {
+			if variable == "HERMES_HOME" {
+				return profile.Home
+			}
+			return os.Getenv(variable)
+		}
+	}
+
+	decision, err := h.Decide(context.Background(), call)
+	steps := append([]hook.Step{{Name: "command", Outcome: call.Command}}, decision.Steps...)
+	if err != nil {
+		steps = append(steps, hook.Step{Name: "trouble", Outcome: err.Error()})
+	}
+	table := newTable(inv.stdout)
+	for _, step := range append(steps, hook.Step{Name: "runs", Outcome: cmp.Or(decision.Command, "the original, unchanged")}) {
+		fmt.Fprintf(table, "%s\t%s\n", step.Name, strings.ReplaceAll(step.Outcome, "\n", "\n\t"))
+	}
+	return table.Flush()
+}
+
+// commandLine takes one operand as shell, and several as words to be quoted.
+func commandLine(operands []string) string {
+	if len(operands) == 1 {
+		return operands[0]
+	}
+	words := make([]string, len(operands))
+	for i, operand := range operands {
+		words[i] = shell.Quote(operand)
+		if name, value, ok := strings.Cut(operand, "="); ok && shell.Quote(name) == name {
+			words[i] = name + "=" + shell.Quote(value) // an assignment must stay one
+		}
+	}
+	return strings.Join(words, " ")
+}

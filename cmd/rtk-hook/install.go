@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
+	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
+	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
+)
+
+func runInstall(inv *invocation) (err error) {
+	options := setup.Options{ShellHook: inv.isSet("shell-hook"), Skill: inv.isSet("skill")}
+	if list, given := inv.values["backends"]; given {
+		if options.Backends, err = settings.ParseBackends(yamlconf.Scalar(list)); err != nil || len(options.Backends) == 0 {
+			return usagef("--backends names none; try local,docker or all")
+		}
+	}
+	target, err := inv.target()
+	if err != nil {
+		return err
+	}
+	if options.Program, err = self(); err != nil {
+		return err
+	}
+	plan, err := target.Install(options)
+	if err != nil {
+		return err
+	}
+	if err := inv.carryOut(plan, "already installed"); err != nil {
+		return err
+	}
+	return inv.advise(options)
+}
+
+func runUninstall(inv *invocation) error {
+	target, err := inv.target()
+	if err != nil {
+		return err
+	}
+	plan, err := target.Uninstall()
+	if err != nil {
+		return err
+	}
+	return inv.carryOut(plan, "not installed")
+}
+
+func (inv *invocation) target() (*setup.Target, error) {
+	if err := inv.hermesOnly(inv.operands[0], "profile", "backends", "shell-hook"); err != nil {
+		return nil, err
+	}
+	return setup.Open(os.Getenv, inv.operands[0], inv.values["profile"])
+}
+
+func (inv *invocation) carryOut(plan *setup.Plan, unchanged string) error {
+	if len(plan.Changes) == 0 {
+		fmt.Fprintf(inv.stdout, "%s: nothing to change\n", unchanged)
+		return nil
+	}
+	if !inv.isSet("dry-run") {
+		return plan.Apply(func(c setup.Change) { fmt.Fprintf(inv.stdout, "%sd %s\n", c.Verb(), c.Path) })
+	}
+	for _, c := range plan.Changes {
+		if _, err := inv.stdout.Write(c.Diff()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// advise reads the configuration anew, and says what is left to do.
+func (inv *invocation) advise(options setup.Options) error {
+	target, err := inv.target()
+	if err != nil {
+		return err
+	}
+	status, err := target.Status()
+	if err != nil {
+		return err
+	}
+	for _, obstacle := range status.Obstacles {
+		fmt.Fprintf(inv.stderr, "warning: %s\n  fix: %s\n", obstacle.What, obstacle.Fix)
+	}
+	if _, err := rtk.Find(os.Getenv); err != nil {
+		fmt.Fprintf(inv.stderr, "warning: %v\n", err)
+	}
+	for _, name := range settings.Backends(options.Backends).Unfamiliar() {
+		fmt.Fprintf(inv.stderr, "warning: %q is not one of Hermes's own backends; check its spelling\n", name)
+	}
+	if !inv.isSet("dry-run") {
+		for _, step := range target.Next(options) {
+			fmt.Fprintf(inv.stderr, "next: %s\n", step)
+		}
+	}
+	return nil
+}
+
+// self prefers this program's path on PATH to its real one, which a package
+// manager may change with each version.
+func self() (string, error) {
+	path, err := os.Executable()
+	if onPath, found := proc.LookPath("rtk-hook", os.Getenv("PATH")); found && proc.SameFile(onPath, path) {
+		return onPath, nil
+	}
+	return path, err
+}

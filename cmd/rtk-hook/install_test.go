@@ -1,0 +1,166 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
+)
+
+const (
+	hermesConfig = ".hermes/config.yaml"
+	claudeConfig = ".claude/settings.json"
+	codexConfig  = ".codex/hooks.json"
+)
+
+// roundTrip installs twice and uninstalls, and returns the installed config.
+func roundTrip(t *testing.T, file, text, flags string) string {
+	t.Helper()
+	home := hooktest.NewHome(t)
+	folder, _, _ := strings.Cut(file, "/")
+	agent := folder[1:]
+	if text != "absent" {
+		home.Write(file, text)
+	}
+	before := home.Files(folder)
+	same := func(when string, want map[string]string) {
+		t.Helper()
+		if diff := cmp.Diff(want, home.Files(folder)); diff != "" {
+			t.Errorf("%s, from %q:\n%s", when, text, diff)
+		}
+	}
+	expect(t, home, "install "+agent+" --dry-run "+flags, 0, "+++ "+home.Path(file))
+	same("a dry run", before)
+
+	expect(t, home, "install "+agent+" "+flags, 0, "next:")
+	installed := home.Files(folder)
+	if text != "absent" && installed[file+".rtk-hook.bak"] != text {
+		t.Errorf("the backup of %q is %q", text, installed[file+".rtk-hook.bak"])
+	}
+	expect(t, home, "install "+agent+" "+flags, 0, "nothing to change")
+	if r := runIn(t, home, nil, "doctor"); !strings.Contains(strings.Join(strings.Fields(r.stdout), " "), "hook ok installed") {
+		t.Errorf("doctor does not see the hook in %q:\n%s", installed[file], r.stdout)
+	}
+	expect(t, home, "uninstall "+agent+" --dry-run", 0, "--- ")
+	same("a second install", installed)
+
+	expect(t, home, "uninstall "+agent, 0)
+	same("uninstall", before)
+	expect(t, home, "uninstall "+agent, 0, "not installed")
+	return installed[file]
+}
+
+func TestInstallKeepsYAML(t *testing.T) {
+	for before, want := range map[string]string{
+		"absent":                        "plugins:\n  enabled:\n    - rtk-hook\n",
+		"":                              "plugins:\n  enabled:\n    - rtk-hook\n",
+		"{}\n":                          "{plugins: {enabled: [rtk-hook]}}\n",
+		"# only a comment":              "# only a comment\nplugins:\n  enabled:\n    - rtk-hook\n",
+		"\ufeffa:   1 # one\r\n":        "\ufeffa:   1 # one\r\nplugins:\r\n  enabled:\r\n    - rtk-hook\r\n",
+		"plugins: # mine\n\nb: 1\n":     "plugins: # mine\n  enabled:\n    - rtk-hook\n\nb: 1\n",
+		"plugins:\n  enabled: [] # x\n": "plugins:\n  enabled: [rtk-hook] # x\n",
+		"plugins:\n    enabled:\n    - a  # first\n\n# next\nb: |\n  text\n": "plugins:\n    enabled:\n    - a  # first\n    - rtk-hook\n\n# next\nb: |\n  text\n",
+		"plugins:\n  disabled: [a, rtk-hook]\n...\n":                         "plugins:\n  disabled: [a]\n  enabled:\n    - rtk-hook\n...\n",
+		"plugins:\n  enabled: [\n    a,\n  ]\n  # end\n":                     "plugins:\n  enabled: [a, rtk-hook]\n  # end\n",
+	} {
+		if got := roundTrip(t, hermesConfig, before, "--skill"); got != want {
+			t.Errorf("%q\n became %q\n   want %q", before, got, want)
+		}
+		got := roundTrip(t, hermesConfig, before, "--shell-hook --backends local --backends ssh:dev")
+		if !strings.Contains(got, "terminal|terminal_remote") || !strings.Contains(got, "[local, 'ssh:dev']") {
+			t.Errorf("%q became %q", before, got)
+		}
+	}
+}
+
+func TestInstallKeepsJSON(t *testing.T) {
+	for _, before := range []string{
+		"absent", "", "{}", `{"z":1.0,"a":"\u00e9"}`, `{"hooks": {"PreToolUse": [ ]}}`,
+		"\ufeff{\r\n\t\"hooks\": {\r\n\t\t\"Stop\": []\r\n\t}\r\n}\r\n",
+		"\n{\n  // mine\n  \"hooks\": {\"PreToolUse\": [{\"hooks\": [{\"command\": \"x\"}]},]} /* too */\n}\n",
+	} {
+		for _, file := range []string{claudeConfig, codexConfig} {
+			got := roundTrip(t, file, before, "--skill")
+			rest := got
+			for _, r := range strings.TrimPrefix(before, "absent") {
+				var found bool
+				if _, rest, found = strings.Cut(rest, string(r)); !found {
+					t.Fatalf("%q lost text: %q", before, got)
+				}
+			}
+		}
+	}
+}
+
+func TestUninstallKeepsLaterEdits(t *testing.T) {
+	home := hooktest.NewHome(t)
+	home.Write(hermesConfig, "plugins:\n  enabled:\n    - a\n")
+	expect(t, home, "install hermes --backends all", 0)
+	expect(t, home, "install hermes --shell-hook", 0, "until you consent")
+	if files := home.Files(".hermes/plugins"); len(files) != 0 || strings.Contains(home.Read(hermesConfig), "- rtk-hook") {
+		t.Errorf("the plugin is still there beside the shell hook: %v", files)
+	}
+	home.Write(hermesConfig, home.Read(hermesConfig)+"    # later\n    - command: mine\n")
+	expect(t, home, "uninstall hermes", 0)
+	if got, want := home.Read(hermesConfig), "plugins:\n  enabled:\n    - a\nhooks:\n  pre_tool_call:\n    # later\n    - command: mine\n"; got != want {
+		t.Errorf("got %q", got)
+	}
+
+	home.Write(claudeConfig, `{"hooks":{"PreToolUse":[{"hooks":[{"command":"/old/rtk-hook claude"},{"command":"mine"}]}]}}`)
+	expect(t, home, "install claude", 0)
+	if strings.Contains(home.Read(claudeConfig), "/old/") {
+		t.Error("the old hook is still there")
+	}
+	expect(t, home, "uninstall claude", 0)
+	if got := home.Read(claudeConfig); got != `{"hooks":{"PreToolUse":[{"hooks":[{"command":"mine"}]}]}}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestInstallKeepsModeAndSymlink(t *testing.T) {
+	home := hooktest.NewHome(t)
+	home.Env["CLAUDE_CONFIG_DIR"] = home.Dir
+	target := home.Write("dotfiles/claude.json", "{}")
+	if err := errors.Join(os.Chmod(target, 0o640), os.Symlink(target, home.Path("settings.json"))); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, home, "install claude", 0)
+	if info, err := os.Stat(target); err != nil || info.Mode().Perm() != 0o640 || !strings.Contains(home.Read("dotfiles/claude.json"), "PreToolUse") {
+		t.Errorf("the link's target: %v, %v", info, err)
+	}
+}
+
+func TestInstallRefusesWhatItCannotEdit(t *testing.T) {
+	for _, c := range []struct{ file, text, want string }{
+		{hermesConfig, "a: [", "line 1"},
+		{hermesConfig, "plugins: {enabled: yes}", "must be a list"},
+		{hermesConfig, "plugins: none", "line 1 must hold"},
+		{hermesConfig, "plugins:\n  enabled: &e\n    - a\nother: *e\n", "anchor"},
+		{claudeConfig, "{\n\"a\" 1}", "line 2"},
+		{claudeConfig, `{"hooks": []}`, "hooks has the wrong type"},
+		{codexConfig, "\xff\xfe{\x00}\x00", "UTF-8"},
+	} {
+		home := hooktest.NewHome(t)
+		home.Write(c.file, c.text)
+		folder, _, _ := strings.Cut(c.file, "/")
+		expect(t, home, "install --skill "+folder[1:], exitFailed, home.Path(c.file), c.want)
+		if diff := cmp.Diff(map[string]string{c.file: c.text}, home.Files(folder)); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestInstallWarns(t *testing.T) {
+	home := hooktest.NewHome(t)
+	home.Write(".hermes/profiles/work/config.yaml", "plugins: {enabled: [rtk-rewrite, rtk-rewrite-docker]}")
+	expect(t, home, "install hermes --profile work --backends dokcer", 0,
+		"hermes -p work plugins disable rtk-rewrite warning", "disable rtk-rewrite-docker", `"dokcer" is not one of`)
+	home.Write(claudeConfig, `{"disableAllHooks": true, "hooks":{"PreToolUse":[{"hooks":[{"command":"rtk hook claude"}]}]}}`)
+	expect(t, home, "install claude", 0, "another rtk hook, `rtk hook claude`", "disableAllHooks")
+	home.Write(".codex/config.toml", "[plugins.\"rtk-codex-plugin@github\"]\nenabled = true\n")
+	expect(t, home, "install codex", 0, "another rtk hook, the plugin", "/hooks and trust")
+}

@@ -1,0 +1,239 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/hermes"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
+	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
+	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+// How long rtk may take, for each policy.
+const (
+	standardLimit     = 2 * time.Second
+	conservativeLimit = 4 * time.Second
+)
+
+// A Call is a shell command that an agent is about to run.
+type Call struct {
+	Command string
+	// Dir is the agent's working directory. Empty means this process's.
+	Dir string
+	// Backend is where the command will run, such as "local", "docker" or
+	// "ssh". Empty means the Hermes profile's backend, and "local" for other
+	// agents. A call for the backend "unknown" is never rewritten.
+	Backend string
+	// Target names the machine of a terminal_remote call.
+	Target string
+}
+
+// A Decision is what becomes of a Call.
+type Decision struct {
+	// Command is to run instead. It is empty when the original is to run.
+	Command string
+	// Allowed means that Claude Code's rules allow the original without asking.
+	Allowed bool
+	// Steps tell how the decision came about. Their wording may change.
+	Steps []Step
+}
+
+// A Step is one stage of a decision, in words for people.
+type Step struct {
+	Name    string
+	Outcome string
+}
+
+// Decide says what should run for a call. With an error it returns the steps
+// taken so far, and the original should run.
+func (h Hook) Decide(ctx context.Context, call Call) (Decision, error) {
+	d := &decider{Hook: h, call: call}
+	// A stage returns false once the decision is made.
+	for _, stage := range []func(context.Context) (bool, error){
+		d.load, d.gate, d.leaveAlone, d.applyPolicy, d.askRTK, d.fallBack,
+	} {
+		if more, err := stage(ctx); err != nil {
+			return Decision{Steps: d.decision.Steps}, err
+		} else if !more {
+			break
+		}
+	}
+	return d.decision, nil
+}
+
+// A decider carries what the stages of one decision have learnt.
+type decider struct {
+	Hook
+	call     Call
+	decision Decision
+
+	agent    agents.Agent
+	profile  *hermes.Profile
+	settings settings.Settings
+	isHere   bool          // the command is certain to run on this machine
+	script   *shell.Script // what rtk is asked about
+	rtk      rtk.Program
+	deadline time.Time // for all calls of rtk together
+	answer   rtk.Answer
+}
+
+func (d *decider) note(step, outcome string) {
+	d.decision.Steps = append(d.decision.Steps, Step{step, outcome})
+}
+
+func (d *decider) stop(step, outcome string) (bool, error) {
+	d.note(step, outcome)
+	return false, nil
+}
+
+func (d *decider) load(context.Context) (more bool, err error) {
+	if d.agent, err = agents.ByName(string(d.Agent)); err != nil {
+		return false, err
+	}
+	if d.Agent == Hermes {
+		if d.profile, err = hermes.Open(d.getenv, ""); err != nil {
+			return false, err
+		}
+	}
+	if d.settings, err = settings.Load(d.getenv, d.profile); err != nil {
+		return false, err
+	}
+	d.settings.Policy = cmp.Or(d.settings.Policy, d.agent.Policy())
+	d.note("settings", "backends "+d.settings.Backends.String()+", policy "+d.settings.Policy+", fallback "+d.settings.Fallback)
+
+	backend, certain := strings.ToLower(cmp.Or(d.call.Backend, hermes.Local)), true
+	if d.call.Backend == "" && d.profile != nil {
+		backend, certain = d.profile.Backend()
+	}
+	d.call.Backend, d.isHere = cmp.Or(backend, agents.Unknown), certain && backend == hermes.Local
+	return true, nil
+}
+
+func (d *decider) gate(context.Context) (bool, error) {
+	place := strings.TrimSuffix(d.call.Backend+":"+d.call.Target, ":")
+	switch {
+	case d.call.Backend == agents.Unknown:
+		return d.stop("gate", "closed: the backend is unknown")
+	case !d.settings.Backends.Allow(d.call.Backend, d.call.Target):
+		return d.stop("gate", "closed: the backend "+place+" is not opted in")
+	}
+	d.note("gate", "open: the backend "+place+" is opted in")
+	return true, nil
+}
+
+func (d *decider) leaveAlone(context.Context) (more bool, err error) {
+	const step = "leave alone"
+	switch command := d.call.Command; {
+	case len(command) > rtk.MaxCommand:
+		return d.stop(step, "yes: it is over 32 KiB")
+	case rtk.IsSelfCheck(command):
+		return d.stop(step, "yes: it is already rewritten")
+	case strings.ContainsAny(command, "\x00\r\ufffd"):
+		// Parsers and shells disagree on these, and U+FFFD is what JSON makes of a stray byte.
+		return d.stop(step, "yes: it holds a carriage return, or bytes that are not text")
+	}
+	if d.script, err = shell.Parse(d.call.Command); err != nil {
+		return d.stop(step, "yes: it does not parse: "+err.Error())
+	}
+	if reason := cmp.Or(policy.Bypassed(d.getenv, d.script), policy.Mutating(d.script), policy.Fragile(d.script)); reason != "" {
+		return d.stop(step, "yes: "+reason)
+	}
+	if d.rtk, err = rtk.Find(d.getenv); err != nil {
+		return false, err
+	}
+	site := agents.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, SelfCheck: d.needsSelfCheck()}
+	if rule, err := d.agent.Rule(site, d.script); err != nil {
+		return false, err
+	} else if rule != "" {
+		return d.stop(step, "yes: "+rule)
+	}
+	d.note(step, "no")
+	return true, nil
+}
+
+func (d *decider) applyPolicy(context.Context) (bool, error) {
+	if d.settings.Policy != settings.Conservative {
+		return true, nil
+	}
+	d.script = policy.Unwrap(d.script)
+	if class := policy.PassThrough(d.script, d.call.Dir); class != "" {
+		return d.stop("policy", "passes through: "+class)
+	}
+	d.note("policy", "in no pass-through class")
+	return true, nil
+}
+
+func (d *decider) askRTK(ctx context.Context) (more bool, err error) {
+	const step = "ask rtk"
+	dir := d.call.Dir
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		dir = ""
+	}
+	d.deadline = time.Now().Add(d.limit())
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	if d.answer, err = d.rtk.Rewrite(ctx, dir, d.script.Text); err != nil {
+		return false, err
+	}
+	outcome := fmt.Sprintf("%s exited %d: ", d.rtk.Path, d.answer.Exit)
+	if d.answer.Rewrite == nil {
+		return d.stop(step, outcome+"no rewrite")
+	}
+	d.note(step, outcome+d.answer.Rewrite.Text)
+	if d.settings.Policy == settings.Conservative {
+		if reason := policy.Unsafe(d.answer.Rewrite); reason != "" {
+			return d.stop("policy", "refuses: "+reason)
+		}
+	}
+	// The verdict counts only if it was for this very command, under the rules
+	// of its own folder.
+	d.decision.Allowed = d.answer.Allowed() && dir == d.call.Dir && d.script.Text == d.call.Command
+	return true, nil
+}
+
+func (d *decider) fallBack(ctx context.Context) (bool, error) {
+	const step = "fall back"
+	if !d.needsSelfCheck() {
+		d.decision.Command = d.answer.Rewrite.Text
+		if d.settings.Fallback == settings.Never {
+			return d.stop(step, "switched off")
+		}
+		return d.stop(step, "not needed: the command runs here, with this rtk")
+	}
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	version, err := d.rtk.Version(ctx)
+	if err != nil {
+		return false, err
+	}
+	if d.decision.Command, err = rtk.SelfCheck(version, d.answer.Rewrite.Text, d.call.Command); err != nil {
+		d.decision.Allowed = false
+		return d.stop(step, "impossible: "+err.Error())
+	}
+	return d.stop(step, "the original runs unless the backend has rtk "+version)
+}
+
+func (d *decider) needsSelfCheck() bool {
+	if d.settings.Fallback == settings.Auto {
+		return !d.isHere || !d.rtk.OnPath
+	}
+	return d.settings.Fallback == settings.Always
+}
+
+func (d *decider) limit() time.Duration {
+	if d.settings.Policy == settings.Conservative {
+		return conservativeLimit
+	}
+	return standardLimit
+}
+
+func (d *decider) withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithDeadlineCause(ctx, d.deadline, fmt.Errorf("no answer within %s", d.limit()))
+}

@@ -1,0 +1,170 @@
+package hook_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/rtk-inject/rtk-inject/hook"
+	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
+)
+
+func reply(t *testing.T, home *hooktest.Home, agent hook.Agent, payload string) string {
+	t.Helper()
+	out, err := hook.Hook{Agent: agent, Getenv: home.Getenv}.Reply(t.Context(), strings.NewReader(payload))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.TrimSuffix(string(out), "\n")
+}
+
+func TestReplyShapes(t *testing.T) {
+	const (
+		start   = `{"hookSpecificOutput":{"hookEventName":"PreToolUse",`
+		allow   = `"permissionDecision":"allow",`
+		allowed = `printf 'rtk %s' "$3"`
+		claude  = `{"session_id":"s","transcript_path":"/t.jsonl","cwd":"/","permission_mode":"default","hook_event_name":"PreToolUse",
+			"tool_name":"Bash","tool_use_id":"u","tool_input":{"command":"ls","description":"<é>","timeout":9007199254740993,"run_in_background":false}}`
+		claudeInput = `"updatedInput":{"command":"rtk ls","description":"<é>","run_in_background":false,"timeout":9007199254740993}}}`
+	)
+	for name, c := range map[string]struct {
+		agent              hook.Agent
+		rtk, payload, want string
+	}{
+		"hermes": {hook.Hermes, "", `{"hook_event_name":"pre_tool_call","tool_name":"terminal","tool_input":{"command":"ls","workdir":"/x"},"cwd":"/","extra":{}}`,
+			`{"action":"modify","args":{"command":"rtk ls"}}`},
+		"claude, exit 3":         {hook.Claude, "", claude, start + claudeInput},
+		"claude, exit 0":         {hook.Claude, allowed, claude, start + allow + claudeInput},
+		"claude, BOM":            {hook.Claude, "", "\ufeff" + claude + "\r\n", start + claudeInput},
+		"claude, folder is gone": {hook.Claude, allowed, strings.Replace(claude, `"/"`, `"/no/such"`, 1), start + claudeInput},
+		"codex": {hook.Codex, "", `{"hook_event_name":"PreToolUse","tool_name":"Bash","transcript_path":null,"tool_input":{"command":"ls","x":[1]}}`,
+			start + allow + `"updatedInput":{"command":"rtk ls","x":[1]}}}`},
+		"codez": {hook.Codex, "", `{"tool_name":"functions.exec_command","tool_input":{"cmd":"bash -lc 'ls -l'","tty":true}}`,
+			start + `"updatedInput":{"cmd":"rtk ls -l","tty":true}}}`},
+		"codex, remote target": {hook.Codex, "", `{"tool_name":"Bash","tool_target_is_remote":true,"tool_input":{"command":"ls"}}`, ""},
+		"other tool":           {hook.Claude, "", `{"tool_name":"Read","tool_input":{"command":"ls"}}`, ""},
+		"other event":          {hook.Claude, "", strings.Replace(claude, "PreToolUse", "Notification", 1), ""},
+		"other input":          {hook.Codex, "", `{"tool_name":"Bash","tool_input":"ls"}`, ""},
+		"command is a list":    {hook.Codex, "", `{"tool_name":"Bash","tool_input":{"command":["ls"]}}`, ""},
+		"lone surrogate":       {hook.Claude, "", `{"tool_name":"Bash","tool_input":{"command":"ls \udc80"}}`, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home := hooktest.NewHome(t)
+			if c.rtk != "" {
+				home.Program("bin/rtk", c.rtk)
+			}
+			if got := reply(t, home, c.agent, c.payload); got != c.want {
+				t.Errorf("got  %s\nwant %s", got, c.want)
+			}
+		})
+	}
+}
+
+// form sums a reply up as none, plain or checked.
+func form(reply string) string {
+	switch {
+	case reply == "":
+		return "none"
+	case strings.Contains(reply, "rtk --version"):
+		return "checked"
+	}
+	return "plain"
+}
+
+func TestGateAndFallback(t *testing.T) {
+	type m = map[string]string
+	const (
+		docker   = "terminal: {backend: docker}\n"
+		terminal = `{"tool_name":"terminal","tool_input":{"command":"ls"}}`
+		remote   = `{"tool_name":"terminal_remote","tool_input":{"command":"ls","target":"Dev"}}`
+	)
+	ours := func(s string) string { return "plugins: {entries: {rtk-hook: {settings: {" + s + "}}}}\n" }
+	viaPlugin := func(backend string) string { return `{"rtk_hook":{"backend":"` + backend + `"},` + terminal[1:] }
+	for name, c := range map[string]struct {
+		profile, user string
+		env           m
+		payload, want string
+	}{
+		"local by default":        {"", "", nil, terminal, "plain"},
+		"docker is not":           {docker, "", nil, terminal, "none"},
+		"process says local":      {docker, "", m{"TERMINAL_ENV": "local"}, terminal, "none"},
+		"process says docker":     {"terminal: {backend: local}", "", m{"TERMINAL_ENV": "docker"}, terminal, "checked"},
+		"list":                    {docker + ours("backends: [local, docker]"), "", nil, terminal, "checked"},
+		"comma string":            {docker + ours(`backends: "local, Docker"`), "", nil, terminal, "checked"},
+		"list in a string":        {docker + ours(`backends: '["local","docker"]'`), "", nil, terminal, "checked"},
+		"all":                     {docker + ours("backends: ALL"), "", nil, terminal, "checked"},
+		"empty list":              {ours("backends: []"), "", nil, terminal, "none"},
+		"null is unset":           {ours("backends: null"), "", nil, terminal, "plain"},
+		"unknown, even with all":  {"terminal: {backend: '${X}'}\n" + ours("backends: all"), "", nil, terminal, "none"},
+		"legacy settings":         {docker + "plugins: {entries: {rtk-rewrite-docker: {settings: {backends: all}}}}", "", nil, terminal, "checked"},
+		"ours over legacy":        {docker + "plugins: {entries: {rtk-rewrite-docker: {settings: {backends: all}}, rtk-hook: {settings: {backends: local}}}}", "", nil, terminal, "none"},
+		"user file":               {docker, "\ufeffVersion: 1\r\nBACKENDS:\r\n- Docker\r\n", nil, terminal, "checked"},
+		"profile over user file":  {docker + ours("backends: local"), "backends: all", nil, terminal, "none"},
+		"environment over both":   {docker + ours("backends: local"), "", m{"RTK_HOOK_BACKENDS": "docker"}, terminal, "checked"},
+		"plugin knows better":     {"", "", nil, viaPlugin("docker"), "none"},
+		"plugin says local":       {docker, "", m{"TERMINAL_ENV": "docker"}, viaPlugin("local"), "plain"},
+		"plugin does not know":    {ours("backends: all"), "", nil, viaPlugin(""), "none"},
+		"remote is not local":     {"", "", nil, remote, "none"},
+		"remote is ssh":           {ours("backends: ssh"), "", nil, remote, "checked"},
+		"one target":              {ours("backends: ['ssh:Dev']"), "", nil, remote, "checked"},
+		"another target":          {ours("backends: ['ssh:prod']"), "", nil, remote, "none"},
+		"a target is not backend": {"terminal: {backend: ssh}\n" + ours("backends: ['ssh:dev']"), "", nil, terminal, "none"},
+		"fallback always":         {ours("fallback: Always"), "", nil, terminal, "checked"},
+		"fallback never":          {docker + ours("backends: all, fallback: never"), "", nil, terminal, "plain"},
+		"bypass, even with 0":     {"", "", m{"RTK_CODEX_BYPASS": "0"}, terminal, "none"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home := hooktest.NewHome(t)
+			home.Write(".hermes/config.yaml", c.profile)
+			home.Write(".config/rtk-hook/config.yaml", c.user)
+			for name, value := range c.env {
+				home.Env[name] = value
+			}
+			got := reply(t, home, hook.Hermes, c.payload)
+			if form(got) != c.want {
+				t.Errorf("got %q, want %s", got, c.want)
+			}
+			if c.want == "none" && home.Read("args") != "" {
+				t.Error("rtk was asked")
+			}
+		})
+	}
+}
+
+func TestProfilesAndSettingsAreReadOnEachCall(t *testing.T) {
+	home := hooktest.NewHome(t)
+	home.Env["TERMINAL_ENV"] = "local"
+	home.Write(".hermes/profiles/here/config.yaml", "terminal: {backend: local}")
+	home.Write(".hermes/profiles/box/.env", "TERMINAL_ENV=docker")
+	var got []string
+	for i, profile := range []string{"here", "box", "here", "box"} {
+		if i == 3 {
+			home.Write(".config/rtk-hook/config.yaml", "backends: all")
+		}
+		home.Env["HERMES_HOME"] = home.Path(".hermes/profiles/" + profile)
+		got = append(got, form(reply(t, home, hook.Hermes, `{"tool_name":"terminal","tool_input":{"command":"ls"}}`)))
+	}
+	if want := "plain none plain checked"; strings.Join(got, " ") != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
+// A real rtk is asked by neither the fuzzer nor its seeds.
+func FuzzReply(f *testing.F) {
+	f.Add(`{"tool_name":"terminal","tool_input":{"command":"env -u X timeout 5 sh -c 'ls \"$a\"' <<E\n$(x)\nE"},"rtk_hook":{"backend":"local"}}`)
+	f.Add(`{"tool_name":"Bash","cwd":"/","tool_input":{"command":"git -C x status && export A=1","n":1e999}}`)
+	f.Add(`{"tool_name":"a.exec_command","tool_input":{"cmd":"bash -lc 'head -5 f'"}}`)
+	home := hooktest.NewHome(f)
+	home.Program("bin/rtk", "echo rtk ls; exit 3")
+	f.Fuzz(func(t *testing.T, payload string) {
+		for _, agent := range []hook.Agent{hook.Hermes, hook.Claude, hook.Codex} {
+			out, err := hook.Hook{Agent: agent, Getenv: home.Getenv}.Reply(t.Context(), strings.NewReader(payload))
+			if out != nil && (err != nil || !json.Valid(out) || !json.Valid([]byte(strings.TrimSpace(strings.TrimPrefix(payload, "\ufeff"))))) {
+				t.Errorf("%s: the reply %q, with the error %v", agent, out, err)
+			}
+			if agent == hook.Claude && strings.Contains(string(out), `"PreToolUse","permissionDecision"`) {
+				t.Errorf("allowed without rtk's exit 0: %s", out)
+			}
+		}
+	})
+}

@@ -1,0 +1,158 @@
+package agents
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/hermes"
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+// codex also serves Codez, a fork with its own tool names and command key.
+type codex struct{}
+
+// CodexDir is the folder of Codex's user settings, or "".
+func CodexDir(getenv func(string) string) string { return homeDir(getenv, "CODEX_HOME", ".codex") }
+
+// CodexDirs lists the existing folders that hold settings for work in dir.
+func CodexDirs(getenv func(string) string, dir string) []string {
+	return existing(append(projectDirs(dir, ".codex"), CodexDir(getenv), "/etc/codex"))
+}
+
+func (codex) Policy() string { return settings.Conservative }
+
+func (codex) Call(p *Payload) (Call, bool) {
+	call := Call{Command: p.text(commandKey(p)), Backend: hermes.Local}
+	if p.Remote {
+		call.Backend = "remote"
+	}
+	isShell := p.Tool == "Bash" || p.Tool == "exec_command" || strings.HasSuffix(p.Tool, ".exec_command")
+	return call, p.is("PreToolUse") && isShell && call.Command != ""
+}
+
+// Rewrite always tells Codex "allow": it takes no new input without that word,
+// and still judges the new command. Codez takes the input with no decision.
+func (codex) Rewrite(p *Payload, command string, _ bool) any {
+	key := commandKey(p)
+	return p.preToolUse(key, command, p.Tool == "Bash" && key == "command")
+}
+
+func commandKey(p *Payload) string {
+	if p.text("command") == "" {
+		return "cmd"
+	}
+	return "command"
+}
+
+// Rule counts allow rules too: a command that loses one is put in the sandbox.
+func (codex) Rule(site Site, script *shell.Script) (string, error) {
+	for _, dir := range CodexDirs(site.Getenv, site.Dir) {
+		for _, file := range append(FilesIn(filepath.Join(dir, "rules"), ".rules"), filepath.Join(dir, "requirements.toml")) {
+			data, err := readOptional(file)
+			if err != nil {
+				return "", err
+			}
+			for _, rule := range prefixRules(string(data)) {
+				if script.Any(func(c shell.Command) bool { return slices.ContainsFunc(c.Forms(), rule.matches) }) {
+					return fmt.Sprintf("%s has a rule for %q", file, rule), nil
+				}
+			}
+		}
+	}
+	return "", nil
+}
+
+// A prefixRule holds the choices for each of a command's first words.
+type prefixRule [][]string
+
+func (r prefixRule) matches(words []string) bool {
+	if len(words) < len(r) {
+		return false
+	}
+	for i, choices := range r {
+		if !slices.Contains(choices, words[i]) && (i > 0 || !slices.Contains(choices, path.Base(words[0]))) {
+			return false
+		}
+	}
+	return true
+}
+
+// prefixRules reads the patterns of a Starlark rules file or of
+// requirements.toml without running anything. A pattern ends at its first
+// computed part, which makes it match more, never less.
+func prefixRules(text string) []prefixRule {
+	var rules []prefixRule
+	tokens := tokenize(text)
+	for i := 0; i+3 < len(tokens); i++ {
+		named := tokens[i] == "pattern" && tokens[i+1] == "="
+		positional := tokens[i] == "prefix_rule" && tokens[i+1] == "(" && tokens[i+3] != "="
+		if named || positional {
+			rules = append(rules, readPattern(tokens[i+2:]))
+		}
+	}
+	return rules
+}
+
+func readPattern(tokens []string) (rule prefixRule) {
+	if tokens[0] != "[" {
+		return nil
+	}
+	var choices []string
+	depth := 0
+	for _, token := range tokens {
+		switch {
+		case token == "[" || token == "{":
+			depth++
+		case token == "]" || token == "}":
+			depth--
+		case token[0] == '"':
+			choices = append(choices, token[1:])
+		case !slices.Contains([]string{",", "=", "token", "any_of"}, token):
+			return rule
+		}
+		if depth == 0 || depth == 1 && token == "," {
+			if choices != nil {
+				rule, choices = append(rule, choices), nil
+			}
+			if depth == 0 {
+				break
+			}
+		}
+	}
+	return rule
+}
+
+// tokenize splits text into names, single marks and strings. A string is its
+// value after one double quote.
+func tokenize(text string) (tokens []string) {
+	const nameLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+	for {
+		if text = strings.TrimSpace(text); text == "" {
+			return tokens
+		}
+		switch quote := text[0]; quote {
+		case '#':
+			_, text, _ = strings.Cut(text, "\n")
+		case '"', '\'':
+			end := text[:1]
+			if triple := strings.Repeat(end, 3); strings.HasPrefix(text, triple) {
+				end = triple
+			}
+			value := []byte{'"'}
+			for text = text[len(end):]; text != "" && !strings.HasPrefix(text, end); text = text[1:] {
+				if text[0] == '\\' && len(text) > 1 {
+					text = text[1:]
+				}
+				value = append(value, text[0])
+			}
+			tokens, text = append(tokens, string(value)), strings.TrimPrefix(text, end)
+		default:
+			n := max(1, len(text)-len(strings.TrimLeft(text, nameLetters)))
+			tokens, text = append(tokens, text[:n]), text[n:]
+		}
+	}
+}

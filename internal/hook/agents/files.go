@@ -1,0 +1,64 @@
+package agents
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+func homeDir(getenv func(string) string, variable, inHome string) string {
+	if dir := getenv(variable); dir != "" || getenv("HOME") == "" {
+		return dir
+	}
+	return filepath.Join(getenv("HOME"), inHome)
+}
+
+// projectDirs lists the folder of that name in dir and in each of its parents.
+func projectDirs(dir, name string) []string {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil
+	}
+	dirs := []string{filepath.Join(dir, name)}
+	for dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, filepath.Join(dir, name))
+	}
+	return dirs
+}
+
+// readOptional returns nothing for a missing file, and drops a byte order mark.
+func readOptional(file string) ([]byte, error) {
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+}
+
+// existing keeps, once each, the folders that are there.
+func existing(dirs []string) []string {
+	var found []string
+	for _, dir := range dirs {
+		if _, err := os.Stat(dir); err == nil && !slices.Contains(found, dir) {
+			found = append(found, dir)
+		}
+	}
+	return found
+}
+
+// FilesIn lists the files of a folder that have an extension.
+func FilesIn(dir, extension string) []string {
+	var files []string
+	entries, _ := os.ReadDir(dir) // the folder is optional
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == extension {
+			files = append(files, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return files
+}

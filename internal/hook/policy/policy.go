@@ -1,0 +1,75 @@
+// Package policy says why a command must be left as it is. Each check returns
+// its reason, or "" when it has none.
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+const bypassVariables = "RTK_CODEX_BYPASS RTK_CODEX_HOOK_DISABLE RTK_DISABLE RTK_DISABLED"
+
+// Bypassed finds a bypass variable with any value, in the hook's environment
+// or assigned in the command.
+func Bypassed(getenv func(string) string, script *shell.Script) string {
+	for name := range strings.FieldsSeq(bypassVariables) {
+		if getenv(name) != "" {
+			return name + " is set"
+		}
+	}
+	return first(script, func(c shell.Command) string {
+		for _, assign := range c.Assigns {
+			if oneOf(assign.Name, bypassVariables) && assign.Value.Text != "" {
+				return "it sets " + assign.Name
+			}
+		}
+		return ""
+	})
+}
+
+// first returns the first reason that check has for a command of the script.
+func first(script *shell.Script, check func(shell.Command) string) string {
+	for _, c := range script.Commands {
+		if reason := check(c); reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
+
+// oneOf looks a word up in a space-separated list. Unlike a map, such a list
+// costs nothing when the program starts.
+func oneOf(word, list string) bool {
+	for item := range strings.FieldsSeq(list) {
+		if item == word {
+			return true
+		}
+	}
+	return false
+}
+
+func anyOf(words []string, list string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return oneOf(word, list) })
+}
+
+// operands drops the options from args, and the values of those in valued.
+func operands(args []string, valued string) []string {
+	var rest []string
+	for i := 0; i < len(args); i++ {
+		if oneOf(args[i], valued) {
+			i++
+		} else if !strings.HasPrefix(args[i], "-") {
+			rest = append(rest, args[i])
+		}
+	}
+	return rest
+}
+
+func at(words []string, i int) string {
+	if i < len(words) {
+		return words[i]
+	}
+	return ""
+}

@@ -1,0 +1,107 @@
+// Package rtk asks the host's rtk for rewrites, and wraps them in a self-check.
+package rtk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+// MaxCommand bounds a command before and after its rewrite. Linux limits one
+// argument to 128 KiB, and agents add their own text and quoting.
+const MaxCommand = 32 << 10
+
+// A Program is the rtk on this machine.
+type Program struct {
+	Path string
+	// OnPath means that a command's bare `rtk` is this very file.
+	OnPath bool
+
+	getenv func(string) string
+}
+
+// Find looks at RTK_BIN, and without it in PATH.
+func Find(getenv func(string) string) (Program, error) {
+	onPath, found := proc.LookPath("rtk", getenv("PATH"))
+	chosen := strings.TrimSpace(getenv("RTK_BIN"))
+	if chosen == "" {
+		if !found {
+			return Program{}, errors.New("rtk is not on PATH; install it with `rtk-inject host install local`, or set RTK_BIN")
+		}
+		return Program{onPath, true, getenv}, nil
+	}
+	file := chosen
+	if !strings.Contains(chosen, "/") {
+		file, _ = proc.LookPath(chosen, getenv("PATH"))
+	}
+	if !filepath.IsAbs(file) || !proc.IsProgram(file) {
+		return Program{}, fmt.Errorf("RTK_BIN=%s is not a program; set it to the absolute path of rtk, or unset it", chosen)
+	}
+	return Program{file, found && proc.SameFile(file, onPath), getenv}, nil
+}
+
+// An Answer is what `rtk rewrite` said.
+type Answer struct {
+	Exit    int
+	Rewrite *shell.Script // nil if rtk has none
+}
+
+// Allowed reports whether Claude Code's allow rules cover the original command.
+func (a Answer) Allowed() bool { return a.Exit == 0 }
+
+// Rewrite asks for the rewrite of a command that is to run in dir.
+func (p Program) Rewrite(ctx context.Context, dir, command string) (Answer, error) {
+	out, exit, err := p.run(ctx, dir, "rewrite", "--", command)
+	if err != nil {
+		return Answer{}, fmt.Errorf("%s rewrite: %w", p.Path, err)
+	}
+	answer := Answer{Exit: exit}
+	out = strings.TrimSpace(out)
+	switch {
+	case exit > 3:
+		return answer, fmt.Errorf("%s rewrite: unexpected exit code %d", p.Path, exit)
+	case exit == 1, exit == 2, out == "", out == strings.TrimSpace(command):
+		return answer, nil
+	}
+	if answer.Rewrite, err = validate(out); err != nil {
+		return answer, fmt.Errorf("%s rewrite: its answer %w", p.Path, err)
+	}
+	return answer, nil
+}
+
+// validate keeps, say, the usage text of another program named rtk from running.
+func validate(rewrite string) (*shell.Script, error) {
+	if len(rewrite) > MaxCommand {
+		return nil, errors.New("is too long")
+	}
+	if !utf8.ValidString(rewrite) || strings.ContainsRune(rewrite, 0) {
+		return nil, errors.New("is not text")
+	}
+	script, err := shell.Parse(rewrite)
+	if err != nil {
+		return nil, fmt.Errorf("does not parse: %w", err)
+	}
+	if !script.Any(func(c shell.Command) bool {
+		return slices.ContainsFunc(c.Forms()[0], func(word string) bool { return path.Base(word) == "rtk" })
+	}) {
+		return nil, errors.New("does not call rtk")
+	}
+	return script, nil
+}
+
+// run gives rtk what it needs to find its rules, and none of the agent's secrets.
+func (p Program) run(ctx context.Context, dir string, args ...string) (string, int, error) {
+	env := proc.Environ(p.getenv,
+		"HOME", "PATH", "USER", "LOGNAME", "LANG", "LC_ALL", "TMPDIR",
+		"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME",
+		"CLAUDE_CONFIG_DIR", "RTK_TELEMETRY_DISABLED", "RTK_DB_PATH", "RTK_HOOK_AUDIT")
+	return proc.Run(ctx, dir, env, append([]string{p.Path}, args...)...)
+}

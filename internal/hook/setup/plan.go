@@ -1,0 +1,197 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/google/renameio/v2"
+	"github.com/rogpeppe/go-internal/diff"
+)
+
+// BackupSuffix names the copy of a config file as it was without the hook.
+const BackupSuffix = ".rtk-hook.bak"
+
+// A Plan lists the changes to make, in order. Nothing is written until Apply.
+type Plan struct {
+	Changes []Change
+	home    string // the agent's folder, which is never removed
+}
+
+// A Change is one file's. Nil content means that there is no such file.
+type Change struct {
+	Path     string
+	Old, New []byte
+}
+
+// Diff shows the change as a unified diff. That of a backup is left out.
+func (c Change) Diff() []byte {
+	if strings.HasSuffix(c.Path, BackupSuffix) {
+		return nil
+	}
+	return diff.Diff(c.Path, c.Old, c.Path, c.New)
+}
+
+// Verb says what the change does: create, update or remove.
+func (c Change) Verb() string {
+	switch {
+	case c.Old == nil:
+		return "create"
+	case c.New == nil:
+		return "remove"
+	}
+	return "update"
+}
+
+// put plans for path to hold content, or with nil to be gone.
+func (p *Plan) put(path string, content []byte) error {
+	old, err := read(path)
+	if err == nil && (string(old) != string(content) || (old == nil) != (content == nil)) {
+		p.Changes = append(p.Changes, Change{path, old, content})
+	}
+	return err
+}
+
+// Apply makes the changes, each one atomically, and calls done after each.
+func (p *Plan) Apply(done func(Change)) error {
+	for _, c := range p.Changes {
+		var err error
+		if c.New != nil {
+			err = write(c.Path, c.New)
+		} else {
+			err = p.remove(c.Path)
+		}
+		if err != nil {
+			return fmt.Errorf("%s %s: %w", c.Verb(), c.Path, err)
+		}
+		done(c)
+	}
+	return nil
+}
+
+func (p *Plan) remove(path string) error {
+	if err := os.Remove(path); err != nil {
+		return err
+	}
+	// Remove fails on a folder that is not empty, which ends the climb.
+	dir := filepath.Dir(path)
+	for dir != filepath.Clean(p.home) && os.Remove(dir) == nil {
+		dir = filepath.Dir(dir)
+	}
+	return nil
+}
+
+// write keeps a file's mode and owner, and a symlink to it.
+func write(path string, content []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
+		renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if info, err := os.Stat(path); err == nil {
+		owner := info.Sys().(*syscall.Stat_t)
+		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // only root may, and only root needs to
+	}
+	if _, err := file.Write(content); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+func read(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return data, err
+}
+
+// An edit maps a config's text, with LF line ends and no BOM, to its new text.
+type edit func(text string) (string, error)
+
+// on runs the edit on a file's bytes, and keeps their BOM and line ends.
+func (e edit) on(data []byte) ([]byte, error) {
+	if !utf8.Valid(data) {
+		return nil, errors.New("not UTF-8 text; save it as UTF-8")
+	}
+	text, bom := strings.CutPrefix(string(data), "\ufeff")
+	crlf := strings.Contains(text, "\r\n") && strings.Count(text, "\r\n") == strings.Count(text, "\n")
+	if crlf {
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	edited, err := e(text)
+	if err != nil || edited == text {
+		return data, err
+	}
+	if crlf {
+		edited = strings.ReplaceAll(edited, "\n", "\r\n")
+	}
+	if bom {
+		edited = "\ufeff" + edited
+	}
+	return []byte(edited), nil
+}
+
+// install plans to run add on a config, after a backup. A backup from before
+// the first install is not replaced by one that already holds the hook.
+func (p *Plan) install(path string, add, remove edit) error {
+	old, err := read(path)
+	if err != nil {
+		return err
+	}
+	edited, err := add.on(old)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if old != nil && string(edited) != string(old) {
+		without, _ := remove.on(old)
+		if _, err := os.Stat(path + BackupSuffix); err != nil || string(without) == string(old) {
+			if err := p.put(path+BackupSuffix, old); err != nil {
+				return err
+			}
+		}
+	}
+	return p.put(path, edited)
+}
+
+// uninstall plans to run remove on a config. If the hook is all that sets the
+// file apart from its backup, the backup takes its place, byte for byte.
+func (p *Plan) uninstall(path string, add, remove edit) error {
+	old, err := read(path)
+	if err != nil {
+		return err
+	}
+	edited, err := remove.on(old)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	backup, err := read(path + BackupSuffix)
+	if err != nil || string(edited) == string(old) {
+		return err
+	}
+	without, _ := remove.on(backup)
+	with, _ := add.on(backup)
+	undone, err := remove.on(with)
+	switch {
+	case backup != nil && (err != nil || string(undone) != string(edited)):
+		return p.put(path, edited)
+	case backup != nil && string(without) == string(backup):
+		edited = backup
+	case slices.Contains([]string{"", "{}"}, strings.TrimSpace(string(edited))):
+		edited = nil // install made the file
+	}
+	return errors.Join(p.put(path, edited), p.put(path+BackupSuffix, nil))
+}

@@ -1,0 +1,191 @@
+// Package shell finds the commands that a line of bash runs, through
+// wrappers, substitutions and nested shells.
+package shell
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// maxDepth bounds both stacked wrappers and nested shells.
+const maxDepth = 8
+
+// A Script is a parsed command line.
+type Script struct {
+	Text string
+	File *syntax.File
+	// Commands holds every simple command in the order written. Those of a
+	// `sh -c SCRIPT` follow the command that starts that shell.
+	Commands []Command
+}
+
+// A Command is a simple command, with its wrappers peeled off.
+type Command struct {
+	Source   string    // as typed
+	Assigns  []Assign  // before the command, given to env, or declared
+	Wrappers []Wrapper // outermost first
+	Words    []Word    // the program and its arguments; none if it only assigns
+	// Opaque means that the text does not show what runs: the program's name
+	// is computed, or a wrapper or nested shell could not be followed.
+	Opaque bool
+}
+
+// An Assign is NAME=value.
+type Assign struct {
+	Name  string
+	Value Word
+}
+
+// Parse reads text as bash.
+func Parse(text string) (*Script, error) { return parse(text, 0) }
+
+func parse(text string, depth int) (*Script, error) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		return nil, err
+	}
+	s := &Script{Text: text, File: file}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CallExpr:
+			s.add(s.call(node), depth)
+		case *syntax.DeclClause:
+			s.add(s.declaration(node), depth)
+		}
+		return true
+	})
+	return s, nil
+}
+
+func (s *Script) add(c Command, depth int) {
+	var nested []Command
+	if inner, ok := c.InlineScript(); ok {
+		c.Opaque = true
+		if inner.Literal && depth < maxDepth {
+			if script, err := parse(inner.Text, depth+1); err == nil {
+				c.Opaque, nested = false, script.Commands
+			}
+		}
+	}
+	s.Commands = append(append(s.Commands, c), nested...)
+}
+
+func (s *Script) call(call *syntax.CallExpr) Command {
+	c := Command{Source: s.source(call)}
+	for _, assign := range call.Assigns {
+		c.Assigns = append(c.Assigns, Assign{assign.Name.Value, s.word(assign.Value)})
+	}
+	for _, word := range call.Args {
+		c.Words = append(c.Words, s.word(word))
+	}
+	c.peel()
+	return c
+}
+
+// declaration reads export, declare, local and their like.
+func (s *Script) declaration(decl *syntax.DeclClause) Command {
+	c := Command{Source: s.source(decl), Words: []Word{{decl.Variant.Value, true}}}
+	for _, arg := range decl.Args {
+		value := s.word(arg.Value)
+		if arg.Name == nil {
+			c.Words = append(c.Words, value)
+			if assign, ok := value.assign(); ok {
+				c.Assigns = append(c.Assigns, assign)
+			}
+		} else {
+			c.Assigns = append(c.Assigns, Assign{arg.Name.Value, value})
+		}
+	}
+	return c
+}
+
+func (s *Script) source(node syntax.Node) string {
+	end := min(int(node.End().Offset()), len(s.Text))
+	return s.Text[min(int(node.Pos().Offset()), end):end]
+}
+
+// Any reports whether a command of the script passes the test.
+func (s *Script) Any(test func(Command) bool) bool {
+	return slices.ContainsFunc(s.Commands, test)
+}
+
+// Simple reports whether the script is one simple command and nothing more.
+func (s *Script) Simple() bool {
+	if len(s.File.Stmts) != 1 {
+		return false
+	}
+	stmt := s.File.Stmts[0]
+	_, isCall := stmt.Cmd.(*syntax.CallExpr)
+	return isCall && !stmt.Background && !stmt.Negated && len(stmt.Redirs) == 0
+}
+
+// Program is the name of what the command runs, without its folder.
+func (c Command) Program() string {
+	if len(c.Words) == 0 {
+		return ""
+	}
+	return path.Base(c.Words[0].Text)
+}
+
+// Args returns the text of the program's arguments.
+func (c Command) Args() []string {
+	if len(c.Words) == 0 {
+		return nil
+	}
+	return Texts(c.Words[1:])
+}
+
+// Wrapper finds the outermost wrapper with one of the names.
+func (c Command) Wrapper(names ...string) (Wrapper, bool) {
+	for _, w := range c.Wrappers {
+		if slices.Contains(names, w.Name) {
+			return w, true
+		}
+	}
+	return Wrapper{}, false
+}
+
+// Forms spells the command once for each wrapper that can be left off, from
+// the whole down to the bare program. An agent's rule may name any of them.
+func (c Command) Forms() [][]string {
+	forms := make([][]string, len(c.Wrappers)+1)
+	forms[len(c.Wrappers)] = Texts(c.Words)
+	for i := len(c.Wrappers) - 1; i >= 0; i-- {
+		forms[i] = append(append([]string{c.Wrappers[i].Name}, Texts(c.Wrappers[i].Args)...), forms[i+1]...)
+	}
+	return forms
+}
+
+// IsShell reports whether the command starts a shell.
+func (c Command) IsShell() bool {
+	switch c.Program() {
+	case "sh", "ash", "bash", "dash", "fish", "ksh", "zsh":
+		return true
+	}
+	return false
+}
+
+// InlineScript returns the SCRIPT of `sh -c SCRIPT`.
+func (c Command) InlineScript() (Word, bool) {
+	if !c.IsShell() {
+		return Word{}, false
+	}
+	inline := false
+	for i := 1; i < len(c.Words); i++ {
+		arg := c.Words[i].Text
+		switch {
+		case arg == "--rcfile" || arg == "--init-file":
+			i++
+		case strings.HasPrefix(arg, "--"):
+		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+"):
+			inline = inline || strings.Contains(arg, "c")
+			i += strings.Count(strings.ToLower(arg), "o")
+		default:
+			return c.Words[i], inline
+		}
+	}
+	return Word{}, false
+}

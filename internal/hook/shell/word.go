@@ -1,0 +1,84 @@
+package shell
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A Word is an argument with its quotes removed.
+type Word struct {
+	// Text keeps expansions, globs, braces and a tilde as they were typed.
+	Text string
+	// Literal means that it holds no variable, substitution or $'...' escape.
+	Literal bool
+}
+
+// Texts returns the text of each word.
+func Texts(words []Word) []string {
+	texts := make([]string, len(words))
+	for i, w := range words {
+		texts[i] = w.Text
+	}
+	return texts
+}
+
+// Quote spells s as one word for any POSIX shell, with quotes only if needed.
+func Quote(s string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@,+"
+	if s != "" && strings.Trim(s, plain) == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// Join spells a command line.
+func Join(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, w := range words {
+		quoted[i] = Quote(w)
+	}
+	return strings.Join(quoted, " ")
+}
+
+func (s *Script) word(w *syntax.Word) Word {
+	if w == nil {
+		return Word{Literal: true}
+	}
+	var text strings.Builder
+	literal := s.unquote(&text, w.Parts, false)
+	return Word{text.String(), literal}
+}
+
+func (s *Script) unquote(out *strings.Builder, parts []syntax.WordPart, inQuotes bool) bool {
+	literal := true
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			unescape(out, part.Value, inQuotes)
+		case *syntax.SglQuoted:
+			out.WriteString(part.Value)
+			literal = literal && (!part.Dollar || !strings.Contains(part.Value, `\`))
+		case *syntax.DblQuoted:
+			literal = s.unquote(out, part.Parts, true) && literal
+		default:
+			out.WriteString(s.source(part))
+			literal = false
+		}
+	}
+	return literal
+}
+
+func unescape(out *strings.Builder, s string, inQuotes bool) {
+	for i := 0; i < len(s); i++ {
+		if s[i] == '\\' && i+1 < len(s) && (!inQuotes || strings.IndexByte("$`\"\\", s[i+1]) >= 0) {
+			i++
+		}
+		out.WriteByte(s[i])
+	}
+}
+
+func (w Word) assign() (Assign, bool) {
+	name, value, ok := strings.Cut(w.Text, "=")
+	return Assign{name, Word{value, w.Literal}}, ok && syntax.ValidName(name)
+}
