@@ -1,0 +1,72 @@
+// Package flight does a piece of work once, however many callers want it.
+package flight
+
+import (
+	"context"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// remembered bounds a Group, so that memory stays flat in a long run.
+const remembered = 4096
+
+// Group shares work in flight, and remembers recent results. It differs from
+// singleflight in that a failure is not shared: it may be due to the first
+// caller's context or repository, so the next caller tries for itself.
+//
+// The zero Group is ready for use.
+type Group[K comparable, V any] struct {
+	mu      sync.Mutex
+	running map[K]chan struct{}
+	done    *simplelru.LRU[K, V]
+}
+
+// Do returns the result for key, calling work only if nobody has it yet.
+func (g *Group[K, V]) Do(ctx context.Context, key K, work func() (V, error)) (V, error) {
+	for {
+		g.mu.Lock()
+		if g.done == nil {
+			g.running = map[K]chan struct{}{}
+			g.done, _ = simplelru.NewLRU[K, V](remembered, nil) // fails only on a size below 1
+		}
+		if v, ok := g.done.Get(key); ok {
+			g.mu.Unlock()
+			return v, nil
+		}
+		finished, busy := g.running[key]
+		if !busy {
+			g.running[key] = make(chan struct{})
+			g.mu.Unlock()
+			return g.run(key, work)
+		}
+		g.mu.Unlock()
+		select {
+		case <-finished:
+		case <-ctx.Done():
+			var zero V
+			return zero, context.Cause(ctx)
+		}
+	}
+}
+
+func (g *Group[K, V]) run(key K, work func() (V, error)) (V, error) {
+	v, err := work()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err == nil {
+		g.done.Add(key, v)
+	}
+	close(g.running[key])
+	delete(g.running, key)
+	return v, err
+}
+
+// Forget drops the result for key.
+func (g *Group[K, V]) Forget(key K) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.done != nil {
+		g.done.Remove(key)
+	}
+}

@@ -1,0 +1,30 @@
+// Package text reads text files however an editor saved them.
+package text
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+	"unicode/utf16"
+)
+
+// Decode returns data as UTF-8 with LF line ends and no byte order mark. It
+// takes the UTF-16 that PowerShell's redirection writes, too.
+func Decode(data []byte) string {
+	s := string(data)
+	switch {
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
+		s = decodeUTF16(data, binary.LittleEndian)
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		s = decodeUTF16(data, binary.BigEndian)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(s, "\ufeff"))
+}
+
+func decodeUTF16(data []byte, order binary.ByteOrder) string {
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units))
+}

@@ -1,0 +1,108 @@
+package verify
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/opencontainers/go-digest"
+)
+
+// maxSize bounds an archive and its contents. Releases are under 20 MB.
+const maxSize = 256 << 20
+
+// Binary is an rtk executable whose digest has been checked. Only this package
+// makes one, so unverified bytes cannot reach a layer.
+type Binary struct {
+	version  string
+	data     []byte
+	digest   digest.Digest
+	elf      ELF
+	licences map[string]string
+}
+
+// Version returns the rtk version.
+func (b *Binary) Version() string { return b.version }
+
+// Digest returns the SHA-256 of the executable itself.
+func (b *Binary) Digest() digest.Digest { return b.digest }
+
+// ELF returns the executable's platform and what it needs to run.
+func (b *Binary) ELF() ELF { return b.elf }
+
+// Reader returns a new reader of the executable.
+func (b *Binary) Reader() *bytes.Reader { return bytes.NewReader(b.data) }
+
+// Licences returns the text of each licence file in the release, by name.
+func (b *Binary) Licences() map[string]string { return maps.Clone(b.licences) }
+
+// newBinary takes a release archive or a bare executable whose digest, sum,
+// has been accepted.
+func newBinary(version string, data []byte, sum digest.Digest) (*Binary, error) {
+	b := &Binary{version: version, data: data, digest: sum}
+	var err error
+	if isArchive(data) {
+		if b.data, b.licences, err = unpack(data); err != nil {
+			return nil, fmt.Errorf("not an rtk release archive: %w", err)
+		}
+		b.digest = digest.FromBytes(b.data)
+	}
+	if b.elf, err = ReadELF(b.data); err != nil {
+		return nil, fmt.Errorf("%w; images need a Linux build of rtk", err)
+	}
+	return b, nil
+}
+
+func isArchive(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
+
+func unpack(archive []byte) (executable []byte, licences map[string]string, err error) {
+	zr, err := gzip.NewReader(bytes.NewReader(archive))
+	if err != nil {
+		return nil, nil, err
+	}
+	licences = map[string]string{}
+	for tr := tar.NewReader(io.LimitReader(zr, maxSize)); ; {
+		h, err := tr.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, nil, err
+		}
+		name := path.Base(h.Name)
+		if h.Typeflag != tar.TypeReg || name != "rtk" && !isLicence(name) {
+			continue
+		}
+		if h.Size > maxSize {
+			return nil, nil, fmt.Errorf("%s is over the limit of %d MiB", name, maxSize>>20)
+		}
+		data := make([]byte, h.Size)
+		if _, err := io.ReadFull(tr, data); err != nil {
+			return nil, nil, err
+		}
+		switch {
+		case name != "rtk":
+			licences[name] = string(data)
+		case executable != nil:
+			return nil, nil, errors.New("it holds two files named rtk")
+		default:
+			executable = data
+		}
+	}
+	if executable == nil {
+		return nil, nil, errors.New("it holds no file named rtk")
+	}
+	return executable, licences, nil
+}
+
+func isLicence(name string) bool {
+	return slices.ContainsFunc([]string{"LICENSE", "LICENCE", "NOTICE", "COPYING"}, func(prefix string) bool {
+		return strings.HasPrefix(strings.ToUpper(name), prefix)
+	})
+}

@@ -1,0 +1,185 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/internal/cache"
+)
+
+const (
+	releasesURL     = "https://github.com/rtk-ai/rtk/releases/download"
+	downloadTimeout = 10 * time.Minute
+)
+
+var errNoAsset = errors.New("no such release asset")
+
+// Fetch puts the release's archives for the given architectures, or for all,
+// into dir as v<version>/<asset>, so that dir can serve as Options.BaseURL.
+// With an empty dir it fills the cache. It returns the files' relative paths.
+func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]string, error) {
+	if len(r.opts.Files) > 0 {
+		return nil, fmt.Errorf("%w: there is nothing to fetch when rtk is given as a file", ErrOptions)
+	}
+	var paths, fetched []string
+	for _, b := range r.builds {
+		if len(archs) > 0 && !slices.Contains(archs, b.arch) || slices.Contains(fetched, b.arch) {
+			continue
+		}
+		data, sum, err := r.archive(ctx, b)
+		if b.guess && errors.Is(err, errNoAsset) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		path := filepath.Join("v"+r.Version(), b.asset)
+		if dir == "" {
+			err = r.cache().Put(cache.Releases, r.cacheKey(b, sum), data)
+		} else if err = os.MkdirAll(filepath.Join(dir, "v"+r.Version()), 0o777); err == nil {
+			err = renameio.WriteFile(filepath.Join(dir, path), data, 0o666)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("save %s: %w", b.asset, err)
+		}
+		paths, fetched = append(paths, path), append(fetched, b.arch)
+	}
+	for _, arch := range archs {
+		if !slices.Contains(fetched, arch) {
+			return nil, fmt.Errorf("rtk %s has %w for %s", r.Version(), ErrNoBuild, arch)
+		}
+	}
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("rtk %s has %w for Linux at %s", r.Version(), ErrNoBuild, r.location(""))
+	}
+	return paths, nil
+}
+
+func (r *Release) load(ctx context.Context, b build) (*Binary, error) {
+	// An executable with a pin of its own is cached bare, to save unpacking it.
+	bare := b.binary != "" && !hasEditions(r.Version())
+	if bare {
+		if data, ok := r.cached(b, b.binary); ok {
+			return newBinary(r.Version(), data, b.binary)
+		}
+	}
+	data, sum, err := r.archive(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	bin, err := newBinary(r.Version(), data, sum)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", b.asset, err)
+	case b.binary != "" && bin.digest != b.binary:
+		return nil, mismatch("rtk in "+b.asset, bin.digest, []digest.Digest{b.binary}, "the built-in pins disagree with each other; please report this")
+	case bin.elf.Arch != b.arch:
+		return nil, fmt.Errorf("%s holds a build for %s, not %s; check the mirror", b.asset, bin.elf.Arch, b.arch)
+	case bare:
+		_ = r.cache().Put(cache.Releases, r.cacheKey(b, b.binary), bin.data)
+	}
+	return bin, nil
+}
+
+// archive returns a verified asset, from the cache if it can.
+func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, error) {
+	for _, want := range b.accept {
+		if data, ok := r.cached(b, want); ok {
+			return data, want, nil
+		}
+	}
+	var failure error
+	var lastSum digest.Digest
+	for range 3 { // a broken or garbled transfer may be a passing fault
+		data, again, err := r.download(ctx, b.asset)
+		if err != nil {
+			failure = fmt.Errorf("download %s: %w\npass the file with --rtk-file, or name a mirror with --rtk-url", r.location(b.asset), err)
+			if again {
+				continue
+			}
+			break
+		}
+		sum := digest.FromBytes(data)
+		if slices.Contains(b.accept, sum) {
+			_ = r.cache().Put(cache.Releases, r.cacheKey(b, sum), data)
+			return data, sum, nil
+		}
+		failure = mismatch(r.location(b.asset), sum, b.accept, "the download was discarded; check the mirror and the digests given")
+		if sum == lastSum {
+			break
+		}
+		lastSum = sum
+	}
+	return nil, "", failure
+}
+
+// download also reports whether a failure is worth another try.
+func (r *Release) download(ctx context.Context, asset string) (data []byte, again bool, err error) {
+	location := r.url(asset)
+	if path, ok := strings.CutPrefix(location, "file://"); ok || !strings.Contains(location, "://") {
+		if data, err = readFile(path); errors.Is(err, fs.ErrNotExist) {
+			err = errNoAsset
+		}
+		return data, false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
+	if err != nil {
+		return nil, false, errors.New("not a valid URL")
+	}
+	resp, err := cmp.Or(r.opts.Client, http.DefaultClient).Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return nil, false, failed.Err // its URL may be a signed one
+	} else if err != nil {
+		return nil, false, err
+	}
+	body := resp.Body
+	defer func() { body.Close() }()
+	if resp.StatusCode == http.StatusNotFound {
+		return nil, false, fmt.Errorf("%w (404)", errNoAsset)
+	} else if resp.StatusCode != http.StatusOK {
+		return nil, false, errors.New(resp.Status)
+	}
+	if r.opts.Progress != nil {
+		body = r.opts.Progress("downloading rtk "+r.Version(), resp.ContentLength, body)
+	}
+	data, err = readBounded(body, resp.ContentLength)
+	return data, ctx.Err() == nil && !errors.Is(err, errTooLarge), err
+}
+
+func (r *Release) url(asset string) string {
+	return strings.TrimRight(cmp.Or(r.opts.BaseURL, releasesURL), "/") + "/v" + r.Version() + "/" + asset
+}
+
+// location is an asset's URL for messages: without any login.
+func (r *Release) location(asset string) string {
+	location := r.url(asset)
+	if scheme, rest, ok := strings.Cut(location, "://"); ok && scheme != "file" {
+		return scheme + "://" + rest[strings.LastIndex(rest, "@")+1:]
+	}
+	return location
+}
+
+// cached trusts the cache no more than a download.
+func (r *Release) cached(b build, want digest.Digest) ([]byte, bool) {
+	data, ok := r.cache().Get(cache.Releases, r.cacheKey(b, want))
+	return data, ok && digest.FromBytes(data) == want
+}
+
+func (r *Release) cache() cache.Dir { return cache.Dir(r.opts.CacheDir) }
+
+// cacheKey names the asset too: one list of digests may serve several assets.
+func (r *Release) cacheKey(b build, sum digest.Digest) string { return b.asset + "@" + sum.String() }

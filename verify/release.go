@@ -1,0 +1,189 @@
+// Package verify obtains rtk and proves that it is the expected one.
+//
+// [Open] settles which bytes a version stands for, and [Release.Binary] reads
+// or downloads them. Nothing is unpacked, cached or returned before its
+// SHA-256 has matched, and nothing switches that off.
+package verify
+
+import (
+	"cmp"
+	"context"
+	_ "crypto/sha256" // for go-digest
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+)
+
+var (
+	// ErrChecksum means that bytes did not have the expected digest.
+	ErrChecksum = errors.New("checksum mismatch")
+	// ErrNoBuild means that a release has no build for an architecture.
+	ErrNoBuild = errors.New("no build")
+	// ErrOptions means that the Options cannot name a release.
+	ErrOptions = errors.New("cannot tell which rtk to use")
+)
+
+// Options say which rtk is meant. The zero value is the default version,
+// downloaded from GitHub.
+type Options struct {
+	Version string
+	// Files are release archives or bare executables. With any, nothing is
+	// downloaded, and the release has only their architectures.
+	Files []string
+	// SHA256 and ChecksumFiles give the digests for a version that has no pin.
+	SHA256        []string
+	ChecksumFiles []string
+	// BaseURL is a URL or folder that holds v<version>/<asset>.
+	BaseURL string
+	// CacheDir keeps downloads. Empty means no cache.
+	CacheDir string
+	// Client makes the downloads. Nil means http.DefaultClient.
+	Client *http.Client
+	// Progress, if set, may wrap the body of each download.
+	Progress func(label string, size int64, body io.ReadCloser) io.ReadCloser
+}
+
+// Release is one version of rtk. It is safe for concurrent use.
+type Release struct {
+	opts     Options
+	builds   []build // in order of preference
+	binaries flight.Group[string, *Binary]
+}
+
+// build is one way to the executable for an architecture.
+type build struct {
+	arch   string
+	asset  string
+	accept []digest.Digest // what the asset may hash to
+	binary digest.Digest   // what the executable must hash to, if known
+	guess  bool            // nothing says that the asset exists
+	file   *Binary         // set if the user gave a file
+}
+
+var versionPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+// Open checks opts and any files that they name. It uses no network.
+func Open(opts Options) (*Release, error) {
+	opts.Version = cmp.Or(opts.Version, DefaultVersion)
+	if v := opts.Version; len(v) > 1 && v[0] == 'v' && '0' <= v[1] && v[1] <= '9' {
+		opts.Version = v[1:]
+	}
+	if !versionPattern.MatchString(opts.Version) {
+		return nil, fmt.Errorf("%w: version %q cannot be part of a tag; use letters, digits, '.', '_' and '-'", ErrOptions, opts.Version)
+	}
+	sums, err := vouched(opts)
+	if err != nil {
+		return nil, err
+	}
+	r := &Release{opts: opts}
+	pins := pinsOf(opts.Version)
+	switch {
+	case len(pins) == 0 && len(sums) == 0:
+		return nil, fmt.Errorf("%w: version %s has no pin; vouch for it with --rtk-sha256 or --rtk-checksums, or pick one from `rtk-inject rtk list`", ErrOptions, opts.Version)
+	case len(pins) > 0:
+		err = agreeWithPins(sums, pins)
+	}
+	switch {
+	case err != nil:
+	case len(opts.Files) > 0:
+		r.builds, err = r.fileBuilds(pins, sums)
+	case len(pins) > 0:
+		for _, p := range pins {
+			r.builds = append(r.builds, build{arch: p.Arch, asset: p.Asset, accept: []digest.Digest{p.Archive}, binary: p.Binary})
+		}
+	default:
+		r.builds, err = vouchedBuilds(opts.Version, sums)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+const ownBuildHint = "a pinned version means the pinned bytes, so give your own build its own --rtk-version and its --rtk-sha256"
+
+func agreeWithPins(sums []checksum, pins []Pin) error {
+	for _, sum := range sums {
+		named := slices.DeleteFunc(slices.Clone(pins), func(p Pin) bool { return sum.name != "" && sum.name != p.Asset })
+		if _, ok := matchPin(named, sum.digest); !ok && len(named) > 0 {
+			return mismatch("the digest given for rtk "+pins[0].Version, sum.digest, pinDigests(named, true), ownBuildHint)
+		}
+	}
+	return nil
+}
+
+func vouchedBuilds(version string, sums []checksum) ([]build, error) {
+	var builds []build
+	for _, t := range targets {
+		b := build{arch: t.arch, asset: t.asset(version), guess: true}
+		for _, sum := range sums {
+			if sum.name == b.asset {
+				b.accept, b.guess = []digest.Digest{sum.digest}, false
+				break
+			} else if sum.name == "" {
+				b.accept = append(b.accept, sum.digest)
+			}
+		}
+		if len(b.accept) > 0 {
+			builds = append(builds, b)
+		}
+	}
+	if len(builds) == 0 {
+		return nil, fmt.Errorf("%w: the checksums list no Linux asset such as %s; pass the file itself with --rtk-file", ErrOptions, targets[0].asset(version))
+	}
+	return builds, nil
+}
+
+// Version returns the release's version, without a leading v.
+func (r *Release) Version() string { return r.opts.Version }
+
+// Digests returns, sorted, the digests that decide the release's bytes for an
+// architecture, or for all if arch is empty. It downloads nothing, so it can
+// tell whether an image is current, and whether arch has a build at all.
+func (r *Release) Digests(arch string) []digest.Digest {
+	var all []digest.Digest
+	for _, b := range r.builds {
+		if arch == "" || b.arch == arch {
+			all = append(all, b.accept...)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// Binary returns rtk for an architecture: a static build if there is one.
+func (r *Release) Binary(ctx context.Context, arch string) (*Binary, error) {
+	return r.binaries.Do(ctx, arch, func() (*Binary, error) {
+		for _, b := range r.builds {
+			if b.arch != arch {
+				continue
+			}
+			if b.file != nil {
+				return b.file, nil
+			}
+			if bin, err := r.load(ctx, b); !b.guess || !errors.Is(err, errNoAsset) {
+				return bin, err
+			}
+		}
+		if len(r.opts.Files) > 0 {
+			return nil, fmt.Errorf("rtk %s has %w for %s among the files given", r.Version(), ErrNoBuild, arch)
+		}
+		return nil, fmt.Errorf("rtk %s has %w for %s", r.Version(), ErrNoBuild, arch)
+	})
+}
+
+func mismatch(subject string, got digest.Digest, want []digest.Digest, hint string) error {
+	var wanted []string
+	for _, d := range want {
+		wanted = append(wanted, d.String())
+	}
+	return fmt.Errorf("%s: %w\n  got  %s\n  want %s\n%s", subject, ErrChecksum, got, strings.Join(wanted, "\n    or "), hint)
+}
