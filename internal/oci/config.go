@@ -1,0 +1,54 @@
+package oci
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// Config is a view, for reading only, of the parts of an image config that
+// matter here. v1.ConfigFile refuses oddities in the other parts.
+type Config struct {
+	v1.Platform
+	Config struct {
+		User       string
+		Env        []string
+		WorkingDir string
+		Labels     map[string]string
+		Volumes    map[string]json.RawMessage
+	} `json:"config"`
+	RootFS struct {
+		DiffIDs []v1.Hash `json:"diff_ids"`
+	} `json:"rootfs"`
+	History []struct {
+		CreatedBy  string `json:"created_by"`
+		EmptyLayer bool   `json:"empty_layer"`
+	} `json:"history"`
+}
+
+// ParseConfig reads the config of an image that has the given layers.
+func ParseConfig(raw []byte, layers int) (*Config, error) {
+	var c Config
+	if err := json.Unmarshal(raw, &c); err != nil {
+		return nil, fmt.Errorf("malformed image config: %w", err)
+	}
+	if len(c.RootFS.DiffIDs) != layers {
+		return nil, fmt.Errorf("malformed image: its config lists %d layers and its manifest %d", len(c.RootFS.DiffIDs), layers)
+	}
+	c.Platform = Normalize(c.Platform)
+	return &c, nil
+}
+
+// Getenv looks a variable up in an image's environment. The last one wins, as
+// in container runtimes.
+func Getenv(env []string, key string) (string, bool) {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, key+"="); ok {
+			return value, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,108 @@
+package oci
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// Manifest is a view, for reading only, of an image manifest or an index.
+// Edits go through the raw JSON, so that unknown fields survive.
+type Manifest struct {
+	SchemaVersion int               `json:"schemaVersion"`
+	MediaType     types.MediaType   `json:"mediaType"`
+	ArtifactType  string            `json:"artifactType"`
+	Config        *v1.Descriptor    `json:"config"`
+	Layers        []v1.Descriptor   `json:"layers"`
+	Manifests     []v1.Descriptor   `json:"manifests"`
+	Subject       *v1.Descriptor    `json:"subject"`
+	Annotations   map[string]string `json:"annotations"`
+}
+
+// ParseManifest reads raw. MediaType is always set: from the document, else
+// from declared, else from its shape. A declared type that is no known
+// manifest type is opaque, and comes back with nothing else.
+func ParseManifest(declared types.MediaType, raw []byte) (*Manifest, error) {
+	generic := declared == "" || declared == "application/json" || declared == "application/octet-stream" || declared == "text/plain"
+	if !generic && !declared.IsImage() && !declared.IsIndex() {
+		return &Manifest{MediaType: declared}, nil
+	}
+	var m Manifest
+	if err := json.Unmarshal(raw, &m); err != nil {
+		return nil, fmt.Errorf("malformed manifest: %w", err)
+	}
+	switch {
+	case m.MediaType != "":
+	case !generic:
+		m.MediaType = declared
+	case m.SchemaVersion == 1:
+		m.MediaType = types.DockerManifestSchema1
+	case m.Config != nil:
+		m.MediaType = types.OCIManifestSchema1
+	default:
+		m.MediaType = types.OCIImageIndex
+	}
+	switch {
+	case len(m.Manifests) > MaxManifests:
+		return nil, fmt.Errorf("an index has %d entries, over the limit of %d", len(m.Manifests), MaxManifests)
+	case len(m.Layers) > MaxLayers:
+		return nil, fmt.Errorf("an image has %d layers, over the limit of %d", len(m.Layers), MaxLayers)
+	case m.MediaType.IsImage() && m.Config == nil:
+		return nil, fmt.Errorf("malformed manifest: it has the type %s but no config", m.MediaType)
+	}
+	for _, d := range slices.Concat(m.Manifests, m.Blobs()) {
+		if d.Digest == (v1.Hash{}) || d.Size < 0 {
+			return nil, fmt.Errorf("malformed manifest: an entry of type %q lacks a digest or a size", d.MediaType)
+		}
+	}
+	return &m, nil
+}
+
+// Blobs returns the config and the layers.
+func (m *Manifest) Blobs() []v1.Descriptor {
+	if m.Config == nil {
+		return nil
+	}
+	return append([]v1.Descriptor{*m.Config}, m.Layers...)
+}
+
+// CheckImage returns ErrNotImage unless m is one runnable image.
+func (m *Manifest) CheckImage() error {
+	switch {
+	case m.MediaType.IsSchema1():
+		return fmt.Errorf("%w of today's formats: Docker schema 1 is obsolete; convert it with `skopeo copy --format v2s2`", ErrNotImage)
+	case !m.MediaType.IsImage():
+		return fmt.Errorf("%w: its type is %s", ErrNotImage, m.MediaType)
+	case !m.Config.MediaType.IsConfig():
+		return fmt.Errorf("%w: it is an artifact of type %s", ErrNotImage, m.Config.MediaType)
+	}
+	for _, l := range m.Layers {
+		// Signatures and attestations have an image's config over other layers.
+		t := string(l.MediaType)
+		if !strings.HasPrefix(t, "application/vnd.oci.image.layer.") && !strings.HasPrefix(t, "application/vnd.docker.image.rootfs.") || strings.HasSuffix(t, "+encrypted") {
+			return fmt.Errorf("%w: it has a layer of type %s", ErrNotImage, t)
+		}
+	}
+	return nil
+}
+
+// IsDocker reports whether a manifest type is Docker's rather than OCI's.
+func IsDocker(t types.MediaType) bool {
+	return t == types.DockerManifestSchema2 || t == types.DockerManifestList
+}
+
+// IsForeign reports whether a layer lives at its URLs and is never copied.
+func IsForeign(layer v1.Descriptor) bool {
+	return len(layer.URLs) > 0 && !layer.MediaType.IsDistributable()
+}
+
+// Attests returns the digest of the image that an index entry is a BuildKit
+// attestation of.
+func Attests(entry v1.Descriptor) (subject string, ok bool) {
+	_, ok = entry.Annotations["vnd.docker.reference.type"]
+	return entry.Annotations["vnd.docker.reference.digest"], ok
+}

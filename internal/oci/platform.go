@@ -1,0 +1,47 @@
+package oci
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// ParsePlatform reads OS/ARCH[/VARIANT], or a bare architecture of Linux.
+func ParsePlatform(s string) (v1.Platform, error) {
+	parts := strings.Split(strings.ToLower(strings.TrimSpace(s)), "/")
+	if len(parts) > 3 || slices.Contains(parts, "") || s == "linux" {
+		return v1.Platform{}, fmt.Errorf("platform %q is not OS/ARCH[/VARIANT], such as linux/amd64", s)
+	}
+	if len(parts) == 1 {
+		parts = []string{"linux", parts[0]}
+	}
+	parts = append(parts, "")
+	return Normalize(v1.Platform{OS: parts[0], Architecture: parts[1], Variant: parts[2]}), nil
+}
+
+// Normalize reduces a platform to OS, architecture and variant, each under
+// its usual name.
+func Normalize(p v1.Platform) v1.Platform {
+	p = v1.Platform{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant}
+	switch p.Architecture {
+	case "x86_64", "x86-64":
+		p.Architecture = "amd64"
+	case "aarch64":
+		p.Architecture = "arm64"
+	case "i386":
+		p.Architecture = "386"
+	}
+	return p
+}
+
+// Matches reports whether an image's platform is the wanted one. Wanting no
+// variant means any.
+func Matches(have, want v1.Platform) bool {
+	have, want = Normalize(have), Normalize(want)
+	if have.Variant == "" {
+		have.Variant = map[string]string{"amd64": "v1", "arm64": "v8", "arm": "v7"}[have.Architecture]
+	}
+	return have.OS == want.OS && have.Architecture == want.Architecture && (want.Variant == "" || have.Variant == want.Variant)
+}

@@ -1,0 +1,64 @@
+package layer
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"runtime"
+
+	"github.com/klauspost/compress/flate"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rtk-inject/rtk-inject/internal/cache"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// These and the compressor's version in go.mod decide the layer's bytes. The
+// standard library's compressor would not do: it changes with the Go release.
+const (
+	deflateFormat = "1" // raise it when the bytes change
+	deflateLevel  = 5
+	deflateChunk  = 1 << 20
+)
+
+// deflate compresses the executable in chunks of fixed size, side by side.
+func (c *Cache) deflate(ctx context.Context, bin *verify.Binary) ([]byte, error) {
+	return c.deflated.Do(ctx, bin.Digest(), func() ([]byte, error) {
+		key := deflateFormat + "/" + bin.Digest().String()
+		if body, ok := cache.Dir(c.Dir).Get(cache.Layers, key); ok {
+			return body, nil
+		}
+		r := bin.Reader()
+		runs := make([][]byte, (r.Size()+deflateChunk-1)/deflateChunk)
+		var g errgroup.Group
+		g.SetLimit(min(4, runtime.GOMAXPROCS(0)))
+		for i := range runs {
+			g.Go(func() error {
+				if ctx.Err() == nil {
+					runs[i] = deflateRun(io.NewSectionReader(r, int64(i)*deflateChunk, deflateChunk), false)
+				}
+				return context.Cause(ctx)
+			})
+		}
+		if err := g.Wait(); err != nil {
+			return nil, err
+		}
+		body := bytes.Join(runs, nil)
+		_ = cache.Dir(c.Dir).Put(cache.Layers, key, body)
+		return body, nil
+	})
+}
+
+// deflateRun compresses r, which is in memory, into blocks that end on a byte
+// boundary, so that another run can follow.
+func deflateRun(r io.Reader, last bool) []byte {
+	var buf bytes.Buffer
+	zw, _ := flate.NewWriter(&buf, deflateLevel) // the level is valid, and memory cannot fail
+	_, _ = io.Copy(zw, r)
+	if last {
+		_ = zw.Close()
+	} else {
+		_ = zw.Flush()
+	}
+	return buf.Bytes()
+}
