@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
-# Installs the real Hermes Agent at $RTK_DEV_TOOLS/hermes and the real Codex CLI
-# at $RTK_DEV_TOOLS/codex.
+# Installs the real Hermes Agent at $RTK_DEV_TOOLS/hermes. The real Codex CLI
+# and tirith, the scanner that Hermes would download, go to $RTK_DEV_TOOLS/npm.
 set -euo pipefail
 . scripts/tools.sh
 
-install_codex() {
+npm_packages() {
   command -v npm >/dev/null || debian_packages npm
-  npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$RTK_DEV_TOOLS/codex" @openai/codex@0.177.3
+  npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$RTK_DEV_TOOLS/npm" "$@"
+  chmod +x "$RTK_DEV_TOOLS"/npm/node_modules/@sheeki03/tirith-*/bin/tirith
 }
 
 python_env hermes hermes-agent==0.19.0
-once codex-0.177.3 install_codex
+packages=(@openai/codex@0.177.3 @sheeki03/tirith-linux-x64@0.4.2)
+once "${packages[*]}" npm_packages "${packages[@]}"

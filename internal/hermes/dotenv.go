@@ -26,7 +26,8 @@ func readDotenv(path string) (map[string]string, error) {
 // godotenv would refuse the whole file, and compiles patterns on every start.
 func parseDotenv(text string) map[string]string {
 	vars := map[string]string{}
-	for text = strings.TrimPrefix(text, "\ufeff"); text != ""; {
+	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r", "\n")
+	for text != "" {
 		line, rest, _ := strings.Cut(text, "\n")
 		name, value, ok := strings.Cut(line, "=")
 		name = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(name), "export "))

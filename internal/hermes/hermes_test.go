@@ -47,6 +47,7 @@ func TestBackend(t *testing.T) {
 		"key twice":           {m{config: "terminal: {backend: local}\n" + docker}, nil, "docker", true},
 		"dotenv":              {m{dotenv: "\ufeffexport TERMINAL_ENV = 'docker' # box\r\n"}, nil, "docker", true},
 		"dotenv, other lines": {m{dotenv: "junk\nTERMINAL_ENV=ssh # x\nK=\"a\nTERMINAL_ENV=local\n\"\n"}, nil, "ssh", true},
+		"dotenv, CR":          {m{dotenv: "A=1\rTERMINAL_ENV=ssh\r"}, nil, "ssh", true},
 		"config over dotenv":  {m{config: docker, dotenv: "TERMINAL_ENV=local"}, nil, "docker", true},
 		"managed over config": {m{config: docker, "managed/.env": "TERMINAL_ENV=ssh"}, nil, "ssh", true},
 		"variable":            {m{config: "terminal:\n  backend: ${B}", dotenv: "B=docker"}, nil, "docker", true},
