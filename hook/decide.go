@@ -80,6 +80,7 @@ type decider struct {
 	isHere   bool          // the command is certain to run on this machine
 	script   *shell.Script // what rtk is asked about
 	rtk      rtk.Program
+	noRTK    error     // it matters only once rtk is needed
 	deadline time.Time // for all calls of rtk together
 	answer   rtk.Answer
 }
@@ -145,9 +146,7 @@ func (d *decider) leaveAlone(context.Context) (more bool, err error) {
 	if reason := cmp.Or(policy.Bypassed(d.getenv, d.script), policy.Mutating(d.script), policy.Fragile(d.script)); reason != "" {
 		return d.stop(step, "yes: "+reason)
 	}
-	if d.rtk, err = rtk.Find(d.getenv); err != nil {
-		return false, err
-	}
+	d.rtk, d.noRTK = rtk.Find(d.getenv)
 	site := agents.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, SelfCheck: d.needsSelfCheck()}
 	if rule, err := d.agent.Rule(site, d.script); err != nil {
 		return false, err
@@ -172,6 +171,9 @@ func (d *decider) applyPolicy(context.Context) (bool, error) {
 
 func (d *decider) askRTK(ctx context.Context) (more bool, err error) {
 	const step = "ask rtk"
+	if d.noRTK != nil {
+		return false, d.noRTK
+	}
 	dir := d.call.Dir
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		dir = ""
