@@ -2,14 +2,12 @@
 package flight
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
-
-// remembered bounds a Group, so that memory stays flat in a long run.
-const remembered = 4096
 
 // Group shares work in flight, and remembers recent results. It differs from
 // singleflight in that a failure is not shared: it may be due to the first
@@ -17,6 +15,10 @@ const remembered = 4096
 //
 // The zero Group is ready for use.
 type Group[K comparable, V any] struct {
+	// Remember bounds the results kept, so that memory stays flat in a long
+	// run. The default is 256.
+	Remember int
+
 	mu      sync.Mutex
 	running map[K]chan struct{}
 	done    *simplelru.LRU[K, V]
@@ -28,7 +30,7 @@ func (g *Group[K, V]) Do(ctx context.Context, key K, work func() (V, error)) (V,
 		g.mu.Lock()
 		if g.done == nil {
 			g.running = map[K]chan struct{}{}
-			g.done, _ = simplelru.NewLRU[K, V](remembered, nil) // fails only on a size below 1
+			g.done, _ = simplelru.NewLRU[K, V](cmp.Or(g.Remember, 256), nil) // fails only on a size below 1
 		}
 		if v, ok := g.done.Get(key); ok {
 			g.mu.Unlock()
@@ -62,11 +64,11 @@ func (g *Group[K, V]) run(key K, work func() (V, error)) (V, error) {
 	return v, err
 }
 
-// Forget drops the result for key.
-func (g *Group[K, V]) Forget(key K) {
+// Forget drops every result.
+func (g *Group[K, V]) Forget() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.done != nil {
-		g.done.Remove(key)
+		g.done.Purge()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -53,3 +54,28 @@ func Decompress(r io.Reader) (io.ReadCloser, error) {
 	}
 	return io.NopCloser(br), nil
 }
+
+// ArchiveExtension returns path's ending if it is that of an archive.
+func ArchiveExtension(path string) string {
+	for _, ext := range []string{".tar", ".tar.gz", ".tgz", ".tar.zst", ".tar.zstd", ".tzst"} {
+		if n := len(path) - len(ext); n >= 0 && strings.EqualFold(path[n:], ext) {
+			return path[n:]
+		}
+	}
+	return ""
+}
+
+// Compress writes to w with the compression that path's ending asks for.
+func Compress(w io.Writer, path string) (io.WriteCloser, error) {
+	switch ext := strings.ToLower(ArchiveExtension(path)); {
+	case strings.HasSuffix(ext, "gz"):
+		return gzip.NewWriter(w), nil
+	case strings.Contains(ext, "zst"):
+		return zstd.NewWriter(w)
+	}
+	return nopCloser{w}, nil
+}
+
+type nopCloser struct{ io.Writer }
+
+func (nopCloser) Close() error { return nil }

@@ -106,3 +106,16 @@ func Attests(entry v1.Descriptor) (subject string, ok bool) {
 	_, ok = entry.Annotations["vnd.docker.reference.type"]
 	return entry.Annotations["vnd.docker.reference.digest"], ok
 }
+
+// Retype gives a manifest that we made up the OCI media types.
+func Retype(m *v1.Manifest) {
+	m.MediaType, m.Config.MediaType = types.OCIManifestSchema1, types.OCIConfigJSON
+	for i, l := range m.Layers {
+		switch l.MediaType {
+		case types.DockerLayer:
+			m.Layers[i].MediaType = types.OCILayer
+		case types.DockerUncompressedLayer:
+			m.Layers[i].MediaType = types.OCIUncompressedLayer
+		}
+	}
+}

@@ -2,7 +2,10 @@
 // decompression and the shape of a manifest.
 package oci
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // Limits on what is read. Each is far above any real image, and is listed in
 // docs/limits.md.
@@ -23,4 +26,6 @@ var (
 	ErrCorrupt = errors.New("corrupt")
 	// ErrNotImage means that a manifest describes something other than an image.
 	ErrNotImage = errors.New("not a container image")
+	// ErrTooDeep means that indexes nest beyond MaxIndexDepth.
+	ErrTooDeep = fmt.Errorf("indexes are nested over the limit of %d deep", MaxIndexDepth)
 )

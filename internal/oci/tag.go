@@ -1,0 +1,26 @@
+package oci
+
+import "strings"
+
+// MaxTagLength is the distribution spec's limit.
+const MaxTagLength = 128
+
+// ValidTag reports whether the distribution spec allows tag.
+// go-containerregistry lets "-a" through.
+func ValidTag(tag string) bool {
+	return tag != "" && len(tag) <= MaxTagLength && tag[0] != '.' && tag[0] != '-' &&
+		!strings.ContainsFunc(tag, func(c rune) bool {
+			return c != '_' && c != '.' && c != '-' && (c < '0' || c > '9') && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z')
+		})
+}
+
+// SplitName splits an image's name in a layout or archive, which is either
+// REPOSITORY:TAG, a repository with a slash in it, or a bare tag.
+func SplitName(name string) (repository, tag string) {
+	if i := strings.LastIndexAny(name, ":/"); i < 0 {
+		return "", name
+	} else if name[i] == ':' {
+		return name[:i], name[i+1:]
+	}
+	return name, ""
+}

@@ -1,0 +1,183 @@
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+const (
+	maxAttempts   = 8 // about ten seconds in all
+	maxStalls     = 3
+	firstPause    = 100 * time.Millisecond
+	maxPause      = 5 * time.Second
+	maxRetryAfter = time.Minute
+
+	// A host that has answered and now refuses connections is restarting, and
+	// gets about half a minute. One that never answered is probably misspelt.
+	restartAttempts = 14
+	unknownAttempts = 3
+)
+
+// fault is an error that may pass.
+type fault struct {
+	error
+	status int
+	after  time.Duration // from Retry-After
+}
+
+func (f *fault) Unwrap() error { return f.error }
+
+// MayPass marks err as worth another attempt.
+func MayPass(err error) error { return &fault{error: err} }
+
+// Passing reports whether err itself is worth another attempt. An error that
+// wraps one is not: whoever wrapped it has given up.
+func Passing(err error) bool {
+	_, ok := err.(*fault) //nolint:errorlint // see above
+	return ok
+}
+
+// classify turns the error of a request that got no whole reply into a fault,
+// unless trying again cannot help.
+func classify(req *http.Request, err error) error {
+	if cause := context.Cause(req.Context()); cause != nil {
+		return cause
+	}
+	if failed, ok := errors.AsType[*bodyError](err); ok {
+		return failed.error
+	}
+	host := req.URL.Host
+	err = fmt.Errorf("%s: %w", describe(req), err)
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%w\ntrust its CA with --ca-file, or skip the check with --insecure-tls %s", err, host)
+	}
+	if SpokePlain(err) {
+		return fmt.Errorf("%w\n%s does not speak TLS; if that is intended, pass --plain-http %[2]s", err, host)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return fmt.Errorf("%w\nif it wants a client certificate, put client.cert and client.key in ~/.config/containers/certs.d/%s", err, host)
+	}
+	if errors.Is(err, errInward) {
+		return err
+	}
+	return MayPass(err)
+}
+
+// SpokePlain reports whether a server answered a TLS handshake without TLS.
+func SpokePlain(err error) bool {
+	_, ok := errors.AsType[tls.RecordHeaderError](err)
+	return ok
+}
+
+// passingStatus returns a fault, and closes the body, for a status that says
+// "not now".
+func passingStatus(resp *http.Response) error {
+	switch resp.StatusCode {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, 499,
+		http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+		520, 522, 524: // Cloudflare's
+	default:
+		return nil
+	}
+	resp.Body.Close()
+	f := &fault{error: fmt.Errorf("%s: %s", describe(resp.Request), resp.Status), status: resp.StatusCode}
+	value := resp.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		f.after = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(value); err == nil {
+		f.after = time.Until(at)
+	}
+	return f
+}
+
+// Retries paces the attempts at one operation.
+type Retries struct {
+	t                *Transport
+	name             string
+	attempts, stalls int
+}
+
+// Retries starts counting attempts at an operation on host.
+func (t *Transport) Retries(host string) *Retries { return &Retries{t: t, name: host} }
+
+// Wait pauses before another attempt, or returns why there is to be none.
+func (r *Retries) Wait(ctx context.Context, err error) error {
+	f, ok := err.(*fault) //nolint:errorlint // as in Passing
+	if !ok {
+		return err
+	}
+	h := r.t.host(r.name)
+	r.attempts++
+	if errors.Is(f, errStalled) {
+		r.stalls++
+	}
+	switch {
+	case f.after > maxRetryAfter:
+		return fmt.Errorf("%w\n%s asks for a wait of %s, over the limit of %s; try again then, or log in for a higher rate limit", f, r.name, f.after.Round(time.Second), maxRetryAfter)
+	case r.stalls >= maxStalls:
+		return fmt.Errorf("%w (%d times)\nif the server is only slow, raise --stall-timeout", f, r.stalls)
+	case r.attempts >= attemptLimit(f, h.answered.Load()):
+		return fmt.Errorf("%w (gave up after %d attempts)", f, r.attempts)
+	}
+
+	pause := min(firstPause<<(r.attempts-1), maxPause)
+	pause = max(pause/2+rand.N(pause/2), f.after)
+	if f.status == http.StatusTooManyRequests {
+		h.pauseAll(pause)
+	}
+	if f.status == 0 && !h.answered.Load() && r.stalls == 0 {
+		r.t.opts.Log.Debug(f.Error()) // the final error will say it
+	} else {
+		r.t.opts.Log.Warn(fmt.Sprintf("%v; retrying in %s", f, pause.Round(10*time.Millisecond)))
+	}
+	return sleep(ctx, pause)
+}
+
+func attemptLimit(err error, answered bool) int {
+	op, ok := errors.AsType[*net.OpError](err)
+	switch {
+	case !ok || op.Op == "read" || op.Op == "write" || errors.Is(err, syscall.ECONNRESET):
+		return maxAttempts
+	case answered:
+		return restartAttempts
+	}
+	return unknownAttempts
+}
+
+// pauseAll holds back every request to the host: a rate limit is on all of them.
+func (h *host) pauseAll(d time.Duration) {
+	until := time.Now().Add(d).UnixNano()
+	for old := h.pause.Load(); old < until && !h.pause.CompareAndSwap(old, until); {
+		old = h.pause.Load()
+	}
+}
+
+func (h *host) awaitTurn(ctx context.Context) error {
+	for {
+		wait := time.Until(time.Unix(0, h.pause.Load()))
+		if wait <= 0 {
+			return nil
+		}
+		// The jitter keeps the waiting requests from all arriving at once.
+		if err := sleep(ctx, wait+rand.N(firstPause)); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,117 @@
+package web
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// AllowsPlain reports whether host may be spoken to without TLS.
+func (t *Transport) AllowsPlain(host string) bool { return IsLoopback(host) || t.PrefersPlain(host) }
+
+// PrefersPlain reports whether the user said that host has no TLS.
+func (t *Transport) PrefersPlain(host string) bool { return listed(t.opts.PlainHTTP, host) }
+
+// IsLoopback reports whether HOST[:PORT] names this machine.
+func IsLoopback(host string) bool {
+	name := hostname(host)
+	addr, err := netip.ParseAddr(name)
+	return name == "localhost" || strings.HasSuffix(name, ".localhost") || err == nil && addr.Unmap().IsLoopback()
+}
+
+func hostname(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
+
+func listed(hosts []string, host string) bool {
+	return slices.ContainsFunc(hosts, func(h string) bool {
+		return strings.EqualFold(h, host) || strings.EqualFold(strings.Trim(h, "[]"), hostname(host))
+	})
+}
+
+func (t *Transport) newBase(host string) (*http.Transport, error) {
+	config, err := t.tlsConfig(host)
+	if err != nil {
+		return nil, err
+	}
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         t.dialer(host),
+		TLSClientConfig:     config,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: t.opts.StallTimeout / 2}, // or retries would reuse a dead connection
+		DisableCompression:  true,                                                        // digests are of the bytes as stored
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     time.Minute,
+		ReadBufferSize:      16 << 10,
+	}, nil
+}
+
+func (t *Transport) tlsConfig(host string) (*tls.Config, error) {
+	config := &tls.Config{RootCAs: t.roots, InsecureSkipVerify: listed(t.opts.InsecureTLS, host)}
+	var authorities []string
+	for _, dir := range certDirs(host) {
+		files, _ := os.ReadDir(dir) // most do not exist, and root's may be closed to us
+		for _, f := range files {
+			file := filepath.Join(dir, f.Name())
+			switch filepath.Ext(file) {
+			case ".crt":
+				authorities = append(authorities, file)
+			case ".cert":
+				pair, err := tls.LoadX509KeyPair(file, strings.TrimSuffix(file, ".cert")+".key")
+				if err != nil {
+					return nil, fmt.Errorf("load the client certificate %s: %w", file, err)
+				}
+				config.Certificates = append(config.Certificates, pair)
+			}
+		}
+	}
+	var err error
+	if len(authorities) > 0 {
+		config.RootCAs, err = addRoots(t.roots, authorities)
+	}
+	return config, err
+}
+
+// certDirs lists where Docker and Podman look for a host's certificates.
+func certDirs(host string) []string {
+	parents := []string{"/etc/containers", "/etc/docker"}
+	if home, err := os.UserHomeDir(); err == nil {
+		parents = append(parents, filepath.Join(home, ".docker"), filepath.Join(home, ".config/containers"), filepath.Join(home, ".config/docker"))
+	}
+	if config := os.Getenv("XDG_CONFIG_HOME"); config != "" {
+		parents = append(parents, filepath.Join(config, "containers"), filepath.Join(config, "docker"))
+	}
+	var dirs []string
+	for _, parent := range parents {
+		dirs = append(dirs, filepath.Join(parent, "certs.d", filepath.Base(host)))
+	}
+	return dirs
+}
+
+// addRoots returns pool, or the system's if it is nil, plus those in files.
+func addRoots(pool *x509.CertPool, files []string) (*x509.CertPool, error) {
+	if pool != nil {
+		pool = pool.Clone()
+	} else if pool, _ = x509.SystemCertPool(); pool == nil {
+		pool = x509.NewCertPool()
+	}
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("read CA certificates: %w", err)
+		}
+		if cert, err := x509.ParseCertificate(data); err == nil {
+			pool.AddCert(cert)
+		} else if !pool.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(data), "\ufeff"))) {
+			return nil, fmt.Errorf("read CA certificates: %s holds no certificate in PEM or DER form", file)
+		}
+	}
+	return pool, nil
+}

@@ -1,0 +1,164 @@
+// Package web is the one http.RoundTripper under every request: it retries,
+// gives up on stalls, and applies the TLS and plain-HTTP settings of each host.
+//
+// go-containerregistry's own transport waits for ever on a stalled reply and
+// does not read Retry-After.
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/version"
+)
+
+// DefaultStallTimeout is how long a connection may carry nothing.
+const DefaultStallTimeout = 30 * time.Second
+
+// Options configure a Transport. Hosts are HOST:PORT, or HOST for any port.
+type Options struct {
+	CAFiles      []string // added to the system's roots
+	InsecureTLS  []string // hosts whose certificates are not checked
+	PlainHTTP    []string // hosts that are spoken to without TLS
+	StallTimeout time.Duration
+	Log          *slog.Logger
+
+	// Dial and Lookup replace the network, so that tests can stage any topology.
+	Dial   func(ctx context.Context, network, addr string) (net.Conn, error)
+	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
+}
+
+// Transport is safe for concurrent use.
+type Transport struct {
+	opts  Options
+	roots *x509.CertPool // nil for the system's
+
+	mu    sync.Mutex
+	hosts map[string]*host
+}
+
+// host is what all requests to one HOST:PORT share.
+type host struct {
+	base     func() (*http.Transport, error)
+	answered atomic.Bool
+	pause    atomic.Int64 // Unix nanoseconds before which nobody may send
+}
+
+// New checks opts and returns a Transport.
+func New(opts Options) (*Transport, error) {
+	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout)
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	t := &Transport{opts: opts, hosts: map[string]*host{}}
+	var err error
+	if len(opts.CAFiles) > 0 {
+		t.roots, err = addRoots(nil, opts.CAFiles)
+	}
+	return t, err
+}
+
+// Log returns the logger, which is never nil.
+func (t *Transport) Log() *slog.Logger { return t.opts.Log }
+
+func (t *Transport) host(name string) *host {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.hosts[name] == nil {
+		t.hosts[name] = &host{base: sync.OnceValues(func() (*http.Transport, error) { return t.newBase(name) })}
+	}
+	return t.hosts[name]
+}
+
+type bufferKey struct{}
+
+// Buffered marks requests whose replies are small. Their bodies, of up to limit
+// bytes, are read within the round trip, so that a broken one is retried too.
+func Buffered(ctx context.Context, limit int64) context.Context {
+	return context.WithValue(ctx, bufferKey{}, limit)
+}
+
+// RoundTrip sends req until it gets a reply that is no passing fault. A
+// request whose body cannot be replayed is sent once; its passing faults come
+// back as errors for which Passing is true.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Scheme != "https" && !t.AllowsPlain(req.URL.Host) {
+		return nil, fmt.Errorf("refusing plain HTTP to %s; allow it with --plain-http %[1]s", req.URL.Host)
+	}
+	h := t.host(req.URL.Host)
+	replayable := req.Body == nil || req.GetBody != nil
+	for retries := t.Retries(req.URL.Host); ; {
+		resp, err := t.attempt(h, req)
+		if err == nil || !replayable {
+			return resp, err
+		}
+		if err := retries.Wait(req.Context(), err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (t *Transport) attempt(h *host, req *http.Request) (*http.Response, error) {
+	base, err := h.base()
+	if err != nil {
+		return nil, err
+	}
+	if err := h.awaitTurn(req.Context()); err != nil {
+		return nil, err
+	}
+	watch := newWatchdog(req.Context(), t.opts.StallTimeout)
+	sent := req.Clone(watch.ctx)
+	sent.Header.Set("User-Agent", "rtk-inject/"+version.String())
+	if req.GetBody != nil {
+		sent.Body, _ = req.GetBody() // ours are all in memory
+	}
+	if sent.Body != nil && sent.Body != http.NoBody {
+		sent.Body = watch.requestBody(sent.Body)
+	}
+
+	began := time.Now()
+	resp, err := base.RoundTrip(sent)
+	if err != nil {
+		defer watch.stop()
+		return nil, classify(req, watch.explain(err))
+	}
+	t.opts.Log.Debug(fmt.Sprintf("%s: %s (%s)", describe(req), resp.Status, time.Since(began).Round(time.Millisecond)))
+	h.answered.Store(true)
+	resp.Request = req
+	resp.Body = watch.responseBody(req, resp.Body)
+
+	if err := passingStatus(resp); err != nil {
+		return nil, err
+	}
+	if limit, ok := req.Context().Value(bufferKey{}).(int64); ok {
+		if err := buffer(resp, limit); err != nil {
+			return nil, err
+		}
+	}
+	return resp, nil
+}
+
+func buffer(resp *http.Response, limit int64) error {
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
+	if err == nil && int64(len(data)) > limit {
+		err = fmt.Errorf("%s: the reply is over the limit of %d MiB", describe(resp.Request), limit>>20)
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(data))
+	return err
+}
+
+// describe names a request without its query or login, which may be secret.
+func describe(req *http.Request) string {
+	return req.Method + " " + (&url.URL{Scheme: req.URL.Scheme, Host: req.URL.Host, Path: req.URL.Path}).String()
+}
