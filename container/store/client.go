@@ -1,0 +1,133 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/rtk-inject/rtk-inject/internal/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
+	"github.com/rtk-inject/rtk-inject/internal/web"
+)
+
+// Options configure a Client. The zero value uses TLS everywhere but on
+// loopback, and the logins that Docker and Podman have stored.
+type Options struct {
+	CAFiles     []string // added to the system's roots
+	InsecureTLS []string // hosts whose certificates are not checked
+	PlainHTTP   []string // hosts that are spoken to without TLS
+	// StallTimeout is how long a connection may carry nothing: 30 s if zero.
+	StallTimeout time.Duration
+
+	// SourceLogin and DestinationLogin replace the stored logins. Each goes
+	// only to the first registry opened on its side; a second one is an error.
+	SourceLogin, DestinationLogin authn.AuthConfig
+
+	// Stdin and Stdout are what Stdio means. They default to the process's.
+	Stdin  io.Reader
+	Stdout io.Writer
+
+	// Log gets retries as warnings, and each request at the debug level.
+	Log *slog.Logger
+	// Progress, if set, may wrap each large transfer.
+	Progress func(label string, size int64, body io.ReadCloser) io.ReadCloser
+}
+
+// Client opens stores, which share its connections and rate limits.
+type Client struct {
+	opts       Options
+	registries *registry.Client
+	loginHosts sync.Map // by side
+}
+
+// NewClient checks opts, and makes no request.
+func NewClient(opts Options) (*Client, error) {
+	transport, err := web.New(web.Options{
+		CAFiles: opts.CAFiles, InsecureTLS: opts.InsecureTLS, PlainHTTP: opts.PlainHTTP,
+		StallTimeout: opts.StallTimeout, Log: opts.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	opts.Stdin, opts.Stdout = cmp.Or[io.Reader](opts.Stdin, os.Stdin), cmp.Or[io.Writer](opts.Stdout, os.Stdout)
+	return &Client{opts: opts, registries: &registry.Client{Transport: transport, Progress: opts.Progress}}, nil
+}
+
+// HTTP returns a client for other downloads, with the same TLS settings,
+// retries and stall limit.
+func (c *Client) HTTP() *http.Client { return &http.Client{Transport: c.registries.Transport} }
+
+// Source opens a store to read from. A layout or archive must exist.
+func (c *Client) Source(ctx context.Context, ref Ref) (Store, error) {
+	if ref.Kind == Registry {
+		return c.openRegistry(ref, registry.Access{Side: "source"}, c.opts.SourceLogin)
+	}
+	var s Store
+	var err error
+	if ref.Kind == Layout || ref.Kind == Detect && isDir(ref.Location) {
+		s, err = openLayout(ref, true)
+	} else {
+		s, err = c.readArchive(ctx, ref)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", describePath(ref.Location, "standard input"), err)
+	}
+	return s, nil
+}
+
+// Destination opens a store to write to, and creates nothing yet. A new bare
+// path is an archive if it ends like one, else a layout. A new archive has the
+// format of like if that is an archive, and is a docker-archive otherwise.
+func (c *Client) Destination(ctx context.Context, ref Ref, like Kind) (Store, error) {
+	if ref.Kind == Registry {
+		return c.openRegistry(ref, registry.Access{Side: "destination", Push: true}, c.opts.DestinationLogin)
+	}
+	_, statErr := os.Stat(ref.Location)
+	newLayout := statErr != nil && ref.Location != Stdio && oci.ArchiveExtension(ref.Location) == ""
+	var s Store
+	var err error
+	if ref.Kind == Layout || ref.Kind == Detect && (newLayout || isDir(ref.Location)) {
+		s, err = openLayout(ref, false)
+	} else {
+		s, err = c.createArchive(ctx, ref, like)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("write %s: %w", describePath(ref.Location, "standard output"), err)
+	}
+	return s, nil
+}
+
+func (c *Client) openRegistry(ref Ref, access registry.Access, login authn.AuthConfig) (Store, error) {
+	repo, err := parseRepository(ref.Location)
+	if err != nil {
+		return nil, fmt.Errorf("invalid repository %q: %w", ref.Location, err)
+	}
+	if login != (authn.AuthConfig{}) {
+		if first, _ := c.loginHosts.LoadOrStore(access.Side, repo.RegistryStr()); first != repo.RegistryStr() {
+			return nil, fmt.Errorf("one %s login cannot serve both %s and %s; store a login for each with `docker login`", access.Side, first, repo.RegistryStr())
+		}
+		access.Login = credentials.Login{AuthConfig: login, Origin: "the " + access.Side + " user name and password given for this run"}
+	}
+	return &repository{Repository: c.registries.Repository(repo, access), ref: Ref{Kind: Registry, Location: qualified(repo)}}, nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return path != Stdio && err == nil && info.IsDir()
+}
+
+func describePath(path, stdio string) string {
+	if path == Stdio {
+		return stdio
+	}
+	return path
+}

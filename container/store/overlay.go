@@ -1,0 +1,61 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+)
+
+// Overlay is a Source with some content added. A Writer sees through it, so
+// that what is still in the base can be mounted and need not be downloaded.
+type Overlay struct {
+	Base Source
+
+	added sync.Map // v1.Hash to func() io.Reader
+}
+
+// Add makes a manifest or blob available. Each call of open starts it afresh.
+func (o *Overlay) Add(digest v1.Hash, open func() io.Reader) { o.added.Store(digest, open) }
+
+// AddBytes is Add for content in memory.
+func (o *Overlay) AddBytes(digest v1.Hash, data []byte) {
+	o.Add(digest, func() io.Reader { return bytes.NewReader(data) })
+}
+
+// Added reports whether digest is the overlay's own, and not the base's.
+func (o *Overlay) Added(digest v1.Hash) bool {
+	_, ok := o.added.Load(digest)
+	return ok
+}
+
+// Manifest implements Source.
+func (o *Overlay) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+	if o.Added(desc.Digest) {
+		return oci.ReadAll(ctx, o.Blob, desc, oci.MaxManifestSize)
+	}
+	return o.Base.Manifest(ctx, desc)
+}
+
+// Blob implements Source.
+func (o *Overlay) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
+	if open, ok := o.added.Load(desc.Digest); ok {
+		return oci.Verify(ctx, desc, io.NopCloser(open.(func() io.Reader)())), nil
+	}
+	return o.Base.Blob(ctx, desc)
+}
+
+// origin returns the source that really holds digest.
+func origin(s Source, digest v1.Hash) Source {
+	for {
+		o, ok := s.(*Overlay)
+		if !ok || o.Added(digest) {
+			return s
+		}
+		s = o.Base
+	}
+}

@@ -1,0 +1,185 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+)
+
+// Kind is a kind of store, named as skopeo names its transports.
+type Kind string
+
+// The kinds of store.
+const (
+	Registry      Kind = "docker"
+	Layout        Kind = "oci"
+	OCIArchive    Kind = "oci-archive"
+	DockerArchive Kind = "docker-archive"
+	// Detect is a bare path or Stdio, whose content tells its kind.
+	Detect Kind = ""
+)
+
+// IsArchive reports whether k is one of the two archive formats.
+func (k Kind) IsArchive() bool { return k == OCIArchive || k == DockerArchive }
+
+// Stdio is the Location of an archive on standard input or output.
+const Stdio = "-"
+
+// Ref names a store, and perhaps an image in it.
+type Ref struct {
+	Kind Kind
+	// Location is a fully qualified repository, a path, or Stdio.
+	Location string
+	// Name is a tag or, outside registries, REPOSITORY:TAG. It may be empty.
+	Name   string
+	Digest v1.Hash
+}
+
+// ParseRef reads [docker://]REGISTRY/REPO[:TAG][@DIGEST], oci:DIR[:TAG],
+// oci-archive:FILE[:TAG], docker-archive:FILE[:NAME], a path that starts with
+// "." or "/", or "-".
+func ParseRef(s string) (Ref, error) {
+	ref, err := parseRef(s)
+	if err != nil {
+		return Ref{}, fmt.Errorf("invalid image name %q: %w", s, err)
+	}
+	return ref, nil
+}
+
+func parseRef(s string) (ref Ref, err error) {
+	if at := strings.LastIndex(s, "@sha"); at >= 0 && !strings.Contains(s[at:], "/") {
+		if ref.Digest, err = v1.NewHash(s[at+1:]); err != nil {
+			return ref, errors.New("a digest is sha256: and 64 hex digits")
+		}
+		s = s[:at]
+	}
+	prefix, rest, _ := strings.Cut(s, ":")
+	switch kind := Kind(prefix); {
+	case s != prefix && (kind == Layout || kind.IsArchive()):
+		ref.Kind = kind
+		return ref.withPath(rest)
+	case prefix == Stdio || strings.HasPrefix(s, ".") || strings.HasPrefix(s, "/"):
+		if _, err := os.Lstat(s); err == nil { // a colon may be part of a file's name
+			ref.Location = s
+			return ref, nil
+		}
+		return ref.withPath(s)
+	case s != prefix && (prefix == "docker-daemon" || prefix == "containers-storage"):
+		return ref, fmt.Errorf("no daemon is used; pipe the image instead:\n  %s", pipeHint(rest))
+	case prefix == "http" || prefix == "https":
+		return ref, errors.New("leave out the URL scheme; for a registry without TLS, pass --plain-http HOST")
+	case oci.ArchiveExtension(s) != "" && !strings.Contains(s, ":"):
+		return ref, fmt.Errorf("write ./%s for a file, or docker://%[1]s for a repository", s)
+	}
+	ref.Kind = Registry
+	return ref.withRepository(strings.TrimPrefix(s, "docker://"))
+}
+
+func pipeHint(image string) string {
+	return "podman save " + image + " | rtk-inject add - - | podman load"
+}
+
+func (r Ref) withPath(s string) (Ref, error) {
+	r.Location, r.Name, _ = strings.Cut(s, ":")
+	if r.Location == "" {
+		return r, errors.New("the path is missing")
+	}
+	if r.Name == "" {
+		return r, nil
+	}
+	repository, tag := oci.SplitName(r.Name)
+	if repository != "" || tag != r.Name {
+		if _, err := parseRepository(repository); err != nil {
+			return r, err
+		}
+	}
+	if repository == r.Name {
+		return r, nil
+	}
+	return r, checkTag(tag)
+}
+
+func (r Ref) withRepository(s string) (Ref, error) {
+	repository := s
+	if colon := strings.LastIndex(s, ":"); colon > strings.LastIndex(s, "/") {
+		repository, r.Name = s[:colon], s[colon+1:]
+		if err := checkTag(r.Name); err != nil {
+			return r, err
+		}
+	}
+	repo, err := parseRepository(repository)
+	r.Location = qualified(repo)
+	return r, err
+}
+
+func checkTag(tag string) error {
+	if !oci.ValidTag(tag) {
+		return fmt.Errorf("a tag has 1 to %d letters, digits, '_', '.' and '-', and starts with neither of the last two", oci.MaxTagLength)
+	}
+	return nil
+}
+
+var pathComponent = regexp.MustCompile(`^[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*$`)
+
+// parseRepository is stricter than package name, which lets ".." through.
+func parseRepository(s string) (name.Repository, error) {
+	repo, err := name.NewRepository(s)
+	if err != nil || strings.ContainsAny(repo.RegistryStr(), "@%") || strings.HasPrefix(s, ".") ||
+		slices.ContainsFunc(strings.Split(repo.RepositoryStr(), "/"), func(c string) bool { return !pathComponent.MatchString(c) }) {
+		return repo, errors.New("want REGISTRY/REPOSITORY[:TAG], with the repository in lower case")
+	}
+	return repo, nil
+}
+
+// qualified spells Docker Hub as every tool but go-containerregistry does.
+func qualified(repo name.Repository) string {
+	if repo.RegistryStr() == name.DefaultRegistry {
+		return "docker.io/" + repo.RepositoryStr()
+	}
+	return repo.Name()
+}
+
+// canonicalName makes equal the spellings of one REPOSITORY:TAG.
+func canonicalName(s string) string {
+	repository, tag := oci.SplitName(s)
+	repo, err := parseRepository(repository)
+	if err != nil {
+		return s
+	} else if tag == "" {
+		tag = name.DefaultTag
+	}
+	return qualified(repo) + ":" + tag
+}
+
+// String returns the form that ParseRef reads.
+func (r Ref) String() string {
+	s := r.Location
+	if r.Kind != Registry && r.Kind != Detect {
+		s = string(r.Kind) + ":" + s
+	}
+	if r.Name != "" {
+		s += ":" + r.Name
+	}
+	if r.Digest != (v1.Hash{}) {
+		s += "@" + r.Digest.String()
+	}
+	return s
+}
+
+// SameStore reports whether two references name one repository, folder or file.
+func (r Ref) SameStore(other Ref) bool {
+	if r.Kind == Registry || other.Kind == Registry {
+		return r.Kind == other.Kind && r.Location == other.Location
+	}
+	a, errA := os.Stat(r.Location)
+	b, errB := os.Stat(other.Location)
+	return r.Location != Stdio && errA == nil && errB == nil && os.SameFile(a, b)
+}

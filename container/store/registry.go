@@ -1,0 +1,80 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
+)
+
+// repository is a Store in a registry.
+type repository struct {
+	*registry.Repository
+	ref Ref
+}
+
+func (r *repository) Ref() Ref { return r.ref }
+
+func (r *repository) Resolve(ctx context.Context, name string) (Image, error) {
+	image := Image{Source: r, Kind: Registry, Name: r.ref.Location + ":" + name}
+	subject := image.Name
+	if _, err := v1.NewHash(name); err == nil {
+		image.Name, subject = "", r.ref.Location+"@"+name
+	} else if err := checkTag(name); err != nil {
+		return Image{}, fmt.Errorf("invalid tag %q: %w", name, err)
+	}
+	var err error
+	switch image.Descriptor, err = r.Repository.Resolve(ctx, name); {
+	case err == nil:
+		return image, nil
+	case strings.HasPrefix(subject, "localhost/") && ctx.Err() == nil:
+		// Podman gives that prefix to the images that it builds.
+		return Image{}, fmt.Errorf("look up %s: %w\nif this is a local image, pipe it instead:\n  %s", subject, err, pipeHint(subject))
+	case errors.Is(err, ErrNotFound):
+		return Image{}, fmt.Errorf("%s: %w in the registry; check the repository and the tag", subject, ErrNotFound)
+	}
+	return Image{}, fmt.Errorf("look up %s: %w", subject, err)
+}
+
+func (r *repository) Names(ctx context.Context) ([]string, error) {
+	tags, err := r.Tags(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.ref.Location, err)
+	}
+	return tags, nil
+}
+
+func (r *repository) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) error {
+	var origin *registry.Repository
+	if other, ok := from.(*repository); ok {
+		origin = other.Repository
+	}
+	return r.Repository.PutBlob(ctx, desc, from.Blob, origin)
+}
+
+func (r *repository) PutManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error {
+	return r.Repository.PutManifest(ctx, desc.Digest.String(), desc, raw)
+}
+
+func (r *repository) Tag(ctx context.Context, name string, image Image) error {
+	if !oci.ValidTag(name) {
+		return fmt.Errorf("invalid tag %q: %w", name, checkTag(name))
+	}
+	raw, err := image.Source.Manifest(ctx, image.Descriptor)
+	if err != nil {
+		return err
+	}
+	return r.Repository.PutManifest(ctx, name, image.Descriptor, raw)
+}
+
+func (r *repository) Delete(ctx context.Context, digest v1.Hash) error {
+	return r.DeleteManifest(ctx, digest)
+}
+
+func (*repository) Commit(context.Context) error { return nil }
+func (*repository) Close() error                 { return nil }

@@ -1,0 +1,186 @@
+package store
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+)
+
+// tarFile gives random access to a tar's members. Their names are only ever
+// keys of a map, so none can lead outside the archive.
+type tarFile struct {
+	file    *os.File
+	members map[string]member
+}
+
+type member struct {
+	offset, size int64
+	link         string // the member that it stands for, if any
+}
+
+// openTar reads a file in place. A stream or a compressed file goes through a
+// temporary copy, as an archive's index comes after its layers.
+func openTar(ctx context.Context, location string, stdin io.Reader) (*tarFile, error) {
+	input := stdin
+	if location != Stdio {
+		f, err := os.Open(location)
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			return nil, failed.Err
+		}
+		head := make([]byte, 4)
+		if _, err := f.ReadAt(head, 0); err == nil && oci.Sniff(head) == oci.Plain && isRegular(f) {
+			return indexTar(ctx, f)
+		}
+		defer f.Close()
+		input = f
+	}
+	spool, err := oci.Spool()
+	if err != nil {
+		return nil, err
+	}
+	// In a goroutine, because a read of a pipe cannot be interrupted.
+	done := make(chan error, 1)
+	go func() { done <- decompressTo(spool, input) }()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		spool.Close()
+		return nil, err
+	}
+	return indexTar(ctx, spool)
+}
+
+func isRegular(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
+
+// decompressTo follows the tar as it goes, so that what is no tar, or has too
+// many members, is refused before it has filled the disk.
+func decompressTo(spool *os.File, r io.Reader) error {
+	content, err := oci.Decompress(r)
+	if err != nil {
+		return damaged(err)
+	}
+	defer content.Close()
+	copied := io.TeeReader(content, spool)
+	tr, buf := tar.NewReader(copied), make([]byte, 256<<10)
+	for members := 0; ; members++ {
+		if _, err := nextMember(tr, members); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if _, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, tr, buf); err != nil {
+			return damaged(err)
+		}
+	}
+	// What follows the tar is padding, and the compressor's checksum.
+	if _, err := io.CopyN(io.Discard, content, 64<<20); err != nil && !errors.Is(err, io.EOF) {
+		return damaged(err)
+	}
+	return nil
+}
+
+func nextMember(tr *tar.Reader, seen int) (*tar.Header, error) {
+	h, err := tr.Next()
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil, err
+	case seen == 0 && errors.Is(err, tar.ErrHeader):
+		return nil, fmt.Errorf("it is %w or not a tar archive (plain, gzip or zstd)", ErrCorrupt)
+	case err != nil && !errors.Is(err, tar.ErrInsecurePath):
+		return nil, damaged(err)
+	case seen >= oci.MaxArchiveMembers:
+		return nil, fmt.Errorf("it has over %d members, which is the limit; is it the output of `docker save`, not `docker export`?", oci.MaxArchiveMembers)
+	case len(h.Name)+len(h.Linkname) > 8192:
+		return nil, fmt.Errorf("the archive is %w: a member's name is longer than any path", ErrCorrupt)
+	}
+	return h, nil
+}
+
+func damaged(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		if failed.Op == "write" {
+			return fmt.Errorf("keep a temporary copy: %w; set TMPDIR to a folder with room", failed.Err)
+		}
+		return failed.Err
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the archive is truncated, or %w; save or copy it again", ErrCorrupt)
+	}
+	return fmt.Errorf("the archive is %w (%w); save or copy it again", ErrCorrupt, err)
+}
+
+// indexTar takes f over.
+func indexTar(ctx context.Context, f *os.File) (_ *tarFile, err error) {
+	defer func() {
+		if err != nil {
+			f.Close()
+		}
+	}()
+	t := &tarFile{file: f, members: map[string]member{}}
+	r := io.NewSectionReader(f, 0, 1<<62)
+	var end int64
+	for tr, seen := tar.NewReader(r), 0; ctx.Err() == nil; seen++ {
+		h, err := nextMember(tr, seen)
+		offset, _ := r.Seek(0, io.SeekCurrent) // a SectionReader always can
+		switch {
+		case errors.Is(err, io.EOF) && offset == 0:
+			return nil, errors.New("it is empty; did the command that writes it fail?")
+		case errors.Is(err, io.EOF) && offset < end+512:
+			return nil, damaged(io.ErrUnexpectedEOF) // cut just between two members
+		case errors.Is(err, io.EOF):
+			return t, nil
+		case err != nil:
+			return nil, err
+		}
+		name := path.Clean("/" + h.Name)
+		end = offset
+		switch h.Typeflag {
+		case tar.TypeReg:
+			t.members[name] = member{offset: offset, size: h.Size}
+			end += h.Size
+		case tar.TypeSymlink: // how docker and podman store a layer twice
+			t.members[name] = member{link: path.Join(path.Dir(name), h.Linkname)}
+		case tar.TypeLink:
+			t.members[name] = member{link: path.Clean("/" + h.Linkname)}
+		}
+	}
+	return nil, context.Cause(ctx)
+}
+
+// open returns a member, or nil.
+func (t *tarFile) open(name string) *io.SectionReader {
+	name = path.Clean("/" + name)
+	for range 8 {
+		m, ok := t.members[name]
+		if !ok {
+			break
+		} else if m.link == "" {
+			return io.NewSectionReader(t.file, m.offset, m.size)
+		}
+		name = m.link
+	}
+	return nil
+}
+
+func (t *tarFile) read(name string, limit int64) ([]byte, error) {
+	r := t.open(name)
+	if r == nil {
+		return nil, fmt.Errorf("%q: %w in the archive", name, ErrNotFound)
+	} else if r.Size() > limit {
+		return nil, fmt.Errorf("%q has %d bytes, over the limit of %d MiB", name, r.Size(), limit>>20)
+	}
+	return io.ReadAll(r)
+}

@@ -1,0 +1,114 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+)
+
+// Tee returns src such that reading a blob also copies it to the Writer's
+// store, out of the same download. Where there is no download to share, it
+// returns src as it is. The copies run until ctx ends, and wait waits for them.
+// One that fails is left to Write, which tries again and reports it.
+func (w *Writer) Tee(ctx context.Context, src Source) (shared Source, wait func()) {
+	t := &tee{Source: src, ctx: ctx, writer: w}
+	from, remote := src.(*repository)
+	to := w.Ref()
+	host := func(r Ref) string { return strings.SplitN(r.Location, "/", 2)[0] }
+	if !remote || to.Kind.IsArchive() || to.Kind == Registry && host(to) == host(from.ref) {
+		return src, func() {}
+	}
+	return t, t.copies.Wait
+}
+
+type tee struct {
+	Source
+	ctx    context.Context
+	writer *Writer
+	copies sync.WaitGroup
+}
+
+var errDetached = errors.New("the copy has stopped reading")
+
+func (t *tee) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
+	pr, pw := io.Pipe()
+	t.copies.Go(func() {
+		defer pw.CloseWithError(errDetached)
+		_ = t.writer.blob(t.ctx, desc, &tapped{Source: t.Source, tap: pw})
+	})
+	return oci.Verify(ctx, desc, &follower{pipe: pr, own: sync.OnceValues(func() (io.ReadCloser, error) {
+		return t.Source.Blob(ctx, desc)
+	})}), nil
+}
+
+// tapped is a Source whose first download also flows into a pipe.
+type tapped struct {
+	Source
+	tap    *io.PipeWriter
+	opened atomic.Bool
+}
+
+func (t *tapped) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
+	if t.opened.Swap(true) {
+		t.tap.CloseWithError(errDetached)
+		return t.Source.Blob(ctx, desc)
+	}
+	r, err := t.Source.Blob(ctx, desc)
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.TeeReader(r, t), r}, nil
+}
+
+// Write never fails: the copy goes on when the reader has lost interest.
+func (t *tapped) Write(p []byte) (int, error) {
+	_, _ = t.tap.Write(p)
+	return len(p), nil
+}
+
+// follower reads what a copy reads. If the copy proves needless or breaks off,
+// it goes on with a download of its own.
+type follower struct {
+	pipe     *io.PipeReader
+	own      func() (io.ReadCloser, error)
+	behind   int64 // how far its own download has to skip
+	detached atomic.Bool
+}
+
+func (f *follower) Read(p []byte) (int, error) {
+	if !f.detached.Load() {
+		n, err := f.pipe.Read(p)
+		if f.behind += int64(n); !errors.Is(err, errDetached) {
+			return n, err
+		}
+		f.detached.Store(true)
+	}
+	r, err := f.own()
+	if err != nil {
+		return 0, err
+	}
+	if _, err := io.CopyN(io.Discard, r, f.behind); err != nil {
+		return 0, err
+	}
+	f.behind = 0
+	return r.Read(p)
+}
+
+func (f *follower) Close() error {
+	if f.detached.Load() {
+		if r, err := f.own(); err == nil {
+			r.Close()
+		}
+	}
+	return f.pipe.Close()
+}

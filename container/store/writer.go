@@ -1,0 +1,121 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+)
+
+const parallelTransfers = 16
+
+// Writer copies images into a Store. It sends each blob once, however many
+// images and goroutines share it.
+type Writer struct {
+	Store
+
+	sent  flight.Group[v1.Hash, struct{}]
+	slots *semaphore.Weighted
+}
+
+// NewWriter returns a Writer for one run: it remembers what it has sent.
+func NewWriter(dst Store) *Writer {
+	w := &Writer{Store: dst, slots: semaphore.NewWeighted(parallelTransfers)}
+	w.sent.Remember = 4096
+	return w
+}
+
+// Write copies all of image and then gives it the names, so a failure never
+// leaves a name on a broken image. A layout or archive needs Commit afterwards.
+func (w *Writer) Write(ctx context.Context, image Image, names ...string) error {
+	err := w.write(ctx, image, names)
+	if errors.Is(err, ErrNotFound) && w.Ref().Kind == Registry {
+		// A restart or a garbage collection may have taken what we had sent.
+		w.sent.Forget()
+		err = w.write(ctx, image, names)
+	}
+	return err
+}
+
+func (w *Writer) write(ctx context.Context, image Image, names []string) error {
+	raw, err := w.parts(ctx, image.Source, &image.Descriptor, 0)
+	if err != nil {
+		return fmt.Errorf("write to %s: %w", w.Ref(), err)
+	}
+	top := &Overlay{Base: image.Source} // so that each name does not fetch it again
+	top.AddBytes(image.Descriptor.Digest, raw)
+	image.Source = top
+
+	g, ctx := errgroup.WithContext(ctx)
+	if w.Ref().Kind == Registry {
+		g.SetLimit(parallelTransfers)
+	} else {
+		g.SetLimit(1) // the order of names is part of a file
+	}
+	for _, name := range names {
+		g.Go(func() error {
+			if err := w.Tag(ctx, name, image); err != nil {
+				return fmt.Errorf("write %s:%s: %w", w.Ref(), name, err)
+			}
+			return nil
+		})
+	}
+	return g.Wait()
+}
+
+// parts copies everything that a manifest refers to, and returns the manifest.
+// It corrects desc by it: a registry wants the type that the manifest itself states.
+func (w *Writer) parts(ctx context.Context, src Source, desc *v1.Descriptor, depth int) ([]byte, error) {
+	if depth > oci.MaxIndexDepth {
+		return nil, oci.ErrTooDeep
+	}
+	raw, err := src.Manifest(ctx, *desc)
+	if err != nil {
+		return nil, err
+	}
+	m, err := oci.ParseManifest(desc.MediaType, raw)
+	if err != nil {
+		return nil, err
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelTransfers)
+	for _, blob := range m.Blobs() {
+		if !oci.IsForeign(blob) {
+			g.Go(func() error { return w.blob(ctx, blob, origin(src, blob.Digest)) })
+		}
+	}
+	for _, child := range m.Manifests {
+		g.Go(func() error {
+			return w.once(ctx, child.Digest, func() error {
+				raw, err := w.parts(ctx, src, &child, depth+1)
+				if err != nil {
+					return err
+				}
+				return w.PutManifest(ctx, child, raw)
+			})
+		})
+	}
+	desc.MediaType, desc.Size = m.MediaType, int64(len(raw))
+	return raw, g.Wait()
+}
+
+func (w *Writer) blob(ctx context.Context, desc v1.Descriptor, from Source) error {
+	return w.once(ctx, desc.Digest, func() error {
+		if err := w.slots.Acquire(ctx, 1); err != nil {
+			return context.Cause(ctx)
+		}
+		defer w.slots.Release(1)
+		return w.PutBlob(ctx, desc, from)
+	})
+}
+
+func (w *Writer) once(ctx context.Context, digest v1.Hash, send func() error) error {
+	_, err := w.sent.Do(ctx, digest, func() (struct{}, error) { return struct{}{}, send() })
+	return err
+}
