@@ -1,0 +1,169 @@
+package container
+
+import (
+	"encoding/json"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/rawjson"
+	"github.com/rtk-inject/rtk-inject/layer"
+)
+
+const telemetryKey = "RTK_TELEMETRY_DISABLED"
+
+// replaced keeps the base's values that a twin overrides. With them, patching
+// a twin gives the very image that patching its base would.
+type replaced struct {
+	// Env has a variable's former values: none if it was added, several if the
+	// base repeats it. The added telemetry switch goes without saying.
+	Env map[string][]string `json:"env,omitempty"`
+	// Labels and Fields (of the config itself) have former JSON values: null
+	// for one that was added.
+	Labels map[string]json.RawMessage `json:"labels,omitempty"`
+	Fields map[string]json.RawMessage `json:"fields,omitempty"`
+}
+
+type historyEntry struct {
+	Created   json.RawMessage `json:"created"`
+	CreatedBy string          `json:"created_by,omitempty"`
+}
+
+// patchConfig returns an image's config with the layer, the variables and the record.
+func (in *Injector) patchConfig(n *node, record Record) []byte {
+	config := rawjson.Parse(n.rawConfig)
+	unexplained := len(n.config.RootFS.DiffIDs)
+	for _, h := range n.config.History {
+		if !h.EmptyLayer {
+			unexplained--
+		}
+	}
+	if n.record != nil {
+		unpatchConfig(config, n.record.replaced)
+	}
+
+	was := replaced{Env: map[string][]string{}, Labels: map[string]json.RawMessage{}, Fields: map[string]json.RawMessage{}}
+	created := config.Raw(config.Field("created"))
+	if in.created() != "" {
+		was.Fields[config.Field("created")], created = created, rawjson.Encode(in.created())
+	} else if len(created) == 0 || created[0] != '"' {
+		created = rawjson.Encode("1970-01-01T00:00:00Z") // podman cannot show history without a time
+	}
+
+	rawjson.Edit(config, "config", func(c *rawjson.Object) {
+		rawjson.Edit(c, "Env", func(env *[]string) { *env = patchEnv(*env, in.opts.Env, was.Env) })
+		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) {
+			labels.DeleteFunc(func(key string) bool { return strings.HasPrefix(key, labelPrefix) })
+			for _, key := range slices.Sorted(maps.Keys(in.opts.Labels)) {
+				was.Labels[key] = labels.Raw(key)
+				labels.Set(key, in.opts.Labels[key])
+			}
+			record.replaced = was
+			record.write(labels, n.layer.DiffID)
+		})
+	})
+	editDiffIDs(config, func(ids []v1.Hash) []v1.Hash { return append(ids, n.layer.DiffID) })
+	rawjson.Edit(config, "history", func(history *[]json.RawMessage) {
+		// Tools pair entries with layers, and some refuse a wrong count.
+		for range unexplained {
+			*history = append(*history, rawjson.Encode(historyEntry{Created: created}))
+		}
+		*history = append(*history, rawjson.Encode(historyEntry{created, historyPrefix + " # rtk " + record.Version}))
+	})
+	if in.created() != "" {
+		config.Set(config.Field("created"), created)
+	}
+	return rawjson.Encode(config)
+}
+
+func unpatchConfig(config *rawjson.Object, was replaced) {
+	restore(config, was.Fields)
+	rawjson.Edit(config, "config", func(c *rawjson.Object) {
+		rawjson.Edit(c, "Env", func(env *[]string) { *env = restoreEnv(*env, was.Env) })
+		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) { restore(labels, was.Labels) })
+	})
+	editDiffIDs(config, func(ids []v1.Hash) []v1.Hash { return ids[:len(ids)-1] })
+	rawjson.Edit(config, "history", func(history *[]json.RawMessage) { *history = (*history)[:len(*history)-1] })
+}
+
+func editDiffIDs(config *rawjson.Object, change func([]v1.Hash) []v1.Hash) {
+	rawjson.Edit(config, "rootfs", func(rootfs *rawjson.Object) {
+		if rootfs.Raw(rootfs.Field("type")) == nil {
+			rootfs.Set("type", "layers")
+		}
+		rawjson.Edit(rootfs, "diff_ids", func(ids *[]v1.Hash) { *ids = change(*ids) })
+	})
+}
+
+func restore(o *rawjson.Object, was map[string]json.RawMessage) {
+	for _, key := range slices.Sorted(maps.Keys(was)) {
+		if value := was[key]; string(value) == "null" {
+			o.Delete(key)
+		} else {
+			o.Set(key, value)
+		}
+	}
+}
+
+// patchEnv notes in was what it overrides.
+func patchEnv(base, extra []string, was map[string][]string) []string {
+	env := slices.Clone(base)
+	for _, entry := range append([]string{telemetryKey + "=1"}, extra...) {
+		key, _, _ := strings.Cut(entry, "=")
+		was[key] = valuesOf(base, key)
+		if len(valuesOf(env, key)) == 0 {
+			env = append(env, entry)
+		}
+		// Every one: runtimes differ in which of a repeated variable they take.
+		for i := range env {
+			if strings.HasPrefix(env[i], key+"=") {
+				env[i] = entry
+			}
+		}
+	}
+	if len(was[telemetryKey]) == 0 {
+		delete(was, telemetryKey)
+	}
+
+	// With no PATH a runtime supplies its default, which has the folder.
+	bin := path.Dir(layer.Path)
+	for i := range env {
+		dirs, ok := strings.CutPrefix(env[i], "PATH=")
+		if ok && !slices.ContainsFunc(strings.Split(dirs, ":"), func(dir string) bool { return path.Clean(dir) == bin }) {
+			was["PATH"] = valuesOf(base, "PATH")
+			if dirs != "" {
+				env[i] += ":"
+			}
+			env[i] += bin
+		}
+	}
+	return env
+}
+
+func restoreEnv(env []string, was map[string][]string) []string {
+	var restored []string
+	seen := map[string]int{}
+	for _, entry := range env {
+		key, _, isVariable := strings.Cut(entry, "=")
+		values, changed := was[key]
+		if !isVariable || !changed && key != telemetryKey {
+			restored = append(restored, entry)
+		} else if seen[key]++; seen[key] <= len(values) {
+			restored = append(restored, key+"="+values[seen[key]-1])
+		}
+	}
+	return restored
+}
+
+func valuesOf(env []string, key string) []string {
+	values := []string{}
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, key+"="); ok {
+			values = append(values, value)
+		}
+	}
+	return values
+}

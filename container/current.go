@@ -1,0 +1,68 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+)
+
+// Inspect returns the record of each image under twin that is our own output.
+// It reads no layer. For anything else, artifacts included, it returns none.
+func (in *Injector) Inspect(ctx context.Context, twin store.Image) ([]Record, error) {
+	l := &loader{in: in, image: twin}
+	root := &node{desc: twin.Descriptor}
+	if err := l.fill(ctx, root, 0); err != nil {
+		return nil, err
+	}
+	l.remember()
+	var records []Record
+	for _, n := range patchedImages(root) {
+		records = append(records, *n.record)
+	}
+	return records, nil
+}
+
+// current returns twin as a Result if its labels say that it was made from
+// base by our recipe, and nil otherwise. Of the base it needs only the digest.
+func (in *Injector) current(ctx context.Context, base, twin store.Image) *Result {
+	if twin.Descriptor.Digest == base.Descriptor.Digest {
+		return nil // Inject knows its own output, and the base may be none
+	}
+	l := &loader{in: in, image: twin}
+	root, err := l.load(ctx)
+	// Whatever keeps it from being read, the way on is to make it anew.
+	if err != nil || !in.hasRecipe(root, base) || len(root.all(roleAbsent)) > 0 {
+		return nil
+	}
+	patched := patchedImages(root)
+	for _, n := range patched {
+		recorded := n.record.Base
+		if root.role == roleIndex {
+			recorded = n.record.Index
+		}
+		if recorded != base.ID() {
+			return nil
+		}
+	}
+	l.remember()
+	twin.Name = cmp.Or(base.Name, twin.Name)
+	return &Result{Image: twin, Base: base, Platforms: platformsOf(patched)}
+}
+
+// hasRecipe reports whether root is our own output, by the recipe for base.
+func (in *Injector) hasRecipe(root *node, base store.Image) bool {
+	ofIndex := in.recipe(base, "")
+	if root.role == roleImage {
+		// It may also be one platform taken out of a twin index.
+		return root.record != nil && in.selects(root.platform) && in.checkSelection(root) == nil &&
+			(root.record.Recipe == ofIndex || root.record.Recipe == in.recipe(base, root.platform.Architecture))
+	}
+	return len(patchedImages(root)) > 0 && len(root.all(roleUnselected)) == 0 && !slices.ContainsFunc(root.all(roleImage), func(n *node) bool {
+		if n.record == nil {
+			return in.opts.Unsupported != Keep
+		}
+		return n.record.Recipe != ofIndex
+	})
+}

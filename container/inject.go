@@ -1,0 +1,162 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// Inject returns the twin of base, an image or an index, and writes nothing.
+// If base is a twin of the same recipe, it is the result; if of another, its
+// rtk is replaced.
+func (in *Injector) Inject(ctx context.Context, base store.Image) (*Result, error) {
+	return in.inject(ctx, base, base.Source, base.Kind)
+}
+
+// inject reads layers through scanned, and suits the twin to a kind of store.
+func (in *Injector) inject(ctx context.Context, base store.Image, scanned store.Source, target store.Kind) (*Result, error) {
+	if in.opts.RecordBaseName && in.baseName(base) == "" {
+		return nil, errors.New("the base has no full name to record; give one with --base-name=NAME")
+	}
+	l := &loader{in: in, image: base, skip: in.settledByPlatform}
+	root, err := l.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &renderer{in: in, base: base, target: target, overlay: &store.Overlay{Base: base.Source}, documents: &l.fetched}
+	// A twin out of an archive may have to be adapted, so it is made anew. That
+	// gives the same config.
+	if in.hasRecipe(root, base) && (base.Kind == store.Registry || !r.mustAdapt(root)) {
+		l.remember()
+		return r.result(root.desc, root), nil
+	}
+
+	for _, n := range root.all(roleImage) {
+		in.settledByPlatform(n)
+	}
+	if err := in.checkSelection(root); err != nil {
+		return nil, err
+	}
+	images := root.all(roleImage)
+	// All of rtk is verified before any layer is read, or copied while it is read.
+	err = in.forSupported(ctx, images, func(ctx context.Context, n *node) (err error) {
+		n.binary, err = in.rtk.Binary(ctx, n.platform.Architecture)
+		return err
+	})
+	if err == nil {
+		err = in.forSupported(ctx, images, func(ctx context.Context, n *node) error {
+			if !n.binary.ELF().Static() {
+				return in.buildLayer(ctx, n, base.Source) // it may yet be dropped, so copy nothing
+			}
+			return in.buildLayer(ctx, n, scanned)
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.render(ctx, root)
+	if err == nil {
+		l.remember()
+	}
+	return result, err
+}
+
+// settledByPlatform marks an image that its platform alone rules out.
+func (in *Injector) settledByPlatform(n *node) bool {
+	p := n.platform
+	switch {
+	case n.config == nil && (!n.desc.MediaType.IsImage() || p.Architecture == "" || p.Architecture == "unknown"):
+		return false // it may be no image at all
+	case !in.selects(p):
+		n.role = roleUnselected
+	case p.OS != "linux":
+		n.unsupported = errors.New("rtk is added only to Linux images")
+	case p.Architecture == "":
+		n.unsupported = errors.New("the image does not say what its architecture is")
+	case len(in.rtk.Digests(p.Architecture)) == 0:
+		_, n.unsupported = in.rtk.Binary(context.Background(), p.Architecture) // fails at once, and says why
+	default:
+		return false
+	}
+	return true
+}
+
+// forSupported runs a step for the platforms side by side. It marks those that
+// turn out to be unsupported, and stops as soon as that dooms the whole.
+func (in *Injector) forSupported(ctx context.Context, images []*node, step func(context.Context, *node) error) error {
+	if err := in.checkServed(images); err != nil {
+		return err
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(4) // each scan has buffers of its own
+	for _, n := range images {
+		if n.unsupported != nil {
+			continue
+		}
+		g.Go(func() error {
+			err := step(ctx, n)
+			if errors.Is(err, verify.ErrNoBuild) || errors.Is(err, layer.ErrCannotRun) {
+				n.unsupported = err
+			} else if err != nil {
+				return fmt.Errorf("%s: %w", n.platform, err)
+			}
+			return nil
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	return in.checkServed(images)
+}
+
+func (in *Injector) buildLayer(ctx context.Context, n *node, src store.Source) (err error) {
+	layers, settings := n.baseLayers(), n.config.Config
+	if in.opts.NoScan {
+		if !n.binary.ELF().Static() {
+			return fmt.Errorf("%w: it is dynamically linked, and --no-scan does not look for its libraries", layer.ErrCannotRun)
+		}
+		layers = nil
+	}
+	base := in.layers.Base(layers, src.Blob)
+	if err := base.CheckLibraries(ctx, n.binary.ELF(), slices.Concat(settings.Env, in.opts.Env)); err != nil {
+		return err
+	}
+	if n.layer, err = base.Build(ctx, n.binary); err != nil {
+		return err
+	}
+
+	if err := base.CheckAccess(ctx, settings.User, path.Dir(layer.Path)); errors.Is(err, layer.ErrCannotRun) {
+		n.warnings = append(n.warnings, fmt.Sprintf("%s: as the image's USER %q, %v; open that folder in the base, or run as another user", n.platform, settings.User, err))
+	} else if err != nil {
+		return err
+	}
+	for _, volume := range slices.Sorted(maps.Keys(settings.Volumes)) {
+		prefix := strings.TrimSuffix(path.Clean("/"+volume), "/") + "/"
+		if strings.HasPrefix(layer.Path, prefix) || strings.HasPrefix(n.layer.RealPath, prefix) {
+			n.warnings = append(n.warnings, fmt.Sprintf("%s: %s lies under the VOLUME %s; an existing volume mounted there will hide rtk", n.platform, n.layer.RealPath, volume))
+		}
+	}
+	return nil
+}
+
+// platformsOf lists the platforms of images, each once.
+func platformsOf(images []*node) []v1.Platform {
+	var platforms []v1.Platform
+	for _, n := range images {
+		if !slices.ContainsFunc(platforms, n.platform.Equals) {
+			platforms = append(platforms, n.platform)
+		}
+	}
+	return platforms
+}

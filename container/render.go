@@ -1,0 +1,207 @@
+package container
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/rawjson"
+)
+
+const (
+	baseDigestKey = "org.opencontainers.image.base.digest"
+	baseNameKey   = "org.opencontainers.image.base.name"
+)
+
+// renderer writes the twin's manifests and configs, once every layer is built.
+type renderer struct {
+	in        *Injector
+	base      store.Image
+	target    store.Kind
+	overlay   *store.Overlay
+	documents *sync.Map // for the cache
+
+	index    v1.Hash // the base index to record
+	recipe   string
+	ownIndex bool // the base is an index that we made
+	changed  map[string]bool
+	warnings []string
+}
+
+func (r *renderer) render(ctx context.Context, root *node) (*Result, error) {
+	r.changed = map[string]bool{}
+	patched := patchedImages(root)
+	if root.role == roleIndex {
+		r.index, r.recipe = r.base.ID(), r.in.recipe(r.base, "")
+		if first := patched[0].record; first != nil && first.Index != (v1.Hash{}) {
+			r.ownIndex = !slices.ContainsFunc(patched, func(n *node) bool { return n.record == nil || n.record.Index != first.Index })
+		}
+		if r.ownIndex {
+			r.index = patched[0].record.Index
+		}
+	} else {
+		if r.recipe = r.in.recipe(r.base, root.platform.Architecture); root.record != nil {
+			r.index = root.record.Index
+		}
+		root.desc.Digest = r.base.ID()
+	}
+	for _, n := range slices.Concat(root.all(roleImage), root.all(roleUnselected), root.all(roleAbsent), root.all(roleIndex)) {
+		r.changed[n.desc.Digest.String()] = n.unsupported == nil || r.in.opts.Unsupported != Keep
+	}
+	desc, err := r.node(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	return r.result(*desc, root), nil
+}
+
+func (r *renderer) result(desc v1.Descriptor, root *node) *Result {
+	desc = v1.Descriptor{MediaType: desc.MediaType, Digest: desc.Digest, Size: desc.Size}
+	return &Result{
+		Image: store.Image{Descriptor: desc, Source: r.overlay, Kind: r.base.Kind, Name: r.base.Name},
+		Base:  r.base, Platforms: platformsOf(patchedImages(root)), Warnings: r.warnings,
+	}
+}
+
+// patchedImages returns the images that have rtk, or are about to.
+func patchedImages(root *node) []*node {
+	return slices.DeleteFunc(root.all(roleImage), func(n *node) bool {
+		return n.unsupported != nil || n.layer == nil && n.record == nil
+	})
+}
+
+func (r *renderer) warn(message string) {
+	if !slices.Contains(r.warnings, message) {
+		r.warnings = append(r.warnings, message)
+	}
+}
+
+// node returns what takes n's place: a new manifest, its own, or nil.
+func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
+	switch n.role {
+	case roleIndex:
+		return r.indexManifest(ctx, n)
+	case roleImage:
+		if n.unsupported == nil {
+			return r.imageManifest(ctx, n)
+		}
+		if r.warn(r.in.unsupportedWarning(n)); r.in.opts.Unsupported == Keep {
+			return &n.desc, nil
+		}
+	case roleArtifact:
+		subject, _ := oci.Attests(n.desc)
+		if n.manifest != nil && n.manifest.Subject != nil {
+			subject = n.manifest.Subject.Digest.String()
+		}
+		if !r.changed[subject] {
+			return &n.desc, nil
+		}
+		r.warn("dropped the base's attestations, which do not describe the new image; attest and sign the printed digest")
+	case roleAbsent:
+		if _, attests := oci.Attests(n.desc); !attests && r.in.selects(n.platform) {
+			r.warn(fmt.Sprintf("dropped %s: the index lists it, but its content is not there", n.platform))
+		}
+	}
+	return nil, nil
+}
+
+func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, error) {
+	for _, message := range n.warnings {
+		r.warn(message)
+	}
+	record := Record{Version: n.binary.Version(), Binary: n.binary.Digest(), Base: n.desc.Digest, Index: r.index, Recipe: r.recipe}
+	if n.record != nil {
+		record.Base = n.record.Base
+	}
+	manifest, mediaType, err := r.adapted(ctx, n)
+	if err != nil {
+		return nil, err
+	}
+	config := r.add("", r.in.patchConfig(n, record))
+	rawjson.Edit(manifest, "config", func(desc *rawjson.Object) { repoint(desc, config) })
+
+	ours := v1.Descriptor{MediaType: types.OCILayer, Digest: n.layer.Digest, Size: n.layer.Size}
+	if oci.IsDocker(mediaType) {
+		ours.MediaType = types.DockerLayer
+	} else {
+		r.annotate(manifest, record.Base.String())
+	}
+	r.overlay.Add(ours.Digest, n.layer.Reader)
+	rawjson.Edit(manifest, "layers", func(layers *[]json.RawMessage) {
+		*layers = append((*layers)[:len(n.baseLayers())], rawjson.Encode(ours))
+	})
+	desc := r.add(mediaType, rawjson.Encode(manifest))
+	desc.Annotations = map[string]string{baseDigestKey: record.Base.String()}
+	return &desc, nil
+}
+
+func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, error) {
+	index := rawjson.Parse(n.raw)
+	var entries, kept []*rawjson.Object
+	_ = json.Unmarshal(index.Raw(index.Field("manifests")), &entries) // ParseManifest has read the same
+	for i, child := range n.children {
+		desc, err := r.node(ctx, child)
+		if err != nil {
+			return nil, err
+		} else if desc == nil {
+			continue
+		}
+		if desc != &child.desc {
+			repoint(entries[i], *desc)
+			// Docker's official images repeat these in the index.
+			if a := child.desc.Annotations; a[baseDigestKey]+a[baseNameKey] != "" {
+				r.annotate(entries[i], desc.Annotations[baseDigestKey])
+			}
+		}
+		kept = append(kept, entries[i])
+	}
+	if len(kept) == 0 {
+		return nil, nil // a nested index; the top one has at least one patched image
+	}
+	index.Set(index.Field("manifests"), kept)
+
+	base := n.desc.Digest.String()
+	if recorded := n.manifest.Annotations[baseDigestKey]; r.ownIndex && recorded != "" {
+		base = recorded
+	}
+	if !oci.IsDocker(n.manifest.MediaType) { // Docker's types have none, and GCR refuses them there
+		r.annotate(index, base)
+	}
+	desc := r.add(n.manifest.MediaType, rawjson.Encode(index))
+	desc.Annotations = map[string]string{baseDigestKey: base}
+	return &desc, nil
+}
+
+func (r *renderer) add(mediaType types.MediaType, document []byte) v1.Descriptor {
+	desc := oci.Describe(mediaType, document)
+	r.overlay.AddBytes(desc.Digest, document)
+	if r.target == store.Registry {
+		r.documents.Store(desc.Digest, document) // the next run will ask whether the twin is current
+	}
+	return desc
+}
+
+// annotate names the immediate base, in place of what the base said of its own.
+func (r *renderer) annotate(o *rawjson.Object, baseDigest string) {
+	rawjson.Edit(o, "annotations", func(annotations *rawjson.Object) {
+		annotations.Delete(baseDigestKey, baseNameKey)
+		annotations.Set(baseDigestKey, baseDigest)
+		if name := r.in.baseName(r.base); name != "" {
+			annotations.Set(baseNameKey, name)
+		}
+	})
+}
+
+// repoint makes a descriptor describe other content.
+func repoint(desc *rawjson.Object, to v1.Descriptor) {
+	desc.Set(desc.Field("digest"), to.Digest)
+	desc.Set(desc.Field("size"), to.Size)
+	desc.Delete(desc.Field("data"), desc.Field("urls")) // both lead to the old content
+}

@@ -1,0 +1,195 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/cache"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// role is what an entry of an index is to us.
+type role int
+
+const (
+	roleImage role = iota
+	roleIndex
+	roleArtifact   // anything else; it passes through
+	roleUnselected // an image of a platform that was not asked for
+	roleAbsent     // listed, but not in the layout or archive
+)
+
+// node is a manifest, with what is learnt and decided about it on the way.
+type node struct {
+	desc     v1.Descriptor
+	role     role
+	raw      []byte
+	manifest *oci.Manifest
+	children []*node
+
+	platform  v1.Platform
+	rawConfig []byte
+	config    *oci.Config
+	record    *Record // set if the image is our own output
+
+	unsupported error // why no rtk runs on it
+	binary      *verify.Binary
+	layer       *layer.Layer
+	warnings    []string
+}
+
+// all returns the nodes of a role under n, in order.
+func (n *node) all(r role) []*node {
+	var found []*node
+	if n.role == r {
+		found = append(found, n)
+	}
+	for _, child := range n.children {
+		found = append(found, child.all(r)...)
+	}
+	return found
+}
+
+// baseLayers leaves out our own layer, which is about to be replaced.
+func (n *node) baseLayers() []v1.Descriptor {
+	if n.record != nil {
+		return n.manifest.Layers[:len(n.manifest.Layers)-1]
+	}
+	return n.manifest.Layers
+}
+
+// loader reads the manifests and configs of one image or index, side by side.
+type loader struct {
+	in    *Injector
+	image store.Image
+	// skip, if set, may settle a child from its descriptor, to spare its download.
+	skip func(*node) bool
+
+	count   atomic.Int32
+	fetched sync.Map // v1.Hash to []byte: what remember is to cache
+}
+
+func (l *loader) load(ctx context.Context) (*node, error) {
+	root := &node{desc: l.image.Descriptor}
+	if err := l.fill(ctx, root, 0); err != nil {
+		return nil, err
+	}
+	if root.role == roleArtifact {
+		return nil, root.manifest.CheckImage()
+	}
+	return root, nil
+}
+
+func (l *loader) fill(ctx context.Context, n *node, depth int) (err error) {
+	if depth > oci.MaxIndexDepth {
+		return oci.ErrTooDeep
+	} else if l.count.Add(1) > oci.MaxManifests {
+		return fmt.Errorf("it has over %d manifests, which is the limit", oci.MaxManifests)
+	}
+	if n.raw, err = l.document(ctx, n.desc, l.image.Source.Manifest); err != nil {
+		return err
+	}
+	if n.manifest, err = oci.ParseManifest(n.desc.MediaType, n.raw); err != nil {
+		return err
+	}
+	if n.manifest.MediaType.IsIndex() {
+		return l.fillIndex(ctx, n, depth)
+	} else if n.manifest.CheckImage() != nil {
+		n.role = roleArtifact
+		return nil
+	}
+
+	n.rawConfig, err = l.document(ctx, *n.manifest.Config, func(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+		return oci.ReadAll(ctx, l.image.Source.Blob, desc, oci.MaxConfigSize)
+	})
+	if err != nil {
+		return err
+	}
+	if n.config, err = oci.ParseConfig(n.rawConfig, len(n.manifest.Layers)); err != nil {
+		return err
+	}
+	// Runtimes choose by the index, and cross-built configs often get it wrong.
+	if n.platform.Architecture == "" {
+		n.platform = n.config.Platform
+	}
+	n.record, err = readRecord(n.config)
+	return err
+}
+
+func (l *loader) fillIndex(ctx context.Context, n *node, depth int) error {
+	n.role = roleIndex
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(16)
+	for _, desc := range n.manifest.Manifests {
+		child := &node{desc: desc}
+		n.children = append(n.children, child)
+		if desc.Platform != nil {
+			child.platform = oci.Normalize(*desc.Platform)
+		}
+		_, attests := oci.Attests(desc)
+		if attests {
+			child.role = roleArtifact
+		}
+		// Layouts and archives are read in full, to see what they really hold.
+		if l.image.Kind == store.Registry && (attests || l.skip != nil && l.skip(child)) {
+			continue
+		}
+		g.Go(func() error {
+			err := l.fill(ctx, child, depth+1)
+			if errors.Is(err, store.ErrNotFound) && l.image.Kind != store.Registry {
+				child.role, err = roleAbsent, nil
+			} else if attests {
+				child.role = roleArtifact
+			}
+			return err
+		})
+	}
+	return g.Wait()
+}
+
+// document reads a manifest or config. Those of a registry are cached by
+// digest, so that a rerun asks only where the tags point.
+func (l *loader) document(ctx context.Context, desc v1.Descriptor, read func(context.Context, v1.Descriptor) ([]byte, error)) ([]byte, error) {
+	if l.image.Kind != store.Registry {
+		return read(ctx, desc)
+	}
+	return l.in.documents.Do(ctx, desc.Digest, func() ([]byte, error) {
+		if data, ok := l.in.cache().Get(cache.Documents, desc.Digest.String()); ok {
+			return data, nil
+		}
+		data, err := read(ctx, desc)
+		if err == nil {
+			l.fetched.Store(desc.Digest, data)
+		}
+		return data, err
+	})
+}
+
+// remember caches what was fetched. It comes last, so that a run that a
+// checksum stops has written nothing at all.
+func (l *loader) remember() {
+	for digest, data := range l.fetched.Range {
+		_ = l.in.cache().Put(cache.Documents, digest.(v1.Hash).String(), data.([]byte))
+	}
+}
+
+func (in *Injector) cache() cache.Dir { return cache.Dir(in.opts.CacheDir) }
+
+func (in *Injector) selects(p v1.Platform) bool {
+	return len(in.opts.Platforms) == 0 || in.names(p)
+}
+
+// names reports whether the user asked for p in so many words.
+func (in *Injector) names(p v1.Platform) bool {
+	return slices.ContainsFunc(in.opts.Platforms, func(want v1.Platform) bool { return oci.Matches(p, want) })
+}
