@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the container tools, and makes a real Debian root filesystem at
-# $RTK_DEV_TOOLS/debian.tar.
+# $RTK_DEV_TOOLS/debian.tar, and as an image in the layout debian-oci.
 set -euo pipefail
 . scripts/tools.sh
 
@@ -15,3 +15,17 @@ make_debian() {
 }
 
 once debian-12 make_debian
+
+make_debian_layout() {
+  local image=$RTK_DEV_TOOLS/debian-oci
+  rm -rf "$image"
+  umoci init --layout "$image"
+  umoci new --image "$image:12"
+  umoci raw add-layer --image "$image:12" "$RTK_DEV_TOOLS/debian.tar"
+  umoci config --image "$image:12" --config.cmd bash \
+    --config.env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+  umoci gc --layout "$image"
+  chmod -R a+rX "$image"
+}
+
+once debian-12-layout make_debian_layout

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/spf13/pflag"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// sourceName is what a bare --base-name stands for.
+const sourceName = "SRC"
+
+// imageFlags decide what a twin holds.
+type imageFlags struct {
+	platforms, env, labels []string
+	unsupported, baseName  string
+	noScan                 bool
+}
+
+func (f *imageFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.platforms, "platform", nil, "keep only `OS/ARCH[/VARIANT]`, which must get rtk; repeatable")
+	flags.StringVar(&f.unsupported, "unsupported", string(container.Drop), "`POLICY` for a platform that no rtk runs on: drop, keep or fail")
+	flags.BoolVar(&f.noScan, "no-scan", false, "read no layer, and assume that /usr/local/bin and its parents are plain 0755 folders")
+	flags.StringArrayVar(&f.env, "env", nil, "also set the variable `KEY=VALUE` in the image; repeatable")
+	flags.StringArrayVar(&f.labels, "label", nil, "also set the label `KEY=VALUE`; repeatable")
+	flags.StringVar(&f.baseName, "base-name", "", "record the source's name, or `NAME`, in the base.name annotation")
+	flags.Lookup("base-name").NoOptDefVal = sourceName
+}
+
+func (f *imageFlags) options(a *app) (opts container.Options, err error) {
+	opts = container.Options{
+		Unsupported: container.Policy(f.unsupported), NoScan: f.noScan, Env: f.env, Labels: map[string]string{},
+		RecordBaseName: f.baseName != "", CacheDir: a.cacheDir,
+	}
+	if f.baseName != sourceName {
+		opts.BaseName = f.baseName
+	}
+	if opts.Platforms, err = parsePlatforms(f.platforms); err != nil {
+		return opts, err
+	}
+	for _, label := range f.labels {
+		key, value, ok := strings.Cut(label, "=")
+		if !ok {
+			return opts, usagef("label %q is not KEY=VALUE", label)
+		}
+		opts.Labels[key] = value
+	}
+	if epoch := os.Getenv("SOURCE_DATE_EPOCH"); epoch != "" {
+		seconds, err := strconv.ParseUint(strings.TrimSpace(epoch), 10, 37) // up to the year 6000
+		if err != nil {
+			return opts, usagef("SOURCE_DATE_EPOCH is %q, not a number of seconds since 1970", epoch)
+		}
+		opts.Created = time.Unix(int64(seconds), 0)
+	}
+	return opts, nil
+}
+
+func (f *imageFlags) injector(a *app, rtk *verify.Release) (*container.Injector, error) {
+	opts, err := f.options(a)
+	if err != nil {
+		return nil, err
+	}
+	injector, err := container.New(rtk, opts)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return injector, nil
+}
+
+func parsePlatforms(names []string) ([]v1.Platform, error) {
+	var platforms []v1.Platform
+	for _, name := range names {
+		if name == "all" && len(names) == 1 {
+			break
+		}
+		p, err := oci.ParsePlatform(name)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		platforms = append(platforms, p)
+	}
+	return platforms, nil
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/spf13/pflag"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/web"
+)
+
+// networkFlags say how servers are reached, and as whom.
+type networkFlags struct {
+	caFiles, insecureTLS, plainHTTP []string
+	stallTimeout                    time.Duration
+	src, dst                        loginFlags
+}
+
+// register adds the TLS and timeout flags. A command that logs in also calls
+// registerSource, registerDestination or both.
+func (f *networkFlags) register(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.caFiles, "ca-file", nil, "also trust the CA certificates in `FILE`; repeatable")
+	flags.StringSliceVar(&f.insecureTLS, "insecure-tls", nil, "do not check the certificate of `HOST`; repeatable")
+	flags.StringSliceVar(&f.plainHTTP, "plain-http", nil, "talk to `HOST` without TLS; repeatable")
+	flags.DurationVar(&f.stallTimeout, "stall-timeout", web.DefaultStallTimeout, "retry a request that carries nothing for this long")
+	withVariables(flags, "ca-file", "insecure-tls", "plain-http", "stall-timeout")
+}
+
+func (f *networkFlags) registerSource(flags *pflag.FlagSet) { f.src.register(flags, "src", "source") }
+
+func (f *networkFlags) registerDestination(flags *pflag.FlagSet) {
+	f.dst.register(flags, "dst", "destination")
+}
+
+// options may read standard input, so it is called once.
+func (f *networkFlags) options(ctx context.Context, a *app) (opts store.Options, err error) {
+	for _, host := range slices.Concat(f.insecureTLS, f.plainHTTP) {
+		if host == "" || strings.ContainsAny(host, "/@* ") || strings.HasPrefix(host, "-") {
+			return opts, usagef("--plain-http and --insecure-tls take HOST or HOST:PORT, not %q", host)
+		}
+	}
+	if f.stallTimeout <= 0 {
+		return opts, usagef("--stall-timeout must be above zero")
+	}
+	opts = store.Options{
+		CAFiles: f.caFiles, InsecureTLS: f.insecureTLS, PlainHTTP: f.plainHTTP, StallTimeout: f.stallTimeout,
+		Stdin: a.stdin, Stdout: a.stdout, Log: slog.New(a.console), Progress: a.console.progress,
+	}
+	srcInput, dstInput, err := f.readPasswords(ctx, a.stdin)
+	if err != nil {
+		return opts, err
+	}
+	if opts.SourceLogin, err = f.src.login(srcInput); err != nil {
+		return opts, err
+	}
+	opts.DestinationLogin, err = f.dst.login(dstInput)
+	return opts, err
+}
+
+func (f *networkFlags) client(ctx context.Context, a *app) (*store.Client, error) {
+	opts, err := f.options(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	return store.NewClient(opts)
+}
+
+// checkStdin refuses an image on standard input when a password is there.
+func (f *networkFlags) checkStdin(src store.Ref) error {
+	if src.Location == store.Stdio && (f.src.fromStdin || f.dst.fromStdin) {
+		return usagef("standard input cannot hold both the image and a password; set RTK_INJECT_DST_PASSWORD or RTK_INJECT_SRC_PASSWORD")
+	}
+	return nil
+}
+
+// readPasswords gives all of the input to one side, as a JSON key has many
+// lines. For two sides the first line is the source's.
+func (f *networkFlags) readPasswords(ctx context.Context, stdin io.Reader) (src, dst string, err error) {
+	if !f.src.fromStdin && !f.dst.fromStdin {
+		return "", "", nil
+	}
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(io.LimitReader(stdin, 1<<20))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return "", "", context.Cause(ctx)
+	case err = <-done:
+	}
+	if f.src.fromStdin && f.dst.fromStdin {
+		src, dst, _ = strings.Cut(string(data), "\n")
+		return src, dst, err
+	}
+	return string(data), string(data), err
+}
+
+// loginFlags are one side's login. There is no flag for the password itself:
+// arguments show in process lists and CI logs.
+type loginFlags struct {
+	side      string
+	username  string
+	fromStdin bool
+}
+
+func (f *loginFlags) variable() string { return "RTK_INJECT_" + strings.ToUpper(f.side) + "_PASSWORD" }
+
+func (f *loginFlags) register(flags *pflag.FlagSet, side, noun string) {
+	f.side = side
+	flags.StringVar(&f.username, side+"-username", "", fmt.Sprintf("log in to the %s as `NAME`, with the password in $%s", noun, f.variable()))
+	flags.BoolVar(&f.fromStdin, side+"-password-stdin", false, fmt.Sprintf("read the %s's password from standard input", noun))
+	withVariables(flags, side+"-username")
+}
+
+func (f *loginFlags) login(input string) (authn.AuthConfig, error) {
+	if f.side == "" {
+		return authn.AuthConfig{}, nil
+	}
+	if !f.fromStdin {
+		input = os.Getenv(f.variable())
+	}
+	login := authn.AuthConfig{Username: f.username, Password: strings.TrimRight(input, "\r\n")}
+	switch {
+	case strings.Contains(login.Username, ":"):
+		return login, usagef("--%s-username takes the user name alone; put the password in %s", f.side, f.variable())
+	case login.Username == "" && (login.Password != "" || f.fromStdin):
+		return login, usagef("a password needs --%s-username", f.side)
+	case login.Username != "" && login.Password == "":
+		return login, usagef("--%s-username needs a password, in %s or with --%[1]s-password-stdin", f.side, f.variable())
+	}
+	return login, nil
+}
