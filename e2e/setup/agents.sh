@@ -10,6 +10,7 @@ npm_packages() {
   chmod +x "$RTK_DEV_TOOLS"/npm/node_modules/@sheeki03/tirith-*/bin/tirith
 }
 
+debian_packages catatonit # Hermes starts its containers with --init
 python_env hermes hermes-agent==0.19.0
 packages=(@openai/codex@0.177.3 @sheeki03/tirith-linux-x64@0.4.2)
 once "${packages[*]}" npm_packages "${packages[@]}"
