@@ -29,3 +29,12 @@ make_debian_layout() {
 }
 
 once debian-12-layout make_debian_layout
+
+# Unpacked and not installed, so that no system daemon starts. No test depends on it.
+unpack_docker() {
+  local dir=$RTK_DEV_TOOLS/docker
+  rm -rf "$dir" && mkdir "$dir"
+  (cd "$dir" && apt-get download -qq docker.io 2>/dev/null && dpkg -x docker.io_*.deb .) || echo "no Docker engine to test with" >&2
+}
+
+once docker unpack_docker
