@@ -11,6 +11,7 @@ import (
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/term"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/rawjson"
@@ -37,6 +38,10 @@ func (a *archive) output(ctx context.Context, c *contents) error {
 		f, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
 			return err
+		}
+		if term.IsTerminal(int(f.Fd())) {
+			f.Close()
+			return errors.New("it is a terminal; pipe the archive on, or name a file")
 		}
 		return errors.Join(stream(f), f.Close())
 	}
