@@ -1,10 +1,13 @@
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build test lint e2e
+.PHONY: build demo test lint e2e soak fuzz bench
 
 build: ## both commands, into bin/
-	go build -o bin/ ./cmd/...
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build ## patches an image in an embedded registry; takes RTK_FILE=FILE or OFFLINE=1
+	@go run ./internal/demo bin/rtk-inject
 
 test: ## needs no network, no root and no daemon
 	go test ./...
@@ -14,3 +17,14 @@ lint:
 
 e2e: ## installs and drives the real peers; needs Debian and root
 	e2e/run.sh
+
+soak: ## the full fault sweep; takes SEED=N
+	RTK_TEST_SOAK=1 RTK_TEST_SEED=$(SEED) go test -count=1 -timeout 30m -run '^TestFaultSweep$$' -v ./cmd/rtk-inject
+
+fuzz: ## every fuzz target in turn; takes FUZZTIME=30s
+	scripts/fuzz.sh
+
+bench: ## the figures of docs/performance.md; needs what e2e needs
+	e2e/bench/run.sh
+
+-include scripts/dist.mk
