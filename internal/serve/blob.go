@@ -1,0 +1,132 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+)
+
+// serveBlob serves what we generated for repo, or else what upstream has there.
+func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repository, id string) error {
+	digest, err := parseDigest(id)
+	if err != nil {
+		return err
+	}
+	if r := s.store.get(repo, blobKey(digest)); r != nil {
+		if f, err := os.Open(s.store.contentPath(digest)); err == nil {
+			defer f.Close()
+			err := sendBlob(w, req, r.Content, func(offset int64) (io.ReadCloser, error) {
+				return io.NopCloser(io.NewSectionReader(f, offset, r.Content.Size)), nil
+			})
+			if errors.Is(err, oci.ErrCorrupt) {
+				s.store.discard(digest)
+			}
+			return err
+		}
+	}
+
+	desc := v1.Descriptor{Digest: digest}
+	if desc.Size, err = s.blobSize(req, repo, digest); err != nil {
+		return fromUpstream(err, "BLOB_UNKNOWN", "blob "+id)
+	}
+	return sendBlob(w, req, desc, func(offset int64) (io.ReadCloser, error) {
+		body, err := promptly(req.Context(), s.UpstreamTimeout, func(ctx context.Context) (io.ReadCloser, error) {
+			return repo.BlobFrom(ctx, desc, offset)
+		})
+		if err != nil {
+			return nil, fromUpstream(err, "BLOB_UNKNOWN", "blob "+id)
+		}
+		return body, nil
+	})
+}
+
+// blobSize may answer a GET from memory, as upstream has its say in the download.
+func (s *Server) blobSize(req *http.Request, repo *repository, digest v1.Hash) (int64, error) {
+	return promptly(req.Context(), s.UpstreamTimeout, func(ctx context.Context) (int64, error) {
+		ask := func() (int64, error) {
+			size, err := repo.BlobSize(ctx, digest)
+			if err == nil && size < 0 {
+				err = errors.New("upstream's reply to HEAD has no Content-Length")
+			}
+			return size, err
+		}
+		if req.Method == http.MethodHead {
+			return ask()
+		}
+		return s.blobSizes.Do(ctx, repo.name+"@"+digest.String(), ask)
+	})
+}
+
+// sendBlob is http.ServeContent for content that may fail to open: that sends
+// the status first, and its errors are not the spec's.
+func sendBlob(w http.ResponseWriter, req *http.Request, desc v1.Descriptor, open func(offset int64) (io.ReadCloser, error)) error {
+	asked := req.Header.Get("Range")
+	if condition := req.Header.Get("If-Range"); req.Method == http.MethodHead || condition != "" && condition != etag(desc.Digest) {
+		asked = ""
+	}
+	offset, length, status := parseRange(asked, desc.Size)
+	if status == http.StatusRequestedRangeNotSatisfiable {
+		w.Header().Set("Content-Range", fmt.Sprintf("bytes */%d", desc.Size))
+		return refuse(status, "RANGE_INVALID", "the range is not within the blob's %d bytes", desc.Size)
+	}
+	var body io.ReadCloser = http.NoBody
+	if req.Method == http.MethodGet {
+		var err error
+		if body, err = open(offset); err != nil {
+			return err
+		}
+		defer body.Close()
+	}
+	if notModified(w, req, desc.Digest) {
+		return nil
+	}
+	w.Header().Set("Accept-Ranges", "bytes")
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	if status == http.StatusPartialContent {
+		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", offset, offset+length-1, desc.Size))
+	}
+	w.WriteHeader(status)
+	if req.Method == http.MethodHead {
+		return nil
+	}
+	if length == desc.Size {
+		body = oci.Verify(req.Context(), desc, body)
+	}
+	_, err := io.CopyN(w, body, length)
+	return err
+}
+
+// parseRange reads a Range header, and returns the status for it. Several
+// ranges, or another unit, get the whole, as RFC 9110 allows.
+func parseRange(header string, size int64) (offset, length int64, status int) {
+	spec, ok := strings.CutPrefix(header, "bytes=")
+	if !ok || strings.Contains(spec, ",") || size == 0 {
+		return 0, size, http.StatusOK
+	}
+	from, to, ok := strings.Cut(strings.TrimSpace(spec), "-")
+	number := func(s string) int64 {
+		n, err := strconv.ParseUint(s, 10, 63)
+		ok = ok && (err == nil || errors.Is(err, strconv.ErrRange))
+		return int64(n)
+	}
+	last := size - 1
+	if from == "" {
+		offset = max(0, size-number(to))
+	} else if offset = number(from); to != "" {
+		last = min(last, number(to))
+	}
+	if !ok || offset > last {
+		return 0, 0, http.StatusRequestedRangeNotSatisfiable
+	}
+	return offset, last - offset + 1, http.StatusPartialContent
+}

@@ -1,0 +1,123 @@
+package serve
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+)
+
+func (s *Server) serveManifest(w http.ResponseWriter, req *http.Request, repo *repository, id string) error {
+	r, err := s.findManifest(req.Context(), repo, id)
+	if err != nil {
+		return err
+	}
+	if notModified(w, req, r.Content.Digest) {
+		return nil
+	}
+	w.Header().Set("Content-Type", string(r.Content.MediaType))
+	w.Header().Set("Content-Length", strconv.Itoa(len(r.manifest)))
+	w.WriteHeader(http.StatusOK)
+	if req.Method == http.MethodGet {
+		_, err = w.Write(r.manifest)
+	}
+	return err
+}
+
+func (s *Server) findManifest(ctx context.Context, repo *repository, id string) (*record, error) {
+	if strings.Contains(id, ":") {
+		digest, err := parseDigest(id)
+		if err != nil {
+			return nil, err
+		}
+		return s.byDigest(ctx, repo, digest)
+	} else if !oci.ValidTag(id) {
+		return nil, refuse(http.StatusNotFound, "MANIFEST_UNKNOWN", "that is neither a tag nor a digest")
+	}
+	base, m, err := s.splitTag(id)
+	if err != nil {
+		return nil, err
+	} else if m != nil {
+		return s.twin(ctx, repo, base, m)
+	}
+	return s.answer(ctx, question{repo, "tag " + id, s.store.getManifest, func(ctx context.Context, _ *record, _ func()) (*record, error) {
+		return s.copyManifest(ctx, repo, id)
+	}})
+}
+
+func (s *Server) byDigest(ctx context.Context, repo *repository, digest v1.Hash) (*record, error) {
+	if r := s.store.getManifest(repo, manifestKey(digest)); r != nil {
+		return r, nil
+	}
+	j, err := s.jobs.join(repo.name+" "+manifestKey(digest), func(ctx context.Context, _ func()) (*record, error) {
+		return s.copyManifest(ctx, repo, digest.String())
+	})
+	if err != nil {
+		return nil, err
+	}
+	return j.wait(ctx, s.Patience, 0)
+}
+
+// resolve asks upstream what a tag or digest names.
+func (s *Server) resolve(ctx context.Context, repo *repository, id string) (v1.Descriptor, error) {
+	desc, err := promptly(ctx, s.UpstreamTimeout, func(ctx context.Context) (v1.Descriptor, error) { return repo.Resolve(ctx, id) })
+	if err != nil {
+		return desc, fromUpstream(err, "MANIFEST_UNKNOWN", "manifest "+id)
+	}
+	return desc, nil
+}
+
+// copyManifest returns upstream's manifest, and keeps it: Docker Hub counts
+// each download of one as a pull.
+func (s *Server) copyManifest(ctx context.Context, repo *repository, id string) (*record, error) {
+	desc, err := s.resolve(ctx, repo, id)
+	if err != nil {
+		return nil, err
+	}
+	if asked, err := v1.NewHash(id); err == nil {
+		desc.Digest = asked // whatever upstream says that it is
+	}
+	if r := s.store.getManifest(repo, manifestKey(desc.Digest)); r != nil {
+		return r, nil
+	}
+	r := &record{Content: desc}
+	if r.manifest, err = repo.Manifest(ctx, desc); err == nil {
+		r.Content.Size = int64(len(r.manifest))
+		err = oci.Check(r.Content, r.manifest)
+	}
+	if err != nil {
+		return nil, fromUpstream(err, "MANIFEST_UNKNOWN", "manifest "+id)
+	}
+	s.warnUnstored(s.keepManifest(repo, r.Content, r.manifest))
+	return r, nil
+}
+
+func (s *Server) keepManifest(repo *repository, desc v1.Descriptor, raw []byte) error {
+	if err := s.store.putContent(desc, bytes.NewReader(raw)); err != nil {
+		return err
+	}
+	return s.store.put(repo, manifestKey(desc.Digest), record{Content: bare(desc)})
+}
+
+func bare(desc v1.Descriptor) v1.Descriptor {
+	return v1.Descriptor{MediaType: desc.MediaType, Digest: desc.Digest, Size: desc.Size}
+}
+
+// notModified names the content in the reply's header, and ends the reply if
+// the client has that content already.
+func notModified(w http.ResponseWriter, req *http.Request, digest v1.Hash) bool {
+	w.Header().Set("Docker-Content-Digest", digest.String())
+	w.Header().Set("Etag", etag(digest))
+	if !strings.Contains(req.Header.Get("If-None-Match"), etag(digest)) {
+		return false
+	}
+	w.WriteHeader(http.StatusNotModified)
+	return true
+}
+
+func etag(digest v1.Hash) string { return `"` + digest.String() + `"` }

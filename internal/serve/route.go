@@ -1,0 +1,167 @@
+package serve
+
+import (
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// route is what a path asks for.
+type route struct {
+	kind     string // also a label of the metrics, so never from the request
+	name, id string
+}
+
+func parseRoute(path string) route {
+	switch path {
+	case "/healthz":
+		return route{kind: "health"}
+	case "/metrics":
+		return route{kind: "metrics"}
+	case "/v2", "/v2/":
+		return route{kind: "ping"}
+	}
+	// From the end, as a repository may itself be called "blobs".
+	rest, ok := strings.CutPrefix(path, "/v2/")
+	if parts := strings.Split(rest, "/"); ok && len(parts) > 2 {
+		n := len(parts)
+		switch name, kind, id := strings.Join(parts[:n-2], "/"), parts[n-2], parts[n-1]; {
+		case kind == "manifests":
+			return route{"manifest", name, id}
+		case kind == "blobs":
+			return route{"blob", name, id}
+		case kind == "tags" && id == "list":
+			return route{"tags", name, ""}
+		}
+	}
+	return route{kind: "other"}
+}
+
+// handle answers a request, and accounts for it.
+func (s *Server) handle(plain http.ResponseWriter, req *http.Request) {
+	began, route := time.Now(), parseRoute(req.URL.Path)
+	w := &reply{ResponseWriter: plain, idle: s.IdleTimeout}
+	w.Header().Set("Docker-Distribution-Api-Version", "registry/2.0")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+
+	err := s.dispatch(w, req, route)
+	broken, left := err != nil && w.status != 0, req.Context().Err() != nil
+	if err != nil && !broken && left {
+		w.status = statusClientLeft
+	} else if err != nil && !broken {
+		asRefusal(err).write(w)
+	}
+
+	level := slog.LevelInfo
+	if w.status >= http.StatusInternalServerError || broken && !left {
+		level = slog.LevelError
+	} else if err == nil && (route.kind == "health" || route.kind == "metrics") {
+		level = slog.LevelDebug
+	}
+	took := time.Since(began)
+	attrs := []slog.Attr{
+		slog.String("method", req.Method), slog.String("path", req.URL.Path), slog.Int("status", w.status),
+		slog.Int64("bytes", w.sent), slog.Float64("seconds", took.Seconds()), slog.String("client", req.RemoteAddr),
+	}
+	if w.user != "" {
+		attrs = append(attrs, slog.String("user", w.user))
+	}
+	if err != nil {
+		attrs = append(attrs, slog.String("error", err.Error()))
+	}
+	s.Log.LogAttrs(req.Context(), level, "request", attrs...)
+	s.metrics.request(route.kind, w.status, w.sent, took)
+	if broken || w.status == statusClientLeft {
+		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
+	}
+}
+
+// statusClientLeft is never sent. It is nginx's number, for logs and metrics.
+const statusClientLeft = 499
+
+func (s *Server) dispatch(w *reply, req *http.Request, route route) (err error) {
+	if route.kind != "health" {
+		select {
+		case s.requests <- struct{}{}:
+			defer s.requests.release()
+		default:
+			return comeAgain("too many requests are in flight")
+		}
+		if w.user, err = s.authenticate(w, req); err != nil {
+			return err
+		}
+	}
+	if req.Method != http.MethodGet && req.Method != http.MethodHead {
+		w.Header().Set("Allow", "GET, HEAD")
+		return refuse(http.StatusMethodNotAllowed, "UNSUPPORTED", "this registry is read-only; push to its upstream")
+	}
+	switch route.kind {
+	case "health":
+		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+	case "ping":
+		writeJSON(w, http.StatusOK, struct{}{})
+	case "metrics":
+		s.metrics.ServeHTTP(w, req)
+	case "other":
+		return refuse(http.StatusNotFound, "UNSUPPORTED", "this registry serves manifests, blobs and tag lists only")
+	default:
+		return s.serveRepository(w, req, route)
+	}
+	return nil
+}
+
+func (s *Server) serveRepository(w http.ResponseWriter, req *http.Request, route route) error {
+	repo, err := s.Upstreams.open(route.name, req.URL.Query().Get("ns"))
+	if err != nil {
+		return err
+	}
+	switch route.kind {
+	case "manifest":
+		return s.serveManifest(w, req, repo, route.id)
+	case "blob":
+		return s.serveBlob(w, req, repo, route.id)
+	}
+	return s.serveTags(w, req, repo, route.name)
+}
+
+func parseDigest(id string) (v1.Hash, error) {
+	digest, err := v1.NewHash(id)
+	if err != nil {
+		return digest, refuse(http.StatusBadRequest, "DIGEST_INVALID", "a digest is sha256: and 64 hex digits, or sha512: and 128")
+	}
+	return digest, nil
+}
+
+// reply counts what is sent, and gives up on a client that stops reading. One
+// deadline for the whole would cut off a large blob on a slow line.
+type reply struct {
+	http.ResponseWriter
+	idle time.Duration
+
+	user   string
+	status int
+	sent   int64
+}
+
+func (w *reply) extend() {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(w.idle))
+}
+
+func (w *reply) WriteHeader(status int) {
+	w.status = status
+	w.extend()
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *reply) Write(p []byte) (int, error) {
+	if w.status == 0 {
+		w.WriteHeader(http.StatusOK)
+	}
+	w.extend()
+	n, err := w.ResponseWriter.Write(p)
+	w.sent += int64(n)
+	return n, err
+}

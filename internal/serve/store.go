@@ -1,0 +1,167 @@
+package serve
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/renameio/v2"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+)
+
+// storeFormat versions the layout. Another format takes another folder.
+const storeFormat = "v1"
+
+// diskStore holds content by digest, and records that give a repository its
+// claim on it. Files are renamed into place, content before the records that
+// name it, so processes share a store without locks.
+type diskStore struct{ dir string }
+
+// record is what a key means in one repository.
+type record struct {
+	// Repository and Key are for people: the file's name is a hash of them.
+	Repository string `json:"repository"`
+	Key        string `json:"key"`
+	// Checked is when upstream was asked. It is zero for what cannot change.
+	Checked time.Time `json:"checked,omitzero"`
+
+	// Content is a manifest or a blob.
+	Content v1.Descriptor `json:"content,omitzero"`
+	// A twin has its base's digest, the keys of all that was generated for it,
+	// and the version of rtk-inject that did so.
+	Base    v1.Hash  `json:"base,omitzero"`
+	Parts   []string `json:"parts,omitempty"`
+	Builder string   `json:"builder,omitempty"`
+	// Tags are upstream's, in the record of a tag list.
+	Tags []string `json:"tags,omitempty"`
+
+	manifest []byte // Content's bytes, if it is one
+}
+
+const tagListKey = "tags"
+
+func manifestKey(digest v1.Hash) string { return "manifest " + digest.String() }
+func blobKey(digest v1.Hash) string     { return "blob " + digest.String() }
+
+func openStore(dir string) (*diskStore, error) {
+	d := &diskStore{filepath.Join(dir, storeFormat)}
+	if err := os.MkdirAll(d.tempDir(), 0o770); err != nil {
+		return nil, err
+	}
+	probe, err := os.CreateTemp(d.tempDir(), "")
+	if err != nil {
+		return nil, err
+	}
+	// What a killed process left. A younger file may be a replica's.
+	leftovers, _ := os.ReadDir(d.tempDir())
+	for _, entry := range leftovers {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
+			_ = os.Remove(filepath.Join(d.tempDir(), entry.Name()))
+		}
+	}
+	return d, errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+func (d *diskStore) tempDir() string { return filepath.Join(d.dir, "tmp") }
+
+// contentPath is safe because a v1.Hash is checked when it is parsed.
+func (d *diskStore) contentPath(digest v1.Hash) string {
+	return filepath.Join(d.dir, "blobs", digest.Algorithm, digest.Hex)
+}
+
+// recordPath hashes the names, so that no request chooses a path, and tags
+// that differ in case stay apart on any filesystem.
+func (d *diskStore) recordPath(repo *repository, key string) string {
+	hash := func(s string) string {
+		sum := sha256.Sum256([]byte(s))
+		return hex.EncodeToString(sum[:])
+	}
+	return filepath.Join(d.dir, "repositories", hash(repo.name), hash(key)+".json")
+}
+
+func (d *diskStore) write(path string, fill func(io.Writer) error) error {
+	for _, dir := range []string{d.tempDir(), filepath.Dir(path)} {
+		if err := os.MkdirAll(dir, 0o770); err != nil {
+			return err
+		}
+	}
+	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(d.tempDir()), renameio.WithPermissions(0o660))
+	if err != nil {
+		return err
+	}
+	defer f.Cleanup() //nolint:errcheck // the next start sweeps up
+	if err := fill(f); err != nil {
+		return err
+	}
+	return f.CloseAtomicallyReplace()
+}
+
+// putContent stores what r holds, which the caller has checked against desc.
+func (d *diskStore) putContent(desc v1.Descriptor, r io.Reader) error {
+	if d.has(desc) {
+		return nil
+	}
+	return d.write(d.contentPath(desc.Digest), func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	})
+}
+
+// discard removes damaged content. The records that name it then count for
+// nothing, so the next request for a tag makes it anew.
+func (d *diskStore) discard(digest v1.Hash) { _ = os.Remove(d.contentPath(digest)) }
+
+func (d *diskStore) put(repo *repository, key string, r record) error {
+	r.Repository, r.Key = repo.name, key
+	return d.write(d.recordPath(repo, key), func(w io.Writer) error { return json.NewEncoder(w).Encode(r) })
+}
+
+func (d *diskStore) remove(repo *repository, key string) { _ = os.Remove(d.recordPath(repo, key)) }
+
+// get returns nil unless the record, and all that it names, is there.
+func (d *diskStore) get(repo *repository, key string) *record {
+	r := d.read(repo, key)
+	if r == nil || slices.ContainsFunc(r.Parts, func(part string) bool { return d.read(repo, part) == nil }) {
+		return nil
+	}
+	return r
+}
+
+func (d *diskStore) read(repo *repository, key string) *record {
+	var r record
+	data, err := os.ReadFile(d.recordPath(repo, key))
+	if err != nil || json.Unmarshal(data, &r) != nil || r.Repository != repo.name || r.Key != key || key != tagListKey && !d.has(r.Content) {
+		return nil
+	}
+	return &r
+}
+
+func (d *diskStore) has(desc v1.Descriptor) bool {
+	info, err := os.Stat(d.contentPath(desc.Digest))
+	return err == nil && info.Size() == desc.Size
+}
+
+// getManifest is get for a record of a manifest, which it reads and checks.
+func (d *diskStore) getManifest(repo *repository, key string) *record {
+	r := d.get(repo, key)
+	if r == nil {
+		return nil
+	}
+	var err error
+	if r.manifest, err = os.ReadFile(d.contentPath(r.Content.Digest)); err != nil {
+		return nil
+	}
+	if oci.Check(r.Content, r.manifest) != nil {
+		d.discard(r.Content.Digest)
+		return nil
+	}
+	return r
+}

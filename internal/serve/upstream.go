@@ -1,0 +1,196 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/rtk-inject/rtk-inject/internal/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
+	"github.com/rtk-inject/rtk-inject/internal/web"
+)
+
+const (
+	dockerHub = "docker.io"
+	component = `[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*`
+)
+
+// Compiled on first use: every other command would pay for it at start.
+var (
+	namePattern = lazyPattern(`^` + component + `(?:/` + component + `)*$`)
+	hostPattern = lazyPattern(`^(?:[a-z0-9][a-z0-9._-]*|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?$`)
+	globPattern = lazyPattern(`^[a-z0-9._*-]+(?:/[a-z0-9._*-]+)*$`)
+)
+
+func lazyPattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+// Upstreams turns the names that clients ask for into upstream repositories.
+type Upstreams struct {
+	all     []*upstream
+	limited bool // by --allow
+	client  *registry.Client
+	login   credentials.Login
+	handles *lru.Cache[string, *repository] // each holds a token
+}
+
+type upstream struct {
+	alias  string // selects it, as a name's first component or as ?ns=
+	host   string
+	prefix string // empty, or ends in a slash
+	allow  []*regexp.Regexp
+}
+
+// repository is an upstream repository that clients may read.
+type repository struct {
+	*registry.Repository
+	name string // in full, as add would print it
+}
+
+// NewUpstreams takes each upstream as [ALIAS=]REGISTRY[/PREFIX]. With any
+// patterns in allow, only repositories that match one are served.
+func NewUpstreams(specs, allow []string, transport *web.Transport, login credentials.Login) (*Upstreams, error) {
+	u := &Upstreams{limited: len(allow) > 0, client: &registry.Client{Transport: transport}, login: login}
+	u.handles, _ = lru.New[string, *repository](1024) // fails only on a size below 1
+	for _, spec := range specs {
+		up, err := parseUpstream(spec, transport)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("invalid upstream %q: %w", spec, err)
+		case u.named(up.alias) != nil:
+			return nil, fmt.Errorf("two upstreams go by %s; tell them apart as ALIAS=REGISTRY", up.alias)
+		case len(u.all) > 0 && !namePattern().MatchString(up.alias):
+			return nil, fmt.Errorf("%s cannot be part of an image's name; give it an alias, as --upstream other=%s", up.alias, spec)
+		case len(u.all) > 0 && !login.Anonymous() && up.host != u.all[0].host:
+			return nil, fmt.Errorf("one login cannot serve both %s and %s; store a login for each with `docker login`", u.all[0].host, up.host)
+		}
+		u.all = append(u.all, up)
+	}
+	if len(u.all) == 0 {
+		return nil, errors.New("name the registry to serve, as --upstream docker.io")
+	}
+	for _, glob := range allow {
+		if !globPattern().MatchString(glob) {
+			return nil, fmt.Errorf("--allow takes a repository without a tag, in which * and ** may stand, such as library/* or team/**; %q is none", glob)
+		}
+		up, glob := u.split(glob)
+		if glob != "**" {
+			glob = up.complete(glob)
+		}
+		pattern := strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^/]*`).Replace(regexp.QuoteMeta(glob))
+		up.allow = append(up.allow, regexp.MustCompile("^"+pattern+"$"))
+	}
+	return u, nil
+}
+
+func parseUpstream(spec string, transport *web.Transport) (*upstream, error) {
+	alias, target, aliased := strings.Cut(spec, "=")
+	if !aliased {
+		target = spec
+	} else if !namePattern().MatchString(alias) || strings.Contains(alias, "/") {
+		return nil, errors.New("an alias is one word in lower case")
+	}
+	target, plain := strings.CutPrefix(strings.TrimPrefix(target, "https://"), "http://")
+	host, prefix, _ := strings.Cut(strings.TrimSuffix(target, "/"), "/")
+	switch host = strings.ToLower(host); {
+	case host == name.DefaultRegistry || host == "registry-1.docker.io":
+		host = dockerHub
+	case !hostPattern().MatchString(host) || prefix != "" && !namePattern().MatchString(prefix):
+		return nil, errors.New("want [ALIAS=]REGISTRY[/PREFIX], such as docker.io or registry.example.com/team")
+	case !strings.ContainsAny(host, ".:"): // package name would take it for a part of Docker Hub
+		return nil, fmt.Errorf("a registry's name has a dot or a port; write %s:443, or docker.io/%[1]s", host)
+	case plain && !transport.AllowsPlain(host):
+		return nil, fmt.Errorf("for a registry without TLS, pass --plain-http %s", host)
+	}
+	if !aliased {
+		alias = host
+	}
+	if prefix != "" {
+		prefix += "/"
+	}
+	return &upstream{alias: alias, host: host, prefix: prefix}, nil
+}
+
+// Hosts returns each upstream's HOST[:PORT].
+func (u *Upstreams) Hosts() []string {
+	var hosts []string
+	for _, up := range u.all {
+		hosts = append(hosts, up.host)
+	}
+	return hosts
+}
+
+func (u *Upstreams) named(alias string) *upstream {
+	if i := slices.IndexFunc(u.all, func(up *upstream) bool { return up.alias == alias }); i >= 0 {
+		return u.all[i]
+	}
+	return nil
+}
+
+// split takes an alias off the front of path. Without one, it is the first upstream's.
+func (u *Upstreams) split(path string) (*upstream, string) {
+	first, rest, _ := strings.Cut(path, "/")
+	if up := u.named(first); up != nil && rest != "" {
+		return up, rest
+	}
+	return u.all[0], path
+}
+
+// complete gives Docker Hub's official images their one true name.
+func (up *upstream) complete(path string) string {
+	if up.host == dockerHub && up.prefix == "" && !strings.Contains(path, "/") {
+		return "library/" + path
+	}
+	return path
+}
+
+// open returns the repository for a request's name and ?ns=, which is how
+// containerd tells a mirror the registry that it had in mind.
+func (u *Upstreams) open(asked, namespace string) (*repository, error) {
+	if len(asked) > 255 || !namePattern().MatchString(asked) {
+		return nil, refuse(http.StatusBadRequest, "NAME_INVALID", "a repository's name is up to 255 lower-case letters, digits and separators")
+	}
+	up, path := u.split(asked)
+	if named := u.named(namespace); named != nil {
+		up, path = named, asked
+	} else if namespace != "" && len(u.all) > 1 {
+		return nil, refuse(http.StatusNotFound, "NAME_UNKNOWN", "the registry that ns names is no upstream of this one")
+	}
+	path = up.complete(path)
+	if u.limited && !slices.ContainsFunc(up.allow, func(re *regexp.Regexp) bool { return re.MatchString(path) }) {
+		return nil, refuse(http.StatusForbidden, "DENIED", "%s is not among the repositories that this registry's --allow names", asked)
+	}
+
+	full := up.host + "/" + up.prefix + path
+	if repo, ok := u.handles.Get(full); ok {
+		return repo, nil
+	}
+	parsed, err := name.NewRepository(full)
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "NAME_INVALID", "%s is no valid name upstream", asked)
+	}
+	repo := &repository{u.client.Repository(parsed, registry.Access{Side: "upstream", Login: u.login}), full}
+	if first, raced, _ := u.handles.PeekOrAdd(full, repo); raced {
+		return first, nil
+	}
+	return repo, nil
+}
+
+// promptly runs ask with a context that ends if ask has not returned within
+// limit. The transport alone would retry for longer than any client waits.
+func promptly[T any](ctx context.Context, limit time.Duration, ask func(context.Context) (T, error)) (T, error) {
+	// The context stays alive on success, for a body that is yet to be read.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer time.AfterFunc(limit, func() { cancel(fmt.Errorf("no answer from upstream in %s", limit)) }).Stop()
+	return ask(ctx)
+}
