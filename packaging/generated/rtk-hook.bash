@@ -1,0 +1,44 @@
+# Generated from cmd/rtk-hook by `make docs`. DO NOT EDIT.
+
+_rtk-hook() {
+  local word=${COMP_WORDS[COMP_CWORD]} earlier flags= valued= choices=
+  COMPREPLY=()
+  if ((COMP_CWORD == 1)); then
+    COMPREPLY=($(compgen -W 'install uninstall doctor explain hermes claude codex version help ' -- "$word"))
+    return
+  fi
+  for earlier in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+    [[ $earlier != -- ]] || return 0
+  done
+  case ${COMP_WORDS[1]} in
+    install)
+      flags='--profile --backends --shell-hook --skill --dry-run '
+      valued='--profile --backends '
+      choices='hermes claude codex'
+      ;;
+    uninstall)
+      flags='--profile --dry-run '
+      valued='--profile '
+      choices='hermes claude codex'
+      ;;
+    doctor)
+      flags='--profile --json '
+      valued='--profile '
+      choices=''
+      ;;
+    explain)
+      flags='--agent --profile --backend '
+      valued='--agent --profile --backend '
+      choices=''
+      ;;
+  esac
+  if [[ " $valued" == *" ${COMP_WORDS[COMP_CWORD-1]} "* ]]; then
+    return
+  elif [[ $word == -* ]]; then
+    COMPREPLY=($(compgen -W "$flags --help" -- "$word"))
+  else
+    COMPREPLY=($(compgen -W "$choices" -- "$word"))
+  fi
+}
+
+complete -o default -F _rtk-hook rtk-hook

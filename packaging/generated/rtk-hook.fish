@@ -1,0 +1,35 @@
+# Generated from cmd/rtk-hook by `make docs`. DO NOT EDIT.
+
+complete -c rtk-hook -n 'not contains -- -- (commandline -opc)' -f
+
+complete -c rtk-hook -n __fish_use_subcommand -a install -d 'Put the hook into an agent'\''s configuration'
+complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -a 'hermes claude codex'
+complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l profile -r -d 'the Hermes profile (default: that of HERMES_HOME)'
+complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l backends -r -d 'where Hermes may rewrite: backends and ssh:TARGET, with commas, or all'
+complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l shell-hook -d 'use a Hermes shell hook in place of the plugin'
+complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l skill -d 'add a skill on when to ask for raw output'
+complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l dry-run -d 'print the changes as a diff, and write nothing'
+
+complete -c rtk-hook -n __fish_use_subcommand -a uninstall -d 'Undo an install'
+complete -c rtk-hook -n 'contains -- uninstall (commandline -opc)[2]' -a 'hermes claude codex'
+complete -c rtk-hook -n 'contains -- uninstall (commandline -opc)[2]' -l profile -r -d 'the Hermes profile (default: that of HERMES_HOME)'
+complete -c rtk-hook -n 'contains -- uninstall (commandline -opc)[2]' -l dry-run -d 'print the changes as a diff, and write nothing'
+
+complete -c rtk-hook -n __fish_use_subcommand -a doctor -d 'Check every agent, profile, image and container'
+complete -c rtk-hook -n 'contains -- doctor (commandline -opc)[2]' -l profile -r -d 'check only this Hermes profile'
+complete -c rtk-hook -n 'contains -- doctor (commandline -opc)[2]' -l json -d 'print one JSON object for each agent or profile'
+
+complete -c rtk-hook -n __fish_use_subcommand -a explain -d 'Show each step of the decision on a command'
+complete -c rtk-hook -n 'contains -- explain (commandline -opc)[2]' -l agent -r -d 'hermes (default), claude or codex'
+complete -c rtk-hook -n 'contains -- explain (commandline -opc)[2]' -l profile -r -d 'the Hermes profile (default: that of HERMES_HOME)'
+complete -c rtk-hook -n 'contains -- explain (commandline -opc)[2]' -l backend -r -d 'assume this backend, or ssh:TARGET'
+
+complete -c rtk-hook -n __fish_use_subcommand -a hermes -d 'Answer a hook call of Hermes'
+
+complete -c rtk-hook -n __fish_use_subcommand -a claude -d 'Answer a hook call of Claude Code'
+
+complete -c rtk-hook -n __fish_use_subcommand -a codex -d 'Answer a hook call of Codex or Codez'
+
+complete -c rtk-hook -n __fish_use_subcommand -a version -d 'Print the version'
+
+complete -c rtk-hook -n __fish_use_subcommand -a help -d 'Describe a command'

@@ -1,0 +1,49 @@
+#compdef rtk-hook
+# Generated from cmd/rtk-hook by `make docs`. DO NOT EDIT.
+
+if ((CURRENT == 2)); then
+  local -a subcommands=(
+    'install:Put the hook into an agent'\''s configuration'
+    'uninstall:Undo an install'
+    'doctor:Check every agent, profile, image and container'
+    'explain:Show each step of the decision on a command'
+    'hermes:Answer a hook call of Hermes'
+    'claude:Answer a hook call of Claude Code'
+    'codex:Answer a hook call of Codex or Codez'
+    'version:Print the version'
+    'help:Describe a command'
+  )
+  _describe command subcommands
+  return
+fi
+
+shift words
+((CURRENT--))
+case $words[1] in
+  install)
+    _arguments -S \
+      '--profile=[the Hermes profile (default\: that of HERMES_HOME)]:NAME:_default' \
+      '--backends=[where Hermes may rewrite\: backends and ssh\:TARGET, with commas, or all]:LIST:_default' \
+      '--shell-hook[use a Hermes shell hook in place of the plugin]' \
+      '--skill[add a skill on when to ask for raw output]' \
+      '--dry-run[print the changes as a diff, and write nothing]' \
+      '1:argument:(hermes claude codex)'
+    ;;
+  uninstall)
+    _arguments -S \
+      '--profile=[the Hermes profile (default\: that of HERMES_HOME)]:NAME:_default' \
+      '--dry-run[print the changes as a diff, and write nothing]' \
+      '1:argument:(hermes claude codex)'
+    ;;
+  doctor)
+    _arguments -S \
+      '--profile=[check only this Hermes profile]:NAME:_default' \
+      '--json[print one JSON object for each agent or profile]'
+    ;;
+  explain)
+    _arguments -S \
+      '--agent=[hermes (default), claude or codex]:AGENT:_default' \
+      '--profile=[the Hermes profile (default\: that of HERMES_HOME)]:NAME:_default' \
+      '--backend=[assume this backend, or ssh\:TARGET]:NAME:_default'
+    ;;
+esac
