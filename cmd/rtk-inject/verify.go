@@ -27,9 +27,9 @@ type verifyCommand struct {
 	rtk     rtkFlags
 	network networkFlags
 
-	base                   string
-	platforms, env, labels []string
-	json, versionGiven     bool
+	base                       string
+	platforms, env, labels     []string
+	json, runRTK, versionGiven bool
 }
 
 func newVerify(a *app) *cobra.Command {
@@ -66,6 +66,7 @@ Exit codes: 0 all is well, 3 a finding, 1 something could not be checked.`,
 	flags.StringVar(&c.base, "base", "", "also prove that the image is `REF` plus rtk, and nothing else")
 	flags.StringArrayVar(&c.env, "env", nil, "with --base, expect the variable `KEY=VALUE` too; repeatable")
 	flags.StringArrayVar(&c.labels, "label", nil, "with --base, expect the label `KEY=VALUE` too; repeatable")
+	flags.BoolVar(&c.runRTK, "run", false, "also run rtk in the image, offline, as the run command does")
 	flags.StringSliceVar(&c.platforms, "platform", nil, "check only `OS/ARCH[/VARIANT]`, which must be there; repeatable")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
 	c.rtk.register(flags)
@@ -110,6 +111,11 @@ func (c *verifyCommand) run(ctx context.Context, arg string) error {
 		opts.Base = &base
 	}
 
+	if c.runRTK {
+		var stop func()
+		ctx, stop = outliveTerminal(ctx)
+		defer stop()
+	}
 	var all []audit.Report
 	for _, selected := range sources[0].images {
 		result, err := c.verify(ctx, client, sources[0].Ref(), selected, opts)
@@ -145,11 +151,9 @@ func (c *verifyCommand) parse(arg string) (opts audit.Options, refs []store.Ref,
 	if len(refs) > 1 && refs[0].Location == store.Stdio && refs[1].Location == store.Stdio {
 		return opts, nil, usagef("standard input cannot hold both the image and its base; save one to a file")
 	}
-	opts = audit.Options{Env: c.env, Labels: map[string]string{}}
-	for _, entry := range c.env {
-		if key, _, ok := strings.Cut(entry, "="); !ok || key == "" {
-			return opts, nil, usagef("variable %q is not KEY=VALUE", entry)
-		}
+	opts = audit.Options{Env: c.env, Labels: map[string]string{}, Run: c.runRTK}
+	if err := checkVariables(c.env); err != nil {
+		return opts, nil, err
 	}
 	for _, label := range c.labels {
 		key, value, ok := strings.Cut(label, "=")
@@ -162,6 +166,15 @@ func (c *verifyCommand) parse(arg string) (opts audit.Options, refs []store.Ref,
 	return opts, refs, err
 }
 
+func checkVariables(env []string) error {
+	for _, entry := range env {
+		if key, _, ok := strings.Cut(entry, "="); !ok || key == "" {
+			return usagef("variable %q is not KEY=VALUE", entry)
+		}
+	}
+	return nil
+}
+
 func (c *verifyCommand) verify(ctx context.Context, client *store.Client, in store.Ref, s selected, opts audit.Options) (verifyResult, error) {
 	image, err := s.resolve(ctx)
 	if err != nil {
@@ -171,7 +184,9 @@ func (c *verifyCommand) verify(ctx context.Context, client *store.Client, in sto
 	if _, tag := oci.SplitName(cmp.Or(image.Name, s.name)); !c.versionGiven {
 		_, rtk.Version = container.SplitTag(tag) // a claim, which the audit then tests
 	}
-	if opts.RTK, err = verify.Open(rtk); err != nil {
+	if opts.RTK, err = verify.Open(rtk); err != nil && !c.versionGiven && rtk.Version != "" {
+		return verifyResult{}, fmt.Errorf("the image's tag names rtk %s: %w", rtk.Version, err)
+	} else if err != nil {
 		return verifyResult{}, err
 	}
 	result := verifyResult{Reference: reference(in, s.name), Digest: image.ID().String(), RTKVersion: opts.RTK.Version()}

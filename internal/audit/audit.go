@@ -26,6 +26,8 @@ type Options struct {
 	Base   *store.Image
 	Env    []string // KEY=VALUE
 	Labels map[string]string
+	// Run also executes rtk, in a box.
+	Run bool
 }
 
 // Status is the outcome of a check.
@@ -36,7 +38,7 @@ const (
 	OK        Status = "ok"
 	Failed    Status = "failed"
 	Unchecked Status = "unchecked" // it was asked for, and could not be done
-	Absent    Status = "absent"    // the archive lists a platform that it does not hold
+	Absent    Status = "absent"    // there is nothing to check, such as a platform that an archive only lists
 )
 
 // Check is one fact about one platform.
@@ -123,7 +125,12 @@ func (e *exam) run(ctx context.Context) error {
 	}
 	e.checkTelemetry()
 	if e.opts.Base != nil {
-		return e.checkBase(ctx)
+		if err := e.checkBase(ctx); err != nil {
+			return err
+		}
+	}
+	if e.opts.Run {
+		return e.checkRun(ctx)
 	}
 	return nil
 }
@@ -133,6 +140,9 @@ func (e *exam) run(ctx context.Context) error {
 func (e *exam) filesystem(image *Image) *layer.Base {
 	files := e.scans.Base(image.Layers, image.Open)
 	files.Expect(e.candidates()...)
+	if e.opts.Run {
+		files.Expect("bash", "sh", "dash", "busybox")
+	}
 	return files
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rtk-inject/rtk-inject/internal/box"
 	"github.com/rtk-inject/rtk-inject/internal/rawjson"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
@@ -73,7 +74,7 @@ func (e *exam) compareEnv(base *Image) []string {
 // builder writes where there was none.
 func isPatchedPath(was, is []string) bool {
 	if len(was) == 0 {
-		return slices.Equal(is, []string{defaultPath})
+		return slices.Equal(is, []string{box.DefaultPath})
 	}
 	return slices.EqualFunc(was, is, func(was, is string) bool {
 		return is == was || is == strings.TrimPrefix(was+":"+path.Dir(layer.Path), ":") || is == was+":"+path.Dir(layer.Path)

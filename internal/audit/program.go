@@ -11,6 +11,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/rtk-inject/rtk-inject/internal/box"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -18,9 +19,7 @@ import (
 
 const (
 	telemetryKey = "RTK_TELEMETRY_DISABLED"
-	// defaultPath is what runtimes and builders supply where an image has none.
-	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-	setID       = 0o6000
+	setID        = 0o6000
 )
 
 // program is a file that a PATH search for rtk comes upon.
@@ -34,7 +33,7 @@ func (e *exam) searchPath() string {
 	if list, ok := oci.Getenv(e.image.Config.Config.Env, "PATH"); ok {
 		return list
 	}
-	return defaultPath
+	return box.DefaultPath
 }
 
 func (e *exam) candidates() []string {

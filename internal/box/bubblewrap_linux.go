@@ -1,0 +1,68 @@
+package box
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// bubblewrap is an installed bwrap that is known to work.
+type bubblewrap struct {
+	path  string
+	help  string
+	guest *syscall.Credential
+}
+
+func findBubblewrap(ctx context.Context, guest *syscall.Credential) (*bubblewrap, error) {
+	path, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, fmt.Errorf("%w: bubblewrap (bwrap) is not on PATH; install it, as with `apt install bubblewrap`", ErrUnavailable)
+	}
+	b := &bubblewrap{path: path, guest: guest}
+	help, _ := b.command(ctx, "--help").Output() // if it cannot run, the next call says why
+	b.help = string(help)
+
+	// An empty box gets as far as executing its command only if all else works.
+	out, err := b.command(ctx, append(b.isolation(Limits{}), "--", "/none")...).CombinedOutput()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if !strings.Contains(string(out), "execvp /none") {
+		reason := strings.TrimSpace(string(out))
+		if reason == "" {
+			reason = fmt.Sprintf("%s did not set up a box (%v)", path, err)
+		}
+		return nil, fmt.Errorf("%w: %s; bubblewrap 0.5 or later must be allowed to make user namespaces without privileges, which containers and AppArmor often forbid (see docs/run.md)", ErrUnavailable, reason)
+	}
+	return b, nil
+}
+
+func (b *bubblewrap) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, b.path, args...)
+	// The box can read bubblewrap's environment, so it has none. In a group of
+	// its own it gets no Ctrl-C, and we decide how it ends.
+	cmd.Env, cmd.Dir = []string{}, "/"
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: b.guest, Setpgid: true}
+	return cmd
+}
+
+// isolation returns the options that every box has, after its root is mounted.
+// Bubblewrap always sets no_new_privs.
+func (b *bubblewrap) isolation(limits Limits) []string {
+	args := []string{
+		"--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--new-session", "--die-with-parent",
+		"--hostname", "box", "--proc", "/proc", "--dev", "/dev",
+	}
+	if strings.Contains(b.help, "--disable-userns") { // in a new one, a command would have capabilities again
+		args = append(args, "--disable-userns")
+	}
+	for _, dir := range []string{"/tmp", "/run", "/dev/shm"} {
+		if limits.Memory > 0 && strings.Contains(b.help, "--size") {
+			args = append(args, "--size", strconv.FormatInt(limits.Memory, 10))
+		}
+		args = append(args, "--perms", "1777", "--tmpfs", dir)
+	}
+	return append(args, "--remount-ro", "/dev") // it is memory too
+}

@@ -1,0 +1,119 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/term"
+)
+
+// pipes connect a box to us. Only a terminal is handed in as it is: a file of
+// the host's could be opened again through /proc/self/fd, and written to.
+type pipes struct {
+	guest        *syscall.Credential
+	ours, theirs []*os.File
+	outputs      errgroup.Group
+	err          error // from making a pipe
+}
+
+// connect sets cmd's streams, and returns our ends of its descriptors 3 and 4.
+func (p *pipes) connect(cmd *exec.Cmd, c Command) (status, gate *os.File) {
+	status, theirStatus := p.fromBox()
+	theirGate, gate := p.toBox()
+	cmd.ExtraFiles = []*os.File{theirStatus, theirGate}
+
+	if cmd.Stdin = c.Stdin; c.Stdin != nil && !isTerminal(c.Stdin) {
+		r, w := p.toBox()
+		cmd.Stdin = r
+		go func() {
+			_, _ = io.Copy(w, c.Stdin) // the command need not read it all
+			w.Close()
+		}()
+	}
+	cmd.Stdout = p.output(c.Stdout)
+	if cmd.Stderr = cmd.Stdout; !sameFile(c.Stdout, c.Stderr) { // one pipe keeps their order
+		cmd.Stderr = p.output(c.Stderr)
+	}
+	return status, gate
+}
+
+func (p *pipes) output(to io.Writer) io.Writer {
+	if isTerminal(to) {
+		return to
+	}
+	r, w := p.fromBox()
+	p.outputs.Go(func() error {
+		defer r.Close() // so that a reader's going away reaches the command
+		if _, err := io.Copy(to, r); err != nil && !errors.Is(err, syscall.EPIPE) {
+			return fmt.Errorf("pass the command's output on: %w", err)
+		}
+		return nil
+	})
+	return w
+}
+
+func (p *pipes) fromBox() (ours, theirs *os.File) {
+	r, w := p.pipe()
+	p.ours, p.theirs = append(p.ours, r), append(p.theirs, w)
+	return r, w
+}
+
+func (p *pipes) toBox() (theirs, ours *os.File) {
+	r, w := p.pipe()
+	p.ours, p.theirs = append(p.ours, w), append(p.theirs, r)
+	return r, w
+}
+
+func (p *pipes) pipe() (r, w *os.File) {
+	r, w, err := os.Pipe()
+	if err == nil && p.guest != nil {
+		err = r.Chown(int(p.guest.Uid), int(p.guest.Gid)) // or `>/dev/stderr` would be refused
+	}
+	p.err = errors.Join(p.err, err)
+	return r, w
+}
+
+// drain waits until all output has been passed on.
+func (p *pipes) drain(ctx context.Context) error {
+	done := make(chan error, 1)
+	go func() { done <- p.outputs.Wait() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (p *pipes) closeTheirs() {
+	for _, f := range p.theirs {
+		f.Close()
+	}
+}
+
+func (p *pipes) close() {
+	p.closeTheirs()
+	for _, f := range p.ours {
+		f.Close()
+	}
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+func sameFile(a, b io.Writer) bool {
+	stat := func(w io.Writer) os.FileInfo {
+		f, _ := w.(*os.File)
+		info, _ := f.Stat() // nil for a nil file
+		return info
+	}
+	return os.SameFile(stat(a), stat(b))
+}

@@ -1,0 +1,149 @@
+package box
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/apex/log"
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/opencontainers/umoci/oci/layer"
+	"github.com/opencontainers/umoci/pkg/unpriv"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+)
+
+// silenceUmoci keeps its global logger off the command's standard error.
+var silenceUmoci = sync.OnceFunc(func() { log.SetLevel(log.FatalLevel) })
+
+// unpacker applies one layer. Umoci resolves every name and link inside root.
+type unpacker struct {
+	root      string
+	extractor *layer.TarExtractor
+}
+
+func newUnpacker(root string) unpacker {
+	silenceUmoci()
+	return unpacker{root, layer.NewTarExtractor(&layer.UnpackOptions{OnDiskFormat: layer.DirRootfs{MapOptions: layer.MapOptions{Rootless: true}}})}
+}
+
+// put keeps no owner, set-ID bit or extended attribute: a box has one user and
+// no privileges.
+func (u unpacker) put(h *tar.Header, content io.Reader) error {
+	plain := &tar.Header{Typeflag: h.Typeflag, Name: h.Name, Linkname: h.Linkname, Size: h.Size, Mode: h.Mode & 0o1777, ModTime: h.ModTime}
+	if h.Typeflag == tar.TypeGNUSparse || h.Typeflag == tar.TypeCont {
+		plain.Typeflag = tar.TypeReg
+	}
+	// Umoci would take these for the folder and its parent, and remove them.
+	if slices.Contains([]string{".wh.", ".wh..", ".wh..."}, path.Base(path.Clean("/"+h.Name))) {
+		return fmt.Errorf("unpack %q: it is a whiteout of no file", h.Name)
+	}
+	if err := u.extractor.UnpackEntry(u.root, plain, content); err != nil {
+		return fmt.Errorf("unpack %q: %w", h.Name, err)
+	}
+	return nil
+}
+
+func unpackLayer(ctx context.Context, root string, r io.Reader) error {
+	u, tr := newUnpacker(root), tar.NewReader(r)
+	for range oci.MaxLayerEntries {
+		h, err := tr.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+			return err
+		} else if h.Typeflag == tar.TypeXGlobalHeader {
+			continue
+		}
+		if err := u.put(h, oci.Interruptible(ctx, tr)); err != nil { // the holes of a sparse file do not come from r
+			return err
+		}
+	}
+	return fmt.Errorf("it has over %d entries, which is the limit", oci.MaxLayerEntries)
+}
+
+// emptyFolder replaces whatever is at a name directly under the root.
+func (u unpacker) emptyFolder(name string) error {
+	if err := unpriv.RemoveAll(filepath.Join(u.root, name)); err != nil {
+		return err
+	}
+	return u.put(&tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: 0o755}, nil)
+}
+
+func (u unpacker) ensureFolder(name string) error {
+	p, err := securejoin.SecureJoin(u.root, name)
+	if err != nil {
+		return err
+	}
+	return unpriv.MkdirAll(p, 0o755)
+}
+
+// workspace leaves out skip, the box's own folder, which may lie in spec.Copy.
+func (u unpacker) workspace(ctx context.Context, spec Spec, skip string) error {
+	if err := u.emptyFolder(Workspace); err != nil {
+		return err
+	}
+	for name, text := range spec.Files {
+		h := &tar.Header{Typeflag: tar.TypeReg, Name: path.Join(Workspace, name), Mode: 0o644, Size: int64(len(text))}
+		if err := u.put(h, strings.NewReader(text)); err != nil {
+			return err
+		}
+	}
+	if spec.Copy == "" {
+		return nil
+	}
+	own, err := os.Stat(skip)
+	if err != nil {
+		return err
+	}
+	top, err := filepath.EvalSymlinks(spec.Copy)
+	if err != nil {
+		return err
+	}
+	return filepath.Walk(top, func(source string, info fs.FileInfo, err error) error {
+		if err := errors.Join(err, context.Cause(ctx)); err != nil {
+			return err
+		} else if os.SameFile(info, own) {
+			return filepath.SkipDir
+		}
+		name, _ := filepath.Rel(top, source) // the walk began at top
+		return copyEntry(ctx, source, filepath.Join(u.root, Workspace, name), info)
+	})
+}
+
+// copyEntry copies a folder, file or symlink, and leaves sockets, pipes and
+// devices out. It is no job for umoci, to which some names are whiteouts.
+func copyEntry(ctx context.Context, source, target string, info fs.FileInfo) error {
+	switch {
+	case info.IsDir():
+		return os.MkdirAll(target, info.Mode().Perm()|0o700)
+	case info.Mode()&fs.ModeSymlink != 0:
+		link, err := os.Readlink(source)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(link, target)
+	case !info.Mode().IsRegular():
+		return nil
+	}
+	in, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, oci.Interruptible(ctx, in))
+	return errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close(), os.Chtimes(target, info.ModTime(), info.ModTime()))
+}
