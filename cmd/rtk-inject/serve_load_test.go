@@ -79,6 +79,19 @@ func TestServeTellsClientsToComeAgainAndLimitsBuilds(t *testing.T) {
 	}
 }
 
+func TestServeOutwaitsAnUpstreamThatIsSlowToBeginADownload(t *testing.T) {
+	t.Parallel()
+	c, reg, base := servedApp(t)
+	s, release := c.serve(reg.Host, "--stall-timeout", "3s"), holdDownloads(t, reg)
+	reply := make(chan servedReply, 1)
+	go func() { reply <- s.get("/v2/app/blobs/" + base.Manifest().Config.Digest.String()) }()
+
+	s.until("it has waited for a whole stall", func() bool { return len(reply) > 0 || strings.Contains(s.log.String(), "retrying") })
+	release()
+
+	(<-reply).digest()
+}
+
 // servedLargeBlob is more than the sockets between the parties can hold.
 func servedLargeBlob(reg *kit.Server) (path string, size int64) {
 	large := kit.Artifact("application/x-config", "application/x-large", strings.Repeat("x", 24<<20))

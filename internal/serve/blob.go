@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -39,9 +38,8 @@ func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repos
 		return fromUpstream(err, "BLOB_UNKNOWN", "blob "+id)
 	}
 	return sendBlob(w, req, desc, func(offset int64) (io.ReadCloser, error) {
-		body, err := promptly(req.Context(), s.UpstreamTimeout, func(ctx context.Context) (io.ReadCloser, error) {
-			return repo.BlobFrom(ctx, desc, offset)
-		})
+		// Not promptly: a busy upstream may be slow to begin a download, yet finish it.
+		body, err := repo.BlobFrom(req.Context(), desc, offset)
 		if err != nil {
 			return nil, fromUpstream(err, "BLOB_UNKNOWN", "blob "+id)
 		}
@@ -51,19 +49,19 @@ func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repos
 
 // blobSize may answer a GET from memory, as upstream has its say in the download.
 func (s *Server) blobSize(req *http.Request, repo *repository, digest v1.Hash) (int64, error) {
-	return promptly(req.Context(), s.UpstreamTimeout, func(ctx context.Context) (int64, error) {
-		ask := func() (int64, error) {
-			size, err := repo.BlobSize(ctx, digest)
-			if err == nil && size < 0 {
-				err = errors.New("upstream's reply to HEAD has no Content-Length")
-			}
-			return size, err
+	ctx, cancel := s.promptly(req.Context())
+	defer cancel()
+	ask := func() (int64, error) {
+		size, err := repo.BlobSize(ctx, digest)
+		if err == nil && size < 0 {
+			err = errors.New("upstream's reply to HEAD has no Content-Length")
 		}
-		if req.Method == http.MethodHead {
-			return ask()
-		}
-		return s.blobSizes.Do(ctx, repo.name+"@"+digest.String(), ask)
-	})
+		return size, err
+	}
+	if req.Method == http.MethodHead {
+		return ask()
+	}
+	return s.blobSizes.Do(ctx, repo.name+"@"+digest.String(), ask)
 }
 
 // sendBlob is http.ServeContent for content that may fail to open: that sends

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"time"
 )
@@ -84,4 +85,10 @@ func (s *Server) warnUnstored(err error) {
 	if err != nil {
 		s.Log.Warn("cannot write to the store", "error", err.Error())
 	}
+}
+
+// promptly bounds a HEAD upstream, which the transport alone would retry for
+// longer than a client waits.
+func (s *Server) promptly(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, s.UpstreamTimeout, fmt.Errorf("no answer from upstream in %s", s.UpstreamTimeout))
 }

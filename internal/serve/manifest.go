@@ -65,7 +65,9 @@ func (s *Server) byDigest(ctx context.Context, repo *repository, digest v1.Hash)
 
 // resolve asks upstream what a tag or digest names.
 func (s *Server) resolve(ctx context.Context, repo *repository, id string) (v1.Descriptor, error) {
-	desc, err := promptly(ctx, s.UpstreamTimeout, func(ctx context.Context) (v1.Descriptor, error) { return repo.Resolve(ctx, id) })
+	ctx, cancel := s.promptly(ctx)
+	defer cancel()
+	desc, err := repo.Resolve(ctx, id)
 	if err != nil {
 		return desc, fromUpstream(err, "MANIFEST_UNKNOWN", "manifest "+id)
 	}

@@ -47,7 +47,7 @@ type Config struct {
 	TTL time.Duration
 	// Patience is how long a request waits before it is told to come again.
 	Patience time.Duration
-	// UpstreamTimeout is how long upstream may take to begin an answer.
+	// UpstreamTimeout is how long upstream may take to answer a HEAD.
 	UpstreamTimeout time.Duration
 	// IdleTimeout is how long a client may neither ask nor read.
 	IdleTimeout time.Duration

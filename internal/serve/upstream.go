@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -184,13 +182,4 @@ func (u *Upstreams) open(asked, namespace string) (*repository, error) {
 		return first, nil
 	}
 	return repo, nil
-}
-
-// promptly runs ask with a context that ends if ask has not returned within
-// limit. The transport alone would retry for longer than any client waits.
-func promptly[T any](ctx context.Context, limit time.Duration, ask func(context.Context) (T, error)) (T, error) {
-	// The context stays alive on success, for a body that is yet to be read.
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer time.AfterFunc(limit, func() { cancel(fmt.Errorf("no answer from upstream in %s", limit)) }).Stop()
-	return ask(ctx)
 }
