@@ -27,6 +27,9 @@ func (f folders) place(ctx context.Context, b *Base, dir string) (string, error)
 	}
 	visited := map[string]*Entry{}
 	for _, s := range steps {
+		if strings.HasPrefix(path.Base(s.path), whiteoutPrefix) { // our entry for it would delete something
+			return "", fmt.Errorf("%w %s: no layer can hold %s", ErrBadPath, dir, s.path)
+		}
 		visited[s.path] = s.entry
 	}
 	for _, s := range steps {
