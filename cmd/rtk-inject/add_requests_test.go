@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -60,12 +62,11 @@ func TestScanAndCopyShareOneDownload(t *testing.T) {
 	same(t, "the config and the top layer", shapes(src.Requests())["GET blob"], 2)
 }
 
-// serveRelease serves stand-in archives as GitHub serves releases: by a redirect.
-func serveRelease(t *testing.T, assets map[string][]byte) (flags []string, server *kit.Server, downloads *lockedBuffer) {
-	server, downloads = kit.Serve(t, &kit.Registry{}), &lockedBuffer{}
-	server.Intercept(func(w http.ResponseWriter, req *http.Request, _ http.Handler) {
+// releaseHandler serves stand-in archives as GitHub serves releases: by a redirect.
+func releaseHandler(assets map[string][]byte, downloads io.Writer) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if name, ok := strings.CutPrefix(req.URL.Path, "/v"+kit.StandInVersion+"/"); ok {
-			_, _ = downloads.Write([]byte(name + "\n"))
+			fmt.Fprintln(downloads, name)
 			http.Redirect(w, req, "/storage/"+name, http.StatusFound)
 		} else if data, ok := assets[strings.TrimPrefix(req.URL.Path, "/storage/")]; ok {
 			_, _ = w.Write(data)
@@ -73,12 +74,23 @@ func serveRelease(t *testing.T, assets map[string][]byte) (flags []string, serve
 			http.NotFound(w, req)
 		}
 	})
+}
+
+func releaseFlags(t *testing.T, assets map[string][]byte, server *kit.Server) []string {
 	var sums strings.Builder
 	for name, data := range assets {
 		sums.WriteString(kit.Digest(data).Hex + "  " + name + "\n")
 	}
 	file := (&cli{t: t, dir: t.TempDir()}).write("checksums.txt", []byte(sums.String()))
-	return []string{"--rtk-version", kit.StandInVersion, "--rtk-checksums", file, "--rtk-url", "http://" + server.Host}, server, downloads
+	return []string{"--rtk-version", kit.StandInVersion, "--rtk-checksums", file, "--rtk-url", "http://" + server.Host}
+}
+
+func serveRelease(t *testing.T, assets map[string][]byte) (flags []string, server *kit.Server, downloads *lockedBuffer) {
+	server, downloads = kit.Serve(t, &kit.Registry{}), &lockedBuffer{}
+	server.Intercept(func(w http.ResponseWriter, req *http.Request, _ http.Handler) {
+		releaseHandler(assets, downloads).ServeHTTP(w, req)
+	})
+	return releaseFlags(t, assets, server), server, downloads
 }
 
 const (

@@ -43,6 +43,13 @@ func refused(err error, codes ...transport.ErrorCode) bool {
 	return ok && (len(codes) == 0 || slices.ContainsFunc(e.codes, func(c transport.ErrorCode) bool { return slices.Contains(codes, c) }))
 }
 
+// badRequest reports whether err may mean that what we sent was garbled on the
+// way. Registries have no one code for that.
+func badRequest(err error) bool {
+	e, ok := errors.AsType[*refusal](err)
+	return ok && e.status == http.StatusBadRequest && !refused(err, transport.TagInvalidErrorCode, transport.NameInvalidErrorCode)
+}
+
 // explain rewords go-containerregistry's errors. They quote URLs, which may be
 // signed, and whole bodies, which may echo a login.
 func (r *Repository) explain(err error) error {

@@ -92,7 +92,9 @@ func (r *Repository) PutManifest(ctx context.Context, id string, desc v1.Descrip
 		resp, err := r.do(web.Buffered(ctx, 1<<20), http.MethodPut, r.url("manifests/"+id), bytes.NewReader(raw), func(req *http.Request) {
 			req.Header.Set("Content-Type", string(desc.MediaType))
 		}, http.StatusCreated, http.StatusOK, http.StatusAccepted)
-		if err != nil {
+		if badRequest(err) {
+			return nil, fmt.Errorf("the registry refuses the manifest, or got it %w: %w", oci.ErrCorrupt, err)
+		} else if err != nil {
 			return nil, err
 		}
 		if stored, err := v1.NewHash(resp.Header.Get("Docker-Content-Digest")); err == nil && stored.Algorithm == desc.Digest.Algorithm && stored != desc.Digest {

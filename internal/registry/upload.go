@@ -79,11 +79,11 @@ func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Op
 	}, http.StatusCreated, http.StatusOK, http.StatusNoContent)
 
 	switch e, _ := errors.AsType[*refusal](err); {
-	case refused(err, transport.DigestInvalidErrorCode, transport.SizeInvalidErrorCode):
-		return fmt.Errorf("it arrived %w: %w", oci.ErrCorrupt, err)
 	case e != nil && (e.status == http.StatusNotFound || e.status == http.StatusRequestedRangeNotSatisfiable),
 		refused(err, transport.BlobUploadInvalidErrorCode, transport.BlobUploadUnknownErrorCode):
 		return web.MayPass(fmt.Errorf("the registry lost the upload: %s", e.text)) // as after a restart
+	case badRequest(err):
+		return fmt.Errorf("the registry refuses it, or got it %w: %w", oci.ErrCorrupt, err)
 	}
 	return err
 }
