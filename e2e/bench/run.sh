@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Installs the peers and runs the benchmark. ROWS=PATTERN runs only some rows;
+# CHART=FILE also draws them.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+. scripts/tools.sh
+
+bash e2e/setup/rtk.sh
+bash e2e/setup/containers.sh
+debian_packages time
+go_tool github.com/google/go-containerregistry/cmd/crane@v0.22.1
+go_tool github.com/regclient/regclient/cmd/regctl@v0.12.0
+
+[ -z "${CHART:-}" ] || CHART=$(realpath "$CHART")
+go test -C e2e/bench -tags e2e,bench -run '^$' -bench "Peers/${ROWS:-.}" -benchtime 1x -timeout 1h | grep -v '^Benchmark'
