@@ -60,7 +60,7 @@ func (r *mirrorRig) wantNone(requests []string, pattern string) {
 	}
 }
 
-// refuse answers the requests that match with a status that is not retried.
+// refuseMatching answers the requests that match with a status that is not retried.
 func refuseMatching(s *kit.Server, pattern string, status int) {
 	re := regexp.MustCompile(pattern)
 	s.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {

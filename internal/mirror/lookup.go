@@ -53,6 +53,18 @@ func (s lookedUp) Resolve(ctx context.Context, name string) (store.Image, error)
 	return s.Store.Resolve(ctx, name)
 }
 
+// tagError is the failure of one name, where another may succeed.
+type tagError struct{ error }
+
+func (e tagError) Unwrap() error { return e.error }
+
+func (s lookedUp) Tag(ctx context.Context, name string, image store.Image) error {
+	if err := s.Store.Tag(ctx, name, image); err != nil {
+		return tagError{err}
+	}
+	return nil
+}
+
 // lookUp asks both sides at once where a task's tags point, by HEAD alone.
 func (d *destination) lookUp(ctx context.Context, t *task) {
 	var wg sync.WaitGroup

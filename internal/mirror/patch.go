@@ -46,10 +46,13 @@ func (d *destination) makeTwin(ctx context.Context, aliases []*task) (readable b
 			}
 			return !errors.Is(err, container.ErrNotImage) && !errors.Is(err, errOwnTag)
 		}
-		// It may be this tag's own fault, as when it is immutable, so the next one tries.
-		if d.fail(ctx, t.twinOutcome(), err); ctx.Err() != nil {
+		if _, ownFault := errors.AsType[tagError](err); !ownFault && !errors.Is(err, container.ErrExists) {
+			for _, t := range aliases[i:] {
+				d.fail(ctx, t.twinOutcome(), err)
+			}
 			break
 		}
+		d.fail(ctx, t.twinOutcome(), err) // it may be immutable, so the next one tries
 	}
 	return false
 }

@@ -126,16 +126,17 @@ func (p *pruner) examine(ctx context.Context, name string) error {
 	}
 	desc := twin.Descriptor
 	records, err := p.injector.Inspect(ctx, twin)
-	if err != nil {
-		return fmt.Errorf("read %s: %w", name, err)
-	}
 	// Anyone may put our images into an index of their own.
 	foreignIndex := desc.MediaType.IsIndex() && slices.ContainsFunc(records, func(r container.Record) bool {
 		return r.Index == v1.Hash{} || r.Index != records[0].Index
 	})
 	if len(records) == 0 || foreignIndex {
 		p.keep(pointer{desc.Digest, desc.MediaType, desc.Size}, name)
-		p.run.skip(p.outcome(Orphan, base, name), errors.New("not pruned, as rtk-inject did not make it"))
+		if o := p.outcome(Orphan, base, name); err != nil {
+			p.run.fail(ctx, o, fmt.Errorf("not pruned, as it cannot be read: %w", err))
+		} else {
+			p.run.skip(o, errors.New("not pruned, as rtk-inject did not make it"))
+		}
 		return nil
 	}
 	p.mu.Lock()
