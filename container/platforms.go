@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // checkSelection fails if a platform that was asked for is not in the base.
@@ -55,10 +54,8 @@ func (in *Injector) unsupportedWarning(n *node) string {
 }
 
 func (in *Injector) staticVersionHint(n *node) string {
-	for _, pin := range slices.Backward(verify.Pins()) {
-		if pin.Static && n.platform.OS == "linux" && pin.Arch == n.platform.Architecture && pin.Version != in.rtk.Version() {
-			return "; --rtk-version " + pin.Version + " has a static build for it"
-		}
+	if version := in.rtk.StaticAlternative(n.platform.Architecture); version != "" && n.platform.OS == "linux" {
+		return "; --rtk-version " + version + " has a static build for it"
 	}
 	return ""
 }

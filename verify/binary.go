@@ -55,7 +55,7 @@ func newBinary(version string, data []byte, sum digest.Digest) (*Binary, error) 
 		b.digest = digest.FromBytes(b.data)
 	}
 	if b.elf, err = ReadELF(b.data); err != nil {
-		return nil, fmt.Errorf("%w; images need a Linux build of rtk", err)
+		return nil, fmt.Errorf("%w; a Linux build of rtk is needed", err)
 	}
 	return b, nil
 }

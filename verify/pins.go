@@ -75,3 +75,14 @@ func (t target) asset(version string) string {
 func hasEditions(version string) bool {
 	return '1' <= version[0] && version[0] <= '9'
 }
+
+// StaticAlternative returns the newest other pinned version that has a static
+// build for arch, or "". It is the way out where a dynamic build cannot run.
+func (r *Release) StaticAlternative(arch string) string {
+	for _, pin := range slices.Backward(Pins()) {
+		if pin.Static && pin.Arch == arch && pin.Version != r.Version() {
+			return pin.Version
+		}
+	}
+	return ""
+}

@@ -20,9 +20,9 @@ type addCommand struct {
 	image   imageFlags
 	network networkFlags
 
-	tags                    []string
-	expectDigest            string
-	dryRun, noClobber, json bool
+	tags                            []string
+	expectDigest                    string
+	dryRun, noClobber, verify, json bool
 }
 
 func newAdd(a *app) *cobra.Command {
@@ -61,6 +61,7 @@ beside it. A DST without a tag gets that tag too.`,
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the exact digest, and write nothing")
 	flags.StringVar(&c.expectDigest, "expect-digest", "", "write only if the result has this `DIGEST`")
 	flags.BoolVar(&c.noClobber, "no-clobber", false, "refuse to move a tag that names another image")
+	flags.BoolVar(&c.verify, "verify", false, "write only if the result passes the checks of verify --base")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
 	c.rtk.register(flags)
 	c.network.register(flags)
@@ -85,6 +86,10 @@ func (c *addCommand) run(ctx context.Context, args []string) error {
 	injector, err := c.image.injector(c.app, rtk)
 	if err != nil {
 		return err
+	}
+	if c.verify {
+		opts, _ := c.image.options(c.app) // the injector has taken them
+		job.Check = c.verifyTwin(rtk, opts)
 	}
 	src, err := openSource(ctx, c.app, client, refs[0])
 	if err != nil {

@@ -150,7 +150,7 @@ func TestDownloadsHonourProxyVariables(t *testing.T) {
 	c.rtk = append(flags, "--rtk-url", "http://releases.invalid")
 	env := []string{"HTTP_PROXY=http://" + proxy.Host}
 
-	c.withEnv(env, "add", "oci:images:1").exits(1, "--plain-http releases.invalid")
-	c.withEnv(append(env, "RTK_INJECT_PLAIN_HTTP=other.invalid,releases.invalid"), "add", "oci:images:1").ok()
+	c.addWithEnv(env, "oci:images:1").exits(1, "--plain-http releases.invalid")
+	c.addWithEnv(append(env, "RTK_INJECT_PLAIN_HTTP=other.invalid,releases.invalid"), "oci:images:1").ok()
 	same(t, "through the proxy", downloads.String(), amd64Asset+"\n")
 }

@@ -165,6 +165,24 @@ func TestAddChecksComeBeforeAnyWrite(t *testing.T) {
 	add("app", "--expect-digest", kit.Digest(nil).String()).exits(3)
 }
 
+func TestAddVerifiesBeforeAnyWrite(t *testing.T) {
+	t.Parallel()
+	shadowed := kit.Image{Layers: [][]kit.File{{kit.Program("bin/rtk", []byte("another"))}}, Settings: kit.Object{"Env": []string{"PATH=/bin"}}}
+	linked := kit.Image{Layers: [][]kit.File{{kit.Symlink("usr/local", "/opt"), kit.Dir("opt")}}}
+	c, src, dst := newCLI(t), serveBase(t, shadowed.Build()), kit.Serve(t, &kit.Registry{})
+	src.Put("app:2", kit.Index(nil, linked.Build(), kit.Image{Platform: "linux/s390x"}.Build()))
+
+	c.add("--verify", src.Ref("app:1"), dst.Ref("app")).exits(3, "/bin/rtk")
+	c.add("--verify", "--no-scan", src.Ref("app:2"), dst.Ref("app")).exits(3, "/usr/local")
+	noWrites(t, dst)
+
+	for _, status := range []string{"created", "unchanged"} {
+		c.add("--verify", "--unsupported", "keep", "--env", "A=1", "--label", "b=2", src.Ref("app:2"), dst.Ref("app")).ok("verified", status)
+	}
+	c.add("--verify", dst.Ref("app:2"+twinSuffix), dst.Ref("app:again")).ok("verified")
+	c.add("--verify", c.write("in.tar", legacyArchive(plainImage(""))), dst.Ref("legacy")).ok("verified")
+}
+
 func TestAddReportsEachStatus(t *testing.T) {
 	t.Parallel()
 	c, reg := newCLI(t), serveBase(t, kit.Image{}.Build())
@@ -245,10 +263,10 @@ func TestSourceDateEpoch(t *testing.T) {
 	plain := c.add(reg.Ref("app:1")).digest()
 	same(t, "created", reg.Get("app:1"+twinSuffix).Config().Created.Year(), 2020)
 
-	c.withEnv([]string{"SOURCE_DATE_EPOCH=1700000000"}, "add", reg.Ref("app:1")).ok("updated")
+	c.addWithEnv([]string{"SOURCE_DATE_EPOCH=1700000000"}, reg.Ref("app:1")).ok("updated")
 	same(t, "created", reg.Get("app:1"+twinSuffix).Config().Created.Unix(), 1700000000)
 	same(t, "undone", c.add(reg.Ref("app:1"+twinSuffix), reg.Ref("app:undone")).digest(), plain)
-	c.withEnv([]string{"SOURCE_DATE_EPOCH=yesterday"}, "add", reg.Ref("app:1")).exits(2, "SOURCE_DATE_EPOCH")
+	c.addWithEnv([]string{"SOURCE_DATE_EPOCH=yesterday"}, reg.Ref("app:1")).exits(2, "SOURCE_DATE_EPOCH")
 }
 
 func TestBaseNameAndSignatures(t *testing.T) {

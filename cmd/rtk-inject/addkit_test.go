@@ -37,8 +37,8 @@ func (c *cli) twinOf(base kit.Content, flags ...string) (kit.Content, outcome) {
 	return reg.Get("twin:1"), out
 }
 
-func (c *cli) withEnv(env []string, command string, args ...string) outcome {
-	cmd := c.process(command, args...)
+func (c *cli) addWithEnv(env []string, args ...string) outcome {
+	cmd := c.process("add", args...)
 	cmd.Env = append(cmd.Env, env...)
 	return c.wait(cmd)
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/sshhost"
 )
 
-func init() { commands = append(commands, newHost) }
-
 const hostTargetHelp = `TARGET is ssh://[USER@]HOST[:PORT], an alias of your SSH config, or local.
 Targets run Linux. They are reached with the system's ssh, side by side.`
 

@@ -88,7 +88,7 @@ func TestALocalNameOffersThePipe(t *testing.T) {
 	// A broken client certificate makes the pull fail before any port is dialled.
 	c := newCLI(t)
 	c.write(".docker/certs.d/localhost/client.cert", nil)
-	c.withEnv([]string{"HOME=" + c.dir}, "add", localName).exits(1, "podman save localhost/my-image:1.0 | rtk-inject add - - | podman load")
+	c.addWithEnv([]string{"HOME=" + c.dir}, localName).exits(1, "podman save localhost/my-image:1.0 | rtk-inject add - - | podman load")
 }
 
 func TestBrokenDownloadsResume(t *testing.T) {

@@ -81,7 +81,7 @@ func TestLoginsAsUsersHaveThem(t *testing.T) {
 			for name, content := range tc.files {
 				same(t, name, os.Chmod(c.write(name, []byte(strings.ReplaceAll(content, "HOST", reg.Host))), 0o755), nil)
 			}
-			c.leaksNothing(c.withEnv(env, "add", "-v", reg.Ref("team/app:1")).ok())
+			c.leaksNothing(c.addWithEnv(env, "-v", reg.Ref("team/app:1")).ok())
 		})
 	}
 }
@@ -91,7 +91,7 @@ func TestADenialSaysSideLoginAndRemedy(t *testing.T) {
 	for _, realm := range []string{"", "/token"} {
 		c, src, dst := newCLI(t), lockedRegistry(t, realm), lockedRegistry(t, realm)
 		add := func(config string) outcome {
-			out := c.withEnv([]string{"REGISTRY_AUTH_FILE=" + c.write("auth.json", []byte(config))}, "add", "-v", src.Ref("team/app:1"), dst.Ref("app"))
+			out := c.addWithEnv([]string{"REGISTRY_AUTH_FILE=" + c.write("auth.json", []byte(config))}, "-v", src.Ref("team/app:1"), dst.Ref("app"))
 			c.leaksNothing(out)
 			return out
 		}
@@ -109,8 +109,8 @@ func TestAPublicImageNeedsNoHelper(t *testing.T) {
 	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{Realm: "/token", AnonymousPull: true})
 	reg.Put("app:1", kit.Image{}.Build())
 	env := []string{`DOCKER_AUTH_CONFIG={"credsStore":"missing"}`}
-	c.withEnv(env, "add", reg.Ref("app:1"), "oci:out").ok()
-	c.withEnv(env, "add", reg.Ref("app:1"), "--dry-run").ok("planned")
+	c.addWithEnv(env, reg.Ref("app:1"), "oci:out").ok()
+	c.addWithEnv(env, reg.Ref("app:1"), "--dry-run").ok("planned")
 }
 
 func TestSecretsStayWithTheirHost(t *testing.T) {
@@ -175,7 +175,7 @@ func TestTLS(t *testing.T) {
 	add("--plain-http", a, "--insecure-tls", b).exits(1, "400")
 	add("--ca-file", caA, "--insecure-tls", b).ok()
 	add("--ca-file", c.write("empty.pem", nil)).exits(1, "holds no certificate")
-	c.withEnv([]string{"SSL_CERT_FILE=" + caA, "RTK_INJECT_CA_FILE=" + caB}, "add", a+"/app:1", b+"/copy").ok()
+	c.addWithEnv([]string{"SSL_CERT_FILE=" + caA, "RTK_INJECT_CA_FILE=" + caB}, a+"/app:1", b+"/copy").ok()
 
 	clients := x509.NewCertPool()
 	clients.AppendCertsFromPEM(client.PEM)
@@ -186,6 +186,6 @@ func TestTLS(t *testing.T) {
 		for name, data := range map[string][]byte{"ca.crt": certA.PEM, "client.cert": client.PEM, "client.key": client.KeyPEM} {
 			c.write(filepath.Join(dir, "certs.d", strict, name), data)
 		}
-		c.withEnv([]string{"HOME=" + c.dir}, "add", strict+"/app:1").ok()
+		c.addWithEnv([]string{"HOME=" + c.dir}, strict+"/app:1").ok()
 	}
 }

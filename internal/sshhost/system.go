@@ -79,10 +79,8 @@ func versionAfter(prefix, s string) *semver.Version {
 }
 
 func staticVersionHint(release *verify.Release, arch string) string {
-	for _, pin := range slices.Backward(verify.Pins()) {
-		if pin.Static && pin.Arch == arch && pin.Version != release.Version() {
-			return "; --rtk-version " + pin.Version + " has a static build for it"
-		}
+	if version := release.StaticAlternative(arch); version != "" {
+		return "; --rtk-version " + version + " has a static build for it"
 	}
 	return ""
 }
