@@ -21,6 +21,7 @@ if [ -z "${SOURCE_DATE_EPOCH-}" ]; then
   [ -e .git ] || fail "there is no commit to date the packages by; set SOURCE_DATE_EPOCH"
   SOURCE_DATE_EPOCH=$(git log -1 --no-show-signature --format=%ct)
 fi
+[[ $SOURCE_DATE_EPOCH =~ ^[0-9]+$ ]] || fail "SOURCE_DATE_EPOCH is '$SOURCE_DATE_EPOCH', not a number of seconds since 1970"
 export SOURCE_DATE_EPOCH
 
 # linux_packages TREE ARCH

@@ -75,6 +75,7 @@ fi
 
 . packaging/build-env.sh
 root=$1
+[[ $root != '~'* ]] || fail "$root starts with ~, which your shell left as it is; write \$HOME instead"
 if ! mkdir -p "$root/bin" || [ ! -w "$root/bin" ]; then
   fail "cannot write to $root/bin; choose another folder, as in: make install PREFIX=\"\$HOME/.local\""
 fi

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"maps"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	specs "github.com/opencontainers/image-spec/specs-go/v1"
@@ -21,21 +23,6 @@ import (
 // imageArchive returns an OCI archive that holds one index. Each of layers is
 // ARCH=DIR, and those of one architecture are stacked in order.
 func imageArchive(layers []string, version string, date time.Time) ([]byte, error) {
-	dirs := map[string][]string{}
-	for _, layer := range layers {
-		arch, dir, _ := strings.Cut(layer, "=")
-		dirs[arch] = append(dirs[arch], dir)
-	}
-	var index v1.ImageIndex = empty.Index
-	for _, arch := range slices.Sorted(maps.Keys(dirs)) {
-		config := imageConfig(arch, version, date)
-		image, err := buildImage(config, dirs[arch])
-		if err != nil {
-			return nil, err
-		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}})
-	}
-
 	dir, err := os.MkdirTemp("", "layout")
 	if err != nil {
 		return nil, err
@@ -45,13 +32,53 @@ func imageArchive(layers []string, version string, date time.Time) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	tag := strings.ReplaceAll(version, "+", "_") // a tag cannot hold a plus
-	if err := store.AppendIndex(index, layout.WithAnnotations(map[string]string{specs.AnnotationRefName: tag})); err != nil {
+
+	dirs := map[string][]string{}
+	for _, layer := range layers {
+		arch, dir, _ := strings.Cut(layer, "=")
+		dirs[arch] = append(dirs[arch], dir)
+	}
+	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}
+	for _, arch := range slices.Sorted(maps.Keys(dirs)) {
+		config := imageConfig(arch, version, date)
+		image, err := buildImage(config, dirs[arch])
+		if err != nil {
+			return nil, err
+		}
+		if err := store.WriteImage(image); err != nil {
+			return nil, err
+		}
+		child, err := partial.Descriptor(image)
+		if err != nil {
+			return nil, err
+		}
+		// With an artifactType, older skopeo cannot copy the index and keep its digest.
+		child.Platform, child.ArtifactType = config.Platform(), ""
+		index.Manifests = append(index.Manifests, *child)
+	}
+	if err := writeIndex(store, index, strings.ReplaceAll(version, "+", "_")); err != nil { // a tag cannot hold a plus
 		return nil, err
 	}
 	var out bytes.Buffer
 	err = writeTar(&out, dir, date)
 	return out.Bytes(), err
+}
+
+func writeIndex(store layout.Path, index v1.IndexManifest, tag string) error {
+	data, err := json.Marshal(index)
+	if err != nil {
+		return err
+	}
+	digest, size, err := v1.SHA256(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	if err := store.WriteBlob(digest, io.NopCloser(bytes.NewReader(data))); err != nil {
+		return err
+	}
+	return store.AppendDescriptor(v1.Descriptor{
+		MediaType: index.MediaType, Digest: digest, Size: size, Annotations: map[string]string{specs.AnnotationRefName: tag},
+	})
 }
 
 // imageConfig has no entrypoint, because CI runners start their own shell.

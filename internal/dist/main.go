@@ -19,10 +19,9 @@ func main() {
 }
 
 func run(args []string) error {
-	epoch := os.Getenv("SOURCE_DATE_EPOCH")
-	seconds, err := strconv.ParseUint(epoch, 10, 32)
+	seconds, err := strconv.ParseUint(os.Getenv("SOURCE_DATE_EPOCH"), 10, 32)
 	if err != nil {
-		return fmt.Errorf("SOURCE_DATE_EPOCH is %q, not a number of seconds since 1970", epoch)
+		return fmt.Errorf("SOURCE_DATE_EPOCH: %w", err)
 	}
 	date := time.Unix(int64(seconds), 0).UTC()
 
