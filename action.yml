@@ -1,0 +1,53 @@
+name: rtk-inject
+description: Add a verified rtk to a container image, with no Docker daemon and no Dockerfile
+branding: {icon: layers, color: orange}
+
+inputs:
+  source:
+    description: The base image, such as ghcr.io/team/app:1.0
+    required: true
+  destination:
+    description: Where the result goes. The default is the source, with -rtk<version> after its tag.
+  version:
+    description: The rtk version. The default is rtk-inject's own.
+  username:
+    description: The login for the destination, and for a source in the same registry
+  password:
+    description: The password or token of username
+  source-username:
+    description: The login for a source in another registry
+  source-password:
+    description: The password or token of source-username
+  args:
+    description: Further arguments of `rtk-inject add`, one a line, such as --platform=linux/amd64
+  binary:
+    description: An installed rtk-inject. Without one, the action builds its own with the runner's Go.
+
+outputs:
+  reference:
+    description: The result's name, without its digest
+    value: ${{ steps.add.outputs.reference }}
+  digest:
+    description: The result's digest
+    value: ${{ steps.add.outputs.digest }}
+  status:
+    description: created, updated, unchanged, or planned after --dry-run
+    value: ${{ steps.add.outputs.status }}
+
+runs:
+  using: composite
+  steps:
+    # Inputs travel as variables, so that none is ever read as a script.
+    - id: add
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/scripts/action.sh"'
+      env:
+        INPUT_SOURCE: ${{ inputs.source }}
+        INPUT_DESTINATION: ${{ inputs.destination }}
+        INPUT_VERSION: ${{ inputs.version }}
+        INPUT_USERNAME: ${{ inputs.username }}
+        INPUT_PASSWORD: ${{ inputs.password }}
+        INPUT_SOURCE_USERNAME: ${{ inputs.source-username }}
+        INPUT_SOURCE_PASSWORD: ${{ inputs.source-password }}
+        INPUT_ARGS: ${{ inputs.args }}
+        INPUT_BINARY: ${{ inputs.binary }}

@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# The step of action.yml. It keeps to bash 3.2, which macOS runners have.
+set -euo pipefail
+
+fail() {
+  echo "::error title=rtk-inject::$2"
+  printf '### rtk-inject failed\n\n%s\n' "$2" >>"$GITHUB_STEP_SUMMARY"
+  exit "$1"
+}
+
+# trim drops the space around a value, such as the newline of a YAML block.
+trim() {
+  local text=${1#"${1%%[![:space:]]*}"}
+  printf %s "${text%"${text##*[![:space:]]}"}"
+}
+
+# pass VARIABLE VALUE leaves the job's own variable alone if the input is empty.
+pass() {
+  [ -z "$2" ] || export "$1=$2"
+}
+
+# same_registry SOURCE DESTINATION errs towards no, so that no login strays.
+same_registry() {
+  [[ -z $2 || ($1 == */* && $2 == "${1%%/*}"/*) ]]
+}
+
+# The job's Go settings are for its own code, and may name another platform.
+build() (
+  cd "$(dirname "$0")/.."
+  unset GOOS GOARCH
+  export CGO_ENABLED=0 GOFLAGS='' GOWORK=off GOTOOLCHAIN=auto
+  go build -trimpath -buildvcs=false -o "$1" ./cmd/rtk-inject
+)
+
+source=$(trim "$INPUT_SOURCE")
+destination=$(trim "$INPUT_DESTINATION")
+[ -n "$source" ] || fail 2 "The input source is empty; name an image."
+for image in "$source" "$destination"; do
+  case $image in
+    *[[:cntrl:]]*) fail 2 "The inputs source and destination take one image each, on one line." ;;
+    - | *:- | *:-:*) fail 2 "An action has no standard input or output; name an image or a file." ;;
+  esac
+done
+command -v jq >/dev/null || fail 1 "The runner has no jq; install it in an earlier step."
+
+command=(add --json)
+while IFS= read -r line; do
+  line=$(trim "$line")
+  [ -z "$line" ] || command+=("$line")
+done <<<"$INPUT_ARGS"
+command+=(-- "$source")
+[ -z "$destination" ] || command+=("$destination")
+
+pass RTK_INJECT_RTK_VERSION "$(trim "$INPUT_VERSION")"
+pass RTK_INJECT_DST_USERNAME "$INPUT_USERNAME"
+pass RTK_INJECT_DST_PASSWORD "$INPUT_PASSWORD"
+if same_registry "${source#docker://}" "${destination#docker://}"; then
+  pass RTK_INJECT_SRC_USERNAME "$INPUT_USERNAME"
+  pass RTK_INJECT_SRC_PASSWORD "$INPUT_PASSWORD"
+fi
+pass RTK_INJECT_SRC_USERNAME "$INPUT_SOURCE_USERNAME"
+pass RTK_INJECT_SRC_PASSWORD "$INPUT_SOURCE_PASSWORD"
+
+binary=$INPUT_BINARY
+if [ -z "$binary" ]; then
+  command -v go >/dev/null || fail 1 "The runner has no Go; add actions/setup-go before this step, or set the input binary."
+  binary=$RUNNER_TEMP/rtk-inject-action/rtk-inject
+  build "$binary" || fail 1 "rtk-inject did not build; it needs Go 1.21 or later, and a way to the module proxy."
+fi
+
+results=$("$binary" "${command[@]}" </dev/null) || fail $? "rtk-inject add did not finish; the step's log has the cause."
+jq --exit-status .digest <<<"$results" >/dev/null 2>&1 || fail 2 "rtk-inject add printed no result; check the input args."
+
+# An archive may hold several images. The outputs are the first one's.
+jq --slurp --raw-output '.[0] | "reference=\(.reference)", "digest=\(.digest)", "status=\(.status)"' <<<"$results" >>"$GITHUB_OUTPUT"
+
+# Warnings and platforms quote the image, so each is escaped for where it goes.
+jq --raw-output '
+  (.warnings[]? | "::warning title=rtk-inject::" + (gsub("%"; "%25") | gsub("\r"; "%0D") | gsub("\n"; "%0A"))),
+  "\(.status) \(.reference)@\(.digest)"' <<<"$results"
+jq --slurp --raw-output '
+  def text: gsub("\\s+"; " ") | @html;
+  def code: "<code>\(text)</code>";
+  "### rtk-inject\n\n<table>\n<tr><th>Image</th><th>Digest</th><th>Status</th><th>Platforms</th></tr>",
+  (.[] | "<tr><td>\(.reference | code)</td><td>\(.digest | code)</td><td>\(.status)</td><td>\(.platforms | join(", ") | text)</td></tr>"),
+  "</table>",
+  (.[].warnings[]? | "<p>Warning: \(text)</p>"),
+  ""' <<<"$results" >>"$GITHUB_STEP_SUMMARY"
