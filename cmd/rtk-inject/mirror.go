@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
 )
 
@@ -21,10 +22,10 @@ type mirrorCommand struct {
 	rtk     rtkFlags
 	network networkFlags
 
-	config       string
-	jobs         int
-	shard        mirror.Shard
-	dryRun, json bool
+	config               string
+	jobs                 int
+	shard                mirror.Shard
+	dryRun, verify, json bool
 }
 
 func newMirror(a *app) *cobra.Command {
@@ -63,6 +64,7 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 	flags.IntVarP(&c.jobs, "jobs", "j", defaultJobs, "work on `N` tags at a time")
 	flags.Var(&c.shard, "shard", "do only part `I/N` of the work, with I from 0")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan with its exact digests, and write nothing")
+	flags.BoolVar(&c.verify, "verify", false, "write a twin only if it passes the checks of verify --base")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each tag, in place of the table")
 	c.rtk.register(flags)
 	c.network.register(flags)
@@ -88,9 +90,15 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	report := newMirrorReport(c, rules)
-	err = mirror.Run(ctx, rules, mirror.Options{
+	opts := mirror.Options{
 		Client: client, RTK: rtk, Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun,
 		Selected: report.selected, Report: report.add,
-	})
+	}
+	if c.verify {
+		opts.Check = func(ctx context.Context, rule mirror.Rule, twin *container.Result) error {
+			return c.verifyTwin(rtk, rule.Image)(ctx, twin)
+		}
+	}
+	err = mirror.Run(ctx, rules, opts)
 	return cmp.Or(err, report.finish())
 }

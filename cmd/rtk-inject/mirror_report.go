@@ -95,7 +95,8 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 		reason = o.Reason.Error()
 	}
 	if o.Status == mirror.Failed {
-		if r.failures++; errors.Is(o.Reason, container.ErrExists) {
+		r.failures++
+		if exit, _ := errors.AsType[exitError](o.Reason); exit.code == exitRefused || errors.Is(o.Reason, container.ErrExists) {
 			r.refusals++
 		}
 		if strings.Contains(reason, subject.String()) {

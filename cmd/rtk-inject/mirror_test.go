@@ -196,6 +196,22 @@ func TestMirrorFollowsMovedTagsAndChangedOptions(t *testing.T) {
 	r.mirror("--env", "A=b").ok().row("skipped", "b"+twinSuffix+" stays as it was")
 }
 
+func TestMirrorVerifiesWhatItWrites(t *testing.T) {
+	t.Parallel()
+	r := newMirrorRig(t, "good")
+	// --no-scan would replace the link with a folder.
+	r.src.Put("app:linked", kit.Image{Layers: [][]kit.File{{kit.Dir("opt"), kit.Dir("usr"), kit.Symlink("usr/local", "/opt")}}}.Build())
+
+	r.mirror("--verify", "--no-scan").exits(3, "verified", "nothing was written").counts("1 0 0 0 1")
+
+	r.wantTags("good+")
+	r.anew()
+	r.mirror("--verify", "--no-scan", "--include", "good").ok().counts("0 0 1 0 0")
+	r.wantNone(r.src.Requests(), `^GET .*/(manifests|blobs)/`)
+	r.src.Put("app:good-alias", markedImage("good"))
+	r.mirror("--verify", "--no-scan", "--include", "good*").ok("verified").counts("1 0 1 0 0")
+}
+
 func TestMirrorInPlace(t *testing.T) {
 	t.Parallel()
 	r := newMirrorRig(t, "1", "2")

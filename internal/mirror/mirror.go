@@ -42,8 +42,8 @@ type Options struct {
 	Jobs   int
 	Shard  Shard
 	DryRun bool
-	// Check, if set, may refuse a twin before it is written.
-	Check func(context.Context, *container.Result) error
+	// Check, if set, may refuse a twin before any tag is pointed at it.
+	Check func(context.Context, Rule, *container.Result) error
 
 	// Selected is told how many more outcomes of the kind Twin will come, and
 	// Report gets every outcome. No two calls overlap.

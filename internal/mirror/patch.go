@@ -33,7 +33,7 @@ func (d *destination) patch(ctx context.Context, aliases []*task) {
 func (d *destination) makeTwin(ctx context.Context, aliases []*task) (readable bool) {
 	d.currentFirst(ctx, aliases)
 	for i, t := range aliases {
-		result, err := d.add(ctx, t)
+		result, err := d.add(ctx, t, d.check(aliases[i:]))
 		switch {
 		case err == nil:
 			d.done(t, t.twinOutcome(), t.twin, result)
@@ -57,7 +57,21 @@ func (d *destination) makeTwin(ctx context.Context, aliases []*task) (readable b
 	return false
 }
 
-func (d *destination) add(ctx context.Context, t *task) (*container.Result, error) {
+// check leaves alone a twin that every alias already has: it would read the
+// base again on each run.
+func (d *destination) check(aliases []*task) func(context.Context, *container.Result) error {
+	if d.Check == nil {
+		return nil
+	}
+	return func(ctx context.Context, twin *container.Result) error {
+		if !slices.ContainsFunc(aliases, func(t *task) bool { return t.twin.digest != twin.Image.Descriptor.Digest }) {
+			return nil
+		}
+		return d.Check(ctx, aliases[0].Rule, twin)
+	}
+}
+
+func (d *destination) add(ctx context.Context, t *task, check func(context.Context, *container.Result) error) (*container.Result, error) {
 	base, err := t.base.image(ctx, t.store, t.names[t.tag])
 	if err != nil {
 		return nil, err
@@ -70,7 +84,7 @@ func (d *destination) add(ctx context.Context, t *task) (*container.Result, erro
 	d.known.Store(t.twinTag, t.twin)
 	return t.injector.Add(ctx, container.Job{
 		Base: func(context.Context) (store.Image, error) { return base, nil },
-		To:   d.writer, Names: []string{t.twinTag}, DryRun: d.DryRun, NoClobber: t.NoClobber, Check: d.Check,
+		To:   d.writer, Names: []string{t.twinTag}, DryRun: d.DryRun, NoClobber: t.NoClobber, Check: check,
 	})
 }
 
