@@ -73,7 +73,7 @@ func TestContainerfileOnSmallBases(t *testing.T) {
 	verify(base)
 
 	base = load("distroless", settings, kit.Text(".wh.bin", ""))
-	want(t, build(sh, containerfile, "localhost/distroless", rtk, "--build-arg", "TOOLS_IMAGE=localhost/small"), 0)
+	want(t, build(sh, containerfile, "localhost/distroless", rtk, "--build-arg", "TOOLS_IMAGE=localhost/small", "--format", "docker"), 0)
 	verify(base)
 
 	load("narrow", kit.Object{"Env": []string{"PATH=/bin"}})

@@ -17,7 +17,8 @@ import (
 // notCompared lists, in lower case, what builders write about the build itself
 // and runtimes ignore, and what is compared by other means.
 var notCompared = []string{
-	"created", "history", "container", "container_config", "docker_version", "moby.buildkit.buildinfo.v1", "moby.buildkit.cache.v0",
+	"created", "history", "parent", "comment", "container", "container_config", "docker_version",
+	"moby.buildkit.buildinfo.v1", "moby.buildkit.cache.v0",
 	"config.image", "config.hostname", "config.argsescaped",
 	"rootfs", "variant", "config", "config.env", "config.labels",
 }
