@@ -10,22 +10,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
-
-const telemetryKey = "RTK_TELEMETRY_DISABLED"
-
-// replaced keeps the base's values that a twin overrides. With them, patching
-// a twin gives the very image that patching its base would.
-type replaced struct {
-	// Env has a variable's former values: none if it was added, several if the
-	// base repeats it. The added telemetry switch goes without saying.
-	Env map[string][]string `json:"env,omitempty"`
-	// Labels and Fields (of the config itself) have former JSON values: null
-	// for one that was added.
-	Labels map[string]json.RawMessage `json:"labels,omitempty"`
-	Fields map[string]json.RawMessage `json:"fields,omitempty"`
-}
 
 type historyEntry struct {
 	Created   json.RawMessage `json:"created"`
@@ -45,7 +32,7 @@ func (in *Injector) patchConfig(n *node, record Record) []byte {
 		unpatchConfig(config, n.record.replaced)
 	}
 
-	was := replaced{Env: map[string][]string{}, Labels: map[string]json.RawMessage{}, Fields: map[string]json.RawMessage{}}
+	was := twin.Replaced{Env: map[string][]string{}, Labels: map[string]json.RawMessage{}, Fields: map[string]json.RawMessage{}}
 	created := config.Raw(config.Field("created"))
 	if in.created() != "" {
 		was.Fields[config.Field("created")], created = created, rawjson.Encode(in.created())
@@ -56,7 +43,7 @@ func (in *Injector) patchConfig(n *node, record Record) []byte {
 	rawjson.Edit(config, "config", func(c *rawjson.Object) {
 		rawjson.Edit(c, "Env", func(env *[]string) { *env = patchEnv(*env, in.opts.Env, was.Env) })
 		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) {
-			labels.DeleteFunc(func(key string) bool { return strings.HasPrefix(key, labelPrefix) })
+			labels.DeleteFunc(func(key string) bool { return strings.HasPrefix(key, twin.LabelPrefix) })
 			for _, key := range slices.Sorted(maps.Keys(in.opts.Labels)) {
 				was.Labels[key] = labels.Raw(key)
 				labels.Set(key, in.opts.Labels[key])
@@ -71,7 +58,7 @@ func (in *Injector) patchConfig(n *node, record Record) []byte {
 		for range unexplained {
 			*history = append(*history, rawjson.Encode(historyEntry{Created: created}))
 		}
-		*history = append(*history, rawjson.Encode(historyEntry{created, historyPrefix + " # rtk " + record.Version}))
+		*history = append(*history, rawjson.Encode(historyEntry{created, twin.HistoryPrefix + " # rtk " + record.Version}))
 	})
 	if in.created() != "" {
 		config.Set(config.Field("created"), created)
@@ -79,10 +66,10 @@ func (in *Injector) patchConfig(n *node, record Record) []byte {
 	return rawjson.Encode(config)
 }
 
-func unpatchConfig(config *rawjson.Object, was replaced) {
+func unpatchConfig(config *rawjson.Object, was twin.Replaced) {
 	restore(config, was.Fields)
 	rawjson.Edit(config, "config", func(c *rawjson.Object) {
-		rawjson.Edit(c, "Env", func(env *[]string) { *env = restoreEnv(*env, was.Env) })
+		rawjson.Edit(c, "Env", func(env *[]string) { *env = was.BaseEnv(*env) })
 		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) { restore(labels, was.Labels) })
 	})
 	editDiffIDs(config, func(ids []v1.Hash) []v1.Hash { return ids[:len(ids)-1] })
@@ -111,7 +98,7 @@ func restore(o *rawjson.Object, was map[string]json.RawMessage) {
 // patchEnv notes in was what it overrides.
 func patchEnv(base, extra []string, was map[string][]string) []string {
 	env := slices.Clone(base)
-	for _, entry := range append([]string{telemetryKey + "=1"}, extra...) {
+	for _, entry := range append([]string{twin.TelemetryKey + "=1"}, extra...) {
 		key, _, _ := strings.Cut(entry, "=")
 		was[key] = valuesOf(base, key)
 		if len(valuesOf(env, key)) == 0 {
@@ -124,8 +111,8 @@ func patchEnv(base, extra []string, was map[string][]string) []string {
 			}
 		}
 	}
-	if len(was[telemetryKey]) == 0 {
-		delete(was, telemetryKey)
+	if len(was[twin.TelemetryKey]) == 0 {
+		delete(was, twin.TelemetryKey)
 	}
 
 	// With no PATH a runtime supplies its default, which has the folder.
@@ -141,21 +128,6 @@ func patchEnv(base, extra []string, was map[string][]string) []string {
 		}
 	}
 	return env
-}
-
-func restoreEnv(env []string, was map[string][]string) []string {
-	var restored []string
-	seen := map[string]int{}
-	for _, entry := range env {
-		key, _, isVariable := strings.Cut(entry, "=")
-		values, changed := was[key]
-		if !isVariable || !changed && key != telemetryKey {
-			restored = append(restored, entry)
-		} else if seen[key]++; seen[key] <= len(values) {
-			restored = append(restored, key+"="+values[seen[key]-1])
-		}
-	}
-	return restored
 }
 
 func valuesOf(env []string, key string) []string {

@@ -20,6 +20,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -83,12 +84,12 @@ func New(rtk *verify.Release, opts Options) (*Injector, error) {
 	for _, entry := range opts.Env {
 		if key, value, ok := strings.Cut(entry, "="); !ok || key == "" || strings.ContainsRune(entry, 0) {
 			return nil, fmt.Errorf("variable %q is not KEY=VALUE", entry)
-		} else if key == telemetryKey && value != "1" {
+		} else if key == twin.TelemetryKey && value != "1" {
 			return nil, fmt.Errorf("%s is always 1 in the image; override it where the container starts", key)
 		}
 	}
 	for key := range opts.Labels {
-		if key == "" || strings.HasPrefix(key, labelPrefix) {
+		if key == "" || strings.HasPrefix(key, twin.LabelPrefix) {
 			return nil, fmt.Errorf("label %q is empty or one of rtk-inject's own; choose another key", key)
 		}
 	}

@@ -12,22 +12,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/rawjson"
-)
-
-// The labels of a twin. They are a stored format: see docs/formats.md.
-const (
-	labelPrefix   = "io.github.rtk-inject."
-	labelFormat   = labelPrefix + "format"
-	labelVersion  = labelPrefix + "rtk.version"
-	labelBinary   = labelPrefix + "rtk.digest"
-	labelLayer    = labelPrefix + "layer.diff-id"
-	labelBase     = labelPrefix + "base.digest"
-	labelIndex    = labelPrefix + "base.index-digest"
-	labelRecipe   = labelPrefix + "recipe"
-	labelReplaced = labelPrefix + "replaced"
-
-	format        = "1"
-	historyPrefix = "rtk-inject add"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
 // Record is what a twin's labels say about it. Labels can lie: a Record
@@ -39,46 +24,46 @@ type Record struct {
 	Index   v1.Hash       // the index that the base was found in, if any
 	Recipe  string        // stands for the rtk digests and the options
 
-	replaced replaced
+	replaced twin.Replaced
 }
 
 // readRecord returns nil unless the image is our own output. An image built
 // FROM one has the labels too, but not our layer and history entry on top.
 func readRecord(c *oci.Config) (*Record, error) {
 	labels, diffIDs := c.Config.Labels, c.RootFS.DiffIDs
-	if len(diffIDs) == 0 || len(c.History) == 0 || labels[labelLayer] != diffIDs[len(diffIDs)-1].String() {
+	if len(diffIDs) == 0 || len(c.History) == 0 || labels[twin.LabelLayer] != diffIDs[len(diffIDs)-1].String() {
 		return nil, nil
 	}
-	if last := c.History[len(c.History)-1]; last.EmptyLayer || !strings.HasPrefix(last.CreatedBy, historyPrefix) {
+	if last := c.History[len(c.History)-1]; last.EmptyLayer || !strings.HasPrefix(last.CreatedBy, twin.HistoryPrefix) {
 		return nil, nil
 	}
-	if labels[labelFormat] != format {
-		return nil, fmt.Errorf("its labels have the format %q, from a newer rtk-inject; upgrade this one", labels[labelFormat])
+	if labels[twin.LabelFormat] != twin.Format {
+		return nil, fmt.Errorf("its labels have the format %q, from a newer rtk-inject; upgrade this one", labels[twin.LabelFormat])
 	}
-	r := &Record{Version: labels[labelVersion], Binary: digest.Digest(labels[labelBinary]), Recipe: labels[labelRecipe]}
-	r.Index, _ = v1.NewHash(labels[labelIndex])
+	r := &Record{Version: labels[twin.LabelVersion], Binary: digest.Digest(labels[twin.LabelBinary]), Recipe: labels[twin.LabelRecipe]}
+	r.Index, _ = v1.NewHash(labels[twin.LabelIndex])
 	var err error
-	if r.Base, err = v1.NewHash(labels[labelBase]); err == nil && labels[labelReplaced] != "" {
-		err = json.Unmarshal([]byte(labels[labelReplaced]), &r.replaced)
+	if r.Base, err = v1.NewHash(labels[twin.LabelBase]); err == nil && labels[twin.LabelReplaced] != "" {
+		err = json.Unmarshal([]byte(labels[twin.LabelReplaced]), &r.replaced)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("its %s* labels are damaged; patch the original base again", labelPrefix)
+		return nil, fmt.Errorf("its %s* labels are damaged; patch the original base again", twin.LabelPrefix)
 	}
 	return r, nil
 }
 
 func (r *Record) write(labels *rawjson.Object, layer v1.Hash) {
-	labels.Set(labelFormat, format)
-	labels.Set(labelVersion, r.Version)
-	labels.Set(labelBinary, r.Binary)
-	labels.Set(labelLayer, layer)
-	labels.Set(labelBase, r.Base)
+	labels.Set(twin.LabelFormat, twin.Format)
+	labels.Set(twin.LabelVersion, r.Version)
+	labels.Set(twin.LabelBinary, r.Binary)
+	labels.Set(twin.LabelLayer, layer)
+	labels.Set(twin.LabelBase, r.Base)
 	if r.Index != (v1.Hash{}) {
-		labels.Set(labelIndex, r.Index)
+		labels.Set(twin.LabelIndex, r.Index)
 	}
-	labels.Set(labelRecipe, r.Recipe)
+	labels.Set(twin.LabelRecipe, r.Recipe)
 	if text := string(rawjson.Encode(r.replaced)); text != "{}" {
-		labels.Set(labelReplaced, text)
+		labels.Set(twin.LabelReplaced, text)
 	}
 }
 
@@ -99,7 +84,7 @@ func (in *Injector) recipe(base store.Image, arch string) string {
 		Platforms   []string          `json:"platforms,omitempty"`
 		Unsupported Policy            `json:"unsupported,omitempty"`
 	}
-	r.Format, r.Version, r.Digests = format, in.rtk.Version(), in.rtk.Digests(arch)
+	r.Format, r.Version, r.Digests = twin.Format, in.rtk.Version(), in.rtk.Digests(arch)
 	r.NoScan, r.Env, r.Labels = in.opts.NoScan, in.opts.Env, in.opts.Labels
 	r.BaseName, r.Created = in.baseName(base), in.created()
 	if arch == "" {

@@ -16,6 +16,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -23,8 +24,6 @@ const (
 	// Path is where rtk is found in a patched image. A login shell resets PATH,
 	// and this folder survives that.
 	Path = "/usr/local/bin/rtk"
-
-	licenceDir = "/usr/local/share/doc/rtk"
 )
 
 // Layer is a gzipped tar that holds rtk. The same executable and parent
@@ -67,7 +66,7 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 		return nil, err
 	}
 	if len(bin.Licences()) > 0 {
-		if dir, err = dirs.place(ctx, b, licenceDir); err != nil {
+		if dir, err = dirs.place(ctx, b, twin.LicenceDir); err != nil {
 			return nil, err
 		}
 	}

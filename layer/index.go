@@ -77,7 +77,7 @@ func readIndex(r io.Reader, names []string) (*index, error) {
 	tr := tar.NewReader(r)
 	for range oci.MaxLayerEntries {
 		h, err := tr.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
+		if err == io.EOF { // a wrapped EOF is a failed read
 			return x, nil
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
 			return nil, err

@@ -25,8 +25,6 @@ const (
 	exitKilled     = 128 + 9
 )
 
-func init() { commands = append(commands, newRun) }
-
 type runCommand struct {
 	*app
 	network networkFlags

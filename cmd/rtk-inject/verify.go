@@ -20,8 +20,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-func init() { commands = append(commands, newVerify) }
-
 type verifyCommand struct {
 	*app
 	rtk     rtkFlags

@@ -12,14 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-)
-
-// The labels that `rtk-inject add` writes.
-const (
-	labelPrefix   = "io.github.rtk-inject."
-	labelBase     = labelPrefix + "base.digest"
-	labelLayer    = labelPrefix + "layer.diff-id"
-	labelReplaced = labelPrefix + "replaced"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
 // mostFindings keeps a report short when the base is quite another image.
@@ -50,7 +43,7 @@ func (e *exam) checkBase(ctx context.Context) error {
 		}
 	}
 
-	recorded, err := v1.NewHash(e.image.Config.Config.Labels[labelBase])
+	recorded, err := v1.NewHash(e.image.Config.Config.Labels[twin.LabelBase])
 	if err == nil && !slices.ContainsFunc(bases, func(b *Image) bool { return b.Digest == recorded }) {
 		e.add("base", Failed, "the base has moved on: the image says that it was made from %s, and the base is now %s; run `rtk-inject add` again", recorded, bases[0].Digest)
 	}
@@ -80,42 +73,29 @@ func (e *exam) matchingBases() []*Image {
 // withoutRTK returns the image that a twin was made from, and nil for any
 // other. `add` replaces a twin's rtk, so a twin may stand for its own base.
 // These are the labels of the base, which the user trusts by naming it.
-func withoutRTK(twin *Image) *Image {
-	if twin.Absent || len(twin.Layers) == 0 {
+func withoutRTK(patched *Image) *Image {
+	if patched.Absent || len(patched.Layers) == 0 {
 		return nil
 	}
-	config, top := *twin.Config, len(twin.Layers)-1
+	config, top := *patched.Config, len(patched.Layers)-1
 	labels := config.Config.Labels
-	if labels[labelLayer] != config.RootFS.DiffIDs[top].String() {
+	if labels[twin.LabelLayer] != config.RootFS.DiffIDs[top].String() {
 		return nil
 	}
-	var replaced struct {
-		Env    map[string][]string
-		Labels map[string]*string
-	}
-	_ = json.Unmarshal([]byte(labels[labelReplaced]), &replaced) // there is none if nothing was replaced
+	var replaced twin.Replaced
+	_ = json.Unmarshal([]byte(labels[twin.LabelReplaced]), &replaced) // there is none if nothing was replaced
 
-	config.Config.Env = slices.DeleteFunc(slices.Clone(config.Config.Env), func(entry string) bool {
-		key, _, _ := strings.Cut(entry, "=")
-		_, changed := replaced.Env[key]
-		return changed
-	})
-	for key, values := range replaced.Env {
-		for _, value := range values {
-			config.Config.Env = append(config.Config.Env, key+"="+value)
-		}
-	}
+	config.Config.Env = replaced.BaseEnv(config.Config.Env)
 	config.Config.Labels = map[string]string{}
 	for key, value := range labels {
-		if was, changed := replaced.Labels[key]; !changed {
+		if was := replaced.Labels[key]; string(was) != "null" {
+			_ = json.Unmarshal(was, &value) // none if the label is the base's own
 			config.Config.Labels[key] = value
-		} else if was != nil {
-			config.Config.Labels[key] = *was
 		}
 	}
-	original := *twin
-	original.Config, original.Layers = &config, twin.Layers[:top]
-	original.Digest, _ = v1.NewHash(labels[labelBase])
+	original := *patched
+	original.Config, original.Layers = &config, patched.Layers[:top]
+	original.Digest, _ = v1.NewHash(labels[twin.LabelBase])
 	return &original
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/box"
 	"github.com/rtk-inject/rtk-inject/internal/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
@@ -61,7 +62,7 @@ func (e *exam) compareEnv(base *Image) []string {
 	var findings []string
 	for _, key := range keys(want, is) {
 		switch {
-		case key == telemetryKey, slices.Equal(want[key], is[key]), key == "PATH" && isPatchedPath(want[key], is[key]):
+		case key == twin.TelemetryKey, slices.Equal(want[key], is[key]), key == "PATH" && isPatchedPath(want[key], is[key]):
 		case slices.Equal(want[key], was[key]):
 			findings = append(findings, difference("the variable "+key, joined(was), joined(is), key)+"; if that is meant, name it with --env")
 		default:
@@ -90,7 +91,7 @@ func (e *exam) compareLabels(base *Image) []string {
 			if show(is, key) != show(e.opts.Labels, key) {
 				findings = append(findings, fmt.Sprintf("the label %s is %s, and --label says %s", key, show(is, key), show(e.opts.Labels, key)))
 			}
-		} else if show(was, key) != show(is, key) && !strings.HasPrefix(key, labelPrefix) && key != "io.buildah.version" {
+		} else if show(was, key) != show(is, key) && !strings.HasPrefix(key, twin.LabelPrefix) && key != "io.buildah.version" {
 			findings = append(findings, difference("the label "+key, was, is, key)+"; if that is meant, name it with --label")
 		}
 	}

@@ -14,12 +14,12 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 const (
-	licenceDir = "/usr/local/share/doc/rtk"
 	// mostAdded is far above what rtk's layer holds, and bounds the work on
 	// an image that is much more than its base.
 	mostAdded = 200
@@ -111,7 +111,7 @@ type comparison struct {
 	added []addition
 
 	places   []string // where rtk, or a link to it, may be
-	licences string   // the real licenceDir
+	licences string   // the licence folder, after symlinks
 }
 
 func (c *comparison) locate(ctx context.Context) (err error) {
@@ -127,7 +127,7 @@ func (c *comparison) locate(ctx context.Context) (err error) {
 		}
 	}
 	if slices.ContainsFunc(c.added, func(a addition) bool { return !a.IsDir() && !slices.Contains(c.places, a.path) }) {
-		if c.licences, _, err = c.files.Stat(ctx, licenceDir); leadsNowhere(err) {
+		if c.licences, _, err = c.files.Stat(ctx, twin.LicenceDir); leadsNowhere(err) {
 			return nil
 		}
 	}

@@ -13,13 +13,13 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/box"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 const (
-	telemetryKey = "RTK_TELEMETRY_DISABLED"
-	setID        = 0o6000
+	setID = 0o6000
 )
 
 // program is a file that a PATH search for rtk comes upon.
@@ -184,13 +184,13 @@ func (e *exam) checkLinking(ctx context.Context) error {
 
 func (e *exam) checkTelemetry() {
 	// Every value: runtimes differ in which of a repeated variable they take.
-	values := variables(e.image.Config.Config.Env)[telemetryKey]
+	values := variables(e.image.Config.Config.Env)[twin.TelemetryKey]
 	if i := slices.IndexFunc(values, func(v string) bool { return v != "1" }); i >= 0 {
-		e.add("telemetry", Failed, "%s is %q, and only 1 switches telemetry off", telemetryKey, values[i])
+		e.add("telemetry", Failed, "%s is %q, and only 1 switches telemetry off", twin.TelemetryKey, values[i])
 	} else if len(values) == 0 {
-		e.add("telemetry", Failed, "%s=1 is not set", telemetryKey)
+		e.add("telemetry", Failed, "%s=1 is not set", twin.TelemetryKey)
 	} else {
-		e.add("telemetry", OK, "%s=1", telemetryKey)
+		e.add("telemetry", OK, "%s=1", twin.TelemetryKey)
 	}
 }
 
