@@ -67,6 +67,26 @@ func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]str
 	return paths, nil
 }
 
+// failure is a download that is not to be tried again just yet.
+type failure struct {
+	err   error
+	until time.Time
+}
+
+// loadPatiently repeats a failure for twenty times as long as it took, up to a
+// minute. Otherwise each of a mirror's images would wait for it in turn.
+func (r *Release) loadPatiently(ctx context.Context, b build) (*Binary, error) {
+	if last, ok := r.failures.Load(b.asset); ok && time.Now().Before(last.(failure).until) {
+		return nil, last.(failure).err
+	}
+	began := time.Now()
+	bin, err := r.load(ctx, b)
+	if err != nil && ctx.Err() == nil {
+		r.failures.Store(b.asset, failure{err, time.Now().Add(min(20*time.Since(began), time.Minute))})
+	}
+	return bin, err
+}
+
 func (r *Release) load(ctx context.Context, b build) (*Binary, error) {
 	// An executable with a pin of its own is cached bare, to save unpacking it.
 	bare := b.binary != "" && !hasEditions(r.Version())

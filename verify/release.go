@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/opencontainers/go-digest"
 
@@ -56,6 +57,7 @@ type Release struct {
 	opts     Options
 	builds   []build // in order of preference
 	binaries flight.Group[string, *Binary]
+	failures sync.Map // asset to failure
 }
 
 // build is one way to the executable for an architecture.
@@ -169,7 +171,7 @@ func (r *Release) Binary(ctx context.Context, arch string) (*Binary, error) {
 			if b.file != nil {
 				return b.file, nil
 			}
-			if bin, err := r.load(ctx, b); !b.guess || !errors.Is(err, errNoAsset) {
+			if bin, err := r.loadPatiently(ctx, b); !b.guess || !errors.Is(err, errNoAsset) {
 				return bin, err
 			}
 		}

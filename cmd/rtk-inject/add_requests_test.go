@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
@@ -140,6 +141,25 @@ func TestAWrongDownloadWritesNothingAnywhere(t *testing.T) {
 	noWrites(t, dst)
 	same(t, "files in the cache", len(kit.Must(os.ReadDir(c.cache))), 0)
 	same(t, "files beside the stand-in", len(kit.Must(os.ReadDir(c.dir))), 1)
+}
+
+func TestAMirrorRepeatsNoCostlyRequest(t *testing.T) {
+	t.Parallel()
+	c, src, dst := newCLI(t), kit.Serve(t, &kit.Registry{}), kit.Serve(t, &kit.Registry{})
+	for i := range 20 {
+		src.Put(fmt.Sprint("app:", i), kit.Image{Layers: [][]kit.File{kit.UsualLayer(fmt.Sprint(i))}}.Build())
+	}
+	c.withRTK("mirror", "--copy-base", src.Ref("app"), dst.Ref("app")).ok()
+	same(t, "manifests pulled", shapes(src.Requests())["GET manifest"], 20)
+
+	flags, releases, _ := serveRelease(t, map[string][]byte{amd64Asset: nil})
+	downloads := on(releases, 0, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		time.Sleep(300 * time.Millisecond)
+		w.WriteHeader(http.StatusForbidden)
+	})
+	c.rtk = flags
+	c.withRTK("mirror", src.Ref("app"), dst.Ref("other")).exits(1)
+	same(t, "attempts at a download that fails", downloads.Load(), 1)
 }
 
 func TestDownloadsHonourProxyVariables(t *testing.T) {

@@ -10,8 +10,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
 )
 
-func init() { commands = append(commands, newMirror) }
-
 // defaultJobs is high because a tag is mostly waiting: some ten requests in a
 // row. A destination bounds its own transfers.
 const defaultJobs = 32

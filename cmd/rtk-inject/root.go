@@ -25,7 +25,7 @@ type app struct {
 	timeout      time.Duration
 }
 
-var commands = []func(*app) *cobra.Command{newAdd, newVerify, newRun, newHost, newRTK, newCache, newVersion}
+var commands = []func(*app) *cobra.Command{newAdd, newVerify, newRun, newMirror, newHost, newRTK, newCache, newVersion}
 
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{

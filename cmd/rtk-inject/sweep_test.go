@@ -259,13 +259,14 @@ func killWhen(tr *trial, due <-chan struct{}, delay time.Duration) bool {
 	if err := cmd.Start(); err != nil {
 		tr.t.Fatal(err)
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{})
+	go func() { _ = cmd.Wait(); close(ended) }()
 	select {
 	case <-due:
 		time.Sleep(delay)
 		_ = cmd.Process.Kill()
-		return <-ended != nil
+		<-ended
+		return !cmd.ProcessState.Success()
 	case <-ended:
 		return false
 	}

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
@@ -16,6 +17,8 @@ import (
 type repository struct {
 	*registry.Repository
 	ref Ref
+	// recent spares a second GET of a manifest, which Docker Hub would count.
+	recent flight.Group[v1.Hash, []byte]
 }
 
 func (r *repository) Ref() Ref { return r.ref }
@@ -39,6 +42,10 @@ func (r *repository) Resolve(ctx context.Context, name string) (Image, error) {
 		return Image{}, fmt.Errorf("%s: %w in the registry; check the repository and the tag", subject, ErrNotFound)
 	}
 	return Image{}, fmt.Errorf("look up %s: %w", subject, err)
+}
+
+func (r *repository) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+	return r.recent.Do(ctx, desc.Digest, func() ([]byte, error) { return r.Repository.Manifest(ctx, desc) })
 }
 
 func (r *repository) Names(ctx context.Context) ([]string, error) {

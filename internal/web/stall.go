@@ -59,7 +59,7 @@ func (w *watchdog) requestBody(body io.ReadCloser) io.ReadCloser {
 		n, err := body.Read(p)
 		sent += int64(n)
 		patience := w.limit
-		if err == io.EOF { //nolint:errorlint // as io.Reader defines it
+		if err == io.EOF {
 			// Registries hash and move a large blob before they answer.
 			patience += w.limit * time.Duration(sent>>28)
 		} else if err != nil {

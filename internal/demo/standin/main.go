@@ -4,5 +4,5 @@ package main
 import "os"
 
 func main() {
-	os.Stdout.WriteString("rtk 0.0.0-standin (a stand-in, not rtk)\n") //nolint:errcheck // nowhere to report it
+	os.Stdout.WriteString("rtk 0.0.0-standin (a stand-in, not rtk)\n")
 }
