@@ -35,8 +35,21 @@ type Call struct {
 	Target string
 }
 
+// A Verdict says whether a command may run.
+type Verdict int
+
+// Only the publish guard gives a verdict other than Run.
+const (
+	Run   Verdict = iota
+	Ask           // only if a human confirms it
+	Block         // not at all
+)
+
 // A Decision is what becomes of a Call.
 type Decision struct {
+	Verdict Verdict
+	// Reason explains a verdict of Ask or Block, and names the next step.
+	Reason string
 	// Command is to run instead. It is empty when the original is to run.
 	Command string
 	// Allowed means that Claude Code's rules allow the original without asking.
@@ -54,10 +67,13 @@ type Step struct {
 // Decide says what should run for a call. With an error it returns the steps
 // taken so far, and the original should run.
 func (h Hook) Decide(ctx context.Context, call Call) (Decision, error) {
-	d := &decider{Hook: h, call: call}
+	return (&decider{Hook: h, call: call, workDir: call.Dir}).decide(ctx)
+}
+
+func (d *decider) decide(ctx context.Context) (Decision, error) {
 	// A stage returns false once the decision is made.
 	for _, stage := range []func(context.Context) (bool, error){
-		d.load, d.gate, d.leaveAlone, d.applyPolicy, d.askRTK, d.fallBack,
+		d.load, d.guardPublishing, d.gate, d.leaveAlone, d.guardOutput, d.applyPolicy, d.askRTK, d.fallBack,
 	} {
 		if more, err := stage(ctx); err != nil {
 			return Decision{Steps: d.decision.Steps}, err
@@ -72,11 +88,13 @@ func (h Hook) Decide(ctx context.Context, call Call) (Decision, error) {
 type decider struct {
 	Hook
 	call     Call
+	workDir  string // where the command starts, which the call may move from Dir
 	decision Decision
 
 	agent    agents.Agent
 	profile  *hermes.Profile
 	settings settings.Settings
+	trouble  error         // why the settings are incomplete
 	isHere   bool          // the command is certain to run on this machine
 	script   *shell.Script // what rtk is asked about
 	rtk      rtk.Program
@@ -98,13 +116,8 @@ func (d *decider) load(context.Context) (more bool, err error) {
 	if d.agent, err = agents.ByName(string(d.Agent)); err != nil {
 		return false, err
 	}
-	if d.Agent == Hermes {
-		if d.profile, err = hermes.Open(d.getenv, ""); err != nil {
-			return false, err
-		}
-	}
-	if d.settings, err = settings.Load(d.getenv, d.profile); err != nil {
-		return false, err
+	if d.profile, d.settings, d.trouble = d.readSettings(); d.trouble != nil {
+		return true, nil
 	}
 	d.settings.Policy = cmp.Or(d.settings.Policy, d.agent.Policy())
 	d.note("settings", "backends "+d.settings.Backends.String()+", policy "+d.settings.Policy+", fallback "+d.settings.Fallback)
@@ -115,6 +128,15 @@ func (d *decider) load(context.Context) (more bool, err error) {
 	}
 	d.call.Backend, d.isHere = cmp.Or(backend, agents.Unknown), certain && backend == hermes.Local
 	return true, nil
+}
+
+// readSettings returns, even with an error, the settings that it could read.
+func (h Hook) readSettings() (profile *hermes.Profile, s settings.Settings, err error) {
+	if h.Agent == Hermes {
+		profile, err = hermes.Open(h.getenv, "")
+	}
+	s, loadErr := settings.Load(h.getenv, profile)
+	return profile, s, cmp.Or(err, loadErr)
 }
 
 func (d *decider) gate(context.Context) (bool, error) {

@@ -3,6 +3,8 @@
 //
 // All rewriting is rtk's. The hook asks for it only where that cannot break the
 // command: a user may lose token savings, but never a working command.
+// The hook can also bound what the model sees of a command's output, and keep an
+// agent from publishing what the owner has not approved.
 // Settings are read on each call; docs/hook.md describes them.
 package hook
 
@@ -34,13 +36,22 @@ type Hook struct {
 	Agent Agent
 	// Getenv reads the environment. Nil means [os.Getenv].
 	Getenv func(name string) string
+	// PublishGuard turns the publish guard on whatever the settings say, and has
+	// it block a call that it cannot read.
+	PublishGuard bool
+	// Budgets turns the output budgets on, unless the settings turn them off.
+	Budgets bool
+	// Program is the absolute path of rtk-hook, which bounds the output of risky
+	// commands. Empty means the one on PATH.
+	Program string
 }
 
-// Reply reads one payload and returns the agent's reply: a line of JSON, or nil
-// when the command is to run as it is.
+// Reply reads one payload, from before or after a command, and returns the
+// agent's reply: a line of JSON, or nil when nothing is to change.
 //
-// After an error, too, the command should run as it is. Agents take the exit
-// code 2 to mean "block", so a caller must not exit with it.
+// An error is for the log: send the reply if there is one, and let the command
+// run if not. Agents take the exit code 2 to mean "block", so a caller must not
+// exit with it.
 func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
 	agent, err := agents.ByName(string(h.Agent))
 	if err != nil {
@@ -48,17 +59,52 @@ func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
 	}
 	p, err := read(payload)
 	if err != nil {
-		return nil, err
+		return h.unreadable(agent, err)
+	}
+	if out, ok := agent.Output(p); ok {
+		return h.compact(ctx, agent, p, out)
 	}
 	call, ok := agent.Call(p)
-	if !ok {
+	switch {
+	case h.PublishGuard && (ok && call.Command == "" || p.Event+p.Tool == ""):
+		return h.unreadable(agent, errors.New("the payload holds no command as text"))
+	case !ok || call.Command == "":
 		return nil, nil
 	}
-	decision, err := h.Decide(ctx, Call{Command: call.Command, Dir: p.Dir, Backend: call.Backend, Target: call.Target})
-	if err != nil || decision.Command == "" {
+	d := &decider{Hook: h, workDir: p.WorkDir(), call: Call{Command: call.Command, Dir: p.Dir, Backend: call.Backend, Target: call.Target}}
+	decision, err := d.decide(ctx)
+	reply := answer(agent, p, decision)
+	if p.Plugin != nil && d.isHere && d.trouble == nil && h.hasBudgets(d.settings) {
+		reply = agents.WantOutput(reply)
+	}
+	if reply == nil {
 		return nil, err
 	}
-	return agents.Encode(agent.Rewrite(p, decision.Command, decision.Allowed))
+	line, encodeErr := agents.Encode(reply)
+	return line, errors.Join(err, encodeErr)
+}
+
+func answer(agent agents.Agent, p *agents.Payload, decision Decision) any {
+	switch reason := agents.GuardPrefix + decision.Reason; {
+	case decision.Verdict == Block:
+		return agent.Block(reason)
+	case decision.Verdict == Ask:
+		if reply, can := agent.Ask(p, reason); can {
+			return reply
+		}
+		return agent.Block(reason + ", and this agent cannot ask one. Next: the owner runs the command")
+	case decision.Command != "":
+		return agent.Rewrite(p, decision.Command, decision.Allowed)
+	}
+	return nil
+}
+
+func (h Hook) unreadable(agent agents.Agent, cause error) ([]byte, error) {
+	if !h.PublishGuard {
+		return nil, cause
+	}
+	reply, err := agents.Unanswered(agent, cause)
+	return reply, errors.Join(cause, err)
 }
 
 func read(r io.Reader) (*agents.Payload, error) {

@@ -26,19 +26,23 @@ func commands() []command {
 	agents := []string{"hermes", "claude", "codex"}
 	profile := flag{"profile", "NAME", "the Hermes profile (default: that of HERMES_HOME)"}
 	dryRun := flag{"dry-run", "", "print the changes as a diff, and write nothing"}
-	const hookDetails = "Reads one payload on stdin and writes one reply on stdout, or none if the command is\n" +
-		"to run as it is. On any trouble it prints one line on stderr. It always exits 0."
+	guards := []flag{
+		{"publish-guard", "", "keep the publish guard on, and block if the hook cannot answer"},
+		{"budgets", "", "turn the output budgets on, as they are for Codex"},
+	}
+	const hookDetails = "Reads one payload on stdin and writes one reply on stdout, or none if nothing is to\n" +
+		"change. On any trouble it prints one line on stderr. It always exits 0."
 	return []command{
 		{
 			name: "install", operands: "AGENT", choices: agents, run: runInstall,
 			summary: "Put the hook into an agent's configuration",
-			details: "AGENT is hermes, claude or codex. The config is backed up and replaced atomically;\nits comments and other settings stay. Installing twice is the same as once.",
+			details: "AGENT is hermes, claude or codex. The config is backed up and replaced atomically;\nits comments and other settings stay. Installing twice is the same as once.\n--publish-guard and --budgets stay until an install says --publish-guard=false or\n--budgets=false.",
 			flags: []flag{
 				profile,
 				{"backends", "LIST", "where Hermes may rewrite: backends and ssh:TARGET, with commas, or all"},
 				{"shell-hook", "", "use a Hermes shell hook in place of the plugin"},
 				{"skill", "", "add a skill on when to ask for raw output"},
-				dryRun,
+				guards[0], guards[1], dryRun,
 			},
 			examples: []string{"rtk-hook install claude", "rtk-hook install hermes --profile work --backends local,docker"},
 		},
@@ -68,9 +72,37 @@ func commands() []command {
 			},
 			examples: []string{"rtk-hook explain -- git status", "rtk-hook explain --backend docker -- 'cd src && ls'"},
 		},
-		{name: "hermes", summary: "Answer a hook call of Hermes", details: hookDetails, isHook: true, run: runHook},
-		{name: "claude", summary: "Answer a hook call of Claude Code", details: hookDetails, isHook: true, run: runHook},
-		{name: "codex", summary: "Answer a hook call of Codex or Codez", details: hookDetails, isHook: true, run: runHook},
+		{
+			name: "guard", operands: "-- COMMAND...", run: runGuard,
+			summary:  "Run a command with bounded output",
+			details:  "One argument is a line of shell; several are the words of one command. Its stderr\njoins its stdout. Lines are cut at 4 KiB and the whole at 64 KiB; then the full\noutput is saved as an artifact. Exits as the command did.",
+			examples: []string{"rtk-hook guard -- 'grep -r error logs | head'"},
+		},
+		{
+			name: "artifacts", operands: "list|show|prune [ARTIFACT]", choices: []string{"list", "show", "prune"}, run: runArtifacts,
+			summary: "List, read or remove the saved outputs",
+			details: "ARTIFACT is an id, a SHA-256 or a path, from a summary or from list. prune applies\nthe limits of age and size, as every save does.",
+			flags: []flag{
+				{"json", "", "list: print one JSON object for each artifact"},
+				{"lines", "RANGE", "show: only the lines A:B, A:, :B or N"},
+				{"grep", "PATTERN", "show: only the lines that match this regular expression, numbered"},
+				{"older-than", "AGE", "prune: use this age limit, such as 12h or 3d"},
+				{"all", "", "prune: remove every artifact"},
+			},
+			examples: []string{"rtk-hook artifacts show 3f9a1c0b7d2e --lines 120:180", "rtk-hook artifacts show 3f9a1c0b7d2e --grep 'FAIL|panic'"},
+		},
+		{
+			name: "approve", operands: "DESTINATION DIGEST", run: runApprove,
+			summary: "Approve one image for one public tag",
+			details: "For the owner, at a terminal. Both operands come from `rtk-inject add --dry-run`.\nThe publish guard then asks about a push that has this --expect-digest, where it\nwould block any other. An approval replaces the tag's earlier one.",
+			flags: []flag{
+				{"list", "", "print the approvals"},
+				{"revoke", "", "remove the approval of DESTINATION"},
+			},
+		},
+		{name: "hermes", summary: "Answer a hook call of Hermes", details: hookDetails, flags: guards, isHook: true, run: runHook},
+		{name: "claude", summary: "Answer a hook call of Claude Code", details: hookDetails, flags: guards, isHook: true, run: runHook},
+		{name: "codex", summary: "Answer a hook call of Codex or Codez", details: hookDetails, flags: guards, isHook: true, run: runHook},
 		{name: "version", summary: "Print the version", run: runVersion},
 		{name: "help", operands: "[COMMAND]", summary: "Describe a command", run: runHelp},
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/hook"
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
+	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
@@ -28,9 +29,15 @@ func runExplain(inv *invocation) error {
 	call.Backend, call.Target, _ = strings.Cut(inv.values["backend"], ":")
 	call.Dir, _ = os.Getwd() // "" means the same
 
-	h := hook.Hook{Agent: hook.Agent(agent)}
-	if name := inv.values["profile"]; name != "" {
-		profile, err := hermes.Open(os.Getenv, name)
+	h := inv.hook(agent)
+	profileName := inv.values["profile"]
+	// The flags on the installed hook's command count too.
+	if target, err := setup.Open(os.Getenv, agent, profileName); err == nil {
+		status, _ := target.Status() // doctor tells what is wrong with it
+		h.PublishGuard, h.Budgets = status.PublishGuard, status.Budgets
+	}
+	if profileName != "" {
+		profile, err := hermes.Open(os.Getenv, profileName)
 		if err != nil {
 			return err
 		}
@@ -48,10 +55,21 @@ func runExplain(inv *invocation) error {
 		steps = append(steps, hook.Step{Name: "trouble", Outcome: err.Error()})
 	}
 	table := newTable(inv.stdout)
-	for _, step := range append(steps, hook.Step{Name: "runs", Outcome: cmp.Or(decision.Command, "the original, unchanged")}) {
+	for _, step := range append(steps, hook.Step{Name: "runs", Outcome: whatRuns(decision)}) {
 		fmt.Fprintf(table, "%s\t%s\n", step.Name, strings.ReplaceAll(step.Outcome, "\n", "\n\t"))
 	}
 	return table.Flush()
+}
+
+func whatRuns(decision hook.Decision) string {
+	switch decision.Verdict {
+	case hook.Block:
+		return "nothing"
+	case hook.Ask:
+		return "the original, if the agent can ask a human and they agree"
+	default:
+		return cmp.Or(decision.Command, "the original, unchanged")
+	}
 }
 
 // commandLine takes one operand as shell, and several as words to be quoted.

@@ -2,15 +2,59 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/rtk-inject/rtk-inject/hook"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
 )
 
-func runHook(inv *invocation) error {
-	reply, err := hook.Hook{Agent: hook.Agent(inv.command.name)}.Reply(context.Background(), inv.stdin)
-	if err != nil || reply == nil {
-		return err
+// errPanic marks a call that ended before the hook had decided.
+var errPanic = errors.New("internal error, please report it")
+
+// serveHook never fails: exit 2, which a panic gives too, would block the
+// user's command.
+func (inv *invocation) serveHook(args []string) {
+	err := recovering(func() error { return inv.run(args) })
+	if err == nil {
+		return
 	}
-	_, err = inv.stdout.Write(reply)
+	line := strings.Join(strings.Fields(err.Error()), " ")
+	fmt.Fprintf(inv.stderr, "rtk-hook: %s\n", line)
+
+	guarded := slices.ContainsFunc(args, func(arg string) bool {
+		return strings.HasPrefix(arg, "--publish-guard") && arg != "--publish-guard=false"
+	})
+	if guarded && (errors.Is(err, errPanic) || errors.As(err, new(usageError))) {
+		if agent, err := agents.ByName(inv.command.name); err == nil {
+			reply, _ := agents.Unanswered(agent, errors.New(line)) // strings always encode
+			_, _ = inv.stdout.Write(reply)
+		}
+	}
+}
+
+func recovering(f func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errPanic, cause)
+		}
+	}()
+	return f()
+}
+
+func runHook(inv *invocation) error {
+	reply, err := inv.hook(inv.command.name).Reply(context.Background(), inv.stdin)
+	if reply != nil {
+		_, writeErr := inv.stdout.Write(reply)
+		err = errors.Join(err, writeErr)
+	}
 	return err
+}
+
+func (inv *invocation) hook(agent string) hook.Hook {
+	program, _ := os.Executable() // without it, the hook looks on PATH
+	return hook.Hook{Agent: hook.Agent(agent), Program: program, PublishGuard: inv.isSet("publish-guard"), Budgets: inv.isSet("budgets")}
 }

@@ -14,7 +14,7 @@ import (
 func runInstall(inv *invocation) (err error) {
 	options := setup.Options{ShellHook: inv.isSet("shell-hook"), Skill: inv.isSet("skill")}
 	if list, given := inv.values["backends"]; given {
-		if options.Backends, err = settings.ParseBackends(yamlconf.Scalar(list)); err != nil || len(options.Backends) == 0 {
+		if options.Backends, _ = settings.Names(yamlconf.Scalar(list)); len(options.Backends) == 0 {
 			return usagef("--backends names none; try local,docker or all")
 		}
 	}
@@ -25,6 +25,18 @@ func runInstall(inv *invocation) (err error) {
 	if options.Program, err = self(); err != nil {
 		return err
 	}
+	// An install that does not mention a guard, such as one that doctor suggests,
+	// must not take it away.
+	status, err := target.Status()
+	if err != nil {
+		return err
+	}
+	options.PublishGuard, options.Budgets = inv.switchOr("publish-guard", status.PublishGuard), inv.switchOr("budgets", status.Budgets)
+	if options.ShellHook && inv.isSet("budgets") {
+		return usagef("a shell hook cannot change a result; leave out --shell-hook or --budgets")
+	}
+	chosen, _ := settings.Load(os.Getenv, target.Profile) // doctor reports a broken setting
+	options.AfterCommand = chosen.BudgetsFor(target.Agent, options.Budgets)
 	plan, err := target.Install(options)
 	if err != nil {
 		return err

@@ -31,6 +31,9 @@ func (inv *invocation) run(args []string) error {
 			if args, err = inv.setFlag(arg, args); err != nil {
 				return err
 			}
+		case strings.HasSuffix(inv.command.operands, "COMMAND..."):
+			// What follows the command's name is the command's own.
+			inv.operands, args = append([]string{arg}, args...), nil
 		default:
 			inv.operands = append(inv.operands, arg)
 		}
@@ -89,6 +92,14 @@ func (inv *invocation) checkOperands() error {
 }
 
 func (inv *invocation) isSet(name string) bool { return inv.values[name] == "true" }
+
+// switchOr returns a switch's value, or otherwise if it was not given.
+func (inv *invocation) switchOr(name string, otherwise bool) bool {
+	if _, given := inv.values[name]; given {
+		return inv.isSet(name)
+	}
+	return otherwise
+}
 
 // hermesOnly refuses the named flags for any other agent.
 func (inv *invocation) hermesOnly(agent string, names ...string) error {

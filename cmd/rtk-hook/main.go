@@ -42,16 +42,16 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 	inv := &invocation{command: cmd, stdin: stdin, stdout: stdout, stderr: stderr}
 	if cmd.isHook {
-		// Exit 2, which a panic gives too, would block the user's command.
-		if err := recovering(func() error { return inv.run(args) }); err != nil {
-			fmt.Fprintf(stderr, "rtk-hook: %s\n", strings.Join(strings.Fields(err.Error()), " "))
-		}
+		inv.serveHook(args)
 		return 0
 	}
 	err := inv.run(args)
+	var status exitStatus
 	switch {
 	case err == nil:
 		return 0
+	case errors.As(err, &status):
+		return int(status)
 	case errors.Is(err, errFinding):
 		return exitFinding
 	case errors.As(err, new(usageError)):
@@ -81,13 +81,4 @@ func choose(args []string) (command, []string, bool) {
 		}
 	}
 	return command{}, args, false
-}
-
-func recovering(f func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error, please report it: %v", cause)
-		}
-	}()
-	return f()
 }

@@ -7,15 +7,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
+	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
 // An Agent speaks one hook protocol.
 type Agent interface {
 	// Call reads a payload. It returns false for any that does not announce a
-	// shell command.
+	// shell command. The command is "" if the payload does not hold it as text.
 	Call(p *Payload) (Call, bool)
 	// Rewrite is the reply that runs command instead. With allowed, the user's
 	// rules let the original run without asking.
@@ -25,6 +27,15 @@ type Agent interface {
 	Rule(site Site, script *shell.Script) (string, error)
 	// Policy is the policy that holds when none is set.
 	Policy() string
+	// Block is the reply that stops the command.
+	Block(reason string) any
+	// Ask is the reply that leaves it to a human, if the agent can ask one.
+	Ask(p *Payload, reason string) (reply any, can bool)
+	// Output reads a payload. It returns false for any but the result of a shell
+	// command that ran on this machine.
+	Output(p *Payload) (budget.Output, bool)
+	// Replace is the reply that shows the model a summary instead.
+	Replace(p *Payload, summary string) any
 }
 
 // ByName finds an agent by its name on the command line.
@@ -69,8 +80,24 @@ type Payload struct {
 	Plugin *struct {
 		Backend string `json:"backend"`
 	} `json:"rtk_hook"` // our Hermes plugin
+	Mode     scalar          `json:"permission_mode"`
+	Session  scalar          `json:"session_id"`
+	Turn     scalar          `json:"turn_id"`
+	Prompt   scalar          `json:"prompt_id"` // Claude Code's nearest to a turn
+	Use      scalar          `json:"tool_use_id"`
+	Response json.RawMessage `json:"tool_response"`
 
 	fields map[string]json.RawMessage // of Input, if that is an object
+}
+
+// A scalar is a string or a number, as text. Any other value reads as "".
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	if *s = scalar(asText(data)); len(data) > 0 && '0' <= data[0] && data[0] <= '9' {
+		*s = scalar(data)
+	}
+	return nil
 }
 
 // Decode reads a payload.
@@ -102,11 +129,23 @@ func Encode(reply any) ([]byte, error) {
 func (p *Payload) is(event string) bool { return p.Event == event || p.Event == "" }
 
 // text returns a field of the input, or "" if it is not a string.
-func (p *Payload) text(key string) (s string) {
-	if json.Unmarshal(p.fields[key], &s) != nil {
+func (p *Payload) text(key string) string { return asText(p.fields[key]) }
+
+func asText(value json.RawMessage) (s string) {
+	if json.Unmarshal(value, &s) != nil {
 		return ""
 	}
 	return s
+}
+
+// WorkDir is where the command will start.
+func (p *Payload) WorkDir() string {
+	if dir := p.text("workdir"); filepath.IsAbs(dir) {
+		return dir
+	} else if dir != "" {
+		return filepath.Join(p.Dir, dir)
+	}
+	return p.Dir
 }
 
 // preToolUse is the reply of Claude Code and Codex. Its input replaces the

@@ -44,7 +44,7 @@ func (claude) Policy() string { return settings.Standard }
 
 func (claude) Call(p *Payload) (Call, bool) {
 	call := Call{Command: p.text("command"), Backend: hermes.Local}
-	return call, p.is("PreToolUse") && p.Tool == "Bash" && call.Command != ""
+	return call, p.is("PreToolUse") && p.Tool == "Bash"
 }
 
 // Rewrite says "allow", which skips the prompt, only if the original had none.

@@ -30,8 +30,11 @@ func (codex) Call(p *Payload) (Call, bool) {
 	if p.Remote {
 		call.Backend = "remote"
 	}
-	isShell := p.Tool == "Bash" || p.Tool == "exec_command" || strings.HasSuffix(p.Tool, ".exec_command")
-	return call, p.is("PreToolUse") && isShell && call.Command != ""
+	return call, p.is("PreToolUse") && isCodexShell(p.Tool)
+}
+
+func isCodexShell(tool string) bool {
+	return tool == "Bash" || tool == "exec_command" || strings.HasSuffix(tool, ".exec_command")
 }
 
 // Rewrite always tells Codex "allow": it takes no new input without that word,

@@ -24,7 +24,7 @@ func (hermesAgent) Call(p *Payload) (Call, bool) {
 	case p.Plugin != nil:
 		call.Backend = cmp.Or(strings.TrimSpace(p.Plugin.Backend), Unknown)
 	}
-	return call, p.is("pre_tool_call") && call.Command != ""
+	return call, p.is("pre_tool_call")
 }
 
 // Rewrite names the command alone, since Hermes merges it into the arguments.

@@ -115,6 +115,7 @@ func (d *Doctor) examine(ctx context.Context, agent, profile string) Report {
 		return e.Report
 	}
 	e.hook()
+	e.guards()
 	e.hostRTK(ctx)
 
 	backend := hermes.Local

@@ -111,9 +111,11 @@ func isRecursive(arg string) bool {
 }
 
 func needsExactText(file, dir string) bool {
-	if strings.HasPrefix(file, "~") || filepath.IsAbs(file) && !inProject(file, dir) {
-		return true
-	}
+	return strings.HasPrefix(file, "~") || filepath.IsAbs(file) && !inProject(file, dir) || isSource(file, dir)
+}
+
+// isSource goes by the extension, and takes a program without one for a script.
+func isSource(file, dir string) bool {
 	if ext := filepath.Ext(file); ext != "" {
 		return oneOf(strings.ToLower(ext), sourceExtensions)
 	}

@@ -39,16 +39,7 @@ func first(script *shell.Script, check func(shell.Command) string) string {
 	return ""
 }
 
-// oneOf looks a word up in a space-separated list. Unlike a map, such a list
-// costs nothing when the program starts.
-func oneOf(word, list string) bool {
-	for item := range strings.FieldsSeq(list) {
-		if item == word {
-			return true
-		}
-	}
-	return false
-}
+func oneOf(word, list string) bool { return shell.OneOf(word, list) }
 
 func anyOf(words []string, list string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return oneOf(word, list) })

@@ -25,6 +25,9 @@ func LookPath(name, pathList string) (string, bool) {
 	return "", false
 }
 
+// Bash finds bash, as which the hook reads every command.
+func Bash(pathList string) (string, bool) { return LookPath("bash", pathList+":/usr/bin:/bin") }
+
 // IsProgram reports whether file is an executable file.
 func IsProgram(file string) bool {
 	info, err := os.Stat(file)

@@ -1,33 +1,13 @@
 package settings
 
 import (
-	"errors"
 	"slices"
 	"strings"
-
-	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 
 // Backends lists where commands may be rewritten: backend names, "ssh:TARGET"
 // for one target of hermes-remote-tools, or "all".
 type Backends []string
-
-// ParseBackends reads a list or a comma-separated string. The string may have
-// brackets and quotes, as `hermes config set` stores a list.
-func ParseBackends(value yamlconf.Value) (Backends, error) {
-	backends := Backends{}
-	for _, item := range value.Items() {
-		if !item.IsScalar() {
-			return nil, errors.New("backends must be a list of names, such as [local, docker], or all")
-		}
-		for name := range strings.SplitSeq(item.String(), ",") {
-			if name = strings.ToLower(strings.Trim(name, " \t[]\"'")); name != "" {
-				backends = append(backends, name)
-			}
-		}
-	}
-	return backends, nil
-}
 
 // Allow is the gate. An unknown backend, "", never passes.
 func (b Backends) Allow(backend, target string) bool {

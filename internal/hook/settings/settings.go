@@ -3,9 +3,11 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
@@ -16,6 +18,8 @@ import (
 const (
 	Plugin       = "rtk-hook"
 	LegacyPlugin = "rtk-rewrite-docker"
+	// Only its openready_* keys are ours.
+	openReadyPlugin = "hermes-openready"
 )
 
 // The values of Settings.Policy and Settings.Fallback.
@@ -33,24 +37,74 @@ type Settings struct {
 	Backends Backends
 	Policy   string // "" leaves the choice to the agent's default
 	Fallback string
+
+	Budgets      *bool // nil leaves the choice to the agent's default
+	ArtifactDays int
+	ArtifactMiB  int
+
+	PublishGuard     bool
+	PublicRegistries []string
+	OpenReady        OpenReady
 }
 
+// OpenReady says how to ask Open-Ready for an approval. Any field may be "".
+type OpenReady struct{ Python, Licence, Candidate string }
+
 // Load reads the settings. The profile is nil for agents other than Hermes.
+// Even with an error it returns all that it could read, so that one bad value
+// does not switch the publish guard off.
 func Load(getenv func(string) string, profile *hermes.Profile) (Settings, error) {
 	src, err := open(getenv, profile)
-	if err != nil {
-		return Settings{}, err
+	s := Settings{
+		Backends: Backends{hermes.Local}, Fallback: Auto, ArtifactDays: 7, ArtifactMiB: 1024,
+		PublicRegistries: []string{"docker.io", "ghcr.io", "quay.io", "public.ecr.aws", "registry.gitlab.com"},
+		OpenReady: OpenReady{
+			Python:    src.text("openready_python"),
+			Licence:   cmp.Or(src.text("openready_licence"), src.text("openready_license")),
+			Candidate: src.text("openready_candidate"),
+		},
 	}
-	s := Settings{Backends: Backends{hermes.Local}, Fallback: Auto}
-	if value, origin := src.lookup("backends"); value.Exists() {
-		if s.Backends, err = ParseBackends(value); err != nil {
-			return s, fmt.Errorf("%s: %w", origin, err)
-		}
+	budgets, budgetsErr := src.toggle("budgets")
+	guard, guardErr := src.toggle("publish_guard")
+	s.Budgets, s.PublishGuard = budgets, guardErr != nil || guard != nil && *guard
+	err = cmp.Or(err, budgetsErr, guardErr,
+		src.names((*[]string)(&s.Backends), "backends", "[local, docker], or all"),
+		src.choose(&s.Policy, "policy", Standard, Conservative),
+		src.choose(&s.Fallback, "fallback", Auto, Always, Never),
+		src.count(&s.ArtifactDays, "artifact_max_days"),
+		src.count(&s.ArtifactMiB, "artifact_max_mib"),
+		src.names(&s.PublicRegistries, "public_registries", "[docker.io, ghcr.io]"))
+	return s, err
+}
+
+// BudgetsFor reports whether the output budgets are on for an agent, whose hook
+// may have the flag that asks for them.
+func (s Settings) BudgetsFor(agent string, flag bool) bool {
+	if s.Budgets != nil {
+		return *s.Budgets
 	}
-	if err := src.choose(&s.Policy, "policy", Standard, Conservative); err != nil {
-		return s, err
+	return flag || agent == "codex"
+}
+
+// StateDir is the folder of artifacts, turn counts and approvals, or "".
+func StateDir(getenv func(string) string) string {
+	return UserDir(getenv, "XDG_STATE_HOME", ".local/state")
+}
+
+// StateFolder is a folder in StateDir, or the one that a variable names by an
+// absolute path. It is "" when there is neither.
+func StateFolder(getenv func(string) string, variable, name string) string {
+	dir := getenv(variable)
+	if rest, ok := strings.CutPrefix(dir, "~/"); ok && getenv("HOME") != "" {
+		dir = filepath.Join(getenv("HOME"), rest)
 	}
-	return s, src.choose(&s.Fallback, "fallback", Auto, Always, Never)
+	if filepath.IsAbs(dir) {
+		return filepath.Clean(dir)
+	}
+	if dir = StateDir(getenv); dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, name)
 }
 
 // UserDir returns the hook's folder under an XDG variable, whose default is
@@ -95,7 +149,11 @@ func (src sources) lookup(key string) (value yamlconf.Value, origin string) {
 		return v, variable
 	}
 	if src.profile != nil {
-		for _, plugin := range []string{Plugin, LegacyPlugin} {
+		plugins := []string{Plugin, LegacyPlugin}
+		if strings.HasPrefix(key, "openready_") {
+			plugins[1] = openReadyPlugin
+		}
+		for _, plugin := range plugins {
 			if v := src.profile.PluginSetting(plugin, key); v.Exists() {
 				return v, src.profile.ConfigFile()
 			}
@@ -115,4 +173,66 @@ func (src sources) choose(into *string, key string, choices ...string) error {
 	}
 	*into = choice
 	return nil
+}
+
+func (src sources) text(key string) string {
+	value, _ := src.lookup(key)
+	return value.String()
+}
+
+func (src sources) toggle(key string) (*bool, error) {
+	switch value, origin := src.lookup(key); strings.ToLower(value.String()) {
+	case "true", "yes", "on", "1":
+		return new(true), nil
+	case "false", "no", "off", "0":
+		return new(false), nil
+	default:
+		if !value.Exists() {
+			return nil, nil
+		}
+		return nil, fmt.Errorf("%s: %s is %q; use true or false", origin, key, value)
+	}
+}
+
+func (src sources) count(into *int, key string) error {
+	value, origin := src.lookup(key)
+	if !value.Exists() {
+		return nil
+	}
+	const most = 100_000
+	n, err := strconv.Atoi(value.String())
+	if err != nil || n < 1 || n > most {
+		return fmt.Errorf("%s: %s is %q; use a whole number from 1 to %d", origin, key, value, most)
+	}
+	*into = n
+	return nil
+}
+
+func (src sources) names(into *[]string, key, example string) error {
+	value, origin := src.lookup(key)
+	if !value.Exists() {
+		return nil
+	}
+	names, ok := Names(value)
+	if !ok {
+		return fmt.Errorf("%s: %s must be a list of names, such as %s", origin, key, example)
+	}
+	*into = names
+	return nil
+}
+
+// Names reads a list or a comma-separated string, in lower case. The string may
+// have brackets and quotes, as `hermes config set` stores a list.
+func Names(value yamlconf.Value) (names []string, ok bool) {
+	for _, item := range value.Items() {
+		if !item.IsScalar() {
+			return nil, false
+		}
+		for name := range strings.SplitSeq(item.String(), ",") {
+			if name = strings.ToLower(strings.Trim(name, " \t[]\"'")); name != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, true
 }

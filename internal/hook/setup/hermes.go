@@ -32,9 +32,10 @@ type hermesConfig struct {
 }
 
 type shellHook struct {
-	Matcher string `yaml:"matcher"`
-	Command string `yaml:"command"`
-	Timeout int    `yaml:"timeout"`
+	Matcher    string `yaml:"matcher"`
+	Command    string `yaml:"command"`
+	Timeout    int    `yaml:"timeout"`
+	FailClosed bool   `yaml:"fail_closed,omitempty"`
 }
 
 // HermesCommand spells a command of Hermes's for one profile.
@@ -52,7 +53,7 @@ func (c hermesConfig) pluginFile(name string) string {
 func (c hermesConfig) add(command []string, o Options) edit {
 	var plugin, hook any = settings.Plugin, nil
 	if o.ShellHook {
-		plugin, hook = nil, shellHook{"terminal|terminal_remote", shell.Join(command...), hookTimeout}
+		plugin, hook = nil, shellHook{"terminal|terminal_remote", shell.Join(command...), hookTimeout, o.PublishGuard}
 	}
 	steps := []yamlStep{
 		{"plugins.enabled", confedit.Items(isOurPlugin, plugin)},
@@ -126,8 +127,9 @@ func (c hermesConfig) status() (s Status, err error) {
 	}
 	for _, hook := range c.profile.Config("hooks", hermesEvent).Items() {
 		command := hook.Get("command").String()
-		if program := ourProgram(command); program != "" && s.Installed == "" {
-			s.Installed, s.Program, s.ShellHook = "as a shell hook", program, true
+		if ourProgram(command) != "" && s.Installed == "" {
+			s.found("as a shell hook", command)
+			s.ShellHook = true
 			if !c.consented(command) {
 				s.Obstacles = append(s.Obstacles, Obstacle{"Hermes skips the shell hook until you consent to it", c.consentCommand()})
 			}
@@ -145,6 +147,10 @@ func (c hermesConfig) pluginStatus(s *Status) error {
 	}
 	line, err := read(c.pluginFile("hook.json"))
 	s.Installed, s.Program = "as a plugin", gjson.GetBytes(line, "command.0").String()
+	s.AfterCommand = true
+	for _, word := range gjson.GetBytes(line, "command").Array() {
+		s.read([]string{word.Str})
+	}
 	if string(code) != pluginCode {
 		s.Obstacles = append(s.Obstacles, Obstacle{
 			"the plugin's files are missing, or from another version of rtk-hook",

@@ -3,6 +3,7 @@ package setup
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -56,19 +57,32 @@ func findHooks(text string) ([]foundHook, error) {
 	return found, err
 }
 
+// orBlock makes an agent block when rtk-hook itself is gone or crashes.
+const orBlock = " || exit 2"
+
 // ensure leaves a hook that is already right where it is: Codex's trust in it
 // would not survive a move.
-func (hooksFile) ensure(command []string, matcher string, events ...string) edit {
-	line := shell.Join(command...)
+func (hooksFile) ensure(command []string, o Options, before, after string) edit {
+	type wanted struct{ event, matcher, line string }
+	hooks := []wanted{{"PreToolUse", before, shell.Join(command...)}}
+	if o.PublishGuard {
+		hooks[0].line += orBlock
+	}
+	if o.AfterCommand {
+		// After a command there is nothing left to block.
+		unguarded := slices.DeleteFunc(slices.Clone(command), func(word string) bool { return word == publishGuardFlag })
+		hooks = append(hooks, wanted{"PostToolUse", after, shell.Join(unguarded...)})
+	}
 	return func(text string) (_ string, err error) {
 		present := map[string]bool{}
 		text, err = removeHooks(text, func(h foundHook) bool {
-			present[h.event] = present[h.event] || h.command == line
-			return h.command != line
+			right := slices.ContainsFunc(hooks, func(w wanted) bool { return w.event == h.event && w.line == h.command })
+			present[h.event] = present[h.event] || right
+			return !right
 		})
-		for _, event := range events {
-			if err == nil && !present[event] {
-				text, err = confedit.AppendJSON(text, []string{"hooks", event}, hookGroup{matcher, []hookDef{{"command", line, hookTimeout}}})
+		for _, w := range hooks {
+			if err == nil && !present[w.event] {
+				text, err = confedit.AppendJSON(text, []string{"hooks", w.event}, hookGroup{w.matcher, []hookDef{{"command", w.line, hookTimeout}}})
 			}
 		}
 		return text, err
@@ -95,6 +109,11 @@ func removeHooks(text string, stale func(foundHook) bool) (string, error) {
 	return text, err
 }
 
+func (s *Status) found(how, command string) {
+	s.Installed, s.Program = how, ourProgram(command)
+	s.read(strings.Fields(command))
+}
+
 // scan adds what one file holds to a status, and returns the file's text.
 func (s *Status) scan(file string) (string, error) {
 	data, err := read(file)
@@ -107,8 +126,9 @@ func (s *Status) scan(file string) (string, error) {
 		return "", fmt.Errorf("%s: %w", file, err)
 	}
 	for _, h := range found {
-		if program := ourProgram(h.command); program != "" {
-			s.Installed, s.Program = "in "+file, program
+		if ourProgram(h.command) != "" {
+			s.found("in "+file, h.command)
+			s.AfterCommand = s.AfterCommand || h.event == "PostToolUse"
 		} else if h.event == "PreToolUse" && isRival(h.command) {
 			s.Obstacles = append(s.Obstacles, rival("`"+h.command+"`", file, "remove it from hooks.PreToolUse"))
 		}
@@ -121,8 +141,8 @@ type claudeConfig struct {
 	getenv func(string) string
 }
 
-func (c claudeConfig) add(command []string, _ Options) edit {
-	return c.ensure(command, "Bash", "PreToolUse")
+func (c claudeConfig) add(command []string, o Options) edit {
+	return c.ensure(command, o, "Bash", "Bash")
 }
 
 func (c claudeConfig) status() (s Status, err error) {
@@ -149,8 +169,8 @@ type codexConfig struct {
 	getenv func(string) string
 }
 
-func (c codexConfig) add(command []string, _ Options) edit {
-	return c.ensure(command, `^(Bash|(.*\.)?exec_command)$`, "PreToolUse")
+func (c codexConfig) add(command []string, o Options) edit {
+	return c.ensure(command, o, `^(Bash|(.*\.)?exec_command)$`, `^(Bash|(.*\.)?(exec_command|write_stdin)|multi_tool_use\.parallel)$`)
 }
 
 func (c codexConfig) status() (s Status, err error) {
@@ -181,9 +201,11 @@ func (s *Status) scanTOML(file string) error {
 			s.Obstacles = append(s.Obstacles, rival("the plugin "+plugin, file, "set its `enabled` to false"))
 		case table == "features" && key == "hooks" && strings.HasPrefix(value, "false"):
 			s.Obstacles = append(s.Obstacles, Obstacle{file + " switches hooks off", "codex features enable hooks"})
+		case strings.HasPrefix(table, "hooks.PostToolUse") && key == "command" && ourProgram(value) != "":
+			s.AfterCommand = true
 		case !strings.HasPrefix(table, "hooks.PreToolUse") || key != "command":
 		case ourProgram(value) != "":
-			s.Installed, s.Program = "in "+file, ourProgram(value)
+			s.found("in "+file, value)
 		case isRival(value):
 			s.Obstacles = append(s.Obstacles, rival("`"+value+"`", file, "remove it from hooks.PreToolUse"))
 		}

@@ -27,6 +27,22 @@ type Options struct {
 	Backends  []string // for Hermes; nil leaves the setting as it is
 	ShellHook bool     // for Hermes, in place of the plugin
 	Skill     bool
+	Flags
+	// AfterCommand has Claude Code or Codex call the hook after each command too.
+	AfterCommand bool
+}
+
+// Flags are those on the hook's command line.
+type Flags struct{ PublishGuard, Budgets bool }
+
+const (
+	publishGuardFlag = "--publish-guard"
+	budgetsFlag      = "--budgets"
+)
+
+func (f *Flags) read(words []string) {
+	f.PublishGuard = f.PublishGuard || slices.Contains(words, publishGuardFlag)
+	f.Budgets = f.Budgets || slices.Contains(words, budgetsFlag)
 }
 
 // A Target is one agent's configuration.
@@ -56,6 +72,8 @@ type Status struct {
 	Installed string // how, in words; "" if not
 	Program   string // the rtk-hook that it names
 	ShellHook bool
+	Flags
+	AfterCommand bool // the hook gets to see results
 	// Obstacles keep the hook from running, or defeat its gate.
 	Obstacles []Obstacle
 }
@@ -96,7 +114,16 @@ func (t *Target) Status() (Status, error) { return t.config.status() }
 // Next says what the user still has to do after an install.
 func (t *Target) Next(o Options) []string { return t.config.next(o) }
 
-func (t *Target) command(o Options) []string { return []string{o.Program, t.Agent} }
+func (t *Target) command(o Options) []string {
+	command := []string{o.Program, t.Agent}
+	if o.Budgets {
+		command = append(command, budgetsFlag)
+	}
+	if o.PublishGuard {
+		command = append(command, publishGuardFlag)
+	}
+	return command
+}
 
 // Install plans to put the hook in. The config comes last, so that it never
 // names a file that is not there yet.
@@ -117,7 +144,7 @@ func (t *Target) Uninstall() (*Plan, error) {
 		return nil, err
 	}
 	// An install of the same shape, to compare the backup by.
-	o := Options{Program: "rtk-hook", ShellHook: status.ShellHook}
+	o := Options{Program: "rtk-hook", ShellHook: status.ShellHook, Flags: status.Flags, AfterCommand: status.AfterCommand}
 	if t.Profile != nil && t.Profile.PluginSetting(settings.Plugin, "backends").Exists() {
 		o.Backends = []string{hermes.Local}
 	}
@@ -144,7 +171,7 @@ func replaceWith(text string) edit { return func(string) (string, error) { retur
 
 // ourProgram returns the rtk-hook that a hook's command line runs, or "".
 func ourProgram(command string) string {
-	script, err := shell.Parse(command)
+	script, err := shell.Parse(strings.TrimSuffix(command, orBlock))
 	if err != nil || len(script.Commands) != 1 || !strings.HasPrefix(script.Commands[0].Program(), "rtk-hook") {
 		return ""
 	}

@@ -20,6 +20,8 @@ type Script struct {
 	// Commands holds every simple command in the order written. Those of a
 	// `sh -c SCRIPT` follow the command that starts that shell.
 	Commands []Command
+	// Inputs holds every here-document and here-string, those of nested shells too.
+	Inputs []Word
 }
 
 // A Command is a simple command, with its wrappers peeled off.
@@ -54,6 +56,12 @@ func parse(text string, depth int) (*Script, error) {
 			s.add(s.call(node), depth)
 		case *syntax.DeclClause:
 			s.add(s.declaration(node), depth)
+		case *syntax.Redirect:
+			if node.Hdoc != nil {
+				s.Inputs = append(s.Inputs, s.word(node.Hdoc))
+			} else if node.Op == syntax.WordHdoc {
+				s.Inputs = append(s.Inputs, s.word(node.Word))
+			}
 		}
 		return true
 	})
@@ -67,6 +75,7 @@ func (s *Script) add(c Command, depth int) {
 		if inner.Literal && depth < maxDepth {
 			if script, err := parse(inner.Text, depth+1); err == nil {
 				c.Opaque, nested = false, script.Commands
+				s.Inputs = append(s.Inputs, script.Inputs...)
 			}
 		}
 	}

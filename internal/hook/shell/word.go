@@ -23,6 +23,17 @@ func Texts(words []Word) []string {
 	return texts
 }
 
+// OneOf looks a word up in a space-separated list. Unlike a map, such a list
+// costs nothing when the program starts.
+func OneOf(word, list string) bool {
+	for item := range strings.FieldsSeq(list) {
+		if item == word {
+			return true
+		}
+	}
+	return false
+}
+
 // Quote spells s as one word for any POSIX shell, with quotes only if needed.
 func Quote(s string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@,+"

@@ -1,0 +1,88 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
+	"github.com/rtk-inject/rtk-inject/internal/hook/artifact"
+	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
+	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
+	"github.com/rtk-inject/rtk-inject/internal/hook/publish"
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+// guardPublishing is the only stage that works with broken settings.
+func (d *decider) guardPublishing(ctx context.Context) (bool, error) {
+	const step = "publish guard"
+	if !d.PublishGuard && !d.settings.PublishGuard {
+		return true, d.trouble
+	}
+	guard := publish.Guard{
+		Getenv: d.getenv, Dir: d.workDir, Trouble: d.trouble,
+		Registries: d.settings.PublicRegistries, OpenReady: d.settings.OpenReady,
+	}
+	switch question, refusal := guard.Judge(ctx, d.call.Command); {
+	case refusal != nil:
+		d.decision.Verdict, d.decision.Reason = Block, refusal.Error()
+		return d.stop(step, "blocks: "+d.decision.Reason)
+	case question != "":
+		d.decision.Verdict, d.decision.Reason = Ask, question
+		return d.stop(step, "asks: "+question)
+	}
+	d.note(step, "it publishes nothing")
+	return true, d.trouble
+}
+
+// guardOutput sends a risky inspection through `rtk-hook guard`.
+func (d *decider) guardOutput(context.Context) (bool, error) {
+	const step = "output guard"
+	if !d.hasBudgets(d.settings) {
+		return true, nil
+	}
+	script := policy.Unwrap(d.script)
+	risk := policy.Risky(script, d.workDir)
+	if risk == "" {
+		return true, nil
+	}
+	// By its full path, since the agent's shell may have another PATH.
+	program := d.program()
+	if !d.isHere || !filepath.IsAbs(program) {
+		d.note(step, "no: rtk-hook may not be where the command runs")
+		return true, nil
+	}
+	if _, found := proc.Bash(d.getenv("PATH")); !found && strings.ContainsAny(script.Text, "&{$") {
+		d.note(step, "no: it may need bash, and there is none")
+		return true, nil
+	}
+	d.decision.Command = shell.Join(program, "guard", "--", script.Text)
+	return d.stop(step, "yes: "+risk)
+}
+
+// compact answers the event after a command.
+func (h Hook) compact(ctx context.Context, agent agents.Agent, p *agents.Payload, out budget.Output) ([]byte, error) {
+	_, s, err := h.readSettings()
+	if err != nil || !h.hasBudgets(s) || out.Text == "" {
+		return nil, err
+	}
+	compactor := budget.Compactor{Getenv: h.getenv, Store: artifact.Open(h.getenv, s), Program: h.program()}
+	summary, err := compactor.Compact(ctx, out)
+	if summary == "" {
+		return nil, err
+	}
+	return agents.Encode(agent.Replace(p, summary))
+}
+
+func (h Hook) hasBudgets(s settings.Settings) bool { return s.BudgetsFor(string(h.Agent), h.Budgets) }
+
+func (h Hook) program() string {
+	if h.Program != "" {
+		return h.Program
+	}
+	onPath, _ := proc.LookPath("rtk-hook", h.getenv("PATH"))
+	return cmp.Or(onPath, "rtk-hook")
+}
