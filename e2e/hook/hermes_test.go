@@ -16,10 +16,11 @@ import (
 
 // A call is a request to testdata/drive_hermes.py.
 type call struct {
-	Do   string         `json:"do"`
-	Args map[string]any `json:"args"`
-	Tool string         `json:"tool,omitempty"`
-	Home string         `json:"home,omitempty"`
+	Do     string         `json:"do"`
+	Args   map[string]any `json:"args"`
+	Tool   string         `json:"tool,omitempty"`
+	Home   string         `json:"home,omitempty"`
+	Answer string         `json:"answer,omitempty"`
 }
 
 func do(what, command string) call { return call{Do: what, Args: map[string]any{"command": command}} }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/rtk-inject/rtk-inject/e2e/rig"
 )
 
@@ -44,6 +46,14 @@ func TestTheWholeStory(t *testing.T) {
 	home.Write(".hermes/config.yaml", config)
 	succeed(t, home, "rtk-hook", "install", "hermes", "--backends", "local,docker")
 	expect("opted in, on the plain image", native, 0)
+	expectImage := func(name, state string) {
+		t.Helper()
+		report := run(t, home, "", "rtk-hook", "doctor", "--json", "--profile", "default").Stdout
+		if got := gjson.Get(report, `checks.#(name=="image")`); got.Get("state").Str != state || !strings.HasPrefix(got.Get("detail").Str, name+" has ") {
+			t.Errorf("doctor on %s: want %q, got %s", name, state, report)
+		}
+	}
+	expectImage(plainImage, "problem")
 
 	engine.Script("podman save " + plainImage + " | rtk-inject add - docker-archive:rtk-image.tar:" + injectedImage + " && podman load -i rtk-image.tar")
 	home.Write(".hermes/config.yaml", strings.Replace(home.Read(".hermes/config.yaml"), plainImage, injectedImage, 1))
@@ -56,6 +66,7 @@ func TestTheWholeStory(t *testing.T) {
 	}
 	succeed(t, home, "docker", "rm", "-f", "--time", "0", strings.Fields(fix)[0])
 	expect("on the injected image", filtered, 0)
+	expectImage(injectedImage, "ok")
 
 	if report := succeed(t, home, "rtk-hook", "doctor"); !strings.Contains(report, "runs rtk 0.50.0") {
 		t.Errorf("doctor, once all is well:\n%s", report)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the real Hermes Agent at $RTK_DEV_TOOLS/hermes. The real Codex CLI
 # and tirith, the scanner that Hermes would download, go to $RTK_DEV_TOOLS/npm.
+# Open-Ready, whose approvals the publish guard reads, goes to .../openready.
 set -euo pipefail
 . scripts/tools.sh
 
@@ -12,5 +13,7 @@ npm_packages() {
 
 debian_packages catatonit # Hermes starts its containers with --init
 python_env hermes hermes-agent==0.19.0
+# It asks for Python 3.12, and what the tests use of it runs on Debian 12's 3.11.
+python_env openready --ignore-requires-python open-ready==0.1.0
 packages=(@openai/codex@0.177.3 @sheeki03/tirith-linux-x64@0.4.2)
 once "${packages[*]}" npm_packages "${packages[@]}"

@@ -1,6 +1,7 @@
 """Makes the calls listed on stdin in the real Hermes, and writes their results to argv[1]."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from tools import approval, terminal_tool, tirith_security
 
 def tool(call: dict[str, Any]) -> Any:
     """Runs a tool as a model's call would, hooks and guards included."""
-    return json.loads(model_tools.handle_function_call("terminal", call["args"], task_id="e2e"))
+    return json.loads(model_tools.handle_function_call("terminal", call["args"], task_id="e2e", turn_id="turn"))
 
 
 def hooks(call: dict[str, Any]) -> Any:
@@ -39,6 +40,28 @@ def guards(call: dict[str, Any]) -> Any:
         "dangerous": approval.detect_dangerous_command(command)[1],
         "tirith": tirith_security.check_command_security(command)["action"],
     }
+
+
+def human(call: dict[str, Any]) -> Any:
+    """Runs a tool with someone at the prompt, who always gives one answer."""
+    questions = []
+
+    def prompt(_command: str, description: str, **_: Any) -> Any:
+        questions.append(description)
+        return call["answer"]
+
+    os.environ["HERMES_INTERACTIVE"] = "1"
+    terminal_tool.set_approval_callback(prompt)
+    return {"result": tool(call), "questions": questions}
+
+
+def yolo(_: dict[str, Any]) -> None:
+    """What --yolo sets when Hermes starts."""
+    approval._YOLO_MODE_FROZEN = True
+
+
+def write(call: dict[str, Any]) -> None:
+    Path(call["args"]["path"]).write_text(call["args"]["text"])
 
 
 def learn_modify(_: dict[str, Any]) -> None:
