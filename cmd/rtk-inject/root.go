@@ -25,8 +25,6 @@ type app struct {
 	timeout      time.Duration
 }
 
-var commands = []func(*app) *cobra.Command{newAdd, newVerify, newRun, newMirror, newHost, newRTK, newCache, newVersion}
-
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rtk-inject",
@@ -52,7 +50,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
 	flags.BoolVarP(&a.console.verbose, "verbose", "v", false, "show each request")
 	withVariables(flags, "cache-dir", "cache-max-size", "timeout")
 
-	for _, command := range commands {
+	for _, command := range []func(*app) *cobra.Command{newAdd, newVerify, newRun, newMirror, newServe, newHost, newRTK, newCache, newVersion} {
 		root.AddCommand(command(a))
 	}
 	root.InitDefaultCompletionCmd()

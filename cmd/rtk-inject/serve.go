@@ -20,8 +20,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-func init() { commands = append(commands, newServe) }
-
 type serveCommand struct {
 	*app
 	rtk     rtkFlags
@@ -168,7 +166,7 @@ func (c *serveCommand) configure(ctx context.Context) error {
 	}
 	transport, err := web.New(web.Options{
 		CAFiles: network.CAFiles, InsecureTLS: network.InsecureTLS, PlainHTTP: network.PlainHTTP,
-		StallTimeout: network.StallTimeout, Log: config.Log,
+		StallTimeout: network.StallTimeout, Log: config.Log, HTTP1: true,
 	})
 	if err != nil {
 		return err

@@ -177,3 +177,20 @@ func TestServeCutsOffWhatOutlastsTheShutdownTimeout(t *testing.T) {
 		t.Errorf("exit %d, and the client got %s", code, r.body)
 	}
 }
+
+// Over HTTP/2, each client that does not read would hold 4 MiB of our memory.
+func TestServeReadsFromUpstreamOverHTTP1(t *testing.T) {
+	t.Parallel()
+	c, reg, _ := servedApp(t)
+	upstream := kit.Unstarted(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.ProtoMajor != 1 {
+			t.Errorf("%s came over %s", req.URL, req.Proto)
+		}
+		reg.ServeHTTP(w, req)
+	}))
+	upstream.EnableHTTP2 = true
+	upstream.StartTLS()
+	host := upstream.Listener.Addr().String()
+
+	c.serve(host, "--insecure-tls", host).pull("app", "1")
+}

@@ -44,7 +44,7 @@ func (t *Transport) newBase(host string) (*http.Transport, error) {
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         t.dialer(host),
 		TLSClientConfig:     config,
-		ForceAttemptHTTP2:   true,
+		ForceAttemptHTTP2:   !t.opts.HTTP1,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: t.opts.StallTimeout / 2}, // or retries would reuse a dead connection
 		DisableCompression:  true,                                                        // digests are of the bytes as stored
 		MaxIdleConnsPerHost: 64,

@@ -34,6 +34,9 @@ type Options struct {
 	PlainHTTP    []string // hosts that are spoken to without TLS
 	StallTimeout time.Duration
 	Log          *slog.Logger
+	// HTTP1 is for replies that may be read slowly: HTTP/2 keeps up to 4 MiB
+	// of each in memory.
+	HTTP1 bool
 
 	// Dial and Lookup replace the network, so that tests can stage any topology.
 	Dial   func(ctx context.Context, network, addr string) (net.Conn, error)
