@@ -4,7 +4,7 @@ _rtk-hook() {
   local word=${COMP_WORDS[COMP_CWORD]} earlier flags= valued= choices=
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
-    COMPREPLY=($(compgen -W 'install uninstall doctor explain hermes claude codex version help ' -- "$word"))
+    COMPREPLY=($(compgen -W 'install uninstall doctor explain guard artifacts approve hermes claude codex version help ' -- "$word"))
     return
   fi
   for earlier in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
@@ -12,7 +12,7 @@ _rtk-hook() {
   done
   case ${COMP_WORDS[1]} in
     install)
-      flags='--profile --backends --shell-hook --skill --dry-run '
+      flags='--profile --backends --shell-hook --skill --publish-guard --budgets --dry-run '
       valued='--profile --backends '
       choices='hermes claude codex'
       ;;
@@ -29,6 +29,31 @@ _rtk-hook() {
     explain)
       flags='--agent --profile --backend '
       valued='--agent --profile --backend '
+      choices=''
+      ;;
+    artifacts)
+      flags='--json --lines --grep --older-than --all '
+      valued='--lines --grep --older-than '
+      choices='list show prune'
+      ;;
+    approve)
+      flags='--list --revoke '
+      valued=''
+      choices=''
+      ;;
+    hermes)
+      flags='--publish-guard --budgets '
+      valued=''
+      choices=''
+      ;;
+    claude)
+      flags='--publish-guard --budgets '
+      valued=''
+      choices=''
+      ;;
+    codex)
+      flags='--publish-guard --budgets '
+      valued=''
       choices=''
       ;;
   esac

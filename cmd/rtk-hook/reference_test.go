@@ -1,0 +1,25 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/rtk-inject/rtk-inject/internal/refdoc"
+)
+
+func TestReference(t *testing.T) {
+	program := refdoc.Program{Command: refdoc.Command{
+		Name: "rtk-hook", Usage: "rtk-hook COMMAND [flags]", Summary: "Rewrite an agent's commands with rtk", Details: about,
+	}}
+	for _, cmd := range commands() {
+		section := refdoc.Command{
+			Name: cmd.name, Usage: cmd.usage(), Summary: cmd.summary, Details: cmd.details,
+			Examples: strings.Join(cmd.examples, "\n"), Choices: cmd.choices,
+		}
+		for _, f := range cmd.flags {
+			section.Flags = append(section.Flags, refdoc.Flag{Name: f.name, Value: f.value, Help: f.help})
+		}
+		program.Commands = append(program.Commands, section)
+	}
+	refdoc.Check(t, program, "bash", "zsh", "fish")
+}
