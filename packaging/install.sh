@@ -33,14 +33,23 @@ installed_files() {
 
 # The binaries are static, so they carry the notices of all that they link.
 third_party_licenses() {
-  local module dir file
+  local module dir file found header
   {
     go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' ./cmd/... | LC_ALL=C sort -u
     echo "Go $(go env GOROOT)"
   } | while read -r module dir; do
+    found=
     for file in "$dir"/{LICENSE,LICENCE,UNLICENSE,COPYING,NOTICE,PATENTS}{,.txt,.md}; do
       [ -f "$file" ] || continue
+      found=yes
       printf '==== %s: %s\n\n%s\n\n' "$module" "${file##*/}" "$(cat "$file")"
+    done
+    # A module without such a file has its notice at the top of its source.
+    for file in "$dir"/*.go; do
+      if [ -z "$found" ] && [ -f "$file" ] && header=$(sed '/^$/q' "$file") && [[ $header == *Copyright* ]]; then
+        found=yes
+        printf '==== %s: %s\n\n%s\n\n' "$module" "${file##*/}" "$header"
+      fi
     done
   done
 }
