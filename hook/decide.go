@@ -133,7 +133,7 @@ func (d *decider) load(context.Context) (more bool, err error) {
 // readSettings returns, even with an error, the settings that it could read.
 func (h Hook) readSettings() (profile *hermes.Profile, s settings.Settings, err error) {
 	if h.Agent == Hermes {
-		profile, err = hermes.Open(h.getenv, "")
+		profile, err = hermes.OpenPart(h.getenv, settings.CacheDir(h.getenv), append(settings.ProfilePaths(), agents.HermesRules()...)...)
 	}
 	s, loadErr := settings.Load(h.getenv, profile)
 	return profile, s, cmp.Or(err, loadErr)

@@ -168,3 +168,29 @@ func FuzzReply(f *testing.F) {
 		}
 	})
 }
+
+// A long config is read through a cache, which must hold all that the hook reads.
+func TestLongHermesConfig(t *testing.T) {
+	home := hooktest.NewHome(t)
+	for config, want := range map[string]string{
+		"terminal: {backend: local}":                                           "modify",
+		"terminal: {backend: docker}":                                          "",
+		"terminal: {env_type: modal}":                                          "",
+		"terminal: docker":                                                     "",
+		"approvals: {deny: ['ls*']}":                                           "",
+		"command_allowlist: [ls]":                                              "",
+		"plugins: {entries: {rtk-hook: {settings: {backends: []}}}}":           "",
+		"plugins: {entries: {rtk-rewrite-docker: {settings: {backends: []}}}}": "",
+	} {
+		home.Write(".hermes/config.yaml", config+strings.Repeat("\n# and much else", 500))
+		for range 2 {
+			got := reply(t, home, hook.Hermes, `{"tool_name":"terminal","tool_input":{"command":"ls"}}`)
+			if !strings.Contains(got, want) || want == "" && got != "" {
+				t.Errorf("%s: got %q, want %q", config, got, want)
+			}
+		}
+	}
+	if files := home.Files(".cache"); len(files) != 1 {
+		t.Errorf("the cache holds %v", files)
+	}
+}

@@ -34,15 +34,28 @@ type scope struct {
 // Open reads the named profile. The empty name means the one that
 // HERMES_HOME selects, whose folder need not exist yet.
 func Open(getenv func(string) string, name string) (*Profile, error) {
+	return open(getenv, name, yamlconf.Load)
+}
+
+// OpenPart reads the active profile as fast as a hook needs it to. Of
+// config.yaml it keeps what Backend needs, and the values at the dotted paths.
+func OpenPart(getenv func(string) string, cacheDir string, paths ...string) (*Profile, error) {
+	paths = append([]string{"terminal.backend", "terminal.env_type"}, paths...)
+	return open(getenv, "", yamlconf.Excerpt{CacheDir: cacheDir, Paths: paths}.Load)
+}
+
+type loader func(path string) (yamlconf.Value, error)
+
+func open(getenv func(string) string, name string, load loader) (*Profile, error) {
 	home, err := homeOf(getenv, name)
 	if err != nil {
 		return nil, err
 	}
 	p := &Profile{Name: nameOf(home), Home: home, getenv: getenv}
-	if p.own, err = readScope(home); err != nil {
+	if p.own, err = readScope(home, load); err != nil {
 		return nil, err
 	}
-	if p.enforced, err = readScope(cmp.Or(getenv("HERMES_MANAGED_DIR"), "/etc/hermes")); err != nil {
+	if p.enforced, err = readScope(cmp.Or(getenv("HERMES_MANAGED_DIR"), "/etc/hermes"), load); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -81,8 +94,8 @@ func (p *Profile) PluginSetting(plugin, key string) yamlconf.Value {
 	return p.Config("plugins", "entries", plugin, "settings", key)
 }
 
-func readScope(dir string) (s scope, err error) {
-	if s.config, err = yamlconf.Load(filepath.Join(dir, "config.yaml")); err != nil {
+func readScope(dir string, load loader) (s scope, err error) {
+	if s.config, err = load(filepath.Join(dir, "config.yaml")); err != nil {
 		return s, err
 	}
 	s.dotenv, err = readDotenv(filepath.Join(dir, ".env"))

@@ -19,14 +19,16 @@ const maxMergeDepth = 8
 type Value struct{ node *yaml.Node }
 
 // Load reads a file. A missing or empty file is an absent Value.
-func Load(path string) (Value, error) {
+func Load(path string) (Value, error) { return load(path, Parse) }
+
+func load(path string, parse func([]byte) (Value, error)) (Value, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Value{}, nil
 	} else if err != nil {
 		return Value{}, err
 	}
-	v, err := Parse(data)
+	v, err := parse(data)
 	if err != nil {
 		return Value{}, fmt.Errorf("%s: %w", path, err)
 	}

@@ -32,10 +32,13 @@ func (hermesAgent) Rewrite(_ *Payload, command string, _ bool) any {
 	return map[string]any{"action": "modify", "args": map[string]any{"command": command}}
 }
 
+// HermesRules lists where a profile's config has globs over commands. One on the
+// allowlist would lose its exemption.
+func HermesRules() []string { return []string{"approvals.deny", "command_allowlist"} }
+
 func (hermesAgent) Rule(site Site, script *shell.Script) (string, error) {
 	texts := spellings(script)
-	// A command on the allowlist would lose its exemption.
-	for _, key := range []string{"approvals.deny", "command_allowlist"} {
+	for _, key := range HermesRules() {
 		for _, glob := range site.Profile.Config(strings.Split(key, ".")...).Strings() {
 			pattern := widen(strings.ToLower(glob))
 			if slices.ContainsFunc(texts, func(text string) bool { return wildcard(pattern, strings.ToLower(text)) }) {

@@ -43,7 +43,7 @@ func (p Program) Version(ctx context.Context) (string, error) {
 }
 
 func (p Program) cacheFile() string {
-	dir := settings.UserDir(p.getenv, "XDG_CACHE_HOME", ".cache")
+	dir := settings.CacheDir(p.getenv)
 	if dir == "" {
 		return ""
 	}

@@ -86,6 +86,15 @@ func (s Settings) BudgetsFor(agent string, flag bool) bool {
 	return flag || agent == "codex"
 }
 
+// ProfilePaths lists all that Load reads of a Hermes profile's config.
+func ProfilePaths() []string {
+	const entries = "plugins.entries."
+	return []string{entries + Plugin + ".settings", entries + LegacyPlugin + ".settings", entries + openReadyPlugin + ".settings"}
+}
+
+// CacheDir is the folder of what the hook can work out again, or "".
+func CacheDir(getenv func(string) string) string { return UserDir(getenv, "XDG_CACHE_HOME", ".cache") }
+
 // StateDir is the folder of artifacts, turn counts and approvals, or "".
 func StateDir(getenv func(string) string) string {
 	return UserDir(getenv, "XDG_STATE_HOME", ".local/state")
