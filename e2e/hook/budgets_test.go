@@ -31,7 +31,7 @@ func TestBudgetsInTheRealCodex(t *testing.T) {
 
 	got := codex(t, home, []string{"--dangerously-bypass-hook-trust"},
 		"seq 2000; exit 5", "head -1 app.log", "RTK_CODEX_BYPASS=1 seq 2000", "seq 3")
-	if !strings.Contains(got[0], "output compacted") || !strings.Contains(artifactOf(t, got[0]), "\n1500\n") || strings.Contains(got[0], "\n1500\n") {
+	if !strings.Contains(got[0], "exit_status: not given") || !strings.Contains(artifactOf(t, got[0]), "\n1500\n") || strings.Contains(got[0], "\n1500\n") {
 		t.Errorf("a long output became %s", got[0])
 	}
 	if !strings.Contains(got[1], "line truncated") || artifactOf(t, got[1]) != line {

@@ -89,6 +89,7 @@ func (codex) Output(p *Payload) (budget.Output, bool) {
 		return budget.Output{}, false
 	}
 	out := p.output(p.responseText(), p.text(commandKey(p)))
+	out.HidesStatus = p.Tool == "Bash"
 	switch {
 	case isCodexShell(p.Tool):
 		if _, rest, running := strings.Cut(out.Text, "Process running with session ID "); running {

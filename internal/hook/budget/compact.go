@@ -22,6 +22,8 @@ type Output struct {
 	// Commands has one item, but for a parallel call and for a poll of a stream.
 	Commands []string
 	Parallel bool
+	// HidesStatus means that a summary replaces the exit status too.
+	HidesStatus bool
 	// Stream names a command that is still running, or is being polled.
 	Stream              string
 	Session, Turn, Call string

@@ -33,6 +33,9 @@ func (s summary) render(headBytes, tailBytes int, excerpt string) string {
 	field("class", oneLine(s.class))
 	field("reason", s.reason)
 	field("command", oneLine(strings.Join(s.Commands, "; ")))
+	if s.HidesStatus {
+		field("exit_status", "not given to the hook; do not assume success")
+	}
 	field("original_bytes", len(s.Text))
 	field("original_lines", lines)
 	field("visible_excerpt_bytes", len(head)+len(tail))

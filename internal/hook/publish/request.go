@@ -3,9 +3,9 @@ package publish
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
@@ -54,11 +54,19 @@ func (r *request) setPath(w shell.Word) {
 	}
 }
 
+// unescape decodes %XX. Package net/url would add to the start of every call.
 func unescape(s string) string {
-	if plain, err := url.PathUnescape(s); err == nil {
-		return plain
+	var plain strings.Builder
+	for i := 0; i < len(s); i++ {
+		b := s[i]
+		if b == '%' && i+2 < len(s) {
+			if n, err := strconv.ParseUint(s[i+1:i+3], 16, 8); err == nil {
+				b, i = byte(n), i+2
+			}
+		}
+		plain.WriteByte(b)
 	}
-	return s
+	return plain.String()
 }
 
 func (r request) values(name string) []shell.Word { return options{flags: r.fields}.all(name) }
