@@ -18,10 +18,10 @@ const (
 
 func (s *search) gh(c shell.Command) {
 	host, _ := assigned(c, "GH_HOST")
-	switch group, rest := verb(c.Words[1:], "-R --repo "+ghAPIOptions); group {
-	case "api":
+	switch group, rest := verb(c.Words[1:], "-R --repo "+ghAPIOptions); {
+	case group == "api":
 		s.ghAPI(parse(c.Words[1:], ghAPIOptions), host)
-	case "repo":
+	case group == "repo", isComputed(group):
 		valued := ghRepoOptions
 		if action, _ := verb(rest, ghRepoOptions); action != "edit" {
 			valued += " --template" // for edit, a switch
@@ -43,11 +43,11 @@ func (s *search) ghRepo(o options, host shell.Word) {
 	case strings.EqualFold(visibility.Text, "public"), o.on("--public"):
 	case o.maybe("--public"):
 		a.Refusal = unresolved("the value of --public", o.all("--public")[0])
-	case given, o.on("--private --internal"):
-		return
+	case o.on("--private --internal"):
+		return // gh refuses a second visibility
 	case slices.ContainsFunc(o.flags, func(f flag) bool { return strings.ContainsAny(f.name, "$`{") }):
 		a.Refusal = "the guard cannot resolve the name of an option; write it out in the command"
-	case hidden >= 0 && o.operand(1).Literal && (len(names) > 1 || len(o.flags) == 0):
+	case hidden >= 0 && o.operand(0).Literal && o.operand(1).Literal && (len(names) > 1 || len(o.flags) == 0):
 		// Where no name belongs, a variable stands for options.
 		a.Refusal = unresolved("the argument", o.operands[2+hidden])
 	default:

@@ -61,7 +61,7 @@ func (g Guard) Judge(ctx context.Context, command string) (question string, refu
 // String says what the attempt would do.
 func (a Attempt) String() string {
 	verb := "would"
-	if a.Destination == "" {
+	if a.Refusal != "" && a.Refusal != unbound {
 		verb = "could"
 	}
 	switch a.Kind {

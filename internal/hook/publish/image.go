@@ -74,7 +74,7 @@ func (s *search) engine(args []shell.Word) {
 	case "compose":
 		s.compose(args)
 	default:
-		if strings.ContainsAny(action, "$`") && len(args) == 1 && known(args[0]) && strings.Contains(args[0].Text, "/") && s.mayBePublic(args[0]) {
+		if isComputed(action) && len(args) == 1 && known(args[0]) && strings.Contains(args[0].Text, "/") && s.mayBePublic(args[0]) {
 			s.add(Attempt{Kind: Image, Refusal: unresolved("the subcommand", shell.Word{Text: action})})
 		}
 	}
@@ -145,7 +145,9 @@ func (s *search) skopeo(args []shell.Word) {
 	case "sync":
 		if transport.Text != "dir" && !o.on("--dry-run") {
 			for _, prefix := range destinations {
-				s.push(shell.Word{Text: strings.TrimSuffix(prefix.Text, "/") + "/*", Literal: prefix.Literal})
+				if all := strings.TrimSuffix(prefix.Text, "/") + "/*"; s.mayBePublic(shell.Word{Text: all}) {
+					s.add(Attempt{Kind: Image, Destination: all, Refusal: unbound})
+				}
 			}
 		}
 	}

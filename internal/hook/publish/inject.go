@@ -31,7 +31,7 @@ func (s *search) inject(c shell.Command) {
 	switch action := o.operand(0).Text; {
 	case action == "mirror" && o.has("--config"):
 		s.pushFromFile()
-	case action == "mirror", action == "add" && len(o.operands) > 3:
+	case action == "mirror", isComputed(action) && len(o.operands) > 2, action == "add" && len(o.operands) > 3:
 		s.push(destinations...)
 	case action != "add" || len(destinations) == 0:
 	case known(destinations[0]) && s.mayBePublic(destinations[0]):

@@ -116,6 +116,8 @@ func (o options) operand(i int) shell.Word {
 // known reports whether the shell passes a name or a value on as it stands.
 func known(w shell.Word) bool { return w.Literal && !strings.ContainsAny(w.Text, "*?{") }
 
+func isComputed(subcommand string) bool { return strings.ContainsAny(subcommand, "$`") }
+
 // part makes a word of a piece of another.
 func part(whole shell.Word, text string) shell.Word {
 	return shell.Word{Text: text, Literal: whole.Literal || !strings.ContainsAny(text, "$`\\(")}
