@@ -27,7 +27,7 @@ func (in *Injector) Inject(ctx context.Context, base store.Image) (*Result, erro
 // inject reads layers through scanned, and suits the twin to a kind of store.
 func (in *Injector) inject(ctx context.Context, base store.Image, scanned store.Source, target store.Kind) (*Result, error) {
 	if in.opts.RecordBaseName && in.baseName(base) == "" {
-		return nil, errors.New("the base has no full name to record; give one with --base-name=NAME")
+		return nil, errors.New("the base has no full name to record; give one with --base-name NAME")
 	}
 	l := &loader{in: in, image: base, skip: in.settledByPlatform}
 	root, err := l.load(ctx)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"runtime"
+	"sync"
 
 	"github.com/klauspost/compress/flate"
 	"golang.org/x/sync/errgroup"
@@ -52,13 +53,27 @@ func (c *Cache) deflate(ctx context.Context, bin *verify.Binary) ([]byte, error)
 // deflateRun compresses r, which is in memory, into blocks that end on a byte
 // boundary, so that another run can follow.
 func deflateRun(r io.Reader, last bool) []byte {
-	var buf bytes.Buffer
-	zw, _ := flate.NewWriter(&buf, deflateLevel) // the level is valid, and memory cannot fail
-	_, _ = io.Copy(zw, r)
+	d := deflaters.Get().(*deflater)
+	defer deflaters.Put(d)
+	d.out.Reset()
+	zw := d.writer
+	zw.Reset(&d.out)
+	_, _ = io.Copy(zw, r) // memory cannot fail
 	if last {
 		_ = zw.Close()
 	} else {
 		_ = zw.Flush()
 	}
-	return buf.Bytes()
+	return bytes.Clone(d.out.Bytes())
 }
+
+// deflater is pooled: a new one for each run would add a third to peak memory.
+type deflater struct {
+	writer *flate.Writer
+	out    bytes.Buffer
+}
+
+var deflaters = sync.Pool{New: func() any {
+	writer, _ := flate.NewWriter(nil, deflateLevel) // the level is valid
+	return &deflater{writer: writer}
+}}

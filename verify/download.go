@@ -32,7 +32,7 @@ var errNoAsset = errors.New("no such release asset")
 // With an empty dir it fills the cache. It returns the files' relative paths.
 func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]string, error) {
 	if len(r.opts.Files) > 0 {
-		return nil, fmt.Errorf("%w: there is nothing to fetch when rtk is given as a file", ErrOptions)
+		return nil, fmt.Errorf("%w: there is nothing to fetch when rtk is given as a file; leave out --rtk-file and RTK_INJECT_RTK_FILE", ErrOptions)
 	}
 	var paths, fetched []string
 	for _, b := range r.builds {
@@ -125,7 +125,7 @@ func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, 
 	for range 3 { // a broken or garbled transfer may be a passing fault
 		data, again, err := r.download(ctx, b.asset)
 		if err != nil {
-			failure = fmt.Errorf("download %s: %w\npass the file with --rtk-file, or name a mirror with --rtk-url", r.location(b.asset), err)
+			failure = fmt.Errorf("download %s: %w\ncheck that URL, or name another with --rtk-url; a file at hand can be given as --rtk-file", r.location(b.asset), err)
 			if again {
 				continue
 			}

@@ -176,7 +176,7 @@ func (r *Release) Binary(ctx context.Context, arch string) (*Binary, error) {
 			}
 		}
 		if len(r.opts.Files) > 0 {
-			return nil, fmt.Errorf("rtk %s has %w for %s among the files given", r.Version(), ErrNoBuild, arch)
+			return nil, fmt.Errorf("rtk %s has %w for %s among the files given; pass another --rtk-file", r.Version(), ErrNoBuild, arch)
 		}
 		return nil, fmt.Errorf("rtk %s has %w for %s", r.Version(), ErrNoBuild, arch)
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
@@ -23,6 +24,7 @@ type addCommand struct {
 	tags                            []string
 	expectDigest                    string
 	dryRun, noClobber, verify, json bool
+	doubtful                        bool // see takeBaseName
 }
 
 func newAdd(a *app) *cobra.Command {
@@ -51,8 +53,13 @@ beside it. A DST without a tag gets that tag too.`,
 
   # Print the digest, and write nothing
   rtk-inject add --dry-run registry.example.com/team/app:1.0`,
-		Args: arguments(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			args, c.doubtful = c.takeBaseName(args)
+			if err := arguments(1, 2)(cmd, args); err != nil {
+				return usageError{err}
+			}
+			return c.run(cmd.Context(), args)
+		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -115,11 +122,16 @@ func (c *addCommand) run(ctx context.Context, args []string) error {
 		return usagef("--expect-digest needs one image, and SRC has several; name one of: %s", src.choices())
 	}
 
+	if c.doubtful && dstRef.Name != "" {
+		refuseToReplace(&job, dstRef.String())
+	}
 	job.To = store.NewWriter(dst)
 	var results []addResult
 	for _, a := range assignments {
 		result, err := c.add(ctx, injector, job, a)
-		if err != nil {
+		if err != nil && len(assignments) > 1 {
+			return fmt.Errorf("%w\nthis stops all %d images; name them one at a time, or use `rtk-inject mirror`, which skips what it cannot patch", err, len(assignments))
+		} else if err != nil {
 			return err
 		}
 		results = append(results, result)
@@ -185,7 +197,7 @@ func (c *addCommand) add(ctx context.Context, injector *container.Injector, job 
 			job.Names[i] = qualify(name, base.Name)
 		}
 		if repository, _ := oci.SplitName(job.Names[0]); repository == "" {
-			c.console.warn("the image has no repository, so it will load without a name; give one as docker-archive:FILE:REPOSITORY:TAG")
+			c.console.warn("the image has no repository, so it will not load under a usable name; give one as docker-archive:FILE:REPOSITORY:TAG")
 		}
 	}
 	result, err := injector.Add(ctx, job)
@@ -195,9 +207,10 @@ func (c *addCommand) add(ctx context.Context, injector *container.Injector, job 
 	for _, warning := range result.Warnings {
 		c.console.warn(warning)
 	}
+	name := job.Names[0]
 	return addResult{
-		Reference: reference(job.To.Ref(), job.Names[0]), Digest: result.Image.Descriptor.Digest.String(),
-		Status: result.Status, Platforms: platformNames(result.Platforms), Tags: job.Names,
+		Reference: reference(job.To.Ref(), name), Digest: result.Image.Descriptor.Digest.String(),
+		Status: result.Status, Platforms: platformNames(result.Platforms), Tags: slices.DeleteFunc(job.Names, func(name string) bool { return name == "" }),
 		BaseDigest: result.Base.ID().String(), Warnings: result.Warnings,
 	}, nil
 }

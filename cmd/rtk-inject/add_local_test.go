@@ -145,7 +145,7 @@ func TestArchiveWithSeveralImages(t *testing.T) {
 	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
 	src := c.write("in.tar", kit.Tar(legacyFiles([][]string{{"a:1", "a:latest"}, {"b:1"}, nil}, plainImage("a"), plainImage("b"), plainImage("unnamed"))...))
 
-	entries, names := unpackArchive([]byte(c.add(src, "-").ok("without a name").stdout))
+	entries, names := unpackArchive([]byte(c.add(src, "-").ok("usable name").stdout))
 	same(t, "all", names, []string{"a:1" + twinSuffix, "a:latest" + twinSuffix, "b:1" + twinSuffix})
 	same(t, "entries", len(entries.Children()), 4)
 
@@ -268,6 +268,38 @@ func TestLayoutInPlace(t *testing.T) {
 	same(t, "mended", kit.Must(os.ReadFile(c.path(blob))), whole)
 
 	c.add("oci:"+dir+":a", "oci:"+c.dir).exits(1, "not an OCI layout")
+}
+
+func TestNamesInLayouts(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	entries := func(dir string) []v1.Descriptor {
+		return kit.Decode[v1.IndexManifest](kit.Must(os.ReadFile(c.path(dir + "/index.json")))).Manifests
+	}
+	c.add(c.write("in.tar", legacyArchive(plainImage(""))), c.path("named")).ok()
+	same(t, "by tag, and in full", entries("named")[0].Annotations, map[string]string{
+		"org.opencontainers.image.ref.name": "1.0" + twinSuffix, "io.containerd.image.name": localName + twinSuffix,
+	})
+	_, names := unpackArchive([]byte(c.add(c.path("named"), "-").ok().stdout))
+	same(t, "back in an archive", names, []string{localName + twinSuffix})
+
+	kit.WriteLayout(c.path("unnamed"), plainImage(""))
+	c.add(c.path("unnamed")).exits(2, "name a DST")
+	same(t, "tags", kit.Decode[addResult]([]byte(c.add("--json", c.path("unnamed"), c.path("out")).ok().stdout)).Tags, []string{})
+	c.add(c.path("unnamed"), c.path("out"), "--env", "A=1").ok("updated")
+	c.add(c.path("unnamed"), c.path("out"), "--env", "A=1").ok("unchanged")
+	same(t, "entries", len(entries("out")), 1)
+}
+
+func TestOnlyAnArchiveIsOverwritten(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	src := c.write("in.tar", legacyArchive(plainImage("")))
+	c.add(src, c.write("notes.txt", []byte("notes"))).exits(1, "no image archive")
+	same(t, "notes", string(kit.Must(os.ReadFile(c.path("notes.txt")))), "notes")
+	c.add(src, c.path("out.tar.xz")).exits(1, ".tar.zst")
+	c.add(src, c.write("broken.tar", []byte("broken")), "--no-clobber").exits(3)
+	c.add(src, c.path("broken.tar")).ok("warning: replaced")
 }
 
 // A limit on file size stands in for a full disk.

@@ -278,6 +278,12 @@ func TestBaseNameAndSignatures(t *testing.T) {
 	c.add("--base-name", reg.Ref("app:1"), reg.Ref("copy")).ok()
 
 	same(t, "base.name", reg.Get("copy:1" + twinSuffix).Manifest().Annotations[baseName], reg.Ref("app:1"))
+	for i, args := range [][]string{{"--base-name", "a.test/b:1", reg.Ref("app:1"), reg.Ref("app")}, {reg.Ref("app:1"), "--base-name", "a.test/b:2"}} {
+		c.add(args...).ok()
+		same(t, "a name of its own", reg.Get("app:1" + twinSuffix).Manifest().Annotations[baseName], fmt.Sprint("a.test/b:", i+1))
+	}
+	reg.Put("upstream:1", base)
+	c.add("--base-name", reg.Ref("upstream:1"), reg.Ref("app:1")).exits(2, "--base-name=NAME")
 	same(t, "the signature stays behind", reg.Tags("copy"), []string{"1" + twinSuffix})
 }
 

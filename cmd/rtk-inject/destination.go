@@ -40,10 +40,14 @@ type assignment struct {
 func assignNames(src *source, dst store.Ref, named string, explicit bool, moreTags []string, version string) ([]assignment, error) {
 	var all []assignment
 	inPlace := dst.SameStore(src.Ref())
+	// The OCI forms select by tag, unless that would not tell the images apart.
+	byTag := dst.Kind == store.Registry || dst.Kind != store.DockerArchive && src.Ref().Kind == store.DockerArchive && distinctTags(src.images)
 	for _, image := range src.images {
 		twin, err := twinName(image.name, named, dst.Kind, version)
 		if err != nil {
 			return nil, err
+		} else if byTag && named == "" {
+			_, twin = oci.SplitName(twin)
 		}
 		switch i := slices.IndexFunc(all, func(a assignment) bool { return a.twins[0] == twin && twin != "" }); {
 		case i < 0:
@@ -85,6 +89,15 @@ func assignNames(src *source, dst store.Ref, named string, explicit bool, moreTa
 	return all, nil
 }
 
+func distinctTags(images []selected) bool {
+	tags := map[string]bool{}
+	for _, image := range images {
+		_, tag := oci.SplitName(image.name)
+		tags[tag] = true
+	}
+	return len(tags) == len(images)
+}
+
 // stands reports whether twin is the name of a twin of base.
 func stands(base, twin string) bool { return strings.HasPrefix(twin, base+"-rtk") }
 
@@ -103,7 +116,7 @@ func twinName(base, named string, kind store.Kind, version string) (string, erro
 	if err != nil {
 		return "", usagef("%w; name a DST with a shorter tag", err)
 	}
-	if repository == "" || kind == store.Registry {
+	if repository == "" {
 		return tag, nil
 	}
 	return repository + ":" + tag, nil

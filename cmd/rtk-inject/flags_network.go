@@ -87,6 +87,9 @@ func (f *networkFlags) readPasswords(ctx context.Context, stdin io.Reader) (src,
 	if !f.src.fromStdin && !f.dst.fromStdin {
 		return "", "", nil
 	}
+	if isTerminal(stdin) {
+		return "", "", usagef("standard input is a terminal, which would show the password; pipe it in")
+	}
 	var data []byte
 	done := make(chan error, 1)
 	go func() {

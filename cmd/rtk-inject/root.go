@@ -16,6 +16,7 @@ import (
 
 // app is what every command shares: the streams and the global flags.
 type app struct {
+	args    []string // as typed
 	stdin   io.Reader
 	stdout  io.Writer
 	console *console // stderr
@@ -80,7 +81,7 @@ func requireSubcommands(cmd *cobra.Command) {
 
 // execute runs a command line and returns its exit code.
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, console: &console{out: stderr}}
+	a := &app{args: args, stdin: stdin, stdout: stdout, console: &console{out: stderr}}
 	root := newRoot(a)
 	root.SetArgs(args)
 	root.SetOut(stdout)

@@ -68,6 +68,9 @@ it. For a failure of its own it exits 125.`,
 			return c.run(cmd.Context(), args[0], args[1:])
 		},
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w; if it is the command's, put -- before the command", err)
+	})
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&c.copy, "copy", "", "start in "+box.Workspace+", with a copy of `DIR`")

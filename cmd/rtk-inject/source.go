@@ -23,6 +23,7 @@ type source struct {
 // selected is one of the images that an argument stands for.
 type selected struct {
 	name    string // its tag, or REPOSITORY:TAG; empty if it has none
+	id      string // what selects it: that name, or a digest
 	resolve func(context.Context) (store.Image, error)
 }
 
@@ -61,7 +62,7 @@ func (s *source) selectRemote(ref store.Ref) {
 	} else {
 		ref.Name = id
 	}
-	s.images = []selected{{ref.Name, func(ctx context.Context) (store.Image, error) {
+	s.images = []selected{{ref.Name, id, func(ctx context.Context) (store.Image, error) {
 		image, err := s.Resolve(ctx, id)
 		if ref.Name != "" {
 			image.Name = ref.Location + ":" + ref.Name
@@ -85,7 +86,7 @@ func (s *source) selectLocal(ctx context.Context, ref store.Ref) error {
 		names = []string{ref.Digest.String()}
 	}
 	for _, id := range names {
-		image := selected{id, func(ctx context.Context) (store.Image, error) {
+		image := selected{id, id, func(ctx context.Context) (store.Image, error) {
 			image, err := s.Resolve(ctx, id)
 			if err == nil && ref.Digest != (v1.Hash{}) && image.ID() != ref.Digest {
 				return image, fmt.Errorf("%s is %s, not %s", id, image.ID(), ref.Digest)
@@ -132,7 +133,7 @@ func listNames(names []string) string {
 func (s *source) choices() string {
 	var names []string
 	for _, image := range s.images {
-		names = append(names, cmp.Or(image.name, "(unnamed)"))
+		names = append(names, cmp.Or(image.name, "@"+image.id))
 	}
 	return listNames(names)
 }

@@ -123,7 +123,12 @@ func (c *verifyCommand) run(ctx context.Context, arg string) error {
 		if err := c.print(result, len(all) == 0); err != nil {
 			return err
 		}
-		all = append(all, result.Platforms...)
+		for _, report := range result.Platforms {
+			if len(sources[0].images) > 1 {
+				report.Platform = cmp.Or(selected.name, selected.id) + ", " + report.Platform
+			}
+			all = append(all, report)
+		}
 	}
 	return verdict(describeArgument(arg), all)
 }
@@ -183,7 +188,7 @@ func (c *verifyCommand) verify(ctx context.Context, client *store.Client, in sto
 		_, rtk.Version = container.SplitTag(tag) // a claim, which the audit then tests
 	}
 	if opts.RTK, err = verify.Open(rtk); err != nil && !c.versionGiven && rtk.Version != "" {
-		return verifyResult{}, fmt.Errorf("the image's tag names rtk %s: %w", rtk.Version, err)
+		return verifyResult{}, fmt.Errorf("the image's tag names rtk %s; if it has another, pass --rtk-version\n%w", rtk.Version, err)
 	} else if err != nil {
 		return verifyResult{}, err
 	}

@@ -32,6 +32,9 @@ func (c *Client) createArchive(ctx context.Context, ref Ref, like Kind) (*archiv
 		if err == nil || ctx.Err() != nil {
 			return a, err
 		}
+		if ref.Kind == Detect && oci.ArchiveExtension(ref.Location) == "" {
+			return nil, errors.New("the file exists, and is no image archive; remove it, or name another")
+		}
 		unreadable = fmt.Errorf("%s exists, and is %w or no image archive: %w", ref.Location, ErrCorrupt, err)
 	}
 	if ref.Kind == Detect {
@@ -74,6 +77,9 @@ func (a *archive) Commit(ctx context.Context) error {
 	if err == nil {
 		err = a.output(ctx, contents)
 	}
+	if err == nil && a.unreadable != nil {
+		a.client.registries.Transport.Log().Warn("replaced " + a.ref.Location + ", which was not a readable image archive")
+	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", describePath(a.ref.Location, "standard output"), err)
 	}
@@ -89,11 +95,9 @@ type contents struct {
 }
 
 func (a *archive) gather(ctx context.Context, added []entry, stays func(entry) bool) (*contents, error) {
-	// An unnamed image replaces another: reruns would pile them up otherwise.
-	addsUnnamed := slices.ContainsFunc(added, func(e entry) bool { return e.name == "" })
 	var entries []entry
 	for _, e := range a.entries {
-		if !stays(e) || e.name == "" && addsUnnamed && len(a.entries) == 1 {
+		if !stays(e) {
 			continue
 		}
 		if e.legacy != nil {
@@ -103,7 +107,7 @@ func (a *archive) gather(ctx context.Context, added []entry, stays func(entry) b
 			}
 			raw, _ := image.Source.Manifest(ctx, image.Descriptor) // made up just now
 			a.pending.AddBytes(image.Descriptor.Digest, raw)
-			e = newEntry(e.name, image, a.ref.Kind)
+			e = newEntry(e.name, image)
 		}
 		entries = append(entries, e)
 	}

@@ -48,11 +48,11 @@ func entryOf(desc v1.Descriptor, kind Kind) entry {
 }
 
 // newEntry names an image, and keeps its repository for the tools that load it.
-func newEntry(name string, image Image, kind Kind) entry {
+func newEntry(name string, image Image) entry {
 	e := entry{name: name, desc: v1.Descriptor{MediaType: image.Descriptor.MediaType, Digest: image.Descriptor.Digest, Size: image.Descriptor.Size}}
 	if repository, _ := oci.SplitName(name); repository != "" {
 		e.full = name
-	} else if repository, _ := oci.SplitName(image.Name); repository != "" && name != "" && kind.IsArchive() {
+	} else if repository, _ := oci.SplitName(image.Name); repository != "" && name != "" {
 		e.full = repository + ":" + name
 	}
 	if name == "" {
@@ -123,8 +123,8 @@ func (c *catalog) Resolve(ctx context.Context, name string) (Image, error) {
 		i := slices.IndexFunc(c.entries, func(e entry) bool { return e.desc.Digest == digest })
 		matches = c.entries[max(i, 0) : i+1]
 	}
-	if name == "" && len(c.entries) == 1 && c.entries[0].name == "" {
-		matches = c.entries
+	if name == "" {
+		matches = c.loneUnnamed()
 	}
 	if len(matches) == 0 {
 		return Image{}, fmt.Errorf("%s: %w in %s", cmp.Or(name, "an unnamed image"), ErrNotFound, c.ref)
@@ -141,6 +141,13 @@ func (c *catalog) Resolve(ctx context.Context, name string) (Image, error) {
 	}
 	image.Kind, image.Name = c.ref.Kind, cmp.Or(e.full, e.name)
 	return image, nil
+}
+
+func (c *catalog) loneUnnamed() []entry {
+	if len(c.entries) == 1 && c.entries[0].name == "" {
+		return c.entries
+	}
+	return nil
 }
 
 // asIndex serves a name that index.json repeats for each platform.
@@ -172,7 +179,7 @@ func (c *catalog) Delete(_ context.Context, digest v1.Hash) error {
 func (c *catalog) add(name string, image Image) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.added = append(c.added, newEntry(name, image, c.ref.Kind))
+	c.added = append(c.added, newEntry(name, image))
 }
 
 // changes returns the entries to add, and a test for the old ones that stay.
@@ -192,6 +199,10 @@ func (c *catalog) changes() (added []entry, stays func(entry) bool) {
 	}
 	// Sorted, so that the file does not depend on which goroutine came first.
 	slices.SortFunc(added, func(a, b entry) int { return strings.Compare(a.key(), b.key()) })
+	// An unnamed image replaces a lone unnamed one, or reruns would pile them up.
+	if lone := c.loneUnnamed(); len(lone) == 1 && slices.ContainsFunc(added, func(e entry) bool { return e.name == "" }) {
+		replaced[lone[0].key()] = true
+	}
 	deleted := c.deleted
 	c.added, c.deleted = nil, nil
 	return added, func(e entry) bool { return !replaced[e.key()] && !deleted[e.desc.Digest] }

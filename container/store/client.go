@@ -3,11 +3,14 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -95,7 +98,9 @@ func (c *Client) Destination(ctx context.Context, ref Ref, like Kind) (Store, er
 	newLayout := statErr != nil && ref.Location != Stdio && oci.ArchiveExtension(ref.Location) == ""
 	var s Store
 	var err error
-	if ref.Kind == Layout || ref.Kind == Detect && (newLayout || isDir(ref.Location)) {
+	if ref.Kind == Detect && newLayout && slices.Contains([]string{".xz", ".bz2", ".zip", ".gz", ".zst"}, filepath.Ext(ref.Location)) {
+		err = errors.New("an archive's name ends in .tar, .tar.gz or .tar.zst; for a layout write oci:DIR")
+	} else if ref.Kind == Layout || ref.Kind == Detect && (newLayout || isDir(ref.Location)) {
 		s, err = openLayout(ref, false)
 	} else {
 		s, err = c.createArchive(ctx, ref, like)

@@ -38,7 +38,7 @@ func openLayout(ref Ref, mustExist bool) (*layout, error) {
 	case errors.Is(err, fs.ErrNotExist) && !mustExist:
 		return l, l.checkVacant()
 	case errors.Is(err, fs.ErrNotExist) && isDir(ref.Location):
-		return nil, fmt.Errorf("not an OCI layout: it has no %s", indexFile)
+		return nil, fmt.Errorf("not an OCI layout: it has no %s; save the image as oci-dir, or as an archive", indexFile)
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, errors.New("no such folder")
 	case err != nil:

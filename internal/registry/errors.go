@@ -75,6 +75,8 @@ func (r *Repository) explain(err error) error {
 		return r.denied(ErrDenied, e.text, login)
 	} else if e.status == http.StatusForbidden {
 		return r.denied(ErrForbidden, e.text, login)
+	} else if e.status == http.StatusBadRequest && len(e.codes) == 0 && r.client.Transport.PrefersPlain(host) {
+		e.text += "; if the registry has TLS, leave out --plain-http"
 	}
 	return e
 }
