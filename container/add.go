@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
@@ -32,6 +33,25 @@ type Job struct {
 	ExpectDigest v1.Hash
 	// Check may refuse the twin. It is called for an unchanged one too.
 	Check func(context.Context, *Result) error
+
+	started func() (store.Image, []*store.Image, error)
+}
+
+// Start begins the job's look-ups, which Add would do first. Calling it is
+// optional: it lets them overlap other work, such as verifying rtk. Only
+// Check may be set afterwards.
+func (job *Job) Start(ctx context.Context) {
+	snapshot := *job
+	var targets []*store.Image
+	find := sync.OnceValues(func() (base store.Image, err error) {
+		base, targets, err = snapshot.lookUp(ctx)
+		return base, err
+	})
+	go find() //nolint:errcheck // Add reports it
+	job.started = func() (store.Image, []*store.Image, error) {
+		base, err := find()
+		return base, targets, err
+	}
 }
 
 // Add makes every name of the job point at the base's twin. If one already
@@ -41,7 +61,10 @@ func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
 	if len(job.Names) == 0 {
 		return nil, errors.New("the job gives the twin no name")
 	}
-	base, targets, err := job.lookUp(ctx)
+	if job.started == nil {
+		job.Start(ctx)
+	}
+	base, targets, err := job.started()
 	if err != nil {
 		return nil, err
 	}

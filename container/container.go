@@ -75,24 +75,32 @@ type Injector struct {
 	gzipped   flight.Group[v1.Hash, gzippedLayer]
 }
 
-// New checks opts and returns an Injector.
-func New(rtk *verify.Release, opts Options) (*Injector, error) {
-	opts.Unsupported = cmp.Or(opts.Unsupported, Drop)
-	if !slices.Contains([]Policy{Drop, Keep, Fail}, opts.Unsupported) {
-		return nil, fmt.Errorf("%q is no policy for unsupported platforms; use drop, keep or fail", opts.Unsupported)
+// Validate returns what New would find wrong with the options.
+func (o Options) Validate() error {
+	if !slices.Contains([]Policy{"", Drop, Keep, Fail}, o.Unsupported) {
+		return fmt.Errorf("%q is no policy for unsupported platforms; use drop, keep or fail", o.Unsupported)
 	}
-	for _, entry := range opts.Env {
+	for _, entry := range o.Env {
 		if key, value, ok := strings.Cut(entry, "="); !ok || key == "" || strings.ContainsRune(entry, 0) {
-			return nil, fmt.Errorf("variable %q is not KEY=VALUE", entry)
+			return fmt.Errorf("variable %q is not KEY=VALUE", entry)
 		} else if key == twin.TelemetryKey && value != "1" {
-			return nil, fmt.Errorf("%s is always 1 in the image; override it where the container starts", key)
+			return fmt.Errorf("%s is always 1 in the image; override it where the container starts", key)
 		}
 	}
-	for key := range opts.Labels {
+	for key := range o.Labels {
 		if key == "" || strings.HasPrefix(key, twin.LabelPrefix) {
-			return nil, fmt.Errorf("label %q is empty or one of rtk-inject's own; choose another key", key)
+			return fmt.Errorf("label %q is empty or one of rtk-inject's own; choose another key", key)
 		}
 	}
+	return nil
+}
+
+// New returns an Injector, if opts are valid.
+func New(rtk *verify.Release, opts Options) (*Injector, error) {
+	if err := opts.Validate(); err != nil {
+		return nil, err
+	}
+	opts.Unsupported = cmp.Or(opts.Unsupported, Drop)
 	opts.Env, opts.Labels = slices.Clone(opts.Env), maps.Clone(opts.Labels)
 	return &Injector{rtk: rtk, opts: opts, layers: layer.Cache{Dir: opts.CacheDir}}, nil
 }

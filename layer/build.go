@@ -12,6 +12,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -117,18 +118,25 @@ func assemble(head, body []byte, bin *verify.Binary, realPath string) *Layer {
 	size := bin.Reader().Size()
 	tail := make([]byte, (block-size%block)%block+2*block) // padding, and the end of the tar
 
+	writeTar := func(w io.Writer) int64 {
+		n, _ := io.Copy(w, io.MultiReader(bytes.NewReader(head), bin.Reader(), bytes.NewReader(tail)))
+		return n
+	}
 	diffID, crc := sha256.New(), crc32.NewIEEE()
-	tarSize, _ := io.Copy(io.MultiWriter(diffID, crc), io.MultiReader(bytes.NewReader(head), bin.Reader(), bytes.NewReader(tail)))
+	var hashing sync.WaitGroup
+	hashing.Go(func() { writeTar(diffID) })
+	tarSize := writeTar(crc)
 
 	gzipHeader := []byte{0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff} // no name, no time, no OS
 	trailer := binary.LittleEndian.AppendUint32(nil, crc.Sum32())
 	trailer = binary.LittleEndian.AppendUint32(trailer, uint32(tarSize))
 	l := &Layer{
-		DiffID: oci.Sum(diffID), RealPath: realPath,
-		parts: [][]byte{gzipHeader, deflateRun(bytes.NewReader(head), false), body, deflateRun(bytes.NewReader(tail), true), trailer},
+		RealPath: realPath,
+		parts:    [][]byte{gzipHeader, deflateRun(bytes.NewReader(head), false), body, deflateRun(bytes.NewReader(tail), true), trailer},
 	}
 	sum := sha256.New()
 	l.Size, _ = io.Copy(sum, l.Reader()) // memory cannot fail
-	l.Digest = oci.Sum(sum)
+	hashing.Wait()
+	l.Digest, l.DiffID = oci.Sum(sum), oci.Sum(diffID)
 	return l
 }

@@ -72,14 +72,23 @@ type build struct {
 
 var versionPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
-// Open checks opts and any files that they name. It uses no network.
-func Open(opts Options) (*Release, error) {
-	opts.Version = cmp.Or(opts.Version, DefaultVersion)
-	if v := opts.Version; len(v) > 1 && v[0] == 'v' && '0' <= v[1] && v[1] <= '9' {
-		opts.Version = v[1:]
+// ParseVersion returns a version as a Release gives it: without a leading v,
+// and the default in place of none.
+func ParseVersion(version string) (string, error) {
+	v := cmp.Or(version, DefaultVersion)
+	if len(v) > 1 && v[0] == 'v' && '0' <= v[1] && v[1] <= '9' {
+		v = v[1:]
 	}
-	if !versionPattern.MatchString(opts.Version) {
-		return nil, fmt.Errorf("%w: version %q cannot be part of a tag; use letters, digits, '.', '_' and '-'", ErrOptions, opts.Version)
+	if !versionPattern.MatchString(v) {
+		return "", fmt.Errorf("%w: version %q cannot be part of a tag; use letters, digits, '.', '_' and '-'", ErrOptions, version)
+	}
+	return v, nil
+}
+
+// Open checks opts and any files that they name. It uses no network.
+func Open(opts Options) (_ *Release, err error) {
+	if opts.Version, err = ParseVersion(opts.Version); err != nil {
+		return nil, err
 	}
 	sums, err := vouched(opts)
 	if err != nil {

@@ -1,11 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"slices"
+	"os"
+	"runtime/debug"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 type addCommand struct {
@@ -24,7 +24,9 @@ type addCommand struct {
 	tags                            []string
 	expectDigest                    string
 	dryRun, noClobber, verify, json bool
-	doubtful                        bool // see takeBaseName
+
+	options     container.Options
+	doubtfulDST string // see takeBaseName
 }
 
 func newAdd(a *app) *cobra.Command {
@@ -54,7 +56,7 @@ beside it. A DST without a tag gets that tag too.`,
   # Print the digest, and write nothing
   rtk-inject add --dry-run registry.example.com/team/app:1.0`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			args, c.doubtful = c.takeBaseName(args)
+			args, c.doubtfulDST = c.takeBaseName(args)
 			if err := arguments(1, 2)(cmd, args); err != nil {
 				return usageError{err}
 			}
@@ -78,6 +80,12 @@ beside it. A DST without a tag gets that tag too.`,
 }
 
 func (c *addCommand) run(ctx context.Context, args []string) error {
+	if os.Getenv("GOGC") == "" {
+		// The heap is mostly rtk itself, and by default garbage may match that.
+		debug.SetGCPercent(20)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	job, refs, err := c.parse(args)
 	if err != nil {
 		return err
@@ -85,18 +93,6 @@ func (c *addCommand) run(ctx context.Context, args []string) error {
 	client, err := c.network.client(ctx, c.app)
 	if err != nil {
 		return err
-	}
-	rtk, err := c.rtk.open(c.app, client)
-	if err != nil {
-		return err
-	}
-	injector, err := c.image.injector(c.app, rtk)
-	if err != nil {
-		return err
-	}
-	if c.verify {
-		opts, _ := c.image.options(c.app) // the injector has taken them
-		job.Check = c.verifyTwin(rtk, opts)
 	}
 	src, err := openSource(ctx, c.app, client, refs[0])
 	if err != nil {
@@ -106,7 +102,7 @@ func (c *addCommand) run(ctx context.Context, args []string) error {
 
 	explicit, dstRef := len(refs) > 1, refs[len(refs)-1]
 	if !explicit {
-		if dstRef, err = defaultDestination(src.Ref(), rtk.Version()); err != nil {
+		if dstRef, err = defaultDestination(src.Ref(), c.rtk.Version); err != nil {
 			return err
 		}
 	}
@@ -115,26 +111,23 @@ func (c *addCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer dst.Close()
-	assignments, err := assignNames(src, dst.Ref(), dstRef.Name, explicit, c.tags, rtk.Version())
+	assignments, err := assignNames(src, dst.Ref(), dstRef.Name, explicit, c.tags, c.rtk.Version)
 	if err != nil {
 		return err
 	} else if len(assignments) > 1 && c.expectDigest != "" {
 		return usagef("--expect-digest needs one image, and SRC has several; name one of: %s", src.choices())
 	}
-
-	if c.doubtful && dstRef.Name != "" {
-		refuseToReplace(&job, dstRef.String())
-	}
 	job.To = store.NewWriter(dst)
-	var results []addResult
-	for _, a := range assignments {
-		result, err := c.add(ctx, injector, job, a)
-		if err != nil && len(assignments) > 1 {
-			return fmt.Errorf("%w\nthis stops all %d images; name them one at a time, or use `rtk-inject mirror`, which skips what it cannot patch", err, len(assignments))
-		} else if err != nil {
+	jobs := make([]container.Job, len(assignments))
+	for i, a := range assignments {
+		if jobs[i], err = c.assign(ctx, job, a); err != nil {
 			return err
 		}
-		results = append(results, result)
+	}
+
+	results, err := c.addAll(ctx, client, jobs)
+	if err != nil {
+		return err
 	}
 	if err := dst.Commit(ctx); err != nil {
 		return err
@@ -165,6 +158,12 @@ func (c *addCommand) parse(args []string) (job container.Job, refs []store.Ref, 
 			return job, nil, usagef("--tag takes a tag alone, such as latest-rtk, and %q is none", tag)
 		}
 	}
+	if c.rtk.Version, err = verify.ParseVersion(c.rtk.Version); err != nil {
+		return job, nil, err
+	}
+	if c.options, err = c.image.options(c.app); err != nil {
+		return job, nil, err
+	}
 	job = container.Job{DryRun: c.dryRun, NoClobber: c.noClobber}
 	if c.expectDigest != "" {
 		if job.ExpectDigest, err = v1.NewHash(c.expectDigest); err != nil {
@@ -174,67 +173,54 @@ func (c *addCommand) parse(args []string) (job container.Job, refs []store.Ref, 
 	return job, refs, c.network.checkStdin(refs[0])
 }
 
-// addResult is a line of --json.
-type addResult struct {
-	Reference  string           `json:"reference"`
-	Digest     string           `json:"digest"`
-	Status     container.Status `json:"status"`
-	Platforms  []string         `json:"platforms"`
-	Tags       []string         `json:"tags"`
-	BaseDigest string           `json:"baseDigest"`
-	Warnings   []string         `json:"warnings,omitempty"`
-}
-
-func (c *addCommand) add(ctx context.Context, injector *container.Injector, job container.Job, a assignment) (addResult, error) {
+// assign completes a job for one image.
+func (c *addCommand) assign(ctx context.Context, job container.Job, a assignment) (container.Job, error) {
 	job.Base, job.Names = a.resolve, a.twins
-	if job.To.Ref().Kind == store.DockerArchive {
-		base, err := a.resolve(ctx)
-		if err != nil {
-			return addResult{}, err
-		}
-		job.Base = func(context.Context) (store.Image, error) { return base, nil }
-		for i, name := range job.Names {
-			job.Names[i] = qualify(name, base.Name)
-		}
-		if repository, _ := oci.SplitName(job.Names[0]); repository == "" {
-			c.console.warn("the image has no repository, so it will not load under a usable name; give one as docker-archive:FILE:REPOSITORY:TAG")
-		}
+	if job.To.Ref().Kind != store.DockerArchive {
+		return job, nil
 	}
-	result, err := injector.Add(ctx, job)
+	base, err := a.resolve(ctx)
 	if err != nil {
-		return addResult{}, err
+		return job, err
 	}
-	for _, warning := range result.Warnings {
-		c.console.warn(warning)
+	job.Base = func(context.Context) (store.Image, error) { return base, nil }
+	for i, name := range job.Names {
+		job.Names[i] = qualify(name, base.Name)
 	}
-	name := job.Names[0]
-	return addResult{
-		Reference: reference(job.To.Ref(), name), Digest: result.Image.Descriptor.Digest.String(),
-		Status: result.Status, Platforms: platformNames(result.Platforms), Tags: slices.DeleteFunc(job.Names, func(name string) bool { return name == "" }),
-		BaseDigest: result.Base.ID().String(), Warnings: result.Warnings,
-	}, nil
+	if repository, _ := oci.SplitName(job.Names[0]); repository == "" {
+		c.console.warn("the image has no repository, so it will not load under a usable name; give one as docker-archive:FILE:REPOSITORY:TAG")
+	}
+	return job, nil
 }
 
-func platformNames(platforms []v1.Platform) []string {
-	names := []string{}
-	for _, p := range platforms {
-		names = append(names, cmp.Or(p.String(), "unknown"))
+func (c *addCommand) addAll(ctx context.Context, client *store.Client, jobs []container.Job) ([]addResult, error) {
+	jobs[0].Start(ctx) // hashing --rtk-file takes about as long as a request
+	rtk, err := c.rtk.open(c.app, client)
+	if err != nil {
+		return nil, err
 	}
-	return names
-}
-
-func (c *addCommand) print(w io.Writer, results []addResult) (err error) {
-	c.console.flush()
-	for _, r := range results {
-		if c.json {
-			err = printJSON(w, r)
-		} else {
-			c.console.note("%s %s for %s", r.Status, r.Reference, listNames(r.Platforms))
-			_, err = fmt.Fprintf(w, "%s@%s\n", r.Reference, r.Digest)
-		}
-		if err != nil {
-			return err
-		}
+	injector, err := container.New(rtk, c.options)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	var results []addResult
+	for _, job := range jobs {
+		if c.verify {
+			job.Check = c.verifyTwin(rtk, c.options)
+		}
+		if c.doubtfulDST != "" {
+			refuseToReplace(&job, c.doubtfulDST)
+		}
+		result, err := injector.Add(ctx, job)
+		if err != nil && len(jobs) > 1 {
+			return nil, fmt.Errorf("%w\nthis stops all %d images; name them one at a time, or use `rtk-inject mirror`, which skips what it cannot patch", err, len(jobs))
+		} else if err != nil {
+			return nil, err
+		}
+		for _, warning := range result.Warnings {
+			c.console.warn(warning)
+		}
+		results = append(results, newAddResult(job, result))
+	}
+	return results, nil
 }

@@ -10,22 +10,22 @@ import (
 
 // takeBaseName removes from args the NAME of `--base-name NAME`. The value is
 // optional, so pflag has taken it for SRC or DST. In `--base-name A B` the word
-// could be either; it is read as SRC, and reported as doubtful.
-func (c *addCommand) takeBaseName(args []string) (rest []string, doubtful bool) {
+// could be either; it is read as SRC, and B is reported as a doubtful DST.
+func (c *addCommand) takeBaseName(args []string) (rest []string, doubtfulDST string) {
 	at := slices.Index(c.args, "--base-name")
 	if at < 0 || at+1 == len(c.args) {
-		return args, false
+		return args, ""
 	}
 	for i, arg := range slices.Backward(args) {
 		if arg != c.args[at+1] {
 			continue
 		} else if i == 0 && len(args) < 3 {
-			return args, len(args) == 2
+			return args, strings.Join(args[1:], "")
 		}
 		c.image.baseName = arg
-		return slices.Delete(slices.Clone(args), i, i+1), false
+		return slices.Delete(slices.Clone(args), i, i+1), ""
 	}
-	return args, false
+	return args, ""
 }
 
 // refuseToReplace keeps a doubtful command line from overwriting what its
@@ -33,7 +33,7 @@ func (c *addCommand) takeBaseName(args []string) (rest []string, doubtful bool) 
 func refuseToReplace(job *container.Job, dst string) {
 	check := job.Check
 	job.Check = func(ctx context.Context, result *container.Result) error {
-		if result.Status == container.Updated && !strings.Contains(dst, "-rtk") {
+		if result.Status == container.Updated && !strings.Contains(job.Names[0], "-rtk") {
 			return usagef("this would replace %s; if that is DST, put --base-name last, and if it is SRC, write --base-name=NAME", dst)
 		} else if check == nil {
 			return nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // sourceName is what a bare --base-name stands for.
@@ -59,19 +58,10 @@ func (f *imageFlags) options(a *app) (opts container.Options, err error) {
 		}
 		opts.Created = time.Unix(int64(seconds), 0)
 	}
+	if err := opts.Validate(); err != nil {
+		return opts, usageError{err}
+	}
 	return opts, nil
-}
-
-func (f *imageFlags) injector(a *app, rtk *verify.Release) (*container.Injector, error) {
-	opts, err := f.options(a)
-	if err != nil {
-		return nil, err
-	}
-	injector, err := container.New(rtk, opts)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	return injector, nil
 }
 
 func parsePlatforms(names []string) ([]v1.Platform, error) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
 )
@@ -51,10 +50,7 @@ func (f *ruleFlags) rule(a *app) (rule mirror.Rule, err error) {
 	if rule.Filter, err = mirror.NewFilter(f.include, f.exclude, f.semver, f.latest); err != nil {
 		return rule, err
 	}
-	if rule.Image, err = f.image.options(a); err != nil {
-		return rule, err
-	}
-	_, err = container.New(nil, rule.Image)
+	rule.Image, err = f.image.options(a)
 	return rule, err
 }
 

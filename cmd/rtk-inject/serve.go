@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/credentials"
 	"github.com/rtk-inject/rtk-inject/internal/serve"
 	"github.com/rtk-inject/rtk-inject/internal/web"
@@ -181,13 +180,8 @@ func (c *serveCommand) configure(ctx context.Context) error {
 	if config.Releases, err = c.releases(&http.Client{Transport: transport}); err != nil {
 		return err
 	}
-	if config.Image, err = c.image.options(c.app); err != nil {
-		return err
-	}
-	if _, err := container.New(config.Releases[0], config.Image); err != nil {
-		return usageError{err}
-	}
-	return nil
+	config.Image, err = c.image.options(c.app)
+	return err
 }
 
 // releases returns the rtk that the flags name, and then every other pinned
