@@ -2,6 +2,7 @@ package publish
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
@@ -22,6 +23,7 @@ func (s *search) inject(c shell.Command) {
 	if o.on("--dry-run") || o.on("-h --help") {
 		return
 	}
+	o.operands = withoutBaseName(c.Words, o.operands)
 	var destinations []shell.Word
 	for _, name := range o.operands[min(len(o.operands), max(1, min(2, len(o.operands)-1))):] {
 		if !isFile(name.Text) {
@@ -39,6 +41,18 @@ func (s *search) inject(c shell.Command) {
 	default:
 		s.push(destinations...)
 	}
+}
+
+// withoutBaseName drops the optional value of --base-name, as `add` does: the
+// word after it is one, unless it is needed as SRC.
+func withoutBaseName(words, operands []shell.Word) []shell.Word {
+	at := slices.IndexFunc(words[:len(words)-1], func(w shell.Word) bool { return w.Text == "--base-name" })
+	for i := len(operands) - 1; at >= 0 && i > 0; i-- {
+		if operands[i].Text == words[at+1].Text && (i > 1 || len(operands) > 3) {
+			return slices.Delete(slices.Clone(operands), i, i+1)
+		}
+	}
+	return operands
 }
 
 func isFile(name string) bool { return isLocal(name) || strings.IndexAny(name, "-./~") == 0 }
