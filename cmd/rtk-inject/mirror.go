@@ -24,6 +24,7 @@ type mirrorCommand struct {
 	jobs                 int
 	shard                mirror.Shard
 	dryRun, verify, json bool
+	neverPrune           bool // --prune=false, which no config overrides
 }
 
 func newMirror(a *app) *cobra.Command {
@@ -53,7 +54,10 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 			}
 			return arguments(0, 0)(cmd, args)
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c.neverPrune = cmd.Flags().Changed("prune") && !c.rule.prune
+			return c.run(cmd.Context(), args)
+		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false

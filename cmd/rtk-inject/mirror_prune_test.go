@@ -35,6 +35,19 @@ func TestMirrorPrunesOnlyOurOwnOrphans(t *testing.T) {
 	r.wantTags("live+", "unselected+", "protected+", "foreign+", "bundle+", "plain")
 }
 
+func TestMirrorDoesNotPruneByMistake(t *testing.T) {
+	t.Parallel()
+	r := newPruneRig(t, "live")
+	config := r.write("mirror.yaml", []byte("repositories:\n- {source: '"+r.src.Ref("app")+"', destination: '"+r.dst.Ref("app")+"', prune: true}\n"))
+	r.withRTK("mirror", "--config", config, "--prune=false", "--shard", "0/1").ok()
+
+	r.withRTK("mirror", r.dst.Ref("app"), r.dst.Ref("app"), "--prune").exits(1, "no base tag at all")
+	r.src.Untag("app:live")
+	r.mirror("--prune").exits(1, "no base tag at all")
+
+	r.wantNone(r.dst.Requests(), "^DELETE")
+}
+
 func TestMirrorNeverPrunesADigestThatIsInUse(t *testing.T) {
 	t.Parallel()
 	for user, setUp := range map[string]func(r *mirrorRig, twin kit.Content){

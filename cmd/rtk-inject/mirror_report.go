@@ -174,7 +174,7 @@ func (r *mirrorReport) finish() error {
 	case r.writeErr != nil || r.failures == 0:
 		return r.writeErr
 	case r.failures == r.refusals:
-		return exitError{exitRefused, fmt.Errorf("%d refused by a check; the rest is done", r.refusals)}
+		return exitError{exitRefused, fmt.Errorf("%d refused by a check; nothing else failed", r.refusals)}
 	}
 	return fmt.Errorf("%d failed; a new run tries only what is left", r.failures)
 }

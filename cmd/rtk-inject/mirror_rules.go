@@ -149,6 +149,7 @@ func (c *mirrorCommand) configuredRule(entry mirror.Entry) (rule mirror.Rule, er
 			}
 		}
 	}
+	f.prune = f.prune && !c.neverPrune
 	switch {
 	case f.source == "" || f.destination == "":
 		err = errors.New("an entry needs both a source and a destination, which may be the same")

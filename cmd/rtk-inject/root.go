@@ -69,6 +69,7 @@ func requireSubcommands(cmd *cobra.Command) {
 		return
 	}
 	cmd.Args, cmd.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2
+	cmd.Flags().SetInterspersed(false) // the flags after a misspelt command are not its parent's
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return usagef("a command is needed\n\n%s", cmd.UsageString())

@@ -170,4 +170,9 @@ func (w *world) hook(b *testing.B) {
 	w.Run("cp", rig.RTK(b), rig.Binary(b, "rtk-hook"), "bin/")
 	payload := fmt.Sprintf(`{"hook_event_name":"PreToolUse","tool_name":"Bash","cwd":%q,"tool_input":{"command":"git status"}}`, w.Dir)
 	w.raceCalls("A hook call", payload, "rtk git status", []string{"rtk-hook", "claude"}, []string{"forwarder"}, []string{"rtk", "hook", "claude"})
+
+	// rtk takes nearly all of that, which could hide a slow hook.
+	w.Run("rm", "bin/rtk")
+	w.Write("bin/rtk", "#!/bin/sh\nprintf 'rtk git status'\nexit 3\n")
+	w.raceCalls("The same, around a stand-in for rtk", payload, "rtk git status", []string{"rtk-hook", "claude"}, []string{"forwarder"})
 }

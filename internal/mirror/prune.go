@@ -75,6 +75,9 @@ func (p *pruner) survey(ctx context.Context, tasks []*task, inScope func(base st
 		return err
 	}
 
+	if !p.sourceHasAnyBase() {
+		return fmt.Errorf("%s has no base tag at all, so every twin would go; check the source, or pass --copy-twins if it holds only twins", p.Source)
+	}
 	for _, t := range tasks {
 		if t.twin.exists() && !live[t.twinTag] {
 			return partialListing(p.Destination, t.twinTag)
@@ -98,6 +101,17 @@ func (p *pruner) survey(ctx context.Context, tasks []*task, inScope func(base st
 		return err
 	}
 	return p.keepIndexEntries(ctx)
+}
+
+// sourceHasAnyBase fails for an empty source, and for one of twins alone. Either
+// is far likelier a mistake than a wish to lose everything.
+func (p *pruner) sourceHasAnyBase() bool {
+	for tag := range p.names {
+		if _, isTwin := baseOf(tag, p.run.RTK.Version()); !isTwin || p.carries(tag) {
+			return true
+		}
+	}
+	return false
 }
 
 func partialListing(ref store.Ref, tag string) error {

@@ -18,8 +18,19 @@ func ParsePlatform(s string) (v1.Platform, error) {
 		parts = []string{"linux", parts[0]}
 	}
 	parts = append(parts, "")
-	return Normalize(v1.Platform{OS: parts[0], Architecture: parts[1], Variant: parts[2]}), nil
+	p := Normalize(v1.Platform{OS: parts[0], Architecture: parts[1], Variant: parts[2]})
+	// To a mirror, a misspelt platform would only be a reason to skip every tag.
+	if !slices.Contains(systems, p.OS) || !slices.Contains(architectures, p.Architecture) {
+		return p, fmt.Errorf("platform %q is unknown; rtk is released for linux/amd64 and linux/arm64", s)
+	}
+	return p, nil
 }
+
+// The OCI specs take their names from Go.
+var (
+	systems       = []string{"linux", "windows", "darwin", "freebsd", "netbsd", "openbsd", "illumos", "solaris", "aix", "wasi", "wasip1"}
+	architectures = []string{"386", "amd64", "arm", "arm64", "loong64", "mips", "mipsle", "mips64", "mips64le", "ppc64", "ppc64le", "riscv64", "s390x", "wasm"}
+)
 
 // Normalize reduces a platform to OS, architecture and variant, each under
 // its usual name.
