@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
@@ -14,6 +15,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/web"
 )
+
+// quickBlob is the size below which round trips are much of an upload.
+const quickBlob = 32 << 20
 
 // PutBlob makes the repository hold a blob. If it lives in another repository,
 // pass that as origin; otherwise nil.
@@ -29,6 +33,14 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 		mountFrom = origin.name.RepositoryStr()
 		r.widen(origin.name.Scope(transport.PullScope))
 	}
+	start := func() (*url.URL, error) { return r.mountOrStart(ctx, desc, mountFrom) }
+	begin := start
+	if origin == nil && largeBlob <= desc.Size && desc.Size < quickBlob {
+		// Beside the question below, which saves a round trip. Registries
+		// expire an upload that is never used.
+		begin = sync.OnceValues(start)
+		go begin() //nolint:errcheck // the first attempt gets the result
+	}
 	// Small blobs that we made are new, or cheaper to send than to ask about.
 	if origin != nil || desc.Size >= largeBlob {
 		// Some registries answer 403 for what is missing. The upload will tell.
@@ -40,8 +52,8 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 	}
 	_, err := oci.Reread(func() (struct{}, error) {
 		for retries := r.client.Transport.Retries(r.host()); ; {
-			err := r.upload(ctx, desc, open, mountFrom)
-			if err == nil {
+			err := r.upload(ctx, desc, open, begin)
+			if begin = start; err == nil {
 				return struct{}{}, nil
 			} else if err := retries.Wait(ctx, err); err != nil {
 				return struct{}{}, err
@@ -54,11 +66,8 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 	return nil
 }
 
-func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Opener, mountFrom string) error {
-	session, err := r.startUpload(ctx, desc, mountFrom)
-	if mountFrom != "" && (refused(err) || errors.Is(err, ErrDenied)) {
-		session, err = r.startUpload(ctx, desc, "")
-	}
+func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Opener, begin func() (*url.URL, error)) error {
+	session, err := begin()
 	if err != nil || session == nil {
 		return err
 	}
@@ -86,6 +95,15 @@ func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Op
 		return fmt.Errorf("the registry refuses it, or got it %w: %w", oci.ErrCorrupt, err)
 	}
 	return err
+}
+
+// mountOrStart falls back to an upload if a mount is refused.
+func (r *Repository) mountOrStart(ctx context.Context, desc v1.Descriptor, mountFrom string) (*url.URL, error) {
+	session, err := r.startUpload(ctx, desc, mountFrom)
+	if mountFrom != "" && (refused(err) || errors.Is(err, ErrDenied)) {
+		return r.startUpload(ctx, desc, "")
+	}
+	return session, err
 }
 
 // startUpload returns where to send the blob, or nil if it was mounted.
