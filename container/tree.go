@@ -14,6 +14,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/rawjson"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -117,6 +118,9 @@ func (l *loader) fill(ctx context.Context, n *node, depth int) (err error) {
 	}
 	if n.config, err = oci.ParseConfig(n.rawConfig, len(n.manifest.Layers)); err != nil {
 		return err
+	}
+	if config := rawjson.Parse(n.rawConfig); config.Repeats("config") || config.Repeats("rootfs") || config.Repeats("history") {
+		return errors.New("malformed image config: it has config, rootfs or history twice, so runtimes would read it differently")
 	}
 	// Runtimes choose by the index, and cross-built configs often get it wrong.
 	if n.platform.Architecture == "" {

@@ -72,6 +72,13 @@ func (o *Object) Field(name string) string {
 	return name
 }
 
+// Repeats reports whether the struct field called name is there twice. Go
+// would merge the two, and other languages take one.
+func (o *Object) Repeats(name string) bool {
+	first := slices.IndexFunc(o.members, func(m member) bool { return strings.EqualFold(m.key, name) })
+	return slices.ContainsFunc(o.members[first+1:], func(m member) bool { return strings.EqualFold(m.key, name) })
+}
+
 // Raw returns a member's value, or nil. Of a repeated key the last counts.
 func (o *Object) Raw(key string) json.RawMessage {
 	for _, m := range slices.Backward(o.members) {

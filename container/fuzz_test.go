@@ -1,0 +1,46 @@
+package container_test
+
+import (
+	"os"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// Whatever config can be patched, patching its twin gives what patching it does.
+func FuzzConfig(f *testing.F) {
+	f.Add(`{"os":"linux","architecture":"amd64"}`)
+	f.Add(`{"os":"linux","architecture":"amd64","Config":{"env":["A=1","A=2","PATH=","x"],"Labels":{"l":"1"}},"created":null,"history":[{"empty_layer":true}]}`)
+	f.Add(`{"os":"linux","architecture":"amd64","rootfs":{"type":"layers"},"RootFS":null}`)
+	f.Add(`{"os":"linux","architecture":"amd64","config":{"Env":["A=1"]},"config":{}}`)
+	dir, rtkOptions := exampleFiles()
+	defer os.RemoveAll(dir)
+	rtk := kit.Must(verify.Open(rtkOptions))
+	plain := kit.Must(container.New(rtk, container.Options{}))
+	other := kit.Must(container.New(rtk, container.Options{Env: []string{"A=3"}, Labels: map[string]string{"l": "2"}}))
+
+	f.Fuzz(func(t *testing.T, config string) {
+		source := &store.Overlay{}
+		add := func(mediaType types.MediaType, data []byte) v1.Descriptor {
+			source.AddBytes(kit.Digest(data), data)
+			return v1.Descriptor{MediaType: mediaType, Digest: kit.Digest(data), Size: int64(len(data))}
+		}
+		manifest := kit.JSON(v1.Manifest{SchemaVersion: 2, Config: add(types.OCIConfigJSON, []byte(config))})
+		base := store.Image{Descriptor: add(types.OCIManifestSchema1, manifest), Source: source, Kind: store.Layout}
+
+		direct, err := plain.Inject(t.Context(), base)
+		if err != nil {
+			return
+		}
+		again, err := plain.Inject(t.Context(), kit.Must(other.Inject(t.Context(), base)).Image)
+		if err != nil || again.Image.ID() != direct.Image.ID() {
+			t.Errorf("by way of a twin: %+v, %v", again, err)
+		}
+	})
+}
