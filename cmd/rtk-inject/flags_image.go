@@ -35,7 +35,7 @@ func (f *imageFlags) register(flags *pflag.FlagSet) {
 
 func (f *imageFlags) options(a *app) (opts container.Options, err error) {
 	opts = container.Options{
-		Unsupported: container.Policy(f.unsupported), NoScan: f.noScan, Env: f.env, Labels: map[string]string{},
+		Unsupported: container.Policy(f.unsupported), NoScan: f.noScan, Env: f.env,
 		RecordBaseName: f.baseName != "", CacheDir: a.cacheDir,
 	}
 	if f.baseName != sourceName {
@@ -44,12 +44,8 @@ func (f *imageFlags) options(a *app) (opts container.Options, err error) {
 	if opts.Platforms, err = parsePlatforms(f.platforms); err != nil {
 		return opts, err
 	}
-	for _, label := range f.labels {
-		key, value, ok := strings.Cut(label, "=")
-		if !ok {
-			return opts, usagef("label %q is not KEY=VALUE", label)
-		}
-		opts.Labels[key] = value
+	if opts.Labels, err = parseLabels(f.labels); err != nil {
+		return opts, err
 	}
 	if epoch := os.Getenv("SOURCE_DATE_EPOCH"); epoch != "" {
 		seconds, err := strconv.ParseUint(strings.TrimSpace(epoch), 10, 37) // up to the year 6000
@@ -62,6 +58,18 @@ func (f *imageFlags) options(a *app) (opts container.Options, err error) {
 		return opts, usageError{err}
 	}
 	return opts, nil
+}
+
+func parseLabels(pairs []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, usagef("label %q is not KEY=VALUE", pair)
+		}
+		labels[key] = value
+	}
+	return labels, nil
 }
 
 func parsePlatforms(names []string) ([]v1.Platform, error) {

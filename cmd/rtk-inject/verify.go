@@ -154,16 +154,12 @@ func (c *verifyCommand) parse(arg string) (opts audit.Options, refs []store.Ref,
 	if len(refs) > 1 && refs[0].Location == store.Stdio && refs[1].Location == store.Stdio {
 		return opts, nil, usagef("standard input cannot hold both the image and its base; save one to a file")
 	}
-	opts = audit.Options{Env: c.env, Labels: map[string]string{}, Run: c.runRTK}
+	opts = audit.Options{Env: c.env, Run: c.runRTK}
 	if err := checkVariables(c.env); err != nil {
 		return opts, nil, err
 	}
-	for _, label := range c.labels {
-		key, value, ok := strings.Cut(label, "=")
-		if !ok {
-			return opts, nil, usagef("label %q is not KEY=VALUE", label)
-		}
-		opts.Labels[key] = value
+	if opts.Labels, err = parseLabels(c.labels); err != nil {
+		return opts, nil, err
 	}
 	opts.Platforms, err = parsePlatforms(c.platforms)
 	return opts, refs, err
