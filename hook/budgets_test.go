@@ -96,7 +96,7 @@ func TestSummary(t *testing.T) {
 		t.Errorf("the excerpt has %d and %d bytes:\n%s", len(head), len(tail), got)
 	}
 	for key, want := range map[string]any{
-		"tool": "Bash", "original_bytes": len(text), "original_lines": 3, "excerpt": "default",
+		"tool": "Bash", "original_bytes": len(text), "original_lines": 3, "excerpt": "default", "hidden_range": "2:2",
 		"visible_excerpt_bytes": len(head + tail), "hidden_bytes": len(text) - len(head+tail),
 	} {
 		if field(got, key) != fmt.Sprint(want) {

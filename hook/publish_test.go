@@ -84,7 +84,8 @@ func TestImageApprovals(t *testing.T) {
 	}
 	expectVerdict(t, home, push+digest, hook.Ask, digest)
 	for command, reason := range map[string]string{
-		push + other: "another digest",
+		push + other:        "another digest",
+		push + "sha256:abc": "64 hex digits",
 		push + digest + " --expect-digest=" + other:                        "another digest",
 		push + digest + " --tag latest":                                    "ghcr.io/o/app:latest",
 		"rtk-inject add base:1 ghcr.io/o/app:2 --expect-digest " + digest:  "no approval",

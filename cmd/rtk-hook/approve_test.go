@@ -79,6 +79,21 @@ func TestPublishGuardFlagFailsClosed(t *testing.T) {
 	}
 }
 
+func TestMistakesThatWouldOpenTheGuardShow(t *testing.T) {
+	home := hooktest.NewHome(t)
+	expect(t, home, "install claude", 0)
+	configure := func(text string) { home.Write(".config/rtk-hook/config.yaml", text) }
+
+	configure("publish-guard: true\npublic_registries: docker.io ghcr.io")
+	expect(t, home, "explain --agent claude docker push ghcr.io/o/app", 0, "agent claude", "blocks:")
+	configure("publish_guards: true")
+	expect(t, home, "doctor", exitFinding, "keys that do nothing: publish_guards")
+	configure("publish_guard: true\npublic_registries: [ghcr]")
+	expect(t, home, "doctor", exitFinding, "no host name")
+	home.Write(".local/state/rtk-hook/approvals.json", "{")
+	expect(t, home, "doctor", exitFinding, "no approval can be read")
+}
+
 func TestInstallGuards(t *testing.T) {
 	for _, file := range []string{claudeConfig, codexConfig} {
 		hooks := gjson.Get(roundTrip(t, file, "{\"a\": 1}\n", "--publish-guard --budgets"), "hooks")

@@ -50,7 +50,7 @@ func runExplain(inv *invocation) error {
 	}
 
 	decision, err := h.Decide(context.Background(), call)
-	steps := append([]hook.Step{{Name: "command", Outcome: call.Command}}, decision.Steps...)
+	steps := append([]hook.Step{{Name: "agent", Outcome: agent}, {Name: "command", Outcome: call.Command}}, decision.Steps...)
 	if err != nil {
 		steps = append(steps, hook.Step{Name: "trouble", Outcome: err.Error()})
 	}

@@ -42,9 +42,15 @@ func (s summary) render(headBytes, tailBytes int, excerpt string) string {
 	field("visible_excerpt_lines", shownLines)
 	field("hidden_bytes", len(hidden))
 	field("hidden_lines", lines-shownLines)
+	first := strings.Count(head, "\n") + 1
+	field("hidden_range", fmt.Sprintf("%d:%d", first, first+strings.Count(strings.TrimSuffix(hidden, "\n"), "\n")))
 	field("artifact", s.saved.Path)
 	field("sha256", s.saved.SHA256)
-	field("artifact_completeness", "all that the hook received")
+	if strings.Contains(s.Text, marker) {
+		field("artifact_completeness", "all that the hook received, which guard had already cut; its last lines name the whole")
+	} else {
+		field("artifact_completeness", "all that the hook received")
+	}
 	field("exact_output", howToRead(s.program, s.saved)+"; or put RTK_CODEX_BYPASS=1 before a command that is safe to repeat")
 	field("excerpt", excerpt)
 	if head+tail != "" {

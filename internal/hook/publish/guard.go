@@ -95,6 +95,9 @@ func (g Guard) image(a Attempt) error {
 	if a.Digest == "" {
 		return fmt.Errorf("it is not bound to a digest. Next: get DIGEST from the same command with --dry-run; %s; then push with --expect-digest DIGEST", approve)
 	}
+	if err := CheckDigest(a.Digest); err != nil {
+		return err
+	}
 	all, err := Approvals(g.Getenv)
 	switch i := indexOf(all, a.Destination); {
 	case err != nil:

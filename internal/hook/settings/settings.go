@@ -45,6 +45,9 @@ type Settings struct {
 	PublishGuard     bool
 	PublicRegistries []string
 	OpenReady        OpenReady
+
+	// UnknownKeys are those of the user's file that mean nothing to this release.
+	UnknownKeys []string
 }
 
 // OpenReady says how to ask Open-Ready for an approval. Any field may be "".
@@ -74,6 +77,9 @@ func Load(getenv func(string) string, profile *hermes.Profile) (Settings, error)
 		src.count(&s.ArtifactDays, "artifact_max_days"),
 		src.count(&s.ArtifactMiB, "artifact_max_mib"),
 		src.names(&s.PublicRegistries, "public_registries", "[docker.io, ghcr.io]"))
+	s.UnknownKeys = slices.DeleteFunc(src.user.Keys(), func(key string) bool {
+		return src.known[strings.ReplaceAll(strings.ToLower(key), "-", "_")]
+	})
 	return s, err
 }
 
@@ -133,10 +139,11 @@ type sources struct {
 	profile  *hermes.Profile
 	user     yamlconf.Value
 	userFile string
+	known    map[string]bool // every key that was looked up
 }
 
 func open(getenv func(string) string, profile *hermes.Profile) (src sources, err error) {
-	src = sources{getenv: getenv, profile: profile}
+	src = sources{getenv: getenv, profile: profile, known: map[string]bool{"version": true}}
 	dir := UserDir(getenv, "XDG_CONFIG_HOME", ".config")
 	if dir == "" {
 		return src, nil
@@ -153,6 +160,7 @@ func open(getenv func(string) string, profile *hermes.Profile) (src sources, err
 
 // lookup finds a key in the first source that has it, and names that source.
 func (src sources) lookup(key string) (value yamlconf.Value, origin string) {
+	src.known[key] = true
 	variable := "RTK_HOOK_" + strings.ToUpper(key)
 	if v := yamlconf.Scalar(src.getenv(variable)); v.Exists() {
 		return v, variable
@@ -168,7 +176,7 @@ func (src sources) lookup(key string) (value yamlconf.Value, origin string) {
 			}
 		}
 	}
-	return src.user.Get(key), src.userFile
+	return cmp.Or(src.user.Get(key), src.user.Get(strings.ReplaceAll(key, "_", "-"))), src.userFile // as its flag is spelt
 }
 
 func (src sources) choose(into *string, key string, choices ...string) error {
@@ -230,14 +238,14 @@ func (src sources) names(into *[]string, key, example string) error {
 	return nil
 }
 
-// Names reads a list or a comma-separated string, in lower case. The string may
-// have brackets and quotes, as `hermes config set` stores a list.
+// Names reads a list, or a string with commas or spaces, in lower case. The
+// string may have brackets and quotes, as `hermes config set` stores a list.
 func Names(value yamlconf.Value) (names []string, ok bool) {
 	for _, item := range value.Items() {
 		if !item.IsScalar() {
 			return nil, false
 		}
-		for name := range strings.SplitSeq(item.String(), ",") {
+		for name := range strings.FieldsSeq(strings.ReplaceAll(item.String(), ",", " ")) {
 			if name = strings.ToLower(strings.Trim(name, " \t[]\"'")); name != "" {
 				names = append(names, name)
 			}
