@@ -139,7 +139,9 @@ func (w *world) mirror(repeated bool) []contender {
 		})},
 		{ours + ", cache kept", prepared(func(repo string) []string { return []string{ours, "mirror", "--cache-dir", "cache", repo, repo} })},
 		{"eight cranes", prepared(func(repo string) []string {
-			return append([]string{"xargs", "--arg-file", "tags", "-P", "8", "-I", "TAG"}, crane("layer.tar.gz", repo+":TAG", repo+":TAG"+suffix)...)
+			// The registry now and then refuses one of several that upload the same blob.
+			each := []string{"xargs", "--arg-file", "tags", "-P", "8", "-I", "TAG", "sh", "-c", `"$@" || "$@"`, "retry"}
+			return append(each, crane("layer.tar.gz", repo+":TAG", repo+":TAG"+suffix)...)
 		})},
 	}
 }
