@@ -152,6 +152,17 @@ func TestSecretsStayWithTheirHost(t *testing.T) {
 	c.leaksNothing(c.add(append(login, "oci:"+c.path("other"))...).exits(1, "ECHO"))
 }
 
+// The alert that says why may be lost in a reset, or swallowed by HTTP/2.
+func TestClientCertificateIsSuggestedWithoutAnAlert(t *testing.T) {
+	t.Parallel()
+	c, cert := newCLI(t), kit.NewCert()
+	server := kit.Unstarted(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{cert.TLS}, ClientAuth: tls.RequestClientCert}
+	server.StartTLS()
+	host := server.Listener.Addr().String()
+	c.add("--ca-file", c.write("ca.pem", cert.PEM), host+"/app:1").exits(1, "client certificate", "certs.d/"+host)
+}
+
 func TestTLS(t *testing.T) {
 	t.Parallel()
 	serve := func(cert kit.Cert, clients *x509.CertPool) string {

@@ -63,7 +63,7 @@ func classify(req *http.Request, err error) error {
 		return fmt.Errorf("%w\n%s does not speak TLS; if that is intended, pass --plain-http %[2]s", err, host)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return fmt.Errorf("%w\nif it wants a client certificate, put client.cert and client.key in ~/.config/containers/certs.d/%s", err, host)
+		return suggestClientCert(err, host)
 	}
 	if errors.Is(err, errInward) {
 		return err
@@ -125,7 +125,12 @@ func (r *Retries) Wait(ctx context.Context, err error) error {
 	case r.stalls >= maxStalls:
 		return fmt.Errorf("%w (%d times)\nif the server is only slow, raise --stall-timeout", f, r.stalls)
 	case r.attempts >= attemptLimit(f, h.answered.Load()):
-		return fmt.Errorf("%w (gave up after %d attempts)", f, r.attempts)
+		err = fmt.Errorf("%w (gave up after %d attempts)", f, r.attempts)
+		if h.asksCert.Load() && !h.answered.Load() {
+			// TLS 1.3 refuses a client after the handshake, and its alert can get lost.
+			return suggestClientCert(err, r.name)
+		}
+		return err
 	}
 
 	pause := min(firstPause<<(r.attempts-1), maxPause)

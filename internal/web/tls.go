@@ -72,11 +72,24 @@ func (t *Transport) tlsConfig(host string) (*tls.Config, error) {
 			}
 		}
 	}
+	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		t.host(host).asksCert.Store(true)
+		for _, pair := range config.Certificates {
+			if request.SupportsCertificate(&pair) == nil {
+				return &pair, nil
+			}
+		}
+		return new(tls.Certificate), nil
+	}
 	var err error
 	if len(authorities) > 0 {
 		config.RootCAs, err = addRoots(t.roots, authorities)
 	}
 	return config, err
+}
+
+func suggestClientCert(err error, host string) error {
+	return fmt.Errorf("%w\nif it wants a client certificate, put client.cert and client.key in ~/.config/containers/certs.d/%s", err, host)
 }
 
 // certDirs lists where Docker and Podman look for a host's certificates.

@@ -56,6 +56,7 @@ type Transport struct {
 type host struct {
 	base     func() (*http.Transport, error)
 	answered atomic.Bool
+	asksCert atomic.Bool  // it has asked for a client certificate
 	pause    atomic.Int64 // Unix nanoseconds before which nobody may send
 }
 
