@@ -1,9 +1,13 @@
 package container_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"os"
 	"testing"
+	"unicode/utf8"
 
+	"github.com/google/go-cmp/cmp"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
@@ -13,12 +17,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Whatever config can be patched, patching its twin gives what patching it does.
+// Whatever config can be patched, patching its twin gives what patching it does:
+// the same bytes or, if it is not UTF-8, the same as a runtime reads it.
 func FuzzConfig(f *testing.F) {
 	f.Add(`{"os":"linux","architecture":"amd64"}`)
 	f.Add(`{"os":"linux","architecture":"amd64","Config":{"env":["A=1","A=2","PATH=","x"],"Labels":{"l":"1"}},"created":null,"history":[{"empty_layer":true}]}`)
 	f.Add(`{"os":"linux","architecture":"amd64","rootfs":{"type":"layers"},"RootFS":null}`)
 	f.Add(`{"os":"linux","architecture":"amd64","config":{"Env":["A=1"]},"config":{}}`)
+	f.Add(`{"os":"linux","architecture":"amd64","config":{"Labels":{"l":"` + "\x80" + `"}}}`)
 	dir, rtkOptions := exampleFiles()
 	defer os.RemoveAll(dir)
 	rtk := kit.Must(verify.Open(rtkOptions))
@@ -39,8 +45,25 @@ func FuzzConfig(f *testing.F) {
 			return
 		}
 		again, err := plain.Inject(t.Context(), kit.Must(other.Inject(t.Context(), base)).Image)
-		if err != nil || again.Image.ID() != direct.Image.ID() {
-			t.Errorf("by way of a twin: %+v, %v", again, err)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(decodedConfig(t, direct.Image), decodedConfig(t, again.Image)); diff != "" {
+			t.Errorf("by way of a twin, the config differs:\n%s", diff)
+		} else if utf8.ValidString(config) && again.Image.ID() != direct.Image.ID() {
+			t.Errorf("by way of a twin the digest is %s, and not %s", again.Image.ID(), direct.Image.ID())
 		}
 	})
+}
+
+func decodedConfig(t *testing.T, image store.Image) (config any) {
+	manifest := kit.Must(v1.ParseManifest(bytes.NewReader(kit.Must(image.Source.Manifest(t.Context(), image.Descriptor)))))
+	blob := kit.Must(image.Source.Blob(t.Context(), manifest.Config))
+	defer blob.Close()
+	decoder := json.NewDecoder(blob)
+	decoder.UseNumber()
+	if err := decoder.Decode(&config); err != nil {
+		t.Fatal(err)
+	}
+	return config
 }
