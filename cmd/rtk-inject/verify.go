@@ -184,7 +184,7 @@ func (c *verifyCommand) verify(ctx context.Context, client *store.Client, in sto
 		_, rtk.Version = container.SplitTag(tag) // a claim, which the audit then tests
 	}
 	if opts.RTK, err = verify.Open(rtk); err != nil && !c.versionGiven && rtk.Version != "" {
-		return verifyResult{}, fmt.Errorf("the image's tag names rtk %s; if it has another, pass --rtk-version\n%w", rtk.Version, err)
+		return verifyResult{}, fmt.Errorf("%w\nthe image's tag names rtk %s; if it has another, pass --rtk-version", err, rtk.Version)
 	} else if err != nil {
 		return verifyResult{}, err
 	}
