@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/web"
 )
 
@@ -91,22 +92,18 @@ func (f *networkFlags) readPasswords(ctx context.Context, stdin io.Reader) (src,
 		return "", "", usagef("standard input is a terminal, which would show the password; pipe it in")
 	}
 	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
+	err = flight.Await(ctx, func() (err error) {
 		data, err = io.ReadAll(io.LimitReader(stdin, 1<<20))
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", "", context.Cause(ctx)
-	case err = <-done:
+		return err
+	})
+	if err != nil {
+		return "", "", err
 	}
 	if f.src.fromStdin && f.dst.fromStdin {
 		src, dst, _ = strings.Cut(string(data), "\n")
-		return src, dst, err
+		return src, dst, nil
 	}
-	return string(data), string(data), err
+	return string(data), string(data), nil
 }
 
 // loginFlags are one side's login. There is no flag for the password itself:

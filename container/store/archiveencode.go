@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/term"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/rawjson"
 )
@@ -21,15 +22,7 @@ import (
 func (a *archive) output(ctx context.Context, c *contents) error {
 	path := a.ref.Location
 	stream := func(w io.Writer) error {
-		// In a goroutine, because a write to a pipe cannot be interrupted.
-		done := make(chan error, 1)
-		go func() { done <- a.encode(ctx, w, c, a.verifiedFirst) }()
-		select {
-		case err := <-done:
-			return err
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+		return flight.Await(ctx, func() error { return a.encode(ctx, w, c, a.verifiedFirst) })
 	}
 	if path == Stdio {
 		return stream(a.client.opts.Stdout)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
@@ -45,15 +46,7 @@ func openTar(ctx context.Context, location string, stdin io.Reader) (*tarFile, e
 	if err != nil {
 		return nil, err
 	}
-	// In a goroutine, because a read of a pipe cannot be interrupted.
-	done := make(chan error, 1)
-	go func() { done <- decompressTo(spool, input) }()
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
-	if err != nil {
+	if err := flight.Await(ctx, func() error { return decompressTo(spool, input) }); err != nil {
 		spool.Close()
 		return nil, err
 	}

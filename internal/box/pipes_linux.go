@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 // pipes connect a box to us. Only a terminal is handed in as it is: a file of
@@ -80,16 +82,7 @@ func (p *pipes) pipe() (r, w *os.File) {
 }
 
 // drain waits until all output has been passed on.
-func (p *pipes) drain(ctx context.Context) error {
-	done := make(chan error, 1)
-	go func() { done <- p.outputs.Wait() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
+func (p *pipes) drain(ctx context.Context) error { return flight.Await(ctx, p.outputs.Wait) }
 
 func (p *pipes) closeTheirs() {
 	for _, f := range p.theirs {
