@@ -63,9 +63,8 @@ func (r *renderer) render(ctx context.Context, root *node) (*Result, error) {
 }
 
 func (r *renderer) result(desc v1.Descriptor, root *node) *Result {
-	desc = v1.Descriptor{MediaType: desc.MediaType, Digest: desc.Digest, Size: desc.Size}
 	return &Result{
-		Image: store.Image{Descriptor: desc, Source: r.overlay, Kind: r.base.Kind, Name: r.base.Name},
+		Image: store.Image{Descriptor: oci.Bare(desc), Source: r.overlay, Kind: r.base.Kind, Name: r.base.Name},
 		Base:  r.base, Platforms: platformsOf(patchedImages(root)), Warnings: r.warnings,
 	}
 }

@@ -3,7 +3,6 @@ package container
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -95,7 +94,7 @@ func (l *loader) fill(ctx context.Context, n *node, depth int) (err error) {
 	if depth > oci.MaxIndexDepth {
 		return oci.ErrTooDeep
 	} else if l.count.Add(1) > oci.MaxManifests {
-		return fmt.Errorf("it has over %d manifests, which is the limit", oci.MaxManifests)
+		return oci.ErrTooMany
 	}
 	if n.raw, err = l.document(ctx, n.desc, l.image.Source.Manifest); err != nil {
 		return err

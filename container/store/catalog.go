@@ -49,7 +49,7 @@ func entryOf(desc v1.Descriptor, kind Kind) entry {
 
 // newEntry names an image, and keeps its repository for the tools that load it.
 func newEntry(name string, image Image) entry {
-	e := entry{name: name, desc: v1.Descriptor{MediaType: image.Descriptor.MediaType, Digest: image.Descriptor.Digest, Size: image.Descriptor.Size}}
+	e := entry{name: name, desc: oci.Bare(image.Descriptor)}
 	if repository, _ := oci.SplitName(name); repository != "" {
 		e.full = name
 	} else if repository, _ := oci.SplitName(image.Name); repository != "" && name != "" {

@@ -127,7 +127,7 @@ func checkTag(tag string) error {
 	return nil
 }
 
-var pathComponent = regexp.MustCompile(`^[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*$`)
+var pathComponent = regexp.MustCompile(`^` + oci.NameComponent + `$`)
 
 // parseRepository is stricter than package name, which lets ".." through.
 func parseRepository(s string) (name.Repository, error) {

@@ -9,7 +9,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
@@ -69,8 +68,8 @@ func (r *repository) PutManifest(ctx context.Context, desc v1.Descriptor, raw []
 }
 
 func (r *repository) Tag(ctx context.Context, name string, image Image) error {
-	if !oci.ValidTag(name) {
-		return fmt.Errorf("invalid tag %q: %w", name, checkTag(name))
+	if err := checkTag(name); err != nil {
+		return fmt.Errorf("invalid tag %q: %w", name, err)
 	}
 	raw, err := image.Source.Manifest(ctx, image.Descriptor)
 	if err != nil {

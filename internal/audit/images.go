@@ -76,7 +76,7 @@ func (w *walker) visit(ctx context.Context, desc v1.Descriptor, depth int) error
 	if depth > oci.MaxIndexDepth {
 		return oci.ErrTooDeep
 	} else if w.visited++; w.visited > oci.MaxManifests {
-		return fmt.Errorf("it has over %d manifests, which is the limit", oci.MaxManifests)
+		return oci.ErrTooMany
 	}
 	image := &Image{Digest: desc.Digest, Open: w.top.Source.Blob}
 	if depth == 0 {

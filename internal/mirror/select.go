@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,10 +13,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
-
-// signatureTag is how cosign, and registries without a referrers API, attach
-// things to a digest.
-var signatureTag = regexp.MustCompile(`^sha(256|512)-[0-9a-f]{64}`)
 
 var (
 	errSignature = errors.New("a signature or other attachment, which does not describe a twin")
@@ -118,7 +113,7 @@ func (s *source) choose(names []string, version string) (tags []string, refused 
 				chosen[base] = true
 			}
 		case !s.Filter.matches(tag):
-		case signatureTag.MatchString(tag):
+		case oci.IsAttachmentTag(tag):
 			refused = append(refused, refusal{name, Skipped, errSignature})
 		case isTwin && !s.inPlace && !s.CopyTwins:
 			refused = append(refused, refusal{name, Skipped, fmt.Errorf("%w; --copy-twins copies such tags", errOwnTag)})

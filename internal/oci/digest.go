@@ -22,6 +22,11 @@ func Describe(mediaType types.MediaType, data []byte) v1.Descriptor {
 	return v1.Descriptor{MediaType: mediaType, Size: int64(len(data)), Digest: Sum(h)}
 }
 
+// Bare returns desc without what an index adds, such as a platform or annotations.
+func Bare(desc v1.Descriptor) v1.Descriptor {
+	return v1.Descriptor{MediaType: desc.MediaType, Digest: desc.Digest, Size: desc.Size}
+}
+
 // Sum returns the digest in a SHA-256 hasher.
 func Sum(h hash.Hash) v1.Hash {
 	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(h.Sum(nil))}

@@ -28,4 +28,6 @@ var (
 	ErrNotImage = errors.New("not a container image")
 	// ErrTooDeep means that indexes nest beyond MaxIndexDepth.
 	ErrTooDeep = fmt.Errorf("indexes are nested over the limit of %d deep", MaxIndexDepth)
+	// ErrTooMany means that an image has more than MaxManifests.
+	ErrTooMany = fmt.Errorf("it has over %d manifests, which is the limit", MaxManifests)
 )

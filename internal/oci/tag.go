@@ -1,6 +1,10 @@
 package oci
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
 
 // MaxTagLength is the distribution spec's limit.
 const MaxTagLength = 128
@@ -24,3 +28,12 @@ func SplitName(name string) (repository, tag string) {
 	}
 	return name, ""
 }
+
+// IsAttachmentTag reports whether tag is how cosign, or a registry without a
+// referrers API, attaches a signature or the like to a digest.
+func IsAttachmentTag(tag string) bool { return attachmentTag().MatchString(tag) }
+
+var attachmentTag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^sha(256|512)-[0-9a-f]{64}`) })
+
+// NameComponent is the distribution spec's pattern for one part of a repository's path.
+const NameComponent = `[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*`

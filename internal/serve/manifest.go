@@ -103,11 +103,7 @@ func (s *Server) keepManifest(repo *repository, desc v1.Descriptor, raw []byte) 
 	if err := s.store.putContent(desc, bytes.NewReader(raw)); err != nil {
 		return err
 	}
-	return s.store.put(repo, manifestKey(desc.Digest), record{Content: bare(desc)})
-}
-
-func bare(desc v1.Descriptor) v1.Descriptor {
-	return v1.Descriptor{MediaType: desc.MediaType, Digest: desc.Digest, Size: desc.Size}
+	return s.store.put(repo, manifestKey(desc.Digest), record{Content: oci.Bare(desc)})
 }
 
 // notModified names the content in the reply's header, and ends the reply if

@@ -11,10 +11,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// attachmentPattern matches the tags under which cosign and the referrers
-// fallback keep signatures and the like. They are no images.
-var attachmentPattern = lazyPattern(`^sha(256|512)-[0-9a-f]{64}`)
-
 func (s *Server) serveTags(w http.ResponseWriter, req *http.Request, repo *repository, name string) error {
 	query := req.URL.Query()
 	limit, err := strconv.ParseUint(query.Get("n"), 10, 63)
@@ -56,7 +52,7 @@ func (s *Server) withTwins(upstream []string) []string {
 			continue
 		}
 		tags = append(tags, tag)
-		if twin := tag + s.makers[0].suffix(); m == nil && oci.ValidTag(twin) && !attachmentPattern().MatchString(tag) {
+		if twin := tag + s.makers[0].suffix(); m == nil && oci.ValidTag(twin) && !oci.IsAttachmentTag(tag) {
 			tags = append(tags, twin)
 		}
 	}

@@ -157,5 +157,5 @@ func (s *Server) keepBlob(ctx context.Context, repo *repository, from store.Sour
 	if err := s.store.putContent(desc, body); err != nil {
 		return err
 	}
-	return s.store.put(repo, blobKey(desc.Digest), record{Content: bare(desc)})
+	return s.store.put(repo, blobKey(desc.Digest), record{Content: oci.Bare(desc)})
 }

@@ -13,18 +13,16 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/rtk-inject/rtk-inject/internal/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 	"github.com/rtk-inject/rtk-inject/internal/web"
 )
 
-const (
-	dockerHub = "docker.io"
-	component = `[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*`
-)
+const dockerHub = "docker.io"
 
 // Compiled on first use: every other command would pay for it at start.
 var (
-	namePattern = lazyPattern(`^` + component + `(?:/` + component + `)*$`)
+	namePattern = lazyPattern(`^` + oci.NameComponent + `(?:/` + oci.NameComponent + `)*$`)
 	hostPattern = lazyPattern(`^(?:[a-z0-9][a-z0-9._-]*|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?$`)
 	globPattern = lazyPattern(`^[a-z0-9._*-]+(?:/[a-z0-9._*-]+)*$`)
 )
