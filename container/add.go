@@ -126,11 +126,7 @@ func (job Job) lookUp(ctx context.Context) (base store.Image, targets []*store.I
 			case errors.Is(err, store.ErrNotFound):
 			case job.NoClobber && errors.Is(err, store.ErrCorrupt):
 				return fmt.Errorf("the destination %w, and --no-clobber keeps it: %w", ErrExists, err)
-			case job.NoClobber:
-				return err
-			// The write will tell, or there will be none.
-			case errors.Is(err, registry.ErrForbidden), errors.Is(err, store.ErrCorrupt), job.DryRun && errors.Is(err, store.ErrDenied):
-			default:
+			case job.NoClobber || !registry.LeaveToWrite(err, job.DryRun):
 				return err
 			}
 			return nil

@@ -86,12 +86,10 @@ func (d *destination) lookUp(ctx context.Context, t *task) {
 	}
 }
 
-// resolveTarget forgives what Injector.Add does: the write will tell, or there
-// will be none.
+// resolveTarget forgives what Injector.Add does.
 func (d *destination) resolveTarget(ctx context.Context, t *task, tag string) (pointer, error) {
 	p, err := resolve(ctx, d.store, tag)
-	unknown := errors.Is(err, registry.ErrForbidden) || errors.Is(err, store.ErrCorrupt) || d.DryRun && errors.Is(err, store.ErrDenied)
-	if errors.Is(err, store.ErrNotFound) || unknown && !t.NoClobber {
+	if errors.Is(err, store.ErrNotFound) || !t.NoClobber && registry.LeaveToWrite(err, d.DryRun) {
 		return pointer{}, nil
 	}
 	return p, err

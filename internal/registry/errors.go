@@ -23,6 +23,12 @@ var (
 	ErrForbidden = fmt.Errorf("%w", ErrDenied)
 )
 
+// LeaveToWrite reports whether a failed look-up of a tag that is about to be
+// written may be passed over: the write will tell, or there will be none.
+func LeaveToWrite(err error, dryRun bool) bool {
+	return errors.Is(err, ErrForbidden) || errors.Is(err, oci.ErrCorrupt) || dryRun && errors.Is(err, ErrDenied)
+}
+
 // refusal is a registry's final answer, made safe to print.
 type refusal struct {
 	status int
