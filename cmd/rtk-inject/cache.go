@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +33,7 @@ func newCacheInfo(a *app) *cobra.Command {
 			if asJSON {
 				return printJSON(a.stdout, map[string]any{"dir": a.cacheDir, "entries": total.Entries, "bytes": total.Bytes, "maxBytes": int64(a.cacheMaxSize), "kinds": kinds})
 			}
-			table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+			table := newTable(a.stdout)
 			fmt.Fprintf(table, "%s, at most %s\nKIND\tENTRIES\tSIZE\n", a.cacheDir, a.cacheMaxSize)
 			for _, kind := range append(kinds, total) {
 				fmt.Fprintf(table, "%s\t%d\t%s\n", kind.Kind, kind.Entries, byteSize(kind.Bytes))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"text/tabwriter"
 	"unicode"
 
 	"github.com/vbauerster/mpb/v8"
@@ -59,12 +60,16 @@ func (c *console) warn(message string) { c.note("warning: %s", message) }
 
 func (c *console) fail(err error) { c.println("error: " + err.Error()) }
 
+func (c *console) drawsBars() bool {
+	return !c.quiet && isTerminal(c.out) && os.Getenv("TERM") != "dumb"
+}
+
 // progress shows a transfer until its body is closed.
 func (c *console) progress(label string, size int64, body io.ReadCloser) io.ReadCloser {
 	if c.quiet {
 		return body
 	}
-	if !isTerminal(c.out) || os.Getenv("TERM") == "dumb" {
+	if !c.drawsBars() {
 		if size > 0 {
 			label += " (" + byteSize(size).String() + ")"
 		}
@@ -125,6 +130,8 @@ func (c *console) Handle(_ context.Context, r slog.Record) error {
 
 func (c *console) WithAttrs([]slog.Attr) slog.Handler { return c }
 func (c *console) WithGroup(string) slog.Handler      { return c }
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // printJSON writes one object on one line.
 func printJSON(w io.Writer, v any) error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/rtk-inject/rtk-inject/internal/sshhost"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -84,7 +83,7 @@ func (c *hostCommand) printChanges(results []hostResult) error {
 
 func (c *hostCommand) printTable(results []hostResult) error {
 	yesNo := map[bool]string{true: "yes", false: "no"}
-	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(c.stdout)
 	fmt.Fprintln(table, "TARGET\tREACHABLE\tPLATFORM\tVERSION\tPATH\tON PATH\tTELEMETRY\tDIGEST")
 	for _, r := range results {
 		version, onPath := r.Version, ""

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 
@@ -76,7 +74,7 @@ func (r *mirrorReport) selected(rule, tags int) {
 	if tags == 0 && r.shard == (mirror.Shard{}) {
 		r.console.warn(fmt.Sprintf("no tag of %s is selected", r.rules[rule].Source))
 	}
-	if r.total += tags; r.bar == nil && !r.console.quiet && isTerminal(r.console.out) && os.Getenv("TERM") != "dumb" {
+	if r.total += tags; r.bar == nil && r.console.drawsBars() {
 		r.bar = r.console.bar("tags", 0, decor.CountersNoUnit("%d / %d")) // with no total, it outlasts each repository
 	}
 	if r.bar != nil {
@@ -187,7 +185,7 @@ func (r *mirrorReport) printRows(w io.Writer) error {
 		return cmp.Or(cmp.Compare(a.rule, b.rule), strings.Compare(string(a.status), string(b.status)), mirror.CompareTags(a.subject, b.subject))
 	})
 	// In blocks of one status, so that a signature's long tag widens no other.
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	for i, row := range r.rows {
 		if i > 0 && row.status != r.rows[i-1].status {
 			fmt.Fprintln(table)
@@ -212,7 +210,7 @@ func (r *mirrorReport) printCounts(w io.Writer) error {
 	if slices.ContainsFunc(r.rules, func(rule mirror.Rule) bool { return rule.Prune }) {
 		columns = append(columns, mirror.Pruned)
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	line := func(name string, cell func(mirror.Status) any) {
 		fmt.Fprint(table, name)
 		for _, status := range columns {

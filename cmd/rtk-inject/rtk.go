@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"path/filepath"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +25,7 @@ func newRTKList(a *app) *cobra.Command {
 			if asJSON {
 				return printEach(a.stdout, verify.Pins())
 			}
-			table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+			table := newTable(a.stdout)
 			fmt.Fprintln(table, "VERSION\tPLATFORM\tLINKING\tASSET\tSHA-256")
 			for _, pin := range verify.Pins() {
 				version, linking := pin.Version, "glibc"

@@ -8,7 +8,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -207,7 +206,7 @@ func (c *verifyCommand) print(result verifyResult, first bool) error {
 		out.WriteString("\n")
 	}
 	fmt.Fprintf(&out, "%s@%s\n", oneLine(result.Reference), result.Digest)
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	table := newTable(&out)
 	fmt.Fprintln(table, "PLATFORM\tCHECK\tRESULT\tDETAIL")
 	for _, report := range result.Platforms {
 		for _, check := range report.Checks {

@@ -58,9 +58,6 @@ func (o Object) MarshalJSON() ([]byte, error) {
 	return append(out, '}'), nil
 }
 
-// Len returns the number of members.
-func (o *Object) Len() int { return len(o.members) }
-
 // Field returns the spelling under which a Go program, and so every container
 // runtime, would find the struct field called name: case does not count.
 func (o *Object) Field(name string) string {
