@@ -7,7 +7,7 @@ build: ## both commands, into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 demo: build ## patches an image in an embedded registry; takes RTK_FILE=FILE or OFFLINE=1
-	@go run ./internal/demo bin/rtk-inject
+	@go run ./tools/demo bin/rtk-inject
 
 test: ## needs no network, no root and no daemon
 	go test ./...

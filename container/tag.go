@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
 var twinPattern = regexp.MustCompile(`^(.+)-rtk([0-9]+\.[0-9][A-Za-z0-9._-]*)$`)

@@ -11,7 +11,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
 	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
-	"github.com/rtk-inject/rtk-inject/internal/hook/publish"
+	"github.com/rtk-inject/rtk-inject/internal/hook/publishguard"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
@@ -22,7 +22,7 @@ func (d *decider) guardPublishing(ctx context.Context) (bool, error) {
 	if !d.PublishGuard && !d.settings.PublishGuard {
 		return true, d.trouble
 	}
-	guard := publish.Guard{
+	guard := publishguard.Guard{
 		Getenv: d.getenv, Dir: d.workDir, Trouble: d.trouble,
 		Registries: d.settings.PublicRegistries, OpenReady: d.settings.OpenReady,
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/hook"
 	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
-	"github.com/rtk-inject/rtk-inject/internal/hook/publish"
+	"github.com/rtk-inject/rtk-inject/internal/hook/publishguard"
 )
 
 const (
@@ -79,7 +79,7 @@ func TestImageApprovals(t *testing.T) {
 	digest, other := "sha256:"+strings.Repeat("a", 64), "sha256:"+strings.Repeat("b", 64)
 	push := "rtk-inject add base:1 ghcr.io/o/app:1 --expect-digest "
 	expectVerdict(t, home, push+digest, hook.Block, "rtk-hook approve ghcr.io/o/app:1 "+digest)
-	if _, err := publish.Approve(t.Context(), home.Getenv, "ghcr.io/o/app:1", digest); err != nil {
+	if _, err := publishguard.Approve(t.Context(), home.Getenv, "ghcr.io/o/app:1", digest); err != nil {
 		t.Fatal(err)
 	}
 	expectVerdict(t, home, push+digest, hook.Ask, digest)

@@ -40,7 +40,7 @@ linux_packages() (
 
 release=$scratch/release
 mkdir "$release"
-go build -o "$scratch/dist" ./internal/dist
+go build -o "$scratch/dist" ./tools/dist
 
 layers=()
 for target; do

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/publish"
+	"github.com/rtk-inject/rtk-inject/internal/hook/publishguard"
 )
 
 func runApprove(inv *invocation) error {
@@ -26,7 +26,7 @@ func runApprove(inv *invocation) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	earlier, err := publish.Approve(ctx, os.Getenv, destination, digest)
+	earlier, err := publishguard.Approve(ctx, os.Getenv, destination, digest)
 	switch {
 	case err != nil:
 		return err
@@ -48,17 +48,17 @@ func (inv *invocation) approval() (destination, digest string, err error) {
 	if destination == "" {
 		return "", "", errors.New("name the destination and the digest that `rtk-inject add --dry-run` printed")
 	}
-	if destination, err = publish.Destination(destination); err != nil || inv.isSet("revoke") {
+	if destination, err = publishguard.Destination(destination); err != nil || inv.isSet("revoke") {
 		return destination, "", err
 	}
-	return destination, digest, publish.CheckDigest(digest)
+	return destination, digest, publishguard.CheckDigest(digest)
 }
 
 func (inv *invocation) listApprovals() error {
 	if len(inv.operands) > 0 || inv.isSet("revoke") {
 		return usagef("--list takes nothing else")
 	}
-	all, err := publish.Approvals(os.Getenv)
+	all, err := publishguard.Approvals(os.Getenv)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rtk-inject/rtk-inject/internal/refdoc"
+	"github.com/rtk-inject/rtk-inject/tools/refdoc"
 )
 
 func TestReference(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/web"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
 )
 
 // networkFlags say how servers are reached, and as whom.

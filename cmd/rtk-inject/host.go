@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rtk-inject/rtk-inject/internal/sshhost"
+	"github.com/rtk-inject/rtk-inject/internal/host"
 )
 
 const hostTargetHelp = `TARGET is ssh://[USER@]HOST[:PORT], an alias of your SSH config, or local.
@@ -51,7 +51,7 @@ and says what to add if a login shell does not find rtk.
 			if err != nil {
 				return err
 			}
-			results := c.visit(ctx, targets, func(h *sshhost.Host) (sshhost.Report, error) { return h.Install(ctx, release, c.place) })
+			results := c.visit(ctx, targets, func(h *host.Host) (host.Report, error) { return h.Install(ctx, release, c.place) })
 			return c.finish(results, c.printChanges)
 		},
 	}
@@ -75,7 +75,7 @@ func newHostStatus(a *app) *cobra.Command {
 		Example: `  rtk-inject host status local devbox
   rtk-inject host status --json --hermes-profile work`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.run(cmd.Context(), args, c.printTable, func(h *sshhost.Host) (sshhost.Report, error) { return h.Inspect(c.place.Dir) })
+			return c.run(cmd.Context(), args, c.printTable, func(h *host.Host) (host.Report, error) { return h.Inspect(c.place.Dir) })
 		},
 	}
 	c.register(cmd.Flags())
@@ -95,7 +95,7 @@ Each run goes one step further back. Give it the --dir and --sudo of the install
 ` + hostTargetHelp,
 		Example: "  rtk-inject host undo devbox",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			undoer := &sshhost.Undoer{Place: c.place}
+			undoer := &host.Undoer{Place: c.place}
 			return c.run(cmd.Context(), args, c.printChanges, undoer.Undo)
 		},
 	}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/sshhost"
+	"github.com/rtk-inject/rtk-inject/internal/host"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -16,7 +16,7 @@ type hostResult struct {
 	Target    string `json:"target"`
 	Reachable bool   `json:"reachable"`
 	Address   string `json:"address,omitempty"`
-	sshhost.Report
+	host.Report
 	Error string `json:"error,omitempty"`
 
 	code int
@@ -27,7 +27,7 @@ func (r hostResult) failed(ctx context.Context, err error) hostResult {
 		err = cause
 	}
 	r.Status, r.Error, r.code = "failed", err.Error(), exitFailed
-	if errors.Is(err, verify.ErrChecksum) || errors.Is(err, sshhost.ErrChanged) {
+	if errors.Is(err, verify.ErrChecksum) || errors.Is(err, host.ErrChanged) {
 		r.code = exitRefused
 	}
 	return r
@@ -55,11 +55,11 @@ func (c *hostCommand) finish(results []hostResult, show func([]hostResult) error
 	return err
 }
 
-var telemetryNotes = map[sshhost.Telemetry]string{
-	sshhost.TelemetryOn:       "on, as this account opted in; `rtk telemetry disable` there turns it off",
-	sshhost.TelemetryOff:      "off, as this account has not opted in",
-	sshhost.TelemetryDisabled: "off, by RTK_TELEMETRY_DISABLED=1",
-	sshhost.TelemetryUnknown:  "unknown, as this rtk does not say; RTK_TELEMETRY_DISABLED=1 there turns it off",
+var telemetryNotes = map[host.Telemetry]string{
+	host.TelemetryOn:       "on, as this account opted in; `rtk telemetry disable` there turns it off",
+	host.TelemetryOff:      "off, as this account has not opted in",
+	host.TelemetryDisabled: "off, by RTK_TELEMETRY_DISABLED=1",
+	host.TelemetryUnknown:  "unknown, as this rtk does not say; RTK_TELEMETRY_DISABLED=1 there turns it off",
 }
 
 func (c *hostCommand) printChanges(results []hostResult) error {
@@ -87,7 +87,7 @@ func (c *hostCommand) printTable(results []hostResult) error {
 	fmt.Fprintln(table, "TARGET\tREACHABLE\tPLATFORM\tVERSION\tPATH\tON PATH\tTELEMETRY\tDIGEST")
 	for _, r := range results {
 		version, onPath := r.Version, ""
-		if r.Status == sshhost.Present {
+		if r.Status == host.Present {
 			onPath = yesNo[r.OnPath]
 		} else if r.code == 0 {
 			version = string(r.Status)

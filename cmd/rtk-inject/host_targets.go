@@ -11,23 +11,23 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/sshhost"
-	"github.com/rtk-inject/rtk-inject/internal/web"
+	"github.com/rtk-inject/rtk-inject/internal/host"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
 )
 
 // hostCommand is what the host commands share: which targets, and how to reach them.
 type hostCommand struct {
 	*app
 	network networkFlags
-	dialer  sshhost.Dialer
-	place   sshhost.Place
+	dialer  host.Dialer
+	place   host.Place
 
 	profiles []string
 	jobs     int
 	json     bool
 }
 
-type hostJob func(*sshhost.Host) (sshhost.Report, error)
+type hostJob func(*host.Host) (host.Report, error)
 
 func (c *hostCommand) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false
@@ -46,7 +46,7 @@ func (c *hostCommand) registerPlace(flags *pflag.FlagSet, action string) {
 
 func (c *hostCommand) setDir(dir string) error {
 	c.place.Dir = dir
-	return sshhost.CheckDir(dir)
+	return host.CheckDir(dir)
 }
 
 // registerStallTimeout is for the commands that have no other network flag.
@@ -56,16 +56,16 @@ func (c *hostCommand) registerStallTimeout(flags *pflag.FlagSet) {
 }
 
 // parse refuses what it can before any target is touched.
-func (c *hostCommand) parse(args []string) ([]sshhost.Target, error) {
+func (c *hostCommand) parse(args []string) ([]host.Target, error) {
 	switch {
 	case len(args) == 0 && len(c.profiles) == 0:
 		return nil, usagef("name a TARGET, or pass --hermes-profile")
 	case c.jobs < 1 || c.dialer.ConnectTimeout <= 0 || c.network.stallTimeout <= 0:
 		return nil, usagef("--jobs, --connect-timeout and --stall-timeout must be above zero")
 	}
-	var targets []sshhost.Target
+	var targets []host.Target
 	for _, arg := range args {
-		t, err := sshhost.ParseTarget(arg)
+		t, err := host.ParseTarget(arg)
 		if err != nil {
 			return nil, usageError{err}
 		}
@@ -81,12 +81,12 @@ func (c *hostCommand) parse(args []string) ([]sshhost.Target, error) {
 	return targets, nil
 }
 
-func profileTargets(name string) ([]sshhost.Target, error) {
+func profileTargets(name string) ([]host.Target, error) {
 	profile, err := hermes.Open(os.Getenv, name)
 	if err != nil {
 		return nil, err
 	}
-	targets, err := sshhost.HermesTargets(profile)
+	targets, err := host.HermesTargets(profile)
 	if err == nil && len(targets) == 0 {
 		err = fmt.Errorf("%s has no ssh backend and no targets of hermes-remote-tools; name a TARGET, or another profile", profile.ConfigFile())
 	}
@@ -94,7 +94,7 @@ func profileTargets(name string) ([]sshhost.Target, error) {
 }
 
 // visit does job on every target. One failure stops no other.
-func (c *hostCommand) visit(ctx context.Context, targets []sshhost.Target, job hostJob) []hostResult {
+func (c *hostCommand) visit(ctx context.Context, targets []host.Target, job hostJob) []hostResult {
 	dialer := c.dialer
 	dialer.StallTimeout, dialer.Log, dialer.Progress = c.network.stallTimeout, slog.New(c.console), c.console.progress
 	// Two prompts at once would send one host's password to another.
@@ -116,7 +116,7 @@ func (c *hostCommand) visit(ctx context.Context, targets []sshhost.Target, job h
 	return results
 }
 
-func visitHost(ctx context.Context, dialer sshhost.Dialer, target sshhost.Target, job hostJob) hostResult {
+func visitHost(ctx context.Context, dialer host.Dialer, target host.Target, job hostJob) hostResult {
 	result := hostResult{Target: target.Name}
 	host, err := dialer.Dial(ctx, target)
 	if err != nil {

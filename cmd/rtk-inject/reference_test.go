@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rtk-inject/rtk-inject/internal/refdoc"
+	"github.com/rtk-inject/rtk-inject/tools/refdoc"
 )
 
 // The completions need no file here: `rtk-inject completion` prints them.

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/audit"
 	"github.com/rtk-inject/rtk-inject/internal/box"
+	"github.com/rtk-inject/rtk-inject/internal/image/check"
 )
 
 // As a shell would report them.
@@ -143,7 +143,7 @@ func outliveTerminal(ctx context.Context) (context.Context, func()) {
 
 // choose takes the first image for this machine, or else the first of all, of
 // which the box will say why it cannot run.
-func (c *runCommand) choose(ctx context.Context, src *source) (*audit.Image, error) {
+func (c *runCommand) choose(ctx context.Context, src *source) (*check.Image, error) {
 	platforms, err := parsePlatforms(strings.Fields(c.platform))
 	if err != nil {
 		return nil, err
@@ -156,14 +156,14 @@ func (c *runCommand) choose(ctx context.Context, src *source) (*audit.Image, err
 	if len(wanted) == 0 {
 		wanted = []v1.Platform{{OS: "linux", Architecture: runtime.GOARCH}}
 	}
-	images, err := audit.Images(ctx, top, wanted...)
-	if _, foreign := errors.AsType[*audit.PlatformError](err); foreign && len(platforms) == 0 {
-		images, err = audit.Images(ctx, top)
+	images, err := check.Images(ctx, top, wanted...)
+	if _, foreign := errors.AsType[*check.PlatformError](err); foreign && len(platforms) == 0 {
+		images, err = check.Images(ctx, top)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", src.Ref(), err)
 	}
-	return images[slices.IndexFunc(images, func(i *audit.Image) bool { return !i.Absent })], nil
+	return images[slices.IndexFunc(images, func(i *check.Image) bool { return !i.Absent })], nil
 }
 
 func exitAs(code int, err error) error {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rtk-inject/rtk-inject/internal/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
 	"github.com/rtk-inject/rtk-inject/internal/serve"
-	"github.com/rtk-inject/rtk-inject/internal/web"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/audit"
-	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/check"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -77,9 +77,9 @@ type verifyResult struct {
 	Reference  string         `json:"reference"`
 	Digest     string         `json:"digest"`
 	OK         bool           `json:"ok"`
-	Status     audit.Status   `json:"status"`
+	Status     check.Status   `json:"status"`
 	RTKVersion string         `json:"rtkVersion"`
-	Platforms  []audit.Report `json:"platforms"`
+	Platforms  []check.Report `json:"platforms"`
 }
 
 func (c *verifyCommand) run(ctx context.Context, arg string) error {
@@ -113,7 +113,7 @@ func (c *verifyCommand) run(ctx context.Context, arg string) error {
 		ctx, stop = outliveTerminal(ctx)
 		defer stop()
 	}
-	var all []audit.Report
+	var all []check.Report
 	for _, selected := range sources[0].images {
 		result, err := c.verify(ctx, client, sources[0].Ref(), selected, opts)
 		if err != nil {
@@ -133,7 +133,7 @@ func (c *verifyCommand) run(ctx context.Context, arg string) error {
 }
 
 // parse returns IMAGE, and then any base.
-func (c *verifyCommand) parse(arg string) (opts audit.Options, refs []store.Ref, err error) {
+func (c *verifyCommand) parse(arg string) (opts check.Options, refs []store.Ref, err error) {
 	args := []string{arg}
 	if c.base != "" {
 		args = append(args, c.base)
@@ -153,7 +153,7 @@ func (c *verifyCommand) parse(arg string) (opts audit.Options, refs []store.Ref,
 	if len(refs) > 1 && refs[0].Location == store.Stdio && refs[1].Location == store.Stdio {
 		return opts, nil, usagef("standard input cannot hold both the image and its base; save one to a file")
 	}
-	opts = audit.Options{Env: c.env, Run: c.runRTK}
+	opts = check.Options{Env: c.env, Run: c.runRTK}
 	if err := checkVariables(c.env); err != nil {
 		return opts, nil, err
 	}
@@ -173,7 +173,7 @@ func checkVariables(env []string) error {
 	return nil
 }
 
-func (c *verifyCommand) verify(ctx context.Context, client *store.Client, in store.Ref, s selected, opts audit.Options) (verifyResult, error) {
+func (c *verifyCommand) verify(ctx context.Context, client *store.Client, in store.Ref, s selected, opts check.Options) (verifyResult, error) {
 	image, err := s.resolve(ctx)
 	if err != nil {
 		return verifyResult{}, err
@@ -188,11 +188,11 @@ func (c *verifyCommand) verify(ctx context.Context, client *store.Client, in sto
 		return verifyResult{}, err
 	}
 	result := verifyResult{Reference: reference(in, s.name), Digest: image.ID().String(), RTKVersion: opts.RTK.Version()}
-	if result.Platforms, err = audit.Audit(ctx, image, opts); err != nil {
+	if result.Platforms, err = check.Audit(ctx, image, opts); err != nil {
 		return result, fmt.Errorf("verify %s: %w", describeArgument(result.Reference), err)
 	}
-	result.Status = audit.Verdict(result.Platforms)
-	result.OK = result.Status == audit.OK
+	result.Status = check.Verdict(result.Platforms)
+	result.OK = result.Status == check.OK
 	return result, nil
 }
 
@@ -234,9 +234,9 @@ func describeArgument(arg string) string {
 }
 
 // verdict returns nil if all is well, and else an error that lists what is not.
-func verdict(subject string, reports []audit.Report) error {
-	status := audit.Verdict(reports)
-	if status == audit.OK {
+func verdict(subject string, reports []check.Report) error {
+	status := check.Verdict(reports)
+	if status == check.OK {
 		return nil
 	}
 	var lines strings.Builder
@@ -247,7 +247,7 @@ func verdict(subject string, reports []audit.Report) error {
 			}
 		}
 	}
-	if status == audit.Unchecked {
+	if status == check.Unchecked {
 		return errors.New(subject + " could not be fully checked" + lines.String())
 	}
 	return exitError{exitRefused, errors.New(subject + " failed verification" + lines.String())}
@@ -271,7 +271,7 @@ func (s *source) only(ctx context.Context, argument string) (store.Image, error)
 // verifyTwin returns the check behind `add --verify`.
 func (a *app) verifyTwin(rtk *verify.Release, opts container.Options) func(context.Context, *container.Result) error {
 	return func(ctx context.Context, twin *container.Result) error {
-		reports, err := audit.Audit(ctx, twin.Image, audit.Options{
+		reports, err := check.Audit(ctx, twin.Image, check.Options{
 			RTK: rtk, Base: &twin.Base, Env: opts.Env, Labels: opts.Labels,
 			Platforms: twin.Platforms, // not those that were kept without rtk
 		})

@@ -17,7 +17,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/audit"
+	"github.com/rtk-inject/rtk-inject/internal/image/check"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -55,9 +55,9 @@ func (o outcome) findings(phrases ...string) {
 	result := kit.Decode[verifyResult]([]byte(o.stdout))
 	var got []string
 	for _, report := range result.Platforms {
-		for _, check := range report.Checks {
-			if check.Status == audit.Failed {
-				got = append(got, check.Name+": "+check.Detail)
+		for _, c := range report.Checks {
+			if c.Status == check.Failed {
+				got = append(got, c.Name+": "+c.Detail)
 			}
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/internal/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
 // output replaces a file whole or not at all, and writes a stream as it goes.

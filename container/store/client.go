@@ -16,10 +16,10 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
-	"github.com/rtk-inject/rtk-inject/internal/credentials"
-	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/internal/registry"
-	"github.com/rtk-inject/rtk-inject/internal/web"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/net/registry"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
 )
 
 // Options configure a Client. The zero value uses TLS everywhere but on

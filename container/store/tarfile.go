@@ -11,7 +11,7 @@ import (
 	"path"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
 // tarFile gives random access to a tar's members. Their names are only ever

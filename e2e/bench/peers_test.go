@@ -166,7 +166,7 @@ func (w *world) archive() []contender {
 
 // hook times one call, around the real rtk. Calls are too short for GNU time.
 func (w *world) hook(b *testing.B) {
-	build := exec.Command("go", "build", "-o", w.Path("bin/forwarder"), "./internal/bench/forwarder")
+	build := exec.Command("go", "build", "-o", w.Path("bin/forwarder"), "./tools/forwarder")
 	build.Dir = rig.Root()
 	w.must(build.Run())
 	w.Run("cp", rig.RTK(b), rig.Binary(b, "rtk-hook"), "bin/")

@@ -19,7 +19,7 @@ import (
 	"github.com/opencontainers/umoci/oci/layer"
 	"github.com/opencontainers/umoci/pkg/unpriv"
 
-	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
 // silenceUmoci keeps its global logger off the command's standard error.

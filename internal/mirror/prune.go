@@ -12,7 +12,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
 // pruner decides what may go. A registry deletes a digest, and every tag of it,

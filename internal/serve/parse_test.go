@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/rtk-inject/rtk-inject/internal/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
-	"github.com/rtk-inject/rtk-inject/internal/web"
 )
 
 // The server itself is tested through the command, in cmd/rtk-inject. Nothing

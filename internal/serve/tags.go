@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
 func (s *Server) serveTags(w http.ResponseWriter, req *http.Request, repo *repository, name string) error {

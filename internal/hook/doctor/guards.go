@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/publish"
+	"github.com/rtk-inject/rtk-inject/internal/hook/publishguard"
 )
 
 // guards reports on the budgets and the publish guard, where they are on.
@@ -26,7 +26,7 @@ func (e *exam) guards() {
 		e.add("budgets", Problem, "on, but the agent does not call the hook after a command", e.install())
 	}
 	registries := "; public registries: [" + strings.Join(e.settings.PublicRegistries, ", ") + "]"
-	_, err := publish.Approvals(os.Getenv)
+	_, err := publishguard.Approvals(os.Getenv)
 	switch {
 	case !e.status.PublishGuard && !e.settings.PublishGuard:
 	case err != nil:

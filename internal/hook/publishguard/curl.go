@@ -1,0 +1,84 @@
+package publishguard
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+const (
+	curlBodies  = "-d --data --data-ascii --data-binary --data-raw --json"
+	curlOptions = curlBodies + " -X --request --url --url-query --data-urlencode -F --form --form-string -T --upload-file -K --config " +
+		"-H --header -u --user -o --output -w --write-out -A --user-agent -e --referer -b --cookie -c --cookie-jar -D --dump-header " +
+		"-m --max-time --connect-timeout --retry --retry-delay -x --proxy -E --cert --key --cacert --oauth2-bearer --resolve -r -C -U -z"
+)
+
+func (s *search) curl(args []shell.Word) {
+	o := parse(args, curlOptions)
+	r := request{methods: o.all("-X --request")}
+	if o.has("-G --get -I --head") && len(r.methods) == 0 && !o.has("-: --next") {
+		return
+	}
+	for _, body := range o.all(curlBodies) {
+		r.addBody(body)
+	}
+	for _, field := range o.all("--data-urlencode -F --form --form-string --url-query") {
+		r.addField(field, true)
+	}
+	for _, file := range o.all("-T --upload-file -K --config") {
+		r.unread = file.Text
+	}
+	for _, url := range append(o.all("--url"), o.operands...) {
+		s.url(r, url)
+	}
+}
+
+// addBody reads JSON or a form.
+func (r *request) addBody(body shell.Word) {
+	text := strings.TrimSpace(body.Text)
+	switch {
+	case strings.HasPrefix(text, "{") && gjson.Valid(text):
+		r.sends = true
+		gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
+			r.add(part(body, key.Str), part(body, value.String()))
+			return true
+		})
+	case strings.HasPrefix(text, "{"), strings.HasPrefix(text, "@"):
+		r.unread = text
+	default:
+		for field := range strings.SplitSeq(text, "&") {
+			r.addField(part(body, field), false)
+		}
+	}
+}
+
+// url judges a request if it goes to GitHub's API or an enterprise server's,
+// or might.
+func (s *search) url(r request, url shell.Word) {
+	address := url.Text
+	if _, rest, ok := strings.Cut(address, "://"); ok {
+		address = rest
+	}
+	host, path, _ := strings.Cut(address, "/")
+	r.host = part(url, hostName(host[strings.LastIndex(host, "@")+1:]))
+	rest, enterprise := strings.CutPrefix(path, "api/v3/")
+	switch {
+	case enterprise:
+		path = rest
+	case r.host.Text == "api.github.com":
+	case !r.host.Literal:
+		// Most variables name some other server, so the path or the body must tell.
+		r.elsewhere = true
+		if path == "" {
+			path = host
+		}
+	case path == "api/graphql":
+		r.elsewhere, path = true, "graphql"
+	default:
+		return
+	}
+	r.setPath(part(url, path))
+	s.request(r)
+}

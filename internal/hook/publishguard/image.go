@@ -1,0 +1,178 @@
+package publishguard
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+const (
+	engineOptions = "-H --host -c --context --config -l --log-level --tlscacert --tlscert --tlskey --builder --connection --url --identity " +
+		"--root --runroot --runtime --storage-driver --storage-opt --cgroup-manager --events-backend --tmpdir --registries-conf -n --namespace"
+	pushOptions = "--platform --authfile --cert-dir --creds --digestfile -f --format --compression-format --compression-level " +
+		"--add-compression --sign-by --sign-by-sigstore --sign-by-sigstore-private-key --sign-passphrase-file " +
+		"--encryption-key --encrypt-layer --retry --retry-delay --log-level"
+	buildOptions  = "-t --tag -o --output --cache-to -f --file --build-arg --label --platform --target --secret --cache-from"
+	skopeoOptions = pushOptions + " --policy --registries.d --override-arch --override-os --override-variant --command-timeout --tmpdir " +
+		"--src-creds --dest-creds --screds --dcreds --src-authfile --dest-authfile --src-cert-dir --dest-cert-dir --src-username " +
+		"--src-password --dest-username --dest-password --src-registry-token --dest-registry-token --dest-compress-format " +
+		"--dest-compress-level --additional-tag --multi-arch --retry-times --decryption-key --sign-identity -s --src -d --dest --append-suffix"
+	craneOptions = "--platform -t --tag --new_tag -o --output --repo -b --base -f --new_layer -j --jobs --image-refs -a --annotation " +
+		"-l --label -e --env --entrypoint --cmd -u --user -w --workdir --append --exposed-ports --set-platform " +
+		"--old_base --new_base --original --rebased -m --manifest"
+
+	unbound = "only `rtk-inject add` with --expect-digest can be bound to an approval; use that, or leave the push to the owner"
+	inFile  = "the destinations are in a file that the guard does not read; name each image in a command of its own"
+)
+
+// push records a push that nothing binds to a digest.
+func (s *search) push(names ...shell.Word) {
+	for _, name := range names {
+		switch {
+		case name.Text == "" || isLocal(name.Text) || !s.mayBePublic(name):
+		case known(name):
+			s.add(Attempt{Kind: Image, Destination: parseReference(name.Text).String(), Refusal: unbound})
+		default:
+			s.add(Attempt{Kind: Image, Refusal: unresolved("the destination", name)})
+		}
+	}
+}
+
+func (s *search) pushFromFile() {
+	if len(s.Registries) > 0 {
+		s.add(Attempt{Kind: Image, Refusal: inFile})
+	}
+}
+
+// engine reads docker, podman, buildah and nerdctl, whose verbs overlap.
+func (s *search) engine(args []shell.Word) {
+	action, args := verb(args, engineOptions)
+	for shell.OneOf(action, "image manifest plugin artifact buildx builder") {
+		action, args = verb(args, engineOptions)
+	}
+	switch action {
+	case "push":
+		// podman and buildah take the local name first, if it is another.
+		if o := parse(args, pushOptions); !o.on("--help") {
+			s.push(o.operands[max(0, min(1, len(o.operands)-1)):]...)
+		}
+	case "commit":
+		if o := parse(args, pushOptions); strings.HasPrefix(o.operand(1).Text, "docker://") {
+			s.push(o.operand(1))
+		}
+	case "build", "b", "bud":
+		s.build(parse(args, buildOptions))
+	case "imagetools":
+		if o := parse(args, buildOptions); o.operand(0).Text == "create" && !o.on("--dry-run") {
+			s.push(o.all("-t --tag")...)
+		}
+	case "bake":
+		if o := parse(args, buildOptions); o.maybe("--push") && !o.on("--print") {
+			s.pushFromFile()
+		}
+	case "compose":
+		s.compose(args)
+	default:
+		if isComputed(action) && len(args) == 1 && known(args[0]) && strings.Contains(args[0].Text, "/") && s.mayBePublic(args[0]) {
+			s.add(Attempt{Kind: Image, Refusal: unresolved("the subcommand", shell.Word{Text: action})})
+		}
+	}
+}
+
+func (s *search) build(o options) {
+	pushes, names := o.maybe("--push"), o.all("-t --tag")
+	for _, name := range names {
+		pushes = pushes || strings.HasPrefix(name.Text, "docker://")
+	}
+	for _, output := range o.all("-o --output") {
+		attributes := strings.Split(strings.ReplaceAll(output.Text, `"`, ""), ",")
+		pushes = pushes || slices.ContainsFunc(attributes, func(a string) bool {
+			return a == "type=registry" || strings.HasPrefix(a, "push=") && a != "push=false"
+		})
+		names = append(names, listed(output, attributes, "name")...)
+	}
+	if pushes {
+		s.push(names...)
+	}
+	for _, cache := range o.all("--cache-to") {
+		if !strings.Contains(cache.Text, "=") {
+			s.push(cache)
+		}
+		s.push(listed(cache, strings.Split(cache.Text, ","), "ref")...)
+	}
+}
+
+// listed returns the values of KEY=A,B among buildx's attributes.
+func listed(whole shell.Word, attributes []string, key string) (values []shell.Word) {
+	current := ""
+	for _, attribute := range attributes {
+		if name, value, ok := strings.Cut(attribute, "="); ok {
+			current, attribute = name, value
+		}
+		if current == key {
+			values = append(values, part(whole, attribute))
+		}
+	}
+	return values
+}
+
+func (s *search) compose(args []shell.Word) {
+	o := parse(args, "-f --file -p --project-name --profile --env-file --project-directory --progress --ansi --parallel")
+	switch action := o.operand(0).Text; {
+	case o.on("--dry-run"), o.on("--help"):
+	case action == "push", action == "build" && o.maybe("--push"):
+		s.pushFromFile()
+	case action == "publish":
+		s.push(o.operand(1))
+	}
+}
+
+func (s *search) skopeo(args []shell.Word) {
+	o := parse(args, skopeoOptions)
+	if len(o.operands) < 2 || o.has("-h --help") {
+		return
+	}
+	// With one operand, a variable or xargs gives both.
+	destinations := o.operands[min(2, len(o.operands)-1):]
+	switch transport, _ := o.last("-d --dest"); o.operand(0).Text {
+	case "copy":
+		for _, name := range destinations {
+			if strings.HasPrefix(name.Text, "docker://") || !known(name) {
+				s.push(name)
+			}
+		}
+	case "sync":
+		if transport.Text != "dir" && !o.on("--dry-run") {
+			for _, prefix := range destinations {
+				if all := strings.TrimSuffix(prefix.Text, "/") + "/*"; s.mayBePublic(shell.Word{Text: all}) {
+					s.add(Attempt{Kind: Image, Destination: all, Refusal: unbound})
+				}
+			}
+		}
+	}
+}
+
+func (s *search) crane(args []shell.Word) {
+	o := parse(args, craneOptions)
+	if o.has("-h --help") {
+		return
+	}
+	names := o.all("-t --tag --new_tag --repo --rebased")
+	switch action := o.operand(0).Text; action {
+	case "push", "copy", "cp":
+		s.push(o.operands[max(1, min(2, len(o.operands)-1)):]...)
+	case "tag":
+		s.push(o.operand(1))
+	case "append", "mutate", "rebase", "flatten", "index", "edit":
+		if len(names) == 0 && action != "append" {
+			names = o.operands[1:] // changed in place
+			if action == "index" || action == "edit" {
+				names = names[min(1, len(names)):]
+			}
+		}
+		if !o.has("-o --output") {
+			s.push(names...)
+		}
+	}
+}

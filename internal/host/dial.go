@@ -1,0 +1,123 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Dialer reaches targets. None of its settings touches host-key checks.
+type Dialer struct {
+	// ConfigFile replaces the user's SSH config, if set.
+	ConfigFile string
+	// ConnectTimeout bounds the wait for each address.
+	ConnectTimeout time.Duration
+	// StallTimeout ends a session that carries nothing while an answer is due.
+	StallTimeout time.Duration
+	// Prompt lets ssh ask at the terminal: for a password, or about a new key.
+	Prompt bool
+	// Log is told each command that is started.
+	Log *slog.Logger
+	// Progress, if set, may wrap each upload.
+	Progress func(label string, size int64, body io.ReadCloser) io.ReadCloser
+}
+
+// A Host is an open session on a target. It is not for concurrent use, and
+// after an error it is good only for Close.
+type Host struct {
+	Target Target
+	// Address is the one that answered, and Skipped says why no earlier one did.
+	Address string
+	Skipped []error
+
+	*session
+	progress func(string, int64, io.ReadCloser) io.ReadCloser
+}
+
+// Dial opens a session at the first of the target's addresses that gives one.
+// The session lasts until Close, or until ctx ends.
+func (d Dialer) Dial(ctx context.Context, t Target) (*Host, error) {
+	if err := t.validate(); err != nil {
+		return nil, err
+	}
+	h := &Host{Target: t, progress: d.Progress}
+	var err error
+	if h.local() {
+		if h.session, err = start(ctx, d.StallTimeout, d.StallTimeout, "sh"); err != nil {
+			return nil, fmt.Errorf("cannot start sh: %w; targets must run Linux", err)
+		}
+		return h, nil
+	}
+	if _, err := exec.LookPath("ssh"); err != nil {
+		return nil, errors.New("ssh is not on PATH; install the OpenSSH client")
+	}
+	patience := d.ConnectTimeout + d.StallTimeout
+	if d.Prompt {
+		patience = math.MaxInt64 // someone may be typing
+	}
+	for _, h.Address = range t.Hosts {
+		args := d.arguments(t, h.Address)
+		d.Log.DebugContext(ctx, "ssh "+strings.Join(args, " "))
+		if h.session, err = start(ctx, patience, d.StallTimeout, "ssh", args...); err == nil {
+			return h, nil
+		} else if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		h.Skipped = append(h.Skipped, d.explain(h.Address, err))
+	}
+	return nil, errors.Join(h.Skipped...)
+}
+
+func (h *Host) local() bool { return len(h.Target.Hosts) == 0 }
+
+// arguments gives the login shell one word to read, which fish and tcsh read as
+// bash does. All else goes to that sh on standard input.
+func (d Dialer) arguments(t Target, host string) []string {
+	args := []string{
+		"-T", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes",
+		"-o", fmt.Sprintf("ConnectTimeout=%.0f", math.Ceil(d.ConnectTimeout.Seconds())),
+	}
+	if !d.Prompt {
+		args = append(args, "-o", "BatchMode=yes")
+	}
+	for _, option := range [][2]string{{"-F", d.ConfigFile}, {"-l", t.User}, {"-i", t.Key}} {
+		if option[1] != "" {
+			args = append(args, option[:]...)
+		}
+	}
+	if t.Port != 0 {
+		args = append(args, "-p", strconv.Itoa(t.Port))
+	}
+	return append(args, "--", host, "sh")
+}
+
+// explain adds the next step to a failed login. ssh has one exit code for all
+// its own failures, so only its words tell them apart.
+func (d Dialer) explain(host string, err error) error {
+	ended, ok := errors.AsType[*endedError](err)
+	if !ok {
+		return fmt.Errorf("cannot log in to %s: %w", host, err)
+	}
+	const sshFailed = 255
+	if ended.code != sshFailed {
+		return fmt.Errorf("logged in to %s, but cannot start sh there: %w\ntargets must run Linux, and the account needs a shell", host, err)
+	}
+	hint := "check the address, and that plain ssh gets through"
+	switch {
+	case strings.Contains(ended.output, "Host key verification failed"):
+		hint = "compare the host's key with one that you trust, and put it in known_hosts"
+	case strings.Contains(ended.output, "Permission denied") && !d.Prompt:
+		hint = "check the user, and load the key with ssh-add; to be asked for a password, use a terminal and --jobs 1"
+	case strings.Contains(ended.output, "Permission denied"):
+		hint = "check the user and the key"
+	}
+	return fmt.Errorf("cannot log in to %s: %s\n%s", host, cmp.Or(ended.output, "ssh gave no reason"), hint)
+}

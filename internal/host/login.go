@@ -1,0 +1,90 @@
+package host
+
+import (
+	"cmp"
+	"path"
+	"strings"
+)
+
+// Telemetry is whether rtk reports its use, for one account.
+type Telemetry string
+
+// The states of telemetry.
+const (
+	TelemetryOn       Telemetry = "on"
+	TelemetryOff      Telemetry = "off"      // the account has not opted in
+	TelemetryDisabled Telemetry = "disabled" // by RTK_TELEMETRY_DISABLED=1
+	TelemetryUnknown  Telemetry = "unknown"
+)
+
+// login is what a login shell makes of an rtk.
+type login struct {
+	answered    bool
+	found       string // the rtk on its PATH
+	same        bool   // that is the file which was asked about
+	telemetry   Telemetry
+	bashProfile string
+}
+
+func (h *Host) login(shell, rtk string) (login, error) {
+	f, err := h.call("", "login", shell, rtk)
+	l := login{same: f["same"] != "", telemetry: TelemetryUnknown, bashProfile: cmp.Or(f["bash_profile"], ".profile")}
+	l.found, l.answered = f["found"]
+	switch enabled, consent := f["telemetry-enabled:"], f["telemetry-consent:"]; {
+	case f["disabled"] == "1":
+		l.telemetry = TelemetryDisabled
+	case enabled == "no" || consent == "no" || consent == "never asked":
+		l.telemetry = TelemetryOff
+	case enabled == "yes":
+		l.telemetry = TelemetryOn
+	}
+	return l, err
+}
+
+// shells lists the login shells that must find rtk, the agent's last.
+func (h *Host) shells(sys system) []string {
+	if h.Target.Bash && sys.bash != "" && path.Base(sys.shell) != "bash" {
+		return []string{sys.shell, sys.bash}
+	}
+	return []string{sys.shell}
+}
+
+// checkLogins fills in what only a login shell can tell. By now any change is
+// made, so trouble is a warning.
+func (h *Host) checkLogins(sys system, f folder, r *Report) {
+	r.OnPath = true
+	for _, shell := range h.shells(sys) {
+		l, err := h.login(shell, f.rtk())
+		r.OnPath, r.Telemetry = r.OnPath && l.same, l.telemetry
+		file, line := pathAdvice(path.Base(shell), l.bashProfile, f.dir)
+		switch {
+		case l.same:
+		case err != nil:
+			r.warnf("cannot tell whether a login shell (%s) finds rtk: %v", shell, err)
+		case !l.answered:
+			r.warnf("cannot tell whether a login shell (%s) finds rtk: its profile ends or hangs before it runs a command", shell)
+		case l.found != "":
+			r.warnf("a login shell (%s) finds %s before %s; remove that, or add this line at the end of %s:\n  %s", shell, l.found, f.rtk(), file, line)
+		default:
+			r.warnf("a login shell (%s) does not find %s; add this line at the end of %s:\n  %s", shell, f.rtk(), file, line)
+		}
+	}
+}
+
+// pathAdvice returns the line that puts dir first on a shell's PATH, and the
+// file for it.
+func pathAdvice(shell, bashProfile, dir string) (file, line string) {
+	switch shell {
+	case "fish":
+		return "~/.config/fish/config.fish", "set -gx PATH '" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(dir) + "' $PATH"
+	case "csh", "tcsh":
+		return "~/.login", "setenv PATH " + strings.ReplaceAll(quote(dir), "!", `\!`) + `:"$PATH"`
+	case "bash":
+		file = "~/" + bashProfile
+	case "zsh":
+		file = "~/.zprofile"
+	default:
+		file = "~/.profile"
+	}
+	return file, "export PATH=" + quote(dir) + `:"$PATH"`
+}

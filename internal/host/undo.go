@@ -1,0 +1,90 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+)
+
+// ErrChanged means that the rtk on a target is not the one that was installed.
+var ErrChanged = errors.New("has changed since it was installed")
+
+// An Undoer takes back one install in each folder, however many of its hosts
+// turn out to be the same machine. It is safe for concurrent use.
+type Undoer struct {
+	Place Place
+
+	turns sync.Map // of *turn, by a folder's identity
+}
+
+// A turn is held while a folder is worked on.
+type turn struct {
+	sync.Mutex
+	undoneFrom int // the folder's steps before it was undone
+}
+
+// Undo takes back the last install on h that has not been taken back yet.
+func (u *Undoer) Undo(h *Host) (Report, error) {
+	sys, err := h.probe()
+	if err != nil {
+		return Report{}, err
+	}
+	f, _, err := h.choose(sys, u.Place)
+	if err != nil {
+		return Report{}, err
+	}
+	if err := u.once(h, sys, f); err != nil {
+		return Report{}, err
+	}
+	if f, err = h.describe(sys, f.dir); err != nil {
+		return Report{}, fmt.Errorf("undid the install, but %w", err)
+	} else if f.exists {
+		return h.report(sys, f, Restored), nil
+	}
+	return h.report(sys, f, Removed), nil
+}
+
+func (u *Undoer) once(h *Host, sys system, f folder) (err error) {
+	stored, _ := u.turns.LoadOrStore(f.identity, &turn{})
+	t := stored.(*turn)
+	t.Lock()
+	defer t.Unlock()
+	if t.undoneFrom > 0 {
+		// Clones of a running machine share an identity, so look again.
+		if f, err = h.describe(sys, f.dir); err != nil || f.steps < t.undoneFrom {
+			return err
+		}
+	}
+	if err = h.undo(sys, u.Place, f); err == nil {
+		t.undoneFrom = f.steps
+	}
+	return err
+}
+
+func (h *Host) undo(sys system, place Place, f folder) error {
+	prefix, err := h.writeAccess(sys, place, f)
+	if err != nil {
+		return err
+	}
+	switch result, err := h.call(prefix, "undo", f.dir); {
+	case err != nil:
+		return fmt.Errorf("cannot restore %s: %w\n`rtk-inject host status` shows what is there", f.rtk(), err)
+	case result["outcome"] == "empty":
+		return fmt.Errorf("nothing to undo in %s; %s", f.dir, h.whereElse(sys))
+	case result["outcome"] == "foreign":
+		return fmt.Errorf("%s %w, and undo would lose it; move it away, and undo again", f.rtk(), ErrChanged)
+	}
+	return nil
+}
+
+// whereElse names the flags that reach an install in one of the usual folders.
+func (h *Host) whereElse(sys system) string {
+	for _, dir := range []string{systemDir, userDir} {
+		if f, _ := h.describe(sys, dir); f.steps > 0 && f.writable {
+			return "to undo the install in " + f.dir + ", pass that as --dir"
+		} else if f.steps > 0 {
+			return "to undo the install in " + f.dir + ", pass --sudo"
+		}
+	}
+	return "if rtk was installed in another folder, pass that as --dir"
+}

@@ -1,0 +1,154 @@
+// Package check checks that an image has the right, runnable rtk.
+//
+// It judges by content alone. A label may word a finding, but never makes or
+// averts one, and no scan is taken from the disk cache.
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// Options say what an image is held to.
+type Options struct {
+	RTK *verify.Release
+	// Platforms narrows the audit. Empty means all.
+	Platforms []v1.Platform
+	// Base, if set, is all that the image may hold besides rtk, Env and Labels.
+	Base   *store.Image
+	Env    []string // KEY=VALUE
+	Labels map[string]string
+	// Run also executes rtk, in a box.
+	Run bool
+}
+
+// Status is the outcome of a check.
+type Status string
+
+// The outcomes.
+const (
+	OK        Status = "ok"
+	Failed    Status = "failed"
+	Unchecked Status = "unchecked" // it was asked for, and could not be done
+	Absent    Status = "absent"    // there is nothing to check, such as a platform that an archive only lists
+)
+
+// Check is one fact about one platform.
+type Check struct {
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// Report holds the checks of one platform.
+type Report struct {
+	Platform string  `json:"platform"`
+	Digest   v1.Hash `json:"digest"`
+	Status   Status  `json:"status"`
+	Checks   []Check `json:"checks"`
+}
+
+// Verdict sums reports up. A finding outweighs what could not be checked.
+func Verdict(reports []Report) Status {
+	for _, status := range []Status{Failed, Unchecked} {
+		if slices.ContainsFunc(reports, func(r Report) bool { return r.Status == status }) {
+			return status
+		}
+	}
+	return OK
+}
+
+// Audit returns a report for each platform of top. An error means that content
+// could not be read, and is never a finding.
+func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error) {
+	images, err := Images(ctx, top, opts.Platforms...)
+	if err != nil {
+		return nil, err
+	}
+	var bases []*Image
+	if opts.Base != nil {
+		if bases, err = Images(ctx, *opts.Base); err != nil {
+			return nil, fmt.Errorf("read the base: %w", err)
+		}
+	}
+
+	var scans layer.Cache
+	reports := make([]Report, len(images))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(4) // each scan has buffers of its own
+	for i, image := range images {
+		g.Go(func() error {
+			e := &exam{opts: opts, image: image, bases: bases, scans: &scans}
+			e.Report = Report{Platform: platformName(image.Platform), Digest: image.Digest, Status: OK}
+			if err := e.run(ctx); err != nil {
+				return fmt.Errorf("%s: %w", e.Platform, err)
+			}
+			reports[i] = e.Report
+			return nil
+		})
+	}
+	return reports, g.Wait()
+}
+
+// exam is the audit of one platform.
+type exam struct {
+	Report
+	opts  Options
+	image *Image
+	bases []*Image
+	scans *layer.Cache
+
+	files *layer.Base
+	rtk   *program // nil if PATH finds none
+}
+
+func (e *exam) run(ctx context.Context) error {
+	if e.image.Absent {
+		e.add("content", Absent, "the index lists this platform, but its content is not there")
+		return nil
+	}
+	if os := e.image.Platform.OS; os != "linux" {
+		e.add("platform", Failed, "rtk runs only in Linux images, and this one is for %q", os)
+		return nil
+	}
+	e.files = e.filesystem(e.image)
+	if err := e.checkProgram(ctx); err != nil {
+		return err
+	}
+	e.checkTelemetry()
+	if e.opts.Base != nil {
+		if err := e.checkBase(ctx); err != nil {
+			return err
+		}
+	}
+	if e.opts.Run {
+		return e.checkRun(ctx)
+	}
+	return nil
+}
+
+// filesystem watches the same names in an image and its base, so that they
+// share the scans of their common layers.
+func (e *exam) filesystem(image *Image) *layer.Base {
+	files := e.scans.Base(image.Layers, image.Open)
+	files.Expect(e.candidates()...)
+	if e.opts.Run {
+		files.Expect("bash", "sh", "dash", "busybox")
+	}
+	return files
+}
+
+func (e *exam) add(name string, status Status, format string, args ...any) {
+	e.Checks = append(e.Checks, Check{name, status, fmt.Sprintf(format, args...)})
+	if status != OK && e.Status != Failed {
+		e.Status = status
+	}
+}

@@ -1,0 +1,149 @@
+package check
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+)
+
+// mostFindings keeps a report short when the base is quite another image.
+const mostFindings = 20
+
+func (e *exam) checkBase(ctx context.Context) error {
+	bases := e.matchingBases()
+	if len(bases) == 0 {
+		e.add("base", Failed, "the base has no image for %s", e.Platform)
+		return nil
+	} else if bases = slices.DeleteFunc(bases, func(b *Image) bool { return b.Absent }); len(bases) == 0 {
+		e.add("base", Unchecked, "the base lists %s, but its content is not there; name the base in its registry", e.Platform)
+		return nil
+	}
+
+	var findings []string
+	for _, base := range bases {
+		found, err := e.compare(ctx, base)
+		if err != nil {
+			return err
+		} else if len(found) == 0 {
+			e.add("base", OK, "%s plus rtk, and nothing else", base.Digest)
+			return nil
+		}
+		// The closest comparison is the most telling.
+		if findings == nil || distance(found) < distance(findings) {
+			findings = found
+		}
+	}
+
+	recorded, err := v1.NewHash(e.image.Config.Config.Labels[twin.LabelBase])
+	if err == nil && !slices.ContainsFunc(bases, func(b *Image) bool { return b.Digest == recorded }) {
+		e.add("base", Failed, "the base has moved on: the image says that it was made from %s, and the base is now %s; run `rtk-inject add` again", recorded, bases[0].Digest)
+	}
+	if len(findings) > mostFindings {
+		findings = append(findings[:mostFindings], "and more")
+	}
+	for _, finding := range findings {
+		e.add("base", Failed, "%s", finding)
+	}
+	return nil
+}
+
+// matchingBases returns what the image may have been made from.
+func (e *exam) matchingBases() []*Image {
+	var bases []*Image
+	for _, base := range e.bases {
+		if oci.Matches(base.Platform, e.image.Platform) || oci.Matches(e.image.Platform, base.Platform) {
+			bases = append(bases, base)
+			if original := withoutRTK(base); original != nil {
+				bases = append(bases, original)
+			}
+		}
+	}
+	return bases
+}
+
+// withoutRTK returns the image that a twin was made from, and nil for any
+// other. `add` replaces a twin's rtk, so a twin may stand for its own base.
+// These are the labels of the base, which the user trusts by naming it.
+func withoutRTK(patched *Image) *Image {
+	if patched.Absent || len(patched.Layers) == 0 {
+		return nil
+	}
+	config, top := *patched.Config, len(patched.Layers)-1
+	labels := config.Config.Labels
+	if labels[twin.LabelLayer] != config.RootFS.DiffIDs[top].String() {
+		return nil
+	}
+	var replaced twin.Replaced
+	_ = json.Unmarshal([]byte(labels[twin.LabelReplaced]), &replaced) // there is none if nothing was replaced
+
+	config.Config.Env = replaced.BaseEnv(config.Config.Env)
+	config.Config.Labels = map[string]string{}
+	for key, value := range labels {
+		if was := replaced.Labels[key]; string(was) != "null" {
+			_ = json.Unmarshal(was, &value) // none if the label is the base's own
+			config.Config.Labels[key] = value
+		}
+	}
+	original := *patched
+	original.Config, original.Layers = &config, patched.Layers[:top]
+	original.Digest, _ = v1.NewHash(labels[twin.LabelBase])
+	return &original
+}
+
+const notOnBase = "the image is not built on this base"
+
+func distance(findings []string) int {
+	if strings.HasPrefix(findings[0], notOnBase) {
+		return math.MaxInt
+	}
+	return len(findings)
+}
+
+// compare returns how the image differs from base, other than by rtk.
+func (e *exam) compare(ctx context.Context, base *Image) ([]string, error) {
+	for i := range base.Layers {
+		if same, err := sameLayer(ctx, e.image, base, i); err != nil {
+			return nil, err
+		} else if !same {
+			return []string{fmt.Sprintf("%s, or the base has moved on: it lacks the base's layer %d of %d", notOnBase, i+1, len(base.Layers))}, nil
+		}
+	}
+	findings, err := e.compareFiles(ctx, base)
+	return append(e.compareConfig(base), findings...), err
+}
+
+func sameLayer(ctx context.Context, a, b *Image, i int) (bool, error) {
+	if i >= len(a.Layers) || a.Config.RootFS.DiffIDs[i] != b.Config.RootFS.DiffIDs[i] {
+		return false, nil
+	} else if a.Layers[i].Digest == b.Layers[i].Digest {
+		return true, nil
+	}
+	// Compressed another way, perhaps. A diff ID is only a claim, so see.
+	return readLayer(ctx, a, i, func(io.Reader) error { return nil })
+}
+
+// readLayer gives a layer's tar to read, and reports whether the tar has the
+// diff ID that the config lists.
+func readLayer(ctx context.Context, image *Image, i int, read func(io.Reader) error) (bool, error) {
+	desc, diffID := image.Layers[i], image.Config.RootFS.DiffIDs[i]
+	sum, err := v1.Hasher(diffID.Algorithm)
+	if err == nil {
+		err = oci.ReadLayer(ctx, image.Open, desc, func(content io.Reader) error {
+			if err := read(io.TeeReader(content, sum)); err != nil {
+				return err
+			}
+			_, err := io.Copy(sum, content)
+			return err
+		})
+	}
+	return err == nil && fmt.Sprintf("%x", sum.Sum(nil)) == diffID.Hex, err
+}

@@ -1,0 +1,147 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+)
+
+// Image is one platform of an index, or a single image.
+type Image struct {
+	Platform v1.Platform
+	Digest   v1.Hash
+	// Absent marks a platform that a layout or archive lists without its
+	// content. The fields below are then unset.
+	Absent bool
+
+	Layers []v1.Descriptor
+	Config *oci.Config
+	Open   oci.Opener
+
+	rawConfig []byte
+}
+
+// Images returns the images under top, in order, and leaves out attestations
+// and other artifacts. With platforms it returns only those, and each must be there.
+func Images(ctx context.Context, top store.Image, platforms ...v1.Platform) ([]*Image, error) {
+	w := &walker{top: top, wanted: platforms}
+	if err := w.visit(ctx, top.Descriptor, 0); err != nil {
+		return nil, err
+	}
+	present := slices.DeleteFunc(slices.Clone(w.images), func(i *Image) bool { return i.Absent })
+	for _, want := range platforms {
+		if !slices.ContainsFunc(present, func(i *Image) bool { return oci.Matches(i.Platform, want) }) {
+			return nil, &PlatformError{Want: want, Others: w.others}
+		}
+	}
+	switch {
+	case len(present) > 0:
+		return w.images, nil
+	case len(w.images) > 0:
+		return nil, errors.New("the images that the index lists are not there; pull the image in full, and save it again")
+	}
+	return nil, fmt.Errorf("%w: it is an index of no images", oci.ErrNotImage)
+}
+
+// PlatformError means that there is no image for a platform.
+type PlatformError struct {
+	Want   v1.Platform
+	Others []string // the platforms that were passed over
+}
+
+func (e *PlatformError) Error() string {
+	if len(e.Others) == 0 {
+		return fmt.Sprintf("it holds no image for %s", e.Want)
+	}
+	return fmt.Sprintf("it holds no image for %s, but for %s", e.Want, strings.Join(e.Others, ", "))
+}
+
+type walker struct {
+	top     store.Image
+	wanted  []v1.Platform
+	visited int
+	images  []*Image
+	others  []string
+}
+
+func (w *walker) visit(ctx context.Context, desc v1.Descriptor, depth int) error {
+	if depth > oci.MaxIndexDepth {
+		return oci.ErrTooDeep
+	} else if w.visited++; w.visited > oci.MaxManifests {
+		return oci.ErrTooMany
+	}
+	image := &Image{Digest: desc.Digest, Open: w.top.Source.Blob}
+	if depth == 0 {
+		image.Digest = w.top.ID()
+	} else if desc.Platform != nil && desc.Platform.Architecture != "" && desc.MediaType.IsImage() {
+		// Runtimes choose by the index, whatever the config says.
+		image.Platform = oci.Normalize(*desc.Platform)
+		if _, attests := oci.Attests(desc); attests && image.Platform.OS == "unknown" || !w.selects(image.Platform) {
+			return nil
+		}
+	}
+
+	manifest, err := w.read(ctx, desc, image)
+	switch {
+	case errors.Is(err, store.ErrNotFound) && depth > 0 && w.top.Kind != store.Registry:
+		w.images = append(w.images, &Image{Platform: image.Platform, Digest: desc.Digest, Absent: true})
+	case errors.Is(err, oci.ErrNotImage) && depth > 0:
+	case err != nil:
+		return err
+	case manifest.MediaType.IsIndex():
+		for _, child := range manifest.Manifests {
+			if err := w.visit(ctx, child, depth+1); err != nil {
+				return err
+			}
+		}
+	case w.selects(image.Platform):
+		w.images = append(w.images, image)
+	}
+	return nil
+}
+
+// read returns desc's manifest and, unless that is an index, fills in image.
+func (w *walker) read(ctx context.Context, desc v1.Descriptor, image *Image) (*oci.Manifest, error) {
+	raw, err := w.top.Source.Manifest(ctx, desc)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := oci.ParseManifest(desc.MediaType, raw)
+	if err != nil || manifest.MediaType.IsIndex() {
+		return manifest, err
+	} else if err := manifest.CheckImage(); err != nil {
+		return nil, err
+	}
+	if image.rawConfig, err = oci.ReadAll(ctx, image.Open, *manifest.Config, oci.MaxConfigSize); err != nil {
+		return nil, err
+	}
+	image.Layers = manifest.Layers
+	if image.Config, err = oci.ParseConfig(image.rawConfig, len(image.Layers)); err != nil {
+		return nil, err
+	}
+	if image.Platform.Architecture == "" {
+		image.Platform = image.Config.Platform
+	}
+	return manifest, nil
+}
+
+// selects also notes a platform that is passed over.
+func (w *walker) selects(p v1.Platform) bool {
+	if len(w.wanted) == 0 || slices.ContainsFunc(w.wanted, func(want v1.Platform) bool { return oci.Matches(p, want) }) {
+		return true
+	}
+	if name := platformName(p); !slices.Contains(w.others, name) {
+		w.others = append(w.others, name)
+	}
+	return false
+}
+
+func platformName(p v1.Platform) string { return cmp.Or(p.String(), "unknown") }

@@ -1,0 +1,205 @@
+package check
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/internal/box"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+const (
+	setID = 0o6000
+)
+
+// program is a file that a PATH search for rtk comes upon.
+type program struct {
+	path, realPath string
+	*layer.Entry
+	denied error // why the image's USER may not execute it
+}
+
+func (e *exam) searchPath() string {
+	if list, ok := oci.Getenv(e.image.Config.Config.Env, "PATH"); ok {
+		return list
+	}
+	return box.DefaultPath
+}
+
+func (e *exam) candidates() []string {
+	var paths []string
+	for dir := range strings.SplitSeq(e.searchPath(), ":") {
+		if !path.IsAbs(dir) {
+			dir = path.Join("/", e.image.Config.Config.WorkingDir) + "/" + dir
+		}
+		// Not path.Join: after a symlink, ".." is not the lexical parent.
+		paths = append(paths, strings.TrimRight(dir, "/")+"/rtk")
+	}
+	return paths
+}
+
+// find searches as a shell does: the first file that may be executed, or else
+// the first file at all.
+func (e *exam) find(ctx context.Context) (*program, error) {
+	var first *program
+	for _, p := range e.candidates() {
+		realPath, entry, err := e.files.Stat(ctx, p)
+		if leadsNowhere(err) || err == nil && entry.Type != tar.TypeReg {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		found := &program{p, realPath, entry, e.files.CheckAccess(ctx, e.image.Config.Config.User, p)}
+		if !errors.Is(found.denied, layer.ErrCannotRun) {
+			return found, found.denied
+		}
+		first = cmp.Or(first, found)
+	}
+	return first, nil
+}
+
+func leadsNowhere(err error) bool {
+	return errors.Is(err, layer.ErrMissing) || errors.Is(err, layer.ErrBadPath)
+}
+
+func (e *exam) checkProgram(ctx context.Context) (err error) {
+	if e.rtk, err = e.find(ctx); err != nil {
+		return err
+	} else if e.rtk == nil {
+		return e.explainMissing(ctx)
+	}
+	if e.rtk.realPath == e.rtk.path {
+		e.add("path", OK, "%s", e.rtk.path)
+	} else {
+		e.add("path", OK, "%s -> %s", e.rtk.path, e.rtk.realPath)
+	}
+	if err := e.checkDigest(ctx); err != nil {
+		return err
+	}
+	e.checkAccess()
+	return e.checkLinking(ctx)
+}
+
+func (e *exam) explainMissing(ctx context.Context) error {
+	switch _, entry, err := e.files.Stat(ctx, layer.Path); {
+	case err == nil && entry.Type == tar.TypeReg:
+		e.add("path", Failed, "%s is there, but not on PATH (%s)", layer.Path, e.searchPath())
+	case err == nil || leadsNowhere(err):
+		e.add("path", Failed, "no rtk on PATH (%s); `rtk-inject add` puts it there", e.searchPath())
+	default:
+		return err
+	}
+	return nil
+}
+
+func (e *exam) checkDigest(ctx context.Context) error {
+	version, got := e.opts.RTK.Version(), e.rtk.Digest
+	switch want, err := e.expected(ctx, got); {
+	case errors.Is(err, verify.ErrNoBuild):
+		e.add("digest", Failed, "%s is %s, and %v", e.rtk.path, got, err)
+	case err != nil:
+		return err
+	case got == want:
+		e.add("digest", OK, "rtk %s, %s", version, got)
+	default:
+		hint := ""
+		for _, pin := range verify.Pins() {
+			if pin.Binary == got && pin.Version != version {
+				hint = "; it is rtk " + pin.Version + ", which --rtk-version would accept"
+			}
+		}
+		e.add("digest", Failed, "%s is not rtk %s: got %s, want %s%s", e.rtk.path, version, got, want, hint)
+	}
+	return nil
+}
+
+// expected returns the digest that rtk must have. It obtains the release only
+// if neither a pin nor the user has named the digest of the executable itself.
+func (e *exam) expected(ctx context.Context, got digest.Digest) (digest.Digest, error) {
+	release, arch := e.opts.RTK, e.image.Platform.Architecture
+	if arch == "" {
+		return "", errors.New("the image does not say what its architecture is")
+	}
+	for _, pin := range verify.Pins() {
+		if pin.Version == release.Version() && pin.Arch == arch && pin.Binary != "" {
+			return pin.Binary, nil
+		}
+	}
+	if slices.Contains(release.Digests(arch), got) {
+		return got, nil // were it an archive's digest, checkLinking would tell
+	}
+	binary, err := release.Binary(ctx, arch)
+	if err != nil {
+		return "", err
+	}
+	return binary.Digest(), nil
+}
+
+func (e *exam) checkAccess() {
+	user := cmp.Or(e.image.Config.Config.User, "root")
+	switch {
+	case e.rtk.denied != nil:
+		e.add("access", Failed, "as USER %s, %v", user, e.rtk.denied)
+	case e.rtk.Mode&setID != 0:
+		e.add("access", Failed, "%s has mode %04o, so anyone can run any command as %d:%d through it", e.rtk.realPath, e.rtk.Mode, e.rtk.UID, e.rtk.GID)
+	default:
+		e.add("access", OK, "USER %s may execute it", user)
+	}
+}
+
+func (e *exam) checkLinking(ctx context.Context) error {
+	facts, arch := e.rtk.ELF, e.image.Platform.Architecture
+	switch {
+	case facts == nil:
+		e.add("platform", Failed, "%s is not a Linux executable", e.rtk.realPath)
+		return nil
+	case facts.Arch != arch:
+		e.add("platform", Failed, "%s is built for %s, and the image is for %s", e.rtk.realPath, facts.Arch, arch)
+		return nil
+	}
+	e.add("platform", OK, "built for %s", arch)
+
+	switch err := e.files.CheckLibraries(ctx, *facts, e.image.Config.Config.Env); {
+	case errors.Is(err, layer.ErrCannotRun):
+		e.add("libraries", Failed, "%v", err)
+	case err != nil:
+		return err
+	case facts.Static():
+		e.add("libraries", OK, "static, needs none")
+	default:
+		e.add("libraries", OK, "the image has %s and all that it must load", facts.Loader)
+	}
+	return nil
+}
+
+func (e *exam) checkTelemetry() {
+	// Every value: runtimes differ in which of a repeated variable they take.
+	values := variables(e.image.Config.Config.Env)[twin.TelemetryKey]
+	if i := slices.IndexFunc(values, func(v string) bool { return v != "1" }); i >= 0 {
+		e.add("telemetry", Failed, "%s is %q, and only 1 switches telemetry off", twin.TelemetryKey, values[i])
+	} else if len(values) == 0 {
+		e.add("telemetry", Failed, "%s=1 is not set", twin.TelemetryKey)
+	} else {
+		e.add("telemetry", OK, "%s=1", twin.TelemetryKey)
+	}
+}
+
+// variables gives each name's values, in order.
+func variables(env []string) map[string][]string {
+	values := map[string][]string{}
+	for _, entry := range env {
+		key, value, _ := strings.Cut(entry, "=")
+		values[key] = append(values[key], value)
+	}
+	return values
+}

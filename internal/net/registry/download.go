@@ -1,0 +1,134 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
+)
+
+// largeBlob is the size from which a transfer shows progress.
+const largeBlob = 256 << 10
+
+// BlobSize returns the size of a blob, or oci.ErrNotFound.
+func (r *Repository) BlobSize(ctx context.Context, digest v1.Hash) (int64, error) {
+	resp, err := r.do(ctx, http.MethodHead, r.url("blobs/"+digest.String()), nil, nil, http.StatusOK)
+	if err != nil {
+		return 0, err
+	}
+	return resp.ContentLength, resp.Body.Close()
+}
+
+// Blob streams a blob, checked against its digest.
+func (r *Repository) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
+	body, err := r.BlobFrom(ctx, desc, 0)
+	if err != nil {
+		return nil, err
+	}
+	return oci.Verify(ctx, desc, r.client.Track("downloading", desc, body)), nil
+}
+
+// Track shows the progress of a large transfer.
+func (c *Client) Track(verb string, desc v1.Descriptor, body io.ReadCloser) io.ReadCloser {
+	if c.Progress == nil || desc.Size < largeBlob {
+		return body
+	}
+	return c.Progress(verb+" "+oci.Short(desc.Digest), desc.Size, body)
+}
+
+// BlobFrom streams a blob from offset, unchecked. A broken download resumes
+// where it stopped.
+func (r *Repository) BlobFrom(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error) {
+	d := &download{repo: r, desc: desc, offset: offset, retries: r.client.Transport.Retries(r.host())}
+	d.ctx, d.cancel = context.WithCancel(ctx)
+	if err := d.connect(); err != nil {
+		d.cancel()
+		return nil, err
+	}
+	return d, nil
+}
+
+type download struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	repo    *Repository
+	desc    v1.Descriptor
+	retries *web.Retries
+
+	mu              sync.Mutex // Close may come from another goroutine
+	body            io.ReadCloser
+	skip            int64 // what a server that ignores Range sends again
+	offset, started int64
+}
+
+func (d *download) connect() error {
+	resp, err := d.repo.do(d.ctx, http.MethodGet, d.repo.url("blobs/"+d.desc.Digest.String()), nil, func(req *http.Request) {
+		if d.offset > 0 {
+			req.Header.Set("Range", fmt.Sprintf("bytes=%d-", d.offset))
+		}
+	}, http.StatusOK, http.StatusPartialContent)
+	if err != nil {
+		return fmt.Errorf("get blob %s: %w", d.desc.Digest, err)
+	}
+	d.body, d.started, d.skip = resp.Body, d.offset, d.offset
+	if resp.StatusCode == http.StatusPartialContent {
+		if got := resp.Header.Get("Content-Range"); !strings.HasPrefix(got, fmt.Sprintf("bytes %d-", d.offset)) {
+			resp.Body.Close()
+			return fmt.Errorf("blob %s is %w: asked for bytes from %d, and got %q", d.desc.Digest, oci.ErrCorrupt, d.offset, got)
+		}
+		d.skip = 0
+	}
+	return nil
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for {
+		n, err := d.read(p)
+		d.offset += int64(n)
+		if d.offset >= d.desc.Size && err != nil {
+			return n, io.EOF
+		} else if !web.Passing(err) {
+			return n, err
+		} else if n > 0 {
+			return n, nil // the next read meets the fault again
+		}
+		d.body.Close()
+		if d.offset-d.started > largeBlob {
+			// A long download may break often, so long as it gets somewhere.
+			d.retries = d.repo.client.Transport.Retries(d.repo.host())
+		}
+		if err := d.retries.Wait(d.ctx, err); err != nil {
+			return 0, err
+		}
+		if err := d.connect(); err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (d *download) read(p []byte) (int, error) {
+	if d.skip > 0 {
+		_, err := io.CopyN(io.Discard, d.body, d.skip)
+		if d.skip = 0; err != nil && !errors.Is(err, io.EOF) {
+			return 0, err
+		}
+	}
+	return d.body.Read(p)
+}
+
+func (d *download) Close() error {
+	d.cancel()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.body.Close()
+}
