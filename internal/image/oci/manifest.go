@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -21,6 +22,8 @@ type Manifest struct {
 	Manifests     []v1.Descriptor   `json:"manifests"`
 	Subject       *v1.Descriptor    `json:"subject"`
 	Annotations   map[string]string `json:"annotations"`
+
+	Raw []byte `json:"-"` // the bytes that were parsed
 }
 
 // ParseManifest reads raw. MediaType is always set: from the document, else
@@ -29,9 +32,9 @@ type Manifest struct {
 func ParseManifest(declared types.MediaType, raw []byte) (*Manifest, error) {
 	generic := declared == "" || declared == "application/json" || declared == "application/octet-stream" || declared == "text/plain"
 	if !generic && !declared.IsImage() && !declared.IsIndex() {
-		return &Manifest{MediaType: declared}, nil
+		return &Manifest{MediaType: declared, Raw: raw}, nil
 	}
-	var m Manifest
+	m := Manifest{Raw: raw}
 	if err := json.Unmarshal(raw, &m); err != nil {
 		return nil, fmt.Errorf("malformed manifest: %w", err)
 	}
@@ -60,6 +63,15 @@ func ParseManifest(declared types.MediaType, raw []byte) (*Manifest, error) {
 		}
 	}
 	return &m, nil
+}
+
+// ReadManifest reads the manifest at desc, with a store's Manifest method, and parses it.
+func ReadManifest(ctx context.Context, read func(context.Context, v1.Descriptor) ([]byte, error), desc v1.Descriptor) (*Manifest, error) {
+	raw, err := read(ctx, desc)
+	if err != nil {
+		return nil, err
+	}
+	return ParseManifest(desc.MediaType, raw)
 }
 
 // Blobs returns the config and the layers.
