@@ -1,4 +1,5 @@
-// Package text reads text files however an editor saved them.
+// Package text reads text however an editor saved it, and makes text from
+// outside safe to print.
 package text
 
 import (
