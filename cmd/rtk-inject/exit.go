@@ -24,6 +24,8 @@ const ownFailureCode = "own-failure-code"
 
 type usageError struct{ error }
 
+func (e usageError) Unwrap() error { return e.error }
+
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // exitError sets the exit code. If err is nil, nothing is printed.
@@ -41,12 +43,13 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	}
 	if exit, ok := errors.AsType[exitError](err); ok {
 		if exit.err != nil {
-			a.console.fail(exit.err)
+			a.console.fail(withHints(exit.err))
 		}
 		return exit.code
 	}
 
 	code := exitFailed
+	err = withHints(err)
 	_, isUsage := errors.AsType[usageError](err)
 	switch {
 	case ctx.Err() != nil:

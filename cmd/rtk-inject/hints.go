@@ -1,0 +1,46 @@
+package main
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
+)
+
+// A hint returns the next step for an error that it knows, and "" for any
+// other. Libraries name no flag, so this is where an error meets its flag.
+type hint func(error) string
+
+// ifIs gives advice for a sentinel.
+func ifIs(target error, advice string) hint {
+	return func(err error) string {
+		if errors.Is(err, target) {
+			return advice
+		}
+		return ""
+	}
+}
+
+// ifAs gives advice for a type of error.
+func ifAs[E error](advise func(E) string) hint {
+	return func(err error) string {
+		if typed, ok := errors.AsType[E](err); ok {
+			return advise(typed)
+		}
+		return ""
+	}
+}
+
+// withHints returns err with each hint for it on a line of its own.
+func withHints(err error) error {
+	var lines []string
+	for _, hint := range slices.Concat(imageHints, rtkHints, networkHints, storeHints, mirrorHints, serveHints, hostHints, checkHints) {
+		if line := hint(err); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	if len(lines) == 0 {
+		return err
+	}
+	return text.WithLines(err, lines...)
+}
