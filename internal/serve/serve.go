@@ -92,11 +92,11 @@ func New(config Config) (s *Server, err error) {
 	s.blobSizes.Remember = 8192
 	s.metrics = newMetrics(s)
 	for _, release := range config.Releases {
-		m, err := newMaker(release, config.Image)
+		injector, err := container.New(release, config.Image)
 		if err != nil {
 			return nil, err
 		}
-		s.makers = append(s.makers, m)
+		s.makers = append(s.makers, &maker{injector, release.Version(), injector.Key()})
 	}
 	if config.HtpasswdFile != "" {
 		if s.users, err = watch(s.Log, func() (*users, error) { return readHtpasswd(config.HtpasswdFile) }, config.HtpasswdFile); err != nil {

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -24,18 +23,7 @@ import (
 type maker struct {
 	*container.Injector
 	version string
-	// recipe keeps apart, in one store, twins that were made with other options.
-	recipe string
-}
-
-func newMaker(release *verify.Release, opts container.Options) (*maker, error) {
-	injector, err := container.New(release, opts)
-	if err != nil {
-		return nil, err
-	}
-	opts.CacheDir, opts.Created = "", opts.Created.UTC()
-	recipe, err := json.Marshal([]any{opts, release.Digests("")})
-	return &maker{injector, release.Version(), oci.Describe("", recipe).Digest.Hex}, err
+	key     string // keeps apart, in one store, twins that were made with other options
 }
 
 func (m *maker) suffix() string { return "-rtk" + m.version }
@@ -56,7 +44,7 @@ func (s *Server) splitTag(tag string) (string, *maker, error) {
 }
 
 func (s *Server) twin(ctx context.Context, repo *repository, baseTag string, m *maker) (*record, error) {
-	key := "twin " + baseTag + m.suffix() + " " + m.recipe
+	key := "twin " + baseTag + m.suffix() + " " + m.key
 	return s.answer(ctx, question{repo, key, s.store.getManifest, func(ctx context.Context, last *record, reached func()) (*record, error) {
 		base, err := s.findBase(ctx, repo, baseTag, m)
 		if err != nil {

@@ -1,0 +1,100 @@
+package container
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+)
+
+// laterOptions are the options that change an image and are newer than format 1.
+// Both hashes below embed them. Every field is omitted when unset, so that a
+// release that gains an option leaves older twins and stores current.
+type laterOptions struct{}
+
+// laterOptions is for one architecture, or for all if arch is empty. A file
+// goes in by its content, never by its path.
+func (in *Injector) laterOptions(arch string) laterOptions {
+	return laterOptions{}
+}
+
+// recipe hashes all that decides a twin besides its base. For a single image
+// arch is its architecture; for an index it is empty, and the hash covers the
+// choice of platforms too.
+func (in *Injector) recipe(base store.Image, arch string) string {
+	var r struct {
+		Format      string            `json:"format"`
+		Version     string            `json:"version"`
+		Digests     []digest.Digest   `json:"digests"`
+		NoScan      bool              `json:"noScan,omitempty"`
+		Env         []string          `json:"env,omitempty"`
+		Labels      map[string]string `json:"labels,omitempty"`
+		BaseName    string            `json:"baseName,omitempty"`
+		Created     string            `json:"created,omitempty"`
+		Platforms   []string          `json:"platforms,omitempty"`
+		Unsupported Policy            `json:"unsupported,omitempty"`
+		laterOptions
+	}
+	r.Format, r.Version, r.Digests = twin.Format, in.rtk.Version(), in.rtk.Digests(arch)
+	r.NoScan, r.Env, r.Labels = in.opts.NoScan, in.opts.Env, in.opts.Labels
+	r.BaseName, r.Created, r.laterOptions = in.baseName(base), in.created(), in.laterOptions(arch)
+	if arch == "" {
+		for _, p := range in.opts.Platforms {
+			r.Platforms = append(r.Platforms, oci.Normalize(p).String())
+		}
+		slices.Sort(r.Platforms)
+		r.Platforms, r.Unsupported = slices.Compact(r.Platforms), in.opts.Unsupported
+	}
+	return digest.FromBytes(rawjson.Encode(r)).String()
+}
+
+// Key stands for rtk's digests and every option that changes an image, whatever
+// the base. It is the same in later releases, so twins can be filed under it.
+func (in *Injector) Key() string {
+	o := in.opts
+	encoded, _ := json.Marshal([]any{struct { // Options as they were in format 1
+		Platforms      []v1.Platform
+		Unsupported    Policy
+		NoScan         bool
+		Env            []string
+		Labels         map[string]string
+		RecordBaseName bool
+		BaseName       string
+		Created        time.Time
+		CacheDir       string
+		laterOptions
+	}{
+		o.Platforms, o.Unsupported, o.NoScan, o.Env, o.Labels, o.RecordBaseName, o.BaseName, o.Created.UTC(), "",
+		in.laterOptions(""),
+	}, in.rtk.Digests("")})
+	return digest.FromBytes(encoded).Encoded()
+}
+
+// baseName is the base.name annotation, or empty.
+func (in *Injector) baseName(base store.Image) string {
+	if !in.opts.RecordBaseName {
+		return ""
+	} else if in.opts.BaseName != "" {
+		return in.opts.BaseName
+	}
+	repository, tag := oci.SplitName(base.Name)
+	tag, _ = SplitTag(tag) // a twin stands for its base
+	if ref, err := store.ParseRef("docker://" + repository + ":" + tag); err == nil {
+		return ref.String()
+	}
+	return ""
+}
+
+func (in *Injector) created() string {
+	if in.opts.Created.IsZero() {
+		return ""
+	}
+	return in.opts.Created.UTC().Format("2006-01-02T15:04:05Z")
+}

@@ -1,0 +1,70 @@
+package container
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// recipeOf returns both hashes for a pinned release.
+func recipeOf(opts Options) (key, label string) {
+	in := kit.Must(New(kit.Must(verify.Open(verify.Options{Version: "0.50.0"})), opts))
+	return in.Key(), in.recipe(store.Image{Name: "example.com/app:1"}, "")
+}
+
+func TestKeysOfFormat1StayTheSame(t *testing.T) {
+	for want, opts := range map[string]Options{
+		"820c675c00f528c9d61e4645bd9482d2c92b92e808a68f2b41555ff4e7e47bbc": {Unsupported: Drop, Labels: map[string]string{}, CacheDir: "any"},
+		"3aa40fe5022492321046b45c0b813fada1826ebf014ae95d1f453d7fc1e0a502": {
+			Platforms: []v1.Platform{{OS: "linux", Architecture: "arm64"}}, Unsupported: Keep, NoScan: true,
+			Env: []string{"A=<1>"}, Labels: map[string]string{"b": "2"}, RecordBaseName: true, BaseName: "x",
+			Created: time.Unix(1700000000, 0),
+		},
+	} {
+		if got, _ := recipeOf(opts); got != want {
+			t.Errorf("%+v has the key %s, want %s", opts, got, want)
+		}
+	}
+}
+
+// A new field of Options needs a row in one of the two lists.
+func TestEveryOptionThatChangesAnImageChangesTheRecipe(t *testing.T) {
+	leavesImageAlone := []string{"CacheDir"}
+	changesImage := map[string]Options{
+		"Platforms":      {Platforms: []v1.Platform{{OS: "linux", Architecture: "amd64"}}},
+		"Unsupported":    {Unsupported: Keep},
+		"NoScan":         {NoScan: true},
+		"Env":            {Env: []string{"A=1"}},
+		"Labels":         {Labels: map[string]string{"a": "1"}},
+		"RecordBaseName": {RecordBaseName: true},
+		"BaseName":       {RecordBaseName: true, BaseName: "other"},
+		"Created":        {Created: time.Unix(1, 0)},
+	}
+
+	key, label := recipeOf(Options{})
+	seen := map[string]string{key: "no option", label: "no option"}
+	for field := range reflect.TypeFor[Options]().Fields() {
+		if !field.IsExported() || slices.Contains(leavesImageAlone, field.Name) {
+			continue
+		}
+		opts, listed := changesImage[field.Name]
+		if !listed {
+			t.Errorf("Options.%s is in neither list; if it changes an image, add it to laterOptions too", field.Name)
+			continue
+		}
+		key, label := recipeOf(opts)
+		for _, hash := range []string{key, label} {
+			if other, taken := seen[hash]; taken {
+				t.Errorf("%s gives the same hash as %s", field.Name, other)
+			}
+			seen[hash] = field.Name
+		}
+	}
+}
