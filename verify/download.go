@@ -32,7 +32,7 @@ var errNoAsset = errors.New("no such release asset")
 // With an empty dir it fills the cache. It returns the files' relative paths.
 func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]string, error) {
 	if len(r.opts.Files) > 0 {
-		return nil, fmt.Errorf("%w: there is nothing to fetch when rtk is given as a file; leave out --rtk-file and RTK_INJECT_RTK_FILE", ErrOptions)
+		return nil, fmt.Errorf("%w: there is nothing to fetch when rtk is given as a file", ErrOptions)
 	}
 	var paths, fetched []string
 	for _, b := range r.builds {
@@ -47,7 +47,7 @@ func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]str
 		}
 		path := filepath.Join("v"+r.Version(), b.asset)
 		if dir == "" {
-			err = r.cache().Put(cache.Releases, r.cacheKey(b, sum), data)
+			err = r.keep(b, sum, data)
 		} else if err = os.MkdirAll(filepath.Join(dir, "v"+r.Version()), 0o777); err == nil {
 			err = renameio.WriteFile(filepath.Join(dir, path), data, 0o666)
 		}
@@ -90,10 +90,8 @@ func (r *Release) loadPatiently(ctx context.Context, b build) (*Binary, error) {
 func (r *Release) load(ctx context.Context, b build) (*Binary, error) {
 	// An executable with a pin of its own is cached bare, to save unpacking it.
 	bare := b.binary != "" && !hasEditions(r.Version())
-	if bare {
-		if data, ok := r.cached(b, b.binary); ok {
-			return newBinary(r.Version(), data, b.binary)
-		}
+	if data, ok := r.cached(b, b.binary); ok && bare {
+		return newBinary(r.Version(), data, b.binary)
 	}
 	data, sum, err := r.archive(ctx, b)
 	if err != nil {
@@ -104,11 +102,12 @@ func (r *Release) load(ctx context.Context, b build) (*Binary, error) {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", b.asset, err)
 	case b.binary != "" && bin.digest != b.binary:
-		return nil, mismatch("rtk in "+b.asset, bin.digest, []digest.Digest{b.binary}, "the built-in pins disagree with each other; please report this")
+		return nil, mismatch("rtk in "+b.asset, ErrChecksum, bin.digest, []digest.Digest{b.binary},
+			"the built-in pins disagree with each other; please report this")
 	case bin.elf.Arch != b.arch:
 		return nil, fmt.Errorf("%s holds a build for %s, not %s; check the mirror", b.asset, bin.elf.Arch, b.arch)
 	case bare:
-		_ = r.cache().Put(cache.Releases, r.cacheKey(b, b.binary), bin.data)
+		_ = r.keep(b, b.binary, bin.data)
 	}
 	return bin, nil
 }
@@ -125,7 +124,7 @@ func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, 
 	for range 3 { // a broken or garbled transfer may be a passing fault
 		data, again, err := r.download(ctx, b.asset)
 		if err != nil {
-			failure = fmt.Errorf("download %s: %w\ncheck that URL, or name another with --rtk-url; a file at hand can be given as --rtk-file", r.location(b.asset), err)
+			failure = fmt.Errorf("%w %s: %w", ErrDownload, r.location(b.asset), err)
 			if again {
 				continue
 			}
@@ -133,10 +132,11 @@ func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, 
 		}
 		sum := digest.FromBytes(data)
 		if slices.Contains(b.accept, sum) {
-			_ = r.cache().Put(cache.Releases, r.cacheKey(b, sum), data)
+			_ = r.keep(b, sum, data)
 			return data, sum, nil
 		}
-		failure = mismatch(r.location(b.asset), sum, b.accept, "the download was discarded; check the mirror and the digests given")
+		failure = mismatch(r.location(b.asset), ErrChecksum, sum, b.accept,
+			"the download was discarded; check the mirror and the digests given")
 		if sum == lastSum {
 			break
 		}
@@ -166,17 +166,16 @@ func (r *Release) download(ctx context.Context, asset string) (data []byte, agai
 	} else if err != nil {
 		return nil, false, err
 	}
-	body := resp.Body
-	defer func() { body.Close() }()
+	defer func() { resp.Body.Close() }() // whichever body is there by then
 	if resp.StatusCode == http.StatusNotFound {
 		return nil, false, fmt.Errorf("%w (404)", errNoAsset)
 	} else if resp.StatusCode != http.StatusOK {
 		return nil, false, errors.New(resp.Status)
 	}
 	if r.opts.Progress != nil {
-		body = r.opts.Progress("downloading rtk "+r.Version(), resp.ContentLength, body)
+		resp.Body = r.opts.Progress("downloading rtk "+r.Version(), resp.ContentLength, resp.Body)
 	}
-	data, err = readBounded(body, resp.ContentLength)
+	data, err = readBounded(resp.Body, resp.ContentLength)
 	return data, ctx.Err() == nil && !errors.Is(err, errTooLarge), err
 }
 
@@ -195,11 +194,11 @@ func (r *Release) location(asset string) string {
 
 // cached trusts the cache no more than a download.
 func (r *Release) cached(b build, want digest.Digest) ([]byte, bool) {
-	data, ok := r.cache().Get(cache.Releases, r.cacheKey(b, want))
+	data, ok := cache.Dir(r.opts.CacheDir).Get(cache.Releases, b.asset+"@"+want.String())
 	return data, ok && digest.FromBytes(data) == want
 }
 
-func (r *Release) cache() cache.Dir { return cache.Dir(r.opts.CacheDir) }
-
-// cacheKey names the asset too: one list of digests may serve several assets.
-func (r *Release) cacheKey(b build, sum digest.Digest) string { return b.asset + "@" + sum.String() }
+// keep caches data under the asset's name too: one list of digests may serve several assets.
+func (r *Release) keep(b build, sum digest.Digest, data []byte) error {
+	return cache.Dir(r.opts.CacheDir).Put(cache.Releases, b.asset+"@"+sum.String(), data)
+}

@@ -2,7 +2,6 @@ package verify
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -38,24 +37,25 @@ func (r *Release) fileBuilds(pins []Pin, sums []checksum) ([]build, error) {
 func (r *Release) fileBuild(file string, pins []Pin, sums []checksum) (build, error) {
 	data, err := readFile(file)
 	if err != nil {
-		return build{}, fmt.Errorf("read rtk: %w", err)
+		return build{}, fmt.Errorf("read rtk from %s: %w", file, err)
 	}
 	sum := digest.FromBytes(data)
 	b := build{asset: file, accept: []digest.Digest{sum}}
 
 	if len(pins) == 0 {
 		if want := vouchedFor(filepath.Base(file), sums); !slices.Contains(want, sum) {
-			return build{}, mismatch(file, sum, want, "fetch the file again, or correct the digest")
+			return build{}, mismatch(file, ErrChecksum, sum, want, "fetch the file again, or correct the digest")
 		}
-	} else if pin, ok := matchPin(pins, sum); !ok {
-		want, hint := pinDigests(pins, isArchive(data)), ownBuildHint
-		if len(want) == 0 {
-			want, hint = pinDigests(pins, true), "only this version's release archives are pinned, so pass the archive"
+	} else if i := slices.IndexFunc(pins, func(p Pin) bool { return p.has(sum) }); i < 0 {
+		subject := file + " is not rtk " + r.Version()
+		if want := pinDigests(pins, isArchive(data)); len(want) > 0 {
+			return build{}, mismatch(subject, ErrPinned, sum, want)
 		}
-		return build{}, mismatch(file+" is not rtk "+r.Version(), sum, want, hint)
-	} else if !hasEditions(pin.Version) {
+		return build{}, mismatch(subject, ErrChecksum, sum, pinDigests(pins, true),
+			"only this version's release archives are pinned, so pass the archive")
+	} else if !hasEditions(r.Version()) {
 		// The archive holds the executable alone, so both make the same image.
-		b.accept[0] = pin.Archive
+		b.accept[0] = pins[i].Archive
 	}
 
 	if b.file, err = newBinary(r.Version(), data, sum); err != nil {
@@ -80,14 +80,7 @@ func vouchedFor(name string, sums []checksum) []digest.Digest {
 	return all
 }
 
-func matchPin(pins []Pin, sum digest.Digest) (Pin, bool) {
-	for _, p := range pins {
-		if sum == p.Archive || sum == p.Binary {
-			return p, true
-		}
-	}
-	return Pin{}, false
-}
+func (p Pin) has(sum digest.Digest) bool { return sum == p.Archive || sum == p.Binary }
 
 func pinDigests(pins []Pin, ofArchives bool) []digest.Digest {
 	var all []digest.Digest
@@ -111,11 +104,7 @@ func readFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := readBounded(f, info.Size())
-	if errors.Is(err, errTooLarge) {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return data, err
+	return readBounded(f, info.Size())
 }
 
 var errTooLarge = fmt.Errorf("over the limit of %d MiB, so it is no rtk", maxSize>>20)

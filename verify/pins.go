@@ -46,10 +46,6 @@ func Pins() []Pin {
 	return pins
 }
 
-func pinsOf(version string) []Pin {
-	return slices.DeleteFunc(Pins(), func(p Pin) bool { return p.Version != version })
-}
-
 // target is a Linux build that rtk publishes.
 type target struct {
 	triple, arch string

@@ -15,12 +15,12 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 var (
@@ -30,6 +30,14 @@ var (
 	ErrNoBuild = errors.New("no build")
 	// ErrOptions means that the Options cannot name a release.
 	ErrOptions = errors.New("cannot tell which rtk to use")
+	// ErrNoDigest is the ErrOptions of a version that has neither a pin nor a given digest.
+	ErrNoDigest = fmt.Errorf("%w: the version has no pin", ErrOptions)
+	// ErrNoAssets is the ErrOptions of checksums that name nothing to download.
+	ErrNoAssets = fmt.Errorf("%w: the checksums list no Linux asset", ErrOptions)
+	// ErrPinned is the ErrChecksum of other bytes under a pinned version.
+	ErrPinned = fmt.Errorf("%w with the pin", ErrChecksum)
+	// ErrDownload means that rtk could not be downloaded.
+	ErrDownload = errors.New("download")
 )
 
 // Options say which rtk is meant. The zero value is the default version,
@@ -94,16 +102,14 @@ func Open(opts Options) (_ *Release, err error) {
 	if err != nil {
 		return nil, err
 	}
+	pins := slices.DeleteFunc(Pins(), func(p Pin) bool { return p.Version != opts.Version })
+	if err := agreeWithPins(sums, pins); err != nil {
+		return nil, err
+	}
 	r := &Release{opts: opts}
-	pins := pinsOf(opts.Version)
 	switch {
 	case len(pins) == 0 && len(sums) == 0:
-		return nil, fmt.Errorf("%w: version %s has no pin; vouch for it with --rtk-sha256 or --rtk-checksums, or pick one from `rtk-inject rtk list`", ErrOptions, opts.Version)
-	case len(pins) > 0:
-		err = agreeWithPins(sums, pins)
-	}
-	switch {
-	case err != nil:
+		return nil, fmt.Errorf("%w (%s)", ErrNoDigest, opts.Version)
 	case len(opts.Files) > 0:
 		r.builds, err = r.fileBuilds(pins, sums)
 	case len(pins) > 0:
@@ -119,13 +125,11 @@ func Open(opts Options) (_ *Release, err error) {
 	return r, nil
 }
 
-const ownBuildHint = "a pinned version means the pinned bytes, so give your own build its own --rtk-version and its --rtk-sha256"
-
 func agreeWithPins(sums []checksum, pins []Pin) error {
 	for _, sum := range sums {
 		named := slices.DeleteFunc(slices.Clone(pins), func(p Pin) bool { return sum.name != "" && sum.name != p.Asset })
-		if _, ok := matchPin(named, sum.digest); !ok && len(named) > 0 {
-			return mismatch("the digest given for rtk "+pins[0].Version, sum.digest, pinDigests(named, true), ownBuildHint)
+		if len(named) > 0 && !slices.ContainsFunc(named, func(p Pin) bool { return p.has(sum.digest) }) {
+			return mismatch("the digest given for rtk "+pins[0].Version, ErrPinned, sum.digest, pinDigests(named, true))
 		}
 	}
 	return nil
@@ -148,7 +152,7 @@ func vouchedBuilds(version string, sums []checksum) ([]build, error) {
 		}
 	}
 	if len(builds) == 0 {
-		return nil, fmt.Errorf("%w: the checksums list no Linux asset such as %s; pass the file itself with --rtk-file", ErrOptions, targets[0].asset(version))
+		return nil, fmt.Errorf("%w such as %s", ErrNoAssets, targets[0].asset(version))
 	}
 	return builds, nil
 }
@@ -185,16 +189,17 @@ func (r *Release) Binary(ctx context.Context, arch string) (*Binary, error) {
 			}
 		}
 		if len(r.opts.Files) > 0 {
-			return nil, fmt.Errorf("rtk %s has %w for %s among the files given; pass another --rtk-file", r.Version(), ErrNoBuild, arch)
+			return nil, fmt.Errorf("rtk %s has %w for %s among the files given", r.Version(), ErrNoBuild, arch)
 		}
 		return nil, fmt.Errorf("rtk %s has %w for %s", r.Version(), ErrNoBuild, arch)
 	})
 }
 
-func mismatch(subject string, got digest.Digest, want []digest.Digest, hint string) error {
-	var wanted []string
+// mismatch shows both sides of a failed comparison, and then any advice.
+func mismatch(subject string, cause error, got digest.Digest, want []digest.Digest, advice ...string) error {
+	lines, label := []string{"  got  " + got.String()}, "  want "
 	for _, d := range want {
-		wanted = append(wanted, d.String())
+		lines, label = append(lines, label+d.String()), "    or "
 	}
-	return fmt.Errorf("%s: %w\n  got  %s\n  want %s\n%s", subject, ErrChecksum, got, strings.Join(wanted, "\n    or "), hint)
+	return text.WithLines(fmt.Errorf("%s: %w", subject, cause), append(lines, advice...)...)
 }

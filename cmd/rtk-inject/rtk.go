@@ -60,6 +60,8 @@ that folder, to carry to a machine without internet: there, pass it as --rtk-url
 			dir := filepath.Join(args...)
 			if dir == "" && a.cacheDir == "" {
 				return usagef("there is no cache folder; name DIR or --cache-dir")
+			} else if len(rtk.Files) > 0 {
+				return usagef("there is nothing to fetch when rtk is given as a file; leave out --rtk-file and RTK_INJECT_RTK_FILE")
 			}
 			platforms, err := parsePlatforms(platformFlags)
 			if err != nil {
