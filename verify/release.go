@@ -28,6 +28,9 @@ var (
 	ErrChecksum = errors.New("checksum mismatch")
 	// ErrNoBuild means that a release has no build for an architecture.
 	ErrNoBuild = errors.New("no build")
+	// ErrNoFile comes with ErrNoBuild where rtk is published for the
+	// architecture, but Options.Files leave it out.
+	ErrNoFile = errors.New("among the files given")
 	// ErrOptions means that the Options cannot name a release.
 	ErrOptions = errors.New("cannot tell which rtk to use")
 	// ErrNoDigest is the ErrOptions of a version that has neither a pin nor a given digest.
@@ -188,8 +191,9 @@ func (r *Release) Binary(ctx context.Context, arch string) (*Binary, error) {
 				return bin, err
 			}
 		}
-		if len(r.opts.Files) > 0 {
-			return nil, fmt.Errorf("rtk %s has %w for %s among the files given", r.Version(), ErrNoBuild, arch)
+		published := slices.ContainsFunc(targets, func(t target) bool { return t.arch == arch })
+		if published && len(r.opts.Files) > 0 {
+			return nil, fmt.Errorf("rtk %s has %w for %s %w", r.Version(), ErrNoBuild, arch, ErrNoFile)
 		}
 		return nil, fmt.Errorf("rtk %s has %w for %s", r.Version(), ErrNoBuild, arch)
 	})

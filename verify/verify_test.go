@@ -72,8 +72,11 @@ func TestFiles(t *testing.T) {
 	if !kit.Must(release.Binary(t.Context(), "amd64")).ELF().Static() {
 		t.Error("the static build was not preferred")
 	}
-	if _, err := release.Binary(t.Context(), "arm64"); !errors.Is(err, verify.ErrNoBuild) {
-		t.Errorf("an architecture without a file: %v", err)
+	for arch, published := range map[string]bool{"arm64": true, "arm": false, "s390x": false} {
+		_, err := release.Binary(t.Context(), arch)
+		if !errors.Is(err, verify.ErrNoBuild) || errors.Is(err, verify.ErrNoFile) != published {
+			t.Errorf("%s without a file: %v", arch, err)
+		}
 	}
 }
 
