@@ -1,7 +1,8 @@
+SHELL := bash
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build demo test lint e2e soak fuzz bench
+.PHONY: build demo test race lint api e2e soak fuzz bench
 
 build: ## both commands, into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -12,8 +13,15 @@ demo: build ## patches an image in an embedded registry; takes RTK_FILE=FILE or 
 test: ## needs no network, no root and no daemon
 	go test ./...
 
+race: ## the same tests under the race detector, which needs a C compiler
+	. scripts/tools.sh && { command -v cc >/dev/null || debian_packages gcc libc6-dev; }
+	CGO_ENABLED=1 go test -race ./...
+
 lint:
 	scripts/lint.sh
+
+api: ## the public packages still offer all that was released
+	scripts/check-api.sh
 
 e2e: ## installs and drives the real peers; needs Debian and root
 	e2e/run.sh

@@ -1,0 +1,4 @@
+model: example # kept
+plugins:
+  enabled:
+    - rtk-hook

@@ -1,0 +1,175 @@
+"""Connects Hermes to rtk-hook. `rtk-hook install hermes` writes this file.
+
+rtk-hook makes the decision. This plugin adds what only code inside Hermes can
+know: the true backend, what Hermes's own guards make of a rewrite, and whether
+a human would be asked.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import subprocess
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+COMMAND_FILE = Path(__file__).with_name("hook.json")
+TOOLS = ("terminal", "terminal_remote")
+# Above rtk-hook's own limits, and below the 30 s at which Hermes blocks the tool.
+TIMEOUT_SECONDS = 10
+# Hermes's checks on the text of a command. Not every version has each one.
+GUARDS = (
+    ("tools.approval", "detect_hardline_command"),
+    ("tools.approval", "detect_dangerous_command"),
+    ("tools.approval", "_match_user_deny_rule"),
+    ("tools.terminal_tool", "_foreground_background_guidance"),
+)
+
+Json = dict[str, Any]
+
+
+# The profiles whose last reply asked for results. The others cost no second call.
+budgeted: set[str] = set()
+
+
+def register(ctx: Any) -> None:
+    ctx.register_hook("pre_tool_call", pre_tool_call)
+    ctx.register_hook("transform_tool_result", transform_tool_result)
+
+
+def pre_tool_call(tool_name: Any = None, args: Any = None, **event: Any) -> Json | None:
+    """Never raises, since Hermes blocks the tool if a callback does."""
+    if tool_name not in TOOLS or not isinstance(args, dict):
+        return None
+    try:
+        reply = ask("pre_tool_call", tool_name, args, event)
+        if tool_name == "terminal":
+            (budgeted.add if reply.get("rtk_hook") else budgeted.discard)(profile())
+        reply.pop("rtk_hook", None)
+        if not reply:
+            return None
+        if reply["action"] == "modify":
+            return modify(args, reply)
+        if reply["action"] == "approve" and asks_a_human():
+            return reply
+        if reply["action"] == "approve":
+            return block(f"{reply['message']}, and Hermes would ask none. Next: the owner runs the command")
+        return block(reply["message"])
+    except Exception as error:  # noqa: BLE001
+        if must_guard():
+            return block(f"rtk-hook's publish guard: the command is blocked, because the hook cannot judge it: {error}")
+        log.warning("rtk-hook: the command runs unchanged: %s", error)
+        return None
+
+
+def transform_tool_result(tool_name: Any = None, args: Any = None, result: Any = None, **event: Any) -> str | None:
+    """Applies the budgets, after Hermes has taken secrets out of the output."""
+    try:
+        if tool_name != "terminal" or not budgeted or profile() not in budgeted:
+            return None
+        fields = json.loads(result)
+        reply = ask("transform_tool_result", tool_name, args, event, fields.get("output"))
+        return json.dumps({**fields, "output": reply["output"]}, ensure_ascii=False) if reply else None
+    except Exception as error:  # noqa: BLE001
+        log.warning("rtk-hook: the output stands: %s", error)
+        return None
+
+
+def block(message: str) -> Json:
+    return {"action": "block", "message": message}
+
+
+def must_guard() -> bool:
+    """Reads bytes, so that a damaged file still counts."""
+    try:
+        return b"--publish-guard" in COMMAND_FILE.read_bytes()
+    except OSError:
+        return False
+
+
+def asks_a_human() -> bool:
+    """Hermes answers yes by itself with --yolo, and may in a cron job."""
+    try:
+        bypassed = hermes("tools.approval", "is_approval_bypass_active")()
+        return bool(hermes("tools.approval", "request_tool_approval")) and not bypassed and not os.getenv("HERMES_CRON_SESSION")
+    except Exception:  # noqa: BLE001
+        return False
+
+
+def ask(event_name: str, tool_name: str, args: Json, event: Json, output: Any = None) -> Json:
+    """Sends rtk-hook a shell hook's payload, with the backend and any output added."""
+    payload = {
+        "hook_event_name": event_name,
+        "tool_name": tool_name,
+        "tool_input": args,
+        "tool_response": output,
+        "session_id": event.get("session_id"),
+        "turn_id": event.get("turn_id"),
+        "tool_use_id": event.get("tool_call_id"),
+        "cwd": os.getcwd(),
+        "rtk_hook": {"backend": backend(event.get("task_id"))},
+    }
+    done = subprocess.run(
+        hook_command(),
+        input=json.dumps(payload, default=str).encode(),
+        capture_output=True,
+        env={**os.environ, "HERMES_HOME": profile()},
+        timeout=TIMEOUT_SECONDS,
+        check=True,
+    )
+    if done.stderr:
+        log.warning("%s", done.stderr.decode(errors="replace").strip())
+    return dict(json.loads(done.stdout or b"{}"))
+
+
+def hook_command() -> list[str]:
+    command = list(json.loads(COMMAND_FILE.read_bytes())["command"])
+    if not os.path.exists(command[0]):
+        command[0] = "rtk-hook"  # it has moved since it was installed
+    return command
+
+
+def profile() -> str:
+    """One process can serve many profiles, and its environment is the first one's."""
+    home = hermes("hermes_constants", "get_hermes_home")
+    return str(home()) if home else os.getenv("HERMES_HOME", "")
+
+
+def backend(task_id: Any) -> str:
+    """Asks the terminal tool for its backend. Returns "" when in doubt."""
+    try:
+        name = hermes("tools.terminal_tool", "_get_env_config")()["env_type"]
+        overrides = hermes("tools.terminal_tool", "resolve_task_overrides")
+        if overrides and overrides(task_id).get("env_type", name) != name:
+            return ""
+        return name if isinstance(name, str) else ""
+    except Exception as error:  # noqa: BLE001
+        log.warning("rtk-hook: cannot find the terminal backend: %s", error)
+        return ""
+
+
+def modify(args: Json, directive: Json) -> Json | None:
+    rewrite = directive["args"]["command"]
+    if verdicts(rewrite) != verdicts(args["command"]):
+        return None
+    if not hermes("hermes_cli.plugins", "_dispatch_pre_tool_call_hooks"):
+        # This Hermes ignores the directive, but runs these very arguments.
+        args["command"] = rewrite
+    return directive
+
+
+def verdicts(command: str) -> list[Any]:
+    guards = (hermes(module, name) for module, name in GUARDS)
+    return [guard(command) for guard in guards if guard]
+
+
+def hermes(module: str, name: str) -> Any:
+    """Finds a part of Hermes that is not a documented interface, or None."""
+    try:
+        return getattr(import_module(module), name, None)
+    except ImportError:
+        return None
