@@ -38,7 +38,7 @@ func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repos
 		return fromUpstream(err, "BLOB_UNKNOWN", "blob "+id)
 	}
 	return sendBlob(w, req, desc, func(offset int64) (io.ReadCloser, error) {
-		// Not promptly: a busy upstream may be slow to begin a download, yet finish it.
+		// No UpstreamTimeout here: a busy upstream may be slow to begin a download, yet finish it.
 		body, err := repo.BlobFrom(req.Context(), desc, offset)
 		if err != nil {
 			return nil, fromUpstream(err, "BLOB_UNKNOWN", "blob "+id)
@@ -49,7 +49,7 @@ func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repos
 
 // blobSize may answer a GET from memory, as upstream has its say in the download.
 func (s *Server) blobSize(req *http.Request, repo *repository, digest v1.Hash) (int64, error) {
-	ctx, cancel := s.promptly(req.Context())
+	ctx, cancel := s.withUpstreamTimeout(req.Context())
 	defer cancel()
 	ask := func() (int64, error) {
 		size, err := repo.BlobSize(ctx, digest)

@@ -1,26 +1,48 @@
 package serve
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
+
+// The errors that a caller may have advice for.
+var (
+	ErrNoUpstream = errors.New("there is no registry to serve")
+	ErrOpenToAll  = errors.New("is not on loopback, so anyone who reaches it could pull whatever this machine's logins can")
+	ErrAddress    = errors.New("cannot listen")
+	ErrStore      = errors.New("cannot open the store")
+	ErrNotAllowed = errors.New("not among the repositories that this registry serves")
+	ErrCleartext  = errors.New("passwords will cross the network in the clear, unless a proxy in front has TLS")
+)
+
+// ConfigError marks a Config as wrong in itself, on any machine.
+type ConfigError struct{ error }
+
+func (e ConfigError) Unwrap() error { return e.error }
+
+// PlainHTTPError is an http:// upstream that the client speaks to only over TLS.
+type PlainHTTPError string
+
+func (host PlainHTTPError) Error() string { return string(host) + " is reached only over TLS" }
 
 // refusal is an error as the distribution spec words it. Clients see nothing
 // else: other errors may name our files, logins and upstream's own words.
 type refusal struct {
-	status        int
-	code, message string
-	cause         error // for the log
+	status  int
+	code    string
+	message error // for the client
+	cause   error // for the log
 }
 
 func refuse(status int, code, format string, args ...any) *refusal {
-	return &refusal{status: status, code: code, message: fmt.Sprintf(format, args...)}
+	return &refusal{status: status, code: code, message: fmt.Errorf(format, args...)}
 }
 
 func (r *refusal) because(cause error) *refusal {
@@ -28,12 +50,8 @@ func (r *refusal) because(cause error) *refusal {
 	return r
 }
 
-func (r *refusal) Error() string {
-	if r.cause != nil {
-		return r.cause.Error()
-	}
-	return r.message
-}
+func (r *refusal) Error() string { return r.Unwrap().Error() }
+func (r *refusal) Unwrap() error { return cmp.Or(r.cause, r.message) }
 
 // comeAgain is a 429 because that is the one status that Podman, containerd
 // and crane all retry.
@@ -44,9 +62,9 @@ func comeAgain(why string) *refusal {
 // fromUpstream words a failure to get subject. The code is for its absence.
 func fromUpstream(err error, code, subject string) error {
 	switch {
-	case errors.Is(err, oci.ErrNotFound):
+	case errors.Is(err, store.ErrNotFound):
 		return refuse(http.StatusNotFound, code, "upstream has no %s", subject)
-	case errors.Is(err, registry.ErrDenied):
+	case errors.Is(err, store.ErrDenied):
 		return refuse(http.StatusForbidden, "DENIED", "upstream denies this registry access to %s; check that the repository exists", subject).because(err)
 	}
 	return refuse(http.StatusBadGateway, "UNAVAILABLE", "could not get %s from upstream; this registry's log says why", subject).because(err)
@@ -64,11 +82,12 @@ func (r *refusal) final() bool {
 	return r.status < http.StatusInternalServerError && r.status != http.StatusTooManyRequests
 }
 
-func (r *refusal) write(w http.ResponseWriter) {
+func (s *Server) writeRefusal(w http.ResponseWriter, r *refusal) {
 	if !r.final() {
 		w.Header().Set("Retry-After", "1")
 	}
-	writeJSON(w, r.status, map[string]any{"errors": []map[string]string{{"code": r.code, "message": r.message}}})
+	reason := map[string]string{"code": r.code, "message": text.Message(s.Explain(r.message))}
+	writeJSON(w, r.status, map[string]any{"errors": []any{reason}})
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) {

@@ -26,14 +26,14 @@ type users struct {
 	checking slots
 }
 
-func readHtpasswd(path string) (*users, error) {
-	data, err := os.ReadFile(path)
+func (s *Server) readHtpasswd() (*users, error) {
+	data, err := os.ReadFile(s.HtpasswdFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the htpasswd file: %w", err)
 	}
 	u, err := parseHtpasswd(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; make entries with `htpasswd -B`", path, err)
+		return nil, fmt.Errorf("%s: %w; make entries with `htpasswd -B`", s.HtpasswdFile, err)
 	}
 	return u, nil
 }

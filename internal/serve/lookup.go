@@ -67,7 +67,7 @@ func (s *Server) refresh(ctx context.Context, q question, reached func()) (*reco
 		if r := asRefusal(err); r.status == http.StatusNotFound {
 			s.store.remove(q.repo, q.key) // or an outage would bring it back
 		} else if !r.final() {
-			s.Log.Error("look-up failed", "repository", q.repo.name, "key", q.key, "error", err.Error())
+			s.Log.Error("look-up failed", "repository", q.repo.name, "key", q.key, "error", s.Explain(err))
 		}
 		return nil, err
 	}
@@ -87,8 +87,8 @@ func (s *Server) warnUnstored(err error) {
 	}
 }
 
-// promptly bounds a HEAD upstream, which the transport alone would retry for
+// withUpstreamTimeout bounds a HEAD upstream, which the transport alone would retry for
 // longer than a client waits.
-func (s *Server) promptly(ctx context.Context) (context.Context, context.CancelFunc) {
+func (s *Server) withUpstreamTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, s.UpstreamTimeout, fmt.Errorf("no answer from upstream in %s", s.UpstreamTimeout))
 }

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
@@ -43,7 +44,7 @@ func (s *Server) findManifest(ctx context.Context, repo *repository, id string) 
 	if err != nil {
 		return nil, err
 	} else if m != nil {
-		return s.twin(ctx, repo, base, m)
+		return s.twin(ctx, repo, id, base, m)
 	}
 	return s.answer(ctx, question{repo, "tag " + id, s.store.getManifest, func(ctx context.Context, _ *record, _ func()) (*record, error) {
 		return s.copyManifest(ctx, repo, id)
@@ -64,23 +65,24 @@ func (s *Server) byDigest(ctx context.Context, repo *repository, digest v1.Hash)
 }
 
 // resolve asks upstream what a tag or digest names.
-func (s *Server) resolve(ctx context.Context, repo *repository, id string) (v1.Descriptor, error) {
-	ctx, cancel := s.promptly(ctx)
+func (s *Server) resolve(ctx context.Context, repo *repository, id string) (store.Image, error) {
+	ctx, cancel := s.withUpstreamTimeout(ctx)
 	defer cancel()
-	desc, err := repo.Resolve(ctx, id)
+	image, err := repo.Resolve(ctx, id)
 	if err != nil {
-		return desc, fromUpstream(err, "MANIFEST_UNKNOWN", "manifest "+id)
+		return image, fromUpstream(err, "MANIFEST_UNKNOWN", "manifest "+id)
 	}
-	return desc, nil
+	return image, nil
 }
 
 // copyManifest returns upstream's manifest, and keeps it: Docker Hub counts
 // each download of one as a pull.
 func (s *Server) copyManifest(ctx context.Context, repo *repository, id string) (*record, error) {
-	desc, err := s.resolve(ctx, repo, id)
+	image, err := s.resolve(ctx, repo, id)
 	if err != nil {
 		return nil, err
 	}
+	desc := image.Descriptor
 	if asked, err := v1.NewHash(id); err == nil {
 		desc.Digest = asked // whatever upstream says that it is
 	}

@@ -11,16 +11,16 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
-	"github.com/rtk-inject/rtk-inject/internal/net/web"
+	"github.com/rtk-inject/rtk-inject/container/store"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 
 // The server itself is tested through the command, in cmd/rtk-inject. Nothing
 // here makes a request, which is what lets it use Docker Hub's names.
 
-func upstreams(specs, allow string) *Upstreams {
-	return kit.Must(NewUpstreams(strings.Fields(specs), strings.Fields(allow), kit.Must(web.New(web.Options{})), credentials.Login{}))
+func mustUpstreams(t testing.TB, specs, allow string) *upstreams {
+	client := kit.Must(store.NewClient(store.Options{}))
+	return kit.Must(newUpstreams(t.Context(), client, strings.Fields(specs), strings.Fields(allow)))
 }
 
 func TestNamesAndAllowPatterns(t *testing.T) {
@@ -44,7 +44,7 @@ func TestNamesAndAllowPatterns(t *testing.T) {
 		{"a.example b=[::1]:5000/x", "", "b/app", "[::1]:5000/x/app"},
 	} {
 		got := ""
-		repo, err := upstreams(test.specs, test.allow).open(test.asked, "")
+		repo, err := mustUpstreams(t, test.specs, test.allow).open(t.Context(), test.asked, "")
 		if err == nil {
 			got = repo.name
 		}
@@ -58,9 +58,9 @@ func FuzzNoRequestLeavesItsUpstream(f *testing.F) {
 	f.Add("/v2/app/manifests/1", "")
 	f.Add("/v2/b/../x/blobs/sha256:0", "b")
 	f.Add("/v2/c.example:1/app/tags/list", "c.example")
-	u := upstreams("a.example/one b=b.example/two", "")
+	u := mustUpstreams(f, "a.example/one b=b.example/two", "")
 	f.Fuzz(func(t *testing.T, path, namespace string) {
-		repo, err := u.open(parseRoute(path).name, namespace)
+		repo, err := u.open(t.Context(), parseRoute(path).name, namespace)
 		if err != nil {
 			return
 		}

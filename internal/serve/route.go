@@ -52,7 +52,7 @@ func (s *Server) handle(plain http.ResponseWriter, req *http.Request) {
 	if err != nil && !broken && left {
 		w.status = statusClientLeft
 	} else if err != nil && !broken {
-		asRefusal(err).write(w)
+		s.writeRefusal(w, asRefusal(err))
 	}
 
 	level := slog.LevelInfo
@@ -70,7 +70,7 @@ func (s *Server) handle(plain http.ResponseWriter, req *http.Request) {
 		attrs = append(attrs, slog.String("user", w.user))
 	}
 	if err != nil {
-		attrs = append(attrs, slog.String("error", err.Error()))
+		attrs = append(attrs, slog.Any("error", s.Explain(err)))
 	}
 	s.Log.LogAttrs(req.Context(), level, "request", attrs...)
 	s.metrics.request(route.kind, w.status, w.sent, took)
@@ -114,7 +114,7 @@ func (s *Server) dispatch(w *reply, req *http.Request, route route) (err error) 
 }
 
 func (s *Server) serveRepository(w http.ResponseWriter, req *http.Request, route route) error {
-	repo, err := s.Upstreams.open(route.name, req.URL.Query().Get("ns"))
+	repo, err := s.upstreams.open(req.Context(), route.name, req.URL.Query().Get("ns"))
 	if err != nil {
 		return err
 	}

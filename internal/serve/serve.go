@@ -1,8 +1,8 @@
 // Package serve is a read-only registry in which every image of an upstream
 // registry has a twin with rtk.
 //
-// All that outlives a request is in the store on disk, and is read from there
-// each time. That is what makes restarts and replicas agree.
+// Call [Listen], then [Server.Serve]. All that outlives a request is in the
+// store on disk and is read from there each time, so restarts and replicas agree.
 package serve
 
 import (
@@ -13,11 +13,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -30,12 +32,19 @@ const (
 	headerTimeout  = 10 * time.Second
 )
 
-// Config describes a Server. Only the files may be left out.
+// Config describes a Server. Only the files and Allow may be left out.
 type Config struct {
-	Upstreams *Upstreams
-	// Releases are what a suffix may name. Tag lists show the first one's twins.
-	Releases []*verify.Release
-	Image    container.Options
+	Address string // HOST:PORT
+	// AllowAnonymous lets a server off loopback do without HtpasswdFile.
+	AllowAnonymous bool
+
+	Client *store.Client
+	// Upstreams are each [ALIAS=]REGISTRY[/PREFIX]. With any patterns in Allow,
+	// only the repositories that match one are served.
+	Upstreams, Allow []string
+	// RTK is the release whose twins a tag list shows. A tag may name any pinned one.
+	RTK   verify.Options
+	Image container.Options
 	// CacheMaxSize is what Image.CacheDir is trimmed to after each build.
 	CacheMaxSize int64
 	StoreDir     string
@@ -55,11 +64,17 @@ type Config struct {
 	ShutdownTimeout time.Duration
 
 	Log *slog.Logger
+	// Explain adds the caller's advice to an error that is logged or sent.
+	Explain func(error) error
 }
 
 // Server is the registry.
 type Server struct {
 	Config
+	URL string
+
+	listener    net.Listener
+	upstreams   *upstreams
 	makers      []*maker
 	store       *diskStore
 	users       *watched[*users]          // nil if anyone may pull
@@ -86,32 +101,60 @@ func (s slots) acquire(ctx context.Context) error {
 
 func (s slots) release() { <-s }
 
-// New reads the files that config names, and opens the store. It uses no network.
-func New(config Config) (s *Server, err error) {
+// Listen reads the files that config names, opens the store and binds the address.
+func Listen(ctx context.Context, config Config) (s *Server, err error) {
 	s = &Server{Config: config, builds: make(slots, config.MaxBuilds), requests: make(slots, maxRequests)}
 	s.blobSizes.Remember = 8192
 	s.metrics = newMetrics(s)
-	for _, release := range config.Releases {
-		injector, err := container.New(release, config.Image)
-		if err != nil {
+	if s.upstreams, err = newUpstreams(ctx, s.Client, s.Upstreams, s.Allow); err != nil {
+		return nil, ConfigError{err}
+	}
+	address, err := s.checkAddress()
+	if err != nil {
+		return nil, ConfigError{err}
+	}
+	if s.makers, err = newMakers(s.RTK, s.Image); err != nil {
+		return nil, err
+	}
+	if s.HtpasswdFile != "" {
+		if s.users, err = watch(s.Log, s.readHtpasswd, s.HtpasswdFile); err != nil {
 			return nil, err
 		}
-		s.makers = append(s.makers, &maker{injector, release.Version(), injector.Key()})
 	}
-	if config.HtpasswdFile != "" {
-		if s.users, err = watch(s.Log, func() (*users, error) { return readHtpasswd(config.HtpasswdFile) }, config.HtpasswdFile); err != nil {
+	scheme := "http://"
+	if s.CertFile != "" {
+		scheme = "https://"
+		if s.certificate, err = watch(s.Log, s.readCertificate, s.CertFile, s.KeyFile); err != nil {
 			return nil, err
 		}
+	} else if s.users != nil && !address.IP.IsLoopback() {
+		s.Log.Warn(s.Explain(ErrCleartext).Error())
 	}
-	if config.CertFile != "" {
-		if s.certificate, err = watch(s.Log, s.readCertificate, config.CertFile, config.KeyFile); err != nil {
-			return nil, err
-		}
+	if s.store, err = openStore(s.StoreDir); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrStore, err)
 	}
-	if s.store, err = openStore(config.StoreDir); err != nil {
-		return nil, fmt.Errorf("open the store: %w; name a writable folder with --store", err)
+	if s.listener, err = net.ListenTCP("tcp", address); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrAddress, err)
 	}
+	s.URL = scheme + s.listener.Addr().String()
 	return s, nil
+}
+
+// checkAddress judges what will really be bound, whatever it is called.
+func (s *Server) checkAddress() (*net.TCPAddr, error) {
+	address, err := net.ResolveTCPAddr("tcp", s.Address)
+	if err != nil || s.Address == "" {
+		return nil, fmt.Errorf("%w on %q: want HOST:PORT, such as 127.0.0.1:5000", ErrAddress, s.Address)
+	}
+	if !address.IP.IsLoopback() && s.HtpasswdFile == "" && !s.AllowAnonymous {
+		return nil, fmt.Errorf("%s %w", s.Address, ErrOpenToAll)
+	}
+	for _, host := range s.upstreams.hosts() {
+		if strings.Replace(host, "localhost:", "127.0.0.1:", 1) == address.String() {
+			return nil, fmt.Errorf("%w on %s: the registry would be its own upstream", ErrAddress, address)
+		}
+	}
+	return address, nil
 }
 
 func (s *Server) readCertificate() (tls.Certificate, error) {
@@ -122,8 +165,10 @@ func (s *Server) readCertificate() (tls.Certificate, error) {
 	return pair, err
 }
 
-// Serve answers on l until ctx ends, and then lets the requests in flight finish.
-func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+// Serve answers until ctx ends, and then lets the requests in flight finish.
+func (s *Server) Serve(ctx context.Context) error {
+	defer s.listener.Close()
+	s.Log.Info("listening", "url", s.URL, "upstreams", s.upstreams.hosts(), "store", s.StoreDir)
 	defer s.jobs.open(context.WithoutCancel(ctx))()
 	server := &http.Server{
 		Handler:        http.HandlerFunc(s.handle),
@@ -133,7 +178,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		HTTP2:          &http.HTTP2Config{WriteByteTimeout: s.IdleTimeout},
 		ErrorLog:       slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
 	}
-	l = netutil.LimitListener(l, maxConnections)
+	l := netutil.LimitListener(s.listener, maxConnections)
 	failed := make(chan error, 1)
 	go func() {
 		if s.certificate == nil {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
 
 func (s *Server) serveTags(w http.ResponseWriter, req *http.Request, repo *repository, name string) error {
@@ -18,7 +19,7 @@ func (s *Server) serveTags(w http.ResponseWriter, req *http.Request, repo *repos
 		return refuse(http.StatusBadRequest, "PAGINATION_NUMBER_INVALID", "n must be a number, zero or more")
 	}
 	listed, err := s.answer(req.Context(), question{repo, tagListKey, s.store.get, func(ctx context.Context, _ *record, _ func()) (*record, error) {
-		tags, err := repo.Tags(ctx)
+		tags, err := repo.Names(ctx)
 		if err != nil {
 			return nil, fromUpstream(err, "NAME_UNKNOWN", "tags of "+name)
 		}
@@ -52,7 +53,7 @@ func (s *Server) withTwins(upstream []string) []string {
 			continue
 		}
 		tags = append(tags, tag)
-		if twin := tag + s.makers[0].suffix(); m == nil && oci.ValidTag(twin) && !oci.IsAttachmentTag(tag) {
+		if twin := twintag.Of(tag, s.makers[0].version); m == nil && oci.ValidTag(twin) && !oci.IsAttachmentTag(tag) {
 			tags = append(tags, twin)
 		}
 	}

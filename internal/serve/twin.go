@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 	"github.com/rtk-inject/rtk-inject/internal/version"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -26,27 +28,56 @@ type maker struct {
 	key     string // keeps apart, in one store, twins that were made with other options
 }
 
-func (m *maker) suffix() string { return "-rtk" + m.version }
+// newMakers returns a maker for the rtk that opts name, and then for every other
+// pinned one, unless files without a URL say to download nothing.
+func newMakers(opts verify.Options, image container.Options) ([]*maker, error) {
+	wanted := []verify.Options{opts}
+	if len(opts.Files) == 0 || opts.BaseURL != "" {
+		for _, pin := range verify.Pins() {
+			wanted = append(wanted, verify.Options{
+				Version: pin.Version, BaseURL: opts.BaseURL, CacheDir: opts.CacheDir, Client: opts.Client,
+			})
+		}
+	}
+	var makers []*maker
+	for _, opts := range wanted {
+		if slices.ContainsFunc(makers, func(m *maker) bool { return m.version == opts.Version }) {
+			continue
+		}
+		release, err := verify.Open(opts)
+		if err != nil {
+			return nil, err
+		}
+		injector, err := container.New(release, image)
+		if err != nil {
+			return nil, err
+		}
+		makers = append(makers, &maker{injector, release.Version(), injector.Key()})
+	}
+	return makers, nil
+}
 
 // splitTag returns a twin's base tag and maker, and no maker for another tag.
 func (s *Server) splitTag(tag string) (string, *maker, error) {
 	var known []string
 	for _, m := range s.makers {
-		if base, ok := strings.CutSuffix(tag, m.suffix()); ok {
+		if base, version := twintag.Split(tag, m.version); version == m.version {
 			return base, m, nil
 		}
 		known = append(known, m.version)
 	}
-	if _, unknown := container.SplitTag(tag); unknown != "" {
-		return "", nil, refuse(http.StatusNotFound, "MANIFEST_UNKNOWN", "this registry has no rtk %s; it has %s", unknown, strings.Join(known, ", "))
+	if _, unknown := twintag.Split(tag, ""); unknown != "" {
+		return "", nil, refuse(http.StatusNotFound, "MANIFEST_UNKNOWN",
+			"this registry has no rtk %s; it has %s", unknown, strings.Join(known, ", "))
 	}
 	return tag, nil, nil
 }
 
-func (s *Server) twin(ctx context.Context, repo *repository, baseTag string, m *maker) (*record, error) {
-	key := "twin " + baseTag + m.suffix() + " " + m.key
+// twin answers for tag, which is the twin of baseTag.
+func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string, m *maker) (*record, error) {
+	key := "twin " + tag + " " + m.key
 	return s.answer(ctx, question{repo, key, s.store.getManifest, func(ctx context.Context, last *record, reached func()) (*record, error) {
-		base, err := s.findBase(ctx, repo, baseTag, m)
+		base, err := s.findBase(ctx, repo, baseTag, tag)
 		if err != nil {
 			return nil, err
 		}
@@ -61,14 +92,14 @@ func (s *Server) twin(ctx context.Context, repo *repository, baseTag string, m *
 // findBase falls back on the twin's own tag, which is all that a repository
 // filled by add or mirror has. That image is a base like any other, so a tag
 // that merely looks like a twin's gets rtk too.
-func (s *Server) findBase(ctx context.Context, repo *repository, tag string, m *maker) (store.Image, error) {
-	desc, err := s.resolve(ctx, repo, tag)
+func (s *Server) findBase(ctx context.Context, repo *repository, baseTag, twinTag string) (store.Image, error) {
+	base, err := s.resolve(ctx, repo, baseTag)
 	if err != nil && asRefusal(err).status == http.StatusNotFound {
-		if own, ownErr := s.resolve(ctx, repo, tag+m.suffix()); ownErr == nil || !asRefusal(ownErr).final() {
-			desc, tag, err = own, tag+m.suffix(), ownErr
+		if own, err := s.resolve(ctx, repo, twinTag); err == nil || !asRefusal(err).final() {
+			return own, err
 		}
 	}
-	return store.Image{Descriptor: desc, Source: repo, Kind: store.Registry, Name: repo.name + ":" + tag}, err
+	return base, err
 }
 
 func (s *Server) build(ctx context.Context, repo *repository, base store.Image, m *maker) (twin *record, err error) {
@@ -88,7 +119,7 @@ func (s *Server) build(ctx context.Context, repo *repository, base store.Image, 
 		log.Warn(warning)
 	}
 	twin = &record{Content: result.Image.Descriptor, Base: base.Descriptor.Digest, Builder: version.String()}
-	if twin.manifest, err = s.keep(ctx, repo, result.Image.Source.(*store.Overlay), twin.Content, twin); err != nil {
+	if err := s.keep(ctx, repo, result.Image.Source.(*store.Overlay), twin); err != nil {
 		return nil, fmt.Errorf("store the twin of %s: %w", base.Name, err)
 	}
 	log.Info("built", "digest", twin.Content.Digest.String(), "baseDigest", twin.Base.String(), "seconds", time.Since(began).Seconds())
@@ -99,41 +130,39 @@ func (s *Server) build(ctx context.Context, repo *repository, base store.Image, 
 func buildRefusal(err error) error {
 	switch {
 	case errors.Is(err, container.ErrUnsupported), errors.Is(err, container.ErrNotImage), errors.Is(err, layer.ErrBadPath):
-		return refuse(http.StatusNotFound, "MANIFEST_UNKNOWN", "this tag can have no twin: %v", err)
+		return refuse(http.StatusNotFound, "MANIFEST_UNKNOWN", "this tag can have no twin: %w", err)
 	case errors.Is(err, verify.ErrChecksum):
 		return refuse(http.StatusBadGateway, "UNAVAILABLE", "the download of rtk does not have its pinned checksum, so no twin was made").because(err)
 	}
 	return refuse(http.StatusBadGateway, "UNAVAILABLE", "could not get the base or rtk, so no twin was made; this registry's log says why").because(err)
 }
 
-// keep stores a manifest after all that was generated under it, and notes
-// each as a part of twin.
-func (s *Server) keep(ctx context.Context, repo *repository, from *store.Overlay, desc v1.Descriptor, twin *record) ([]byte, error) {
-	raw, err := from.Manifest(ctx, desc)
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := oci.ParseManifest(desc.MediaType, raw)
-	if err != nil {
-		return nil, err
-	}
-	for _, child := range manifest.Manifests {
-		if from.Added(child.Digest) {
-			if _, err := s.keep(ctx, repo, from, child, twin); err != nil {
-				return nil, err
+// keep stores all that was generated for twin, children first, and notes each
+// as one of its parts.
+func (s *Server) keep(ctx context.Context, repo *repository, from *store.Overlay, twin *record) (err error) {
+	twin.manifest, err = oci.Walk(ctx, twin.Content, func(ctx context.Context, at oci.Step[[]byte]) ([]byte, error) {
+		if at.Depth > 0 && !from.Added(at.Desc.Digest) {
+			return nil, nil
+		}
+		m, err := oci.ReadManifest(ctx, from.Manifest, at.Desc)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := at.Descend(ctx, m.Manifests, 1); err != nil {
+			return nil, err
+		}
+		for _, blob := range m.Blobs() {
+			if from.Added(blob.Digest) {
+				if err := s.keepBlob(ctx, repo, from, blob); err != nil {
+					return nil, err
+				}
+				twin.Parts = append(twin.Parts, blobKey(blob.Digest))
 			}
 		}
-	}
-	for _, blob := range manifest.Blobs() {
-		if from.Added(blob.Digest) {
-			if err := s.keepBlob(ctx, repo, from, blob); err != nil {
-				return nil, err
-			}
-			twin.Parts = append(twin.Parts, blobKey(blob.Digest))
-		}
-	}
-	twin.Parts = append(twin.Parts, manifestKey(desc.Digest))
-	return raw, s.keepManifest(repo, desc, raw)
+		twin.Parts = append(twin.Parts, manifestKey(at.Desc.Digest))
+		return m.Raw, s.keepManifest(repo, at.Desc, m.Raw)
+	})
+	return err
 }
 
 func (s *Server) keepBlob(ctx context.Context, repo *repository, from store.Source, desc v1.Descriptor) error {

@@ -1,8 +1,10 @@
 package serve
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -10,12 +12,11 @@ import (
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
-	"github.com/rtk-inject/rtk-inject/internal/net/web"
 )
 
 const dockerHub = "docker.io"
@@ -31,12 +32,11 @@ func lazyPattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
 
-// Upstreams turns the names that clients ask for into upstream repositories.
-type Upstreams struct {
+// upstreams turns the names that clients ask for into upstream repositories.
+type upstreams struct {
 	all     []*upstream
-	limited bool // by --allow
-	client  *registry.Client
-	login   credentials.Login
+	limited bool // to the repositories that match a pattern
+	client  *store.Client
 	handles *lru.Cache[string, *repository] // each holds a token
 }
 
@@ -49,35 +49,42 @@ type upstream struct {
 
 // repository is an upstream repository that clients may read.
 type repository struct {
-	*registry.Repository
+	remote
 	name string // in full, as add would print it
 }
 
-// NewUpstreams takes each upstream as [ALIAS=]REGISTRY[/PREFIX]. With any
-// patterns in allow, only repositories that match one are served.
-func NewUpstreams(specs, allow []string, transport *web.Transport, login credentials.Login) (*Upstreams, error) {
-	u := &Upstreams{limited: len(allow) > 0, client: &registry.Client{Transport: transport}, login: login}
+// remote is what a store in a registry can do.
+type remote interface {
+	store.Store
+	BlobSize(context.Context, v1.Hash) (int64, error)
+	BlobFrom(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error)
+}
+
+func newUpstreams(ctx context.Context, client *store.Client, specs, allow []string) (*upstreams, error) {
+	u := &upstreams{limited: len(allow) > 0, client: client}
 	u.handles, _ = lru.New[string, *repository](1024) // fails only on a size below 1
 	for _, spec := range specs {
-		up, err := parseUpstream(spec, transport)
+		up, err := u.parse(spec)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("invalid upstream %q: %w", spec, err)
 		case u.named(up.alias) != nil:
 			return nil, fmt.Errorf("two upstreams go by %s; tell them apart as ALIAS=REGISTRY", up.alias)
 		case len(u.all) > 0 && !namePattern().MatchString(up.alias):
-			return nil, fmt.Errorf("%s cannot be part of an image's name; give it an alias, as --upstream other=%s", up.alias, spec)
-		case len(u.all) > 0 && !login.Anonymous() && up.host != u.all[0].host:
-			return nil, fmt.Errorf("one login cannot serve both %s and %s; store a login for each with `docker login`", u.all[0].host, up.host)
+			return nil, fmt.Errorf("%s cannot be part of an image's name; give it an alias, as other=%s", up.alias, spec)
+		}
+		// Opening makes no request, but shows now whether the client's login may go there.
+		if _, err := u.repository(ctx, up.host+"/"+up.prefix+"any"); err != nil {
+			return nil, err
 		}
 		u.all = append(u.all, up)
 	}
 	if len(u.all) == 0 {
-		return nil, errors.New("name the registry to serve, as --upstream docker.io")
+		return nil, ErrNoUpstream
 	}
 	for _, glob := range allow {
 		if !globPattern().MatchString(glob) {
-			return nil, fmt.Errorf("--allow takes a repository without a tag, in which * and ** may stand, such as library/* or team/**; %q is none", glob)
+			return nil, fmt.Errorf("cannot allow %q: want a repository without a tag, such as library/* or team/**", glob)
 		}
 		up, glob := u.split(glob)
 		if glob != "**" {
@@ -89,7 +96,7 @@ func NewUpstreams(specs, allow []string, transport *web.Transport, login credent
 	return u, nil
 }
 
-func parseUpstream(spec string, transport *web.Transport) (*upstream, error) {
+func (u *upstreams) parse(spec string) (*upstream, error) {
 	alias, target, aliased := strings.Cut(spec, "=")
 	if !aliased {
 		target = spec
@@ -105,8 +112,8 @@ func parseUpstream(spec string, transport *web.Transport) (*upstream, error) {
 		return nil, errors.New("want [ALIAS=]REGISTRY[/PREFIX], such as docker.io or registry.example.com/team")
 	case !strings.ContainsAny(host, ".:"): // package name would take it for a part of Docker Hub
 		return nil, fmt.Errorf("a registry's name has a dot or a port; write %s:443, or docker.io/%[1]s", host)
-	case plain && !transport.AllowsPlain(host):
-		return nil, fmt.Errorf("for a registry without TLS, pass --plain-http %s", host)
+	case plain && !u.client.AllowsPlain(host):
+		return nil, PlainHTTPError(host)
 	}
 	if !aliased {
 		alias = host
@@ -117,16 +124,14 @@ func parseUpstream(spec string, transport *web.Transport) (*upstream, error) {
 	return &upstream{alias: alias, host: host, prefix: prefix}, nil
 }
 
-// Hosts returns each upstream's HOST[:PORT].
-func (u *Upstreams) Hosts() []string {
-	var hosts []string
+func (u *upstreams) hosts() (hosts []string) {
 	for _, up := range u.all {
 		hosts = append(hosts, up.host)
 	}
 	return hosts
 }
 
-func (u *Upstreams) named(alias string) *upstream {
+func (u *upstreams) named(alias string) *upstream {
 	if i := slices.IndexFunc(u.all, func(up *upstream) bool { return up.alias == alias }); i >= 0 {
 		return u.all[i]
 	}
@@ -134,7 +139,7 @@ func (u *Upstreams) named(alias string) *upstream {
 }
 
 // split takes an alias off the front of path. Without one, it is the first upstream's.
-func (u *Upstreams) split(path string) (*upstream, string) {
+func (u *upstreams) split(path string) (*upstream, string) {
 	first, rest, _ := strings.Cut(path, "/")
 	if up := u.named(first); up != nil && rest != "" {
 		return up, rest
@@ -152,7 +157,7 @@ func (up *upstream) complete(path string) string {
 
 // open returns the repository for a request's name and ?ns=, which is how
 // containerd tells a mirror the registry that it had in mind.
-func (u *Upstreams) open(asked, namespace string) (*repository, error) {
+func (u *upstreams) open(ctx context.Context, asked, namespace string) (*repository, error) {
 	if len(asked) > 255 || !namePattern().MatchString(asked) {
 		return nil, refuse(http.StatusBadRequest, "NAME_INVALID", "a repository's name is up to 255 lower-case letters, digits and separators")
 	}
@@ -164,19 +169,25 @@ func (u *Upstreams) open(asked, namespace string) (*repository, error) {
 	}
 	path = up.complete(path)
 	if u.limited && !slices.ContainsFunc(up.allow, func(re *regexp.Regexp) bool { return re.MatchString(path) }) {
-		return nil, refuse(http.StatusForbidden, "DENIED", "%s is not among the repositories that this registry's --allow names", asked)
+		return nil, refuse(http.StatusForbidden, "DENIED", "%s is %w", asked, ErrNotAllowed)
 	}
-
-	full := up.host + "/" + up.prefix + path
-	if repo, ok := u.handles.Get(full); ok {
-		return repo, nil
-	}
-	parsed, err := name.NewRepository(full)
+	repo, err := u.repository(ctx, up.host+"/"+up.prefix+path)
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "NAME_INVALID", "%s is no valid name upstream", asked)
 	}
-	repo := &repository{u.client.Repository(parsed, registry.Access{Side: "upstream", Login: u.login}), full}
-	if first, raced, _ := u.handles.PeekOrAdd(full, repo); raced {
+	return repo, nil
+}
+
+func (u *upstreams) repository(ctx context.Context, location string) (*repository, error) {
+	if repo, ok := u.handles.Get(location); ok {
+		return repo, nil
+	}
+	opened, err := u.client.Source(ctx, store.Ref{Kind: store.Registry, Location: location})
+	if err != nil {
+		return nil, err
+	}
+	repo := &repository{opened.(remote), location}
+	if first, raced, _ := u.handles.PeekOrAdd(location, repo); raced {
 		return first, nil
 	}
 	return repo, nil
