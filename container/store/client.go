@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
 	"github.com/rtk-inject/rtk-inject/internal/net/registry"
@@ -30,6 +31,8 @@ type Options struct {
 	PlainHTTP   []string // hosts that are spoken to without TLS
 	// StallTimeout is how long a connection may carry nothing: 30 s if zero.
 	StallTimeout time.Duration
+	// HTTP1 is for replies that may be read slowly, which HTTP/2 would buffer.
+	HTTP1 bool
 
 	// SourceLogin and DestinationLogin replace the stored logins. Each goes
 	// only to the first registry opened on its side; a second one is an error.
@@ -50,13 +53,15 @@ type Client struct {
 	opts       Options
 	registries *registry.Client
 	loginHosts sync.Map // by side
+	// recent spares a second GET of a manifest, which Docker Hub would count.
+	recent flight.Group[manifestIn, []byte]
 }
 
 // NewClient checks opts, and makes no request.
 func NewClient(opts Options) (*Client, error) {
 	transport, err := web.New(web.Options{
 		CAFiles: opts.CAFiles, InsecureTLS: opts.InsecureTLS, PlainHTTP: opts.PlainHTTP,
-		StallTimeout: opts.StallTimeout, Log: opts.Log,
+		StallTimeout: opts.StallTimeout, Log: opts.Log, HTTP1: opts.HTTP1,
 	})
 	if err != nil {
 		return nil, err
@@ -68,6 +73,9 @@ func NewClient(opts Options) (*Client, error) {
 // HTTP returns a client for other downloads, with the same TLS settings,
 // retries and stall limit.
 func (c *Client) HTTP() *http.Client { return &http.Client{Transport: c.registries.Transport} }
+
+// AllowsPlain reports whether host may be spoken to without TLS.
+func (c *Client) AllowsPlain(host string) bool { return c.registries.Transport.AllowsPlain(host) }
 
 // Source opens a store to read from. A layout or archive must exist.
 func (c *Client) Source(ctx context.Context, ref Ref) (Store, error) {
@@ -118,11 +126,12 @@ func (c *Client) openRegistry(ref Ref, access registry.Access, login authn.AuthC
 	}
 	if login != (authn.AuthConfig{}) {
 		if first, _ := c.loginHosts.LoadOrStore(access.Side, repo.RegistryStr()); first != repo.RegistryStr() {
-			return nil, fmt.Errorf("one %s login cannot serve both %s and %s; store a login for each with `docker login`", access.Side, first, repo.RegistryStr())
+			return nil, fmt.Errorf("one login cannot serve both %s and %s as the %s; store one for each with `docker login`",
+				first, repo.RegistryStr(), access.Side)
 		}
 		access.Login = credentials.Login{AuthConfig: login, Origin: "the " + access.Side + " user name and password given for this run"}
 	}
-	return &repository{Repository: c.registries.Repository(repo, access), ref: Ref{Kind: Registry, Location: qualified(repo)}}, nil
+	return &repository{c.registries.Repository(repo, access), Ref{Kind: Registry, Location: qualified(repo)}, &c.recent}, nil
 }
 
 func isDir(path string) bool {

@@ -15,9 +15,13 @@ import (
 // repository is a Store in a registry.
 type repository struct {
 	*registry.Repository
-	ref Ref
-	// recent spares a second GET of a manifest, which Docker Hub would count.
-	recent flight.Group[v1.Hash, []byte]
+	ref    Ref
+	recent *flight.Group[manifestIn, []byte]
+}
+
+type manifestIn struct {
+	repository *repository
+	digest     v1.Hash
 }
 
 func (r *repository) Ref() Ref { return r.ref }
@@ -44,7 +48,7 @@ func (r *repository) Resolve(ctx context.Context, name string) (Image, error) {
 }
 
 func (r *repository) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
-	return r.recent.Do(ctx, desc.Digest, func() ([]byte, error) { return r.Repository.Manifest(ctx, desc) })
+	return r.recent.Do(ctx, manifestIn{r, desc.Digest}, func() ([]byte, error) { return r.Repository.Manifest(ctx, desc) })
 }
 
 func (r *repository) Names(ctx context.Context) ([]string, error) {
