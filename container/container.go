@@ -127,6 +127,7 @@ type Result struct {
 	Platforms []v1.Platform
 	// Warnings are for the user, in full sentences.
 	Warnings []string
-	// Status is set by Add.
-	Status Status
+	// Status and Targets are set by Add. Targets are in the job's order.
+	Status  Status
+	Targets []Target
 }

@@ -11,8 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 )
 
 // Job is one base, and where its twin is to go.
@@ -20,10 +18,16 @@ type Job struct {
 	// Base finds the base. It runs beside the look-up of Names.
 	Base func(context.Context) (store.Image, error)
 	To   *store.Writer
-	// Names are the twin's, at least one. In an archive a name may be empty.
+	// Names are the twin's. In an archive a name may be empty.
 	Names []string
+	// Targets are further names, which LookUp has been asked about already.
+	Targets []Target
 	// DryRun writes nothing.
 	DryRun bool
+	// KeepGoing puts the failure of one name in its Target, and writes the others.
+	KeepGoing bool
+	// Parallel is how many names are looked up or written at once: 16 if zero.
+	Parallel int
 
 	// Nothing is uploaded or mounted until each check that is set has passed.
 
@@ -34,7 +38,7 @@ type Job struct {
 	// Check may refuse the twin. It is called for an unchanged one too.
 	Check func(context.Context, *Result) error
 
-	started func() (store.Image, []*store.Image, error)
+	started func() (*Result, error)
 }
 
 // Start begins the job's look-ups, which Add would do first. Calling it is
@@ -42,32 +46,19 @@ type Job struct {
 // Check may be set afterwards.
 func (job *Job) Start(ctx context.Context) {
 	snapshot := *job
-	var targets []*store.Image
-	find := sync.OnceValues(func() (base store.Image, err error) {
-		base, targets, err = snapshot.lookUp(ctx)
-		return base, err
-	})
-	go find() //nolint:errcheck // Add reports it
-	job.started = func() (store.Image, []*store.Image, error) {
-		base, err := find()
-		return base, targets, err
-	}
+	job.started = sync.OnceValues(func() (*Result, error) { return snapshot.lookUpAll(ctx) })
+	go job.started() //nolint:errcheck // Add reports it
 }
 
 // Add makes every name of the job point at the base's twin. If one already
 // does, it reads no layer and needs no rtk. A layout or an archive takes effect
 // with job.To.Commit.
 func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
-	if len(job.Names) == 0 {
-		return nil, errors.New("the job gives the twin no name")
-	}
-	if job.started == nil {
-		job.Start(ctx)
-	}
-	base, targets, err := job.started()
+	found, err := job.lookUpAll(ctx)
 	if err != nil {
 		return nil, err
 	}
+	base := found.Base
 
 	ctx, cancel := context.WithCancel(ctx)
 	scanned, wait := base.Source, func() {}
@@ -76,76 +67,70 @@ func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
 	}
 	defer func() { cancel(); wait() }()
 
-	result := in.currentTarget(ctx, job, base, targets)
+	result := in.currentTarget(ctx, job, base, found.Targets)
 	if result == nil {
 		if result, err = in.inject(ctx, base, scanned, job.To.Ref().Kind); err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(base.Name, base.ID().String()), err)
 		}
 	}
-	stale, err := job.check(ctx, result, targets)
+	return job.publish(ctx, result, found.Targets)
+}
+
+// Copy is Add for an image that is to stay as it is: the names get the base.
+func (job Job) Copy(ctx context.Context) (*Result, error) {
+	found, err := job.lookUpAll(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(stale) == 0 {
-		return result, nil
-	}
-	if kind := job.To.Ref().Kind; (kind == store.Layout || kind == store.OCIArchive) && oci.IsDocker(result.Image.Descriptor.MediaType) {
-		result.Warnings = append(result.Warnings, "the image keeps its Docker media types, which older podman and skopeo cannot select in an OCI layout or archive; for them, write to docker-archive:FILE")
-	}
-	if job.DryRun {
-		result.Status = Planned
-		return result, nil
-	}
-	if err := job.To.Write(ctx, result.Image, stale...); err != nil {
-		return nil, err
-	}
-	return result, nil
+	return job.publish(ctx, &Result{Image: found.Base, Base: found.Base}, found.Targets)
 }
 
-// lookUp finds the base, and what each name points at now: nil for nothing.
-func (job Job) lookUp(ctx context.Context) (base store.Image, targets []*store.Image, err error) {
+// lookUpAll returns a Result that has only its Base and Targets.
+func (job Job) lookUpAll(ctx context.Context) (*Result, error) {
+	if job.started != nil {
+		return job.started()
+	} else if job.Base == nil || job.To == nil {
+		return nil, errors.New("the job needs both a Base and a To")
+	} else if len(job.Names)+len(job.Targets) == 0 {
+		return nil, errors.New("the job gives the twin no name")
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	targets = make([]*store.Image, len(job.Names))
-	var g errgroup.Group
-	g.SetLimit(16)
-	found := make(chan error, 1)
+	found := &Result{Targets: append(make([]Target, len(job.Names)), job.Targets...)}
+	baseErr := make(chan error, 1)
 	go func() {
 		var err error
-		if base, err = job.Base(ctx); err != nil {
+		if found.Base, err = job.Base(ctx); err != nil {
 			cancel()
 		}
-		found <- err
+		baseErr <- err
 	}()
+	g := job.group()
 	for i, name := range job.Names {
-		g.Go(func() error {
-			target, err := job.To.Resolve(ctx, name)
-			switch {
-			case err == nil:
-				targets[i] = &target
-			case errors.Is(err, store.ErrNotFound):
-			case job.NoClobber && errors.Is(err, store.ErrCorrupt):
-				return fmt.Errorf("the destination %w, and --no-clobber keeps it: %w", ErrExists, err)
-			case job.NoClobber || !registry.LeaveToWrite(err, job.DryRun):
-				return err
-			}
-			return nil
+		g.Go(func() (err error) {
+			found.Targets[i], err = job.LookUp(ctx, name)
+			return err
 		})
 	}
-	// The base's error is the more telling one when both fail.
-	err = g.Wait()
-	err = cmp.Or(<-found, err)
-	return base, targets, err
+	err := g.Wait()
+	return found, cmp.Or(<-baseErr, err) // the base's error is the more telling one
 }
 
-func (in *Injector) currentTarget(ctx context.Context, job Job, base store.Image, targets []*store.Image) *Result {
+func (job Job) group() *errgroup.Group {
+	g := new(errgroup.Group)
+	g.SetLimit(cmp.Or(job.Parallel, 16))
+	return g
+}
+
+// currentTarget returns the twin of base if one of the targets has it already.
+func (in *Injector) currentTarget(ctx context.Context, job Job, base store.Image, targets []Target) *Result {
 	tried := map[v1.Hash]bool{}
 	for _, target := range targets {
-		if target == nil || tried[target.Descriptor.Digest] || !job.expects(target.Descriptor.Digest) {
+		if target.Before == nil || tried[target.Digest()] || !job.expects(target.Digest()) {
 			continue
 		}
-		tried[target.Descriptor.Digest] = true
-		if result := in.current(ctx, base, *target); result != nil {
+		tried[target.Digest()] = true
+		if result := in.current(ctx, base, *target.Before); result != nil {
 			return result
 		}
 	}
@@ -154,32 +139,4 @@ func (in *Injector) currentTarget(ctx context.Context, job Job, base store.Image
 
 func (job Job) expects(digest v1.Hash) bool {
 	return job.ExpectDigest == (v1.Hash{}) || job.ExpectDigest == digest
-}
-
-// check sets the result's status, and returns the names that have to be written.
-func (job Job) check(ctx context.Context, result *Result, targets []*store.Image) (stale []string, err error) {
-	digest := result.Image.Descriptor.Digest
-	if !job.expects(digest) {
-		return nil, fmt.Errorf("%w, so nothing was written\n  got  %s\n  want %s\nthe base or an option has changed; --dry-run prints the current digest", ErrUnexpectedDigest, digest, job.ExpectDigest)
-	}
-	result.Status = Unchanged
-	for i, target := range targets {
-		switch {
-		case target == nil:
-			if result.Status == Unchanged {
-				result.Status = Created
-			}
-		case target.Descriptor.Digest == digest:
-			continue
-		case job.NoClobber:
-			return nil, fmt.Errorf("%s:%s %w as %s, and would become %s; nothing was written\nchoose another tag, or leave out --no-clobber", job.To.Ref(), job.Names[i], ErrExists, target.Descriptor.Digest, digest)
-		default:
-			result.Status = Updated
-		}
-		stale = append(stale, job.Names[i])
-	}
-	if job.Check != nil {
-		err = job.Check(ctx, result)
-	}
-	return stale, err
 }

@@ -1,0 +1,137 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/net/registry"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+)
+
+// Target is a name in a job's destination, and what became of it.
+type Target struct {
+	Name string
+	// Before is what the name pointed at, or nil.
+	Before *store.Image
+	// Status is Created, Updated or Unchanged. A dry run says which it would be.
+	Status Status
+	// Err is why a job with KeepGoing did not write this name.
+	Err error
+}
+
+// Digest returns the digest of Before, or the zero Hash.
+func (t Target) Digest() v1.Hash {
+	if t.Before == nil {
+		return v1.Hash{}
+	}
+	return t.Before.Descriptor.Digest
+}
+
+// LookUp asks job.To what a name points at. A name that cannot be read counts
+// as free if the write would tell, unless the job has NoClobber.
+func (job Job) LookUp(ctx context.Context, name string) (Target, error) {
+	target := Target{Name: name}
+	image, err := job.To.Resolve(ctx, name)
+	switch {
+	case err == nil:
+		target.Before = &image
+	case errors.Is(err, store.ErrNotFound):
+	case job.NoClobber && errors.Is(err, store.ErrCorrupt):
+		return target, fmt.Errorf("the destination %w, and is kept: %w", ErrExists, err)
+	case job.NoClobber || !registry.LeaveToWrite(err, job.DryRun):
+		return target, err
+	}
+	return target, nil
+}
+
+// publish runs the job's checks on result, and points the targets at it.
+func (job Job) publish(ctx context.Context, result *Result, targets []Target) (*Result, error) {
+	if digest := result.Image.Descriptor.Digest; !job.expects(digest) {
+		err := fmt.Errorf("%w, so nothing was written", ErrUnexpectedDigest)
+		return nil, text.WithLines(err, "  got  "+digest.String(), "  want "+job.ExpectDigest.String())
+	}
+	result.Targets = slices.Clone(targets)
+	stale, err := job.compare(result)
+	if err == nil && job.Check != nil {
+		err = job.Check(ctx, result)
+	}
+	if err != nil {
+		return nil, err
+	} else if len(stale) == 0 {
+		return result, nil
+	}
+
+	kind := job.To.Ref().Kind
+	isTwin := result.Image.Descriptor.Digest != result.Base.Descriptor.Digest || len(result.Platforms) > 0
+	if isTwin && (kind == store.Layout || kind == store.OCIArchive) && oci.IsDocker(result.Image.Descriptor.MediaType) {
+		result.Warnings = append(result.Warnings, "the image keeps its Docker media types, which older podman and skopeo "+
+			"cannot select in an OCI layout or archive; for them, write to docker-archive:FILE")
+	}
+	if job.DryRun {
+		result.Status = Planned
+	} else if err := job.write(ctx, result.Image, stale); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// compare sets the statuses of result, and returns the targets to write.
+func (job Job) compare(result *Result) (stale []*Target, err error) {
+	digest := result.Image.Descriptor.Digest
+	result.Status = Unchanged
+	for i := range result.Targets {
+		t := &result.Targets[i]
+		switch {
+		case t.Before == nil:
+			t.Status = Created
+		case t.Digest() == digest:
+			t.Status = Unchanged
+			continue
+		case job.NoClobber:
+			t.Err = fmt.Errorf("%s:%s %w as %s, and would become %s", job.To.Ref(), t.Name, ErrExists, t.Digest(), digest)
+			if !job.KeepGoing {
+				return nil, fmt.Errorf("%w; nothing was written", t.Err)
+			}
+			continue
+		default:
+			t.Status = Updated
+		}
+		if result.Status != Updated {
+			result.Status = t.Status
+		}
+		stale = append(stale, t)
+	}
+	return stale, nil
+}
+
+func (job Job) write(ctx context.Context, image store.Image, targets []*Target) error {
+	if !job.KeepGoing {
+		var names []string
+		for _, t := range targets {
+			names = append(names, t.Name)
+		}
+		return job.To.Write(ctx, image, names...)
+	}
+	raw, err := image.Source.Manifest(ctx, image.Descriptor)
+	if err != nil {
+		return err
+	}
+	top := &store.Overlay{Base: image.Source} // so that each name does not fetch it again
+	top.AddBytes(image.Descriptor.Digest, raw)
+	image.Source = top
+	// The parts go first, as their failure is that of every name.
+	if err := job.To.Write(ctx, image); err != nil {
+		return err
+	}
+	g := job.group()
+	for _, t := range targets {
+		g.Go(func() error { t.Err = job.To.Write(ctx, image, t.Name); return nil })
+	}
+	return g.Wait()
+}
