@@ -41,15 +41,18 @@ func (js *jobs) open(ctx context.Context) (stop func()) {
 }
 
 // join returns the job for key, which it starts unless it is running.
-func (js *jobs) join(key string, work func(ctx context.Context, reached func()) (*record, error)) (*job, error) {
+func (js *jobs) join(key string, work func(ctx context.Context, reached func()) (*record, error)) *job {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	if j := js.running[key]; j != nil {
-		return j, nil
-	} else if len(js.running) >= maxJobs || js.ctx.Err() != nil {
-		return nil, comeAgain("too many images are being looked up")
+		return j
 	}
 	j := &job{began: time.Now(), reached: make(chan struct{}), done: make(chan struct{})}
+	if len(js.running) >= maxJobs || js.ctx.Err() != nil {
+		j.err = comeAgain("too many images are being looked up")
+		close(j.done)
+		return j
+	}
 	js.running[key] = j
 	js.all.Go(func() {
 		ctx, cancel := context.WithTimeoutCause(js.ctx, jobTimeout, fmt.Errorf("gave up after %s", jobTimeout))
@@ -60,7 +63,7 @@ func (js *jobs) join(key string, work func(ctx context.Context, reached func()) 
 		js.mu.Unlock()
 		close(j.done)
 	})
-	return j, nil
+	return j
 }
 
 // wait returns the job's result, or comeAgain after patience. With a grace

@@ -33,13 +33,9 @@ func (s *Server) answer(ctx context.Context, q question) (*record, error) {
 	if last != nil {
 		grace = staleGrace
 	}
-	var current *record
-	j, err := s.jobs.join(q.repo.name+" "+q.key, func(ctx context.Context, reached func()) (*record, error) {
+	current, err := s.jobs.join(q.repo.name+" "+q.key, func(ctx context.Context, reached func()) (*record, error) {
 		return s.refresh(ctx, q, reached)
-	})
-	if err == nil {
-		current, err = j.wait(ctx, s.Patience, grace)
-	}
+	}).wait(ctx, s.Patience, grace)
 	switch {
 	case err == nil:
 		s.metrics.lookup("checked")

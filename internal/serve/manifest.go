@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"strconv"
@@ -55,13 +54,9 @@ func (s *Server) byDigest(ctx context.Context, repo *repository, digest v1.Hash)
 	if r := s.store.getManifest(repo, manifestKey(digest)); r != nil {
 		return r, nil
 	}
-	j, err := s.jobs.join(repo.name+" "+manifestKey(digest), func(ctx context.Context, _ func()) (*record, error) {
+	return s.jobs.join(repo.name+" "+manifestKey(digest), func(ctx context.Context, _ func()) (*record, error) {
 		return s.copyManifest(ctx, repo, digest.String())
-	})
-	if err != nil {
-		return nil, err
-	}
-	return j.wait(ctx, s.Patience, 0)
+	}).wait(ctx, s.Patience, 0)
 }
 
 // resolve asks upstream what a tag or digest names.
@@ -97,15 +92,8 @@ func (s *Server) copyManifest(ctx context.Context, repo *repository, id string) 
 	if err != nil {
 		return nil, fromUpstream(err, "MANIFEST_UNKNOWN", "manifest "+id)
 	}
-	s.warnUnstored(s.keepManifest(repo, r.Content, r.manifest))
+	s.warnUnstored(s.store.putManifest(repo, r.Content, r.manifest))
 	return r, nil
-}
-
-func (s *Server) keepManifest(repo *repository, desc v1.Descriptor, raw []byte) error {
-	if err := s.store.putContent(desc, bytes.NewReader(raw)); err != nil {
-		return err
-	}
-	return s.store.put(repo, manifestKey(desc.Digest), record{Content: oci.Bare(desc)})
 }
 
 // notModified names the content in the reply's header, and ends the reply if

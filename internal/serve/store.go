@@ -1,8 +1,7 @@
 package serve
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -13,8 +12,10 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/renameio/v2"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
 // storeFormat versions the layout. Another format takes another folder.
@@ -80,14 +81,11 @@ func (d *diskStore) contentPath(digest v1.Hash) string {
 // recordPath hashes the names, so that no request chooses a path, and tags
 // that differ in case stay apart on any filesystem.
 func (d *diskStore) recordPath(repo *repository, key string) string {
-	hash := func(s string) string {
-		sum := sha256.Sum256([]byte(s))
-		return hex.EncodeToString(sum[:])
-	}
-	return filepath.Join(d.dir, "repositories", hash(repo.name), hash(key)+".json")
+	folder, name := digest.FromString(repo.name), digest.FromString(key)
+	return filepath.Join(d.dir, "repositories", folder.Encoded(), name.Encoded()+".json")
 }
 
-func (d *diskStore) write(path string, fill func(io.Writer) error) error {
+func (d *diskStore) write(path string, content io.Reader) error {
 	for _, dir := range []string{d.tempDir(), filepath.Dir(path)} {
 		if err := os.MkdirAll(dir, 0o770); err != nil {
 			return err
@@ -98,21 +96,25 @@ func (d *diskStore) write(path string, fill func(io.Writer) error) error {
 		return err
 	}
 	defer f.Cleanup() //nolint:errcheck // the next start sweeps up
-	if err := fill(f); err != nil {
+	if _, err := io.Copy(f, content); err != nil {
 		return err
 	}
 	return f.CloseAtomicallyReplace()
 }
 
-// putContent stores what r holds, which the caller has checked against desc.
-func (d *diskStore) putContent(desc v1.Descriptor, r io.Reader) error {
-	if d.has(desc) {
-		return nil
+// putContent stores what r holds, which the caller has checked against desc,
+// and then the record that gives repo its claim on it.
+func (d *diskStore) putContent(repo *repository, key string, desc v1.Descriptor, r io.Reader) error {
+	if !d.has(desc) {
+		if err := d.write(d.contentPath(desc.Digest), r); err != nil {
+			return err
+		}
 	}
-	return d.write(d.contentPath(desc.Digest), func(w io.Writer) error {
-		_, err := io.Copy(w, r)
-		return err
-	})
+	return d.put(repo, key, record{Content: oci.Bare(desc)})
+}
+
+func (d *diskStore) putManifest(repo *repository, desc v1.Descriptor, raw []byte) error {
+	return d.putContent(repo, manifestKey(desc.Digest), desc, bytes.NewReader(raw))
 }
 
 // discard removes damaged content. The records that name it then count for
@@ -121,7 +123,7 @@ func (d *diskStore) discard(digest v1.Hash) { _ = os.Remove(d.contentPath(digest
 
 func (d *diskStore) put(repo *repository, key string, r record) error {
 	r.Repository, r.Key = repo.name, key
-	return d.write(d.recordPath(repo, key), func(w io.Writer) error { return json.NewEncoder(w).Encode(r) })
+	return d.write(d.recordPath(repo, key), bytes.NewReader(rawjson.Encode(r)))
 }
 
 func (d *diskStore) remove(repo *repository, key string) { _ = os.Remove(d.recordPath(repo, key)) }

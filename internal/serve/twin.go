@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
@@ -152,27 +150,20 @@ func (s *Server) keep(ctx context.Context, repo *repository, from *store.Overlay
 			return nil, err
 		}
 		for _, blob := range m.Blobs() {
-			if from.Added(blob.Digest) {
-				if err := s.keepBlob(ctx, repo, from, blob); err != nil {
-					return nil, err
-				}
-				twin.Parts = append(twin.Parts, blobKey(blob.Digest))
+			if !from.Added(blob.Digest) {
+				continue
 			}
+			body, err := from.Blob(ctx, blob)
+			if err != nil {
+				return nil, err
+			}
+			if err := errors.Join(s.store.putContent(repo, blobKey(blob.Digest), blob, body), body.Close()); err != nil {
+				return nil, err
+			}
+			twin.Parts = append(twin.Parts, blobKey(blob.Digest))
 		}
 		twin.Parts = append(twin.Parts, manifestKey(at.Desc.Digest))
-		return m.Raw, s.keepManifest(repo, at.Desc, m.Raw)
+		return m.Raw, s.store.putManifest(repo, at.Desc, m.Raw)
 	})
 	return err
-}
-
-func (s *Server) keepBlob(ctx context.Context, repo *repository, from store.Source, desc v1.Descriptor) error {
-	body, err := from.Blob(ctx, desc)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	if err := s.store.putContent(desc, body); err != nil {
-		return err
-	}
-	return s.store.put(repo, blobKey(desc.Digest), record{Content: oci.Bare(desc)})
 }
