@@ -1,3 +1,15 @@
 package main
 
-var networkHints = []hint{}
+import (
+	"github.com/rtk-inject/rtk-inject/internal/net/registry"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
+)
+
+var networkHints = []hint{
+	ifAs(func(e *web.UntrustedError) string {
+		return "trust its CA with --ca-file, or skip the check with --insecure-tls " + e.Host
+	}),
+	ifAs(func(e *web.NoTLSError) string { return "if that is intended, pass --plain-http " + e.Host }),
+	ifIs(registry.ErrMaybeTLS, "if so, leave out --plain-http"),
+	ifIs(web.ErrStalled, "if the server is only slow, raise --stall-timeout"),
+}

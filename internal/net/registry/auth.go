@@ -12,10 +12,10 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
@@ -27,10 +27,12 @@ const (
 	maxScopes     = 16
 )
 
-// authorizer is a repository's login state. go-containerregistry's refuses a
-// token service on another private address, and resends a spent body.
+// authorizer is a repository's login state.
 type authorizer struct {
-	mu        sync.Mutex
+	// sent is what was last sent, for errors to name and to scrub.
+	sent atomic.Pointer[credential]
+
+	turn      *semaphore.Weighted // guards the rest; unlike a mutex, waiting for it obeys a context
 	challenge challenge
 	scopes    []string // besides the repository's own
 	login     credentials.Login
@@ -39,12 +41,19 @@ type authorizer struct {
 	renewAt   time.Time
 }
 
+type credential struct {
+	login  credentials.Login
+	header string
+}
+
 // authorization returns the Authorization header, which is empty until the
 // registry has asked for one.
 func (r *Repository) authorization(ctx context.Context) (string, error) {
 	a := &r.auth
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	if a.turn.Acquire(ctx, 1) != nil {
+		return "", context.Cause(ctx)
+	}
+	defer a.turn.Release(1)
 	if a.challenge.scheme == "bearer" && time.Now().After(a.renewAt) {
 		if err := r.renew(ctx); err != nil {
 			return "", err
@@ -57,10 +66,12 @@ func (r *Repository) authorization(ctx context.Context) (string, error) {
 // another attempt makes sense.
 func (r *Repository) reauthorize(ctx context.Context, resp *http.Response, rejected string) (bool, error) {
 	a := &r.auth
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	if a.turn.Acquire(ctx, 1) != nil {
+		return false, context.Cause(ctx)
+	}
+	defer a.turn.Release(1)
 	if a.header != rejected {
-		return true, nil // a request beside this one has seen to it
+		return true, nil // a concurrent request has renewed it
 	}
 	c, ok := pickChallenge(resp.Header.Values("WWW-Authenticate"))
 	if !ok {
@@ -77,9 +88,11 @@ func (r *Repository) reauthorize(ctx context.Context, resp *http.Response, rejec
 }
 
 // widen asks for scope in the next token. A mount needs to read its source.
-func (r *Repository) widen(scope string) {
-	r.auth.mu.Lock()
-	defer r.auth.mu.Unlock()
+func (r *Repository) widen(ctx context.Context, scope string) {
+	if r.auth.turn.Acquire(ctx, 1) != nil {
+		return // the next request reports it
+	}
+	defer r.auth.turn.Release(1)
 	if r.addScope(scope) {
 		r.auth.renewAt = time.Time{}
 	}
@@ -87,7 +100,7 @@ func (r *Repository) widen(scope string) {
 
 func (r *Repository) addScope(scope string) bool {
 	a := &r.auth
-	if scope == r.scope() || scope == r.name.Scope(transport.PullScope) || slices.Contains(a.scopes, scope) {
+	if scope == r.scope() || scope == r.name.Scope("pull") || slices.Contains(a.scopes, scope) {
 		return false
 	}
 	a.scopes = append(a.scopes[max(0, len(a.scopes)-maxScopes):], scope)
@@ -98,12 +111,13 @@ func (r *Repository) scope() string {
 	if r.access.Push {
 		return r.name.Scope("pull,push")
 	}
-	return r.name.Scope(transport.PullScope)
+	return r.name.Scope("pull")
 }
 
 // renew sets the header. The caller holds the lock.
 func (r *Repository) renew(ctx context.Context) error {
 	a := &r.auth
+	defer func() { a.sent.Store(&credential{a.login, a.header}) }()
 	if time.Since(a.loginAt) > loginLifetime {
 		if a.login = r.access.Login; a.login.Anonymous() {
 			a.login = credentials.Find(ctx, r.name)
@@ -120,14 +134,7 @@ func (r *Repository) renew(ctx context.Context) error {
 	case a.challenge.scheme == "basic":
 		a.header = basic(a.login)
 	default:
-		for retries := r.client.Transport.Retries(r.host()); ; {
-			err := r.fetchToken(ctx)
-			if err == nil {
-				break
-			} else if err := retries.Wait(ctx, err); err != nil {
-				return err
-			}
-		}
+		return r.client.Transport.Retry(ctx, r.host(), func() error { return r.fetchToken(ctx) })
 	}
 	return nil
 }
@@ -141,7 +148,7 @@ func basic(login credentials.Login) string {
 
 func (r *Repository) fetchToken(ctx context.Context) error {
 	a := &r.auth
-	req, err := r.tokenRequest(web.Buffered(ctx, 1<<20))
+	req, err := r.tokenRequest(web.Buffered(ctx, maxReply))
 	if err != nil {
 		return err
 	}
@@ -167,7 +174,7 @@ func (r *Repository) fetchToken(ctx context.Context) error {
 	err = json.Unmarshal(body, &reply)
 	token := cmp.Or(reply.Token, reply.AccessToken)
 	if err != nil || token == "" || strings.ContainsFunc(token, func(c rune) bool { return c < ' ' || c > '~' }) {
-		return web.MayPass(fmt.Errorf("the token service %s sent no usable token", req.URL.Host))
+		return web.Retryable(fmt.Errorf("the token service %s sent no usable token", req.URL.Host))
 	}
 	lifetime := time.Duration(cmp.Or(reply.ExpiresIn, 60)) * time.Second
 	a.header, a.renewAt = "Bearer "+token, time.Now().Add(lifetime*3/4)

@@ -1,21 +1,23 @@
 // Package registry speaks the OCI distribution protocol over package web.
 //
 // It sends no ping: the first real request draws the challenge, if there is
-// one, which saves a round trip on every run.
+// one. go-containerregistry's client spends more round trips, waits for ever on
+// a stalled reply, and refuses token services and tag pages on private addresses.
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
@@ -49,7 +51,7 @@ type Repository struct {
 
 // Repository returns a handle, and makes no request.
 func (c *Client) Repository(repo name.Repository, access Access) *Repository {
-	return &Repository{client: c, name: repo, access: access}
+	return &Repository{client: c, name: repo, access: access, auth: authorizer{turn: semaphore.NewWeighted(1)}}
 }
 
 func (r *Repository) host() string { return r.name.RegistryStr() }
@@ -58,35 +60,32 @@ func (r *Repository) url(path string) string {
 	return "https://" + r.host() + "/v2/" + r.name.RepositoryStr() + "/" + path
 }
 
-// remoteOptions make package remote use our transport as it is: with no ping,
-// login or retries of its own.
-func (r *Repository) remoteOptions(ctx context.Context) []remote.Option {
-	wrapped, _ := transport.FromToken(r.name.Registry, authn.Anonymous, roundTripper(r.send), &transport.Challenge{}, nil) // fails only for bearer challenges
-	return []remote.Option{remote.WithContext(ctx), remote.WithTransport(wrapped)}
+// request is one call to the registry.
+type request struct {
+	method, url string
+	header      http.Header
+	body        io.Reader
+	size        int64 // of a body that is a stream
+	want        []int // the statuses that mean success
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
+// maxReply bounds a reply that holds no content.
+const maxReply = 1 << 20
 
-func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
-// do sends a request, and returns an error unless the status is one of want.
-func (r *Repository) do(ctx context.Context, method, target string, body io.Reader, prepare func(*http.Request), want ...int) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, target, body)
+// do sends a request. Any status but the wanted ones is an error.
+func (r *Repository) do(ctx context.Context, call request) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, call.method, call.url, call.body)
 	if err != nil {
 		return nil, errors.New("the registry named an invalid URL")
 	}
-	if prepare != nil {
-		prepare(req)
-	}
+	maps.Copy(req.Header, call.header)
+	req.ContentLength = cmp.Or(req.ContentLength, call.size)
 	resp, err := r.send(req)
-	if err != nil {
-		return nil, err
+	if err != nil || slices.Contains(call.want, resp.StatusCode) {
+		return resp, err
 	}
-	if err := transport.CheckError(resp, want...); err != nil {
-		resp.Body.Close()
-		return nil, r.explain(err)
-	}
-	return resp, nil
+	defer resp.Body.Close()
+	return nil, r.refusal(resp)
 }
 
 // send adds the login, and answers a challenge.
@@ -112,7 +111,7 @@ func (r *Repository) send(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		if req.Body != nil && req.GetBody == nil {
-			return nil, web.MayPass(errors.New("the token expired during an upload"))
+			return nil, web.Retryable(errors.New("the token expired during an upload"))
 		}
 	}
 }
@@ -128,7 +127,7 @@ func (r *Repository) sendAs(req *http.Request, authorization string) (*http.Resp
 	if _, plain := r.client.plain.Load(r.host()); !plain && !t.PrefersPlain(r.host()) {
 		req.URL.Scheme = "https"
 		resp, err := t.Follow(r.host(), req)
-		if !web.SpokePlain(err) || !web.IsLoopback(r.host()) {
+		if _, noTLS := errors.AsType[*web.NoTLSError](err); !noTLS || !web.IsLoopback(r.host()) {
 			return resp, err
 		}
 		r.client.plain.Store(r.host(), true)

@@ -20,7 +20,7 @@ const largeBlob = 256 << 10
 
 // BlobSize returns the size of a blob, or oci.ErrNotFound.
 func (r *Repository) BlobSize(ctx context.Context, digest v1.Hash) (int64, error) {
-	resp, err := r.do(ctx, http.MethodHead, r.url("blobs/"+digest.String()), nil, nil, http.StatusOK)
+	resp, err := r.do(ctx, request{method: http.MethodHead, url: r.url("blobs/" + digest.String()), want: []int{200}})
 	if err != nil {
 		return 0, err
 	}
@@ -70,11 +70,11 @@ type download struct {
 }
 
 func (d *download) connect() error {
-	resp, err := d.repo.do(d.ctx, http.MethodGet, d.repo.url("blobs/"+d.desc.Digest.String()), nil, func(req *http.Request) {
-		if d.offset > 0 {
-			req.Header.Set("Range", fmt.Sprintf("bytes=%d-", d.offset))
-		}
-	}, http.StatusOK, http.StatusPartialContent)
+	get := request{method: http.MethodGet, url: d.repo.url("blobs/" + d.desc.Digest.String()), want: []int{200, 206}}
+	if d.offset > 0 {
+		get.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", d.offset)}}
+	}
+	resp, err := d.repo.do(d.ctx, get)
 	if err != nil {
 		return fmt.Errorf("get blob %s: %w", d.desc.Digest, err)
 	}
@@ -97,7 +97,7 @@ func (d *download) Read(p []byte) (int, error) {
 		d.offset += int64(n)
 		if d.offset >= d.desc.Size && err != nil {
 			return n, io.EOF
-		} else if !web.Passing(err) {
+		} else if !web.IsRetryable(err) {
 			return n, err
 		} else if n > 0 {
 			return n, nil // the next read meets the fault again

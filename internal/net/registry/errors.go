@@ -1,18 +1,19 @@
 package registry
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
-
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 var (
@@ -21,6 +22,8 @@ var (
 	// ErrForbidden is the ErrDenied of a 403 from the registry itself, which is
 	// also how Artifactory says that a tag is missing.
 	ErrForbidden = fmt.Errorf("%w", ErrDenied)
+	// ErrMaybeTLS marks a refusal such as a TLS server gives to plain HTTP.
+	ErrMaybeTLS = errors.New("the registry may have TLS")
 )
 
 // LeaveToWrite reports whether a failed look-up of a tag that is about to be
@@ -29,60 +32,64 @@ func LeaveToWrite(err error, dryRun bool) bool {
 	return errors.Is(err, ErrForbidden) || errors.Is(err, oci.ErrCorrupt) || dryRun && errors.Is(err, ErrDenied)
 }
 
-// refusal is a registry's final answer, made safe to print.
-type refusal struct {
+// statusError is a registry's final answer, made safe to print.
+type statusError struct {
 	status int
-	codes  []transport.ErrorCode
+	codes  []string
 	text   string
 }
 
-func (e *refusal) Error() string { return e.text }
+func (e *statusError) Error() string { return e.text }
 
-func (e *refusal) Is(target error) bool {
+func (e *statusError) Is(target error) bool {
 	return target == oci.ErrNotFound && e.status == http.StatusNotFound
 }
 
-// refused reports whether err is a refusal with one of the codes, or with any
-// if none is given.
-func refused(err error, codes ...transport.ErrorCode) bool {
-	e, ok := errors.AsType[*refusal](err)
-	return ok && (len(codes) == 0 || slices.ContainsFunc(e.codes, func(c transport.ErrorCode) bool { return slices.Contains(codes, c) }))
+// statusOf returns the status of a statusError, and 0 for any other error.
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*statusError](err); ok {
+		return e.status
+	}
+	return 0
 }
+
+// hasCode reports whether the registry answered with one of the spec's error codes.
+func hasCode(err error, codes ...string) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return ok && slices.ContainsFunc(e.codes, func(code string) bool { return slices.Contains(codes, code) })
+}
+
+// refused reports whether the registry said no, as opposed to not answering.
+func refused(err error) bool { return statusOf(err) != 0 || errors.Is(err, ErrDenied) }
 
 // badRequest reports whether err may mean that what we sent was garbled on the
 // way. Registries have no one code for that.
 func badRequest(err error) bool {
-	e, ok := errors.AsType[*refusal](err)
-	return ok && e.status == http.StatusBadRequest && !refused(err, transport.TagInvalidErrorCode, transport.NameInvalidErrorCode)
+	return statusOf(err) == http.StatusBadRequest && !hasCode(err, "TAG_INVALID", "NAME_INVALID")
 }
 
-// explain rewords go-containerregistry's errors. They quote URLs, which may be
-// signed, and whole bodies, which may echo a login.
-func (r *Repository) explain(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
+// refusal turns a reply into an error. It quotes no URL, which may be signed,
+// and no secret, which a body may echo.
+func (r *Repository) refusal(resp *http.Response) error {
+	var reply struct {
+		Errors []struct{ Code, Message string }
 	}
-	failed, ok := errors.AsType[*transport.Error](err)
-	if !ok {
-		return err
-	}
-	r.auth.mu.Lock()
-	login, header := r.auth.login, r.auth.header
-	r.auth.mu.Unlock()
-
-	e := &refusal{status: failed.StatusCode, text: fmt.Sprintf("%d %s", failed.StatusCode, http.StatusText(failed.StatusCode))}
-	for _, d := range failed.Errors[:min(3, len(failed.Errors))] {
+	_ = json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply) // not every refusal has a body
+	sent := cmp.Or(r.auth.sent.Load(), new(credential))
+	e := &statusError{status: resp.StatusCode, text: fmt.Sprintf("%d %s", resp.StatusCode, http.StatusText(resp.StatusCode))}
+	for _, d := range reply.Errors[:min(3, len(reply.Errors))] {
 		e.codes = append(e.codes, d.Code)
-		e.text += fmt.Sprintf(" (%s)", scrub(fmt.Sprintf("%s: %s", d.Code, d.Message), login, header))
+		e.text += fmt.Sprintf(" (%s)", scrub(d.Code+": "+d.Message, sent.login, sent.header))
 	}
-	if host := failed.Request.URL.Host; host != r.host() {
+	switch host := resp.Request.URL.Host; {
+	case host != r.host():
 		e.text += " from " + host
-	} else if e.status == http.StatusUnauthorized {
-		return r.denied(ErrDenied, e.text, login)
-	} else if e.status == http.StatusForbidden {
-		return r.denied(ErrForbidden, e.text, login)
-	} else if e.status == http.StatusBadRequest && len(e.codes) == 0 && r.client.Transport.PrefersPlain(host) {
-		e.text += "; if the registry has TLS, leave out --plain-http"
+	case e.status == http.StatusUnauthorized:
+		return r.denied(ErrDenied, e.text, sent.login)
+	case e.status == http.StatusForbidden:
+		return r.denied(ErrForbidden, e.text, sent.login)
+	case e.status == http.StatusBadRequest && len(e.codes) == 0 && r.client.Transport.PrefersPlain(host):
+		return fmt.Errorf("%w; %w", e, ErrMaybeTLS)
 	}
 	return e
 }
@@ -99,24 +106,20 @@ func scrub(message string, login credentials.Login, header string) string {
 }
 
 func (r *Repository) denied(kind error, status string, login credentials.Login) error {
-	right := "pull"
+	right, prefix := "pull", "RTK_INJECT_SRC"
 	if r.access.Push {
-		right = "push"
+		right, prefix = "push", "RTK_INJECT_DST"
 	}
 	next := fmt.Sprintf("check that the repository exists and that this login may %s there, or run `docker login %s` again", right, r.host())
 	if login.Anonymous() {
 		next = fmt.Sprintf("check the name, then run `docker login %s` or `podman login %[1]s`", r.host())
 	}
-	prefix := "RTK_INJECT_SRC"
-	if r.access.Push {
-		prefix = "RTK_INJECT_DST"
+	lines := []string{"tried " + describeLogin(login)}
+	for _, problem := range login.Problems {
+		lines = append(lines, "could not use "+problem)
 	}
-	var problems strings.Builder
-	for _, p := range login.Problems {
-		problems.WriteString("\ncould not use " + p)
-	}
-	return fmt.Errorf("%w to the %s %s: %s\ntried %s%s\n%s, or set %s_USERNAME and %[8]s_PASSWORD",
-		kind, r.access.Side, r.name, status, describeLogin(login), &problems, next, prefix)
+	lines = append(lines, fmt.Sprintf("%s, or set %s_USERNAME and %[2]s_PASSWORD", next, prefix))
+	return text.WithLines(fmt.Errorf("%w to the %s %s: %s", kind, r.access.Side, r.name, status), lines...)
 }
 
 // describeLogin leaves the user name out: some registries take a token there.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -40,7 +41,7 @@ func (n *network) open(t *testing.T, handler http.Handler, useTLS bool, opts web
 		server.Start()
 	}
 	opts.InsecureTLS = []string{"registry.test", "token.test", "blobs.test"}
-	opts.Lookup = func(_ context.Context, host string) ([]netip.Addr, error) {
+	opts.Lookup = func(_ context.Context, _, host string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr(n.addresses[host])}, nil
 	}
 	opts.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
@@ -97,13 +98,50 @@ func TestReferralsToOtherAddresses(t *testing.T) {
 	}
 }
 
+// lacksTLS returns the host that err says has no TLS.
+func lacksTLS(err error) string {
+	if e, ok := errors.AsType[*web.NoTLSError](err); ok {
+		return e.Host
+	}
+	return ""
+}
+
+func TestADeadlineHoldsWhileAnotherCallerFetchesTheToken(t *testing.T) {
+	reg := &kit.Registry{Username: "ci", Password: "password", Realm: "https://registry.test/token"}
+	reg.Put("app:1", kit.Image{}.Build())
+	asked, answer := make(chan struct{}), make(chan struct{})
+	repo := new(network).open(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path == "/token" {
+			close(asked)
+			<-answer
+		}
+		reg.ServeHTTP(w, req)
+	}), true, web.Options{StallTimeout: time.Hour})
+
+	first := make(chan error)
+	go func() {
+		_, err := repo.Resolve(t.Context(), "1")
+		first <- err
+	}()
+	<-asked
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if _, err := repo.Resolve(ctx, "1"); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("the second caller got %v", err)
+	}
+	close(answer)
+	if err := <-first; err != nil {
+		t.Errorf("the first caller got %v", err)
+	}
+}
+
 func TestNoSilentFallToPlainHTTP(t *testing.T) {
 	reg := &kit.Registry{}
 	reg.Put("app:1", kit.Image{}.Build())
 	n := &network{addresses: map[string]string{"registry.test": "10.0.0.1", "token.test": "10.0.0.2"}}
 
 	_, err := n.open(t, reg, false, web.Options{}).Resolve(t.Context(), "1")
-	if err == nil || !strings.Contains(err.Error(), "--plain-http registry.test") || len(reg.Requests()) > 0 {
+	if lacksTLS(err) != "registry.test" || len(reg.Requests()) > 0 {
 		t.Errorf("a private registry without TLS: %v", err)
 	}
 	plain := web.Options{PlainHTTP: []string{"registry.test"}}
@@ -111,7 +149,7 @@ func TestNoSilentFallToPlainHTTP(t *testing.T) {
 		t.Errorf("with --plain-http: %v", err)
 	}
 	reg.Realm = "http://token.test/token"
-	if _, err = n.open(t, reg, false, plain).Resolve(t.Context(), "1"); err == nil || !strings.Contains(err.Error(), "--plain-http token.test") {
+	if _, err = n.open(t, reg, false, plain).Resolve(t.Context(), "1"); lacksTLS(err) != "token.test" {
 		t.Errorf("a login for another host, in the clear: %v", err)
 	}
 }

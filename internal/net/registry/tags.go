@@ -21,9 +21,6 @@ const (
 
 // Tags lists the repository's tags, all or none. The error is oci.ErrNotFound
 // only if the repository does not exist.
-//
-// go-containerregistry's pager refuses page two of a registry on a private
-// address, follows any Link, and does not notice a loop.
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	var tags []string
 	seenTags, seenPages := map[string]bool{}, map[string]bool{}
@@ -57,7 +54,7 @@ func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 var linkPattern = regexp.MustCompile(`<([^>]*)>([^<]*)`)
 
 func (r *Repository) tagPage(ctx context.Context, page string) (tags []string, next string, err error) {
-	resp, err := r.do(web.Buffered(ctx, 64<<20), http.MethodGet, page, nil, nil, http.StatusOK)
+	resp, err := r.do(web.Buffered(ctx, 64<<20), request{method: http.MethodGet, url: page, want: []int{200}})
 	if err != nil {
 		return nil, "", err
 	}

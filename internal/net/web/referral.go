@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"syscall"
 )
 
@@ -47,15 +48,10 @@ func (t *Transport) resolve(ctx context.Context, host string) []reach {
 	}
 	ctx, cancel := context.WithTimeout(ctx, t.opts.StallTimeout)
 	defer cancel()
-	var addrs []netip.Addr
-	if t.opts.Lookup != nil {
-		addrs, _ = t.opts.Lookup(ctx, name)
-	} else {
-		addrs, _ = net.DefaultResolver.LookupNetIP(ctx, "ip", name)
-	}
-	var all []reach
-	for _, addr := range addrs {
-		all = append(all, reachOf(addr))
+	addrs, _ := t.opts.Lookup(ctx, "ip", name)
+	all := make([]reach, max(1, len(addrs)))
+	for i, addr := range addrs {
+		all[i] = reachOf(addr)
 	}
 	return all
 }
@@ -91,16 +87,9 @@ func (t *Transport) Follow(origin string, req *http.Request) (*http.Response, er
 }
 
 func (t *Transport) checkReferral(ctx context.Context, origin, target string) (reach, error) {
-	allowed := public
-	for i, r := range t.resolve(ctx, origin) {
-		if i == 0 || r < allowed {
-			allowed = r
-		}
-	}
-	for _, r := range t.resolve(ctx, target) {
-		if r > allowed {
-			return 0, fmt.Errorf("%s refers to %s: %w", origin, target, errInward)
-		}
+	allowed := slices.Min(t.resolve(ctx, origin))
+	if slices.Max(t.resolve(ctx, target)) > allowed {
+		return 0, fmt.Errorf("%s refers to %s: %w", origin, target, errInward)
 	}
 	return allowed, nil
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -26,60 +25,9 @@ const (
 	unknownAttempts = 3
 )
 
-// fault is an error that may pass.
-type fault struct {
-	error
-	status int
-	after  time.Duration // from Retry-After
-}
-
-func (f *fault) Unwrap() error { return f.error }
-
-// MayPass marks err as worth another attempt.
-func MayPass(err error) error { return &fault{error: err} }
-
-// Passing reports whether err itself is worth another attempt. An error that
-// wraps one is not: whoever wrapped it has given up.
-func Passing(err error) bool {
-	_, ok := err.(*fault) //nolint:errorlint // see above
-	return ok
-}
-
-// classify turns the error of a request that got no whole reply into a fault,
-// unless trying again cannot help.
-func classify(req *http.Request, err error) error {
-	if cause := context.Cause(req.Context()); cause != nil {
-		return cause
-	}
-	if failed, ok := errors.AsType[*bodyError](err); ok {
-		return failed.error
-	}
-	host := req.URL.Host
-	err = fmt.Errorf("%s: %w", describe(req), err)
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("%w\ntrust its CA with --ca-file, or skip the check with --insecure-tls %s", err, host)
-	}
-	if SpokePlain(err) {
-		return fmt.Errorf("%w\n%s does not speak TLS; if that is intended, pass --plain-http %[2]s", err, host)
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return suggestClientCert(err, host)
-	}
-	if errors.Is(err, errInward) {
-		return err
-	}
-	return MayPass(err)
-}
-
-// SpokePlain reports whether a server answered a TLS handshake without TLS.
-func SpokePlain(err error) bool {
-	_, ok := errors.AsType[tls.RecordHeaderError](err)
-	return ok
-}
-
-// passingStatus returns a fault, and closes the body, for a status that says
-// "not now".
-func passingStatus(resp *http.Response) error {
+// retryableStatus returns an error, and closes the body, for a status that
+// means "try again later".
+func retryableStatus(resp *http.Response) error {
 	switch resp.StatusCode {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, 499,
 		http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
@@ -88,7 +36,7 @@ func passingStatus(resp *http.Response) error {
 		return nil
 	}
 	resp.Body.Close()
-	f := &fault{error: fmt.Errorf("%s: %s", describe(resp.Request), resp.Status), status: resp.StatusCode}
+	f := &retryable{error: fmt.Errorf("%s: %s", describe(resp.Request), resp.Status), status: resp.StatusCode}
 	value := resp.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
 		f.after = time.Duration(seconds) * time.Second
@@ -108,22 +56,36 @@ type Retries struct {
 // Retries starts counting attempts at an operation on host.
 func (t *Transport) Retries(host string) *Retries { return &Retries{t: t, name: host} }
 
+// Retry calls attempt until it succeeds, fails for good, or has had its tries.
+func (t *Transport) Retry(ctx context.Context, host string, attempt func() error) error {
+	for retries := t.Retries(host); ; {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		if err := retries.Wait(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
 // Wait pauses before another attempt, or returns why there is to be none.
 func (r *Retries) Wait(ctx context.Context, err error) error {
-	f, ok := err.(*fault) //nolint:errorlint // as in Passing
+	f, ok := err.(*retryable) //nolint:errorlint // as in IsRetryable
 	if !ok {
 		return err
 	}
 	h := r.t.host(r.name)
 	r.attempts++
-	if errors.Is(f, errStalled) {
+	if errors.Is(f, ErrStalled) {
 		r.stalls++
 	}
 	switch {
 	case f.after > maxRetryAfter:
-		return fmt.Errorf("%w\n%s asks for a wait of %s, over the limit of %s; try again then, or log in for a higher rate limit", f, r.name, f.after.Round(time.Second), maxRetryAfter)
+		return fmt.Errorf("%w; %s asks for a wait of %s, over the limit of %s; try again then, or log in for a higher rate limit",
+			f, r.name, f.after.Round(time.Second), maxRetryAfter)
 	case r.stalls >= maxStalls:
-		return fmt.Errorf("%w (%d times)\nif the server is only slow, raise --stall-timeout", f, r.stalls)
+		return fmt.Errorf("%w (%d times)", f, r.stalls)
 	case r.attempts >= attemptLimit(f, h.answered.Load()):
 		err = fmt.Errorf("%w (gave up after %d attempts)", f, r.attempts)
 		if h.asksCert.Load() && !h.answered.Load() {

@@ -10,8 +10,6 @@ import (
 	"time"
 )
 
-var errStalled = errors.New("stalled")
-
 // watchdog cancels a request when the server keeps us waiting. Time spent on
 // our side, producing the request's body or consuming the reply's, is not counted.
 type watchdog struct {
@@ -26,7 +24,7 @@ type watchdog struct {
 func newWatchdog(ctx context.Context, limit time.Duration) *watchdog {
 	w := &watchdog{limit: limit}
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
-	w.timer = time.AfterFunc(limit, func() { w.cancel(fmt.Errorf("%w for %s", errStalled, limit)) })
+	w.timer = time.AfterFunc(limit, func() { w.cancel(fmt.Errorf("%w for %s", ErrStalled, limit)) })
 	return w
 }
 
@@ -40,7 +38,7 @@ func (w *watchdog) explain(err error) error {
 	if failed := w.bodyErr.Load(); failed != nil {
 		return failed
 	}
-	if cause := context.Cause(w.ctx); errors.Is(cause, errStalled) {
+	if cause := context.Cause(w.ctx); errors.Is(cause, ErrStalled) {
 		return cause
 	}
 	return err

@@ -45,18 +45,20 @@ func (t *Transport) newBase(host string) (*http.Transport, error) {
 		DialContext:         t.dialer(host),
 		TLSClientConfig:     config,
 		ForceAttemptHTTP2:   !t.opts.HTTP1,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: t.opts.StallTimeout / 2}, // or retries would reuse a dead connection
-		DisableCompression:  true,                                                        // digests are of the bytes as stored
+		DisableCompression:  true, // digests are of the bytes as stored
 		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     time.Minute,
 		ReadBufferSize:      16 << 10,
+		// Without pings, retries would reuse a dead connection.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: t.opts.StallTimeout / 2},
 	}, nil
 }
 
 func (t *Transport) tlsConfig(host string) (*tls.Config, error) {
 	config := &tls.Config{RootCAs: t.roots, InsecureSkipVerify: listed(t.opts.InsecureTLS, host)}
 	var authorities []string
-	for _, dir := range certDirs(host) {
+	for _, parent := range configDirs() {
+		dir := filepath.Join(parent, "certs.d", filepath.Base(host))
 		files, _ := os.ReadDir(dir) // most do not exist, and root's may be closed to us
 		for _, f := range files {
 			file := filepath.Join(dir, f.Name())
@@ -88,22 +90,14 @@ func (t *Transport) tlsConfig(host string) (*tls.Config, error) {
 	return config, err
 }
 
-func suggestClientCert(err error, host string) error {
-	return fmt.Errorf("%w\nif it wants a client certificate, put client.cert and client.key in ~/.config/containers/certs.d/%s", err, host)
-}
-
-// certDirs lists where Docker and Podman look for a host's certificates.
-func certDirs(host string) []string {
-	parents := []string{"/etc/containers", "/etc/docker"}
+// configDirs lists where Docker and Podman look for certs.d.
+func configDirs() []string {
+	dirs := []string{"/etc/containers", "/etc/docker"}
 	if home, err := os.UserHomeDir(); err == nil {
-		parents = append(parents, filepath.Join(home, ".docker"), filepath.Join(home, ".config/containers"), filepath.Join(home, ".config/docker"))
+		dirs = append(dirs, filepath.Join(home, ".docker"), filepath.Join(home, ".config/containers"), filepath.Join(home, ".config/docker"))
 	}
 	if config := os.Getenv("XDG_CONFIG_HOME"); config != "" {
-		parents = append(parents, filepath.Join(config, "containers"), filepath.Join(config, "docker"))
-	}
-	var dirs []string
-	for _, parent := range parents {
-		dirs = append(dirs, filepath.Join(parent, "certs.d", filepath.Base(host)))
+		dirs = append(dirs, filepath.Join(config, "containers"), filepath.Join(config, "docker"))
 	}
 	return dirs
 }

@@ -1,8 +1,5 @@
 // Package web is the one http.RoundTripper under every request: it retries,
 // gives up on stalls, and applies the TLS and plain-HTTP settings of each host.
-//
-// go-containerregistry's own transport waits for ever on a stalled reply and
-// does not read Retry-After.
 package web
 
 import (
@@ -40,7 +37,7 @@ type Options struct {
 
 	// Dial and Lookup replace the network, so that tests can stage any topology.
 	Dial   func(ctx context.Context, network, addr string) (net.Conn, error)
-	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
+	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
 // Transport is safe for concurrent use.
@@ -64,6 +61,9 @@ type host struct {
 func New(opts Options) (*Transport, error) {
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout)
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	if opts.Lookup == nil {
+		opts.Lookup = net.DefaultResolver.LookupNetIP
+	}
 	t := &Transport{opts: opts, hosts: map[string]*host{}}
 	var err error
 	if len(opts.CAFiles) > 0 {
@@ -92,24 +92,21 @@ func Buffered(ctx context.Context, limit int64) context.Context {
 	return context.WithValue(ctx, bufferKey{}, limit)
 }
 
-// RoundTrip sends req until it gets a reply that is no passing fault. A
-// request whose body cannot be replayed is sent once; its passing faults come
-// back as errors for which Passing is true.
-func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+// RoundTrip sends req, and retries it after a transient failure. A request
+// whose body cannot be replayed is sent once, and the caller may ask IsRetryable.
+func (t *Transport) RoundTrip(req *http.Request) (resp *http.Response, err error) {
 	if req.URL.Scheme != "https" && !t.AllowsPlain(req.URL.Host) {
-		return nil, fmt.Errorf("refusing plain HTTP to %s; allow it with --plain-http %[1]s", req.URL.Host)
+		return nil, &NoTLSError{req.URL.Host, fmt.Errorf("refusing plain HTTP to %s", req.URL.Host)}
 	}
 	h := t.host(req.URL.Host)
-	replayable := req.Body == nil || req.GetBody != nil
-	for retries := t.Retries(req.URL.Host); ; {
-		resp, err := t.attempt(h, req)
-		if err == nil || !replayable {
-			return resp, err
-		}
-		if err := retries.Wait(req.Context(), err); err != nil {
-			return nil, err
-		}
+	if req.Body != nil && req.GetBody == nil {
+		return t.attempt(h, req)
 	}
+	err = t.Retry(req.Context(), req.URL.Host, func() (err error) {
+		resp, err = t.attempt(h, req)
+		return err
+	})
+	return resp, err
 }
 
 func (t *Transport) attempt(h *host, req *http.Request) (*http.Response, error) {
@@ -141,7 +138,7 @@ func (t *Transport) attempt(h *host, req *http.Request) (*http.Response, error) 
 	resp.Request = req
 	resp.Body = watch.responseBody(req, resp.Body)
 
-	if err := passingStatus(resp); err != nil {
+	if err := retryableStatus(resp); err != nil {
 		return nil, err
 	}
 	if limit, ok := req.Context().Value(bufferKey{}).(int64); ok {
