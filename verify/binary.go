@@ -15,20 +15,36 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// maxSize bounds an archive and its contents. Releases are under 20 MB.
+// maxSize bounds an archive and an executable. rtk's are under 20 MB.
 const maxSize = 256 << 20
 
-// Binary is an rtk executable whose digest has been checked. Only this package
+// Binary is an executable, rtk or a [Tool], whose digest has been checked. Only this package
 // makes one, so unverified bytes cannot reach a layer.
 type Binary struct {
+	name     string
 	version  string
+	origin   Origin
 	data     []byte
 	digest   digest.Digest
 	elf      ELF
 	licences map[string]string
 }
 
-// Version returns the rtk version.
+// Origin is the file that an executable came in.
+type Origin struct {
+	// URL is where the file is published, without login or query. It is empty
+	// for a local file, and never names a mirror of rtk's releases.
+	URL    string
+	Digest digest.Digest
+}
+
+// Name returns the command's name.
+func (b *Binary) Name() string { return b.name }
+
+// Origin returns the file that the executable came in.
+func (b *Binary) Origin() Origin { return b.origin }
+
+// Version returns the version of rtk, or of the tool.
 func (b *Binary) Version() string { return b.version }
 
 // Digest returns the SHA-256 of the executable itself.
@@ -46,7 +62,7 @@ func (b *Binary) Licences() map[string]string { return maps.Clone(b.licences) }
 // newBinary takes a release archive or a bare executable whose digest, sum,
 // has been accepted.
 func newBinary(version string, data []byte, sum digest.Digest) (*Binary, error) {
-	b := &Binary{version: version, data: data, digest: sum}
+	b := &Binary{name: "rtk", version: version, origin: Origin{Digest: sum}, data: data, digest: sum}
 	var err error
 	if isArchive(data) {
 		if b.data, b.licences, err = unpack(data); err != nil {
@@ -56,6 +72,11 @@ func newBinary(version string, data []byte, sum digest.Digest) (*Binary, error) 
 	}
 	if b.elf, err = ReadELF(b.data); err != nil {
 		return nil, fmt.Errorf("%w; a Linux build of rtk is needed", err)
+	}
+	for _, pin := range Pins() {
+		if pin.Version == version && pin.Arch == b.elf.Arch {
+			b.origin = Origin{assetURL("", version, pin.Asset), pin.Archive}
+		}
 	}
 	return b, nil
 }

@@ -31,8 +31,8 @@ var errNoAsset = errors.New("no such release asset")
 // into dir as v<version>/<asset>, so that dir can serve as Options.BaseURL.
 // With an empty dir it fills the cache. It returns the files' relative paths.
 func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]string, error) {
-	if len(r.opts.Files) > 0 {
-		return nil, fmt.Errorf("%w: there is nothing to fetch when rtk is given as a file", ErrOptions)
+	if len(r.opts.Files) > 0 || r.tool != "" {
+		return nil, fmt.Errorf("%w: only rtk's downloads can be fetched, not a file or a tool", ErrOptions)
 	}
 	var paths, fetched []string
 	for _, b := range r.builds {
@@ -62,7 +62,7 @@ func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]str
 		}
 	}
 	if len(paths) == 0 {
-		return nil, fmt.Errorf("rtk %s has %w for Linux at %s", r.Version(), ErrNoBuild, r.location(""))
+		return nil, fmt.Errorf("rtk %s has %w for Linux at %s", r.Version(), ErrNoBuild, redact(assetURL(r.opts.BaseURL, r.Version(), "")))
 	}
 	return paths, nil
 }
@@ -76,18 +76,21 @@ type failure struct {
 // loadPatiently repeats a failure for twenty times as long as it took, up to a
 // minute. Otherwise each of a mirror's images would wait for it in turn.
 func (r *Release) loadPatiently(ctx context.Context, b build) (*Binary, error) {
-	if last, ok := r.failures.Load(b.asset); ok && time.Now().Before(last.(failure).until) {
+	if last, ok := r.failures.Load(b.from + b.arch); ok && time.Now().Before(last.(failure).until) {
 		return nil, last.(failure).err
 	}
 	began := time.Now()
 	bin, err := r.load(ctx, b)
 	if err != nil && ctx.Err() == nil {
-		r.failures.Store(b.asset, failure{err, time.Now().Add(min(20*time.Since(began), time.Minute))})
+		r.failures.Store(b.from+b.arch, failure{err, time.Now().Add(min(20*time.Since(began), time.Minute))})
 	}
 	return bin, err
 }
 
 func (r *Release) load(ctx context.Context, b build) (*Binary, error) {
+	if r.tool != "" {
+		return r.loadTool(ctx, b)
+	}
 	// An executable with a pin of its own is cached bare, to save unpacking it.
 	bare := b.binary != "" && !hasEditions(r.Version())
 	if data, ok := r.cached(b, b.binary); ok && bare {
@@ -122,9 +125,12 @@ func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, 
 	var failure error
 	var lastSum digest.Digest
 	for range 3 { // a broken or garbled transfer may be a passing fault
-		data, again, err := r.download(ctx, b.asset)
+		data, again, err := r.download(ctx, b.from)
 		if err != nil {
-			failure = fmt.Errorf("%w %s: %w", ErrDownload, r.location(b.asset), err)
+			failure = fmt.Errorf("%w %s: %w", ErrDownload, redact(b.from), err)
+			if r.tool != "" {
+				failure = fmt.Errorf("download %s: %w", redact(b.from), err)
+			}
 			if again {
 				continue
 			}
@@ -135,8 +141,8 @@ func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, 
 			_ = r.keep(b, sum, data)
 			return data, sum, nil
 		}
-		failure = mismatch(r.location(b.asset), ErrChecksum, sum, b.accept,
-			"the download was discarded; check the mirror and the digests given")
+		failure = mismatch(redact(b.from), ErrChecksum, sum, b.accept,
+			"the download was discarded; check the URL and the digests given")
 		if sum == lastSum {
 			break
 		}
@@ -146,9 +152,8 @@ func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, 
 }
 
 // download also reports whether a failure is worth another try.
-func (r *Release) download(ctx context.Context, asset string) (data []byte, again bool, err error) {
-	location := r.url(asset)
-	if path, ok := strings.CutPrefix(location, "file://"); ok || !strings.Contains(location, "://") {
+func (r *Release) download(ctx context.Context, location string) (data []byte, again bool, err error) {
+	if path, ok := localPath(location); ok {
 		if data, err = readFile(path); errors.Is(err, fs.ErrNotExist) {
 			err = errNoAsset
 		}
@@ -173,23 +178,14 @@ func (r *Release) download(ctx context.Context, asset string) (data []byte, agai
 		return nil, false, errors.New(resp.Status)
 	}
 	if r.opts.Progress != nil {
-		resp.Body = r.opts.Progress("downloading rtk "+r.Version(), resp.ContentLength, resp.Body)
+		resp.Body = r.opts.Progress("downloading "+r.String(), resp.ContentLength, resp.Body)
 	}
 	data, err = readBounded(resp.Body, resp.ContentLength)
 	return data, ctx.Err() == nil && !errors.Is(err, errTooLarge), err
 }
 
-func (r *Release) url(asset string) string {
-	return strings.TrimRight(cmp.Or(r.opts.BaseURL, releasesURL), "/") + "/v" + r.Version() + "/" + asset
-}
-
-// location is an asset's URL for messages: without any login.
-func (r *Release) location(asset string) string {
-	location := r.url(asset)
-	if scheme, rest, ok := strings.Cut(location, "://"); ok && scheme != "file" {
-		return scheme + "://" + rest[strings.LastIndex(rest, "@")+1:]
-	}
-	return location
+func assetURL(base, version, asset string) string {
+	return strings.TrimRight(cmp.Or(base, releasesURL), "/") + "/v" + version + "/" + asset
 }
 
 // cached trusts the cache no more than a download.

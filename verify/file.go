@@ -107,7 +107,7 @@ func readFile(path string) ([]byte, error) {
 	return readBounded(f, info.Size())
 }
 
-var errTooLarge = fmt.Errorf("over the limit of %d MiB, so it is no rtk", maxSize>>20)
+var errTooLarge = fmt.Errorf("over the limit of %d MiB", maxSize>>20)
 
 // readBounded reads all of r, which is expected to hold size bytes.
 func readBounded(r io.Reader, size int64) ([]byte, error) {

@@ -1,4 +1,5 @@
-// Package verify obtains rtk and proves that it is the expected one.
+// Package verify obtains rtk, and other pinned executables, and proves that
+// they are the expected ones.
 //
 // [Open] settles which bytes a version stands for, and [Release.Binary] reads
 // or downloads them. Nothing is unpacked, cached or returned before its
@@ -15,6 +16,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -63,18 +65,21 @@ type Options struct {
 	Progress func(label string, size int64, body io.ReadCloser) io.ReadCloser
 }
 
-// Release is one version of rtk. It is safe for concurrent use.
+// Release is one version of rtk, or of a [Tool]. It is safe for concurrent use.
 type Release struct {
+	tool     string // its name; empty for rtk
 	opts     Options
 	builds   []build // in order of preference
 	binaries flight.Group[string, *Binary]
-	failures sync.Map // asset to failure
+	failures sync.Map // a build's location and architecture, to failure
 }
 
 // build is one way to the executable for an architecture.
 type build struct {
 	arch   string
 	asset  string
+	from   string          // the asset's URL or path
+	member string          // a tool's path in the asset
 	accept []digest.Digest // what the asset may hash to
 	binary digest.Digest   // what the executable must hash to, if known
 	guess  bool            // nothing says that the asset exists
@@ -125,6 +130,9 @@ func Open(opts Options) (_ *Release, err error) {
 	if err != nil {
 		return nil, err
 	}
+	for i, b := range r.builds {
+		r.builds[i].from = assetURL(opts.BaseURL, opts.Version, b.asset)
+	}
 	return r, nil
 }
 
@@ -163,6 +171,11 @@ func vouchedBuilds(version string, sums []checksum) ([]build, error) {
 // Version returns the release's version, without a leading v.
 func (r *Release) Version() string { return r.opts.Version }
 
+// String returns the name and the version, as in "rtk 0.50.0".
+func (r *Release) String() string {
+	return strings.TrimSpace(cmp.Or(r.tool, "rtk") + " " + r.Version())
+}
+
 // Digests returns, sorted, the digests that decide the release's bytes for an
 // architecture, or for all if arch is empty. It downloads nothing, so it can
 // tell whether an image is current, and whether arch has a build at all.
@@ -177,7 +190,7 @@ func (r *Release) Digests(arch string) []digest.Digest {
 	return slices.Compact(all)
 }
 
-// Binary returns rtk for an architecture: a static build if there is one.
+// Binary returns the executable for an architecture: a static build if there is one.
 func (r *Release) Binary(ctx context.Context, arch string) (*Binary, error) {
 	return r.binaries.Do(ctx, arch, func() (*Binary, error) {
 		for _, b := range r.builds {
@@ -193,9 +206,9 @@ func (r *Release) Binary(ctx context.Context, arch string) (*Binary, error) {
 		}
 		published := slices.ContainsFunc(targets, func(t target) bool { return t.arch == arch })
 		if published && len(r.opts.Files) > 0 {
-			return nil, fmt.Errorf("rtk %s has %w for %s %w", r.Version(), ErrNoBuild, arch, ErrNoFile)
+			return nil, fmt.Errorf("%s has %w for %s %w", r, ErrNoBuild, arch, ErrNoFile)
 		}
-		return nil, fmt.Errorf("rtk %s has %w for %s", r.Version(), ErrNoBuild, arch)
+		return nil, fmt.Errorf("%s has %w for %s", r, ErrNoBuild, arch)
 	})
 }
 

@@ -1,0 +1,149 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+)
+
+// Tool is an executable other than rtk, pinned by SHA-256.
+type Tool struct {
+	Name    string // of the executable
+	Version string // may be empty
+	Builds  []ToolBuild
+}
+
+// ToolBuild is a tool's file for one architecture of Linux.
+type ToolBuild struct {
+	Arch   string // as in an OCI platform
+	From   string // an http, https or file URL, or a path
+	SHA256 string // of the file at From
+	Member string // the executable's path in a tar or zip; empty for a bare one
+}
+
+var toolName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,99}$`)
+
+// Validate reports what is wrong with the tool's description. It reads nothing.
+func (t Tool) Validate() error {
+	switch {
+	case !toolName.MatchString(t.Name):
+		return fmt.Errorf("%q is no name for a command; use letters, digits, '.', '_', '+' and '-'", t.Name)
+	case len(t.Builds) == 0:
+		return fmt.Errorf("%s has no builds", t.Name)
+	}
+	for i, b := range t.Builds {
+		if err := b.Validate(); err != nil {
+			return fmt.Errorf("%s for %s: %w", t.Name, b.Arch, err)
+		}
+		if slices.ContainsFunc(t.Builds[:i], func(other ToolBuild) bool { return other.Arch == b.Arch }) {
+			return fmt.Errorf("%s has two builds for %s", t.Name, b.Arch)
+		}
+	}
+	return nil
+}
+
+// Validate reports what is wrong with the build's description.
+func (b ToolBuild) Validate() error {
+	_, pinned := parseSHA256(b.SHA256)
+	_, local := localPath(b.From)
+	switch {
+	case b.From == "":
+		return errors.New("from is missing; give a URL or a path")
+	case b.SHA256 == "":
+		return errors.New("sha256 is missing, and nothing is added without it")
+	case !pinned:
+		return fmt.Errorf("%q is not a SHA-256 digest, which is 64 hex digits", b.SHA256)
+	case local:
+		return nil
+	}
+	if u, err := url.Parse(b.From); err != nil || !slices.Contains([]string{"http", "https"}, u.Scheme) {
+		return fmt.Errorf("%s is neither an http or https URL nor a path", redact(b.From))
+	}
+	return nil
+}
+
+// Tool returns t as a Release of its own, which shares r's client and cache.
+// Its Binary gets the checks that rtk gets. Nothing is read until then.
+func (r *Release) Tool(t Tool) (*Release, error) {
+	if err := t.Validate(); err != nil {
+		return nil, err
+	}
+	opts := Options{Version: t.Version, CacheDir: r.opts.CacheDir, Client: r.opts.Client, Progress: r.opts.Progress}
+	tool := &Release{tool: t.Name, opts: opts}
+	for _, b := range t.Builds {
+		sum, _ := parseSHA256(b.SHA256)
+		tool.builds = append(tool.builds, build{arch: b.Arch, asset: t.Name, from: b.From, member: b.Member, accept: []digest.Digest{sum}})
+	}
+	return tool, nil
+}
+
+func (r *Release) loadTool(ctx context.Context, b build) (*Binary, error) {
+	bin := &Binary{name: r.tool, version: r.Version(), origin: Origin{Digest: b.accept[0]}}
+	if _, local := localPath(b.from); !local {
+		bin.origin.URL = redact(b.from)
+	}
+	data, err := r.toolFile(ctx, b)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r, err)
+	}
+	if bin.data, err = extract(ctx, data, b.member); err == nil {
+		bin.elf, err = ReadELF(bin.data)
+	}
+	if err == nil && bin.elf.Arch != b.arch {
+		err = fmt.Errorf("it is a build for %s, not %s", bin.elf.Arch, b.arch)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s: %w", r, redact(b.from), err)
+	}
+	bin.digest = digest.FromBytes(bin.data)
+	return bin, nil
+}
+
+// toolFile returns a build's verified file. One on disk is never cached, so
+// that a change to it is noticed.
+func (r *Release) toolFile(ctx context.Context, b build) ([]byte, error) {
+	path, local := localPath(b.from)
+	if !local {
+		data, _, err := r.archive(ctx, b)
+		return data, err
+	}
+	data, err := readFile(path)
+	if _, named := errors.AsType[*fs.PathError](err); named {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if sum := digest.FromBytes(data); sum != b.accept[0] {
+		return nil, mismatch(path, ErrChecksum, sum, b.accept, "fetch the file again, or correct the digest")
+	}
+	return data, nil
+}
+
+// localPath returns the file that location names, unless it is a remote URL.
+func localPath(location string) (path string, ok bool) {
+	path, ok = strings.CutPrefix(location, "file://")
+	return path, ok || !strings.Contains(location, "://")
+}
+
+// redact returns a URL for messages and records: without its login, and
+// without its query, which may be a signature.
+func redact(location string) string {
+	if _, local := localPath(location); local {
+		return location
+	}
+	u, err := url.Parse(location)
+	if err != nil { // perhaps because of the password
+		scheme, rest, _ := strings.Cut(location, "://")
+		rest, _, _ = strings.Cut(rest[strings.LastIndex(rest, "@")+1:], "?")
+		return scheme + "://" + rest
+	}
+	u.User, u.RawQuery, u.Fragment = nil, "", ""
+	return u.String()
+}
