@@ -42,6 +42,8 @@ type Cache struct {
 	scans    flight.Group[string, *index]
 	deflated flight.Group[digest.Digest, []byte]
 	layers   flight.Group[string, *Layer]
+	spooled  flight.Group[string, run]
+	contents flight.Group[digest.Digest, []byte]
 }
 
 // Entry is a file, folder or link in an image.

@@ -4,15 +4,11 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 	"maps"
 	"path"
 	"slices"
-	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -27,23 +23,23 @@ const (
 	Path = "/usr/local/bin/rtk"
 )
 
-// Layer is a gzipped tar that holds rtk. The same executable and parent
-// folders always give the same bytes.
+// Layer is a gzipped tar that holds rtk, or a Plan's items. The same files and
+// parent folders always give the same bytes.
 type Layer struct {
 	Digest v1.Hash // of the gzipped bytes
 	DiffID v1.Hash // of the tar
 	Size   int64
-	// RealPath is Path after the base's symlinks.
+	// RealPath is Path after the base's symlinks, in rtk's layer.
 	RealPath string
 
-	parts [][]byte
+	parts []*io.SectionReader
 }
 
 // Reader returns a new reader of the gzipped bytes.
 func (l *Layer) Reader() io.Reader {
 	readers := make([]io.Reader, len(l.parts))
 	for i, part := range l.parts {
-		readers[i] = bytes.NewReader(part)
+		readers[i] = io.NewSectionReader(part, 0, part.Size())
 	}
 	return io.MultiReader(readers...)
 }
@@ -81,7 +77,12 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 		if err != nil {
 			return nil, err
 		}
-		return assemble(head, body, bin, realPath), nil
+		executable := run{section(body), func() io.Reader { return bin.Reader() }}
+		l, err := assemble(ctx, head, []run{executable}, -bin.Reader().Size()&(tarBlock-1))
+		if err == nil {
+			l.RealPath = realPath
+		}
+		return l, err
 	})
 }
 
@@ -89,10 +90,8 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 func tarHead(dirs folders, docDir, realPath string, bin *verify.Binary) ([]byte, error) {
 	var buf bytes.Buffer
 	tw := tar.NewWriter(&buf)
-	for _, h := range dirs.sorted() {
-		if err := tw.WriteHeader(h); err != nil {
-			return nil, err
-		}
+	if err := dirs.write(tw); err != nil {
+		return nil, err
 	}
 	licences := bin.Licences()
 	for _, name := range slices.Sorted(maps.Keys(licences)) {
@@ -109,34 +108,4 @@ func tarHead(dirs folders, docDir, realPath string, bin *verify.Binary) ([]byte,
 	h.Size = bin.Reader().Size()
 	err := tw.WriteHeader(h)
 	return buf.Bytes(), err
-}
-
-// assemble joins three runs of deflate blocks into one gzip member, as pigz
-// does. The costly one, body, does not depend on the base.
-func assemble(head, body []byte, bin *verify.Binary, realPath string) *Layer {
-	const block = 512
-	size := bin.Reader().Size()
-	tail := make([]byte, (block-size%block)%block+2*block) // padding, and the end of the tar
-
-	writeTar := func(w io.Writer) int64 {
-		n, _ := io.Copy(w, io.MultiReader(bytes.NewReader(head), bin.Reader(), bytes.NewReader(tail)))
-		return n
-	}
-	diffID, crc := sha256.New(), crc32.NewIEEE()
-	var hashing sync.WaitGroup
-	hashing.Go(func() { writeTar(diffID) })
-	tarSize := writeTar(crc)
-
-	gzipHeader := []byte{0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff} // no name, no time, no OS
-	trailer := binary.LittleEndian.AppendUint32(nil, crc.Sum32())
-	trailer = binary.LittleEndian.AppendUint32(trailer, uint32(tarSize))
-	l := &Layer{
-		RealPath: realPath,
-		parts:    [][]byte{gzipHeader, deflateRun(bytes.NewReader(head), false), body, deflateRun(bytes.NewReader(tail), true), trailer},
-	}
-	sum := sha256.New()
-	l.Size, _ = io.Copy(sum, l.Reader()) // memory cannot fail
-	hashing.Wait()
-	l.Digest, l.DiffID = oci.Sum(sum), oci.Sum(diffID)
-	return l
 }

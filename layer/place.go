@@ -57,13 +57,14 @@ func (f folders) add(dir string, visited map[string]*Entry) {
 	}
 }
 
-// sorted puts parents first.
-func (f folders) sorted() []*tar.Header {
-	var headers []*tar.Header
+// write puts parents first.
+func (f folders) write(tw *tar.Writer) error {
 	for _, p := range slices.Sorted(maps.Keys(f)) {
-		headers = append(headers, f[p])
+		if err := tw.WriteHeader(f[p]); err != nil {
+			return err
+		}
 	}
-	return headers
+	return nil
 }
 
 func folderHeader(p string, e *Entry) *tar.Header {

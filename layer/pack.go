@@ -1,0 +1,116 @@
+package layer
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+)
+
+// Pack returns the layer of a plan. The files are compressed into temporary
+// files, which serve every base that puts them in the same places.
+func (c *Cache) Pack(ctx context.Context, plan *Plan) (*Layer, error) {
+	var head bytes.Buffer
+	if err := plan.dirs.write(tar.NewWriter(&head)); err != nil {
+		return nil, err
+	}
+	// Local files may be large, and unlike the rest are the same on every platform.
+	var local, others []Placed
+	for _, f := range plan.Files {
+		if f.Source != "" {
+			local = append(local, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	key := digest.FromBytes(head.Bytes()).String()
+	var body []run
+	for _, files := range [][]Placed{local, others} {
+		id := identify(files)
+		r, err := c.spooled.Do(ctx, id, func() (run, error) { return spool(ctx, files) })
+		if err != nil {
+			return nil, err
+		}
+		key, body = key+id, append(body, r)
+	}
+	return c.layers.Do(ctx, key, func() (*Layer, error) { return assemble(ctx, head.Bytes(), body, 0) })
+}
+
+// identify hashes all that the tar of files depends on.
+func identify(files []Placed) string {
+	sum := digest.SHA256.Digester()
+	for _, f := range files {
+		fmt.Fprintf(sum.Hash(), "%q %d %o %d:%d %q %s\n", f.RealPath, f.Type, f.Mode, f.UID, f.GID, f.Link, f.Digest)
+	}
+	return sum.Digest().String()
+}
+
+// spool compresses the tar entries of files into a file without a name, which
+// goes when it is collected.
+func spool(ctx context.Context, files []Placed) (run, error) {
+	file, err := oci.Spool()
+	if err != nil {
+		return run{}, err
+	}
+	size, err := deflateFiles(ctx, file, files)
+	if err != nil {
+		file.Close()
+		return run{}, err
+	}
+	plain := func() io.Reader {
+		const lastBlock = "\x01\x00\x00\xff\xff" // empty; a run has none of its own
+		return flate.NewReader(io.MultiReader(io.NewSectionReader(file, 0, size), strings.NewReader(lastBlock)))
+	}
+	return run{deflated: io.NewSectionReader(file, 0, size), plain: plain}, nil
+}
+
+func deflateFiles(ctx context.Context, to *os.File, files []Placed) (size int64, err error) {
+	buffered := bufio.NewWriterSize(to, 256<<10)
+	zw, _ := flate.NewWriter(buffered, deflateLevel) // the level is valid
+	tw, scratch := tar.NewWriter(zw), make([]byte, 128<<10)
+	for _, f := range files {
+		if err := f.write(ctx, tw, scratch); err != nil {
+			return 0, fmt.Errorf("pack %s: %w", f.Path, err)
+		}
+	}
+	for _, flush := range []func() error{tw.Flush, zw.Flush, buffered.Flush} {
+		if err := flush(); err != nil {
+			return 0, err
+		}
+	}
+	return to.Seek(0, io.SeekCurrent)
+}
+
+func (p Placed) write(ctx context.Context, tw *tar.Writer, scratch []byte) error {
+	h := header(p.Type, p.RealPath, p.Mode)
+	h.Uid, h.Gid, h.Size = p.UID, p.GID, p.Size
+	if p.Type == tar.TypeSymlink {
+		h.Mode, h.Linkname = 0o777, p.Link
+		return tw.WriteHeader(h)
+	}
+	if err := tw.WriteHeader(h); err != nil {
+		return err
+	}
+	content, err := p.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	sum := digest.SHA256.Digester()
+	_, err = io.CopyBuffer(io.MultiWriter(tw, sum.Hash()), flight.Reader(ctx, content), scratch)
+	if errors.Is(err, tar.ErrWriteTooLong) || err == nil && sum.Digest() != p.Digest {
+		return fmt.Errorf("%s has changed since it was first read; start again", p.Source)
+	}
+	return err
+}

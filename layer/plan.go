@@ -1,0 +1,219 @@
+package layer
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// Plan says where items land in one base.
+type Plan struct {
+	// Files are the items other than folders, sorted by real path.
+	Files []Placed
+
+	dirs folders
+}
+
+// Placed is an item at its place in a base.
+type Placed struct {
+	Item
+	RealPath string // Path after the base's symlinks
+	UID, GID int
+	// Replaces is the base's file or link at RealPath, unless that is the same
+	// as the item, or is what the item extends.
+	Replaces *Entry
+}
+
+// Folders returns the real paths of the folders that the layer lists, sorted.
+func (p *Plan) Folders() []string { return slices.Sorted(maps.Keys(p.dirs)) }
+
+// Plan resolves items as Build resolves rtk, for a layer above the one that
+// holds rtk. The error is ErrBadPath if an item would displace a folder, a file
+// of rtk's or another item.
+func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Plan, error) {
+	p := &planner{base: b, dirs: folders{}, resolved: map[string]folder{}, files: map[string]Placed{}, unexpected: items}
+	for _, item := range items {
+		if err := p.add(ctx, item); err != nil {
+			return nil, err
+		}
+	}
+	reserved, err := b.pathsOf(ctx, rtk)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{dirs: p.dirs}
+	for _, realPath := range slices.Sorted(maps.Keys(p.files)) {
+		plan.Files = append(plan.Files, p.files[realPath])
+	}
+	return plan, p.checkConflicts(ctx, plan, reserved)
+}
+
+// pathsOf returns the real paths of the files in rtk's own layer.
+func (b *Base) pathsOf(ctx context.Context, rtk *verify.Binary) ([]string, error) {
+	paths := []string{Path}
+	for name := range rtk.Licences() {
+		paths = append(paths, path.Join(twin.LicenceDir, name))
+	}
+	for i, p := range paths {
+		dir, err := folders{}.place(ctx, b, path.Dir(p))
+		if err != nil {
+			return nil, err
+		}
+		paths[i] = path.Join(dir, path.Base(p))
+	}
+	return paths, nil
+}
+
+type planner struct {
+	base     *Base
+	dirs     folders
+	resolved map[string]folder // by the path that items use
+	files    map[string]Placed // by real path
+
+	unexpected []Item // for expectAll
+}
+
+type folder struct {
+	realPath string
+	isNew    bool // so the base need not be asked about anything in it
+}
+
+func (p *planner) add(ctx context.Context, item Item) error {
+	switch {
+	case !path.IsAbs(item.Path) || item.Path != path.Clean(item.Path):
+		return fmt.Errorf("%w %s: it is not absolute and clean", ErrBadPath, item.Path)
+	case strings.Contains(item.Path, "/"+whiteoutPrefix):
+		return fmt.Errorf("%w %s: in a layer, a name that starts with %s deletes a file", ErrBadPath, item.Path, whiteoutPrefix)
+	case item.Type == tar.TypeDir:
+		dir, err := p.folder(ctx, item.Path)
+		if err == nil && !dir.isNew {
+			p.expectAll()
+		}
+		return err
+	}
+	placed, err := p.file(ctx, item)
+	if err != nil {
+		return err
+	}
+	if other, taken := p.files[placed.RealPath]; taken && !other.is(placed.entry()) {
+		return fmt.Errorf("%w %s: two different files are to go there", ErrBadPath, placed.RealPath)
+	}
+	p.files[placed.RealPath] = placed
+	return nil
+}
+
+// expectAll has the next scan watch every item. Where a tree merges into a
+// folder of the base, the layers would otherwise be read again for each name.
+func (p *planner) expectAll() {
+	var paths []string
+	for _, item := range p.unexpected {
+		paths = append(paths, item.Path)
+	}
+	p.base.Expect(paths...)
+	p.unexpected = nil
+}
+
+// folder resolves dir, and lists the folders that a file in it needs.
+func (p *planner) folder(ctx context.Context, dir string) (folder, error) {
+	f, known := p.resolved[dir]
+	switch parent := p.resolved[path.Dir(dir)]; {
+	case known:
+	case dir == "/":
+		f.realPath = dir
+	case parent.isNew:
+		f = folder{path.Join(parent.realPath, path.Base(dir)), true}
+	default:
+		realPath, err := p.dirs.place(ctx, p.base, dir)
+		if err != nil {
+			return f, err
+		}
+		e, err := p.base.lstat(ctx, realPath, len(p.base.layers)-1)
+		if err != nil {
+			return f, err
+		}
+		f = folder{realPath, e == nil}
+	}
+	if f.isNew {
+		p.dirs[f.realPath] = folderHeader(f.realPath, nil)
+	}
+	p.resolved[dir] = f
+	return f, nil
+}
+
+func (p *planner) file(ctx context.Context, item Item) (Placed, error) {
+	if item.Extends {
+		realPath, old, err := p.base.Stat(ctx, item.Path)
+		if err != nil {
+			return Placed{}, err
+		}
+		item.Mode = old.Mode & 0o777
+		_, err = p.folder(ctx, path.Dir(realPath))
+		return Placed{Item: item, RealPath: realPath, UID: old.UID, GID: old.GID}, err
+	}
+	dir, err := p.folder(ctx, path.Dir(item.Path))
+	placed := Placed{Item: item, RealPath: path.Join(dir.realPath, path.Base(item.Path))}
+	if err != nil || dir.isNew {
+		return placed, err
+	}
+	old, err := p.base.lstat(ctx, placed.RealPath, len(p.base.layers)-1)
+	if old != nil && !placed.is(old) {
+		placed.Replaces = old
+	}
+	return placed, err
+}
+
+func (p Placed) entry() *Entry {
+	return &Entry{Type: p.Type, Link: p.Link, Mode: p.Mode, UID: p.UID, GID: p.GID, Digest: p.Digest}
+}
+
+// is reports whether placing p over e would change nothing but the time.
+func (p Placed) is(e *Entry) bool {
+	if p.Type == tar.TypeSymlink {
+		return e.Type == p.Type && e.Link == p.Link
+	}
+	sameAccess := e.Mode == p.Mode && e.UID == p.UID && e.GID == p.GID
+	return e.Digest == p.Digest && sameAccess && len(e.Xattrs) == 0
+}
+
+// checkConflicts keeps each file off rtk's paths, and off any folder: one of
+// the base's, one that is about to be made, or one behind a link.
+func (p *planner) checkConflicts(ctx context.Context, plan *Plan, reserved []string) error {
+	needed := map[string]bool{}
+	for _, realPath := range slices.Concat(reserved, slices.Collect(maps.Keys(p.files))) {
+		for dir := path.Dir(realPath); dir != "/" && !needed[dir]; dir = path.Dir(dir) {
+			needed[dir] = true
+		}
+	}
+	for dir := range p.dirs {
+		needed[dir] = true
+	}
+	for _, realPath := range reserved {
+		if _, taken := p.files[realPath]; taken || p.dirs[realPath] != nil {
+			return fmt.Errorf("%w %s: that place is rtk's own", ErrBadPath, realPath)
+		}
+	}
+	for _, f := range plan.Files {
+		isFolder := needed[f.RealPath]
+		if f.Replaces != nil {
+			steps, err := p.base.walk(ctx, f.RealPath)
+			if err != nil && !errors.Is(err, ErrBadPath) { // a broken link leads to no folder
+				return err
+			} else if err == nil {
+				end := steps[len(steps)-1]
+				isFolder = isFolder || needed[end.path] || end.entry != nil && end.entry.IsDir()
+			}
+		}
+		if isFolder {
+			return fmt.Errorf("%w %s: it is a folder, which a file would replace", ErrBadPath, f.Path)
+		}
+	}
+	return nil
+}
