@@ -29,7 +29,7 @@ func (in *Injector) patchConfig(n *node, record Record) []byte {
 		}
 	}
 	if n.record != nil {
-		unpatchConfig(config, n.record.replaced)
+		twin.Undo(config, n.record)
 	}
 
 	was := twin.Replaced{Env: map[string][]string{}, Labels: map[string]json.RawMessage{}, Fields: map[string]json.RawMessage{}}
@@ -48,11 +48,15 @@ func (in *Injector) patchConfig(n *node, record Record) []byte {
 				was.Labels[key] = labels.Raw(key)
 				labels.Set(key, in.opts.Labels[key])
 			}
-			record.replaced = was
-			record.write(labels, n.layer.DiffID)
+			twin.Write(labels, record, was, n.layer.DiffID)
 		})
 	})
-	editDiffIDs(config, func(ids []v1.Hash) []v1.Hash { return append(ids, n.layer.DiffID) })
+	rawjson.Edit(config, "rootfs", func(rootfs *rawjson.Object) {
+		if rootfs.Raw(rootfs.Field("type")) == nil {
+			rootfs.Set("type", "layers")
+		}
+		rawjson.Edit(rootfs, "diff_ids", func(ids *[]v1.Hash) { *ids = append(*ids, n.layer.DiffID) })
+	})
 	rawjson.Edit(config, "history", func(history *[]json.RawMessage) {
 		// Tools pair entries with layers, and some refuse a wrong count.
 		for range unexplained {
@@ -64,35 +68,6 @@ func (in *Injector) patchConfig(n *node, record Record) []byte {
 		config.Set(config.Field("created"), created)
 	}
 	return rawjson.Encode(config)
-}
-
-func unpatchConfig(config *rawjson.Object, was twin.Replaced) {
-	restore(config, was.Fields)
-	rawjson.Edit(config, "config", func(c *rawjson.Object) {
-		rawjson.Edit(c, "Env", func(env *[]string) { *env = was.BaseEnv(*env) })
-		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) { restore(labels, was.Labels) })
-	})
-	editDiffIDs(config, func(ids []v1.Hash) []v1.Hash { return ids[:len(ids)-1] })
-	rawjson.Edit(config, "history", func(history *[]json.RawMessage) { *history = (*history)[:len(*history)-1] })
-}
-
-func editDiffIDs(config *rawjson.Object, change func([]v1.Hash) []v1.Hash) {
-	rawjson.Edit(config, "rootfs", func(rootfs *rawjson.Object) {
-		if rootfs.Raw(rootfs.Field("type")) == nil {
-			rootfs.Set("type", "layers")
-		}
-		rawjson.Edit(rootfs, "diff_ids", func(ids *[]v1.Hash) { *ids = change(*ids) })
-	})
-}
-
-func restore(o *rawjson.Object, was map[string]json.RawMessage) {
-	for _, key := range slices.Sorted(maps.Keys(was)) {
-		if value := was[key]; string(value) == "null" {
-			o.Delete(key)
-		} else {
-			o.Set(key, value)
-		}
-	}
 }
 
 // patchEnv notes in was what it overrides.

@@ -6,14 +6,15 @@ import (
 	"slices"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
 // Inspect returns the record of each image under twin that is our own output.
 // It reads no layer. For anything else, artifacts included, it returns none.
 func (in *Injector) Inspect(ctx context.Context, twin store.Image) ([]Record, error) {
 	l := &loader{in: in, image: twin}
-	root := &node{desc: twin.Descriptor}
-	if err := l.fill(ctx, root, 0); err != nil {
+	root, err := oci.Walk(ctx, twin.Descriptor, l.visit)
+	if err != nil {
 		return nil, err
 	}
 	l.remember()

@@ -2,53 +2,80 @@ package container_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
-	"os"
-	"path/filepath"
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-func ExampleInjector_Add() {
-	ctx := context.Background()
-	dir, rtkOptions := exampleFiles() // the zero verify.Options would download the pinned rtk
-	defer os.RemoveAll(dir)
-
-	rtk := kit.Must(verify.Open(rtkOptions))
-	injector := kit.Must(container.New(rtk, container.Options{}))
-	client := kit.Must(store.NewClient(store.Options{}))
-	images := kit.Must(client.Source(ctx, store.Ref{Kind: store.Layout, Location: dir}))
-	defer images.Close()
-
-	tag := kit.Must(container.TwinTag("1.0", rtk.Version()))
-	result := kit.Must(injector.Add(ctx, container.Job{
-		Base:  func(ctx context.Context) (store.Image, error) { return images.Resolve(ctx, "1.0") },
-		To:    store.NewWriter(images),
-		Names: []string{tag},
-	}))
-	if err := images.Commit(ctx); err != nil {
-		log.Print(err)
-	}
-	fmt.Println(result.Status, tag, result.Platforms)
-	// Output: created 1.0-rtk0.0.0-standin [linux/amd64]
-}
-
-// exampleFiles writes a layout with one image, and a stand-in for rtk.
-func exampleFiles() (string, verify.Options) {
-	dir, standIn := kit.Must(os.MkdirTemp("", "example")), kit.ELF{}.Bytes()
-	kit.WriteLayout(dir, kit.Image{}.Build().Named("1.0"))
-	file := filepath.Join(dir, "standin")
-	if err := os.WriteFile(file, standIn, 0o600); err != nil {
+// This pushes registry.example.com/app:1.0-rtk0.50.0.
+func ExampleAdd() {
+	results, err := container.Add(context.Background(), "registry.example.com/app:1.0", "", container.AddOptions{})
+	if err != nil {
 		log.Fatal(err)
 	}
-	return dir, verify.Options{Version: kit.StandInVersion, Files: []string{file}, SHA256: []string{kit.Digest(standIn).Hex}}
+	fmt.Println(results[0].Status, results[0].Reference, results[0].Image.Descriptor.Digest)
+}
+
+func ExampleAdd_options() {
+	results, err := container.Add(context.Background(), "python:3.12", "oci:images", container.AddOptions{
+		Options:   container.Options{Env: []string{"TZ=UTC"}, Unsupported: container.Fail},
+		RTK:       verify.Options{Version: "1.2.1"},
+		NoClobber: true,
+		Verify:    true,
+	})
+	if errors.Is(err, container.ErrExists) {
+		log.Fatal("the tag names another image")
+	} else if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(results[0].Platforms, results[0].Warnings)
+}
+
+func ExampleCheck() {
+	reports, err := container.Check(context.Background(), "registry.example.com/app:1.0-rtk0.50.0",
+		container.CheckOptions{Base: "registry.example.com/app:1.0"})
+	for _, report := range reports {
+		for _, platform := range report.Platforms {
+			fmt.Println(platform.Platform, platform.Status)
+		}
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// One Injector shares its scans and its compressed rtk among many images.
+func ExampleInjector_Add() {
+	ctx := context.Background()
+	rtk := must(verify.Open(verify.Options{}))
+	injector := must(container.New(rtk, container.Options{}))
+	client := must(store.NewClient(store.Options{}))
+	images := must(client.Select(ctx, must(store.ParseRef("oci:images"))))
+	defer images.Close()
+
+	writer := store.NewWriter(images.Store)
+	for _, image := range images.Images {
+		tag := must(container.TwinTag(image.Name, rtk.Version()))
+		result := must(injector.Add(ctx, container.Job{Base: image.Resolve, To: writer, Names: []string{tag}}))
+		fmt.Println(result.Status, tag)
+	}
+	if err := writer.Commit(ctx); err != nil {
+		log.Print(err)
+	}
 }
 
 func ExampleTwinTag() {
 	fmt.Println(container.TwinTag("3.12-slim-rtk0.50.0", "1.2.1"))
 	// Output: 3.12-slim-rtk1.2.1 <nil>
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
 }

@@ -3,7 +3,7 @@ package container_test
 import (
 	"bytes"
 	"encoding/json"
-	"os"
+	"slices"
 	"testing"
 	"unicode/utf8"
 
@@ -20,14 +20,17 @@ import (
 // Whatever config can be patched, patching its twin gives what patching it does:
 // the same bytes or, if it is not UTF-8, the same as a runtime reads it.
 func FuzzConfig(f *testing.F) {
-	f.Add(`{"os":"linux","architecture":"amd64"}`)
-	f.Add(`{"os":"linux","architecture":"amd64","Config":{"env":["A=1","A=2","PATH=","x"],"Labels":{"l":"1"}},"created":null,"history":[{"empty_layer":true}]}`)
+	patchable := []string{
+		`{"os":"linux","architecture":"amd64"}`,
+		`{"os":"linux","architecture":"amd64","Config":{"env":["A=1","A=2","PATH=","x"],"Labels":{"l":"1"}},"created":null,"history":[{"empty_layer":true}]}`,
+		`{"os":"linux","architecture":"amd64","config":{"Labels":{"l":"` + "\x80" + `"}}}`,
+	}
+	for _, config := range patchable {
+		f.Add(config)
+	}
 	f.Add(`{"os":"linux","architecture":"amd64","rootfs":{"type":"layers"},"RootFS":null}`)
 	f.Add(`{"os":"linux","architecture":"amd64","config":{"Env":["A=1"]},"config":{}}`)
-	f.Add(`{"os":"linux","architecture":"amd64","config":{"Labels":{"l":"` + "\x80" + `"}}}`)
-	dir, rtkOptions := exampleFiles()
-	defer os.RemoveAll(dir)
-	rtk := kit.Must(verify.Open(rtkOptions))
+	rtk := kit.Must(verify.Open(standIn(f)))
 	plain := kit.Must(container.New(rtk, container.Options{}))
 	other := kit.Must(container.New(rtk, container.Options{Env: []string{"A=3"}, Labels: map[string]string{"l": "2"}}))
 
@@ -41,7 +44,9 @@ func FuzzConfig(f *testing.F) {
 		base := store.Image{Descriptor: add(types.OCIManifestSchema1, manifest), Source: source, Kind: store.Layout}
 
 		direct, err := plain.Inject(t.Context(), base)
-		if err != nil {
+		if err != nil && slices.Contains(patchable, config) {
+			t.Fatal(err)
+		} else if err != nil {
 			return
 		}
 		again, err := plain.Inject(t.Context(), kit.Must(other.Inject(t.Context(), base)).Image)

@@ -1,23 +1,36 @@
 package container_test
 
 import (
+	"go/parser"
+	"go/token"
 	"os/exec"
-	"slices"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 
-func TestImportsRunOneWay(t *testing.T) {
-	const module = "github.com/rtk-inject/rtk-inject/"
-	order := []string{"verify", "layer", "container"}
-	for i, pkg := range order {
-		out, err := exec.Command("go", "list", "-deps", module+pkg).Output()
-		if err != nil {
-			t.Fatal(err)
+// Whoever imports container gets no command line, server, hook or test kit with it.
+func TestLinksOnlyWhatItNeeds(t *testing.T) {
+	for pkg := range strings.FieldsSeq(string(kit.Must(exec.Command("go", "list", "-deps", ".").Output()))) {
+		for _, unwanted := range []string{"spf13/", "prometheus/", "rtk-inject/hook", "internal/testkit", "internal/serve", "internal/mirror", "internal/host"} {
+			if strings.Contains(pkg, unwanted) {
+				t.Errorf("container links %s", pkg)
+			}
 		}
-		for _, forbidden := range append(order[i+1:], "hook", "internal/testkit") {
-			if slices.Contains(strings.Fields(string(out)), module+forbidden) {
-				t.Errorf("%s imports %s", pkg, forbidden)
+	}
+}
+
+func TestExamplesCanBeCopied(t *testing.T) {
+	files := kit.Must(filepath.Glob("../*/example*_test.go"))
+	if len(files) < 4 {
+		t.Fatalf("found only %q", files)
+	}
+	for _, file := range files {
+		for _, spec := range kit.Must(parser.ParseFile(token.NewFileSet(), file, nil, parser.ImportsOnly)).Imports {
+			if strings.Contains(spec.Path.Value, "/internal/") {
+				t.Errorf("%s imports %s", file, spec.Path.Value)
 			}
 		}
 	}

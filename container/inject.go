@@ -27,7 +27,7 @@ func (in *Injector) Inject(ctx context.Context, base store.Image) (*Result, erro
 // inject reads layers through scanned, and suits the twin to a kind of store.
 func (in *Injector) inject(ctx context.Context, base store.Image, scanned store.Source, target store.Kind) (*Result, error) {
 	if in.opts.RecordBaseName && in.baseName(base) == "" {
-		return nil, errors.New("the base has no full name to record; give one with --base-name NAME")
+		return nil, ErrNoBaseName
 	}
 	l := &loader{in: in, image: base, skip: in.settledByPlatform}
 	root, err := l.load(ctx)
@@ -124,7 +124,7 @@ func (in *Injector) buildLayer(ctx context.Context, n *node, src store.Source) (
 	layers, settings := n.baseLayers(), n.config.Config
 	if in.opts.NoScan {
 		if !n.binary.ELF().Static() {
-			return fmt.Errorf("%w: it is dynamically linked, and --no-scan does not look for its libraries", layer.ErrCannotRun)
+			return fmt.Errorf("%w: it is dynamically linked, and %w", layer.ErrCannotRun, ErrNotScanned)
 		}
 		layers = nil
 	}
@@ -137,14 +137,14 @@ func (in *Injector) buildLayer(ctx context.Context, n *node, src store.Source) (
 	}
 
 	if err := base.CheckAccess(ctx, settings.User, path.Dir(layer.Path)); errors.Is(err, layer.ErrCannotRun) {
-		n.warnings = append(n.warnings, fmt.Sprintf("%s: as the image's USER %q, %v; open that folder in the base, or run as another user", n.platform, settings.User, err))
+		n.notices = append(n.notices, fmt.Errorf("%s: as the image's USER %q, %w; open that folder in the base, or run as another user", n.platform, settings.User, err))
 	} else if err != nil {
 		return err
 	}
 	for _, volume := range slices.Sorted(maps.Keys(settings.Volumes)) {
 		prefix := strings.TrimSuffix(path.Clean("/"+volume), "/") + "/"
 		if strings.HasPrefix(layer.Path, prefix) || strings.HasPrefix(n.layer.RealPath, prefix) {
-			n.warnings = append(n.warnings, fmt.Sprintf("%s: %s lies under the VOLUME %s; an existing volume mounted there will hide rtk", n.platform, n.layer.RealPath, volume))
+			n.notices = append(n.notices, fmt.Errorf("%s: %s lies under the VOLUME %s; an existing volume mounted there will hide rtk", n.platform, n.layer.RealPath, volume))
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // checkSelection fails if a platform that was asked for is not in the base.
@@ -34,28 +35,29 @@ func (in *Injector) checkSelection(root *node) error {
 // checkServed fails if none of the images can get rtk, or one that must cannot.
 func (in *Injector) checkServed(images []*node) error {
 	noneLeft := !slices.ContainsFunc(images, func(n *node) bool { return n.unsupported == nil })
-	var causes []string
+	var first error
+	var others []string
 	for _, n := range images {
-		if n.unsupported != nil && (noneLeft || in.opts.Unsupported == Fail || in.names(n.platform)) {
-			causes = append(causes, fmt.Sprintf("to %s: %v%s", n.platform, n.unsupported, in.staticVersionHint(n)))
+		needed := noneLeft || in.opts.Unsupported == Fail || in.names(n.platform)
+		if n.unsupported == nil || !needed {
+			continue
+		}
+		if cause := in.platformError(n, Fail); first == nil {
+			first = cause
+		} else if cause.Error() != first.Error() {
+			others = append(others, "nor "+cause.Error())
 		}
 	}
-	if len(causes) == 0 {
+	if first == nil {
 		return nil
 	}
-	return fmt.Errorf("%w %s", ErrUnsupported, strings.Join(slices.Compact(causes), "\nnor "))
+	return text.WithLines(fmt.Errorf("%w %w", ErrUnsupported, first), slices.Compact(others)...)
 }
 
-func (in *Injector) unsupportedWarning(n *node) string {
-	if in.opts.Unsupported == Keep {
-		return fmt.Sprintf("kept %s without rtk: %v%s", n.platform, n.unsupported, in.staticVersionHint(n))
+func (in *Injector) platformError(n *node, outcome Policy) error {
+	err := &PlatformError{Platform: n.platform, Outcome: outcome, Cause: n.unsupported}
+	if n.platform.OS == "linux" {
+		err.StaticVersion = in.rtk.StaticAlternative(n.platform.Architecture)
 	}
-	return fmt.Sprintf("dropped %s: %v%s (--unsupported keep passes it through without rtk; --unsupported fail makes this an error)", n.platform, n.unsupported, in.staticVersionHint(n))
-}
-
-func (in *Injector) staticVersionHint(n *node) string {
-	if version := in.rtk.StaticAlternative(n.platform.Architecture); version != "" && n.platform.OS == "linux" {
-		return "; --rtk-version " + version + " has a static build for it"
-	}
-	return ""
+	return err
 }

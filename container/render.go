@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -32,7 +33,7 @@ type renderer struct {
 	recipe   string
 	ownIndex bool // the base is an index that we made
 	changed  map[string]bool
-	warnings []string
+	notices  []error
 }
 
 func (r *renderer) render(ctx context.Context, root *node) (*Result, error) {
@@ -63,10 +64,12 @@ func (r *renderer) render(ctx context.Context, root *node) (*Result, error) {
 }
 
 func (r *renderer) result(desc v1.Descriptor, root *node) *Result {
-	return &Result{
+	result := &Result{
 		Image: store.Image{Descriptor: oci.Bare(desc), Source: r.overlay, Kind: r.base.Kind, Name: r.base.Name},
-		Base:  r.base, Platforms: platformsOf(patchedImages(root)), Warnings: r.warnings,
+		Base:  r.base, Platforms: platformsOf(patchedImages(root)),
 	}
+	result.warn(r.notices...)
+	return result
 }
 
 // patchedImages returns the images that have rtk, or are about to.
@@ -76,11 +79,7 @@ func patchedImages(root *node) []*node {
 	})
 }
 
-func (r *renderer) warn(message string) {
-	if !slices.Contains(r.warnings, message) {
-		r.warnings = append(r.warnings, message)
-	}
-}
+func (r *renderer) warn(notices ...error) { r.notices = append(r.notices, notices...) }
 
 // node returns what takes n's place: a new manifest, its own, or nil.
 func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
@@ -91,7 +90,8 @@ func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 		if n.unsupported == nil {
 			return r.imageManifest(ctx, n)
 		}
-		if r.warn(r.in.unsupportedWarning(n)); r.in.opts.Unsupported == Keep {
+		r.warn(r.in.platformError(n, r.in.opts.Unsupported))
+		if r.in.opts.Unsupported == Keep {
 			return &n.desc, nil
 		}
 	case roleArtifact:
@@ -102,19 +102,17 @@ func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 		if !r.changed[subject] {
 			return &n.desc, nil
 		}
-		r.warn("dropped the base's attestations, which do not describe the new image; attest and sign the printed digest")
+		r.warn(errors.New("dropped the base's attestations, which do not describe the new image; attest and sign the printed digest"))
 	case roleAbsent:
 		if _, attests := oci.Attests(n.desc); !attests && r.in.selects(n.platform) {
-			r.warn(fmt.Sprintf("dropped %s: the index lists it, but its content is not there", n.platform))
+			r.warn(fmt.Errorf("dropped %s: the index lists it, but its content is not there", n.platform))
 		}
 	}
 	return nil, nil
 }
 
 func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, error) {
-	for _, message := range n.warnings {
-		r.warn(message)
-	}
+	r.warn(n.notices...)
 	record := Record{Version: n.binary.Version(), Binary: n.binary.Digest(), Base: n.desc.Digest, Index: r.index, Recipe: r.recipe}
 	if n.record != nil {
 		record.Base = n.record.Base

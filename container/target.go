@@ -70,8 +70,8 @@ func (job Job) publish(ctx context.Context, result *Result, targets []Target) (*
 	kind := job.To.Ref().Kind
 	isTwin := result.Image.Descriptor.Digest != result.Base.Descriptor.Digest || len(result.Platforms) > 0
 	if isTwin && (kind == store.Layout || kind == store.OCIArchive) && oci.IsDocker(result.Image.Descriptor.MediaType) {
-		result.Warnings = append(result.Warnings, "the image keeps its Docker media types, which older podman and skopeo "+
-			"cannot select in an OCI layout or archive; for them, write to docker-archive:FILE")
+		result.warn(errors.New("the image keeps its Docker media types, which older podman and skopeo " +
+			"cannot select in an OCI layout or archive; for them, write to docker-archive:FILE"))
 	}
 	if job.DryRun {
 		result.Status = Planned

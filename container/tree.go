@@ -5,15 +5,14 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -45,7 +44,7 @@ type node struct {
 	unsupported error // why no rtk runs on it
 	binary      *verify.Binary
 	layer       *layer.Layer
-	warnings    []string
+	notices     []error
 }
 
 // all returns the nodes of a role under n, in order.
@@ -75,27 +74,43 @@ type loader struct {
 	// skip, if set, may settle a child from its descriptor, to spare its download.
 	skip func(*node) bool
 
-	count   atomic.Int32
 	fetched sync.Map // v1.Hash to []byte: what remember is to cache
 }
 
+// load returns the tree of an image or an index, and fails for an artifact.
 func (l *loader) load(ctx context.Context) (*node, error) {
-	root := &node{desc: l.image.Descriptor}
-	if err := l.fill(ctx, root, 0); err != nil {
-		return nil, err
+	root, err := oci.Walk(ctx, l.image.Descriptor, l.visit)
+	if err == nil && root.role == roleArtifact {
+		err = root.manifest.CheckImage()
 	}
-	if root.role == roleArtifact {
-		return nil, root.manifest.CheckImage()
-	}
-	return root, nil
+	return root, err
 }
 
-func (l *loader) fill(ctx context.Context, n *node, depth int) (err error) {
-	if depth > oci.MaxIndexDepth {
-		return oci.ErrTooDeep
-	} else if l.count.Add(1) > oci.MaxManifests {
-		return oci.ErrTooMany
+func (l *loader) visit(ctx context.Context, at oci.Step[*node]) (*node, error) {
+	n := &node{desc: at.Desc}
+	if at.Depth == 0 {
+		return n, l.read(ctx, n, at)
 	}
+	if n.desc.Platform != nil {
+		n.platform = oci.Normalize(*n.desc.Platform)
+	}
+	_, attests := oci.Attests(n.desc)
+	// Layouts and archives are read in full, to see what they really hold.
+	isLocal := l.image.Kind != store.Registry
+	var err error
+	if isLocal || !attests && (l.skip == nil || !l.skip(n)) {
+		err = l.read(ctx, n, at)
+	}
+	if isLocal && errors.Is(err, store.ErrNotFound) {
+		n.role, err = roleAbsent, nil
+	} else if attests {
+		n.role = roleArtifact
+	}
+	return n, err
+}
+
+// read fills in n from its manifest, and from its config or its children.
+func (l *loader) read(ctx context.Context, n *node, at oci.Step[*node]) (err error) {
 	if n.raw, err = l.document(ctx, n.desc, l.image.Source.Manifest); err != nil {
 		return err
 	}
@@ -103,7 +118,9 @@ func (l *loader) fill(ctx context.Context, n *node, depth int) (err error) {
 		return err
 	}
 	if n.manifest.MediaType.IsIndex() {
-		return l.fillIndex(ctx, n, depth)
+		n.role = roleIndex
+		n.children, err = at.Descend(ctx, n.manifest.Manifests, 16)
+		return err
 	} else if n.manifest.CheckImage() != nil {
 		n.role = roleArtifact
 		return nil
@@ -125,39 +142,8 @@ func (l *loader) fill(ctx context.Context, n *node, depth int) (err error) {
 	if n.platform.Architecture == "" {
 		n.platform = n.config.Platform
 	}
-	n.record, err = readRecord(n.config)
+	n.record, err = twin.Read(n.config)
 	return err
-}
-
-func (l *loader) fillIndex(ctx context.Context, n *node, depth int) error {
-	n.role = roleIndex
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(16)
-	for _, desc := range n.manifest.Manifests {
-		child := &node{desc: desc}
-		n.children = append(n.children, child)
-		if desc.Platform != nil {
-			child.platform = oci.Normalize(*desc.Platform)
-		}
-		_, attests := oci.Attests(desc)
-		if attests {
-			child.role = roleArtifact
-		}
-		// Layouts and archives are read in full, to see what they really hold.
-		if l.image.Kind == store.Registry && (attests || l.skip != nil && l.skip(child)) {
-			continue
-		}
-		g.Go(func() error {
-			err := l.fill(ctx, child, depth+1)
-			if errors.Is(err, store.ErrNotFound) && l.image.Kind != store.Registry {
-				child.role, err = roleAbsent, nil
-			} else if attests {
-				child.role = roleArtifact
-			}
-			return err
-		})
-	}
-	return g.Wait()
 }
 
 // document reads a manifest or config. Those of a registry are cached by

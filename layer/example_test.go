@@ -1,6 +1,7 @@
 package layer_test
 
 import (
+	"archive/tar"
 	"bytes"
 	"context"
 	"fmt"
@@ -9,17 +10,21 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 func ExampleBase_Stat() {
-	blob := kit.Tar(kit.Symlink("usr/local", "../var/usrlocal"), kit.Dir("var/usrlocal/bin").With(0o2775, 0, 50))
-	layers := []v1.Descriptor{{Digest: kit.Digest(blob), Size: int64(len(blob))}}
+	var blob bytes.Buffer
+	w := tar.NewWriter(&blob)
+	_ = w.WriteHeader(&tar.Header{Name: "usr/local", Typeflag: tar.TypeSymlink, Linkname: "../var/usrlocal"})
+	_ = w.WriteHeader(&tar.Header{Name: "var/usrlocal/bin", Typeflag: tar.TypeDir, Mode: 0o2775})
+	_ = w.Close()
+	digest, size, _ := v1.SHA256(bytes.NewReader(blob.Bytes()))
+	layers := []v1.Descriptor{{Digest: digest, Size: size}}
 
 	var cache layer.Cache
 	base := cache.Base(layers, func(context.Context, v1.Descriptor) (io.ReadCloser, error) {
-		return io.NopCloser(bytes.NewReader(blob)), nil
+		return io.NopCloser(bytes.NewReader(blob.Bytes())), nil
 	})
 	realPath, entry, err := base.Stat(context.Background(), "/usr/local/bin")
 	if err != nil {

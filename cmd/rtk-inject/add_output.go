@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // addResult is a line of --json.
@@ -22,12 +22,16 @@ type addResult struct {
 	Warnings   []string         `json:"warnings,omitempty"`
 }
 
-func newAddResult(job container.Job, result *container.Result) addResult {
+func newAddResult(r container.Result) addResult {
+	tags := []string{}
+	for _, target := range r.Targets {
+		if target.Name != "" {
+			tags = append(tags, target.Name)
+		}
+	}
 	return addResult{
-		Reference: reference(job.To.Ref(), job.Names[0]), Digest: result.Image.Descriptor.Digest.String(),
-		Status: result.Status, Platforms: platformNames(result.Platforms),
-		Tags:       slices.DeleteFunc(slices.Clone(job.Names), func(name string) bool { return name == "" }),
-		BaseDigest: result.Base.ID().String(), Warnings: result.Warnings,
+		Reference: r.Reference, Digest: r.Image.Descriptor.Digest.String(), Status: r.Status,
+		Platforms: platformNames(r.Platforms), Tags: tags, BaseDigest: r.Base.ID().String(), Warnings: warnings(r.Notices),
 	}
 }
 
@@ -39,13 +43,20 @@ func platformNames(platforms []v1.Platform) []string {
 	return names
 }
 
-func (c *addCommand) print(w io.Writer, results []addResult) (err error) {
+func (c *addCommand) print(w io.Writer, results []container.Result) (err error) {
 	c.console.flush()
-	for _, r := range results {
+	for _, result := range results {
+		r := newAddResult(result)
+		if c.opts.Verify {
+			c.noteVerified(&result)
+		}
+		for _, warning := range r.Warnings {
+			c.console.warn(warning)
+		}
 		if c.json {
 			err = printJSON(w, r)
 		} else {
-			c.console.note("%s %s for %s", r.Status, r.Reference, listNames(r.Platforms))
+			c.console.note("%s %s for %s", r.Status, r.Reference, text.List(r.Platforms))
 			_, err = fmt.Fprintf(w, "%s@%s\n", r.Reference, r.Digest)
 		}
 		if err != nil {
@@ -53,4 +64,9 @@ func (c *addCommand) print(w io.Writer, results []addResult) (err error) {
 		}
 	}
 	return nil
+}
+
+func (a *app) noteVerified(twin *container.Result) {
+	base := cmp.Or(twin.Base.Name, twin.Base.ID().String())
+	a.console.note("verified the result for %s on %s", base, text.List(platformNames(twin.Platforms)))
 }

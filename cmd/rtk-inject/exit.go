@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -48,22 +51,35 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 		return exit.code
 	}
 
-	code := exitFailed
+	code := exitCode(err)
 	err = withHints(err)
-	_, isUsage := errors.AsType[usageError](err)
 	switch {
 	case ctx.Err() != nil:
-		err = context.Cause(ctx) // whatever broke, broke because of this
-	case isUsage || errors.Is(err, verify.ErrOptions):
-		code, err = exitUsage, fmt.Errorf("%w\nsee `%s --help`", err, cmd.CommandPath())
-	case errors.Is(err, verify.ErrChecksum), errors.Is(err, container.ErrUnexpectedDigest), errors.Is(err, container.ErrExists):
-		code = exitRefused
+		code, err = exitFailed, context.Cause(ctx) // whatever broke, broke because of this
+	case code == exitUsage:
+		err = text.WithLines(err, "see `"+cmd.CommandPath()+" --help`")
 	}
 	a.console.fail(err)
 	if own, err := strconv.Atoi(cmd.Annotations[ownFailureCode]); err == nil {
 		return own
 	}
 	return code
+}
+
+// exitCode classifies an error.
+func exitCode(err error) int {
+	isAny := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	_, isUsage := errors.AsType[usageError](err)
+	check, isCheck := errors.AsType[*container.CheckError](err)
+	switch {
+	case isUsage, isAny(verify.ErrOptions, container.ErrInvalid, store.ErrAmbiguous):
+		return exitUsage
+	case isCheck && check.Failed, isAny(verify.ErrChecksum, container.ErrUnexpectedDigest, container.ErrExists):
+		return exitRefused
+	}
+	return exitFailed
 }
 
 // arguments is cobra.RangeArgs with a message that shows the usage.

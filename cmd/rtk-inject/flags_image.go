@@ -1,10 +1,7 @@
 package main
 
 import (
-	"os"
-	"strconv"
 	"strings"
-	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/pflag"
@@ -47,17 +44,10 @@ func (f *imageFlags) options(a *app) (opts container.Options, err error) {
 	if opts.Labels, err = parseLabels(f.labels); err != nil {
 		return opts, err
 	}
-	if epoch := os.Getenv("SOURCE_DATE_EPOCH"); epoch != "" {
-		seconds, err := strconv.ParseUint(strings.TrimSpace(epoch), 10, 37) // up to the year 6000
-		if err != nil {
-			return opts, usagef("SOURCE_DATE_EPOCH is %q, not a number of seconds since 1970", epoch)
-		}
-		opts.Created = time.Unix(int64(seconds), 0)
+	if opts.Created, err = container.SourceDateEpoch(); err != nil {
+		return opts, err
 	}
-	if err := opts.Validate(); err != nil {
-		return opts, usageError{err}
-	}
-	return opts, nil
+	return opts, opts.Validate()
 }
 
 func parseLabels(pairs []string) (map[string]string, error) {

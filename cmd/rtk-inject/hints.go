@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
@@ -31,16 +32,22 @@ func ifAs[E error](advise func(E) string) hint {
 	}
 }
 
-// withHints returns err with each hint for it on a line of its own.
-func withHints(err error) error {
-	var lines []string
+func hintsFor(err error) (lines []string) {
 	for _, hint := range slices.Concat(imageHints, rtkHints, networkHints, storeHints, mirrorHints, serveHints, hostHints, checkHints) {
 		if line := hint(err); line != "" {
 			lines = append(lines, line)
 		}
 	}
-	if len(lines) == 0 {
-		return err
+	return lines
+}
+
+// withHints returns err with each hint for it on a line of its own.
+func withHints(err error) error { return text.WithLines(err, hintsFor(err)...) }
+
+// warnings words notices, each with its hints on one line.
+func warnings(notices []error) (lines []string) {
+	for _, notice := range notices {
+		lines = append(lines, strings.Join(slices.Insert(hintsFor(notice), 0, notice.Error()), "; "))
 	}
-	return text.WithLines(err, lines...)
+	return lines
 }

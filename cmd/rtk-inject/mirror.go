@@ -48,13 +48,15 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 
   # Many repositories; show the plan
   rtk-inject mirror --config mirror.yaml --dry-run`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if c.config == "" {
-				return arguments(2, 2)(cmd, args)
-			}
-			return arguments(0, 0)(cmd, args)
-		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			count := 2
+			if c.config != "" {
+				count = 0
+			}
+			args, _ = c.rule.image.takeBaseName(c.args, args, count)
+			if err := arguments(count, count)(cmd, args); err != nil {
+				return usageError{err}
+			}
 			c.neverPrune = cmd.Flags().Changed("prune") && !c.rule.prune
 			return c.run(cmd.Context(), args)
 		},
@@ -98,7 +100,13 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	}
 	if c.verify {
 		opts.Check = func(ctx context.Context, rule mirror.Rule, twin *container.Result) error {
-			return c.verifyTwin(rtk, rule.Image)(ctx, twin)
+			injector, err := container.New(rtk, rule.Image)
+			if err != nil {
+				return err
+			} else if err = injector.Verify(ctx, twin); err == nil {
+				c.noteVerified(twin)
+			}
+			return err
 		}
 	}
 	err = mirror.Run(ctx, rules, opts)

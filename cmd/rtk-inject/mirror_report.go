@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -94,7 +93,7 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 	}
 	if o.Status == mirror.Failed {
 		r.failures++
-		if exit, _ := errors.AsType[exitError](o.Reason); exit.code == exitRefused || errors.Is(o.Reason, container.ErrExists) {
+		if exitCode(o.Reason) == exitRefused {
 			r.refusals++
 		}
 		if strings.Contains(reason, subject.String()) {

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/version"
 )
@@ -24,6 +24,24 @@ type app struct {
 	cacheDir     string
 	cacheMaxSize byteSize
 	timeout      time.Duration
+}
+
+// storeOptions settles the network flags. One of the images, or else a
+// password, may come from standard input.
+func (a *app) storeOptions(ctx context.Context, network *networkFlags, images ...string) (store.Options, error) {
+	if slices.ContainsFunc(images, isStdio) {
+		if isTerminal(a.stdin) {
+			return store.Options{}, usagef("standard input is a terminal; pipe an archive in, as from `podman save IMAGE`")
+		} else if err := network.checkStdin(store.Ref{Location: store.Stdio}); err != nil {
+			return store.Options{}, err
+		}
+	}
+	return network.options(ctx, a)
+}
+
+func isStdio(image string) bool {
+	ref, err := store.ParseRef(image)
+	return err == nil && ref.Location == store.Stdio
 }
 
 func newRoot(a *app) *cobra.Command {
@@ -42,7 +60,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
 	}
 	root.SetVersionTemplate("rtk-inject {{.Version}}\n")
 
-	a.cacheMaxSize = 512 << 20
+	a.cacheMaxSize = cache.DefaultMaxSize
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.cacheDir, "cache-dir", "", "keep rtk, scans and manifests in `DIR` (default: rtk-inject in the user's cache folder)")
 	flags.Var(&a.cacheMaxSize, "cache-max-size", "drop the least recently used cache entries beyond `SIZE`")
@@ -100,8 +118,8 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		if err := cmd.ValidateFlagGroups(); err != nil {
 			return err
 		}
-		if dir, err := os.UserCacheDir(); err == nil && !cmd.Flags().Changed("cache-dir") {
-			a.cacheDir = filepath.Join(dir, "rtk-inject")
+		if !cmd.Flags().Changed("cache-dir") {
+			a.cacheDir = cache.Default()
 		}
 		if a.timeout > 0 {
 			ctx, cancel = context.WithTimeoutCause(ctx, a.timeout, fmt.Errorf("timed out after %s; raise --timeout", a.timeout))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
 
+	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/box"
 	"github.com/rtk-inject/rtk-inject/internal/image/check"
@@ -88,17 +90,19 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 	if c.limits.Time < 0 || c.limits.Memory < 0 || c.limits.Processes < 0 {
 		return usagef("a limit cannot be negative; 0 means none")
 	}
-	ref, err := parseRef(arg)
-	if err != nil {
-		return err
-	} else if err := errors.Join(checkVariables(c.env), c.network.checkStdin(ref)); err != nil {
-		return err
+	ref, err := store.ParseRef(arg)
+	if err = cmp.Or(err, container.CheckVariables(c.env)); err != nil {
+		return usageError{err}
 	}
-	client, err := c.network.client(ctx, c.app)
+	opts, err := c.storeOptions(ctx, &c.network, arg)
 	if err != nil {
 		return err
 	}
-	src, err := openSource(ctx, c.app, client, ref)
+	client, err := store.NewClient(opts)
+	if err != nil {
+		return err
+	}
+	src, err := client.Select(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -143,12 +147,12 @@ func outliveTerminal(ctx context.Context) (context.Context, func()) {
 
 // choose takes the first image for this machine, or else the first of all, of
 // which the box will say why it cannot run.
-func (c *runCommand) choose(ctx context.Context, src *source) (*check.Image, error) {
+func (c *runCommand) choose(ctx context.Context, src *store.Selection) (*check.Image, error) {
 	platforms, err := parsePlatforms(strings.Fields(c.platform))
 	if err != nil {
 		return nil, err
 	}
-	top, err := src.only(ctx, "run")
+	top, err := src.One(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/image/check"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
@@ -56,7 +57,7 @@ func TestNoBoxIsNeverAPass(t *testing.T) {
 			run.Env = verify.Env
 
 			out := c.wait(verify).exits(exitFailed, "could not be fully checked", reason)
-			if result := kit.Decode[verifyResult]([]byte(out.stdout)); result.OK || result.Status != check.Unchecked {
+			if result := kit.Decode[container.Report]([]byte(out.stdout)); result.OK || result.Status != check.Unchecked {
 				t.Errorf("verify printed %s", strings.TrimSpace(out.stdout))
 			}
 			c.wait(run).exits(125, reason)

@@ -3,8 +3,6 @@ package main
 import (
 	"archive/tar"
 	"context"
-	"errors"
-	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -52,7 +50,7 @@ func (o outcome) findings(phrases ...string) {
 	} else {
 		o.exits(exitRefused, "failed verification")
 	}
-	result := kit.Decode[verifyResult]([]byte(o.stdout))
+	result := kit.Decode[container.Report]([]byte(o.stdout))
 	var got []string
 	for _, report := range result.Platforms {
 		for _, c := range report.Checks {
@@ -309,8 +307,9 @@ func TestVerifyTwin(t *testing.T) {
 		return kit.Must(s.Resolve(ctx, "1"))
 	}
 	check := func(base store.Image, opts container.Options) (store.Image, error) {
-		twin := kit.Must(kit.Must(container.New(rtk, opts)).Inject(ctx, base))
-		return twin.Image, (&app{console: &console{out: io.Discard}}).verifyTwin(rtk, opts)(ctx, twin)
+		injector := kit.Must(container.New(rtk, opts))
+		twin := kit.Must(injector.Inject(ctx, base))
+		return twin.Image, injector.Verify(ctx, twin)
 	}
 
 	base := handMade(kit.Object{"Env": []string{"PATH=/bin", "A=0"}, "Labels": kit.Object{"a": "0"}}).Build()
@@ -327,7 +326,7 @@ func TestVerifyTwin(t *testing.T) {
 	}
 
 	_, err := check(open(handMade(nil, []kit.File{kit.Program("usr/local/sbin/rtk", []byte("old"))}).Build()), container.Options{})
-	if exit, _ := errors.AsType[exitError](err); exit.code != exitRefused || !strings.Contains(err.Error(), "/usr/local/sbin/rtk is not rtk") {
+	if exitCode(err) != exitRefused || !strings.Contains(err.Error(), "/usr/local/sbin/rtk is not rtk") {
 		t.Errorf("a shadowed rtk gave %v", err)
 	}
 }

@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -12,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 )
 
@@ -74,28 +74,21 @@ func (e *exam) matchingBases() []*Image {
 // other. `add` replaces a twin's rtk, so a twin may stand for its own base.
 // These are the labels of the base, which the user trusts by naming it.
 func withoutRTK(patched *Image) *Image {
-	if patched.Absent || len(patched.Layers) == 0 {
+	if patched.Absent {
 		return nil
 	}
-	config, top := *patched.Config, len(patched.Layers)-1
-	labels := config.Config.Labels
-	if labels[twin.LabelLayer] != config.RootFS.DiffIDs[top].String() {
+	record, _ := twin.Read(patched.Config)
+	if record == nil {
 		return nil
 	}
-	var replaced twin.Replaced
-	_ = json.Unmarshal([]byte(labels[twin.LabelReplaced]), &replaced) // there is none if nothing was replaced
-
-	config.Config.Env = replaced.BaseEnv(config.Config.Env)
-	config.Config.Labels = map[string]string{}
-	for key, value := range labels {
-		if was := replaced.Labels[key]; string(was) != "null" {
-			_ = json.Unmarshal(was, &value) // none if the label is the base's own
-			config.Config.Labels[key] = value
-		}
-	}
+	config := rawjson.Parse(patched.rawConfig)
+	twin.Undo(config, record)
 	original := *patched
-	original.Config, original.Layers = &config, patched.Layers[:top]
-	original.Digest, _ = v1.NewHash(labels[twin.LabelBase])
+	original.Digest, original.Layers, original.rawConfig = record.Base, patched.Layers[:len(patched.Layers)-1], rawjson.Encode(config)
+	var err error
+	if original.Config, err = oci.ParseConfig(original.rawConfig, len(original.Layers)); err != nil {
+		return nil
+	}
 	return &original
 }
 

@@ -1,0 +1,213 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/cache"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// AddOptions configure [Add]. The zero value does what `rtk-inject add` does
+// with no flags.
+type AddOptions struct {
+	// Options decide what the twins hold. Here an empty CacheDir means the
+	// command's own cache, and a zero Created means $SOURCE_DATE_EPOCH.
+	Options
+	// RTK says which rtk. It shares the cache and connections unless it has its own.
+	RTK verify.Options
+	// Store says how registries are reached, and as whom.
+	Store store.Options
+	// NoCache keeps nothing on disk.
+	NoCache bool
+	// Tags are further tags for the twin.
+	Tags []string
+	// Verify writes a twin only if it passes [Injector.Verify].
+	Verify bool
+
+	// These are as in a [Job].
+	DryRun, NoClobber bool
+	ExpectDigest      v1.Hash
+	Check             func(context.Context, *Result) error
+}
+
+// Add writes the twin of the image src to dst, as `rtk-inject add` does.
+//
+// Both are in a form that [store.ParseRef] reads. An empty dst is src with
+// "-rtk" and the version after its tag or, for an archive, a file beside it.
+// There is one result for each image of src: a layout or an archive may have
+// several. With an error come the results that were written before it.
+func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error) {
+	srcRef, dstRef, err := opts.prepare(src, dst)
+	if err != nil {
+		return nil, err
+	}
+	defer cache.Choose(&opts.CacheDir, opts.NoCache)()
+	client, err := connect(opts.Store, &opts.RTK, opts.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	bases, err := client.Select(ctx, srcRef)
+	if err != nil {
+		return nil, err
+	}
+	defer bases.Close()
+
+	if dst == "" {
+		if dstRef, err = defaultDestination(bases.Ref(), opts.RTK.Version); err != nil {
+			return nil, err
+		}
+	}
+	to, err := client.Destination(ctx, dstRef, bases.Ref().Kind)
+	if err != nil {
+		return nil, err
+	}
+	defer to.Close()
+	names := naming{src: bases, dst: to.Ref(), isDefault: dst == "", tags: opts.Tags, version: opts.RTK.Version}
+	names.dst.Name = dstRef.Name
+
+	jobs, err := opts.jobs(ctx, names, store.NewWriter(to))
+	if err != nil {
+		return nil, err
+	}
+	results, err := opts.run(ctx, jobs)
+	if err == nil {
+		err = to.Commit(ctx)
+	}
+	if err != nil && dstRef.Kind != store.Registry {
+		return nil, err // a layout or an archive takes all of them, or none
+	}
+	return results, err
+}
+
+// prepare fills in the defaults, and refuses what it can before any work is done.
+func (o *AddOptions) prepare(src, dst string) (srcRef, dstRef store.Ref, err error) {
+	if srcRef, err = parseRef(src); err == nil && dst != "" {
+		dstRef, err = parseRef(dst)
+	}
+	if err != nil {
+		return srcRef, dstRef, err
+	} else if dstRef.Digest != (v1.Hash{}) {
+		return srcRef, dstRef, invalidf("%w", ErrDigestInDestination)
+	}
+	for _, tag := range o.Tags {
+		if !oci.ValidTag(tag) {
+			return srcRef, dstRef, invalidf("a further tag is a tag alone, such as latest-rtk, and %q is none", tag)
+		}
+	}
+	if o.RTK.Version, err = verify.ParseVersion(o.RTK.Version); err == nil && o.Created.IsZero() {
+		o.Created, err = SourceDateEpoch()
+	}
+	if err == nil {
+		err = o.Validate()
+	}
+	return srcRef, dstRef, err
+}
+
+// jobs returns one Job for each twin.
+func (o *AddOptions) jobs(ctx context.Context, names naming, to *store.Writer) ([]Job, error) {
+	twins, err := names.all()
+	if err != nil {
+		return nil, err
+	} else if len(twins) > 1 && o.ExpectDigest != (v1.Hash{}) {
+		return nil, names.src.Ambiguous("an expected digest needs one image")
+	}
+	var jobs []Job
+	for _, twin := range twins {
+		job := Job{
+			Base: twin.base.Resolve, To: to, Names: twin.names,
+			DryRun: o.DryRun, NoClobber: o.NoClobber, ExpectDigest: o.ExpectDigest,
+		}
+		// A docker-archive knows only REPOSITORY:TAG, so a bare tag takes the base's repository.
+		if to.Ref().Kind == store.DockerArchive {
+			base, err := job.Base(ctx)
+			if err != nil {
+				return nil, err
+			}
+			job.Base = func(context.Context) (store.Image, error) { return base, nil }
+			repository, _ := oci.SplitName(base.Name)
+			for i, name := range job.Names {
+				job.Names[i] = qualify(name, repository)
+			}
+		}
+		jobs = append(jobs, job)
+	}
+	return jobs, nil
+}
+
+// run does the jobs in turn, and stops at the first that fails.
+func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	jobs[0].Start(ctx) // hashing a local rtk takes about as long as a request
+	rtk, err := verify.Open(o.RTK)
+	if err != nil {
+		return nil, err
+	}
+	injector, err := New(rtk, o.Options)
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range jobs {
+		if job.Check = o.Check; o.Verify {
+			job.Check = both(o.Check, injector.Verify)
+		}
+		result, err := injector.Add(ctx, job)
+		if err != nil && len(jobs) > 1 {
+			return results, text.WithLines(err, fmt.Sprintf("this stops all %d images; name them one at a time, "+
+				"or use `rtk-inject mirror`, which skips what it cannot patch", len(jobs)))
+		} else if err != nil {
+			return nil, err
+		}
+		result.Reference = reference(job.To.Ref(), job.Names[0])
+		if to := job.To.Ref(); to.Kind == store.DockerArchive && !hasRepository(job.Names[0]) {
+			result.warn(errNoRepository)
+		}
+		results = append(results, *result)
+	}
+	return results, nil
+}
+
+func hasRepository(name string) bool {
+	repository, _ := oci.SplitName(name)
+	return repository != ""
+}
+
+// both returns a check that runs first, unless that is nil, and then second.
+func both(first, second func(context.Context, *Result) error) func(context.Context, *Result) error {
+	return func(ctx context.Context, result *Result) error {
+		if first != nil {
+			if err := first(ctx, result); err != nil {
+				return err
+			}
+		}
+		return second(ctx, result)
+	}
+}
+
+func parseRef(s string) (store.Ref, error) {
+	ref, err := store.ParseRef(s)
+	if err != nil {
+		return ref, invalidf("%w", err)
+	}
+	return ref, nil
+}
+
+// connect returns a client, and has rtk's download share its settings and the cache.
+func connect(opts store.Options, rtk *verify.Options, cacheDir string) (*store.Client, error) {
+	client, err := store.NewClient(opts)
+	if err != nil {
+		return nil, err
+	}
+	rtk.CacheDir, rtk.Client = cmp.Or(rtk.CacheDir, cacheDir), cmp.Or(rtk.Client, client.HTTP())
+	if rtk.Progress == nil {
+		rtk.Progress = opts.Progress
+	}
+	return client, nil
+}

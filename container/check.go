@@ -1,0 +1,194 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/cache"
+	"github.com/rtk-inject/rtk-inject/internal/image/check"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// CheckOptions configure [Check]. The zero value does what `rtk-inject verify`
+// does with no flags.
+type CheckOptions struct {
+	// RTK is the rtk to expect. Without a Version, that is the one in the
+	// image's tag, or else the default.
+	RTK verify.Options
+	// Store says how registries are reached, and as whom.
+	Store store.Options
+	// Platforms narrows the check; each must be there. Empty means all.
+	Platforms []v1.Platform
+	// Base, if set, names all that the image may hold besides rtk, Env and Labels.
+	Base   string
+	Env    []string // KEY=VALUE
+	Labels map[string]string
+	// Run also executes rtk in the image, offline. It needs Linux and bubblewrap.
+	Run bool
+	// CacheDir and NoCache are as for [Add]. Only rtk's download is cached.
+	CacheDir string
+	NoCache  bool
+}
+
+// Report is what Check found in one image or index.
+type Report struct {
+	Reference string `json:"reference"`
+	Digest    string `json:"digest"`
+	OK        bool   `json:"ok"`
+	// Status is "ok", "failed" or "unchecked".
+	Status     check.Status     `json:"status"`
+	RTKVersion string           `json:"rtkVersion"`
+	Platforms  []PlatformReport `json:"platforms"`
+}
+
+// PlatformReport has a Platform, its Digest and Status, and the Checks that
+// were made, each with a Name, a Status and a Detail.
+type PlatformReport = check.Report
+
+// Check reads the files of every platform of an image, as `rtk-inject verify`
+// does, and returns one report for each image that the name selects.
+//
+// The error is nil only if all is well. It is a [*CheckError] if the reports
+// say why not, and any other if content could not be read.
+func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, error) {
+	ref, err := parseRef(image)
+	if err == nil {
+		err = CheckVariables(opts.Env)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer cache.Choose(&opts.CacheDir, opts.NoCache)()
+	client, err := connect(opts.Store, &opts.RTK, opts.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	expected := check.Options{Platforms: opts.Platforms, Env: opts.Env, Labels: opts.Labels, Run: opts.Run}
+	if opts.Base != "" {
+		base, closeBase, err := openBase(ctx, client, opts.Base, ref)
+		if err != nil {
+			return nil, fmt.Errorf("read the base: %w", err)
+		}
+		defer closeBase() //nolint:errcheck // it was only read
+		expected.Base = &base
+	}
+	images, err := client.Select(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	defer images.Close()
+
+	var reports []Report
+	var platforms []PlatformReport
+	for _, selected := range images.Images {
+		report, err := checkOne(ctx, selected, reference(images.Ref(), selected.Name), opts.RTK, expected)
+		if err != nil {
+			return reports, err
+		}
+		reports = append(reports, report)
+		for _, platform := range report.Platforms {
+			if len(images.Images) > 1 {
+				platform.Platform = selected.ID + ", " + platform.Platform
+			}
+			platforms = append(platforms, platform)
+		}
+	}
+	return reports, verdict(describe(image), platforms)
+}
+
+func openBase(ctx context.Context, client *store.Client, name string, image store.Ref) (store.Image, func() error, error) {
+	ref, err := parseRef(name)
+	if err != nil {
+		return store.Image{}, nil, err
+	} else if ref.Location == store.Stdio && image.Location == store.Stdio {
+		return store.Image{}, nil, invalidf("standard input cannot hold both the image and its base; save one to a file")
+	}
+	bases, err := client.Select(ctx, ref)
+	if err != nil {
+		return store.Image{}, nil, err
+	}
+	base, err := bases.One(ctx)
+	if err != nil {
+		bases.Close()
+	}
+	return base, bases.Close, err
+}
+
+func checkOne(ctx context.Context, selected store.Selected, name string, rtk verify.Options, expected check.Options) (Report, error) {
+	image, err := selected.Resolve(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	_, tag := oci.SplitName(cmp.Or(image.Name, selected.Name))
+	_, claimed := SplitTag(tag)
+	byTag := rtk.Version == "" && claimed != ""
+	rtk.Version = cmp.Or(rtk.Version, claimed)
+	if expected.RTK, err = verify.Open(rtk); err != nil && byTag {
+		return Report{}, fmt.Errorf("%w, %s: %w", ErrVersionInTag, claimed, err)
+	} else if err != nil {
+		return Report{}, err
+	}
+	platforms, err := check.Audit(ctx, image, expected)
+	if err != nil {
+		return Report{}, fmt.Errorf("verify %s: %w", describe(name), err)
+	}
+	status := check.Verdict(platforms)
+	return Report{name, image.ID().String(), status == check.OK, status, expected.RTK.Version(), platforms}, nil
+}
+
+// Verify holds a twin to the checks of [Check] against its base, and suits [Job.Check].
+func (in *Injector) Verify(ctx context.Context, twin *Result) error {
+	subject := "the result for " + cmp.Or(twin.Base.Name, twin.Base.ID().String())
+	reports, err := check.Audit(ctx, twin.Image, check.Options{
+		RTK: in.rtk, Base: &twin.Base, Env: in.opts.Env, Labels: in.opts.Labels,
+		Platforms: twin.Platforms, // not those that were kept without rtk
+	})
+	if err != nil {
+		return fmt.Errorf("verify %s: %w", subject, err)
+	}
+	return verdict("nothing was written: "+subject, reports)
+}
+
+// CheckError means that an image did not pass every check.
+type CheckError struct {
+	Image string
+	// Failed is true for a finding, and false if a check could not be made.
+	Failed bool
+}
+
+func (e *CheckError) Error() string {
+	if e.Failed {
+		return e.Image + " failed verification"
+	}
+	return e.Image + " could not be fully checked"
+}
+
+// verdict returns nil if all is well, and else a CheckError with the findings under it.
+func verdict(image string, reports []PlatformReport) error {
+	status := check.Verdict(reports)
+	if status == check.OK {
+		return nil
+	}
+	var findings []string
+	for _, report := range reports {
+		for _, c := range report.Checks {
+			if c.Status == status {
+				findings = append(findings, "  "+report.Platform+": "+c.Detail)
+			}
+		}
+	}
+	return text.WithLines(&CheckError{image, status == check.Failed}, findings...)
+}
+
+func describe(image string) string {
+	if image == store.Stdio {
+		return "the image on standard input"
+	}
+	return image
+}

@@ -1,0 +1,59 @@
+package container
+
+import (
+	"errors"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+)
+
+var (
+	// ErrNotImage means that the base is an artifact, or of an obsolete format.
+	ErrNotImage = oci.ErrNotImage
+	// ErrUnsupported means that a platform that was needed can get no working rtk.
+	ErrUnsupported = errors.New("cannot add rtk")
+	// ErrUnexpectedDigest means that the twin is not Job.ExpectDigest.
+	ErrUnexpectedDigest = errors.New("unexpected digest")
+	// ErrExists means that Job.NoClobber kept a name from being moved.
+	ErrExists = errors.New("already exists")
+	// ErrInvalid means that the arguments or options of a call are wrong.
+	ErrInvalid = errors.New("invalid argument")
+
+	// ErrDigestInDestination is the ErrInvalid for a destination with a digest.
+	ErrDigestInDestination = invalidf("DST cannot have a digest")
+	// ErrNoBaseName means that Options.RecordBaseName needs a BaseName.
+	ErrNoBaseName = errors.New("the base has no full name to record")
+	// ErrNotScanned means that Options.NoScan keeps a check from being made.
+	ErrNotScanned = errors.New("no layer was read to look for its libraries")
+	// ErrVersionInTag means that Check took a version of rtk from the image's
+	// tag, and cannot use it.
+	ErrVersionInTag = errors.New("the image's tag names a version of rtk")
+
+	errNoRepository = errors.New("the image has no repository, so it will not load under a usable name; " +
+		"give one as docker-archive:FILE:REPOSITORY:TAG")
+)
+
+type invalidError struct{ error }
+
+func invalidf(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
+
+func (e invalidError) Unwrap() []error { return []error{e.error, ErrInvalid} }
+
+// PlatformError says why a platform gets no rtk. It is a notice of a Result,
+// or part of an ErrUnsupported.
+type PlatformError struct {
+	Platform v1.Platform
+	Outcome  Policy // what became of the platform
+	Cause    error
+	// StaticVersion, if not empty, is a version of rtk that would run there.
+	StaticVersion string
+}
+
+func (e *PlatformError) Error() string {
+	format := map[Policy]string{Drop: "dropped %s: %v", Keep: "kept %s without rtk: %v", Fail: "to %s: %v"}[e.Outcome]
+	return fmt.Sprintf(format, e.Platform, e.Cause)
+}
+
+func (e *PlatformError) Unwrap() error { return e.Cause }

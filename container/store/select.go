@@ -1,0 +1,142 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+)
+
+// ErrAmbiguous means that one image was needed, and a reference selects several.
+var ErrAmbiguous = errors.New("has several")
+
+// Selection is an open store, and the images in it that a Ref stands for.
+type Selection struct {
+	Store
+	Images []Selected // at least one
+}
+
+// Selected is one image of a Selection.
+type Selected struct {
+	// Name is its tag, or REPOSITORY:TAG. It is empty if the image has none.
+	Name string
+	// ID is what selects it: that name, or a digest.
+	ID string
+	// Resolve finds the image, and fails unless it has the Ref's digest.
+	Resolve func(context.Context) (Image, error)
+}
+
+// Select opens ref's store and selects the image that ref names. In a layout or
+// an archive, a Ref without a name or digest selects every image. No registry is
+// asked yet. The caller closes the Selection.
+func (c *Client) Select(ctx context.Context, ref Ref) (*Selection, error) {
+	opened, err := c.Source(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	s := &Selection{Store: opened}
+	if ref.Kind == Registry {
+		s.selectRemote(ref)
+	} else if err := s.selectLocal(ctx, ref); err != nil {
+		opened.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// One returns the selected image, which may have several names. If there are
+// others it fails with ErrAmbiguous.
+func (s *Selection) One(ctx context.Context) (image Image, err error) {
+	for i, selected := range s.Images {
+		previous := image
+		if image, err = selected.Resolve(ctx); err != nil {
+			return Image{}, err
+		} else if i > 0 && image.ID() != previous.ID() {
+			return Image{}, s.Ambiguous("one image is needed")
+		}
+	}
+	return image, nil
+}
+
+// Ambiguous returns an ErrAmbiguous that gives the need, and lists the choices.
+func (s *Selection) Ambiguous(need string) error {
+	var names []string
+	for _, image := range s.Images {
+		names = append(names, cmp.Or(image.Name, "@"+image.ID))
+	}
+	return fmt.Errorf("%s, and %s %w; name one of: %s", need, s.Ref(), ErrAmbiguous, text.List(names))
+}
+
+func (s *Selection) selectRemote(ref Ref) {
+	id := cmp.Or(ref.Name, name.DefaultTag)
+	if ref.Digest != (v1.Hash{}) {
+		id = ref.Digest.String()
+	} else {
+		ref.Name = id
+	}
+	s.Images = []Selected{{ref.Name, id, func(ctx context.Context) (Image, error) {
+		image, err := s.Resolve(ctx, id)
+		if ref.Name != "" {
+			image.Name = ref.Location + ":" + ref.Name
+		}
+		return image, err
+	}}}
+}
+
+func (s *Selection) selectLocal(ctx context.Context, ref Ref) error {
+	names, err := s.Names(ctx)
+	if err != nil {
+		return err
+	}
+	if ref.Name != "" {
+		if names, err = s.match(ctx, names, ref.Name); err != nil {
+			return err
+		}
+	} else if len(names) == 0 {
+		return fmt.Errorf("%s holds no image", s.Ref())
+	} else if ref.Digest != (v1.Hash{}) {
+		names = []string{ref.Digest.String()}
+	}
+	for _, id := range names {
+		image := Selected{id, id, func(ctx context.Context) (Image, error) {
+			image, err := s.Resolve(ctx, id)
+			if err == nil && ref.Digest != (v1.Hash{}) && image.ID() != ref.Digest {
+				return image, fmt.Errorf("%s is %s, not %s", id, image.ID(), ref.Digest)
+			}
+			return image, err
+		}}
+		if _, err := v1.NewHash(id); err == nil {
+			image.Name = ""
+		}
+		s.Images = append(s.Images, image)
+	}
+	return nil
+}
+
+// match finds a name as it is, or else by its tag or full name if that is unique.
+func (s *Selection) match(ctx context.Context, names []string, want string) ([]string, error) {
+	if _, err := s.Resolve(ctx, want); !errors.Is(err, ErrNotFound) {
+		return []string{want}, nil
+	}
+	wantRepository, wantTag := oci.SplitName(want)
+	var matches []string
+	for _, candidate := range names {
+		image, _ := s.Resolve(ctx, candidate)
+		repository, tag := oci.SplitName(cmp.Or(image.Name, candidate))
+		inRepository := wantRepository == "" || strings.HasSuffix("/"+repository, "/"+wantRepository)
+		if tag == wantTag && inRepository || candidate == want {
+			matches = append(matches, candidate)
+		}
+	}
+	if len(matches) != 1 {
+		return nil, fmt.Errorf("%s has no single image named %s; name one of: %s", s.Ref(), want, text.List(names))
+	}
+	return matches, nil
+}
