@@ -1,3 +1,9 @@
 package main
 
-var mirrorHints = []hint{}
+import "github.com/rtk-inject/rtk-inject/internal/mirror"
+
+var mirrorHints = []hint{
+	ifIs(mirror.ErrOneImage, "select its tags with --include"),
+	ifIs(mirror.ErrPruneShard, "--prune cannot go with --shard; prune in a run of its own"),
+	ifIs(mirror.ErrNoBase, "check the source, or pass --copy-twins if it holds only twins"),
+}

@@ -97,7 +97,7 @@ func TestMirrorConfigFaultsAreRefusedWithTheirLine(t *testing.T) {
 		oneEntry + "\tlatest: 1":                 "not YAML",
 		oneEntry + "---\n" + oneEntry:            "line 4: a second document",
 		oneEntry + "  - SRC/other":               "line 4: want `key: value`",
-		oneEntry + "  - &a {<<: *a}":             "line 4: over 1000 keys",
+		oneEntry + "  - &a {<<: *a}":             "line 4: a merge includes itself",
 		oneEntry + second:                        "line 4: an entry needs both",
 		oneEntry + second + "    destination: A": "line 5: destination: invalid image name",
 
@@ -107,7 +107,7 @@ func TestMirrorConfigFaultsAreRefusedWithTheirLine(t *testing.T) {
 	} {
 		r.configured(config).exits(2, "mirror.yaml: ", want)
 	}
-	r.configured(oneEntry+"    prune: true", "--shard", "0/2").exits(2, "line 2: --prune cannot go with --shard")
+	r.configured(oneEntry+"    prune: true", "--shard", "0/2").exits(2, "line 2: a shard cannot prune", "--prune cannot go with --shard")
 	r.wantNone(slices.Concat(r.src.Requests(), r.dst.Requests()), ".")
 }
 

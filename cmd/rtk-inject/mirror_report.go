@@ -2,12 +2,12 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/vbauerster/mpb/v8"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 const (
@@ -89,7 +90,11 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 		subject = o.Source
 	}
 	if o.Reason != nil {
+		o.Reason = withHints(o.Reason)
 		reason = o.Reason.Error()
+	}
+	if errors.Is(o.Reason, mirror.ErrTwinNotCopied) {
+		reason += "; --copy-twins copies such tags"
 	}
 	if o.Status == mirror.Failed {
 		r.failures++
@@ -143,7 +148,7 @@ func (r *mirrorReport) printJSON(o mirror.Outcome, reason string) {
 		BaseDigest: digestText(o.BaseDigest), Platforms: platformNames(o.Platforms), Reason: reason, Warnings: o.Warnings,
 	}
 	if r.dryRun && plans[o.Status] != "" {
-		result.Status, result.Plan = mirror.Status(container.Planned), o.Status
+		result.Status, result.Plan = container.Planned, o.Status
 	}
 	if r.bar == nil || !isTerminal(r.stdout) {
 		r.writeErr = cmp.Or(r.writeErr, printJSON(r.stdout, result))
@@ -193,15 +198,10 @@ func (r *mirrorReport) printRows(w io.Writer) error {
 		if r.dryRun {
 			status = cmp.Or(plans[row.status], status)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", status, printableCell(row.subject), printableCell(row.detail))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", status, text.Escape(row.subject), text.Escape(row.detail))
 	}
 	fmt.Fprintln(table)
 	return table.Flush()
-}
-
-// printableCell disarms what a registry or an image had us quote.
-func printableCell(text string) string {
-	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), "?")
 }
 
 func (r *mirrorReport) printCounts(w io.Writer) error {

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -14,8 +10,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
 )
 
-// ruleFlags may differ from one repository to the next. They are also the keys
-// of a config file, so the two cannot drift apart.
+// ruleFlags may differ from one repository to the next.
 type ruleFlags struct {
 	source, destination string
 
@@ -38,8 +33,20 @@ func (f *ruleFlags) register(flags *pflag.FlagSet) {
 	f.image.register(flags)
 }
 
-// rule checks all that is set so far.
-func (f *ruleFlags) rule(a *app) (rule mirror.Rule, err error) {
+// keys gives each key of a config file its flag.
+func (f *ruleFlags) keys() mirror.Keys[any] {
+	return mirror.Keys[any]{
+		Source: &f.source, Destination: &f.destination,
+		Include: &f.include, Exclude: &f.exclude, Semver: &f.semver, Latest: &f.latest,
+		CopyBase: &f.copyBase, CopyTwins: &f.copyTwins, Prune: &f.prune, NoClobber: &f.noClobber,
+		Platform: mirror.Commas{List: &f.image.platforms}, Unsupported: &f.image.unsupported,
+		NoScan: &f.image.noScan, Env: &f.image.env, Label: &f.image.labels,
+		BaseName: mirror.Optional{Value: &f.image.baseName, On: sourceName},
+	}
+}
+
+// ruleOf checks all that is set so far.
+func (c *mirrorCommand) ruleOf(f *ruleFlags) (rule mirror.Rule, err error) {
 	rule = mirror.Rule{CopyBase: f.copyBase, CopyTwins: f.copyTwins, NoClobber: f.noClobber, Prune: f.prune}
 	if rule.Source, err = parseRepository(f.source, mirror.CheckSource); err != nil {
 		return rule, err
@@ -50,7 +57,7 @@ func (f *ruleFlags) rule(a *app) (rule mirror.Rule, err error) {
 	if rule.Filter, err = mirror.NewFilter(f.include, f.exclude, f.semver, f.latest); err != nil {
 		return rule, err
 	}
-	rule.Image, err = f.image.options(a)
+	rule.Image, err = f.image.options(c.app)
 	return rule, err
 }
 
@@ -67,14 +74,14 @@ func parseRepository(name string, check func(store.Ref) error) (store.Ref, error
 
 // rules refuses what it can before any work is done.
 func (c *mirrorCommand) rules(args []string) ([]mirror.Rule, error) {
-	if len(args) > 0 {
-		if c.rule.source, c.rule.destination = args[0], args[1]; slices.Contains(args, "") {
-			return nil, usagef("SRC_REPO or DST_REPO is empty")
-		}
+	if slices.Contains(args, "") {
+		return nil, usagef("SRC_REPO or DST_REPO is empty")
+	} else if len(args) > 0 {
+		c.rule.source, c.rule.destination = args[0], args[1]
 	}
-	rule, err := c.rule.rule(c.app)
+	rule, err := c.ruleOf(&c.rule)
 	if err == nil {
-		err = mirror.CheckPrune(rule, nil, c.shard)
+		_, err = mirror.CheckRules([]mirror.Rule{rule}, c.shard)
 	}
 	if err != nil {
 		return nil, usageError{err}
@@ -98,87 +105,19 @@ func (c *mirrorCommand) rules(args []string) ([]mirror.Rule, error) {
 }
 
 func (c *mirrorCommand) configuredRules(data []byte) ([]mirror.Rule, error) {
-	var keys []string
-	configKeys(new(ruleFlags)).VisitAll(func(f *pflag.Flag) { keys = append(keys, f.Name) })
-	entries, err := mirror.ParseConfig(data, keys)
+	entries, err := mirror.ParseConfig(data)
 	if err != nil {
 		return nil, err
 	}
 	rules := make([]mirror.Rule, len(entries))
 	for i, entry := range entries {
-		if rules[i], err = c.configuredRule(entry); err != nil {
+		if rules[i], err = mirror.RuleOf(entry, c.rule, (*ruleFlags).keys, c.ruleOf); err != nil {
 			return nil, err
 		}
+		rules[i].Prune = rules[i].Prune && !c.neverPrune
 	}
-	for i, rule := range rules {
-		if err := mirror.CheckPrune(rule, rules, c.shard); err != nil {
-			return nil, &mirror.ConfigError{Line: entries[i].Line, Err: err}
-		}
+	if i, err := mirror.CheckRules(rules, c.shard); err != nil {
+		return nil, &mirror.ConfigError{Line: entries[i].Line, Err: err}
 	}
 	return rules, nil
-}
-
-func configKeys(f *ruleFlags) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SortFlags = false
-	flags.StringVar(&f.source, "source", "", "")
-	flags.StringVar(&f.destination, "destination", "", "")
-	f.register(flags)
-	return flags
-}
-
-// configuredRule lays an entry over the command line. It checks after each
-// value, so that an error has its line.
-func (c *mirrorCommand) configuredRule(entry mirror.Entry) (rule mirror.Rule, err error) {
-	var f ruleFlags
-	flags := configKeys(&f)
-	f = c.rule
-	for _, setting := range entry.Settings {
-		flag := flags.Lookup(setting.Key)
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			_ = list.Replace(nil)
-		} else if len(setting.Values) != 1 {
-			return rule, &mirror.ConfigError{Line: setting.Line, Err: fmt.Errorf("%s takes one value", setting.Key)}
-		}
-		for _, value := range setting.Values {
-			if err = setKey(flag, value.Text); err == nil {
-				_, err = f.rule(c.app)
-			}
-			if err != nil {
-				return rule, &mirror.ConfigError{Line: value.Line, Err: fmt.Errorf("%s: %w", setting.Key, err)}
-			}
-		}
-	}
-	f.prune = f.prune && !c.neverPrune
-	switch {
-	case f.source == "" || f.destination == "":
-		err = errors.New("an entry needs both a source and a destination, which may be the same")
-	case f.source == store.Stdio:
-		err = errors.New("a config cannot read from standard input; name the file")
-	default:
-		return f.rule(c.app)
-	}
-	return rule, &mirror.ConfigError{Line: entry.Line, Err: err}
-}
-
-// setKey reads booleans and numbers as YAML's authors write them.
-func setKey(flag *pflag.Flag, text string) error {
-	on, isSwitch := map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(text)]
-	switch kind := flag.Value.Type(); {
-	case flag.NoOptDefVal != "" && on:
-		text = flag.NoOptDefVal
-	case kind == "bool" && !isSwitch:
-		return fmt.Errorf("want true or false, not %q", text)
-	case kind == "bool":
-		text = "false"
-	case flag.NoOptDefVal != "" && isSwitch:
-		text = ""
-	case kind == "int":
-		n, err := strconv.Atoi(text) // pflag would read 010 as octal
-		if err != nil {
-			return fmt.Errorf("want a whole number, not %q", text)
-		}
-		text = strconv.Itoa(n)
-	}
-	return flag.Value.Set(text)
 }

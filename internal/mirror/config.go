@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,27 +15,35 @@ import (
 
 const (
 	configVersion = "1"
-	maxSettings   = 1000 // in one entry: ends merge keys that lead back to themselves
+	wantList      = "want `repositories:` with a list under it, each item starting with `- source:`"
 )
 
-// Entry is one repository of a config file, with the defaults before its own settings.
-type Entry struct {
-	Line     int
-	Settings []Setting
+// config is the file. Values stay nodes, to keep their lines and their
+// spelling: 3.10 is not 3.1.
+type config struct {
+	Version      yaml.Node          `yaml:"version"`
+	Defaults     Keys[yaml.Node]    `yaml:"defaults"`
+	Repositories []*Keys[yaml.Node] `yaml:"repositories"`
 }
 
-// Setting is a key and its values, as they were typed: 3.10 stays 3.10. A
-// mapping's values are KEY=VALUE.
-type Setting struct {
-	Line   int
-	Key    string
-	Values []Value
-}
-
-// Value is one word of a Setting.
-type Value struct {
-	Line int
-	Text string
+// Keys has a V for each key of an entry.
+type Keys[V any] struct {
+	Source      V `yaml:"source"`
+	Destination V `yaml:"destination"`
+	Include     V `yaml:"include"`
+	Exclude     V `yaml:"exclude"`
+	Semver      V `yaml:"semver"`
+	Latest      V `yaml:"latest"`
+	CopyBase    V `yaml:"copy-base"`
+	CopyTwins   V `yaml:"copy-twins"`
+	Prune       V `yaml:"prune"`
+	NoClobber   V `yaml:"no-clobber"`
+	Platform    V `yaml:"platform"`
+	Unsupported V `yaml:"unsupported"`
+	NoScan      V `yaml:"no-scan"`
+	Env         V `yaml:"env"`
+	Label       V `yaml:"label"`
+	BaseName    V `yaml:"base-name"`
 }
 
 // ConfigError is a fault at a line of a config file.
@@ -51,178 +59,113 @@ func errorAt(line int, format string, args ...any) error {
 	return &ConfigError{line, fmt.Errorf(format, args...)}
 }
 
-// ParseConfig reads a config file whose entries may have the given keys. Of
-// equal keys from the defaults, a merge and the entry, it keeps the last.
-func ParseConfig(data []byte, keys []string) ([]Entry, error) {
-	root, err := parseYAML(text.Decode(data))
+// ParseConfig reads a config file. Every error is a *ConfigError.
+func ParseConfig(data []byte) ([]Entry, error) {
+	source := text.Decode(data)
+	root, position, err := onlyDocument(source)
 	if err != nil {
 		return nil, err
 	}
-	top, err := members(root, []string{"version", "defaults", "repositories"})
-	if err != nil {
-		return nil, err
+	var c config
+	strict := yaml.NewDecoder(strings.NewReader(source))
+	strict.KnownFields(true)
+	for range position + 1 {
+		err = strict.Decode(&c)
 	}
-	var defaults []member
-	list := &yaml.Node{Line: root.Line}
-	for _, m := range top {
-		switch m.key.Value {
-		case "version":
-			if m.value.Value != configVersion {
-				return nil, errorAt(m.key.Line, "this rtk-inject reads version %s, not %q", configVersion, m.value.Value)
-			}
-		case "defaults":
-			if defaults, err = members(m.value, keys); err != nil {
-				return nil, err
-			}
-		case "repositories":
-			list = m.value
-		}
-	}
-	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
-		return nil, errorAt(list.Line, "want `repositories:` with a list under it, each item starting with `- source:`")
-	}
+	var outline struct{ Repositories yaml.Node } // for the entries' lines, which a struct has lost
+	_ = root.Decode(&outline)                    // whatever is wrong here is wrong above
+	list := follow(&outline.Repositories)
 
+	switch version := follow(&c.Version); {
+	case !version.IsZero() && version.Value != configVersion:
+		return nil, errorAt(version.Line, "this rtk-inject reads version %s, not %q", configVersion, version.Value)
+	case err != nil:
+		return nil, explain(source, err)
+	case len(c.Repositories) == 0:
+		return nil, errorAt(max(list.Line, root.Line), wantList)
+	}
 	var entries []Entry
-	for _, item := range list.Content {
-		own, err := members(item, keys)
-		if err != nil {
-			return nil, err
-		}
-		entry := Entry{Line: item.Line}
-		for _, m := range lastOfEach(slices.Concat(defaults, own)) {
-			values, err := m.values()
-			if err != nil {
-				return nil, err
-			}
-			entry.Settings = append(entry.Settings, Setting{m.key.Line, m.key.Value, values})
-		}
-		entries = append(entries, entry)
+	for i, own := range c.Repositories {
+		entries = append(entries, Entry{Line: list.Content[i].Line, own: own, defaults: &c.Defaults})
 	}
 	return entries, nil
 }
 
-// unquoted finds a pattern or range that YAML takes for syntax of its own.
-var unquoted = regexp.MustCompile(`^\s*(- +)?((include|exclude|semver): +)?(\[(.*, *)?)?(\*[^\w]|\*\w*[.*]|\*$|>[=\d]|> +\d|\[[^]]*\][^\s,\]])`)
-
-var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)'`)
-
-func parseYAML(source string) (*yaml.Node, error) {
+// onlyDocument returns the one document that is not blank, and how many precede it.
+func onlyDocument(source string) (root *yaml.Node, position int, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(source))
-	var root *yaml.Node
-	for {
+	for i := 0; ; i++ {
 		var doc yaml.Node
 		switch err := decoder.Decode(&doc); {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errorAt(1, "the file is empty; list the work under `repositories:`")
+			return nil, 0, errorAt(1, "the file is empty; list the work under `repositories:`")
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return root, position, nil
 		case err != nil:
-			return nil, explainSyntax(source, err)
-		case len(doc.Content) == 0 || isBlank(doc.Content[0]):
+			return nil, 0, explain(source, err)
+		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null":
 		case root != nil:
-			return nil, errorAt(doc.Line, "a second document; put every entry under one `repositories:`")
+			return nil, 0, errorAt(doc.Line, "a second document; put every entry under one `repositories:`")
 		default:
-			root = doc.Content[0]
+			root, position = doc.Content[0], i
 		}
 	}
 }
 
-// explainSyntax adds the line, which the parser leaves out of some errors.
-func explainSyntax(source string, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	anchor := unknownAnchor.FindStringSubmatch(message)
-	for i, line := range strings.Split(source, "\n") {
-		line, _, _ = strings.Cut(line, "#")
-		if anchor != nil && strings.Contains(line, "*"+anchor[1]) && !strings.ContainsAny(line, `"'`) || anchor == nil && unquoted.MatchString(line) {
-			return errorAt(i+1, "%s is not YAML; put a value that starts with *, > or [ in quotes", strings.TrimSpace(line))
-		}
+var (
+	// unquoted finds a pattern or range that YAML takes for syntax of its own.
+	unquoted = regexp.MustCompile(`^\s*(- +)?((include|exclude|semver): +)?(\[(.*, *)?)?` +
+		`(\*[^\w]|\*\w*[.*]|\*$|>[=\d]|> +\d|\[[^]]*\][^\s,\]])`)
+	badAnchor = regexp.MustCompile(`anchor '(.*)' (referenced|value contains itself)`)
+
+	// shapeFaults reword what the decoder says in terms of Go's types.
+	shapeFaults = []struct {
+		said  *regexp.Regexp
+		means string
+	}{
+		{regexp.MustCompile(`^field (.*) not found in type .*config$`), `unknown key "$1"; the keys here are ` + keysOf[config]()},
+		{regexp.MustCompile(`^field (.*) not found in type .*`), `unknown key "$1"; the keys here are ` + keysOf[Keys[any]]()},
+		{regexp.MustCompile(`^mapping key "(.*)" already defined.*`), "$1 is given twice; give it once, with a list for several values"},
+		{regexp.MustCompile(`^cannot unmarshal .* into \[\].*`), wantList},
+		{regexp.MustCompile(`^cannot unmarshal .*`), "want `key: value` lines here"},
 	}
-	line := 1
+)
+
+func keysOf[T any]() string {
+	var keys []string
+	for field := range reflect.TypeFor[T]().Fields() {
+		keys = append(keys, field.Tag.Get("yaml"))
+	}
+	return strings.Join(keys, ", ")
+}
+
+// explain gives an error of the decoder a line, which it leaves out of some.
+func explain(source string, err error) error {
+	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	shape, isShape := errors.AsType[*yaml.TypeError](err)
+	if isShape {
+		message = shape.Errors[0]
+	}
 	if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {
 		_, message, _ = strings.Cut(message, ": ")
 	}
-	return errorAt(line, "not YAML: %s", message)
-}
-
-type member struct{ key, value *yaml.Node }
-
-func follow(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
+	if isShape {
+		for _, fault := range shapeFaults {
+			message = fault.said.ReplaceAllString(message, fault.means)
+		}
+		return errorAt(line, "%s", message)
 	}
-	return n
-}
 
-func isBlank(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Value == "" && n.Style == 0 }
-
-// members returns a mapping's entries, merged ones included. With known set, it
-// refuses any other key.
-func members(n *yaml.Node, known []string) ([]member, error) {
-	var all []member
-	for queue, count := []*yaml.Node{n}, 0; len(queue) > 0; queue = queue[1:] {
-		mapping := follow(queue[0])
-		if mapping.Kind != yaml.MappingNode && !isBlank(mapping) {
-			return nil, errorAt(queue[0].Line, "want `key: value` lines here, with the keys %s", strings.Join(known, ", "))
-		}
-		var own []member
-		for pair := range slices.Chunk(mapping.Content, 2) {
-			key, value := follow(pair[0]), follow(pair[1])
-			switch count++; {
-			case count > maxSettings:
-				return nil, errorAt(n.Line, "over %d keys, or a merge that includes itself", maxSettings)
-			case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
-				queue = append(queue, value.Content...)
-			case key.Tag == "!!merge":
-				queue = append(queue, value)
-			case known != nil && !slices.Contains(known, key.Value):
-				return nil, errorAt(key.Line, "unknown key %q; the keys here are %s", key.Value, strings.Join(known, ", "))
-			case slices.ContainsFunc(own, func(m member) bool { return m.key.Value == key.Value }):
-				return nil, errorAt(key.Line, "%s is given twice; give it once, with a list if it has several values", key.Value)
-			default:
-				own = append(own, member{key, value})
-			}
-		}
-		all = append(own, all...)
-	}
-	return lastOfEach(all), nil
-}
-
-func lastOfEach(all []member) (kept []member) {
-	for i, m := range all {
-		if !slices.ContainsFunc(all[i+1:], func(later member) bool { return later.key.Value == m.key.Value }) {
-			kept = append(kept, m)
-		}
-	}
-	return kept
-}
-
-func (m member) values() (values []Value, err error) {
-	items := []member{{value: m.value}}
-	switch m.value.Kind {
-	case yaml.MappingNode:
-		if items, err = members(m.value, nil); err != nil {
-			return nil, err
-		}
-	case yaml.SequenceNode:
-		items = nil
-		for _, item := range m.value.Content {
-			items = append(items, member{value: follow(item)})
-		}
-	}
-	for _, item := range items {
-		n := item.value
+	anchor := badAnchor.FindStringSubmatch(message)
+	for i, text := range strings.Split(source, "\n") {
+		text, _, _ = strings.Cut(text, "#")
+		usesAnchor := anchor != nil && strings.Contains(text, "*"+anchor[1])
 		switch {
-		case n.Kind != yaml.ScalarNode:
-			return nil, errorAt(n.Line, "%s takes words; put a value that starts with [ or { in quotes", m.key.Value)
-		case !strings.HasPrefix(n.ShortTag(), "!!"): // as in `semver: !=1.2`
-			return nil, errorAt(n.Line, "%s: put a value that starts with ! in quotes", m.key.Value)
-		case item.key != nil:
-			values = append(values, Value{n.Line, item.key.Value + "=" + n.Value})
-		case strings.TrimSpace(n.Value) == "":
-			return nil, errorAt(n.Line, "%s has no value; give it one, or leave it out", m.key.Value)
-		default:
-			values = append(values, Value{n.Line, strings.TrimSpace(n.Value)})
+		case usesAnchor && anchor[2] != "referenced":
+			return errorAt(i+1, "a merge includes itself")
+		case usesAnchor && !strings.ContainsAny(text, `"'`), anchor == nil && unquoted.MatchString(text):
+			return errorAt(i+1, "%s is not YAML; put a value that starts with *, > or [ in quotes", strings.TrimSpace(text))
 		}
 	}
-	return values, nil
+	return errorAt(line, "not YAML: %s", message)
 }

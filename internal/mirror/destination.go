@@ -2,11 +2,10 @@ package mirror
 
 import (
 	"context"
-	"errors"
-	"sync"
 	"time"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 const (
@@ -22,7 +21,6 @@ type destination struct {
 	sources []*source
 	store   store.Store
 	writer  *store.Writer
-	known   sync.Map // see lookedUp
 }
 
 func (d *destination) open(ctx context.Context, s *source) (err error) {
@@ -30,7 +28,7 @@ func (d *destination) open(ctx context.Context, s *source) (err error) {
 		if d.store, err = d.Client.Destination(ctx, d.ref, store.Layout); err != nil {
 			return err
 		}
-		d.writer = store.NewWriter(lookedUp{d.store, &d.known})
+		d.writer = store.NewWriter(d.store)
 	}
 	if err := CheckDestination(d.store.Ref()); err != nil {
 		return err // a bare path turned out to be a file
@@ -78,7 +76,7 @@ func (d *destination) committing(ctx context.Context, work func()) (err error) {
 		}
 		began := time.Now()
 		if failed := commit(ctx, d.store); failed != nil && err == nil {
-			err = errors.Join(failed, errors.New("the layout lacks tags that are listed as written; run again"))
+			err = text.WithLines(failed, "the layout lacks tags that are listed as written; run again")
 		}
 		pause = max(commitEvery, 20*time.Since(began))
 	}

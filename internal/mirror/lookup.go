@@ -3,122 +3,83 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 )
 
-// pointer is where a name pointed: a store.Image at a quarter of its size. The
-// zero pointer is a name that was not there.
-type pointer struct {
-	digest    v1.Hash
-	mediaType types.MediaType
-	size      int64
+// transfer is an image of the source, and the name in the destination that is
+// to get it, or its twin.
+type transfer struct {
+	*task
+	kind   Kind
+	name   string // in the source
+	image  store.Image
+	target container.Target
+	made   v1.Hash // what the name has after the run, if that went well
 }
 
-func (p pointer) exists() bool { return p.digest != v1.Hash{} }
-
-func resolve(ctx context.Context, s store.Store, name string) (pointer, error) {
-	image, err := s.Resolve(ctx, name)
-	return pointer{image.Descriptor.Digest, image.Descriptor.MediaType, image.Descriptor.Size}, err
-}
-
-// image undoes resolve, with no request.
-func (p pointer) image(ctx context.Context, s store.Store, name string) (store.Image, error) {
-	if !p.exists() {
-		return store.Image{}, store.ErrNotFound
-	} else if s.Ref().Kind != store.Registry {
-		return s.Resolve(ctx, name)
+func (t *transfer) outcome() Outcome {
+	o := t.source.outcome(t.kind, t.name, t.target.Name)
+	if t.kind == Twin && !t.carried {
+		o.BaseDigest = t.image.ID()
 	}
-	desc := v1.Descriptor{Digest: p.digest, MediaType: p.mediaType, Size: p.size}
-	return store.Image{Descriptor: desc, Source: s, Kind: store.Registry, Name: s.Ref().Location + ":" + name}, nil
+	return o
 }
 
-// lookedUp is a Store that answers from the pointers in known, each once. It
-// spares Injector.Add a request that lookUp has made.
-type lookedUp struct {
-	store.Store
-	known *sync.Map
+// job has what all of a source's jobs share.
+func (d *destination) job(s *source) container.Job {
+	return container.Job{To: d.writer, DryRun: d.DryRun, NoClobber: s.NoClobber, KeepGoing: true}
 }
 
-func (s lookedUp) Resolve(ctx context.Context, name string) (store.Image, error) {
-	if p, ok := s.known.LoadAndDelete(name); ok {
-		return p.(pointer).image(ctx, s.Store, name)
-	}
-	return s.Store.Resolve(ctx, name)
-}
-
-// tagError is the failure of one name, where another may succeed.
-type tagError struct{ error }
-
-func (e tagError) Unwrap() error { return e.error }
-
-func (s lookedUp) Tag(ctx context.Context, name string, image store.Image) error {
-	if err := s.Store.Tag(ctx, name, image); err != nil {
-		return tagError{err}
-	}
-	return nil
-}
-
-// lookUp asks both sides at once where a task's tags point, by HEAD alone.
+// lookUp asks both sides at once where a task's tags point, by HEAD alone. It
+// reports a failure, and then leaves the task without a twin.
 func (d *destination) lookUp(ctx context.Context, t *task) {
 	var wg sync.WaitGroup
 	var errs [4]error
-	if !t.carried || t.copiesBase() {
-		wg.Go(func() { t.base, errs[0] = resolve(ctx, t.store, t.names[t.tag]) })
-	}
+	twin := &transfer{task: t, kind: Twin, name: t.names[t.tag]}
 	if t.carried {
-		wg.Go(func() { t.ready, errs[1] = resolve(ctx, t.store, t.names[t.twinTag]) })
+		twin.name = t.names[t.twinTag]
 	}
-	if t.copiesBase() {
-		wg.Go(func() { t.copied, errs[2] = d.resolveTarget(ctx, t, t.tag) })
+	wg.Go(func() { twin.image, errs[0] = t.store.Resolve(ctx, twin.name) })
+	if t.CopyBase && !t.inPlace && t.names[t.tag] != "" {
+		t.base = &transfer{task: t, kind: Base, name: t.names[t.tag]}
+		if t.carried {
+			wg.Go(func() { t.base.image, errs[1] = t.store.Resolve(ctx, t.base.name) })
+		}
+		wg.Go(func() { t.base.target, errs[2] = d.job(t.source).LookUp(ctx, t.tag) })
 	}
-	t.twin, errs[3] = d.resolveTarget(ctx, t, t.twinTag)
+	twin.target, errs[3] = d.job(t.source).LookUp(ctx, t.twinTag)
 	wg.Wait()
 	if err := cmp.Or(errs[:]...); err != nil {
-		t.lookUpFailure = true
-		d.fail(ctx, t.twinOutcome(), err)
+		d.fail(ctx, twin.outcome(), err)
+		return
 	}
-}
-
-// resolveTarget forgives what Injector.Add does.
-func (d *destination) resolveTarget(ctx context.Context, t *task, tag string) (pointer, error) {
-	p, err := resolve(ctx, d.store, tag)
-	if errors.Is(err, store.ErrNotFound) || !t.NoClobber && registry.LeaveToWrite(err, d.DryRun) {
-		return pointer{}, nil
+	if t.twin = twin; t.base != nil && !t.carried {
+		t.base.image = twin.image
 	}
-	return p, err
-}
-
-func (t *task) copiesBase() bool { return t.CopyBase && !t.inPlace && t.names[t.tag] != "" }
-
-func (t *task) twinOutcome() Outcome {
-	if t.carried {
-		return t.outcome(Twin, t.names[t.twinTag], t.twinTag)
-	}
-	o := t.outcome(Twin, t.names[t.tag], t.twinTag)
-	o.BaseDigest = t.base.digest
-	return o
 }
 
 // byDigest groups the tasks that have one and the same twin.
 func byDigest(tasks []*task) (groups [][]*task) {
 	type key struct {
 		*source
-		base, ready v1.Hash
-		name        string
+		from, base v1.Hash
+		carried    bool
+		name       string
 	}
 	at := map[key]int{}
 	for _, t := range tasks {
-		if t.lookUpFailure {
+		if t.twin == nil {
 			continue
 		}
-		k := key{source: t.source, base: t.base.digest, ready: t.ready.digest}
+		k := key{source: t.source, from: t.twin.image.Descriptor.Digest, carried: t.carried}
+		if t.base != nil {
+			k.base = t.base.image.Descriptor.Digest
+		}
 		if t.Image.RecordBaseName && t.Image.BaseName == "" || t.mayBeTwin() {
 			k.name = t.tag
 		}

@@ -23,6 +23,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
+var (
+	// ErrOneImage means that a source has a tag or a digest.
+	ErrOneImage = errors.New("names one image; name the repository alone")
+	// ErrPruneShard means that a shard was asked to prune.
+	ErrPruneShard = errors.New("a shard cannot prune, as another may be about to tag what it deletes")
+	// ErrNoBase means that pruning would have deleted every twin.
+	ErrNoBase = errors.New("has no base tag at all, so every twin would go")
+)
+
 // Rule is one source, and where its twins go.
 type Rule struct {
 	Source, Destination store.Ref
@@ -52,13 +61,13 @@ type Options struct {
 }
 
 // Status is what became of a tag or, in a dry run, would.
-type Status string
+type Status = container.Status
 
 // The statuses.
 const (
-	Created   = Status(container.Created)
-	Updated   = Status(container.Updated)
-	Unchanged = Status(container.Unchanged)
+	Created   = container.Created
+	Updated   = container.Updated
+	Unchanged = container.Unchanged
 
 	Skipped Status = "skipped"
 	Failed  Status = "failed"
@@ -92,7 +101,7 @@ type Outcome struct {
 // CheckSource refuses what cannot be the source of a rule.
 func CheckSource(ref store.Ref) error {
 	if ref.Name != "" || ref.Digest != (v1.Hash{}) {
-		return fmt.Errorf("%s names one image; name the repository alone, and select its tags with --include", ref)
+		return fmt.Errorf("%s %w", ref, ErrOneImage)
 	}
 	return nil
 }
@@ -108,20 +117,23 @@ func CheckDestination(ref store.Ref) error {
 	return nil
 }
 
-// CheckPrune refuses to let a rule prune where it could not see every reason
-// for a twin to stay.
-func CheckPrune(rule Rule, all []Rule, shard Shard) error {
-	if !rule.Prune {
-		return nil
-	} else if shard != (Shard{}) {
-		return errors.New("--prune cannot go with --shard, as another shard may be about to tag what this one deletes; prune in a run of its own")
-	}
-	for _, other := range all {
-		if sameStore(rule.Destination, other.Destination) && !sameStore(rule.Source, other.Source) {
-			return fmt.Errorf("cannot prune %s, which both %s and %s write to; give each source its own destination", rule.Destination, rule.Source, other.Source)
+// CheckRules returns the first rule that is to prune where it could not see
+// every reason for a twin to stay.
+func CheckRules(rules []Rule, shard Shard) (index int, err error) {
+	for i, rule := range rules {
+		if !rule.Prune {
+			continue
+		} else if shard != (Shard{}) {
+			return i, ErrPruneShard
+		}
+		for _, other := range rules {
+			if sameStore(rule.Destination, other.Destination) && !sameStore(rule.Source, other.Source) {
+				return i, fmt.Errorf("cannot prune %s, which both %s and %s write to; give each source its own destination",
+					rule.Destination, rule.Source, other.Source)
+			}
 		}
 	}
-	return nil
+	return 0, nil
 }
 
 // sameStore also knows two spellings of a layout that does not exist yet.
@@ -154,6 +166,7 @@ type source struct {
 	injector *container.Injector
 	store    store.Store
 	inPlace  bool
+	listing  []string
 	// names are the store's, by tag. They are nil unless the listing was whole.
 	names map[string]string
 }
@@ -231,22 +244,6 @@ func each[T any](ctx context.Context, r *run, items []T, work func(T)) {
 			break
 		}
 		wg.Go(func() { defer r.slots.Release(1); work(item) })
-	}
-	wg.Wait()
-}
-
-// spread is each for a caller that is itself a job. It must not wait for a
-// slot, so it does the work itself when none is free.
-func spread[T any](ctx context.Context, r *run, items []T, work func(T)) {
-	var wg sync.WaitGroup
-	for _, item := range items {
-		if ctx.Err() != nil {
-			break
-		} else if r.slots.TryAcquire(1) {
-			wg.Go(func() { defer r.slots.Release(1); work(item) })
-		} else {
-			work(item)
-		}
 	}
 	wg.Wait()
 }

@@ -10,7 +10,7 @@ func FuzzParseConfig(f *testing.F) {
 	f.Add("\ufeffrepositories:\r\n- include: *-slim\r\n")
 	f.Add("\xff\xfer\x00:\x00")
 	f.Fuzz(func(t *testing.T, config string) {
-		entries, err := ParseConfig([]byte(config), []string{"source", "include", "env"})
+		entries, err := ParseConfig([]byte(config))
 		if fault, ok := errors.AsType[*ConfigError](err); err != nil && (!ok || fault.Line < 1) {
 			t.Errorf("an error without a line: %v", err)
 		} else if err == nil && len(entries) == 0 {

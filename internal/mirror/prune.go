@@ -13,6 +13,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // pruner decides what may go. A registry deletes a digest, and every tag of it,
@@ -24,8 +25,8 @@ type pruner struct {
 
 	mu      sync.Mutex
 	orphans map[v1.Hash][]string // our twins whose base tag is gone
-	needed  map[v1.Hash]string   // to a live tag that needs it
-	indexes map[pointer]string   // the live indexes, whose entries are needed too
+	spared  []string             // tags that looked like orphans, and are none
+	needed  sync.Map             // each digest that a live tag needs, to that tag
 }
 
 // prune runs after the twins are written, so a renamed tag keeps its digest.
@@ -34,8 +35,8 @@ func (d *destination) prune(ctx context.Context, tasks []*task) {
 	if len(rules) == 0 || slices.ContainsFunc(d.sources, func(s *source) bool { return s.names == nil }) {
 		return
 	}
-	// CheckPrune has seen to it that all rules have one source.
-	p := &pruner{source: rules[0], run: d.run, orphans: map[v1.Hash][]string{}, needed: map[v1.Hash]string{}, indexes: map[pointer]string{}}
+	// CheckRules has seen to it that all rules have one source.
+	p := &pruner{source: rules[0], run: d.run, orphans: map[v1.Hash][]string{}}
 	var err error
 	if p.dst, err = d.Client.Destination(ctx, d.ref, store.Layout); err == nil { // a layout lists what it had when opened
 		defer p.dst.Close()
@@ -71,36 +72,24 @@ func (p *pruner) survey(ctx context.Context, tasks []*task, inScope func(base st
 			live[name] = true
 		}
 	}
-	if err := p.all(ctx, suspects, p.examine); err != nil || len(p.orphans) == 0 {
+	if err := all(ctx, p.run, suspects, p.examine); err != nil || len(p.orphans) == 0 {
 		return err
 	}
 
 	if !p.sourceHasAnyBase() {
-		return fmt.Errorf("%s has no base tag at all, so every twin would go; check the source, or pass --copy-twins if it holds only twins", p.Source)
+		return fmt.Errorf("%s %w", p.Source, ErrNoBase)
 	}
 	for _, t := range tasks {
-		if t.twin.exists() && !live[t.twinTag] {
+		if t.twin == nil {
+			continue
+		} else if t.twin.target.Before != nil && !live[t.twinTag] {
 			return partialListing(p.Destination, t.twinTag)
-		} else if t.made != (v1.Hash{}) {
-			p.needed[t.made] = t.twinTag
-			if p.run.DryRun && t.made != t.twin.digest {
-				delete(live, t.twinTag) // it would have let go of what it holds now
-			}
+		} else if p.run.DryRun && t.twin.made != (v1.Hash{}) && t.twin.made != t.twin.target.Digest() {
+			p.needed.Store(t.twin.made, t.twinTag)
+			delete(live, t.twinTag) // it would have let go of what it holds now
 		}
 	}
-	err = p.all(ctx, slices.Collect(maps.Keys(live)), func(ctx context.Context, name string) error {
-		at, err := resolve(ctx, p.dst, name)
-		if err == nil {
-			p.keep(at, name)
-		} else if errors.Is(err, store.ErrNotFound) {
-			return nil // a tag of nothing
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return p.keepIndexEntries(ctx)
+	return all(ctx, p.run, slices.AppendSeq(p.spared, maps.Keys(live)), p.keepTag)
 }
 
 // sourceHasAnyBase fails for an empty source, and for one of twins alone. Either
@@ -144,8 +133,10 @@ func (p *pruner) examine(ctx context.Context, name string) error {
 	foreignIndex := desc.MediaType.IsIndex() && slices.ContainsFunc(records, func(r container.Record) bool {
 		return r.Index == v1.Hash{} || r.Index != records[0].Index
 	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if len(records) == 0 || foreignIndex {
-		p.keep(pointer{desc.Digest, desc.MediaType, desc.Size}, name)
+		p.spared = append(p.spared, name)
 		if o := p.outcome(Orphan, base, name); err != nil {
 			p.run.fail(ctx, o, fmt.Errorf("not pruned, as it cannot be read: %w", err))
 		} else {
@@ -153,71 +144,37 @@ func (p *pruner) examine(ctx context.Context, name string) error {
 		}
 		return nil
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.orphans[desc.Digest] = append(p.orphans[desc.Digest], name)
 	return nil
 }
 
-func (p *pruner) keep(at pointer, name string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.needed[at.digest] == "" {
-		p.needed[at.digest] = name
+// keepTag marks as needed what a tag names, and every entry under it.
+func (p *pruner) keepTag(ctx context.Context, name string) error {
+	image, err := p.dst.Resolve(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil // a tag of nothing
+	} else if err != nil {
+		return err
 	}
-	if !at.mediaType.IsImage() {
-		p.indexes[at] = name
-	}
-}
-
-// keepIndexEntries reads the live indexes, unless no orphan is left to go.
-func (p *pruner) keepIndexEntries(ctx context.Context) error {
-	doomed := func(digest v1.Hash) bool { return p.needed[digest] == "" }
-	for depth := 0; len(p.indexes) > 0 && slices.ContainsFunc(slices.Collect(maps.Keys(p.orphans)), doomed); depth++ {
-		if depth > oci.MaxIndexDepth {
-			return oci.ErrTooDeep
+	_, err = oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at oci.Step[any]) (any, error) {
+		if _, seen := p.needed.LoadOrStore(at.Desc.Digest, name); seen || at.Desc.MediaType.IsImage() {
+			return nil, nil
 		}
-		byName := map[string][]pointer{}
-		for at, name := range p.indexes {
-			byName[name] = append(byName[name], at)
-		}
-		clear(p.indexes)
-		err := p.all(ctx, slices.Collect(maps.Keys(byName)), func(ctx context.Context, name string) error {
-			for _, at := range byName[name] {
-				if err := p.keepEntries(ctx, at, name); err != nil {
-					return fmt.Errorf("read %s: %w", name, err)
-				}
-			}
-			return nil
-		})
+		index, err := oci.ReadManifest(ctx, image.Source.Manifest, at.Desc)
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("read %s: %w", name, err)
 		}
-	}
-	return nil
-}
-
-func (p *pruner) keepEntries(ctx context.Context, at pointer, name string) error {
-	raw, err := p.dst.Manifest(ctx, v1.Descriptor{Digest: at.digest, MediaType: at.mediaType, Size: at.size})
-	if err != nil {
-		return err
-	}
-	index, err := oci.ParseManifest(at.mediaType, raw)
-	if err != nil {
-		return err
-	}
-	for _, entry := range index.Manifests {
-		p.keep(pointer{entry.Digest, entry.MediaType, entry.Size}, name)
-	}
-	return nil
+		return at.Descend(ctx, index.Manifests, 1)
+	})
+	return err
 }
 
 // all is each, up to the first error.
-func (p *pruner) all(ctx context.Context, names []string, work func(context.Context, string) error) error {
+func all[T any](ctx context.Context, r *run, items []T, work func(context.Context, T) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	each(ctx, p.run, names, func(name string) {
-		if err := work(ctx, name); err != nil {
+	each(ctx, r, items, func(item T) {
+		if err := work(ctx, item); err != nil {
 			stop(err)
 		}
 	})
@@ -226,18 +183,19 @@ func (p *pruner) all(ctx context.Context, names []string, work func(context.Cont
 
 func (p *pruner) remove(ctx context.Context, digest v1.Hash) {
 	var err error
-	needed := p.needed[digest]
-	if needed == "" && !p.run.DryRun {
+	user, needed := p.needed.Load(digest)
+	if !needed && !p.run.DryRun {
 		err = p.dst.Delete(ctx, digest)
 	}
 	for _, name := range p.orphans[digest] {
 		base, _ := baseOf(name, p.run.RTK.Version())
 		o := p.outcome(Orphan, base, name)
 		switch o.Digest = digest; {
-		case needed != "":
-			p.run.skip(o, fmt.Errorf("not pruned, as %s shares its digest", needed))
+		case needed:
+			p.run.skip(o, fmt.Errorf("not pruned, as %s shares its digest", user))
 		case err != nil:
-			p.run.fail(ctx, o, fmt.Errorf("delete %s: %w\ncheck that the registry has deletion switched on, and that this login may delete", o.Target, err))
+			p.run.fail(ctx, o, text.WithLines(fmt.Errorf("delete %s: %w", o.Target, err),
+				"check that the registry has deletion switched on, and that this login may delete"))
 		default:
 			o.Status = Pruned
 			p.run.report(o)

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
+
+// ErrTwinNotCopied is why a twin of the source is skipped, where Rule.CopyTwins would copy it.
+var ErrTwinNotCopied = fmt.Errorf("%w", errOwnTag)
 
 var (
 	errSignature = errors.New("a signature or other attachment, which does not describe a twin")
@@ -20,39 +23,33 @@ var (
 	errNoTag     = errors.New("it has no tag to name a twin after")
 )
 
-// task is one selected tag. There is one in memory for each, so it stays small.
+// task is one selected tag.
 type task struct {
 	*source
 	tag, twinTag string
 	carried      bool // the source has the twin, which is copied as it is
 
-	// What lookUp found: in the source, and in the destination.
-	base, ready   pointer
-	twin, copied  pointer
-	lookUpFailure bool
-
-	made v1.Hash // what twinTag names after the run, if that went well
+	twin, base *transfer // from lookUp; base is nil unless it is copied
 }
 
 // selectTasks lists the sources, and reports the tags that their name rules out.
 func (d *destination) selectTasks(ctx context.Context) []*task {
 	var tasks []*task
-	listings := make([][]string, len(d.sources))
 	each(ctx, d.run, d.sources, func(s *source) {
 		names, err := s.store.Names(ctx)
 		if err != nil {
 			d.fail(ctx, s.outcome(Repository, "", ""), err)
 			return
 		}
-		listings[slices.Index(d.sources, s)], s.names = names, make(map[string]string, len(names))
+		s.listing, s.names = names, make(map[string]string, len(names))
 	})
 
 	owners := map[string]*source{}
-	for i, s := range d.sources {
+	for _, s := range d.sources {
 		if s.names == nil {
 			continue
 		}
-		tags, refused := s.choose(listings[i], d.RTK.Version())
+		tags, refused := s.choose(d.RTK.Version())
 		before := len(tasks)
 		for _, tag := range tags {
 			twinTag, err := container.TwinTag(tag, d.RTK.Version())
@@ -91,9 +88,9 @@ type refusal struct {
 
 // choose fills s.names, and applies the filter. Signatures and twins take none
 // of the places among the latest.
-func (s *source) choose(names []string, version string) (tags []string, refused []refusal) {
+func (s *source) choose(version string) (tags []string, refused []refusal) {
 	ambiguous := map[string]bool{}
-	for _, name := range names {
+	for _, name := range s.listing {
 		_, tag := oci.SplitName(name)
 		if _, err := v1.NewHash(name); err == nil || !oci.ValidTag(tag) {
 			refused = append(refused, refusal{name, Skipped, errNoTag})
@@ -108,7 +105,7 @@ func (s *source) choose(names []string, version string) (tags []string, refused 
 		switch {
 		case ambiguous[tag] && s.Filter.matches(tag):
 			refused = append(refused, refusal{name, Failed, fmt.Errorf("several images there have the tag %s; copy each with `rtk-inject add`", tag)})
-		case tag == base+"-rtk"+version && s.carries(tag):
+		case tag == twintag.Of(base, version) && s.carries(tag):
 			if s.Filter.matches(base) {
 				chosen[base] = true
 			}
@@ -116,7 +113,7 @@ func (s *source) choose(names []string, version string) (tags []string, refused 
 		case oci.IsAttachmentTag(tag):
 			refused = append(refused, refusal{name, Skipped, errSignature})
 		case isTwin && !s.inPlace && !s.CopyTwins:
-			refused = append(refused, refusal{name, Skipped, fmt.Errorf("%w; --copy-twins copies such tags", errOwnTag)})
+			refused = append(refused, refusal{name, Skipped, ErrTwinNotCopied})
 		case isTwin:
 			refused = append(refused, refusal{name, Skipped, errOwnTag})
 		default:
@@ -129,10 +126,7 @@ func (s *source) choose(names []string, version string) (tags []string, refused 
 
 // baseOf returns the tag that a twin's tag was made from.
 func baseOf(tag, version string) (base string, isTwin bool) {
-	if base, own := strings.CutSuffix(tag, "-rtk"+version); own && base != "" { // one's own version may have any form
-		return base, true
-	}
-	base, version = container.SplitTag(tag)
+	base, version = twintag.Split(tag, version)
 	return base, version != ""
 }
 
