@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
@@ -29,7 +29,7 @@ type Call struct {
 	Dir string
 	// Backend is where the command will run, such as "local", "docker" or
 	// "ssh". Empty means the Hermes profile's backend, and "local" for other
-	// agents. A call for the backend "unknown" is never rewritten.
+	// agent. A call for the backend "unknown" is never rewritten.
 	Backend string
 	// Target names the machine of a terminal_remote call.
 	Target string
@@ -67,7 +67,11 @@ type Step struct {
 // Decide says what should run for a call. With an error it returns the steps
 // taken so far, and the original should run.
 func (h Hook) Decide(ctx context.Context, call Call) (Decision, error) {
-	return (&decider{Hook: h, call: call, workDir: call.Dir}).decide(ctx)
+	a, err := agent.ByName(string(h.Agent))
+	if err != nil {
+		return Decision{}, err
+	}
+	return (&decider{Hook: h, agent: a, call: call, workDir: call.Dir}).decide(ctx)
 }
 
 func (d *decider) decide(ctx context.Context) (Decision, error) {
@@ -91,7 +95,7 @@ type decider struct {
 	workDir  string // where the command starts, which the call may move from Dir
 	decision Decision
 
-	agent    agents.Agent
+	agent    agent.Agent
 	profile  *hermes.Profile
 	settings settings.Settings
 	trouble  error         // why the settings are incomplete
@@ -112,28 +116,25 @@ func (d *decider) stop(step, outcome string) (bool, error) {
 	return false, nil
 }
 
-func (d *decider) load(context.Context) (more bool, err error) {
-	if d.agent, err = agents.ByName(string(d.Agent)); err != nil {
-		return false, err
-	}
-	if d.profile, d.settings, d.trouble = d.readSettings(); d.trouble != nil {
+func (d *decider) load(context.Context) (bool, error) {
+	if d.profile, d.settings, d.trouble = d.readSettings(d.agent); d.trouble != nil {
 		return true, nil
 	}
-	d.settings.Policy = cmp.Or(d.settings.Policy, d.agent.Policy())
+	d.settings.Policy = cmp.Or(d.settings.Policy, d.agent.Policy)
 	d.note("settings", "backends "+d.settings.Backends.String()+", policy "+d.settings.Policy+", fallback "+d.settings.Fallback)
 
 	backend, certain := strings.ToLower(cmp.Or(d.call.Backend, hermes.Local)), true
 	if d.call.Backend == "" && d.profile != nil {
 		backend, certain = d.profile.Backend()
 	}
-	d.call.Backend, d.isHere = cmp.Or(backend, agents.Unknown), certain && backend == hermes.Local
+	d.call.Backend, d.isHere = cmp.Or(backend, agent.Unknown), certain && backend == hermes.Local
 	return true, nil
 }
 
 // readSettings returns, even with an error, the settings that it could read.
-func (h Hook) readSettings() (profile *hermes.Profile, s settings.Settings, err error) {
-	if h.Agent == Hermes {
-		profile, err = hermes.OpenPart(h.getenv, settings.CacheDir(h.getenv), append(settings.ProfilePaths(), agents.HermesRules()...)...)
+func (h Hook) readSettings(a agent.Agent) (profile *hermes.Profile, s settings.Settings, err error) {
+	if a.Profiles {
+		profile, err = hermes.OpenPart(h.getenv, settings.CacheDir(h.getenv), append(settings.ProfilePaths(), agent.HermesRules()...)...)
 	}
 	s, loadErr := settings.Load(h.getenv, profile)
 	return profile, s, cmp.Or(err, loadErr)
@@ -142,7 +143,7 @@ func (h Hook) readSettings() (profile *hermes.Profile, s settings.Settings, err 
 func (d *decider) gate(context.Context) (bool, error) {
 	place := strings.TrimSuffix(d.call.Backend+":"+d.call.Target, ":")
 	switch {
-	case d.call.Backend == agents.Unknown:
+	case d.call.Backend == agent.Unknown:
 		return d.stop("gate", "closed: the backend is unknown")
 	case !d.settings.Backends.Allow(d.call.Backend, d.call.Target):
 		return d.stop("gate", "closed: the backend "+place+" is not opted in")
@@ -169,7 +170,7 @@ func (d *decider) leaveAlone(context.Context) (more bool, err error) {
 		return d.stop(step, "yes: "+reason)
 	}
 	d.rtk, d.noRTK = rtk.Find(d.getenv)
-	site := agents.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, SelfCheck: d.needsSelfCheck()}
+	site := agent.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, SelfCheck: d.needsSelfCheck()}
 	if rule, err := d.agent.Rule(site, d.script); err != nil {
 		return false, err
 	} else if rule != "" {

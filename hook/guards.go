@@ -6,13 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/artifact"
 	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
 	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/publishguard"
-	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
@@ -41,7 +40,7 @@ func (d *decider) guardPublishing(ctx context.Context) (bool, error) {
 // guardOutput sends a risky inspection through `rtk-hook guard`.
 func (d *decider) guardOutput(context.Context) (bool, error) {
 	const step = "output guard"
-	if !d.hasBudgets(d.settings) {
+	if !d.hasBudgets() {
 		return true, nil
 	}
 	script := policy.Unwrap(d.script)
@@ -64,9 +63,9 @@ func (d *decider) guardOutput(context.Context) (bool, error) {
 }
 
 // compact answers the event after a command.
-func (h Hook) compact(ctx context.Context, agent agents.Agent, p *agents.Payload, out budget.Output) ([]byte, error) {
-	_, s, err := h.readSettings()
-	if err != nil || !h.hasBudgets(s) || out.Text == "" {
+func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.Event, out budget.Output) ([]byte, error) {
+	_, s, err := h.readSettings(a)
+	if err != nil || !s.BudgetsOr(h.Budgets || a.Budgets) || out.Text == "" {
 		return nil, err
 	}
 	compactor := budget.Compactor{Getenv: h.getenv, Store: artifact.Open(h.getenv, s), Program: h.program()}
@@ -74,10 +73,10 @@ func (h Hook) compact(ctx context.Context, agent agents.Agent, p *agents.Payload
 	if summary == "" {
 		return nil, err
 	}
-	return agents.Encode(agent.Replace(p, summary))
+	return agent.Encode(event.Replace(summary))
 }
 
-func (h Hook) hasBudgets(s settings.Settings) bool { return s.BudgetsFor(string(h.Agent), h.Budgets) }
+func (d *decider) hasBudgets() bool { return d.settings.BudgetsOr(d.Budgets || d.agent.Budgets) }
 
 func (h Hook) program() string {
 	if h.Program != "" {

@@ -15,7 +15,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 )
 
 // maxPayload bounds what is read from an agent.
@@ -53,61 +53,62 @@ type Hook struct {
 // run if not. Agents take the exit code 2 to mean "block", so a caller must not
 // exit with it.
 func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
-	agent, err := agents.ByName(string(h.Agent))
+	a, err := agent.ByName(string(h.Agent))
 	if err != nil {
 		return nil, err
 	}
-	p, err := read(payload)
+	event, err := read(a, payload)
 	if err != nil {
-		return h.unreadable(agent, err)
+		return h.unreadable(a, err)
 	}
-	if out, ok := agent.Output(p); ok {
-		return h.compact(ctx, agent, p, out)
+	if out, ok := event.Output(); ok {
+		return h.compact(ctx, a, event, out)
 	}
-	call, ok := agent.Call(p)
+	call, ok := event.Call()
 	switch {
-	case h.PublishGuard && (ok && call.Command == "" || p.Event+p.Tool == ""):
-		return h.unreadable(agent, errors.New("the payload holds no command as text"))
+	case h.PublishGuard && (ok && call.Command == "" || event.Blank()):
+		return h.unreadable(a, errors.New("the payload holds no command as text"))
 	case !ok || call.Command == "":
 		return nil, nil
 	}
-	d := &decider{Hook: h, workDir: p.WorkDir(), call: Call{Command: call.Command, Dir: p.Dir, Backend: call.Backend, Target: call.Target}}
+	d := &decider{Hook: h, agent: a, workDir: call.WorkDir}
+	d.call = Call{Command: call.Command, Dir: call.Dir, Backend: call.Backend, Target: call.Target}
 	decision, err := d.decide(ctx)
-	reply := answer(agent, p, decision)
-	if p.Plugin != nil && d.isHere && d.trouble == nil && h.hasBudgets(d.settings) {
-		reply = agents.WantOutput(reply)
+	reply := answer(a, event, decision)
+	if requester, ok := event.(agent.OutputRequester); ok && d.isHere && d.hasBudgets() {
+		reply = requester.RequestOutput(reply)
 	}
 	if reply == nil {
 		return nil, err
 	}
-	line, encodeErr := agents.Encode(reply)
+	line, encodeErr := agent.Encode(reply)
 	return line, errors.Join(err, encodeErr)
 }
 
-func answer(agent agents.Agent, p *agents.Payload, decision Decision) any {
-	switch reason := agents.GuardPrefix + decision.Reason; {
+func answer(a agent.Agent, event agent.Event, decision Decision) any {
+	switch reason := agent.GuardPrefix + decision.Reason; {
 	case decision.Verdict == Block:
-		return agent.Block(reason)
+		return a.Block(reason)
 	case decision.Verdict == Ask:
-		if reply, can := agent.Ask(p, reason); can {
+		if reply, can := event.Ask(reason); can {
 			return reply
 		}
-		return agent.Block(reason + ", and this agent cannot ask one. Next: the owner runs the command")
+		return a.Block(reason + ", and this agent cannot ask one. Next: the owner runs the command")
 	case decision.Command != "":
-		return agent.Rewrite(p, decision.Command, decision.Allowed)
+		return event.Rewrite(decision.Command, decision.Allowed)
 	}
 	return nil
 }
 
-func (h Hook) unreadable(agent agents.Agent, cause error) ([]byte, error) {
+func (h Hook) unreadable(a agent.Agent, cause error) ([]byte, error) {
 	if !h.PublishGuard {
 		return nil, cause
 	}
-	reply, err := agents.Unanswered(agent, cause)
+	reply, err := a.Unanswered(cause)
 	return reply, errors.Join(cause, err)
 }
 
-func read(r io.Reader) (*agents.Payload, error) {
+func read(a agent.Agent, r io.Reader) (agent.Event, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxPayload+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the payload: %w", err)
@@ -117,7 +118,7 @@ func read(r io.Reader) (*agents.Payload, error) {
 		_, _ = io.CopyN(io.Discard, r, 64*maxPayload)
 		return nil, errors.New("the payload is over 16 MiB")
 	}
-	return agents.Decode(data)
+	return a.Decode(data)
 }
 
 func (h Hook) getenv(name string) string {

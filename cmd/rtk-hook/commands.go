@@ -1,6 +1,10 @@
 package main
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
+)
 
 // A command is a row of the table from which parsing and help both work.
 type command struct {
@@ -23,7 +27,8 @@ type flag struct {
 
 // commands is a function, so that the table costs nothing until it is needed.
 func commands() []command {
-	agents := []string{"hermes", "claude", "codex"}
+	agents := agent.Names()
+	agentIs := "AGENT is one of: " + strings.Join(agents, ", ") + ".\n"
 	profile := flag{"profile", "NAME", "the Hermes profile (default: that of HERMES_HOME)"}
 	dryRun := flag{"dry-run", "", "print the changes as a diff, and write nothing"}
 	guards := []flag{
@@ -32,11 +37,11 @@ func commands() []command {
 	}
 	const hookDetails = "Reads one payload on stdin and writes one reply on stdout, or none if nothing is to\n" +
 		"change. On any trouble it prints one line on stderr. It always exits 0."
-	return []command{
+	all := []command{
 		{
 			name: "install", operands: "AGENT", choices: agents, run: runInstall,
 			summary: "Put the hook into an agent's configuration",
-			details: "AGENT is hermes, claude or codex. The config is backed up and replaced atomically;\nits comments and other settings stay. Installing twice is the same as once.\n--publish-guard and --budgets stay until an install says --publish-guard=false or\n--budgets=false.",
+			details: agentIs + "The config is backed up and replaced atomically;\nits comments and other settings stay. Installing twice is the same as once.\n--publish-guard and --budgets stay until an install says --publish-guard=false or\n--budgets=false.",
 			flags: []flag{
 				profile,
 				{"backends", "LIST", "where Hermes may rewrite: backends and ssh:TARGET, with commas, or all"},
@@ -49,7 +54,7 @@ func commands() []command {
 		{
 			name: "uninstall", operands: "AGENT", choices: agents, run: runUninstall,
 			summary: "Undo an install",
-			details: "AGENT is hermes, claude or codex. Changes that you have made since the install stay.",
+			details: agentIs + "Changes that you have made since the install stay.",
 			flags:   []flag{profile, dryRun},
 		},
 		{
@@ -66,7 +71,7 @@ func commands() []command {
 			summary: "Show each step of the decision on a command",
 			details: "The command is not run. One argument is a line of shell; several are the words of one command.",
 			flags: []flag{
-				{"agent", "AGENT", "hermes (default), claude or codex"},
+				{"agent", "AGENT", "the agent, as install names it (default: hermes)"},
 				profile,
 				{"backend", "NAME", "assume this backend, or ssh:TARGET"},
 			},
@@ -100,12 +105,14 @@ func commands() []command {
 				{"revoke", "", "remove the approval of DESTINATION"},
 			},
 		},
-		{name: "hermes", summary: "Answer a hook call of Hermes", details: hookDetails, flags: guards, isHook: true, run: runHook},
-		{name: "claude", summary: "Answer a hook call of Claude Code", details: hookDetails, flags: guards, isHook: true, run: runHook},
-		{name: "codex", summary: "Answer a hook call of Codex or Codez", details: hookDetails, flags: guards, isHook: true, run: runHook},
-		{name: "version", summary: "Print the version", run: runVersion},
-		{name: "help", operands: "[COMMAND]", summary: "Describe a command", run: runHelp},
 	}
+	for _, name := range agents {
+		a, _ := agent.ByName(name)
+		all = append(all, command{name: name, summary: "Answer a hook call of " + a.Title, details: hookDetails, flags: guards, isHook: true, run: runHook})
+	}
+	return append(all,
+		command{name: "version", summary: "Print the version", run: runVersion},
+		command{name: "help", operands: "[COMMAND]", summary: "Describe a command", run: runHelp})
 }
 
 func lookup(name string) (command, bool) {

@@ -28,7 +28,7 @@ func runDoctor(inv *invocation) error {
 		}
 	})
 	if err = errors.Join(err, printErr); err == nil && !healthy {
-		return errFinding
+		return exitStatus(exitFinding)
 	}
 	return err
 }

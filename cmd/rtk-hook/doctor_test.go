@@ -42,6 +42,7 @@ func TestDoctorOnDocker(t *testing.T) {
 	expect(t, dockerProfile(t, "mine:1", "", "3"), doctor, exitFinding, "image problem", "> docker save mine:1 | rtk-inject add -",
 		"> hermes -p box config set terminal.docker_image mine:1-rtk0.50.0")
 	expect(t, dockerProfile(t, "127.0.0.1:1/app", "", "3"), doctor, exitFinding, "> rtk-inject add 127.0.0.1:1/app 127.0.0.1:1/app:latest-rtk0.50.0")
+	expect(t, dockerProfile(t, "127.0.0.1:1/app:1-rtkit", "", "3"), doctor, exitFinding, "docker_image 127.0.0.1:1/app:1-rtkit-rtk0.50.0")
 	expect(t, dockerProfile(t, "127.0.0.1:1/app", "", "1"), doctor, 0, "image not checked", "no network")
 	expect(t, dockerProfile(t, "", "", "0"), doctor, 0, "image not checked terminal.docker_image is not set")
 

@@ -8,18 +8,17 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/hook"
-	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
 func runExplain(inv *invocation) error {
-	agent := strings.ToLower(cmp.Or(inv.values["agent"], "hermes"))
-	if _, err := agents.ByName(agent); err != nil {
+	a, err := agent.ByName(strings.ToLower(cmp.Or(inv.values["agent"], "hermes")))
+	if err != nil {
 		return usageError{err}
 	}
-	if err := inv.hermesOnly(agent, "profile"); err != nil {
+	if err := inv.hermesOnly(a.Name, "profile"); err != nil {
 		return err
 	}
 	call := hook.Call{Command: commandLine(inv.operands)}
@@ -29,28 +28,27 @@ func runExplain(inv *invocation) error {
 	call.Backend, call.Target, _ = strings.Cut(inv.values["backend"], ":")
 	call.Dir, _ = os.Getwd() // "" means the same
 
-	h := inv.hook(agent)
-	profileName := inv.values["profile"]
-	// The flags on the installed hook's command count too.
-	if target, err := setup.Open(os.Getenv, agent, profileName); err == nil {
+	h := inv.hook(a.Name)
+	target, err := setup.Open(os.Getenv, a.Name, inv.values["profile"])
+	if err == nil {
+		// The flags on the installed hook's command count too.
 		status, _ := target.Status() // doctor tells what is wrong with it
 		h.PublishGuard, h.Budgets = status.PublishGuard, status.Budgets
 	}
-	if profileName != "" {
-		profile, err := hermes.Open(os.Getenv, profileName)
+	if inv.values["profile"] != "" {
 		if err != nil {
 			return err
 		}
 		h.Getenv = func(variable string) string {
 			if variable == "HERMES_HOME" {
-				return profile.Home
+				return target.Home()
 			}
 			return os.Getenv(variable)
 		}
 	}
 
 	decision, err := h.Decide(context.Background(), call)
-	steps := append([]hook.Step{{Name: "agent", Outcome: agent}, {Name: "command", Outcome: call.Command}}, decision.Steps...)
+	steps := append([]hook.Step{{Name: "agent", Outcome: a.Name}, {Name: "command", Outcome: call.Command}}, decision.Steps...)
 	if err != nil {
 		steps = append(steps, hook.Step{Name: "trouble", Outcome: err.Error()})
 	}

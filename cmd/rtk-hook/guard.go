@@ -20,7 +20,7 @@ const (
 	exitNotFound  = 127
 )
 
-// An exitStatus ends rtk-hook as the command that it ran has ended.
+// An exitStatus ends a command that has already said all that there is to say.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/hook"
-	"github.com/rtk-inject/rtk-inject/internal/hook/agents"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 )
 
 // errPanic marks a call that ended before the hook had decided.
@@ -29,10 +29,9 @@ func (inv *invocation) serveHook(args []string) {
 		return strings.HasPrefix(arg, "--publish-guard") && arg != "--publish-guard=false"
 	})
 	if guarded && (errors.Is(err, errPanic) || errors.As(err, new(usageError))) {
-		if agent, err := agents.ByName(inv.command.name); err == nil {
-			reply, _ := agents.Unanswered(agent, errors.New(line)) // strings always encode
-			_, _ = inv.stdout.Write(reply)
-		}
+		a, _ := agent.ByName(inv.command.name)     // a hook is named after its agent
+		reply, _ := a.Unanswered(errors.New(line)) // strings always encode
+		_, _ = inv.stdout.Write(reply)
 	}
 }
 
@@ -54,7 +53,7 @@ func runHook(inv *invocation) error {
 	return err
 }
 
-func (inv *invocation) hook(agent string) hook.Hook {
+func (inv *invocation) hook(name string) hook.Hook {
 	program, _ := os.Executable() // without it, the hook looks on PATH
-	return hook.Hook{Agent: hook.Agent(agent), Program: program, PublishGuard: inv.isSet("publish-guard"), Budgets: inv.isSet("budgets")}
+	return hook.Hook{Agent: hook.Agent(name), Program: program, PublishGuard: inv.isSet("publish-guard"), Budgets: inv.isSet("budgets")}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
@@ -12,9 +13,9 @@ import (
 )
 
 func runInstall(inv *invocation) (err error) {
-	options := setup.Options{ShellHook: inv.isSet("shell-hook"), Skill: inv.isSet("skill")}
+	hook := &agent.Hook{ShellHook: inv.isSet("shell-hook")}
 	if list, given := inv.values["backends"]; given {
-		if options.Backends, _ = settings.Names(yamlconf.Scalar(list)); len(options.Backends) == 0 {
+		if hook.Backends, _ = settings.Names(yamlconf.Scalar(list)); len(hook.Backends) == 0 {
 			return usagef("--backends names none; try local,docker or all")
 		}
 	}
@@ -22,7 +23,7 @@ func runInstall(inv *invocation) (err error) {
 	if err != nil {
 		return err
 	}
-	if options.Program, err = self(); err != nil {
+	if hook.Program, err = self(); err != nil {
 		return err
 	}
 	// An install that does not mention a guard, such as one that doctor suggests,
@@ -31,20 +32,21 @@ func runInstall(inv *invocation) (err error) {
 	if err != nil {
 		return err
 	}
-	options.PublishGuard, options.Budgets = inv.switchOr("publish-guard", status.PublishGuard), inv.switchOr("budgets", status.Budgets)
-	if options.ShellHook && inv.isSet("budgets") {
+	hook.PublishGuard = inv.isSet("publish-guard") || status.PublishGuard && inv.values["publish-guard"] == ""
+	hook.Budgets = inv.isSet("budgets") || status.Budgets && inv.values["budgets"] == ""
+	if hook.ShellHook && inv.isSet("budgets") {
 		return usagef("a shell hook cannot change a result; leave out --shell-hook or --budgets")
 	}
 	chosen, _ := settings.Load(os.Getenv, target.Profile) // doctor reports a broken setting
-	options.AfterCommand = chosen.BudgetsFor(target.Agent, options.Budgets)
-	plan, err := target.Install(options)
+	hook.AfterCommand = chosen.BudgetsOr(hook.Budgets || target.Agent.Budgets)
+	plan, err := target.Install(hook, inv.isSet("skill"))
 	if err != nil {
 		return err
 	}
 	if err := inv.carryOut(plan, "already installed"); err != nil {
 		return err
 	}
-	return inv.advise(options)
+	return inv.advise(hook)
 }
 
 func runUninstall(inv *invocation) error {
@@ -83,7 +85,7 @@ func (inv *invocation) carryOut(plan *setup.Plan, unchanged string) error {
 }
 
 // advise reads the configuration anew, and says what is left to do.
-func (inv *invocation) advise(options setup.Options) error {
+func (inv *invocation) advise(hook *agent.Hook) error {
 	target, err := inv.target()
 	if err != nil {
 		return err
@@ -98,11 +100,11 @@ func (inv *invocation) advise(options setup.Options) error {
 	if _, err := rtk.Find(os.Getenv); err != nil {
 		fmt.Fprintf(inv.stderr, "warning: %v\n", err)
 	}
-	for _, name := range settings.Backends(options.Backends).Unfamiliar() {
+	for _, name := range settings.Backends(hook.Backends).Unfamiliar() {
 		fmt.Fprintf(inv.stderr, "warning: %q is not one of Hermes's own backends; check its spelling\n", name)
 	}
 	if !inv.isSet("dry-run") {
-		for _, step := range target.Next(options) {
+		for _, step := range target.Next(hook) {
 			fmt.Fprintf(inv.stderr, "next: %s\n", step)
 		}
 	}

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/spf13/pflag"
 )
 
 // An invocation is a command with its arguments and streams.
@@ -17,60 +20,54 @@ type invocation struct {
 }
 
 func (inv *invocation) run(args []string) error {
-	inv.values = map[string]string{}
-	for len(args) > 0 {
-		arg := args[0]
-		switch args = args[1:]; {
-		case arg == "--":
-			inv.operands, args = append(inv.operands, args...), nil
-		case arg == "-h" || arg == "--help":
-			printHelp(inv.stdout, inv.command)
-			return nil
-		case strings.HasPrefix(arg, "-"):
-			var err error
-			if args, err = inv.setFlag(arg, args); err != nil {
-				return err
-			}
-		case strings.HasSuffix(inv.command.operands, "COMMAND..."):
-			// What follows the command's name is the command's own.
-			inv.operands, args = append([]string{arg}, args...), nil
-		default:
-			inv.operands = append(inv.operands, arg)
-		}
+	flags := inv.flagSet()
+	err := flags.Parse(args)
+	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
+		return usagef("--%s needs a %s", missing.GetSpecifiedName(), missing.GetFlag().Usage)
+	} else if errors.Is(err, pflag.ErrHelp) {
+		return nil
+	} else if err != nil {
+		return usagef("%w; see `rtk-hook help %s`", err, inv.command.name)
 	}
+	inv.operands = flags.Args()
 	if err := inv.checkOperands(); err != nil {
 		return err
 	}
 	return inv.command.run(inv)
 }
 
-// setFlag takes the flag's value from rest if need be, and returns what is left.
-func (inv *invocation) setFlag(arg string, rest []string) ([]string, error) {
-	name, value, joined := strings.Cut(arg, "=")
-	i := slices.IndexFunc(inv.command.flags, func(f flag) bool { return "--"+f.name == name })
-	if i < 0 {
-		return nil, usagef("unknown flag %s; see `rtk-hook help %s`", name, inv.command.name)
-	}
-	f := inv.command.flags[i]
-	if f.value == "" {
-		on, err := strconv.ParseBool(value)
-		if joined && err != nil {
-			return nil, usagef("%s takes no value", name)
+// flagSet never exits: pflag's exit code, 2, would block an agent's command.
+func (inv *invocation) flagSet() *pflag.FlagSet {
+	inv.values = map[string]string{}
+	flags := pflag.NewFlagSet(inv.command.name, pflag.ContinueOnError)
+	flags.Usage = func() { printHelp(inv.stdout, inv.command) }
+	// What follows the name of a COMMAND is that command's own.
+	flags.SetInterspersed(!strings.HasSuffix(inv.command.operands, "COMMAND..."))
+	for _, f := range inv.command.flags {
+		define := flags.Func
+		if f.value == "" {
+			define = flags.BoolFunc
 		}
-		inv.values[f.name] = strconv.FormatBool(on || !joined)
-		return rest, nil
+		define(f.name, f.value, func(value string) error { return inv.set(f, value) })
 	}
-	if !joined && len(rest) > 0 && !strings.HasPrefix(rest[0], "--") {
-		value, rest = rest[0], rest[1:]
-	}
-	if value == "" {
-		return nil, usagef("%s needs a %s", name, f.value)
-	}
-	if earlier := inv.values[f.name]; earlier != "" && f.value == "LIST" {
+	return flags
+}
+
+func (inv *invocation) set(f flag, value string) error {
+	switch earlier := inv.values[f.name]; {
+	case f.value == "":
+		on, err := strconv.ParseBool(value)
+		if err != nil {
+			return errors.New("it takes no value but true or false")
+		}
+		value = strconv.FormatBool(on)
+	case value == "" || strings.HasPrefix(value, "--") && f.value != "PATTERN":
+		return errors.New("it needs a " + f.value)
+	case earlier != "" && f.value == "LIST":
 		value = earlier + "," + value
 	}
 	inv.values[f.name] = value
-	return rest, nil
+	return nil
 }
 
 func (inv *invocation) checkOperands() error {
@@ -92,14 +89,6 @@ func (inv *invocation) checkOperands() error {
 }
 
 func (inv *invocation) isSet(name string) bool { return inv.values[name] == "true" }
-
-// switchOr returns a switch's value, or otherwise if it was not given.
-func (inv *invocation) switchOr(name string, otherwise bool) bool {
-	if _, given := inv.values[name]; given {
-		return inv.isSet(name)
-	}
-	return otherwise
-}
 
 // hermesOnly refuses the named flags for any other agent.
 func (inv *invocation) hermesOnly(agent string, names ...string) error {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,9 +18,6 @@ const (
 	exitUsage   = 2
 	exitFinding = 3
 )
-
-// errFinding ends a command that has already said what it found.
-var errFinding = errors.New("a check said no")
 
 // A usageError is a mistake on the command line.
 type usageError struct{ error }
@@ -52,8 +50,6 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return 0
 	case errors.As(err, &status):
 		return int(status)
-	case errors.Is(err, errFinding):
-		return exitFinding
 	case errors.As(err, new(usageError)):
 		fmt.Fprintf(stderr, "rtk-hook %s: %v\nUsage: %s\n", cmd.name, err, cmd.usage())
 		return exitUsage
@@ -65,13 +61,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 // choose finds the command and its arguments. It looks past leading flags, so
 // that a bad one before a hook's name does not turn into exit 2.
 func choose(args []string) (command, []string, bool) {
-	name := args[0]
-	switch name {
-	case "-h", "--help":
-		name = "help"
-	case "--version":
-		name = "version"
-	}
+	name := cmp.Or(map[string]string{"-h": "help", "--help": "help", "--version": "version"}[args[0]], args[0])
 	if cmd, found := lookup(name); found {
 		return cmd, args[1:], true
 	}

@@ -6,13 +6,25 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
 )
+
+// ReadFile returns nil for a file that is not there.
+func ReadFile(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	return data, err
+}
 
 // ParseJSON reads an object, which may hold comments and trailing commas.
 // Offsets in the result are those of text. Blank text gives no value.

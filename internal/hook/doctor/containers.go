@@ -15,6 +15,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
 
 // versionScript succeeds without rtk too, so that a failure is the probe's own.
@@ -68,9 +69,6 @@ func (e *exam) image(ctx context.Context, backend string, img image) {
 	v, known := e.verified[img.name]
 	if !known {
 		v = e.verify(ctx, img)
-		if e.verified == nil {
-			e.verified = map[string]verdict{}
-		}
 		e.verified[img.name] = v
 	}
 	wanted := strings.TrimSpace("rtk " + e.version)
@@ -80,12 +78,12 @@ func (e *exam) image(ctx context.Context, backend string, img image) {
 	case v.good:
 		e.add("image", OK, img.name+" has "+wanted)
 	default:
-		injected := injectedName(img.name, e.version)
-		add := e.inject("add", img.name, injected)
+		twin := twinName(img.name, e.version)
+		add := e.inject("add", img.name, twin)
 		if img.engine != "" {
-			add = img.piped(e.inject("add", "-", "docker-archive:rtk-image.tar:"+injected)) + " && " + shell.Join(filepath.Base(img.engine), "load", "-i", "rtk-image.tar")
+			add = img.piped(e.inject("add", "-", "docker-archive:rtk-image.tar:"+twin)) + " && " + shell.Join(filepath.Base(img.engine), "load", "-i", "rtk-image.tar")
 		}
-		e.add("image", e.lacking(backend), img.name+" has no working "+wanted, add, e.hermes("config", "set", key, injected))
+		e.add("image", e.lacking(backend), img.name+" has no working "+wanted, add, e.hermes("config", "set", key, twin))
 	}
 }
 
@@ -104,15 +102,10 @@ func (img image) piped(command string) string {
 	return shell.Join(filepath.Base(img.engine), "save", img.name) + " | " + command
 }
 
-func injectedName(name, version string) string {
+func twinName(name, version string) string {
 	name, _, _ = strings.Cut(name, "@")
-	if !strings.Contains(filepath.Base(name), ":") {
-		name += ":latest"
-	}
-	if i := strings.LastIndex(name, "-rtk"); i > strings.LastIndex(name, ":") {
-		name = name[:i]
-	}
-	return name + "-rtk" + version
+	_, tag, _ := strings.Cut(filepath.Base(name), ":")
+	return strings.TrimSuffix(name, ":"+tag) + ":" + twintag.Of(cmp.Or(tag, "latest"), version)
 }
 
 // verify prefers the engine's copy of an image, since that is the one that runs.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
@@ -66,6 +67,7 @@ type Doctor struct {
 // Examine checks the named Hermes profile, or with "" every profile and agent
 // that this user has. It hands over each report as soon as it is made.
 func (d *Doctor) Examine(ctx context.Context, profile string, report func(Report)) error {
+	d.verified = map[string]verdict{}
 	names := hermes.List(os.Getenv)
 	if profile != "" {
 		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, profile) }) {
@@ -79,15 +81,15 @@ func (d *Doctor) Examine(ctx context.Context, profile string, report func(Report
 		report(d.examine(ctx, "hermes", name))
 	}
 	found := len(names) > 0
-	for _, agent := range []string{"claude", "codex"} {
-		if target, err := setup.Open(os.Getenv, agent, ""); err == nil && exists(target.Home) {
-			report(d.examine(ctx, agent, ""))
+	for _, name := range agent.Names() {
+		if target, err := setup.Open(os.Getenv, name, ""); err == nil && target.Profile == nil && exists(target.Home()) {
+			report(d.examine(ctx, name, ""))
 			found = true
 		}
 	}
 	if !found {
 		e := &exam{Doctor: d, Report: Report{Agent: "none"}}
-		e.add("agents", Problem, "found no folder of Hermes, Claude Code or Codex", "rtk-hook install hermes|claude|codex")
+		e.add("agents", Problem, "found no folder of Hermes or any other agent", "rtk-hook install "+strings.Join(agent.Names(), "|"))
 		e.hostRTK(ctx)
 		report(e.Report)
 	}
@@ -99,7 +101,7 @@ type exam struct {
 	*Doctor
 	Report
 	target   *setup.Target
-	status   setup.Status
+	status   agent.Status
 	settings settings.Settings
 	version  string // of the host's rtk; "" if there is none
 }
@@ -108,8 +110,8 @@ func (e *exam) add(name string, state State, detail string, fix ...string) {
 	e.Checks = append(e.Checks, Check{name, state, detail, fix})
 }
 
-func (d *Doctor) examine(ctx context.Context, agent, profile string) Report {
-	e := &exam{Doctor: d, Report: Report{Agent: agent, Profile: profile}}
+func (d *Doctor) examine(ctx context.Context, name, profile string) Report {
+	e := &exam{Doctor: d, Report: Report{Agent: name, Profile: profile}}
 	if err := e.open(); err != nil {
 		e.add("config", Problem, err.Error()+"; nothing is rewritten", "mend that file or setting")
 		return e.Report
@@ -154,7 +156,7 @@ func (e *exam) open() (err error) {
 	return err
 }
 
-func (e *exam) hermes(args ...string) string { return setup.HermesCommand(e.target.Profile, args...) }
+func (e *exam) hermes(args ...string) string { return agent.HermesCommand(e.target.Profile, args...) }
 
 func (e *exam) install(flags ...string) string {
 	words := []string{"rtk-hook", "install", e.Agent}
@@ -185,8 +187,8 @@ func (e *exam) hook() {
 	for _, obstacle := range e.status.Obstacles {
 		e.add("hook", Problem, obstacle.What, obstacle.Fix)
 	}
-	if e.Agent == "codex" && e.status.Installed != "" {
-		e.add("trust", NotChecked, "only Codex can tell whether the hook is trusted", "open /hooks in Codex")
+	if trust := e.status.Trust; trust != nil && e.status.Installed != "" {
+		e.add("trust", NotChecked, trust.What, trust.Fix)
 	}
 }
 
@@ -221,7 +223,7 @@ func (e *exam) optedIn(name, backend, target string) {
 // Codex run it in a login shell, whose profile may reset PATH.
 func (e *exam) loginShell(ctx context.Context) {
 	program, err := rtk.Find(os.Getenv)
-	if err != nil || e.version == "" || e.Agent == "claude" || !program.OnPath || e.settings.Fallback == settings.Always {
+	if err != nil || e.version == "" || !e.target.Agent.LoginShell || !program.OnPath || e.settings.Fallback == settings.Always {
 		return
 	}
 	out, err := probe(ctx, "bash", "-lc", versionScript)

@@ -83,13 +83,12 @@ func Load(getenv func(string) string, profile *hermes.Profile) (Settings, error)
 	return s, err
 }
 
-// BudgetsFor reports whether the output budgets are on for an agent, whose hook
-// may have the flag that asks for them.
-func (s Settings) BudgetsFor(agent string, flag bool) bool {
+// BudgetsOr reports whether the output budgets are on, or otherwise if no setting says.
+func (s Settings) BudgetsOr(otherwise bool) bool {
 	if s.Budgets != nil {
 		return *s.Budgets
 	}
-	return flag || agent == "codex"
+	return otherwise
 }
 
 // ProfilePaths lists all that Load reads of a Hermes profile's config.

@@ -3,7 +3,6 @@ package setup
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
 )
 
 // BackupSuffix names the copy of a config file as it was without the hook.
@@ -51,7 +52,7 @@ func (c Change) Verb() string {
 
 // put plans for path to hold content, or with nil to be gone.
 func (p *Plan) put(path string, content []byte) error {
-	old, err := read(path)
+	old, err := confedit.ReadFile(path)
 	if err == nil && (string(old) != string(content) || (old == nil) != (content == nil)) {
 		p.Changes = append(p.Changes, Change{path, old, content})
 	}
@@ -61,13 +62,7 @@ func (p *Plan) put(path string, content []byte) error {
 // Apply makes the changes, each one atomically, and calls done after each.
 func (p *Plan) Apply(done func(Change)) error {
 	for _, c := range p.Changes {
-		var err error
-		if c.New != nil {
-			err = write(c.Path, c.New)
-		} else {
-			err = p.remove(c.Path)
-		}
-		if err != nil {
+		if err := p.apply(c); err != nil {
 			return fmt.Errorf("%s %s: %w", c.Verb(), c.Path, err)
 		}
 		done(c)
@@ -75,12 +70,15 @@ func (p *Plan) Apply(done func(Change)) error {
 	return nil
 }
 
-func (p *Plan) remove(path string) error {
-	if err := os.Remove(path); err != nil {
+func (p *Plan) apply(c Change) error {
+	if c.New != nil {
+		return write(c.Path, c.New)
+	}
+	if err := os.Remove(c.Path); err != nil {
 		return err
 	}
 	// Remove fails on a folder that is not empty, which ends the climb.
-	dir := filepath.Dir(path)
+	dir := filepath.Dir(c.Path)
 	for dir != filepath.Clean(p.home) && os.Remove(dir) == nil {
 		dir = filepath.Dir(dir)
 	}
@@ -109,14 +107,6 @@ func write(path string, content []byte) error {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
-}
-
-func read(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return data, err
 }
 
 // An edit maps a config's text, with LF line ends and no BOM, to its new text.
@@ -148,7 +138,7 @@ func (e edit) on(data []byte) ([]byte, error) {
 // install plans to run add on a config, after a backup. A backup from before
 // the first install is not replaced by one that already holds the hook.
 func (p *Plan) install(path string, add, remove edit) error {
-	old, err := read(path)
+	old, err := confedit.ReadFile(path)
 	if err != nil {
 		return err
 	}
@@ -170,7 +160,7 @@ func (p *Plan) install(path string, add, remove edit) error {
 // uninstall plans to run remove on a config. If the hook is all that sets the
 // file apart from its backup, the backup takes its place, byte for byte.
 func (p *Plan) uninstall(path string, add, remove edit) error {
-	old, err := read(path)
+	old, err := confedit.ReadFile(path)
 	if err != nil {
 		return err
 	}
@@ -178,7 +168,7 @@ func (p *Plan) uninstall(path string, add, remove edit) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	backup, err := read(path + BackupSuffix)
+	backup, err := confedit.ReadFile(path + BackupSuffix)
 	if err != nil || string(edited) == string(old) {
 		return err
 	}

@@ -1,75 +1,12 @@
-package agents
+package agent
 
 import (
-	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
-// codex also serves Codez, a fork with its own tool names and command key.
-type codex struct{}
-
-// CodexDir is the folder of Codex's user settings, or "".
-func CodexDir(getenv func(string) string) string { return homeDir(getenv, "CODEX_HOME", ".codex") }
-
-// CodexDirs lists the existing folders that hold settings for work in dir.
-func CodexDirs(getenv func(string) string, dir string) []string {
-	return existing(append(projectDirs(dir, ".codex"), CodexDir(getenv), "/etc/codex"))
-}
-
-func (codex) Policy() string { return settings.Conservative }
-
-func (codex) Call(p *Payload) (Call, bool) {
-	call := Call{Command: p.text(commandKey(p)), Backend: hermes.Local}
-	if p.Remote {
-		call.Backend = "remote"
-	}
-	return call, p.is("PreToolUse") && isCodexShell(p.Tool)
-}
-
-func isCodexShell(tool string) bool {
-	return tool == "Bash" || tool == "exec_command" || strings.HasSuffix(tool, ".exec_command")
-}
-
-// Rewrite always tells Codex "allow": it takes no new input without that word,
-// and still judges the new command. Codez takes the input with no decision.
-func (codex) Rewrite(p *Payload, command string, _ bool) any {
-	key := commandKey(p)
-	return p.preToolUse(key, command, p.Tool == "Bash" && key == "command")
-}
-
-func commandKey(p *Payload) string {
-	if p.text("command") == "" {
-		return "cmd"
-	}
-	return "command"
-}
-
-// Rule counts allow rules too: a command that loses one is put in the sandbox.
-func (codex) Rule(site Site, script *shell.Script) (string, error) {
-	for _, dir := range CodexDirs(site.Getenv, site.Dir) {
-		for _, file := range append(FilesIn(filepath.Join(dir, "rules"), ".rules"), filepath.Join(dir, "requirements.toml")) {
-			data, err := readOptional(file)
-			if err != nil {
-				return "", err
-			}
-			for _, rule := range prefixRules(string(data)) {
-				if script.Any(func(c shell.Command) bool { return slices.ContainsFunc(c.Forms(), rule.matches) }) {
-					return fmt.Sprintf("%s has a rule for %q", file, rule), nil
-				}
-			}
-		}
-	}
-	return "", nil
-}
-
-// A prefixRule holds the choices for each of a command's first words.
+// A prefixRule is a rule of Codex: the choices for each of a command's first words.
 type prefixRule [][]string
 
 func (r prefixRule) matches(words []string) bool {

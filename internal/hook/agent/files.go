@@ -1,13 +1,12 @@
-package agents
+package agent
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
 )
 
 func homeDir(getenv func(string) string, variable, inHome string) string {
@@ -33,10 +32,7 @@ func projectDirs(dir, name string) []string {
 
 // readOptional returns nothing for a missing file, and drops a byte order mark.
 func readOptional(file string) ([]byte, error) {
-	data, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, nil
-	}
+	data, err := confedit.ReadFile(file)
 	return bytes.TrimPrefix(data, []byte("\ufeff")), err
 }
 
@@ -51,8 +47,8 @@ func existing(dirs []string) []string {
 	return found
 }
 
-// FilesIn lists the files of a folder that have an extension.
-func FilesIn(dir, extension string) []string {
+// filesIn lists the files of a folder that have an extension.
+func filesIn(dir, extension string) []string {
 	var files []string
 	entries, _ := os.ReadDir(dir) // the folder is optional
 	for _, entry := range entries {

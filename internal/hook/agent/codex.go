@@ -1,0 +1,157 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rtk-inject/rtk-inject/internal/hermes"
+	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+// codex also serves Codez, a fork with its own tool names and command key.
+type codex struct{}
+
+type codexEvent struct {
+	toolEvent
+	Remote bool `json:"tool_target_is_remote"`
+}
+
+func (codex) NewEvent() Event { return new(codexEvent) }
+
+func (codex) Block(reason string) any { return permission("deny", reason) }
+
+func (e *codexEvent) Call() (Call, bool) {
+	call := e.call(e.commandKey(), "workdir", hermes.Local)
+	if e.Remote {
+		call.Backend = "remote"
+	}
+	return call, e.is("PreToolUse") && e.isShell()
+}
+
+func (e *codexEvent) isShell() bool { return e.Tool == "Bash" || e.isTool("exec_command") }
+
+// isTool allows for a namespace, as in functions.exec_command.
+func (e *codexEvent) isTool(name string) bool { return strings.HasSuffix("."+e.Tool, "."+name) }
+
+func (e *codexEvent) commandKey() string {
+	if e.Input.text("command") == "" {
+		return "cmd"
+	}
+	return "command"
+}
+
+// Rewrite always tells Codex "allow": it takes no new input without that word,
+// and still judges the new command. Codez takes the input with no decision.
+func (e *codexEvent) Rewrite(command string, _ bool) any {
+	key := e.commandKey()
+	return updatedInput(e.Input.with(key, command), e.Tool == "Bash" && key == "command")
+}
+
+// Ask is impossible: Codex takes "ask" for a failed hook, and runs the command.
+func (*codexEvent) Ask(string) (any, bool) { return nil, false }
+
+func (e *codexEvent) Output() (budget.Output, bool) {
+	out := e.output(asText(e.Response), e.Input.text(e.commandKey()))
+	out.HidesStatus = e.Tool == "Bash"
+	switch {
+	case e.isShell():
+		if _, rest, running := strings.Cut(out.Text, "Process running with session ID "); running {
+			out.Stream = rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]
+		}
+	case e.isTool("write_stdin"):
+		out.Stream = gjson.ParseBytes(e.Input["session_id"]).String()
+	case e.Tool == "multi_tool_use.parallel":
+		out.Parallel = true
+		for _, use := range gjson.ParseBytes(e.Input["tool_uses"]).Array() {
+			out.Commands = append(out.Commands, cmp.Or(use.Get("parameters.command").Str, use.Get("parameters.cmd").Str))
+		}
+	default:
+		return out, false
+	}
+	return out, e.Event == "PostToolUse" && !e.Remote
+}
+
+// Replace does not say "block", which would tell Codex that the command failed.
+func (*codexEvent) Replace(summary string) any {
+	return object{"continue": false, "stopReason": summary}
+}
+
+// Rule counts allow rules too: a command that loses one is put in the sandbox.
+func (codex) Rule(site Site, script *shell.Script) (string, error) {
+	for _, dir := range codexDirs(site) {
+		for _, file := range append(filesIn(filepath.Join(dir, "rules"), ".rules"), filepath.Join(dir, "requirements.toml")) {
+			data, err := readOptional(file)
+			if err != nil {
+				return "", err
+			}
+			for _, rule := range prefixRules(string(data)) {
+				if script.Any(func(c shell.Command) bool { return slices.ContainsFunc(c.Forms(), rule.matches) }) {
+					return fmt.Sprintf("%s has a rule for %q", file, rule), nil
+				}
+			}
+		}
+	}
+	return "", nil
+}
+
+func codexHome(site Site) string { return homeDir(site.Getenv, "CODEX_HOME", ".codex") }
+
+// codexDirs lists the existing folders that hold settings.
+func codexDirs(site Site) []string {
+	return existing(append(projectDirs(site.Dir, ".codex"), codexHome(site), "/etc/codex"))
+}
+
+type codexConfig struct{ hooksFile }
+
+func (codex) Config(site Site) Config {
+	return codexConfig{hooksFile{
+		site: site, agent: "codex", home: codexHome(site), name: "hooks.json",
+		before: trigger{"PreToolUse", `^(Bash|(.*\.)?exec_command)$`},
+		after:  trigger{"PostToolUse", `^(Bash|(.*\.)?(exec_command|write_stdin)|multi_tool_use\.parallel)$`},
+	}}
+}
+
+func (c codexConfig) Status() (s Status, err error) {
+	s.Trust = &Obstacle{"only Codex can tell whether the hook is trusted", "open /hooks in Codex"}
+	for _, dir := range codexDirs(c.site) {
+		c.scan(&s, filepath.Join(dir, "hooks.json"))
+		file := filepath.Join(dir, "config.toml")
+		data, err := readOptional(file)
+		if err != nil {
+			return s, err
+		}
+		c.scanTOML(&s, file, string(data))
+	}
+	return s, nil
+}
+
+// scanTOML looks for hooks and plugins line by line. It only warns, and a TOML
+// library would add to the start-up of every call of the hook.
+func (c codexConfig) scanTOML(s *Status, file, text string) {
+	var section, name string // of the current table, [section.name]
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		key, value, _ := strings.Cut(line, "=")
+		key, value = strings.TrimSpace(key), strings.Trim(value, " \t\"'")
+		switch setting := section + "." + key; {
+		case strings.HasPrefix(line, "["):
+			section, name, _ = strings.Cut(strings.Trim(line, "[]"), ".")
+		case setting == "plugins.enabled" && strings.HasPrefix(value, "true") && isRival(name):
+			s.rival("the plugin "+name, file, "set its `enabled` to false")
+		case setting == "features.hooks" && name == "" && strings.HasPrefix(value, "false"):
+			s.obstacle(file+" switches hooks off", "codex features enable hooks")
+		case setting == "hooks.command":
+			c.note(s, file, strings.TrimSuffix(name, ".hooks"), value)
+		}
+	}
+}
+
+func (codexConfig) Next(*Hook) []string {
+	return []string{"start Codex, open /hooks and trust rtk-hook; Codex skips the hook until then"}
+}

@@ -1,0 +1,108 @@
+package agent
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+// hookTimeout is the agent's limit in seconds, well above the hook's own.
+const hookTimeout = 10
+
+// The flags on the hook's own command line.
+const (
+	publishGuardFlag = "--publish-guard"
+	budgetsFlag      = "--budgets"
+)
+
+// A Config is one user's configuration of an agent. It writes nothing itself.
+type Config interface {
+	// File is the file that names the hook, in the agent's folder Home. Home is
+	// "" if the environment does not give it.
+	File() string
+	Home() string
+	// Edit returns File's text with the hook in it, or for nil without.
+	Edit(text string, hook *Hook) (string, error)
+	// Extras are the hook's other files. Those that must not exist have no content.
+	Extras(hook *Hook) []File
+	// Status reads what is installed.
+	Status() (Status, error)
+	// Next says what the user still has to do after an install.
+	Next(hook *Hook) []string
+}
+
+// A File is a path and what it is to hold.
+type File struct {
+	Path    string
+	Content []byte
+}
+
+// A Hook says how an agent calls rtk-hook.
+type Hook struct {
+	Program      string // the path of rtk-hook
+	PublishGuard bool
+	Budgets      bool
+	AfterCommand bool     // it is called with each command's result too
+	ShellHook    bool     // for Hermes, in place of the plugin
+	Backends     []string // for Hermes; nil leaves the setting as it is
+}
+
+func (h Hook) command(agent string) []string {
+	command := []string{h.Program, agent}
+	if h.Budgets {
+		command = append(command, budgetsFlag)
+	}
+	if h.PublishGuard {
+		command = append(command, publishGuardFlag)
+	}
+	return command
+}
+
+// Status is what an agent's configuration holds.
+type Status struct {
+	Installed string // how, in words; "" if not
+	Hook
+	// Obstacles keep the hook from running, or defeat its gate.
+	Obstacles []Obstacle
+	// Trust is the consent that the hook needs, if only the agent knows of it.
+	Trust *Obstacle
+}
+
+// An Obstacle comes with the command, or failing that the step, that removes it.
+type Obstacle struct{ What, Fix string }
+
+// found records a hook of ours, and the flags among the words of its command.
+func (s *Status) found(how, program string, words []string) {
+	s.Installed, s.Program = how, program
+	s.PublishGuard = s.PublishGuard || slices.Contains(words, publishGuardFlag)
+	s.Budgets = s.Budgets || slices.Contains(words, budgetsFlag)
+}
+
+func (s *Status) obstacle(what, fix string) { s.Obstacles = append(s.Obstacles, Obstacle{what, fix}) }
+
+func (s *Status) rival(name, file, fix string) {
+	s.obstacle("another rtk hook, "+name+" in "+file+", rewrites commands past rtk-hook's gate", fix)
+}
+
+// ourProgram returns the rtk-hook that a hook's command line runs, or "".
+func ourProgram(command string) string {
+	script, err := shell.Parse(strings.TrimSuffix(command, orBlock))
+	if err != nil || len(script.Commands) != 1 || !strings.HasPrefix(script.Commands[0].Program(), "rtk-hook") {
+		return ""
+	}
+	c := script.Commands[0]
+	if !slices.ContainsFunc(Names(), func(name string) bool { return slices.Contains(c.Args(), name) }) {
+		return ""
+	}
+	return c.Words[0].Text
+}
+
+// isRival recognises rtk's own hooks, and scripts and plugins named after it.
+func isRival(command string) bool {
+	return ourProgram(command) == "" && slices.ContainsFunc(strings.Fields(command), func(word string) bool {
+		name := strings.ToLower(filepath.Base(strings.Trim(word, `"'`)))
+		return name == "rtk" || strings.HasPrefix(name, "rtk-") || strings.HasPrefix(name, "rtk_")
+	})
+}

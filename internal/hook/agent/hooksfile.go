@@ -1,0 +1,147 @@
+package agent
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+// orBlock makes an agent block when rtk-hook itself is gone or crashes.
+const orBlock = " || exit 2"
+
+// A hooksFile is JSON in Claude Code's shape, hooks.EVENT[].hooks[].command.
+// It is the part of a Config that the agents with such a file share.
+type hooksFile struct {
+	site              Site
+	agent, home, name string
+	before, after     trigger
+}
+
+// A trigger is an event, and the pattern of the tools that the hook wants it for.
+type trigger struct{ event, matcher string }
+
+type hookGroup struct {
+	Matcher string    `json:"matcher"`
+	Hooks   []hookDef `json:"hooks"`
+}
+
+type hookDef struct {
+	Type    string `json:"type"`
+	Command string `json:"command"`
+	Timeout int    `json:"timeout"`
+}
+
+// A foundHook is a command in a hooksFile.
+type foundHook struct {
+	event, command string
+	path           []string // deleting this takes it out
+}
+
+func (f hooksFile) File() string { return filepath.Join(f.home, f.name) }
+
+func (f hooksFile) Home() string { return f.home }
+
+func (hooksFile) Extras(*Hook) []File { return nil }
+
+// Edit leaves a hook that is already right where it is: Codex's trust in it
+// would not survive a move.
+func (f hooksFile) Edit(text string, hook *Hook) (string, error) {
+	lines := f.commandLines(hook)
+	present := map[string]bool{}
+	text, err := removeHooks(text, func(h foundHook) bool {
+		right := lines[h.event] == h.command
+		present[h.event] = present[h.event] || right
+		return !right
+	})
+	for _, t := range []trigger{f.before, f.after} {
+		if err == nil && lines[t.event] != "" && !present[t.event] {
+			group := hookGroup{t.matcher, []hookDef{{"command", lines[t.event], hookTimeout}}}
+			text, err = confedit.AppendJSON(text, []string{"hooks", t.event}, group)
+		}
+	}
+	return text, err
+}
+
+// commandLines returns what the agent is to run, by event.
+func (f hooksFile) commandLines(hook *Hook) map[string]string {
+	if hook == nil {
+		return nil
+	}
+	command := hook.command(f.agent)
+	lines := map[string]string{f.before.event: shell.Join(command...)}
+	if hook.PublishGuard {
+		lines[f.before.event] += orBlock
+	}
+	if hook.AfterCommand {
+		// After a command there is nothing left to block.
+		lines[f.after.event] = shell.Join(slices.DeleteFunc(command, func(w string) bool { return w == publishGuardFlag })...)
+	}
+	return lines
+}
+
+func findHooks(text string) ([]foundHook, error) {
+	root, err := confedit.ParseJSON(text)
+	var found []foundHook
+	root.Get("hooks").ForEach(func(event, groups gjson.Result) bool {
+		for i, group := range groups.Array() {
+			hooks := group.Get("hooks").Array()
+			for j, hook := range hooks {
+				path := []string{"hooks", event.Str, fmt.Sprint(i)}
+				if len(hooks) > 1 {
+					path = append(path, "hooks", fmt.Sprint(j))
+				}
+				found = append(found, foundHook{event.Str, hook.Get("command").Str, path})
+			}
+		}
+		return true
+	})
+	return found, err
+}
+
+// removeHooks takes out those of our hooks that are stale.
+func removeHooks(text string, stale func(foundHook) bool) (string, error) {
+	found, err := findHooks(text)
+	for _, h := range found {
+		if ourProgram(h.command) == "" || !stale(h) {
+			continue
+		}
+		rest, err := confedit.DeleteJSON(text, h.path)
+		if err != nil || rest == text {
+			return text, err
+		}
+		return removeHooks(rest, stale) // the paths have shifted
+	}
+	return text, err
+}
+
+// scan adds the hooks of one file to a status, and returns the file's text.
+func (f hooksFile) scan(s *Status, file string) string {
+	data, err := readOptional(file)
+	if err != nil {
+		s.obstacle(err.Error(), "mend that file")
+	}
+	found, err := findHooks(string(data))
+	if err != nil {
+		s.obstacle(file+": "+err.Error(), "mend that file")
+	}
+	for _, h := range found {
+		f.note(s, file, h.event, h.command)
+	}
+	return string(data)
+}
+
+// note adds one hook to a status, if it is ours or a rival.
+func (f hooksFile) note(s *Status, file, event, command string) {
+	if program := ourProgram(command); program != "" {
+		s.found("in "+file, program, strings.Fields(command))
+		s.AfterCommand = s.AfterCommand || event == f.after.event
+	} else if event == f.before.event && isRival(command) {
+		s.rival("`"+command+"`", file, "remove it from hooks."+event)
+	}
+}
