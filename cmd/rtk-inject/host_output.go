@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/host"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -20,13 +21,15 @@ type hostResult struct {
 	Error string `json:"error,omitempty"`
 
 	code int
+	err  error
 }
 
 func (r hostResult) failed(ctx context.Context, err error) hostResult {
 	if cause := context.Cause(ctx); cause != nil && errors.Is(err, ctx.Err()) {
 		err = cause
 	}
-	r.Status, r.Error, r.code = "failed", err.Error(), exitFailed
+	r.err = withHints(err)
+	r.Status, r.Error, r.code = "failed", text.Message(r.err), exitFailed
 	if errors.Is(err, verify.ErrChecksum) || errors.Is(err, host.ErrChanged) {
 		r.code = exitRefused
 	}
@@ -46,7 +49,7 @@ func (c *hostCommand) finish(results []hostResult, show func([]hostResult) error
 			c.console.warn(r.Target + ": " + warning)
 		}
 		if code = max(code, r.code); r.code != 0 {
-			c.console.fail(errors.New(r.Target + ": " + r.Error))
+			c.console.fail(fmt.Errorf("%s: %w", r.Target, r.err))
 		}
 	}
 	if code != 0 {

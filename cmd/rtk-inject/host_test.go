@@ -117,7 +117,7 @@ func TestHostFailureLeavesTheOldState(t *testing.T) {
 		"no loader": {func(r *hostRig) {
 			r.tool("uname", uname("Linux", "aarch64"))
 			r.use(kit.ELF{Arch: "arm64", Loader: "/no/ld.so"}.Bytes())
-		}, 1, "lacks the loader /no/ld.so; --rtk-version"},
+		}, 1, "lacks the loader /no/ld.so\n--rtk-version"},
 		"old glibc": {func(r *hostRig) {
 			r.tool("uname", uname("Linux", "x86_64"))
 			r.tool("getconf", "echo glibc 2.9")

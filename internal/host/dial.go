@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // A Dialer reaches targets. None of its settings touches host-key checks.
@@ -73,7 +75,11 @@ func (d Dialer) Dial(ctx context.Context, t Target) (*Host, error) {
 		}
 		h.Skipped = append(h.Skipped, d.explain(h.Address, err))
 	}
-	return nil, errors.Join(h.Skipped...)
+	err = h.Skipped[0]
+	for _, later := range h.Skipped[1:] {
+		err = text.WithLines(err, strings.Split(text.Message(later), "\n")...)
+	}
+	return nil, err
 }
 
 func (h *Host) local() bool { return len(h.Target.Hosts) == 0 }
@@ -108,16 +114,17 @@ func (d Dialer) explain(host string, err error) error {
 	}
 	const sshFailed = 255
 	if ended.code != sshFailed {
-		return fmt.Errorf("logged in to %s, but cannot start sh there: %w\ntargets must run Linux, and the account needs a shell", host, err)
+		return text.WithLines(fmt.Errorf("logged in to %s, but cannot start sh there: %w", host, err),
+			"targets must run Linux, and the account needs a shell")
 	}
-	hint := "check the address, and that plain ssh gets through"
+	err = fmt.Errorf("cannot log in to %s: %s", host, cmp.Or(ended.output, "ssh gave no reason"))
 	switch {
 	case strings.Contains(ended.output, "Host key verification failed"):
-		hint = "compare the host's key with one that you trust, and put it in known_hosts"
+		return text.WithLines(err, "compare the host's key with one that you trust, and put it in known_hosts")
 	case strings.Contains(ended.output, "Permission denied") && !d.Prompt:
-		hint = "check the user, and load the key with ssh-add; to be asked for a password, use a terminal and --jobs 1"
+		return fmt.Errorf("%w; %w", err, ErrNoPrompt)
 	case strings.Contains(ended.output, "Permission denied"):
-		hint = "check the user and the key"
+		return text.WithLines(err, "check the user and the key")
 	}
-	return fmt.Errorf("cannot log in to %s: %s\n%s", host, cmp.Or(ended.output, "ssh gave no reason"), hint)
+	return text.WithLines(err, "check the address, and that plain ssh gets through")
 }

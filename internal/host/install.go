@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -19,12 +20,13 @@ func (h *Host) Install(ctx context.Context, release *verify.Release, place Place
 	}
 	bin, err := release.Binary(ctx, sys.arch)
 	if errors.Is(err, verify.ErrNoBuild) {
-		return Report{}, fmt.Errorf("%w%s", err, staticVersionHint(release, sys.arch))
+		return Report{}, &BuildError{err, release.StaticAlternative(sys.arch)}
 	} else if err != nil {
 		return Report{}, err
 	}
 	if err := h.checkLibc(sys, bin.ELF()); err != nil {
-		return Report{}, fmt.Errorf("rtk %s cannot run on %s: %w%s", bin.Version(), sys.platform(), err, staticVersionHint(release, sys.arch))
+		err = fmt.Errorf("rtk %s cannot run on %s: %w", bin.Version(), sys.platform(), err)
+		return Report{}, &BuildError{err, release.StaticAlternative(sys.arch)}
 	}
 
 	f, passed, err := h.choose(sys, place)
@@ -61,7 +63,7 @@ func (h *Host) put(prefix string, f folder, bin *verify.Binary) (Status, error) 
 	size, want := bin.Reader().Size(), bin.Digest().Encoded()
 	h.begin(prefix, "put", f.dir, strconv.FormatInt(size, 10))
 	if _, err := h.await("ready"); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, intact)
+		return "", text.WithLines(err, intact)
 	}
 
 	body := io.NopCloser(bin.Reader())
@@ -72,20 +74,21 @@ func (h *Host) put(prefix string, f folder, bin *verify.Binary) (Status, error) 
 	body.Close()
 	sent, err := h.await("sha256")
 	if _, cut := errors.AsType[*endedError](err); cut {
-		return "", fmt.Errorf("the connection was lost: %w\n%s; try again", err, intact)
+		return "", text.WithLines(fmt.Errorf("the connection was lost: %w", err), intact+"; try again")
 	} else if err != nil {
-		return "", fmt.Errorf("%w\n%s", err, intact)
+		return "", text.WithLines(err, intact)
 	} else if got := sent["sha256"]; got != want {
-		return "", fmt.Errorf("%w on the target\n  got  sha256:%s\n  want sha256:%s\n%s; try again", verify.ErrChecksum, got, want, intact)
+		return "", text.WithLines(fmt.Errorf("%w on the target", verify.ErrChecksum),
+			"  got  sha256:"+got, "  want sha256:"+want, intact+"; try again")
 	}
 
 	fmt.Fprintln(h.session, want)
 	result, err := h.await("done")
 	switch {
 	case result["failed"] != "":
-		return "", fmt.Errorf("%w\n%s", err, intact)
+		return "", text.WithLines(err, intact)
 	case err != nil:
-		return "", fmt.Errorf("%w\nthe target has either the old rtk or the new one; `rtk-inject host status` shows which", err)
+		return "", text.WithLines(err, "the target has either the old rtk or the new one; `rtk-inject host status` shows which")
 	case result["unchanged"] != "":
 		return Unchanged, nil // another install came first
 	case f.exists:

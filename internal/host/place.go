@@ -50,7 +50,7 @@ func (f folder) rtk() string { return path.Join(f.dir, "rtk") }
 func (h *Host) describe(sys system, dir string) (folder, error) {
 	if rest, ok := strings.CutPrefix(dir, "~"); ok {
 		if !path.IsAbs(sys.home) {
-			return folder{}, errors.New("the account has no HOME; give --dir a full path")
+			return folder{}, ErrNoHome
 		}
 		dir = sys.home + rest
 	} else if !path.IsAbs(dir) {
@@ -94,10 +94,10 @@ func (h *Host) writeAccess(sys system, place Place, f folder) (prefix string, er
 			prefix = "sudo" // here it has the terminal, and can ask
 		}
 		if _, err := h.call(prefix, "true"); err != nil {
-			return "", fmt.Errorf("cannot use sudo: %w\nover SSH it must need no password; or leave out --sudo", err)
+			return "", fmt.Errorf("%w: %w", ErrSudo, err)
 		}
 	case !f.writable:
-		return "", fmt.Errorf("%s is not writable; pass --sudo, or another --dir", f.dir)
+		return "", fmt.Errorf("%s %w", f.dir, ErrNotWritable)
 	}
 	return prefix, nil
 }

@@ -111,7 +111,7 @@ begin_change() {
   if have flock; then exec 9<"$1" && { flock 9 2>/dev/null || :; }; fi
   trap '' HUP INT TERM PIPE
   refuse_special "$1/rtk"
-  now=$(state "$1/rtk") || die "$1/rtk cannot be read, and so not kept; pass --sudo, or move it away"
+  now=$(state "$1/rtk") || die "$1/rtk cannot be read, and so not kept; use sudo, or move it away"
   read_history "$1"
   if [ -n "$top" ] && [ "$(state "$top")" = "$now" ]; then
     rm -f "$top"
@@ -149,7 +149,7 @@ put() {
 
   chmod 755 "$new"
   run_rtk "$new" --version ||
-    die "the new rtk does not run (exit status $?); if the folder is mounted noexec, choose another with --dir"
+    die "the new rtk does not run (exit status $?); if the folder is mounted noexec, choose another"
   sync "$new" 2>/dev/null || :
 
   begin_change "$dir"

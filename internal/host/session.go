@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
 //go:embed remote.sh
@@ -67,10 +69,10 @@ func start(ctx context.Context, patience, stall time.Duration, program string, a
 	}()
 	s.in, s.out = in, bufio.NewReader(out)
 	s.watchdog = time.AfterFunc(patience, func() {
-		s.cancel(fmt.Errorf("no answer for %s; if the target is only slow, raise --stall-timeout", stall))
+		s.cancel(fmt.Errorf("%w for %s", ErrStalled, stall))
 	})
 
-	fmt.Fprintf(s, "script=%s; echo %s hello\n", quote(remoteScript), s.mark)
+	fmt.Fprintf(s, "script=%s; echo %s hello\n", shell.Quote(remoteScript), s.mark)
 	if _, err := s.await("hello"); err != nil {
 		s.Close()
 		return nil, err
@@ -101,11 +103,7 @@ func (s *session) Write(p []byte) (n int, err error) {
 // begin starts a step, with prefix (such as sudo) before its sh. The shell exits
 // if the step fails, or it would take the rest of an upload for commands.
 func (s *session) begin(prefix string, step ...string) {
-	var words []string
-	for _, word := range step {
-		words = append(words, quote(word))
-	}
-	fmt.Fprintf(s, `%s sh -c "$script" sh %s %s 2>&1 || { echo %[2]s failed $?; exit; }; echo %[2]s done`+"\n", prefix, s.mark, strings.Join(words, " "))
+	fmt.Fprintf(s, `%s sh -c "$script" sh %s %s 2>&1 || { echo %[2]s failed $?; exit; }; echo %[2]s done`+"\n", prefix, s.mark, shell.Join(step...))
 }
 
 // call runs a step that needs no input.
@@ -125,7 +123,7 @@ func (s *session) await(last string) (facts, error) {
 		if s.ctx.Err() != nil {
 			return found, context.Cause(s.ctx) // an answer may be to input that was cut short
 		} else if err != nil {
-			return found, &endedError{s.cmd.ProcessState.ExitCode(), strings.TrimSpace(other.String() + "\n" + s.stderr.String())}
+			return found, &endedError{s.cmd.ProcessState.ExitCode(), strings.TrimSpace(other.String() + " " + s.stderr.String())}
 		}
 		before, answer, marked := strings.Cut(string(line), s.mark+" ")
 		fmt.Fprintln(&other, before)
@@ -166,7 +164,7 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// String leaves out empty lines.
+// String joins the lines.
 func (t *tail) String() string {
-	return strings.Join(strings.FieldsFunc(string(t.data), func(r rune) bool { return r == '\n' || r == '\r' }), "\n")
+	return strings.Join(strings.FieldsFunc(string(t.data), func(r rune) bool { return r == '\n' || r == '\r' }), " ")
 }

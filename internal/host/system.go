@@ -77,10 +77,3 @@ func versionAfter(prefix, s string) *semver.Version {
 	}
 	return nil
 }
-
-func staticVersionHint(release *verify.Release, arch string) string {
-	if version := release.StaticAlternative(arch); version != "" {
-		return "; --rtk-version " + version + " has a static build for it"
-	}
-	return ""
-}

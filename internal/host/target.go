@@ -69,7 +69,7 @@ func (t *Target) parseURL(s string) error {
 	case err != nil:
 		return errors.Unwrap(err)
 	case strings.Trim(u.Path, "/") != "" || strings.ContainsAny(s, "?#"):
-		return errors.New("it has a path, and the folder is chosen with --dir")
+		return ErrTargetPath
 	case u.User != nil && u.User.Username() == "":
 		return errors.New("the user is empty")
 	}

@@ -1,13 +1,11 @@
 package host
 
 import (
-	"errors"
 	"fmt"
 	"sync"
-)
 
-// ErrChanged means that the rtk on a target is not the one that was installed.
-var ErrChanged = errors.New("has changed since it was installed")
+	"github.com/rtk-inject/rtk-inject/internal/text"
+)
 
 // An Undoer takes back one install in each folder, however many of its hosts
 // turn out to be the same machine. It is safe for concurrent use.
@@ -68,23 +66,20 @@ func (h *Host) undo(sys system, place Place, f folder) error {
 	}
 	switch result, err := h.call(prefix, "undo", f.dir); {
 	case err != nil:
-		return fmt.Errorf("cannot restore %s: %w\n`rtk-inject host status` shows what is there", f.rtk(), err)
+		return text.WithLines(fmt.Errorf("cannot restore %s: %w", f.rtk(), err), "`rtk-inject host status` shows what is there")
 	case result["outcome"] == "empty":
-		return fmt.Errorf("nothing to undo in %s; %s", f.dir, h.whereElse(sys))
+		return h.noHistory(sys, f.dir)
 	case result["outcome"] == "foreign":
 		return fmt.Errorf("%s %w, and undo would lose it; move it away, and undo again", f.rtk(), ErrChanged)
 	}
 	return nil
 }
 
-// whereElse names the flags that reach an install in one of the usual folders.
-func (h *Host) whereElse(sys system) string {
-	for _, dir := range []string{systemDir, userDir} {
-		if f, _ := h.describe(sys, dir); f.steps > 0 && f.writable {
-			return "to undo the install in " + f.dir + ", pass that as --dir"
-		} else if f.steps > 0 {
-			return "to undo the install in " + f.dir + ", pass --sudo"
+func (h *Host) noHistory(sys system, dir string) error {
+	for _, usual := range []string{systemDir, userDir} {
+		if f, _ := h.describe(sys, usual); f.steps > 0 {
+			return &NoHistoryError{dir, f.dir, f.writable}
 		}
 	}
-	return "if rtk was installed in another folder, pass that as --dir"
+	return &NoHistoryError{Dir: dir}
 }
