@@ -20,7 +20,7 @@ type historyEntry struct {
 }
 
 // patchConfig returns an image's config with the layer, the variables and the record.
-func (in *Injector) patchConfig(n *node, record Record) []byte {
+func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 	config := rawjson.Parse(n.rawConfig)
 	unexplained := len(n.config.RootFS.DiffIDs)
 	for _, h := range n.config.History {

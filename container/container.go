@@ -87,4 +87,4 @@ func (r *Result) warn(notices ...error) {
 // of rtk, the digests of its Base and of the Index that this was found in, and
 // the Recipe, which stands for the options. Labels can lie: a Record spares
 // work, and proves nothing.
-type Record = twin.Record
+type Record twin.Record

@@ -20,7 +20,7 @@ func (in *Injector) Inspect(ctx context.Context, twin store.Image) ([]Record, er
 	l.remember()
 	var records []Record
 	for _, n := range patchedImages(root) {
-		records = append(records, *n.record)
+		records = append(records, Record(*n.record))
 	}
 	return records, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 )
 
 const (
@@ -113,7 +114,7 @@ func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 
 func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, error) {
 	r.warn(n.notices...)
-	record := Record{Version: n.binary.Version(), Binary: n.binary.Digest(), Base: n.desc.Digest, Index: r.index, Recipe: r.recipe}
+	record := twin.Record{Version: n.binary.Version(), Binary: n.binary.Digest(), Base: n.desc.Digest, Index: r.index, Recipe: r.recipe}
 	if n.record != nil {
 		record.Base = n.record.Base
 	}

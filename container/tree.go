@@ -39,7 +39,7 @@ type node struct {
 	platform  v1.Platform
 	rawConfig []byte
 	config    *oci.Config
-	record    *Record // set if the image is our own output
+	record    *twin.Record // set if the image is our own output
 
 	unsupported error // why no rtk runs on it
 	binary      *verify.Binary
