@@ -17,6 +17,9 @@ import (
 // formatDir versions the layout. Another format takes another folder.
 const formatDir = "v1"
 
+// tempPrefix starts the name of an entry that is being written.
+const tempPrefix = ".tmp-"
+
 // Dir is a cache folder. The empty Dir holds nothing.
 type Dir string
 
@@ -61,7 +64,7 @@ func (d Dir) Put(kind Kind, key string, value []byte) error {
 		return err
 	}
 	// No fsync, as renameio would: the checksum catches a torn file.
-	f, err := os.CreateTemp(d.folder(kind), ".tmp-")
+	f, err := os.CreateTemp(d.folder(kind), tempPrefix)
 	if err != nil {
 		return err
 	}
@@ -75,6 +78,7 @@ func (d Dir) Put(kind Kind, key string, value []byte) error {
 	if err := f.Close(); err != nil {
 		return err
 	}
+	d.noteSize(int64(sha256.Size+len(value)), 0)
 	return os.Rename(f.Name(), d.path(kind, key))
 }
 

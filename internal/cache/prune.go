@@ -1,11 +1,13 @@
 package cache
 
 import (
+	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -24,11 +26,7 @@ func (d Dir) Usage() ([]Usage, error) {
 		if err != nil {
 			return nil, err
 		}
-		usage := Usage{Kind: kind, Entries: len(files)}
-		for _, f := range files {
-			usage.Bytes += f.Size()
-		}
-		all = append(all, usage)
+		all = append(all, Usage{Kind: kind, Entries: len(files), Bytes: totalSize(files)})
 	}
 	return all, nil
 }
@@ -40,6 +38,10 @@ func (d Dir) Prune(maxBytes int64, cutoff time.Time) (entries int, freed int64, 
 	if err != nil {
 		return 0, 0, err
 	}
+	return d.prune(files, maxBytes, cutoff)
+}
+
+func (d Dir) prune(files []file, maxBytes int64, cutoff time.Time) (entries int, freed int64, err error) {
 	slices.SortFunc(files, func(a, b file) int { return b.ModTime().Compare(a.ModTime()) })
 	var seen int64
 	for _, f := range files {
@@ -56,21 +58,48 @@ func (d Dir) Prune(maxBytes int64, cutoff time.Time) (entries int, freed int64, 
 	return entries, freed, nil
 }
 
-// Trim prunes to maxBytes if anything was added after since, which spares an
-// idle run the listing.
+// Trim keeps the cache within maxBytes, if anything was added after since. It
+// lists the entries only when they may not fit, and then makes a tenth of room.
 func (d Dir) Trim(maxBytes int64, since time.Time) {
 	since = since.Add(-2 * time.Second) // file times are coarse
-	for _, kind := range kinds {
-		if info, err := os.Stat(d.folder(kind)); err == nil && info.ModTime().After(since) {
-			_, _, _ = d.Prune(maxBytes, time.Time{})
-			return
-		}
+	added := slices.ContainsFunc(kinds, func(kind Kind) bool {
+		info, err := os.Stat(d.folder(kind))
+		return err == nil && info.ModTime().After(since)
+	})
+	if d == "" || !added || d.knownToFit(maxBytes) {
+		return
 	}
+	files, err := d.list(kinds...)
+	if err != nil {
+		return
+	}
+	size := totalSize(files)
+	if size > maxBytes {
+		_, freed, _ := d.prune(files, maxBytes-maxBytes/10, time.Time{})
+		size -= freed
+	}
+	if len(files) < minLedgerEntries {
+		_ = os.Remove(d.ledgerPath())
+		return
+	}
+	d.noteSize(size, os.O_CREATE|os.O_TRUNC)
 }
 
 type file struct {
 	fs.FileInfo
 	path string
+}
+
+func totalSize(files []file) (size int64) {
+	for _, f := range files {
+		size += f.Size()
+	}
+	return size
+}
+
+// isEntry tells our files from any that a user keeps in a folder of the same name.
+func isEntry(name string) bool {
+	return len(name) == 2*sha256.Size && strings.Trim(name, "0123456789abcdef") == "" || strings.HasPrefix(name, tempPrefix)
 }
 
 func (d Dir) list(kinds ...Kind) ([]file, error) {
@@ -85,7 +114,7 @@ func (d Dir) list(kinds ...Kind) ([]file, error) {
 		}
 		for _, e := range entries {
 			// Another process may have pruned it since.
-			if info, err := e.Info(); err == nil && info.Mode().IsRegular() {
+			if info, err := e.Info(); err == nil && info.Mode().IsRegular() && isEntry(e.Name()) {
 				files = append(files, file{info, filepath.Join(d.folder(kind), e.Name())})
 			}
 		}
