@@ -13,6 +13,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/serve"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 type serveCommand struct {
@@ -144,5 +145,18 @@ func (c *serveCommand) logger() *slog.Logger {
 	if c.logFormat == "text" {
 		return slog.New(slog.NewTextHandler(c.console.out, opts))
 	}
+	opts.ReplaceAttr = escapeAttr
 	return slog.New(slog.NewJSONHandler(c.console.out, opts))
+}
+
+// escapeAttr is for JSON, which lets some control characters through. The text
+// handler quotes them all.
+func escapeAttr(_ []string, attr slog.Attr) slog.Attr {
+	switch value := attr.Value.Any().(type) {
+	case string:
+		return slog.String(attr.Key, text.Escape(value))
+	case error:
+		return slog.String(attr.Key, text.Message(value))
+	}
+	return attr
 }

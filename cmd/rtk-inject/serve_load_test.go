@@ -55,7 +55,7 @@ func TestServeFinishesABuildThatItsClientLeft(t *testing.T) {
 func TestServeTellsClientsToComeAgainAndLimitsBuilds(t *testing.T) {
 	t.Parallel()
 	c, reg, _ := servedApp(t)
-	s, release := c.serve(reg.Host, "--patience", "20ms", "--max-builds", "2"), holdDownloads(t, reg)
+	s, release := c.serve(reg.Host, "--patience", "20ms", "--max-builds", "2", "--stall-timeout", "1h"), holdDownloads(t, reg)
 	var paths []string
 	for i := range 5 {
 		reg.Put(fmt.Sprint("app:", i), servedRevision(fmt.Sprint(i)))

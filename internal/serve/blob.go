@@ -20,7 +20,7 @@ func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repos
 	if err != nil {
 		return err
 	}
-	if r := s.store.get(repo, blobKey(digest)); r != nil {
+	if r := s.store.get(repo, blobKey(digest)); r != nil && r.Content.Digest == digest {
 		if f, err := os.Open(s.store.contentPath(digest)); err == nil {
 			defer f.Close()
 			err := sendBlob(w, req, r.Content, func(offset int64) (io.ReadCloser, error) {

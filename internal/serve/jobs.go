@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 const (
 	maxJobs    = 1024
 	jobTimeout = 30 * time.Minute
+	// cleanUpTimeout bounds the wait for a cancelled job, which may be stuck in a read of a file.
+	cleanUpTimeout = 2 * time.Second
 )
 
 // jobs runs work once for all who want it, and whether or not they stay.
@@ -28,7 +32,7 @@ type job struct {
 	err           error
 }
 
-// open lets jobs start, until stop ends them and waits.
+// open lets jobs start, until stop ends them and lets them clean up.
 func (js *jobs) open(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	js.ctx, js.running = ctx, map[string]*job{}
@@ -36,7 +40,9 @@ func (js *jobs) open(ctx context.Context) (stop func()) {
 		js.mu.Lock()
 		cancel()
 		js.mu.Unlock()
-		js.all.Wait()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+		defer cancel()
+		_ = flight.Await(ctx, func() error { js.all.Wait(); return nil })
 	}
 }
 

@@ -59,6 +59,10 @@ func (s *Server) refresh(ctx context.Context, q question, reached func()) (*reco
 	}
 	checked := time.Now()
 	current, err := q.ask(ctx, last, reached)
+	// A slow answer must not undo what a replica has learnt since it was asked for.
+	if other := q.recall(q.repo, q.key); other != nil && other.Checked.After(checked) && other.Checked.Before(time.Now()) {
+		return other, nil
+	}
 	if err != nil {
 		if r := asRefusal(err); r.status == http.StatusNotFound {
 			s.store.remove(q.repo, q.key) // or an outage would bring it back
@@ -66,10 +70,6 @@ func (s *Server) refresh(ctx context.Context, q question, reached func()) (*reco
 			s.Log.Error("look-up failed", "repository", q.repo.name, "key", q.key, "error", s.Explain(err))
 		}
 		return nil, err
-	}
-	// A slow build must not undo what a replica has learnt since it began.
-	if other := q.recall(q.repo, q.key); other != nil && other.Checked.After(checked) && other.Checked.Before(time.Now()) {
-		return other, nil
 	}
 	current.Checked = checked
 	s.warnUnstored(s.store.put(q.repo, q.key, *current))

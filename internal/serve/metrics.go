@@ -34,7 +34,7 @@ func newMetrics(s *Server) *metrics {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + name, Help: help}, func() float64 { return float64(len(used)) })
 	}
 	gauge("requests_in_flight", "Requests being answered.", s.requests)
-	gauge("builds_in_flight", "Twins being built.", s.builds)
+	gauge("builds_in_flight", "Twins being built.", s.builds.all.slots)
 	return &metrics{
 		Handler:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		requests:    counter("requests_total", "Requests answered.", "route", "status"),

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/net/netutil"
 
 	"github.com/rtk-inject/rtk-inject/container"
@@ -82,9 +83,10 @@ type Server struct {
 	metrics     *metrics
 
 	jobs      jobs
-	builds    slots
+	builds    *buildQueue
 	requests  slots
 	blobSizes flight.Group[string, int64]
+	tagPages  *lru.Cache[tagCursor, tagPage]
 }
 
 // slots bounds how much of something runs at once.
@@ -102,13 +104,27 @@ func (s slots) acquire(ctx context.Context) error {
 func (s slots) release() { <-s }
 
 // Listen reads the files that config names, opens the store and binds the address.
-func Listen(ctx context.Context, config Config) (s *Server, err error) {
-	s = &Server{Config: config, builds: make(slots, config.MaxBuilds), requests: make(slots, maxRequests)}
+func Listen(ctx context.Context, config Config) (*Server, error) {
+	var s *Server
+	err := flight.Await(ctx, func() (err error) { // a file may be a pipe, or on a dead mount
+		s, err = listen(ctx, config)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func listen(ctx context.Context, config Config) (s *Server, err error) {
+	s = &Server{Config: config, requests: make(slots, maxRequests)}
 	s.blobSizes.Remember = 8192
-	s.metrics = newMetrics(s)
+	s.tagPages, _ = lru.New[tagCursor, tagPage](64) // fails only on a size below 1
 	if s.upstreams, err = newUpstreams(ctx, s.Client, s.Upstreams, s.Allow); err != nil {
 		return nil, ConfigError{err}
 	}
+	s.builds = newBuildQueue(s.MaxBuilds, s.upstreams.hosts(), s.UpstreamTimeout/3)
+	s.metrics = newMetrics(s)
 	address, err := s.checkAddress()
 	if err != nil {
 		return nil, ConfigError{err}

@@ -52,6 +52,9 @@ const tagListKey = "tags"
 func manifestKey(digest v1.Hash) string { return "manifest " + digest.String() }
 func blobKey(digest v1.Hash) string     { return "blob " + digest.String() }
 
+// tempPattern matches the names that openStore and renameio give to temporary files.
+var tempPattern = lazyPattern(`^(?:\.[0-9a-f]{64,128}(?:\.json)?)?[0-9]+$`)
+
 func openStore(dir string) (*diskStore, error) {
 	d := &diskStore{filepath.Join(dir, storeFormat)}
 	if err := os.MkdirAll(d.tempDir(), 0o770); err != nil {
@@ -64,7 +67,8 @@ func openStore(dir string) (*diskStore, error) {
 	// What a killed process left. A younger file may be a replica's.
 	leftovers, _ := os.ReadDir(d.tempDir())
 	for _, entry := range leftovers {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
+		info, err := entry.Info()
+		if err == nil && tempPattern().MatchString(entry.Name()) && time.Since(info.ModTime()) > time.Hour {
 			_ = os.Remove(filepath.Join(d.tempDir(), entry.Name()))
 		}
 	}

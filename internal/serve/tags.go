@@ -7,10 +7,23 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
+
+// A client that pages through a long list gets the rest of it from memory for
+// this long. To read and sort it for each page would be quadratic.
+const tagPageLife = time.Minute
+
+// tagCursor is where a Link that we sent points.
+type tagCursor struct{ repository, last string }
+
+type tagPage struct {
+	rest []string
+	sent time.Time
+}
 
 func (s *Server) serveTags(w http.ResponseWriter, req *http.Request, repo *repository, name string) error {
 	query := req.URL.Query()
@@ -18,30 +31,46 @@ func (s *Server) serveTags(w http.ResponseWriter, req *http.Request, repo *repos
 	if query.Get("n") != "" && err != nil {
 		return refuse(http.StatusBadRequest, "PAGINATION_NUMBER_INVALID", "n must be a number, zero or more")
 	}
-	listed, err := s.answer(req.Context(), question{repo, tagListKey, s.store.get, func(ctx context.Context, _ *record, _ func()) (*record, error) {
+	tags, err := s.tagsAfter(req.Context(), repo, name, query.Get("last"))
+	if err != nil {
+		return err
+	}
+	if query.Get("n") != "" && uint64(len(tags)) > limit {
+		if limit > 0 {
+			last := tags[limit-1]
+			s.tagPages.Add(tagCursor{repo.name, last}, tagPage{tags[limit:], time.Now()})
+			next := url.Values{"n": query["n"], "last": {last}, "ns": query["ns"]}
+			w.Header().Set("Link", fmt.Sprintf(`</v2/%s/tags/list?%s>; rel="next"`, name, next.Encode()))
+		}
+		tags = tags[:limit]
+	}
+	writeJSON(w, http.StatusOK, map[string]any{"name": name, "tags": tags})
+	return nil
+}
+
+func (s *Server) tagsAfter(ctx context.Context, repo *repository, name, last string) ([]string, error) {
+	cursor := tagCursor{repo.name, last}
+	if page, ok := s.tagPages.Peek(cursor); ok && time.Since(page.sent) < tagPageLife {
+		s.tagPages.Remove(cursor)
+		return page.rest, nil
+	}
+	list := func(ctx context.Context, _ *record, _ func()) (*record, error) {
 		tags, err := repo.Names(ctx)
 		if err != nil {
 			return nil, fromUpstream(err, "NAME_UNKNOWN", "tags of "+name)
 		}
 		return &record{Tags: tags}, nil
-	}})
-	if err != nil {
-		return err
 	}
-
+	listed, err := s.answer(ctx, question{repo, tagListKey, s.store.get, list})
+	if err != nil {
+		return nil, err
+	}
 	tags := s.withTwins(listed.Tags)
-	start, found := slices.BinarySearch(tags, query.Get("last"))
+	start, found := slices.BinarySearch(tags, last)
 	if found {
 		start++
 	}
-	if tags = tags[start:]; query.Get("n") != "" && uint64(len(tags)) > limit {
-		if tags = tags[:limit]; limit > 0 {
-			next := url.Values{"n": query["n"], "last": {tags[limit-1]}, "ns": query["ns"]}
-			w.Header().Set("Link", fmt.Sprintf(`</v2/%s/tags/list?%s>; rel="next"`, name, next.Encode()))
-		}
-	}
-	writeJSON(w, http.StatusOK, map[string]any{"name": name, "tags": tags})
-	return nil
+	return tags[start:], nil
 }
 
 // withTwins returns, sorted, the tags that can be pulled here.

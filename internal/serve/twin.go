@@ -83,7 +83,10 @@ func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string
 		if last != nil && last.Base == base.Descriptor.Digest && last.Builder == version.String() {
 			return last, nil
 		}
-		return s.build(ctx, repo, base, m)
+		return s.builds.run(ctx, repo, func(ctx context.Context, src store.Source) (*record, error) {
+			base.Source = src
+			return s.build(ctx, repo, base, m)
+		})
 	}})
 }
 
@@ -101,10 +104,6 @@ func (s *Server) findBase(ctx context.Context, repo *repository, baseTag, twinTa
 }
 
 func (s *Server) build(ctx context.Context, repo *repository, base store.Image, m *maker) (twin *record, err error) {
-	if err := s.builds.acquire(ctx); err != nil {
-		return nil, err
-	}
-	defer s.builds.release()
 	began, log := time.Now(), s.Log.With("base", base.Name, "rtk", m.version)
 	defer func() { s.metrics.build(err, time.Since(began)) }()
 	defer cache.Dir(s.Image.CacheDir).Trim(s.CacheMaxSize, began)

@@ -53,6 +53,8 @@ type repository struct {
 	name string // in full, as add would print it
 }
 
+func (r *repository) host() string { return strings.SplitN(r.name, "/", 2)[0] }
+
 // remote is what a store in a registry can do.
 type remote interface {
 	store.Store

@@ -1,0 +1,161 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+)
+
+const (
+	// A build crawls while it waits on upstream and gets less than this in a window.
+	crawlBytes = 256 << 10
+	// maxTurns is how often a build may start. It loses its turn by crawling.
+	maxTurns = 2
+)
+
+var errCrawling = errors.New("upstream sent the base too slowly, and other builds were waiting")
+
+// buildQueue bounds the builds that run at once, such that no slow upstream
+// holds them all.
+type buildQueue struct {
+	all    *lane
+	byHost map[string]*lane
+	window time.Duration
+}
+
+type lane struct {
+	slots
+	waiting atomic.Int32
+}
+
+// newBuildQueue keeps one slot from each host, if there are others to use it.
+func newBuildQueue(size int, hosts []string, window time.Duration) *buildQueue {
+	q := &buildQueue{all: &lane{slots: make(slots, size)}, byHost: map[string]*lane{}, window: window}
+	for _, host := range hosts {
+		q.byHost[host] = &lane{}
+	}
+	if len(q.byHost) > 1 {
+		size = max(1, size-1)
+	}
+	for _, l := range q.byHost {
+		l.slots = make(slots, size)
+	}
+	return q
+}
+
+// A buildFunc reads its base through src.
+type buildFunc func(ctx context.Context, src store.Source) (*record, error)
+
+// run calls build when it is its turn. A build that crawls while others wait is
+// cancelled, and goes to the back of the queue.
+func (q *buildQueue) run(ctx context.Context, repo *repository, build buildFunc) (twin *record, err error) {
+	for range maxTurns {
+		if twin, err = q.takeTurn(ctx, repo, build); !errors.Is(err, errCrawling) {
+			break
+		}
+	}
+	return twin, err
+}
+
+func (q *buildQueue) takeTurn(ctx context.Context, repo *repository, build buildFunc) (*record, error) {
+	own := q.byHost[repo.host()]
+	for _, l := range []*lane{own, q.all} {
+		l.waiting.Add(1)
+		err := l.acquire(ctx)
+		l.waiting.Add(-1)
+		if err != nil {
+			return nil, err
+		}
+		defer l.release()
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	src := &meteredSource{Source: repo}
+	go func() {
+		for ticks := time.Tick(max(q.window/5, time.Millisecond)); ctx.Err() == nil; {
+			select {
+			case <-ctx.Done():
+			case <-ticks:
+				if src.crawlingFor() > q.window && own.waiting.Load()+q.all.waiting.Load() > 0 {
+					cancel(errCrawling)
+				}
+			}
+		}
+	}()
+	twin, err := build(ctx, src)
+	if err != nil && errors.Is(context.Cause(ctx), errCrawling) {
+		return nil, fromUpstream(errCrawling, "", "the base in time")
+	}
+	return twin, err
+}
+
+// meteredSource notes when its downloads last made headway.
+type meteredSource struct {
+	store.Source
+
+	mu       sync.Mutex
+	open     int
+	received int // since headway
+	headway  time.Time
+}
+
+func (m *meteredSource) crawlingFor() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.open == 0 {
+		return 0
+	}
+	return time.Since(m.headway)
+}
+
+// note counts downloads that begin or end, either of which is headway, and bytes.
+func (m *meteredSource) note(opened, received int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.open, m.received = m.open+opened, m.received+received
+	if opened != 0 || m.received >= crawlBytes {
+		m.received, m.headway = 0, time.Now()
+	}
+}
+
+func (m *meteredSource) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+	m.note(1, 0)
+	defer m.note(-1, 0)
+	return m.Source.Manifest(ctx, desc)
+}
+
+func (m *meteredSource) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
+	m.note(1, 0)
+	ended := sync.OnceFunc(func() { m.note(-1, 0) })
+	body, err := m.Source.Blob(ctx, desc)
+	if err != nil {
+		ended()
+		return nil, err
+	}
+	return &meteredBody{body, m, ended}, nil
+}
+
+type meteredBody struct {
+	io.ReadCloser
+	meter *meteredSource
+	ended func()
+}
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.meter.note(0, n)
+	return n, err
+}
+
+func (b *meteredBody) Close() error {
+	b.ended()
+	return b.ReadCloser.Close()
+}
