@@ -7,6 +7,7 @@
 set -euo pipefail
 bin=$(realpath "$1")
 cd "$(dirname "$0")"
+# shellcheck source=scripts/tools.sh
 . ../scripts/tools.sh
 out=$PWD/$2 work=$(mktemp -d) servers=()
 mkdir "$out"
