@@ -2,11 +2,12 @@ package layer
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/moby/sys/user"
 )
 
 // Account is the identity that an image's USER gives a process.
@@ -54,66 +55,22 @@ func (a Account) mayExecute(e *Entry) bool {
 
 // Account resolves an image's USER, user[:group] by name or number, as
 // container runtimes do. The error is ErrCannotRun for an unknown name.
-func (b *Base) Account(ctx context.Context, user string) (Account, error) {
-	name, group, hasGroup := strings.Cut(user, ":")
-	if name == "" {
-		name = "0"
+func (b *Base) Account(ctx context.Context, spec string) (Account, error) {
+	var tables [2]io.Reader
+	for i, file := range []string{"/etc/passwd", "/etc/group"} {
+		_, e, err := b.Stat(ctx, file)
+		if err == nil {
+			tables[i] = strings.NewReader(e.Text)
+		} else if !LeadsNowhere(err) {
+			return Account{}, err
+		}
 	}
-	users, err := b.table(ctx, "/etc/passwd", 6)
+	if spec == "root" {
+		spec = "0" // it needs no row
+	}
+	u, err := user.GetExecUser(spec, &user.ExecUser{Home: "/"}, tables[0], tables[1])
 	if err != nil {
-		return Account{}, err
+		return Account{}, fmt.Errorf("%w: the image does not define its USER: %w", ErrCannotRun, err)
 	}
-	groups, err := b.table(ctx, "/etc/group", 4)
-	if err != nil {
-		return Account{}, err
-	}
-
-	account := Account{Home: "/"}
-	var row []string
-	if account.UID, row, err = lookupID(users, name, "user"); err != nil {
-		return Account{}, err
-	}
-	if row != nil {
-		account.GID, _ = strconv.Atoi(row[3])
-		account.Home = row[5]
-	}
-	if hasGroup && group != "" {
-		account.GID, _, err = lookupID(groups, group, "group")
-		return account, err
-	}
-	for _, g := range groups {
-		if gid, err := strconv.Atoi(g[2]); err == nil && row != nil && slices.Contains(strings.Split(g[3], ","), row[0]) {
-			account.Groups = append(account.Groups, gid)
-		}
-	}
-	return account, nil
-}
-
-// lookupID finds a name or number in passwd or group. A number needs no row.
-func lookupID(table [][]string, name, kind string) (id int, row []string, err error) {
-	for _, row := range table {
-		if id, err := strconv.Atoi(row[2]); err == nil && (row[0] == name || row[2] == name) {
-			return id, row, nil
-		}
-	}
-	if id, err := strconv.Atoi(name); err == nil || name == "root" {
-		return id, nil, nil
-	}
-	return 0, nil, fmt.Errorf("%w: the image's USER names the %s %q, which the image does not define", ErrCannotRun, kind, name)
-}
-
-func (b *Base) table(ctx context.Context, file string, columns int) ([][]string, error) {
-	_, e, err := b.Stat(ctx, file)
-	if errors.Is(err, ErrMissing) || errors.Is(err, ErrBadPath) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	var rows [][]string
-	for line := range strings.Lines(e.Text) {
-		if row := strings.Split(strings.TrimSpace(line), ":"); len(row) >= columns {
-			rows = append(rows, row)
-		}
-	}
-	return rows, nil
+	return Account{UID: u.Uid, GID: u.Gid, Groups: u.Sgids, Home: u.Home}, nil
 }

@@ -34,6 +34,10 @@ var (
 	ErrBadPath = errors.New("unusable path")
 )
 
+// LeadsNowhere reports whether err says that an image has nothing at a path,
+// and not that the image could not be read.
+func LeadsNowhere(err error) bool { return errors.Is(err, ErrMissing) || errors.Is(err, ErrBadPath) }
+
 // Cache remembers scans and compressed executables, in memory and on disk. It
 // is safe for concurrent use, and the zero Cache uses no disk.
 type Cache struct {

@@ -66,7 +66,7 @@ func (b *Base) CheckLibraries(ctx context.Context, program verify.ELF, env []str
 func (b *Base) findELF(ctx context.Context, arch string, candidates ...string) (string, *verify.ELF, error) {
 	for _, p := range candidates {
 		realPath, e, err := b.Stat(ctx, p)
-		if errors.Is(err, ErrMissing) || errors.Is(err, ErrBadPath) {
+		if LeadsNowhere(err) {
 			continue
 		} else if err != nil {
 			return "", nil, err

@@ -100,6 +100,13 @@ func (c *verifyCommand) run(ctx context.Context, image string) (err error) {
 }
 
 func (c *verifyCommand) print(result container.Report, first bool) error {
+	for _, report := range result.Platforms {
+		for i, check := range report.Checks {
+			if check.Cause != nil {
+				report.Checks[i].Detail = warnings([]error{check.Cause})[0]
+			}
+		}
+	}
 	c.console.flush()
 	if c.json {
 		return printJSON(c.stdout, result)

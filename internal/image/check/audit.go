@@ -6,6 +6,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -30,6 +31,13 @@ type Options struct {
 	Run bool
 }
 
+var (
+	// ErrOtherRelease means that rtk is a pinned release, but not the expected one.
+	ErrOtherRelease = errors.New("it is another release")
+	// ErrOtherMachine means that a platform cannot be run on this machine's architecture.
+	ErrOtherMachine = errors.New("choose among the image's platforms")
+)
+
 // Status is the outcome of a check.
 type Status string
 
@@ -46,6 +54,8 @@ type Check struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`
 	Detail string `json:"detail"`
+	// Cause is Detail as an error, for errors.Is and errors.As.
+	Cause error `json:"-"`
 }
 
 // Report holds the checks of one platform.
@@ -147,7 +157,8 @@ func (e *exam) filesystem(image *Image) *layer.Base {
 }
 
 func (e *exam) add(name string, status Status, format string, args ...any) {
-	e.Checks = append(e.Checks, Check{name, status, fmt.Sprintf(format, args...)})
+	cause := fmt.Errorf(format, args...)
+	e.Checks = append(e.Checks, Check{name, status, cause.Error(), cause})
 	if status != OK && e.Status != Failed {
 		e.Status = status
 	}

@@ -2,11 +2,11 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -28,7 +28,7 @@ func (e *exam) checkBase(ctx context.Context) error {
 		return nil
 	}
 
-	var findings []string
+	var findings []error
 	for _, base := range bases {
 		found, err := e.compare(ctx, base)
 		if err != nil {
@@ -48,10 +48,10 @@ func (e *exam) checkBase(ctx context.Context) error {
 		e.add("base", Failed, "the base has moved on: the image says that it was made from %s, and the base is now %s; run `rtk-inject add` again", recorded, bases[0].Digest)
 	}
 	if len(findings) > mostFindings {
-		findings = append(findings[:mostFindings], "and more")
+		findings = append(findings[:mostFindings], errors.New("and more"))
 	}
 	for _, finding := range findings {
-		e.add("base", Failed, "%s", finding)
+		e.add("base", Failed, "%w", finding)
 	}
 	return nil
 }
@@ -92,26 +92,30 @@ func withoutRTK(patched *Image) *Image {
 	return &original
 }
 
-const notOnBase = "the image is not built on this base"
+var errNotOnBase = errors.New("the image is not built on this base")
 
-func distance(findings []string) int {
-	if strings.HasPrefix(findings[0], notOnBase) {
+func distance(findings []error) int {
+	if errors.Is(findings[0], errNotOnBase) {
 		return math.MaxInt
 	}
 	return len(findings)
 }
 
 // compare returns how the image differs from base, other than by rtk.
-func (e *exam) compare(ctx context.Context, base *Image) ([]string, error) {
+func (e *exam) compare(ctx context.Context, base *Image) ([]error, error) {
 	for i := range base.Layers {
 		if same, err := sameLayer(ctx, e.image, base, i); err != nil {
 			return nil, err
 		} else if !same {
-			return []string{fmt.Sprintf("%s, or the base has moved on: it lacks the base's layer %d of %d", notOnBase, i+1, len(base.Layers))}, nil
+			return []error{fmt.Errorf("%w, or the base has moved on: it lacks the base's layer %d of %d", errNotOnBase, i+1, len(base.Layers))}, nil
 		}
 	}
-	findings, err := e.compareFiles(ctx, base)
-	return append(e.compareConfig(base), findings...), err
+	findings := e.compareConfig(base)
+	changes, err := e.compareFiles(ctx, base)
+	for _, change := range changes {
+		findings = append(findings, errors.New(change))
+	}
+	return findings, err
 }
 
 func sameLayer(ctx context.Context, a, b *Image, i int) (bool, error) {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/box"
@@ -24,13 +25,31 @@ var notCompared = []string{
 	"rootfs", "variant", "config", "config.env", "config.labels",
 }
 
+// SettingError is a variable or label with an unexpected value.
+type SettingError struct {
+	Label          bool
+	Asked          bool // Want is from Options, and not from the base
+	Key, Got, Want string
+}
+
+func (e *SettingError) Error() string {
+	kind, source := "variable", "in the base"
+	if e.Label {
+		kind = "label"
+	}
+	if e.Asked {
+		source = "should be"
+	}
+	return fmt.Sprintf("the %s %s is %s, and %s %s", kind, e.Key, e.Got, source, e.Want)
+}
+
 // compareConfig returns the settings that differ from base's for no given reason.
-func (e *exam) compareConfig(base *Image) []string {
-	var findings []string
+func (e *exam) compareConfig(base *Image) []error {
+	var findings []error
 	was, is := settings(base.rawConfig), settings(e.image.rawConfig)
 	for _, key := range keys(was, is) {
 		if !reflect.DeepEqual(was[key], is[key]) {
-			findings = append(findings, difference(key, was, is, key))
+			findings = append(findings, fmt.Errorf("%s is %s, and in the base %s", key, show(is, key), show(was, key)))
 		}
 	}
 	return slices.Concat(findings, e.compareEnv(base), e.compareLabels(base))
@@ -53,20 +72,20 @@ func settings(raw []byte) map[string]any {
 	return flat
 }
 
-func (e *exam) compareEnv(base *Image) []string {
+func (e *exam) compareEnv(base *Image) []error {
 	want, is := variables(base.Config.Config.Env), variables(e.image.Config.Config.Env)
 	was := maps.Clone(want)
 	for key, values := range variables(e.opts.Env) {
 		want[key] = slices.Repeat(values[len(values)-1:], max(1, len(is[key])))
 	}
-	var findings []string
+	var findings []error
 	for _, key := range keys(want, is) {
 		switch {
 		case key == twin.TelemetryKey, slices.Equal(want[key], is[key]), key == "PATH" && isPatchedPath(want[key], is[key]):
 		case slices.Equal(want[key], was[key]):
-			findings = append(findings, difference("the variable "+key, joined(was), joined(is), key)+"; if that is meant, name it with --env")
+			findings = append(findings, &SettingError{Key: key, Got: show(joined(is), key), Want: show(joined(was), key)})
 		default:
-			findings = append(findings, fmt.Sprintf("the variable %s is %s, and --env says %q", key, show(joined(is), key), want[key][0]))
+			findings = append(findings, &SettingError{Asked: true, Key: key, Got: show(joined(is), key), Want: strconv.Quote(want[key][0])})
 		}
 	}
 	return findings
@@ -83,23 +102,21 @@ func isPatchedPath(was, is []string) bool {
 	})
 }
 
-func (e *exam) compareLabels(base *Image) []string {
+func (e *exam) compareLabels(base *Image) []error {
 	was, is := base.Config.Config.Labels, e.image.Config.Config.Labels
-	var findings []string
+	var findings []error
 	for _, key := range keys(was, is, e.opts.Labels) {
-		if _, named := e.opts.Labels[key]; named {
-			if show(is, key) != show(e.opts.Labels, key) {
-				findings = append(findings, fmt.Sprintf("the label %s is %s, and --label says %s", key, show(is, key), show(e.opts.Labels, key)))
-			}
-		} else if show(was, key) != show(is, key) && !strings.HasPrefix(key, twin.LabelPrefix) && key != "io.buildah.version" {
-			findings = append(findings, difference("the label "+key, was, is, key)+"; if that is meant, name it with --label")
+		want, asked := was, false
+		if _, asked = e.opts.Labels[key]; asked {
+			want = e.opts.Labels
+		} else if strings.HasPrefix(key, twin.LabelPrefix) || key == "io.buildah.version" {
+			continue
+		}
+		if show(is, key) != show(want, key) {
+			findings = append(findings, &SettingError{Label: true, Asked: asked, Key: key, Got: show(is, key), Want: show(want, key)})
 		}
 	}
 	return findings
-}
-
-func difference[V any](subject string, was, is map[string]V, key string) string {
-	return fmt.Sprintf("%s is %s, and in the base %s", subject, show(is, key), show(was, key))
 }
 
 func show[V any](m map[string]V, key string) string {

@@ -122,12 +122,12 @@ func (c *comparison) locate(ctx context.Context) (err error) {
 	for _, p := range paths {
 		if realPath, _, err := c.files.Lstat(ctx, p); err == nil {
 			c.places = append(c.places, realPath)
-		} else if !leadsNowhere(err) {
+		} else if !layer.LeadsNowhere(err) {
 			return err
 		}
 	}
 	if slices.ContainsFunc(c.added, func(a addition) bool { return !a.IsDir() && !slices.Contains(c.places, a.path) }) {
-		if c.licences, _, err = c.files.Stat(ctx, twin.LicenceDir); leadsNowhere(err) {
+		if c.licences, _, err = c.files.Stat(ctx, twin.LicenceDir); layer.LeadsNowhere(err) {
 			return nil
 		}
 	}
@@ -144,7 +144,7 @@ func (c *comparison) judge(ctx context.Context, a addition) (string, error) {
 		}
 	}
 	_, old, err := c.base.Lstat(ctx, a.path)
-	if err != nil && !leadsNowhere(err) {
+	if err != nil && !layer.LeadsNowhere(err) {
 		return "", err
 	}
 
@@ -204,7 +204,7 @@ func (c *comparison) belongsToRTK(ctx context.Context, a addition) (bool, error)
 	switch {
 	case a.Type == tar.TypeSymlink && c.rtk != nil && slices.Contains(c.places, a.path):
 		realPath, _, err := c.files.Stat(ctx, a.path)
-		if leadsNowhere(err) {
+		if layer.LeadsNowhere(err) {
 			return false, nil
 		}
 		return realPath == c.rtk.realPath, err

@@ -33,7 +33,7 @@ type Image struct {
 // and other artifacts. With platforms it returns only those, and each must be there.
 func Images(ctx context.Context, top store.Image, platforms ...v1.Platform) ([]*Image, error) {
 	w := &walker{top: top, wanted: platforms}
-	if err := w.visit(ctx, top.Descriptor, 0); err != nil {
+	if _, err := oci.Walk(ctx, top.Descriptor, w.visit); err != nil {
 		return nil, err
 	}
 	present := slices.DeleteFunc(slices.Clone(w.images), func(i *Image) bool { return i.Absent })
@@ -65,27 +65,23 @@ func (e *PlatformError) Error() string {
 }
 
 type walker struct {
-	top     store.Image
-	wanted  []v1.Platform
-	visited int
-	images  []*Image
-	others  []string
+	top    store.Image
+	wanted []v1.Platform
+	images []*Image
+	others []string
 }
 
-func (w *walker) visit(ctx context.Context, desc v1.Descriptor, depth int) error {
-	if depth > oci.MaxIndexDepth {
-		return oci.ErrTooDeep
-	} else if w.visited++; w.visited > oci.MaxManifests {
-		return oci.ErrTooMany
-	}
+func (w *walker) visit(ctx context.Context, at oci.Step[any]) (any, error) {
+	desc, depth := at.Desc, at.Depth
 	image := &Image{Digest: desc.Digest, Open: w.top.Source.Blob}
 	if depth == 0 {
 		image.Digest = w.top.ID()
 	} else if desc.Platform != nil && desc.Platform.Architecture != "" && desc.MediaType.IsImage() {
 		// Runtimes choose by the index, whatever the config says.
 		image.Platform = oci.Normalize(*desc.Platform)
-		if _, attests := oci.Attests(desc); attests && image.Platform.OS == "unknown" || !w.selects(image.Platform) {
-			return nil
+		_, attests := oci.Attests(desc)
+		if attests && image.Platform.OS == "unknown" || !w.selects(image.Platform) {
+			return nil, nil
 		}
 	}
 
@@ -95,26 +91,18 @@ func (w *walker) visit(ctx context.Context, desc v1.Descriptor, depth int) error
 		w.images = append(w.images, &Image{Platform: image.Platform, Digest: desc.Digest, Absent: true})
 	case errors.Is(err, oci.ErrNotImage) && depth > 0:
 	case err != nil:
-		return err
+		return nil, err
 	case manifest.MediaType.IsIndex():
-		for _, child := range manifest.Manifests {
-			if err := w.visit(ctx, child, depth+1); err != nil {
-				return err
-			}
-		}
+		return at.Descend(ctx, manifest.Manifests, 1)
 	case w.selects(image.Platform):
 		w.images = append(w.images, image)
 	}
-	return nil
+	return nil, nil
 }
 
 // read returns desc's manifest and, unless that is an index, fills in image.
 func (w *walker) read(ctx context.Context, desc v1.Descriptor, image *Image) (*oci.Manifest, error) {
-	raw, err := w.top.Source.Manifest(ctx, desc)
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := oci.ParseManifest(desc.MediaType, raw)
+	manifest, err := oci.ReadManifest(ctx, w.top.Source.Manifest, desc)
 	if err != nil || manifest.MediaType.IsIndex() {
 		return manifest, err
 	} else if err := manifest.CheckImage(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -18,9 +19,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-const (
-	setID = 0o6000
-)
+// setID are the setuid and setgid bits.
+const setID = 0o6000
 
 // program is a file that a PATH search for rtk comes upon.
 type program struct {
@@ -54,7 +54,7 @@ func (e *exam) find(ctx context.Context) (*program, error) {
 	var first *program
 	for _, p := range e.candidates() {
 		realPath, entry, err := e.files.Stat(ctx, p)
-		if leadsNowhere(err) || err == nil && entry.Type != tar.TypeReg {
+		if layer.LeadsNowhere(err) || err == nil && entry.Type != tar.TypeReg {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -66,10 +66,6 @@ func (e *exam) find(ctx context.Context) (*program, error) {
 		first = cmp.Or(first, found)
 	}
 	return first, nil
-}
-
-func leadsNowhere(err error) bool {
-	return errors.Is(err, layer.ErrMissing) || errors.Is(err, layer.ErrBadPath)
 }
 
 func (e *exam) checkProgram(ctx context.Context) (err error) {
@@ -94,7 +90,7 @@ func (e *exam) explainMissing(ctx context.Context) error {
 	switch _, entry, err := e.files.Stat(ctx, layer.Path); {
 	case err == nil && entry.Type == tar.TypeReg:
 		e.add("path", Failed, "%s is there, but not on PATH (%s)", layer.Path, e.searchPath())
-	case err == nil || leadsNowhere(err):
+	case err == nil || layer.LeadsNowhere(err):
 		e.add("path", Failed, "no rtk on PATH (%s); `rtk-inject add` puts it there", e.searchPath())
 	default:
 		return err
@@ -112,13 +108,13 @@ func (e *exam) checkDigest(ctx context.Context) error {
 	case got == want:
 		e.add("digest", OK, "rtk %s, %s", version, got)
 	default:
-		hint := ""
+		wrong := fmt.Errorf("%s is not rtk %s: got %s, want %s", e.rtk.path, version, got, want)
 		for _, pin := range verify.Pins() {
 			if pin.Binary == got && pin.Version != version {
-				hint = "; it is rtk " + pin.Version + ", which --rtk-version would accept"
+				wrong = fmt.Errorf("%w; %w, rtk %s", wrong, ErrOtherRelease, pin.Version)
 			}
 		}
-		e.add("digest", Failed, "%s is not rtk %s: got %s, want %s%s", e.rtk.path, version, got, want, hint)
+		e.add("digest", Failed, "%w", wrong)
 	}
 	return nil
 }

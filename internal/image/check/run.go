@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/box"
+	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -64,9 +65,9 @@ func (e *exam) checkRun(ctx context.Context) (err error) {
 	switch {
 	case errors.Is(err, box.ErrUnavailable):
 		if e.image.Platform.Architecture != runtime.GOARCH && runtime.GOOS == "linux" {
-			err = fmt.Errorf("%w, or choose among the image's platforms with --platform", err)
+			err = fmt.Errorf("%w, or %w", err, ErrOtherMachine)
 		}
-		e.add("run", Unchecked, "%v", err)
+		e.add("run", Unchecked, "%w", err)
 		return nil
 	case errors.Is(err, box.ErrUnknownUser):
 		e.add("run", Failed, "%v", err)
@@ -82,11 +83,11 @@ func (e *exam) checkRun(ctx context.Context) (err error) {
 	for _, shell := range []string{"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"} {
 		if _, _, err := e.files.Stat(ctx, shell); err == nil {
 			return e.tryAll(ctx, b, "login", shell)
-		} else if !leadsNowhere(err) {
+		} else if !layer.LeadsNowhere(err) {
 			return err
 		}
 	}
-	e.Checks = append(e.Checks, Check{"login", Absent, "the image has no shell"})
+	e.Checks = append(e.Checks, Check{Name: "login", Status: Absent, Detail: "the image has no shell"})
 	return nil
 }
 
