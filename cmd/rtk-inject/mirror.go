@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
 )
 
@@ -20,11 +19,11 @@ type mirrorCommand struct {
 	rtk     rtkFlags
 	network networkFlags
 
-	config               string
-	jobs                 int
-	shard                mirror.Shard
-	dryRun, verify, json bool
-	neverPrune           bool // --prune=false, which no config overrides
+	config       string
+	jobs         int
+	shard        mirror.Shard
+	dryRun, json bool
+	neverPrune   bool // --prune=false, which no config overrides
 }
 
 func newMirror(a *app) *cobra.Command {
@@ -68,7 +67,6 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 	flags.IntVarP(&c.jobs, "jobs", "j", defaultJobs, "work on `N` tags at a time")
 	flags.Var(&c.shard, "shard", "do only part `I/N` of the work, with I from 0")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan with its exact digests, and write nothing")
-	flags.BoolVar(&c.verify, "verify", false, "write a twin only if it passes the checks of verify --base")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each tag, in place of the table")
 	c.rtk.register(flags)
 	c.network.register(flags)
@@ -94,21 +92,9 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	report := newMirrorReport(c, rules)
-	opts := mirror.Options{
+	err = mirror.Run(ctx, rules, mirror.Options{
 		Client: client, RTK: rtk, Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun,
-		Selected: report.selected, Report: report.add,
-	}
-	if c.verify {
-		opts.Check = func(ctx context.Context, rule mirror.Rule, twin *container.Result) error {
-			injector, err := container.New(rtk, rule.Image)
-			if err != nil {
-				return err
-			} else if err = injector.Verify(ctx, twin); err == nil {
-				c.noteVerified(twin)
-			}
-			return err
-		}
-	}
-	err = mirror.Run(ctx, rules, opts)
+		Selected: report.selected, Report: report.add, Verified: c.noteVerified,
+	})
 	return cmp.Or(err, report.finish())
 }

@@ -18,6 +18,7 @@ type ruleFlags struct {
 	semver                                string
 	latest                                int
 	copyBase, copyTwins, noClobber, prune bool
+	verify                                bool
 	image                                 imageFlags
 }
 
@@ -30,6 +31,7 @@ func (f *ruleFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.copyTwins, "copy-twins", false, "copy the twins that the source already has, as from a layout that crossed an air gap")
 	flags.BoolVar(&f.prune, "prune", false, "delete our twins whose base tag is gone")
 	flags.BoolVar(&f.noClobber, "no-clobber", false, "refuse to move a tag that names another image")
+	flags.BoolVar(&f.verify, "verify", false, "write a twin only if it passes the checks of verify --base")
 	f.image.register(flags)
 }
 
@@ -47,7 +49,7 @@ func (f *ruleFlags) keys() mirror.Keys[any] {
 
 // ruleOf checks all that is set so far.
 func (c *mirrorCommand) ruleOf(f *ruleFlags) (rule mirror.Rule, err error) {
-	rule = mirror.Rule{CopyBase: f.copyBase, CopyTwins: f.copyTwins, NoClobber: f.noClobber, Prune: f.prune}
+	rule = mirror.Rule{CopyBase: f.copyBase, CopyTwins: f.copyTwins, NoClobber: f.noClobber, Prune: f.prune, Verify: f.verify}
 	if rule.Source, err = parseRepository(f.source, mirror.CheckSource); err != nil {
 		return rule, err
 	}

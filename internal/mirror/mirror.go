@@ -42,6 +42,7 @@ type Rule struct {
 	CopyTwins bool // copy a twin that the source has, in place of making it
 	NoClobber bool
 	Prune     bool
+	Verify    bool // write a twin only if it passes Injector.Verify
 }
 
 // Options apply to every rule.
@@ -51,13 +52,13 @@ type Options struct {
 	Jobs   int
 	Shard  Shard
 	DryRun bool
-	// Check, if set, may refuse a twin before any tag is pointed at it.
-	Check func(context.Context, Rule, *container.Result) error
 
 	// Selected is told how many more outcomes of the kind Twin will come, and
 	// Report gets every outcome. No two calls overlap.
 	Selected func(rule, tags int)
 	Report   func(Outcome)
+	// Verified is told of each twin that has passed Rule.Verify.
+	Verified func(*container.Result)
 }
 
 // Status is what became of a tag or, in a dry run, would.

@@ -59,12 +59,15 @@ func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.
 	}
 	job, release := d.jobFor(aliases)
 	defer release()
-	if d.Check != nil {
+	if first.Verify {
 		job.Check = func(ctx context.Context, twin *container.Result) error {
 			if twin.Status == container.Unchanged {
 				return nil // or each run would read the base again
+			} else if err := first.injector.Verify(ctx, twin); err != nil {
+				return err
 			}
-			return d.Check(ctx, first.Rule, twin)
+			d.Verified(twin)
+			return nil
 		}
 	}
 	return first.injector.Add(ctx, job)
