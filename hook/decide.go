@@ -10,6 +10,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
+	"github.com/rtk-inject/rtk-inject/internal/hook/faithful"
 	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
@@ -77,7 +78,8 @@ func (h Hook) Decide(ctx context.Context, call Call) (Decision, error) {
 func (d *decider) decide(ctx context.Context) (Decision, error) {
 	// A stage returns false once the decision is made.
 	for _, stage := range []func(context.Context) (bool, error){
-		d.load, d.guardPublishing, d.gate, d.leaveAlone, d.guardOutput, d.applyPolicy, d.askRTK, d.fallBack,
+		d.load, d.guardPublishing, d.gate, d.leaveAlone, d.guardOutput, d.applyPolicy, d.askRTK, d.checkAnswer,
+		d.fallBack,
 	} {
 		if more, err := stage(ctx); err != nil {
 			return Decision{Steps: d.decision.Steps}, err
@@ -98,13 +100,15 @@ type decider struct {
 	agent    agent.Agent
 	profile  *hermes.Profile
 	settings settings.Settings
-	trouble  error         // why the settings are incomplete
-	isHere   bool          // the command is certain to run on this machine
-	script   *shell.Script // what rtk is asked about
+	trouble  error // why the settings are incomplete
+	isHere   bool  // the command is certain to run on this machine
+	script   *shell.Script
+	plan     faithful.Plan // unless the policy is standard
 	rtk      rtk.Program
 	noRTK    error     // it matters only once rtk is needed
 	deadline time.Time // for all calls of rtk together
 	answer   rtk.Answer
+	rewrite  string // as much of the answer as the policy allows
 }
 
 func (d *decider) note(step, outcome string) {
@@ -166,7 +170,9 @@ func (d *decider) leaveAlone(context.Context) (more bool, err error) {
 	if d.script, err = shell.Parse(d.call.Command); err != nil {
 		return d.stop(step, "yes: it does not parse: "+err.Error())
 	}
-	if reason := cmp.Or(policy.Bypassed(d.getenv, d.script), policy.Mutating(d.script), policy.Fragile(d.script)); reason != "" {
+	reason := cmp.Or(policy.Bypassed(d.getenv, d.script), policy.Excluded(d.settings.Exclude, d.script),
+		policy.Mutating(d.script), policy.Fragile(d.script))
+	if reason != "" {
 		return d.stop(step, "yes: "+reason)
 	}
 	d.rtk, d.noRTK = rtk.Find(d.getenv)
@@ -181,15 +187,22 @@ func (d *decider) leaveAlone(context.Context) (more bool, err error) {
 }
 
 func (d *decider) applyPolicy(context.Context) (bool, error) {
-	if d.settings.Policy != settings.Conservative {
+	const step = "policy"
+	switch d.settings.Policy {
+	case settings.Standard:
 		return true, nil
+	case settings.Conservative:
+		if class := policy.PassThrough(d.script, d.call.Dir); class != "" {
+			return d.stop(step, "passes through: "+class)
+		}
 	}
-	d.script = policy.Unwrap(d.script)
-	if class := policy.PassThrough(d.script, d.call.Dir); class != "" {
-		return d.stop("policy", "passes through: "+class)
+	var site faithful.Site
+	if d.isHere {
+		site.Dir = cmp.Or(d.workDir, ".")
 	}
-	d.note("policy", "in no pass-through class")
-	return true, nil
+	d.plan = faithful.Judge(d.script, site)
+	d.note(step, d.plan.String())
+	return d.plan.Allows(), nil
 }
 
 func (d *decider) askRTK(ctx context.Context) (more bool, err error) {
@@ -212,21 +225,37 @@ func (d *decider) askRTK(ctx context.Context) (more bool, err error) {
 		return d.stop(step, outcome+"no rewrite")
 	}
 	d.note(step, outcome+d.answer.Rewrite.Text)
+	// The verdict counts only under the rules of the command's own folder.
+	d.decision.Allowed = d.answer.Allowed() && dir == d.call.Dir
+	return true, nil
+}
+
+// checkAnswer keeps as much of rtk's rewrite as the policy allows.
+func (d *decider) checkAnswer(context.Context) (bool, error) {
+	var refusal string
+	d.rewrite = d.answer.Rewrite.Text
 	if d.settings.Policy == settings.Conservative {
-		if reason := policy.Unsafe(d.answer.Rewrite); reason != "" {
-			return d.stop("policy", "refuses: "+reason)
-		}
+		refusal = policy.Unsafe(d.answer.Rewrite)
 	}
-	// The verdict counts only if it was for this very command, under the rules
-	// of its own folder.
-	d.decision.Allowed = d.answer.Allowed() && dir == d.call.Dir && d.script.Text == d.call.Command
+	if d.settings.Policy != settings.Standard {
+		d.rewrite = d.plan.Apply(d.answer.Rewrite)
+	}
+	if d.rewrite == "" {
+		refusal = "it is not the rewrite that the row was tested with"
+	} else if len(d.rewrite) > rtk.MaxCommand {
+		refusal = "with its guards it is over 32 KiB"
+	}
+	if refusal != "" {
+		d.decision.Allowed = false
+		return d.stop("policy", "refuses: "+refusal)
+	}
 	return true, nil
 }
 
 func (d *decider) fallBack(ctx context.Context) (bool, error) {
 	const step = "fall back"
 	if !d.needsSelfCheck() {
-		d.decision.Command = d.answer.Rewrite.Text
+		d.decision.Command = d.rewrite
 		if d.settings.Fallback == settings.Never {
 			return d.stop(step, "switched off")
 		}
@@ -238,7 +267,7 @@ func (d *decider) fallBack(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if d.decision.Command, err = rtk.SelfCheck(version, d.answer.Rewrite.Text, d.call.Command); err != nil {
+	if d.decision.Command, err = rtk.SelfCheck(version, d.rewrite, d.call.Command); err != nil {
 		d.decision.Allowed = false
 		return d.stop(step, "impossible: "+err.Error())
 	}

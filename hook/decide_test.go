@@ -13,6 +13,13 @@ func decide(t *testing.T, home *hooktest.Home, agent hook.Agent, command string)
 	return hook.Hook{Agent: agent, Getenv: home.Getenv}.Decide(t.Context(), hook.Call{Command: command, Dir: home.Path("work")})
 }
 
+// standardHome has the policy that takes every rewrite, so that the other steps can be seen.
+func standardHome(t *testing.T) *hooktest.Home {
+	home := hooktest.NewHome(t)
+	home.Env["RTK_HOOK_POLICY"] = "standard"
+	return home
+}
+
 // sorts checks that the commands in left end at step, and that the others do not.
 func sorts(t *testing.T, home *hooktest.Home, agent hook.Agent, step string, left, rewritten []string) {
 	t.Helper()
@@ -31,7 +38,7 @@ func sorts(t *testing.T, home *hooktest.Home, agent hook.Agent, step string, lef
 }
 
 func TestLeavesAloneWhatCouldBreak(t *testing.T) {
-	sorts(t, hooktest.NewHome(t), hook.Claude, "leave alone", []string{
+	sorts(t, standardHome(t), hook.Claude, "leave alone", []string{
 		"ls 'a", "ls\r\nls", "# nothing", "ls " + strings.Repeat("a", 40<<10),
 		"PATH=/x ls", "PATH+=:/x; ls", "export PATH=/x; ls", `export "PATH=/x"; ls`, "export $(cat f); ls", "unset PATH; ls",
 		"read PATH; ls", "for PATH in a; do ls; done", "env PATH=/x ls", "env -u PATH ls", "command -p ls", "printf -v PATH x; ls",
@@ -47,7 +54,7 @@ func TestLeavesAloneWhatCouldBreak(t *testing.T) {
 }
 
 func TestLeavesAloneWhatPublishesOrChanges(t *testing.T) {
-	sorts(t, hooktest.NewHome(t), hook.Claude, "leave alone", []string{
+	sorts(t, standardHome(t), hook.Claude, "leave alone", []string{
 		"git push", "git -C status push", "ls && git commit -m x", `"git" pu\sh`, "timeout -s 9 5 git push", "rtk git push",
 		"rtk proxy git push", "ls $(git push)", "bash -o pipefail -ec 'git push'", "xargs -n 1 git add", "git $verb", "git stash",
 		"git branch new", "git branch -D old", "git tag v1", "git remote add a b", "gh pr merge 1", "gh -R a/b repo create",
@@ -71,7 +78,10 @@ func TestConservativePolicy(t *testing.T) {
 		"make ci", "pytest", "python3 -m unittest", "rake test", "./gradlew x", "docker ps",
 	}
 	sorts(t, home, hook.Codex, "policy", left,
-		[]string{"ls -la", "cat a.txt", "cat " + home.Path("work/a.txt"), "A=1 wc -l f", "sh -c 'ls'", "pip list", "npm ls"})
+		[]string{"ls -la", "wc -l f", "pip list"})
+	sorts(t, home, hook.Codex, "policy", []string{"npm ls", "ls -t", "sh -c 'ls'"}, nil) // which faithful refuses
+	home.Program("bin/rtk", `printf 'rtk read %s' "${3#cat }"`)
+	sorts(t, home, hook.Codex, "policy", nil, []string{"cat a.txt", "cat " + home.Path("work/a.txt")})
 
 	for _, answer := range []string{`rtk ls; ls`, `rtk\tls`, `rtk ls \033`, `(rtk ls)`, "rtk " + strings.Repeat("a", 17<<10)} {
 		home.Program("bin/rtk", "printf '"+answer+"'")
@@ -86,7 +96,7 @@ func TestConservativePolicy(t *testing.T) {
 }
 
 func TestClaudeRules(t *testing.T) {
-	home := hooktest.NewHome(t)
+	home := standardHome(t)
 	home.Write(".claude/settings.json", "\ufeff"+`{"permissions": {"allow": ["Bash(ls:*)"], "deny": ["Bash(curl:*)", "Read(./.env)", "Read(secrets/**)"]}}`)
 	home.Write("work/.claude/settings.local.json", `{"permissions": {"ask": ["Bash(git log *)", "Bash(make)", "Bash(* --force)"]}} // mine`)
 	sorts(t, home, hook.Claude, "leave alone",
@@ -98,7 +108,7 @@ func TestClaudeRules(t *testing.T) {
 }
 
 func TestCodexRules(t *testing.T) {
-	home := hooktest.NewHome(t)
+	home := standardHome(t)
 	home.Write(".codex/rules/default.rules", `
 # prefix_rule(pattern = ["ls"])
 prefix_rule(
@@ -114,7 +124,7 @@ prefix_rules = [{ pattern = [{ token = "du" }, { any_of = ["-s", "-h"] }], decis
 }
 
 func TestHermesRules(t *testing.T) {
-	home := hooktest.NewHome(t)
+	home := standardHome(t)
 	home.Write(".hermes/config.yaml", "approvals: {deny: ['Git L?g*', 'cat *.[pk]e[my]']}\ncommand_allowlist: ['du *']")
 	onlyWithCheck := []string{"cat /etc/hosts && cp a b", "npm run dev"}
 	sorts(t, home, hook.Hermes, "leave alone",

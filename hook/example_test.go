@@ -28,6 +28,6 @@ func ExampleHook_Decide() {
 		fmt.Printf("%s: %s\n", step.Name, step.Outcome)
 	}
 	// Output:
-	// settings: backends [local], policy standard, fallback auto
+	// settings: backends [local], policy faithful, fallback auto
 	// gate: closed: the backend docker is not opted in
 }

@@ -39,7 +39,7 @@ func TestReplyShapes(t *testing.T) {
 		"claude, folder is gone": {hook.Claude, allowed, strings.Replace(claude, `"/"`, `"/no/such"`, 1), start + claudeInput},
 		"codex": {hook.Codex, "", `{"hook_event_name":"PreToolUse","tool_name":"Bash","transcript_path":null,"tool_input":{"command":"ls","x":[1]}}`,
 			start + allow + `"updatedInput":{"command":"rtk ls","x":[1]}}}`},
-		"codez": {hook.Codex, "", `{"tool_name":"functions.exec_command","tool_input":{"cmd":"bash -lc 'ls -l'","tty":true}}`,
+		"codez": {hook.Codex, "", `{"tool_name":"functions.exec_command","tool_input":{"cmd":"ls -l","tty":true}}`,
 			start + `"updatedInput":{"cmd":"rtk ls -l","tty":true}}}`},
 		"codex, remote target": {hook.Codex, "", `{"tool_name":"Bash","tool_target_is_remote":true,"tool_input":{"command":"ls"}}`, ""},
 		"other tool":           {hook.Claude, "", `{"tool_name":"Read","tool_input":{"command":"ls"}}`, ""},
@@ -49,7 +49,7 @@ func TestReplyShapes(t *testing.T) {
 		"lone surrogate":       {hook.Claude, "", `{"tool_name":"Bash","tool_input":{"command":"ls \udc80"}}`, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			home := hooktest.NewHome(t)
+			home := standardHome(t)
 			if c.rtk != "" {
 				home.Program("bin/rtk", c.rtk)
 			}

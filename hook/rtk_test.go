@@ -31,7 +31,7 @@ func TestAnswersOfRTK(t *testing.T) {
 	} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
-			home := hooktest.NewHome(t)
+			home := standardHome(t)
 			home.Program("bin/rtk", script)
 			d, err := decide(t, home, hook.Hermes, "ls")
 			if d.Command != want.command || (err == nil) != (want.err == "") || err != nil && !strings.Contains(err.Error(), want.err) {
@@ -68,7 +68,7 @@ func TestKillsAGrandchildThatHoldsThePipe(t *testing.T) {
 }
 
 func TestHowRTKIsCalled(t *testing.T) {
-	home := hooktest.NewHome(t)
+	home := standardHome(t)
 	home.Write("work/a", "")
 	home.Env["API_KEY"], home.Env["RTK_REWRITE_HOST"], home.Env["CLAUDE_CONFIG_DIR"] = "secret", "openclaw", "/none"
 	if _, err := decide(t, home, hook.Claude, "--help"); err != nil {
@@ -83,7 +83,7 @@ func TestHowRTKIsCalled(t *testing.T) {
 }
 
 func TestRTKBinAndItsVersion(t *testing.T) {
-	home := hooktest.NewHome(t)
+	home := standardHome(t)
 	expect := func(want string) {
 		t.Helper()
 		if d, err := decide(t, home, hook.Claude, "ls"); err != nil || d.Command != want {

@@ -121,13 +121,13 @@ func TestUsage(t *testing.T) {
 func TestExplain(t *testing.T) {
 	home := hooktest.NewHome(t)
 	home.Write(".hermes/profiles/box/config.yaml", "terminal: {backend: docker}")
-	expect(t, home, "explain -- ls a|b", 0, "gate open", "leave alone no", "exited 3", "runs rtk ls 'a|b'")
+	expect(t, home, "explain -- wc a|b", 0, "gate open", "leave alone no", "exited 3", "runs rtk wc 'a|b'")
 	expect(t, home, "explain --profile box -- ls", 0, "the backend docker is not opted in", "runs the original")
 	expect(t, home, "explain -- RTK_DISABLED=1 ls", 0, "it sets RTK_DISABLED")
 	expect(t, home, "explain --agent codex -- git status", 0, "passes through: git")
 	expect(t, home, "explain --profile nope -- ls", exitFailed, "choose from: default, box")
 	home.Env["RTK_HOOK_BACKENDS"] = "ssh:dev"
-	expect(t, home, "explain --backend ssh:dev -- ls", 0, "unless the backend has rtk 0.50.0", "then rtk ls else ls fi")
+	expect(t, home, "explain --backend ssh:dev -- wc f", 0, "unless the backend has rtk 0.50.0", "then rtk wc f else wc f fi")
 	home.Env["RTK_HOOK_POLICY"] = "x"
 	expect(t, home, "explain -- ls", 0, "trouble RTK_HOOK_POLICY", "runs the original")
 }

@@ -15,8 +15,8 @@ import (
 )
 
 var table = []Agent{
-	{Name: "hermes", Title: "Hermes", Adapter: hermesAgent{}, Policy: settings.Standard, LoginShell: true, Profiles: true},
-	{Name: "claude", Title: "Claude Code", Adapter: claude{}, Policy: settings.Standard},
+	{Name: "hermes", Title: "Hermes", Adapter: hermesAgent{}, Policy: settings.Faithful, LoginShell: true, Profiles: true},
+	{Name: "claude", Title: "Claude Code", Adapter: claude{}, Policy: settings.Faithful},
 	{Name: "codex", Title: "Codex", Adapter: codex{}, Policy: settings.Conservative, LoginShell: true, Budgets: true},
 }
 

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -27,6 +28,36 @@ func Bypassed(getenv func(string) string, script *shell.Script) string {
 		}
 		return ""
 	})
+}
+
+// Excluded finds a command that the user's exclude setting names. An entry is a
+// program and any of its arguments, in order, and each word may be a glob.
+func Excluded(entries []string, script *shell.Script) string {
+	return first(script, func(c shell.Command) string {
+		for _, entry := range entries {
+			if slices.ContainsFunc(c.Forms(), func(form []string) bool { return isNamed(form, strings.Fields(entry)) }) {
+				return "the setting exclude has " + entry
+			}
+		}
+		return ""
+	})
+}
+
+func isNamed(command, entry []string) bool {
+	fits := func(pattern, word string) bool {
+		ok, _ := path.Match(strings.ToLower(pattern), strings.ToLower(word))
+		return ok || pattern == word || pattern == "*"
+	}
+	if len(command) == 0 || len(entry) == 0 || !fits(entry[0], path.Base(command[0])) {
+		return false
+	}
+	entry = entry[1:]
+	for _, arg := range command[1:] {
+		if len(entry) > 0 && fits(entry[0], arg) {
+			entry = entry[1:]
+		}
+	}
+	return len(entry) == 0 || slices.Equal(entry, []string{"*"})
 }
 
 // first returns the first reason that check has for a command of the script.

@@ -24,8 +24,9 @@ const (
 
 // The values of Settings.Policy and Settings.Fallback.
 const (
-	Standard     = "standard"
+	Faithful     = "faithful"
 	Conservative = "conservative"
+	Standard     = "standard"
 
 	Auto   = "auto"
 	Always = "always"
@@ -35,7 +36,8 @@ const (
 // Settings are what the user chose, or the defaults.
 type Settings struct {
 	Backends Backends
-	Policy   string // "" leaves the choice to the agent's default
+	Policy   string   // "" leaves the choice to the agent's default
+	Exclude  []string // commands, or their first words, that are never rewritten
 	Fallback string
 
 	Budgets      *bool // nil leaves the choice to the agent's default
@@ -72,7 +74,8 @@ func Load(getenv func(string) string, profile *hermes.Profile) (Settings, error)
 	s.Budgets, s.PublishGuard = budgets, guardErr != nil || guard != nil && *guard
 	err = cmp.Or(err, budgetsErr, guardErr,
 		src.names((*[]string)(&s.Backends), "backends", "[local, docker], or all"),
-		src.choose(&s.Policy, "policy", Standard, Conservative),
+		src.choose(&s.Policy, "policy", Standard, Conservative, Faithful),
+		src.commands(&s.Exclude, "exclude"),
 		src.choose(&s.Fallback, "fallback", Auto, Always, Never),
 		src.count(&s.ArtifactDays, "artifact_max_days"),
 		src.count(&s.ArtifactMiB, "artifact_max_mib"),
@@ -237,6 +240,25 @@ func (src sources) names(into *[]string, key, example string) error {
 	return nil
 }
 
+// commands reads a list, or a string with commas, of items that hold spaces.
+func (src sources) commands(into *[]string, key string) error {
+	value, origin := src.lookup(key)
+	for _, item := range value.Items() {
+		if !item.IsScalar() {
+			return fmt.Errorf("%s: %s must be a list of commands, such as [git log, cat]", origin, key)
+		}
+		for command := range strings.SplitSeq(item.String(), ",") {
+			if command = strings.Trim(command, listMarks); command != "" {
+				*into = append(*into, command)
+			}
+		}
+	}
+	return nil
+}
+
+// listMarks surround the items of a list that is stored as a string.
+const listMarks = " \t[]\"'"
+
 // Names reads a list, or a string with commas or spaces, in lower case. The
 // string may have brackets and quotes, as `hermes config set` stores a list.
 func Names(value yamlconf.Value) (names []string, ok bool) {
@@ -245,7 +267,7 @@ func Names(value yamlconf.Value) (names []string, ok bool) {
 			return nil, false
 		}
 		for name := range strings.FieldsSeq(strings.ReplaceAll(item.String(), ",", " ")) {
-			if name = strings.ToLower(strings.Trim(name, " \t[]\"'")); name != "" {
+			if name = strings.ToLower(strings.Trim(name, listMarks)); name != "" {
 				names = append(names, name)
 			}
 		}

@@ -58,9 +58,9 @@ func parse(text string, depth int) (*Script, error) {
 			s.add(s.declaration(node), depth)
 		case *syntax.Redirect:
 			if node.Hdoc != nil {
-				s.Inputs = append(s.Inputs, s.word(node.Hdoc))
+				s.Inputs = append(s.Inputs, s.Word(node.Hdoc))
 			} else if node.Op == syntax.WordHdoc {
-				s.Inputs = append(s.Inputs, s.word(node.Word))
+				s.Inputs = append(s.Inputs, s.Word(node.Word))
 			}
 		}
 		return true
@@ -83,12 +83,12 @@ func (s *Script) add(c Command, depth int) {
 }
 
 func (s *Script) call(call *syntax.CallExpr) Command {
-	c := Command{Source: s.source(call)}
+	c := Command{Source: s.Source(call)}
 	for _, assign := range call.Assigns {
-		c.Assigns = append(c.Assigns, Assign{assign.Name.Value, s.word(assign.Value)})
+		c.Assigns = append(c.Assigns, Assign{assign.Name.Value, s.Word(assign.Value)})
 	}
 	for _, word := range call.Args {
-		c.Words = append(c.Words, s.word(word))
+		c.Words = append(c.Words, s.Word(word))
 	}
 	c.peel()
 	return c
@@ -96,9 +96,9 @@ func (s *Script) call(call *syntax.CallExpr) Command {
 
 // declaration reads export, declare, local and their like.
 func (s *Script) declaration(decl *syntax.DeclClause) Command {
-	c := Command{Source: s.source(decl), Words: []Word{{decl.Variant.Value, true}}}
+	c := Command{Source: s.Source(decl), Words: []Word{{decl.Variant.Value, true}}}
 	for _, arg := range decl.Args {
-		value := s.word(arg.Value)
+		value := s.Word(arg.Value)
 		if arg.Name == nil {
 			c.Words = append(c.Words, value)
 			if assign, ok := value.assign(); ok {
@@ -111,7 +111,8 @@ func (s *Script) declaration(decl *syntax.DeclClause) Command {
 	return c
 }
 
-func (s *Script) source(node syntax.Node) string {
+// Source returns a node as it was typed.
+func (s *Script) Source(node syntax.Node) string {
 	end := min(int(node.End().Offset()), len(s.Text))
 	return s.Text[min(int(node.Pos().Offset()), end):end]
 }

@@ -52,7 +52,8 @@ func Join(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-func (s *Script) word(w *syntax.Word) Word {
+// Word removes the quotes from a word of the script. Nil is the empty word.
+func (s *Script) Word(w *syntax.Word) Word {
 	if w == nil {
 		return Word{Literal: true}
 	}
@@ -73,7 +74,7 @@ func (s *Script) unquote(out *strings.Builder, parts []syntax.WordPart, inQuotes
 		case *syntax.DblQuoted:
 			literal = s.unquote(out, part.Parts, true) && literal
 		default:
-			out.WriteString(s.source(part))
+			out.WriteString(s.Source(part))
 			literal = false
 		}
 	}
