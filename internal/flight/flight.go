@@ -52,15 +52,20 @@ func (g *Group[K, V]) Do(ctx context.Context, key K, work func() (V, error)) (V,
 	}
 }
 
-func (g *Group[K, V]) run(key K, work func() (V, error)) (V, error) {
-	v, err := work()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if err == nil {
-		g.done.Add(key, v)
-	}
-	close(g.running[key])
-	delete(g.running, key)
+// run lets the next caller have the key even if work panics.
+func (g *Group[K, V]) run(key K, work func() (V, error)) (v V, err error) {
+	succeeded := false
+	defer func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if succeeded {
+			g.done.Add(key, v)
+		}
+		close(g.running[key])
+		delete(g.running, key)
+	}()
+	v, err = work()
+	succeeded = err == nil
 	return v, err
 }
 
