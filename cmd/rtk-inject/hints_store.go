@@ -1,3 +1,7 @@
 package main
 
-var storeHints = []hint{}
+import "github.com/rtk-inject/rtk-inject/container/store"
+
+var storeHints = []hint{
+	ifIs(store.ErrURLScheme, "for a registry without TLS, pass --plain-http HOST"),
+}

@@ -1,11 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -16,89 +20,68 @@ import (
 // index.json nor a compressed file, and truncates its target before writing.
 type archive struct {
 	catalog
-	client *Client
-	tar    *tarFile // nil if there is none yet
-	// elsewhere has the members, by digest, that are not under blobs/.
-	elsewhere sync.Map
-
-	unreadable error    // why a file that is to be replaced could not be read
-	pending    *Overlay // the manifests that await Commit
-	sources    sync.Map // where the blobs that await Commit are, by digest
+	client  *Client
+	file    atomic.Pointer[archiveFile] // nil after a Commit, until it is needed
+	reading sync.Mutex
+	staged  sync.Map // v1.Hash to the Source of a blob or manifest that awaits Commit
 }
 
-func (c *Client) newArchive(ref Ref) *archive {
-	a := &archive{catalog: catalog{ref: Ref{Kind: ref.Kind, Location: ref.Location}}, client: c}
-	a.source, a.pending = a, &Overlay{Base: a}
-	return a
-}
+type archiveReader func(context.Context, Ref) (*archiveFile, error)
 
-func (c *Client) readArchive(ctx context.Context, ref Ref) (*archive, error) {
+// openArchive gives a new archive the format of like, if that is an archive's.
+func (c *Client) openArchive(ctx context.Context, ref Ref, read archiveReader, like Kind) (*archive, error) {
 	if isDir(ref.Location) {
 		return nil, errors.New("it is a folder; for a layout write oci:DIR")
 	}
-	a := c.newArchive(ref)
-	var err error
-	if a.tar, err = openTar(ctx, ref.Location, c.opts.Stdin); err != nil {
+	f, err := read(ctx, ref)
+	if err != nil {
 		return nil, err
 	}
-	if err := a.readEntries(); err != nil {
-		a.Close()
-		return nil, err
+	if !like.IsArchive() {
+		like = DockerArchive
 	}
+	f.ref.Kind = cmp.Or(f.ref.Kind, like)
+	a := &archive{client: c}
+	a.file.Store(f)
+	a.open(f.ref, a, f.entries)
 	return a, nil
 }
 
-// readEntries prefers index.json, which has the real manifests, to manifest.json.
-func (a *archive) readEntries() error {
-	var descs []v1.Descriptor
-	data, err := a.tar.read(indexFile, oci.MaxManifestSize)
-	if err == nil {
-		descs, err = parseIndex(data)
+// readTarget reads an archive that is to be written, which need not be there.
+func (c *Client) readTarget(ctx context.Context, ref Ref) (*archiveFile, error) {
+	empty := &archiveFile{client: c, ref: ref, index: encodeIndex()}
+	info, err := os.Stat(ref.Location)
+	if err != nil && !isDir(filepath.Dir(ref.Location)) {
+		return nil, fmt.Errorf("the folder %s does not exist", filepath.Dir(ref.Location))
+	} else if err != nil || isStream(ref.Location) || info.Size() == 0 {
+		return empty, nil
 	}
-	if err != nil && !errors.Is(err, ErrNotFound) {
-		return err
+	f, err := c.readArchive(ctx, ref)
+	if err == nil || ctx.Err() != nil {
+		return f, err
+	} else if ref.Kind == Detect && oci.ArchiveExtension(ref.Location) == "" {
+		return nil, errors.New("the file exists, and is no image archive; remove it, or name another")
 	}
-	legacy, err := a.legacyEntries()
-	if err != nil && len(descs) == 0 {
-		return err
-	}
-	if len(descs)+len(legacy) == 0 {
-		return a.explainNoImage()
-	}
-	if a.ref.Kind == Detect {
-		a.ref.Kind = OCIArchive
-		if len(legacy) > 0 && a.tar.open(ociMarkFile) == nil {
-			a.ref.Kind = DockerArchive
-		}
-	}
-	var entries []entry
-	for _, desc := range descs {
-		e := entryOf(desc, a.ref.Kind)
-		if e.full == "" && len(descs) == 1 && len(legacy) == 1 && legacy[0].full != "" {
-			e.name, e.full = legacy[0].name, legacy[0].full
-		}
-		entries = append(entries, e)
-	}
-	if len(entries) == 0 {
-		entries = legacy
-	}
-	a.setEntries(entries)
-	return nil
+	empty.foreign = fmt.Errorf("%s exists, and is %w or no image archive: %w", ref.Location, ErrCorrupt, err)
+	return empty, nil
 }
 
-func (a *archive) explainNoImage() error {
-	switch {
-	case a.tar.open(indexFile) != nil || a.tar.open(legacyFile) != nil:
-		return errors.New("the archive lists no image")
-	case a.tar.open("repositories") != nil:
-		return errors.New("it is in the format of Docker before 1.10; load it and save it again")
+// current returns the file as it was when last read or, if fresh, as it is now.
+// A version that it lets go of is closed once nothing reads from it.
+func (a *archive) current(ctx context.Context, fresh bool) (*archiveFile, error) {
+	a.reading.Lock()
+	defer a.reading.Unlock()
+	if f := a.file.Load(); f != nil && (!fresh || f.tar.isStillAt(a.ref.Location)) {
+		return f, nil
 	}
-	return fmt.Errorf("it has neither %s nor %s, so it is not an image; `docker export` writes such a bare filesystem, so use `docker save`", indexFile, legacyFile)
+	f, err := a.client.readTarget(ctx, a.ref)
+	a.file.Store(f)
+	return f, err
 }
 
 func (a *archive) Resolve(ctx context.Context, name string) (Image, error) {
-	if a.unreadable != nil {
-		return Image{}, a.unreadable
+	if f := a.file.Load(); f != nil && f.foreign != nil {
+		return Image{}, f.foreign
 	}
 	return a.catalog.Resolve(ctx, name)
 }
@@ -108,25 +91,87 @@ func (a *archive) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, err
 }
 
 func (a *archive) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
-	name := blobPath(desc.Digest)
-	if other, ok := a.elsewhere.Load(desc.Digest); ok {
-		name = other.(string)
+	if from, ok := a.staged.Load(desc.Digest); ok {
+		return from.(Source).Blob(ctx, desc)
 	}
-	var r *io.SectionReader
-	if a.tar != nil {
-		r = a.tar.open(name)
+	f, err := a.current(ctx, false)
+	if err != nil {
+		return nil, err
 	}
-	if r == nil {
-		return nil, fmt.Errorf("blob %s: %w in %s; pull the image in full, and save it again", desc.Digest, ErrNotFound, a.ref)
-	} else if r.Size() != desc.Size {
-		return nil, wrongSize(name, r.Size(), desc)
+	return f.Blob(ctx, desc)
+}
+
+// PutBlob only notes where the blob is: Commit writes the archive in one pass.
+func (a *archive) PutBlob(_ context.Context, desc v1.Descriptor, from Source) error {
+	if Origin(from, desc.Digest) != Source(a) {
+		a.staged.Store(desc.Digest, from)
 	}
-	return oci.Verify(ctx, desc, a.client.registries.Track("reading", desc, io.NopCloser(r))), nil
+	return nil
+}
+
+func (a *archive) PutManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error {
+	return a.PutBlob(ctx, desc, withManifest(Image{Descriptor: desc}, raw).Source)
+}
+
+func (a *archive) Tag(ctx context.Context, name string, image Image) error {
+	return a.tag(ctx, a.PutManifest, name, image)
+}
+
+// Commit replaces a file under a lock, with what it holds by then and the
+// changes, so that parallel writers lose no image.
+func (a *archive) Commit(ctx context.Context) error {
+	return a.commit(func(apply func([]entry) []entry) ([]entry, error) {
+		if isStream(a.ref.Location) {
+			c, err := a.gather(ctx, encodeIndex(), apply(a.listed.Load().remaining()))
+			if err != nil {
+				return nil, err
+			}
+			return c.entries, a.stream(ctx, c)
+		}
+		path, _ := filepath.EvalSymlinks(a.ref.Location)
+		return a.replace(ctx, cmp.Or(path, a.ref.Location), apply)
+	})
+}
+
+func (a *archive) replace(ctx context.Context, path string, apply func([]entry) []entry) ([]entry, error) {
+	unlock, err := lockFile(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	old, err := a.current(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	c, err := a.gather(ctx, old.index, apply(old.entries))
+	if err != nil {
+		return nil, err
+	}
+	err = oci.Retry(func() error {
+		return writeAtomically(path, filepath.Dir(path), func(w io.Writer) error { return a.encode(ctx, w, c, a.Blob) })
+	})
+	if err != nil {
+		return nil, err
+	} else if old.foreign != nil {
+		a.client.warn("replaced " + a.ref.Location + ", which was not a readable image archive")
+	}
+	// From here on the file has them, and their sources may be closed.
+	a.file.Store(nil)
+	for _, blob := range c.blobs {
+		a.staged.Delete(blob.Digest)
+	}
+	return c.entries, nil
 }
 
 func (a *archive) Close() error {
-	if a.tar == nil {
-		return nil
+	if f := a.file.Load(); f != nil {
+		return f.tar.close()
 	}
-	return a.tar.file.Close()
+	return nil
+}
+
+// isStream reports whether location is standard output, a pipe or a device.
+func isStream(location string) bool {
+	info, err := os.Stat(location)
+	return location == Stdio || err == nil && !info.Mode().IsRegular()
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -15,58 +14,38 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
-// output replaces a file whole or not at all, and writes a stream as it goes.
-func (a *archive) output(ctx context.Context, c *contents) error {
-	path := a.ref.Location
-	stream := func(w io.Writer) error {
-		return flight.Await(ctx, func() error { return a.encode(ctx, w, c, a.verifiedFirst) })
-	}
-	if path == Stdio {
-		return stream(a.client.opts.Stdout)
-	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe or device, not to be renamed over
-		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+// stream writes to standard output, a pipe or a device, as it goes.
+func (a *archive) stream(ctx context.Context, c *contents) error {
+	return flight.Await(ctx, func() error {
+		if a.ref.Location == Stdio {
+			return a.encode(ctx, a.client.opts.Stdout, c, a.verifiedFirst)
+		}
+		f, err := os.OpenFile(a.ref.Location, os.O_WRONLY, 0)
 		if err != nil {
 			return err
 		}
+		defer f.Close()
 		if term.IsTerminal(int(f.Fd())) {
-			f.Close()
 			return errors.New("it is a terminal; pipe the archive on, or name a file")
 		}
-		return errors.Join(stream(f), f.Close())
-	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	_, err := oci.Reread(func() (struct{}, error) {
-		return struct{}{}, writeAtomically(path, filepath.Dir(path), func(w io.Writer) error { return a.encode(ctx, w, c, a.openPending) })
+		return a.encode(ctx, f, c, a.verifiedFirst)
 	})
-	return err
-}
-
-func (a *archive) openPending(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
-	if from, ok := a.sources.Load(desc.Digest); ok {
-		return from.(Source).Blob(ctx, desc)
-	}
-	return a.pending.Blob(ctx, desc)
 }
 
 // verifiedFirst downloads a blob whole before it is used, because a stream
 // cannot take back one that was garbled on the way.
 func (a *archive) verifiedFirst(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
-	from, _ := a.sources.Load(desc.Digest)
-	if _, remote := from.(*repository); !remote {
-		return a.openPending(ctx, desc)
+	if from, ok := a.staged.Load(desc.Digest); !ok || remoteOrigin(from.(Source), desc.Digest) == nil {
+		return a.Blob(ctx, desc)
 	}
 	return oci.Reread(func() (io.ReadCloser, error) {
 		spool, err := oci.Spool()
 		if err != nil {
 			return nil, err
 		}
-		if err = copyBlob(ctx, spool, desc, a.openPending); err == nil {
+		if err = copyBlob(ctx, spool, desc, a.Blob); err == nil {
 			_, err = spool.Seek(0, io.SeekStart)
 		}
 		if err != nil {
@@ -109,15 +88,11 @@ func (a *archive) encode(ctx context.Context, w io.Writer, c *contents, open oci
 			return err
 		}
 	}
-	files := [][2]string{{indexFile, string(encodeIndex(c.index))}, {legacyFile, string(rawjson.Encode(c.legacy))}, {markerFile, markerText}}
-	if a.ref.Kind == OCIArchive {
-		files = append(files, [2]string{ociMarkFile, ""})
-	}
-	for _, file := range files {
-		if err := header(tar.TypeReg, file[0], 0o644, int64(len(file[1]))); err != nil {
+	for _, file := range c.files {
+		if err := header(tar.TypeReg, file.name, 0o644, int64(len(file.data))); err != nil {
 			return err
 		}
-		if _, err := io.WriteString(tw, file[1]); err != nil {
+		if _, err := tw.Write(file.data); err != nil {
 			return err
 		}
 	}

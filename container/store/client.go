@@ -77,6 +77,8 @@ func (c *Client) HTTP() *http.Client { return &http.Client{Transport: c.registri
 // AllowsPlain reports whether host may be spoken to without TLS.
 func (c *Client) AllowsPlain(host string) bool { return c.registries.Transport.AllowsPlain(host) }
 
+func (c *Client) warn(message string) { c.registries.Transport.Log().Warn(message) }
+
 // Source opens a store to read from. A layout or archive must exist.
 func (c *Client) Source(ctx context.Context, ref Ref) (Store, error) {
 	if ref.Kind == Registry {
@@ -87,7 +89,7 @@ func (c *Client) Source(ctx context.Context, ref Ref) (Store, error) {
 	if ref.Kind == Layout || ref.Kind == Detect && isDir(ref.Location) {
 		s, err = openLayout(ref, true)
 	} else {
-		s, err = c.readArchive(ctx, ref)
+		s, err = c.openArchive(ctx, ref, c.readArchive, Detect)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", describePath(ref.Location, "standard input"), err)
@@ -111,7 +113,7 @@ func (c *Client) Destination(ctx context.Context, ref Ref, like Kind) (Store, er
 	} else if ref.Kind == Layout || ref.Kind == Detect && (newLayout || isDir(ref.Location)) {
 		s, err = openLayout(ref, false)
 	} else {
-		s, err = c.createArchive(ctx, ref, like)
+		s, err = c.openArchive(ctx, ref, c.readTarget, like)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("write %s: %w", describePath(ref.Location, "standard output"), err)

@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,57 +11,50 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/gofrs/flock"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/renameio/v2"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
+
+// maxIndexSize is far above a manifest's, as index.json grows with the number of tags.
+const maxIndexSize = 256 << 20
 
 // layout is a Store in an OCI layout folder. go-containerregistry's rewrites
 // index.json in place and unlocked, and trusts whatever blob it finds.
-type layout struct {
-	catalog
-	create func() error
-}
+type layout struct{ catalog }
 
 func openLayout(ref Ref, mustExist bool) (*layout, error) {
-	l := &layout{catalog: catalog{ref: Ref{Kind: Layout, Location: ref.Location}}}
-	l.source, l.create = l, sync.OnceValue(l.makeFolder)
-	data, err := l.readIndex()
+	l := &layout{catalog{ref: Ref{Kind: Layout, Location: ref.Location}}}
+	_, entries, err := l.readIndex()
+	l.open(l.ref, l, entries)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && !mustExist:
+	case !errors.Is(err, fs.ErrNotExist):
+		return l, err
+	case !mustExist:
 		return l, l.checkVacant()
-	case errors.Is(err, fs.ErrNotExist) && isDir(ref.Location):
+	case isDir(ref.Location):
 		return nil, fmt.Errorf("not an OCI layout: it has no %s; save the image as oci-dir, or as an archive", indexFile)
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, errors.New("no such folder")
-	case err != nil:
-		return nil, err
 	}
-	descs, err := parseIndex(data)
-	var entries []entry
-	for _, desc := range descs {
-		entries = append(entries, entryOf(desc, Layout))
-	}
-	l.setEntries(entries)
-	return l, err
+	return nil, errors.New("no such folder")
 }
 
 func (l *layout) path(name string) string { return filepath.Join(l.ref.Location, name) }
 
-func (l *layout) readIndex() ([]byte, error) {
+func (l *layout) readIndex() ([]byte, []entry, error) {
 	if info, err := os.Stat(l.ref.Location); err == nil && !info.IsDir() {
-		return nil, errors.New("it is a file, and a layout is a folder; for an archive write oci-archive:FILE")
+		return nil, nil, errors.New("it is a file, and a layout is a folder; for an archive write oci-archive:FILE")
 	}
 	if info, err := os.Stat(l.path(indexFile)); err == nil && (info.Size() > maxIndexSize || !info.Mode().IsRegular()) {
-		return nil, fmt.Errorf("%s is no regular file within the limit of %d MiB", indexFile, maxIndexSize>>20)
+		return nil, nil, fmt.Errorf("%s is no regular file within the limit of %d MiB", indexFile, maxIndexSize>>20)
 	}
-	return os.ReadFile(l.path(indexFile))
+	data, err := os.ReadFile(l.path(indexFile))
+	if err != nil {
+		return nil, nil, err
+	}
+	entries, err := parseIndex(data, Layout)
+	return data, entries, err
 }
 
 // checkVacant keeps a typing mistake from scattering blobs among other files.
@@ -76,10 +68,8 @@ func (l *layout) checkVacant() error {
 	return nil
 }
 
-func (l *layout) makeFolder() error {
-	if err := os.MkdirAll(l.ref.Location, 0o777); err != nil {
-		return err
-	}
+// create makes the folder a layout, unless it is one.
+func (l *layout) create() error {
 	if _, err := os.Stat(l.path(markerFile)); err == nil {
 		return nil
 	}
@@ -96,18 +86,6 @@ func (l *layout) writeFile(name string, content io.Reader) error {
 		_, err := io.Copy(w, content)
 		return err
 	})
-}
-
-func writeAtomically(path, tempDir string, write func(io.Writer) error) error {
-	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(tempDir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
-	if err != nil {
-		return err
-	}
-	defer f.Cleanup() //nolint:errcheck // it only removes the temporary
-	if err := write(f); err != nil {
-		return err
-	}
-	return f.CloseAtomicallyReplace()
 }
 
 func (l *layout) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
@@ -137,21 +115,20 @@ func (l *layout) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) e
 	if existing, err := l.Blob(ctx, desc); err == nil {
 		defer existing.Close()
 		// The layout's own copy could not mend itself, so it need not be read.
-		if other, ok := from.(*layout); ok && other.ref.SameStore(l.ref) {
+		if other, ok := Origin(from, desc.Digest).(*layout); ok && other.ref.SameStore(l.ref) {
 			return nil
 		} else if _, err := io.Copy(io.Discard, existing); err == nil {
 			return nil
 		}
 	}
-	_, err := oci.Reread(func() (struct{}, error) {
+	return oci.Retry(func() error {
 		r, err := from.Blob(ctx, desc)
 		if err != nil {
-			return struct{}{}, err
+			return err
 		}
 		defer r.Close()
-		return struct{}{}, l.put(desc, r)
+		return l.put(desc, r)
 	})
-	return err
 }
 
 func (l *layout) put(desc v1.Descriptor, content io.Reader) error {
@@ -166,56 +143,27 @@ func (l *layout) PutManifest(_ context.Context, desc v1.Descriptor, raw []byte) 
 }
 
 func (l *layout) Tag(ctx context.Context, name string, image Image) error {
-	raw, err := image.Source.Manifest(ctx, image.Descriptor)
-	if err == nil {
-		err = l.PutManifest(ctx, image.Descriptor, raw)
-	}
-	if err == nil {
-		l.add(name, image)
-	}
-	return err
+	return l.tag(ctx, l.PutManifest, name, image)
 }
 
 // Commit reads index.json again under a lock, so that parallel writers lose no tag.
 func (l *layout) Commit(ctx context.Context) error {
-	added, stays := l.changes()
-	if stays == nil {
-		return nil
-	}
-	lock := flock.New(l.ref.Location, flock.SetFlag(os.O_RDONLY)) // the folder itself: no file to leave behind
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return fmt.Errorf("lock %s: %w", l.ref, err)
-	}
-	defer lock.Close()
+	return l.commit(func(apply func([]entry) []entry) ([]entry, error) {
+		lock := flock.New(l.ref.Location, flock.SetFlag(os.O_RDONLY)) // the folder itself: no file to leave behind
+		if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+			return nil, fmt.Errorf("lock it: %w", err)
+		}
+		defer lock.Close()
 
-	data, err := l.readIndex()
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = encodeIndex(nil), nil
-	}
-	var descs []v1.Descriptor
-	if err == nil {
-		descs, err = parseIndex(data)
-	}
-	if err != nil {
-		return fmt.Errorf("write %s: %w", l.ref, err)
-	}
-	index := rawjson.Parse(data)
-	rawjson.Edit(index, "manifests", func(manifests *[]json.RawMessage) {
-		kept := []json.RawMessage{}
-		for i, raw := range *manifests {
-			if stays(entryOf(descs[i], Layout)) {
-				kept = append(kept, raw)
-			}
+		index, entries, err := l.readIndex()
+		if errors.Is(err, fs.ErrNotExist) {
+			index = encodeIndex()
+		} else if err != nil {
+			return nil, err
 		}
-		for _, e := range added {
-			kept = append(kept, rawjson.Encode(e.desc))
-		}
-		*manifests = kept
+		entries = apply(entries)
+		return entries, l.writeFile(indexFile, bytes.NewReader(editIndex(index, entries)))
 	})
-	if err := l.writeFile(indexFile, bytes.NewReader(rawjson.Encode(index))); err != nil {
-		return fmt.Errorf("write %s: %w", l.ref, err)
-	}
-	return nil
 }
 
 func (*layout) Close() error { return nil }

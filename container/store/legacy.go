@@ -25,8 +25,8 @@ type legacyImage struct {
 	Layers   []string
 }
 
-func (a *archive) legacyEntries() ([]entry, error) {
-	data, err := a.tar.read(legacyFile, oci.MaxManifestSize)
+func (f *archiveFile) legacyEntries() ([]entry, error) {
+	data, err := f.tar.read(legacyFile, oci.MaxManifestSize)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -40,9 +40,9 @@ func (a *archive) legacyEntries() ([]entry, error) {
 	}
 	var entries []entry
 	for _, image := range images {
-		e := entry{legacy: func(ctx context.Context) (Image, error) { return a.makeUpManifest(ctx, image) }}
+		e := entry{legacy: func(ctx context.Context) (Image, error) { return f.makeUpManifest(ctx, image) }}
 		if len(image.RepoTags) == 0 {
-			config, err := a.tar.read(image.Config, oci.MaxConfigSize)
+			config, err := f.tar.read(image.Config, oci.MaxConfigSize)
 			if err != nil {
 				return nil, err
 			}
@@ -58,8 +58,8 @@ func (a *archive) legacyEntries() ([]entry, error) {
 }
 
 // makeUpManifest describes a legacy image's members as they are.
-func (a *archive) makeUpManifest(ctx context.Context, image legacyImage) (Image, error) {
-	raw, err := a.tar.read(image.Config, oci.MaxConfigSize)
+func (f *archiveFile) makeUpManifest(ctx context.Context, image legacyImage) (Image, error) {
+	raw, err := f.tar.read(image.Config, oci.MaxConfigSize)
 	if err != nil {
 		return Image{}, err
 	}
@@ -71,37 +71,35 @@ func (a *archive) makeUpManifest(ctx context.Context, image legacyImage) (Image,
 	if err != nil {
 		return Image{}, err
 	}
-	a.elsewhere.Store(m.Config.Digest, image.Config)
+	f.elsewhere.Store(m.Config.Digest, image.Config)
 
 	needsOCI := false
 	for i, name := range image.Layers {
-		layer, err := a.describeLayer(ctx, name, config.RootFS.DiffIDs[i])
+		layer, err := f.describeLayer(ctx, name, config.RootFS.DiffIDs[i])
 		if err != nil {
 			return Image{}, err
 		}
 		needsOCI = needsOCI || layer.MediaType == types.OCILayerZStd // Docker has no type for it
-		a.elsewhere.Store(layer.Digest, name)
+		f.elsewhere.Store(layer.Digest, name)
 		m.Layers = append(m.Layers, layer)
 	}
 	if needsOCI {
 		oci.Retype(&m)
 	}
-	result := madeUp(a, m.MediaType, rawjson.Encode(m))
+	result := madeUp(f, m.MediaType, rawjson.Encode(m))
 	result.LegacyID = m.Config.Digest
 	return result, nil
 }
 
 // describeLayer reads no plain layer: its digest is its diff ID, and is
 // checked when the layer is used.
-func (a *archive) describeLayer(ctx context.Context, name string, diffID v1.Hash) (v1.Descriptor, error) {
-	r := a.tar.open(name)
+func (f *archiveFile) describeLayer(ctx context.Context, name string, diffID v1.Hash) (v1.Descriptor, error) {
+	r := f.tar.open(name)
 	if r == nil {
 		return v1.Descriptor{}, fmt.Errorf("layer %q: %w in the archive", name, ErrNotFound)
 	}
-	head := make([]byte, 4)
-	_, _ = r.ReadAt(head, 0) // a shorter one is plain
 	desc := v1.Descriptor{MediaType: types.DockerUncompressedLayer, Digest: diffID, Size: r.Size()}
-	switch oci.Sniff(head) {
+	switch oci.SniffAt(r) {
 	case oci.Plain:
 		return desc, nil
 	case oci.Gzip:

@@ -11,8 +11,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
-// Overlay is a Source with some content added. A Writer sees through it, so
-// that what is still in the base can be mounted and need not be downloaded.
+// Overlay is a Wrapper that adds some content to its Base.
 type Overlay struct {
 	Base Source
 
@@ -49,13 +48,18 @@ func (o *Overlay) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, 
 	return o.Base.Blob(ctx, desc)
 }
 
-// origin returns the source that really holds digest.
-func origin(s Source, digest v1.Hash) Source {
-	for {
-		o, ok := s.(*Overlay)
-		if !ok || o.Added(digest) {
-			return s
-		}
-		s = o.Base
+// Origin implements Wrapper.
+func (o *Overlay) Origin(digest v1.Hash) Source {
+	if o.Added(digest) {
+		return nil
 	}
+	return o.Base
+}
+
+// withManifest returns image with its top manifest in memory.
+func withManifest(image Image, raw []byte) Image {
+	top := &Overlay{Base: image.Source}
+	top.AddBytes(image.Descriptor.Digest, raw)
+	image.Source = top
+	return image
 }

@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // Kind is a kind of store, named as skopeo names its transports.
@@ -72,10 +73,10 @@ func parseRef(s string) (ref Ref, err error) {
 			return ref, nil
 		}
 		return ref.withPath(s)
-	case s != prefix && (prefix == "docker-daemon" || prefix == "containers-storage"):
-		return ref, fmt.Errorf("no daemon is used; pipe the image instead:\n  %s", pipeHint(rest))
+	case s != prefix && engines[prefix] != "":
+		return ref, text.WithLines(errors.New("no daemon is used; pipe the image instead:"), pipeHint(engines[prefix], rest))
 	case prefix == "http" || prefix == "https":
-		return ref, errors.New("leave out the URL scheme; for a registry without TLS, pass --plain-http HOST")
+		return ref, ErrURLScheme
 	case oci.ArchiveExtension(s) != "" && !strings.Contains(s, ":"):
 		return ref, fmt.Errorf("write ./%s for a file, or docker://%[1]s for a repository", s)
 	}
@@ -83,8 +84,14 @@ func parseRef(s string) (ref Ref, err error) {
 	return ref.withRepository(strings.TrimPrefix(s, "docker://"))
 }
 
-func pipeHint(image string) string {
-	return "podman save " + image + " | rtk-inject add - - | podman load"
+// ErrURLScheme means that an image's name was written as a URL.
+var ErrURLScheme = errors.New("leave out the URL scheme")
+
+// engines has the program behind each of skopeo's transports that we lack.
+var engines = map[string]string{"docker-daemon": "docker", "containers-storage": "podman"}
+
+func pipeHint(engine, image string) string {
+	return fmt.Sprintf("  %s save %s | rtk-inject add - - | %[1]s load", engine, image)
 }
 
 func (r Ref) withPath(s string) (Ref, error) {
@@ -172,6 +179,11 @@ func (r Ref) String() string {
 		s += "@" + r.Digest.String()
 	}
 	return s
+}
+
+func (r Ref) host() string {
+	host, _, _ := strings.Cut(r.Location, "/")
+	return host
 }
 
 // SameStore reports whether two references name one repository, folder or file.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/net/registry"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // repository is a Store in a registry.
@@ -22,6 +23,12 @@ type repository struct {
 type manifestIn struct {
 	repository *repository
 	digest     v1.Hash
+}
+
+// remoteOrigin returns the repository that s reads digest from, or nil.
+func remoteOrigin(s Source, digest v1.Hash) *repository {
+	r, _ := Origin(s, digest).(*repository)
+	return r
 }
 
 func (r *repository) Ref() Ref { return r.ref }
@@ -40,7 +47,7 @@ func (r *repository) Resolve(ctx context.Context, name string) (Image, error) {
 		return image, nil
 	case strings.HasPrefix(subject, "localhost/") && ctx.Err() == nil:
 		// Podman gives that prefix to the images that it builds.
-		return Image{}, fmt.Errorf("look up %s: %w\nif this is a local image, pipe it instead:\n  %s", subject, err, pipeHint(subject))
+		return Image{}, text.WithLines(fmt.Errorf("look up %s: %w", subject, err), "if this is a local image, pipe it instead:", pipeHint("podman", subject))
 	case errors.Is(err, ErrNotFound):
 		return Image{}, fmt.Errorf("%s: %w in the registry; check the repository and the tag", subject, ErrNotFound)
 	}
@@ -61,7 +68,7 @@ func (r *repository) Names(ctx context.Context) ([]string, error) {
 
 func (r *repository) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) error {
 	var origin *registry.Repository
-	if other, ok := from.(*repository); ok {
+	if other := remoteOrigin(from, desc.Digest); other != nil {
 		origin = other.Repository
 	}
 	return r.Repository.PutBlob(ctx, desc, from.Blob, origin)

@@ -33,10 +33,27 @@ type Source interface {
 	Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error)
 }
 
+// Wrapper is a Source that stands before another, such as a cache or a meter.
+// A registry can mount what is behind it, and so spare a download and an upload.
+type Wrapper interface {
+	Source
+	// Origin returns the Source that digest is read from, or nil if it is the wrapper's own.
+	Origin(digest v1.Hash) Source
+}
+
+// Origin returns the Source that holds digest, behind every Wrapper.
+func Origin(s Source, digest v1.Hash) Source {
+	if w, ok := s.(Wrapper); ok && w.Origin(digest) != nil {
+		return Origin(w.Origin(digest), digest)
+	}
+	return s
+}
+
 // Store is one repository, layout or archive. It is safe for concurrent use.
 //
 // A name is a tag or a digest. In a layout or archive it may also be
-// REPOSITORY:TAG, and an image without a name goes by its digest.
+// REPOSITORY:TAG, and an image without a name goes by its digest. These show
+// the names that they had when opened or last committed.
 type Store interface {
 	Source
 	// Ref is the store's own reference, with its Kind settled.
@@ -52,7 +69,8 @@ type Store interface {
 	// Delete removes a manifest and every name of it.
 	Delete(ctx context.Context, digest v1.Hash) error
 	// Commit publishes, all at once, what Tag and Delete did to a layout or an
-	// archive. In a registry they took effect when they were called.
+	// archive. In a registry they took effect when they were called. After a
+	// failure it may be called again.
 	Commit(ctx context.Context) error
 
 	Close() error

@@ -53,10 +53,12 @@ func FuzzParseRef(f *testing.F) {
 // Whatever can be read from an archive can be written, and read again the same.
 func FuzzArchive(f *testing.F) {
 	image := kit.Image{Layers: [][]kit.File{}}.Build()
-	f.Add(kit.Tar(kit.LayoutFiles(kit.Index(nil, image).Named("a/b:c"))...))
-	f.Add(kit.Tar(
+	modern := kit.Tar(kit.LayoutFiles(kit.Index(nil, image).Named("a/b:c"))...)
+	legacy := kit.Tar(
 		kit.Text("manifest.json", `[{"Config":"c","RepoTags":["a:1"],"Layers":["l"]},{"Config":"c","Layers":["e"]}]`),
-		kit.Text("c", `{"rootfs":{"diff_ids":["`+kit.Digest(nil).String()+`"]}}`), kit.Text("e", ""), kit.Symlink("l", "e")))
+		kit.Text("c", `{"rootfs":{"diff_ids":["`+kit.Digest(nil).String()+`"]}}`), kit.Text("e", ""), kit.Symlink("l", "e"))
+	f.Add(modern)
+	f.Add(legacy)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		ctx, stdio := t.Context(), store.Ref{Location: store.Stdio}
 		open := func(in []byte, out io.Writer) (*store.Client, store.Store, error) {
@@ -64,9 +66,15 @@ func FuzzArchive(f *testing.F) {
 			s, err := client.Source(ctx, stdio)
 			return client, s, err
 		}
+		refused := func(err error) bool {
+			if err != nil && (bytes.Equal(data, modern) || bytes.Equal(data, legacy)) {
+				t.Fatalf("a good archive is refused: %v", err)
+			}
+			return err != nil
+		}
 		var written bytes.Buffer
 		client, src, err := open(data, &written)
-		if err != nil {
+		if refused(err) {
 			return
 		}
 		defer src.Close()
@@ -74,7 +82,7 @@ func FuzzArchive(f *testing.F) {
 			written.Reset()
 			dst := store.NewWriter(kit.Must(client.Destination(ctx, stdio, store.OCIArchive)))
 			image, err := src.Resolve(ctx, name)
-			if err != nil || dst.Write(ctx, image, "copy") != nil || dst.Commit(ctx) != nil {
+			if refused(err) || refused(dst.Write(ctx, image, "copy")) || refused(dst.Commit(ctx)) {
 				continue
 			}
 			_, again, err := open(written.Bytes(), io.Discard)

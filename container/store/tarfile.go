@@ -18,6 +18,8 @@ import (
 // keys of a map, so none can lead outside the archive.
 type tarFile struct {
 	file    *os.File
+	input   *os.File // the file that was opened, if any; file may be a copy of it
+	opened  fs.FileInfo
 	members map[string]member
 }
 
@@ -28,34 +30,49 @@ type member struct {
 
 // openTar reads a file in place. A stream or a compressed file goes through a
 // temporary copy, as an archive's index comes after its layers.
-func openTar(ctx context.Context, location string, stdin io.Reader) (*tarFile, error) {
+func openTar(ctx context.Context, location string, stdin io.Reader) (_ *tarFile, err error) {
+	t := &tarFile{members: map[string]member{}}
+	defer func() {
+		if err != nil {
+			_ = t.close()
+		}
+	}()
 	input := stdin
 	if location != Stdio {
-		f, err := os.Open(location)
-		if failed, ok := errors.AsType[*fs.PathError](err); ok {
-			return nil, failed.Err
+		if t.input, err = os.Open(location); err != nil {
+			return nil, damaged(err)
+		} else if t.opened, err = t.input.Stat(); err != nil {
+			return nil, damaged(err)
+		} else if t.opened.Mode().IsRegular() && oci.SniffAt(t.input) == oci.Plain {
+			t.file = t.input
+			return t, t.index(ctx)
 		}
-		head := make([]byte, 4)
-		if _, err := f.ReadAt(head, 0); err == nil && oci.Sniff(head) == oci.Plain && isRegular(f) {
-			return indexTar(ctx, f)
-		}
-		defer f.Close()
-		input = f
+		input = t.input
 	}
-	spool, err := oci.Spool()
-	if err != nil {
+	if t.file, err = oci.Spool(); err != nil {
+		return nil, err
+	} else if err := flight.Await(ctx, func() error { return decompressTo(t.file, input) }); err != nil {
 		return nil, err
 	}
-	if err := flight.Await(ctx, func() error { return decompressTo(spool, input) }); err != nil {
-		spool.Close()
-		return nil, err
-	}
-	return indexTar(ctx, spool)
+	return t, t.index(ctx)
 }
 
-func isRegular(f *os.File) bool {
-	info, err := f.Stat()
-	return err == nil && info.Mode().IsRegular()
+// isStillAt reports whether path has been neither replaced nor written since t was opened.
+func (t *tarFile) isStillAt(path string) bool {
+	now, err := os.Stat(path)
+	if t == nil || err != nil {
+		return false
+	}
+	return os.SameFile(t.opened, now) && t.opened.ModTime().Equal(now.ModTime()) && t.opened.Size() == now.Size()
+}
+
+func (t *tarFile) close() error {
+	if t == nil {
+		return nil
+	} else if t.input != t.file {
+		t.input.Close()
+	}
+	return t.file.Close()
 }
 
 // decompressTo follows the tar as it goes, so that what is no tar, or has too
@@ -115,28 +132,22 @@ func damaged(err error) error {
 	return fmt.Errorf("the archive is %w (%w); save or copy it again", ErrCorrupt, err)
 }
 
-// indexTar takes f over.
-func indexTar(ctx context.Context, f *os.File) (_ *tarFile, err error) {
-	defer func() {
-		if err != nil {
-			f.Close()
-		}
-	}()
-	t := &tarFile{file: f, members: map[string]member{}}
-	r := io.NewSectionReader(f, 0, 1<<62)
+// index finds the members.
+func (t *tarFile) index(ctx context.Context) error {
+	r := io.NewSectionReader(t.file, 0, 1<<62)
 	var end int64
 	for tr, seen := tar.NewReader(r), 0; ctx.Err() == nil; seen++ {
 		h, err := nextMember(tr, seen)
 		offset, _ := r.Seek(0, io.SeekCurrent) // a SectionReader always can
 		switch {
 		case errors.Is(err, io.EOF) && offset == 0:
-			return nil, errors.New("it is empty; did the command that writes it fail?")
+			return errors.New("it is empty; did the command that writes it fail?")
 		case errors.Is(err, io.EOF) && offset < end+512:
-			return nil, damaged(io.ErrUnexpectedEOF) // cut just between two members
+			return damaged(io.ErrUnexpectedEOF) // cut just between two members
 		case errors.Is(err, io.EOF):
-			return t, nil
+			return nil
 		case err != nil:
-			return nil, err
+			return err
 		}
 		name := path.Clean("/" + h.Name)
 		end = offset
@@ -150,11 +161,16 @@ func indexTar(ctx context.Context, f *os.File) (_ *tarFile, err error) {
 			t.members[name] = member{link: path.Clean("/" + h.Linkname)}
 		}
 	}
-	return nil, context.Cause(ctx)
+	return context.Cause(ctx)
 }
+
+func (t *tarFile) has(name string) bool { return t.open(name) != nil }
 
 // open returns a member, or nil.
 func (t *tarFile) open(name string) *io.SectionReader {
+	if t == nil {
+		return nil
+	}
 	name = path.Clean("/" + name)
 	for range 8 {
 		m, ok := t.members[name]

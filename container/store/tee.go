@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -14,15 +13,12 @@ import (
 )
 
 // Tee returns src such that reading a blob also copies it to the Writer's
-// store, out of the same download. Where there is no download to share, it
-// returns src as it is. The copies run until ctx ends, and wait waits for them.
+// store, out of the same download. Where there is no download to share,
+// nothing is copied. The copies run until ctx ends, and wait waits for them.
 // One that fails is left to Write, which tries again and reports it.
 func (w *Writer) Tee(ctx context.Context, src Source) (shared Source, wait func()) {
 	t := &tee{Source: src, ctx: ctx, writer: w}
-	from, remote := src.(*repository)
-	to := w.Ref()
-	host := func(r Ref) string { return strings.SplitN(r.Location, "/", 2)[0] }
-	if !remote || to.Kind.IsArchive() || to.Kind == Registry && host(to) == host(from.ref) {
+	if w.Ref().Kind.IsArchive() {
 		return src, func() {}
 	}
 	return t, t.copies.Wait
@@ -38,6 +34,10 @@ type tee struct {
 var errDetached = errors.New("the copy has stopped reading")
 
 func (t *tee) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
+	from, to := remoteOrigin(t.Source, desc.Digest), t.writer.Ref()
+	if from == nil || to.Kind == Registry && to.host() == from.ref.host() {
+		return t.Source.Blob(ctx, desc)
+	}
 	pr, pw := io.Pipe()
 	t.copies.Go(func() {
 		defer pw.CloseWithError(errDetached)

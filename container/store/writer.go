@@ -44,13 +44,12 @@ func (w *Writer) Write(ctx context.Context, image Image, names ...string) error 
 }
 
 func (w *Writer) write(ctx context.Context, image Image, names []string) error {
-	raw, err := w.parts(ctx, image.Source, &image.Descriptor, 0)
+	m, err := w.parts(ctx, image)
 	if err != nil {
 		return fmt.Errorf("write to %s: %w", w.Ref(), err)
 	}
-	top := &Overlay{Base: image.Source} // so that each name does not fetch it again
-	top.AddBytes(image.Descriptor.Digest, raw)
-	image.Source = top
+	image.Descriptor = stated(image.Descriptor, m)
+	image = withManifest(image, m.Raw) // so that each name does not fetch it again
 
 	g, ctx := errgroup.WithContext(ctx)
 	if w.Ref().Kind == Registry {
@@ -69,40 +68,43 @@ func (w *Writer) write(ctx context.Context, image Image, names []string) error {
 	return g.Wait()
 }
 
-// parts copies everything that a manifest refers to, and returns the manifest.
-// It corrects desc by it: a registry wants the type that the manifest itself states.
-func (w *Writer) parts(ctx context.Context, src Source, desc *v1.Descriptor, depth int) ([]byte, error) {
-	if depth > oci.MaxIndexDepth {
-		return nil, oci.ErrTooDeep
-	}
-	raw, err := src.Manifest(ctx, *desc)
-	if err != nil {
-		return nil, err
-	}
-	m, err := oci.ParseManifest(desc.MediaType, raw)
-	if err != nil {
-		return nil, err
-	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelTransfers)
-	for _, blob := range m.Blobs() {
-		if !oci.IsForeign(blob) {
-			g.Go(func() error { return w.blob(ctx, blob, origin(src, blob.Digest)) })
+// parts copies everything that image's top manifest refers to, and returns that manifest.
+func (w *Writer) parts(ctx context.Context, image Image) (*oci.Manifest, error) {
+	type step = oci.Step[*oci.Manifest]
+	copyUnder := func(ctx context.Context, at step) (*oci.Manifest, error) {
+		m, err := oci.ReadManifest(ctx, image.Source.Manifest, at.Desc)
+		if err != nil {
+			return nil, err
+		} else if _, err := at.Descend(ctx, m.Manifests, parallelTransfers); err != nil {
+			return nil, err
 		}
+		g, ctx := errgroup.WithContext(ctx)
+		g.SetLimit(parallelTransfers)
+		for _, blob := range m.Blobs() {
+			if !oci.IsForeign(blob) {
+				g.Go(func() error { return w.blob(ctx, blob, image.Source) })
+			}
+		}
+		return m, g.Wait()
 	}
-	for _, child := range m.Manifests {
-		g.Go(func() error {
-			return w.once(ctx, child.Digest, func() error {
-				raw, err := w.parts(ctx, src, &child, depth+1)
-				if err != nil {
-					return err
-				}
-				return w.PutManifest(ctx, child, raw)
-			})
+	return oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at step) (*oci.Manifest, error) {
+		if at.Depth == 0 {
+			return copyUnder(ctx, at)
+		}
+		return nil, w.once(ctx, at.Desc.Digest, func() error {
+			m, err := copyUnder(ctx, at)
+			if err != nil {
+				return err
+			}
+			return w.PutManifest(ctx, stated(at.Desc, m), m.Raw)
 		})
-	}
-	desc.MediaType, desc.Size = m.MediaType, int64(len(raw))
-	return raw, g.Wait()
+	})
+}
+
+// stated corrects desc by its manifest: a registry wants the type that the manifest itself states.
+func stated(desc v1.Descriptor, m *oci.Manifest) v1.Descriptor {
+	desc.MediaType, desc.Size = m.MediaType, int64(len(m.Raw))
+	return desc
 }
 
 func (w *Writer) blob(ctx context.Context, desc v1.Descriptor, from Source) error {
@@ -116,6 +118,9 @@ func (w *Writer) blob(ctx context.Context, desc v1.Descriptor, from Source) erro
 }
 
 func (w *Writer) once(ctx context.Context, digest v1.Hash, send func() error) error {
+	if w.Ref().Kind.IsArchive() {
+		return send() // an archive only takes a note, which Commit uses up
+	}
 	_, err := w.sent.Do(ctx, digest, func() (struct{}, error) { return struct{}{}, send() })
 	return err
 }

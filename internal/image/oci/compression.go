@@ -35,6 +35,13 @@ func Sniff(head []byte) Compression {
 	return Plain
 }
 
+// SniffAt is Sniff for a file. One that is too short, or unreadable, is Plain.
+func SniffAt(r io.ReaderAt) Compression {
+	head := make([]byte, 4)
+	n, _ := r.ReadAt(head, 0)
+	return Sniff(head[:n])
+}
+
 // Decompress reads a gzip, zstd or plain stream. Close leaves r open.
 func Decompress(r io.Reader) (io.ReadCloser, error) {
 	br := bufio.NewReaderSize(r, 64<<10)

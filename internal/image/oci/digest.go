@@ -101,6 +101,12 @@ func Reread[T any](read func() (T, error)) (v T, err error) {
 	return v, err
 }
 
+// Retry is Reread for work that has no result.
+func Retry(work func() error) error {
+	_, err := Reread(func() (struct{}, error) { return struct{}{}, work() })
+	return err
+}
+
 // ReadAll returns a small blob whole and verified.
 func ReadAll(ctx context.Context, open Opener, desc v1.Descriptor, limit int64) ([]byte, error) {
 	if desc.Size > limit {

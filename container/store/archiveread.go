@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+)
+
+// archiveFile is one version of an archive, for reading.
+type archiveFile struct {
+	client  *Client
+	ref     Ref
+	tar     *tarFile // nil if there is no archive yet
+	foreign error    // set if some other file is in its place
+	index   []byte
+	entries []entry
+	// elsewhere has the members, by digest, that are not under blobs/.
+	elsewhere sync.Map
+}
+
+func (c *Client) readArchive(ctx context.Context, ref Ref) (_ *archiveFile, err error) {
+	f := &archiveFile{client: c, ref: ref}
+	if f.tar, err = openTar(ctx, ref.Location, c.opts.Stdin); err != nil {
+		return nil, err
+	}
+	if err := f.readEntries(); err != nil {
+		return nil, errors.Join(err, f.tar.close())
+	}
+	return f, nil
+}
+
+// readEntries prefers index.json, which has the real manifests, to manifest.json.
+func (f *archiveFile) readEntries() (err error) {
+	legacy, legacyErr := f.legacyEntries()
+	if f.ref.Kind == Detect {
+		f.ref.Kind = OCIArchive
+		if len(legacy) > 0 && !f.tar.has(ociMarkFile) {
+			f.ref.Kind = DockerArchive
+		}
+	}
+	if f.index = encodeIndex(); f.tar.has(indexFile) {
+		if f.index, err = f.tar.read(indexFile, oci.MaxManifestSize); err != nil {
+			return err
+		}
+	}
+	switch f.entries, err = parseIndex(f.index, f.ref.Kind); {
+	case err != nil:
+		return err
+	case len(f.entries) == 0 && legacyErr != nil:
+		return legacyErr
+	case len(f.entries)+len(legacy) == 0:
+		return f.explainNoImage()
+	case len(f.entries) == 0:
+		f.entries = legacy
+	case len(f.entries) == 1 && len(legacy) == 1 && f.entries[0].full == "" && legacy[0].full != "":
+		f.entries[0].name, f.entries[0].full = legacy[0].name, legacy[0].full
+	}
+	return nil
+}
+
+func (f *archiveFile) explainNoImage() error {
+	switch {
+	case f.tar.has(indexFile) || f.tar.has(legacyFile):
+		return errors.New("the archive lists no image")
+	case f.tar.has("repositories"):
+		return errors.New("it is in the format of Docker before 1.10; load it and save it again")
+	}
+	return fmt.Errorf("it has neither %s nor %s, so it is not an image; `docker export` writes such a bare filesystem, so use `docker save`", indexFile, legacyFile)
+}
+
+func (f *archiveFile) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+	return oci.ReadAll(ctx, f.Blob, desc, oci.MaxManifestSize)
+}
+
+func (f *archiveFile) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
+	name := blobPath(desc.Digest)
+	if other, ok := f.elsewhere.Load(desc.Digest); ok {
+		name = other.(string)
+	}
+	r := f.tar.open(name)
+	if r == nil {
+		return nil, fmt.Errorf("blob %s: %w in %s; pull the image in full, and save it again", desc.Digest, ErrNotFound, f.ref)
+	} else if r.Size() != desc.Size {
+		return nil, wrongSize(name, r.Size(), desc)
+	}
+	return oci.Verify(ctx, desc, f.client.registries.Track("reading", desc, io.NopCloser(r))), nil
+}

@@ -1,0 +1,152 @@
+package store_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+)
+
+// These tests hold every kind of store to one contract.
+
+type holding = map[string]kit.Content
+
+func TestWhatIsWrittenIsRead(t *testing.T) {
+	everywhere(t, func(p place) {
+		arm64 := kit.Image{Platform: "linux/arm64"}.Build()
+		want := holding{
+			"image":    marked("a"),
+			"docker":   kit.Image{Docker: true}.Build(),
+			"index":    kit.Index(nil, marked("b"), arm64, kit.Attestation(arm64)),
+			"nested":   kit.Index(nil, kit.Index(nil, arm64)),
+			"artifact": kit.Artifact("application/vnd.example.config", "text/plain", "hello"),
+		}
+		w := p.open()
+		for name, c := range want {
+			p.ok(w.Write(p.Context(), imageOf(c), name))
+		}
+		p.ok(w.Commit(p.Context()))
+		p.holds(w, want)
+
+		_, err := w.Resolve(p.Context(), want["index"].Digest.String())
+		p.ok(err)
+		_, err = w.Resolve(p.Context(), "missing")
+		p.fails(err, store.ErrNotFound)
+		_, err = w.Blob(p.Context(), v1.Descriptor{Digest: kit.Digest([]byte("x")), Size: 1})
+		p.fails(err, store.ErrNotFound)
+	})
+}
+
+func TestEachCommitBuildsOnTheLast(t *testing.T) {
+	everywhere(t, func(p place) {
+		w, a, b := p.open(), marked("a"), marked("b")
+		p.publish(w, a, "a", "moves")
+		p.publish(w, b, "b", "moves")
+		p.holds(w, holding{"a": a, "b": b, "moves": b})
+
+		p.ok(w.Delete(p.Context(), b.Digest))
+		p.ok(w.Commit(p.Context()))
+		p.holds(w, holding{"a": a})
+
+		p.publish(w, b, "b")
+		p.ok(w.Write(p.Context(), kit.Must(w.Resolve(p.Context(), "a")), "alias"))
+		p.ok(w.Commit(p.Context()))
+		p.holds(w, holding{"a": a, "alias": a, "b": b})
+	})
+}
+
+func TestParallelWritersLoseNothing(t *testing.T) {
+	everywhere(t, func(p place) {
+		want, writers := holding{}, map[string]*store.Writer{}
+		for i := range 8 {
+			name := fmt.Sprint("tag", i)
+			want[name], writers[name] = marked(name), p.open()
+		}
+		var g errgroup.Group
+		for name, w := range writers {
+			g.Go(func() error {
+				return errors.Join(w.Write(p.Context(), imageOf(want[name]), name), w.Commit(p.Context()))
+			})
+		}
+		p.ok(g.Wait())
+		p.holds(p.open(), want)
+		if left := kit.Must(filepath.Glob(filepath.Dir(p.ref.Location) + "/.*")); len(left) > 0 {
+			p.Errorf("left behind: %q", left)
+		}
+	})
+}
+
+func TestABrokenImageGetsNoName(t *testing.T) {
+	everywhere(t, func(p place) {
+		w, a, broken := p.open(), marked("a"), marked("broken")
+		p.publish(w, a, "tag")
+		delete(broken.Blobs, broken.Manifest().Layers[1].Digest)
+		p.fails(errors.Join(w.Write(p.Context(), imageOf(broken), "tag"), w.Commit(p.Context())), store.ErrNotFound)
+		p.holds(w, holding{"tag": a})
+	})
+}
+
+func TestAFailedCommitCanBeRetried(t *testing.T) {
+	everywhere(t, func(p place) {
+		w, a := p.open(), marked("a")
+		p.ok(w.Write(p.Context(), imageOf(a), "a"))
+		ended, cancel := context.WithCancel(p.Context())
+		cancel()
+		if p.ref.Kind != store.Registry {
+			p.fails(w.Commit(ended), context.Canceled)
+		}
+		p.ok(w.Commit(p.Context()))
+		p.holds(w, holding{"a": a})
+	})
+}
+
+func TestACommittedSourceMayBeClosed(t *testing.T) {
+	everywhere(t, func(p place) {
+		from, a, b := inFolder(p.T, store.OCIArchive, "from.tar"), marked("a"), marked("b")
+		from.publish(from.open(), a, "a")
+		w, src := p.open(), from.open()
+		p.ok(w.Write(p.Context(), kit.Must(src.Resolve(p.Context(), "a")), "a"))
+		p.ok(w.Commit(p.Context()))
+		p.ok(src.Close())
+		p.publish(w, b, "b")
+		p.holds(w, holding{"a": a, "b": b})
+	})
+}
+
+// meter is a Wrapper that counts the blobs read through it.
+type meter struct {
+	store.Source
+	reads atomic.Int32
+}
+
+func (m *meter) Origin(v1.Hash) store.Source { return m.Source }
+
+func (m *meter) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
+	m.reads.Add(1)
+	return m.Source.Blob(ctx, desc)
+}
+
+func TestAWrapperKeepsMountsAndSeesDownloads(t *testing.T) {
+	t.Parallel()
+	server, a := kit.Serve(t, &kit.Registry{}), marked("a")
+	server.Put("base:1", a)
+	for p, reads := range map[place]int32{inRegistry(t, server, "copy"): 0, places["layout"](t): 3} {
+		image := kit.Must(inRegistry(t, server, "base").open().Resolve(t.Context(), "1"))
+		m, w := &meter{Source: image.Source}, p.open()
+		image.Source = m
+		p.ok(errors.Join(w.Write(t.Context(), image, "1"), w.Commit(t.Context())))
+		p.holds(w, holding{"1": a})
+		if m.reads.Load() != reads {
+			t.Errorf("%s: %d blobs were read, want %d", p.ref, m.reads.Load(), reads)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
+)
+
+// The files of an OCI layout, in a folder or in an archive.
+const (
+	indexFile  = "index.json"
+	markerFile = "oci-layout"
+	markerText = `{"imageLayoutVersion":"1.0.0"}`
+)
+
+func blobPath(digest v1.Hash) string { return "blobs/" + digest.Algorithm + "/" + digest.Hex }
+
+// The annotations of an entry in index.json.
+const (
+	refNameKey  = "org.opencontainers.image.ref.name"
+	fullNameKey = "io.containerd.image.name"
+	referrerKey = "io.containerd.manifest.subject"
+)
+
+// entry is a top-level image of a layout or an archive.
+type entry struct {
+	name string // what selects it: a tag, REPOSITORY:TAG, or nothing
+	full string // REPOSITORY:TAG, if known
+	desc v1.Descriptor
+	raw  json.RawMessage // desc as index.json has it, unknown members included
+	// legacy makes up the manifest for an entry that has none.
+	legacy func(context.Context) (Image, error)
+}
+
+// newEntry names an image, and keeps its repository for the tools that load it.
+func newEntry(name string, image Image) entry {
+	e := entry{name: name, desc: oci.Bare(image.Descriptor)}
+	if name == "" {
+		return e
+	}
+	if repository, _ := oci.SplitName(name); repository != "" {
+		e.full = name
+	} else if repository, _ := oci.SplitName(image.Name); repository != "" {
+		e.full = repository + ":" + name
+	}
+	e.desc.Annotations = map[string]string{refNameKey: name}
+	if e.full != "" {
+		e.desc.Annotations[fullNameKey] = canonicalName(e.full)
+	}
+	return e
+}
+
+// key tells entries apart.
+func (e entry) key() string { return cmp.Or(canonicalName(e.name), e.desc.Digest.String()) }
+
+// parseIndex reads the entries of an index.json.
+func parseIndex(data []byte, kind Kind) ([]entry, error) {
+	var index struct{ Manifests []json.RawMessage }
+	if err := json.Unmarshal(data, &index); err != nil {
+		return nil, fmt.Errorf("%s is %w: %w", indexFile, ErrCorrupt, err)
+	}
+	entries := make([]entry, len(index.Manifests))
+	for i, raw := range index.Manifests {
+		e := entry{raw: raw}
+		if err := json.Unmarshal(raw, &e.desc); err != nil {
+			return nil, fmt.Errorf("%s is %w: %w", indexFile, ErrCorrupt, err)
+		} else if e.desc.Digest == (v1.Hash{}) {
+			return nil, fmt.Errorf("%s is %w: an entry lacks its digest", indexFile, ErrCorrupt)
+		}
+		e.name, e.full = e.desc.Annotations[refNameKey], e.desc.Annotations[fullNameKey]
+		if repository, _ := oci.SplitName(e.name); e.full == "" && repository != "" {
+			e.full = e.name
+		}
+		if e.full != "" && (kind == DockerArchive || e.name == "") {
+			e.name = e.full // in `docker save a:1 b:1` both have the ref.name "1"
+		}
+		entries[i] = e
+	}
+	return entries, nil
+}
+
+// editIndex gives an index.json other entries, and keeps all else in it.
+func editIndex(data []byte, entries []entry) []byte {
+	manifests := make([]json.RawMessage, len(entries))
+	for i, e := range entries {
+		if manifests[i] = e.raw; e.raw == nil {
+			manifests[i] = rawjson.Encode(e.desc)
+		}
+	}
+	index := rawjson.Parse(data)
+	index.Set(index.Field("manifests"), manifests)
+	return rawjson.Encode(index)
+}
+
+func encodeIndex(manifests ...v1.Descriptor) []byte {
+	return rawjson.Encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: append([]v1.Descriptor{}, manifests...)})
+}

@@ -1,0 +1,46 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+)
+
+// lockPoll is how often a lock that another writer holds is tried.
+const lockPoll = 5 * time.Millisecond
+
+// writeAtomically makes the file at path appear whole, or leaves it as it was.
+func writeAtomically(path, tempDir string, write func(io.Writer) error) error {
+	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(tempDir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	if err != nil {
+		return err
+	}
+	defer f.Cleanup() //nolint:errcheck // it only removes the temporary
+	if err := write(f); err != nil {
+		return err
+	}
+	return f.CloseAtomicallyReplace()
+}
+
+// lockFile keeps other writers from a file, which need not exist. The lock is on
+// a hidden file beside it, which unlock removes.
+func lockFile(ctx context.Context, path string) (unlock func(), err error) {
+	lock := flock.New(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock"), flock.SetPermissions(0o666))
+	for {
+		if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+			return nil, fmt.Errorf("lock it: %w", err)
+		}
+		held, err := lock.Stat()
+		// The last holder may have removed the file that was opened here.
+		if named, _ := os.Stat(lock.Path()); err != nil || os.SameFile(held, named) {
+			return func() { os.Remove(lock.Path()); lock.Close() }, nil
+		}
+		lock.Close()
+	}
+}
