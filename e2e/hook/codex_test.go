@@ -3,64 +3,20 @@
 package hook_test
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
-	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/rtk-inject/rtk-inject/e2e/rig"
+	"github.com/rtk-inject/rtk-inject/e2e/rig/model"
 	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
 )
-
-// A scriptedModel speaks the Responses API. It asks for each command in turn,
-// and keeps the results that Codex sends back.
-type scriptedModel struct {
-	commands []string
-
-	mu      sync.Mutex
-	results []string
-}
-
-func (m *scriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil || !strings.HasSuffix(r.URL.Path, "/responses") {
-		http.NotFound(w, r)
-		return
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.results = nil
-	for _, output := range gjson.GetBytes(body, `input.#(type=="function_call_output")#.output`).Array() {
-		m.results = append(m.results, output.String())
-	}
-	type object = map[string]any
-	item := object{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": "done"}}}
-	if n := len(m.results); n < len(m.commands) {
-		arguments, _ := json.Marshal(object{"cmd": m.commands[n], "login": false, "yield_time_ms": 30000})
-		item = object{"type": "function_call", "call_id": fmt.Sprint("call", n), "name": "exec_command", "arguments": string(arguments)}
-	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	for _, event := range []object{
-		{"type": "response.created", "response": object{"id": "r"}},
-		{"type": "response.output_item.done", "item": item},
-		{"type": "response.completed", "response": object{"id": "r"}},
-	} {
-		data, _ := json.Marshal(event)
-		fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event["type"], data)
-	}
-}
 
 // codex has the real Codex CLI run the commands, and returns what the model saw.
 func codex(t *testing.T, home *hooktest.Home, flags []string, commands ...string) []string {
 	t.Helper()
-	model := &scriptedModel{commands: commands}
-	server := httptest.NewServer(model)
+	script := &model.Script{Commands: commands, Arguments: map[string]any{"login": false}}
+	server := httptest.NewServer(script)
 	defer server.Close()
 	home.Write(".codex/config.toml", `model = "scripted"
 model_provider = "scripted"
@@ -81,12 +37,21 @@ stream_max_retries = 0
 `)
 	program := rig.Tool(t, "npm/node_modules/@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex")
 	r := run(t, home, "", append([]string{program, "exec", "go", "--skip-git-repo-check", "--ephemeral"}, flags...)...)
-	model.mu.Lock()
-	defer model.mu.Unlock()
-	if r.Exit != 0 || len(model.results) != len(commands) {
-		t.Fatalf("the model saw %q; codex: %+v", model.results, r)
+	var texts []string
+	for _, result := range finished(t, script, r) {
+		texts = append(texts, result.Text)
 	}
-	return model.results
+	return texts
+}
+
+// finished returns the results, once the agent has gone through the whole script.
+func finished(t *testing.T, script *model.Script, agent result) []model.Result {
+	t.Helper()
+	results := script.Results()
+	if agent.Exit != 0 || len(results) != len(script.Commands) {
+		t.Fatalf("the model saw %+v; the agent: %+v", results, agent)
+	}
+	return results
 }
 
 func TestTheRealCodex(t *testing.T) {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the real Hermes Agent at $RTK_DEV_TOOLS/hermes. The real Codex CLI
 # and tirith, the scanner that Hermes would download, go to $RTK_DEV_TOOLS/npm.
+# Claude Code, Gemini CLI, Copilot CLI and OpenCode go to .../agents.
 # Open-Ready, whose approvals the publish guard reads, goes to .../openready.
 set -euo pipefail
 . scripts/tools.sh
@@ -17,3 +18,7 @@ python_env hermes hermes-agent==0.19.0
 python_env openready --ignore-requires-python open-ready==0.1.0
 packages=(@openai/codex@0.177.3 @sheeki03/tirith-linux-x64@0.4.2)
 once "${packages[*]}" npm_packages "${packages[@]}"
+agents=(@anthropic-ai/claude-code-linux-x64@2.1.358 @google/gemini-cli@0.72.0
+  @github/copilot-linux-x64@1.0.102 opencode-linux-x64@1.19.5)
+once "${agents[*]}" npm install --silent --no-audit --no-fund --ignore-scripts --omit=optional \
+  --prefix "$RTK_DEV_TOOLS/agents" "${agents[@]}"

@@ -164,7 +164,9 @@ func claudeSettings(site Site) []string {
 
 type claudeConfig struct{ hooksFile }
 
-func (claude) Config(site Site) Config {
+func (claude) Config(site Site) Config { return newClaudeConfig(site) }
+
+func newClaudeConfig(site Site) claudeConfig {
 	return claudeConfig{hooksFile{
 		site: site, agent: "claude", home: claudeHome(site), name: "settings.json",
 		before: trigger{"PreToolUse", "Bash"}, after: trigger{"PostToolUse", "Bash"},
@@ -172,15 +174,28 @@ func (claude) Config(site Site) Config {
 }
 
 func (c claudeConfig) Status() (s Status, err error) {
-	for _, file := range claudeSettings(c.site) {
-		text := c.scan(&s, file)
-		for _, key := range []string{"disableAllHooks", "allowManagedHooksOnly"} {
-			if gjson.Get(text, key).Bool() {
-				s.obstacle(key+" in "+file+" silences the hook", "remove that setting")
-			}
-		}
-	}
+	s.read(claudeSettings(c.site), c.inspect)
 	return s, nil
+}
+
+func (c claudeConfig) inspect(s *Status, file, text string) {
+	c.scan(s, file, text)
+	// The managed files come last, and may hold the hook themselves.
+	isOwn := s.Installed != "" && !strings.Contains(s.Installed, "managed-settings")
+	if gjson.Get(text, "disableAllHooks").Bool() {
+		s.obstacle("disableAllHooks in "+file+" silences the hook", "remove that setting")
+	} else if isOwn && gjson.Get(text, "allowManagedHooksOnly").Bool() {
+		s.obstacle("allowManagedHooksOnly in "+file+" silences the hook", "remove that setting")
+	}
+}
+
+func (claude) system() System {
+	c := newClaudeConfig(nowhere)
+	const managed = "/etc/claude-code/managed-settings"
+	return System{
+		File: managed + ".d/50-rtk-hook.json", Inputs: []string{managed + ".json", managed + ".d/*.json"},
+		hooks: c.hooksFile, inspect: c.inspect,
+	}
 }
 
 func (claudeConfig) Next(*Hook) []string {

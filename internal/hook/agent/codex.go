@@ -109,7 +109,9 @@ func codexDirs(site Site) []string {
 
 type codexConfig struct{ hooksFile }
 
-func (codex) Config(site Site) Config {
+func (codex) Config(site Site) Config { return newCodexConfig(site) }
+
+func newCodexConfig(site Site) codexConfig {
 	return codexConfig{hooksFile{
 		site: site, agent: "codex", home: codexHome(site), name: "hooks.json",
 		before: trigger{"PreToolUse", `^(Bash|(.*\.)?exec_command)$`},
@@ -120,15 +122,28 @@ func (codex) Config(site Site) Config {
 func (c codexConfig) Status() (s Status, err error) {
 	s.Trust = &Obstacle{"only Codex can tell whether the hook is trusted", "open /hooks in Codex"}
 	for _, dir := range codexDirs(c.site) {
-		c.scan(&s, filepath.Join(dir, "hooks.json"))
-		file := filepath.Join(dir, "config.toml")
-		data, err := readOptional(file)
-		if err != nil {
-			return s, err
-		}
-		c.scanTOML(&s, file, string(data))
+		s.read([]string{filepath.Join(dir, "hooks.json"), filepath.Join(dir, "config.toml")}, c.inspect)
+	}
+	if strings.HasPrefix(s.Installed, "in /etc/codex/") {
+		s.Trust = nil
 	}
 	return s, nil
+}
+
+func (c codexConfig) inspect(s *Status, file, text string) {
+	if filepath.Ext(file) == ".toml" {
+		c.scanTOML(s, file, text)
+	} else {
+		c.scan(s, file, text)
+	}
+}
+
+func (codex) system() System {
+	c := newCodexConfig(nowhere)
+	return System{
+		File: "/etc/codex/hooks.json", Inputs: []string{"/etc/codex/hooks.json", "/etc/codex/*.toml"},
+		hooks: c.hooksFile, inspect: c.inspect,
+	}
 }
 
 // scanTOML looks for hooks and plugins line by line. It only warns, and a TOML

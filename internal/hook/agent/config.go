@@ -80,6 +80,17 @@ func (s *Status) found(how, program string, words []string) {
 	s.Budgets = s.Budgets || slices.Contains(words, budgetsFlag)
 }
 
+// read has inspect add each of the files to the status.
+func (s *Status) read(files []string, inspect func(s *Status, file, text string)) {
+	for _, file := range files {
+		data, err := readOptional(file)
+		if err != nil {
+			s.obstacle(err.Error(), "mend that file")
+		}
+		inspect(s, file, string(data))
+	}
+}
+
 func (s *Status) obstacle(what, fix string) { s.Obstacles = append(s.Obstacles, Obstacle{what, fix}) }
 
 func (s *Status) rival(name, file, fix string) {

@@ -120,20 +120,15 @@ func removeHooks(text string, stale func(foundHook) bool) (string, error) {
 	return text, err
 }
 
-// scan adds the hooks of one file to a status, and returns the file's text.
-func (f hooksFile) scan(s *Status, file string) string {
-	data, err := readOptional(file)
-	if err != nil {
-		s.obstacle(err.Error(), "mend that file")
-	}
-	found, err := findHooks(string(data))
+// scan adds the hooks in one file's text to a status.
+func (f hooksFile) scan(s *Status, file, text string) {
+	found, err := findHooks(text)
 	if err != nil {
 		s.obstacle(file+": "+err.Error(), "mend that file")
 	}
 	for _, h := range found {
 		f.note(s, file, h.event, h.command)
 	}
-	return string(data)
 }
 
 // note adds one hook to a status, if it is ours or a rival.

@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A System is an agent's system-wide settings on Linux, which hook it for every
+// user and any HOME, with no consent step.
+type System struct {
+	// File is where the hook goes. Merge makes its content.
+	File string
+	// Inputs are the files that Conflicts reads. A name may hold a *.
+	Inputs []string
+
+	hooks   hooksFile
+	budgets bool
+	inspect func(s *Status, file, text string)
+}
+
+// nowhere is the site of settings that belong to no user.
+var nowhere = Site{Getenv: func(string) string { return "" }}
+
+// System returns the agent's system-wide settings, if it has any.
+func (a Agent) System() (System, error) {
+	owner, ok := a.Adapter.(interface{ system() System })
+	if !ok {
+		return System{}, fmt.Errorf("%s has no system-wide settings that can hold a hook", a.Title)
+	}
+	s := owner.system()
+	s.budgets = a.Budgets
+	return s, nil
+}
+
+// Merge returns File's content: base, which may be nil, with the hook at the
+// path program added. Given its own result, it returns the same bytes.
+func (s System) Merge(base []byte, program string) ([]byte, error) {
+	text, err := s.hooks.Edit(strings.TrimPrefix(string(base), "\ufeff"), &Hook{Program: program, AfterCommand: s.budgets})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.File, err)
+	}
+	return []byte(text), nil
+}
+
+// Conflicts describes what, in one of the Inputs, would silence the hook or
+// rewrite commands past it.
+func (s System) Conflicts(file string, content []byte) []string {
+	var status Status
+	s.inspect(&status, file, strings.TrimPrefix(string(content), "\ufeff"))
+	var found []string
+	for _, obstacle := range status.Obstacles {
+		found = append(found, obstacle.What)
+	}
+	return found
+}
