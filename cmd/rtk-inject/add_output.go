@@ -57,7 +57,7 @@ func (c *addCommand) print(w io.Writer, results []container.Result) (err error) 
 			err = printJSON(w, r)
 		} else {
 			c.console.note("%s %s for %s", r.Status, r.Reference, text.List(r.Platforms))
-			_, err = fmt.Fprintf(w, "%s@%s\n", r.Reference, r.Digest)
+			_, err = fmt.Fprintf(w, "%s@%s\n", text.Escape(r.Reference), r.Digest)
 		}
 		if err != nil {
 			return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,11 +9,13 @@ import (
 	"strings"
 	"sync"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // console is standard error: bars on a terminal, plain lines elsewhere. It is
@@ -25,6 +26,7 @@ type console struct {
 
 	mu   sync.Mutex
 	bars *mpb.Progress // nil while none is drawn
+	held bool          // bars has lines that wait for its next frame
 }
 
 func isTerminal(stream any) bool {
@@ -32,22 +34,22 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-// println prints above any bars. Messages quote images and registries, so it
-// disarms control characters.
-func (c *console) println(text string) {
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return '?'
-		}
-		return r
-	}, text)
+// println prints one line, whatever an image or a registry has put in it.
+func (c *console) println(line string) { c.write(text.Escape(line)) }
+
+func (c *console) fail(err error) { c.write("error: " + text.Message(err)) }
+
+// write prints escaped text above any bars.
+func (c *console) write(escaped string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.bars != nil {
-		fmt.Fprintln(c.bars, text)
-	} else {
-		fmt.Fprintln(c.out, text)
+		if _, err := fmt.Fprintln(c.bars, escaped); err == nil {
+			c.held = true
+			return
+		}
 	}
+	fmt.Fprintln(c.out, escaped)
 }
 
 func (c *console) note(format string, args ...any) {
@@ -57,8 +59,6 @@ func (c *console) note(format string, args ...any) {
 }
 
 func (c *console) warn(message string) { c.note("warning: %s", message) }
-
-func (c *console) fail(err error) { c.println("error: " + err.Error()) }
 
 func (c *console) drawsBars() bool {
 	return !c.quiet && isTerminal(c.out) && os.Getenv("TERM") != "dumb"
@@ -87,7 +87,7 @@ func (c *console) bar(label string, total int64, counter decor.Decorator) *mpb.B
 		c.bars = mpb.New(mpb.WithOutput(c.out), mpb.WithWidth(30))
 	}
 	return c.bars.AddBar(total, mpb.BarRemoveOnComplete(),
-		mpb.PrependDecorators(decor.Name(label, decor.WCSyncSpaceR)), mpb.AppendDecorators(counter))
+		mpb.PrependDecorators(decor.Name(text.Escape(label), decor.WCSyncSpaceR)), mpb.AppendDecorators(counter))
 }
 
 type barReader struct {
@@ -110,10 +110,18 @@ func (r *barReader) Close() error {
 func (c *console) flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.bars != nil {
-		c.bars.Shutdown()
-		c.bars = nil
+	if c.bars == nil {
+		return
 	}
+	if c.held {
+		// Shutdown drops what no frame has drawn. A bar ends only in a frame.
+		if last, err := c.bars.Add(0, mpb.NopStyle().Build()); err == nil {
+			last.Abort(true)
+			last.Wait()
+		}
+	}
+	c.bars.Shutdown()
+	c.bars, c.held = nil, false
 }
 
 func (c *console) Enabled(_ context.Context, level slog.Level) bool {
@@ -133,11 +141,18 @@ func (c *console) WithGroup(string) slog.Handler      { return c }
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
-// printJSON writes one object on one line.
+// printJSON writes one object on one line, with no control character in it.
 func printJSON(w io.Writer, v any) error {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	return enc.Encode(v)
+	var line strings.Builder
+	for _, r := range string(rawjson.Encode(v)) {
+		if text.IsControl(r) { // JSON allows DEL and the C1 controls as they are
+			fmt.Fprintf(&line, `\u%04x`, r)
+		} else {
+			line.WriteRune(r)
+		}
+	}
+	_, err := fmt.Fprintln(w, line.String())
+	return err
 }
 
 func printEach[T any](w io.Writer, items []T) error {

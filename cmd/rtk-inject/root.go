@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/version"
 )
 
@@ -60,6 +62,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
 	}
 	root.SetVersionTemplate("rtk-inject {{.Version}}\n")
 
+	root.SetUsageFunc(printUsage)
+
 	a.cacheMaxSize = cache.DefaultMaxSize
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.cacheDir, "cache-dir", "", "keep rtk, scans and manifests in `DIR` (default: rtk-inject in the user's cache folder)")
@@ -77,6 +81,19 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
 	return root
 }
 
+// printUsage is cobra's usage without the [=true|false] that pflag puts after
+// every switch. Spaces take its place, to keep the columns.
+func printUsage(cmd *cobra.Command) error {
+	const values = "[=true|false]"
+	var usage strings.Builder
+	out := cmd.OutOrStderr()
+	cmd.SetOut(&usage)
+	err := new(cobra.Command).UsageFunc()(cmd)
+	cmd.SetOut(out)
+	fmt.Fprint(out, strings.ReplaceAll(usage.String(), values, strings.Repeat(" ", len(values))))
+	return err
+}
+
 // requireSubcommands makes a missing or unknown subcommand wrong usage, where
 // cobra would print help and succeed.
 func requireSubcommands(cmd *cobra.Command) {
@@ -90,7 +107,7 @@ func requireSubcommands(cmd *cobra.Command) {
 	cmd.Flags().SetInterspersed(false) // the flags after a misspelt command are not its parent's
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return usagef("a command is needed\n\n%s", cmd.UsageString())
+			return text.WithLines(usagef("a command is needed"), strings.Split("\n"+cmd.UsageString(), "\n")...)
 		} else if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
 			return usagef("unknown command %q; did you mean %q?", args[0], similar[0])
 		}
