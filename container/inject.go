@@ -29,7 +29,7 @@ func (in *Injector) inject(ctx context.Context, base store.Image, scanned store.
 	if in.opts.RecordBaseName && in.baseName(base) == "" {
 		return nil, ErrNoBaseName
 	}
-	l := &loader{in: in, image: base, skip: in.settledByPlatform}
+	l := &loader{in: in, image: base, skip: in.needsNoReading}
 	root, err := l.load(ctx)
 	if err != nil {
 		return nil, err
@@ -42,6 +42,12 @@ func (in *Injector) inject(ctx context.Context, base store.Image, scanned store.
 		return r.result(root.desc, root), nil
 	}
 
+	if in.opts.Format == OCI {
+		if err := convertToOCI(root); err != nil {
+			return nil, err
+		}
+	}
+	r.warn(in.lostSettings(root)...)
 	for _, n := range root.all(roleImage) {
 		in.settledByPlatform(n)
 	}
@@ -70,6 +76,12 @@ func (in *Injector) inject(ctx context.Context, base store.Image, scanned store.
 		l.remember()
 	}
 	return result, err
+}
+
+// needsNoReading holds for an entry that is left out or passes through as it is.
+func (in *Injector) needsNoReading(n *node) bool {
+	keptIsConverted := in.opts.Unsupported == Keep && in.opts.Format == OCI
+	return in.settledByPlatform(n) && (n.role == roleUnselected || !keptIsConverted)
 }
 
 // settledByPlatform marks an image that its platform alone rules out.

@@ -72,6 +72,7 @@ func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
 		if result, err = in.inject(ctx, base, scanned, job.To.Ref().Kind); err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(base.Name, base.ID().String()), err)
 		}
+		result.warn(in.lostInTargets(ctx, found.Targets)...)
 	}
 	return job.publish(ctx, result, found.Targets)
 }

@@ -27,6 +27,7 @@ type Options struct {
 	// Platforms selects from an index; each must get rtk. Empty means all.
 	Platforms   []v1.Platform
 	Unsupported Policy
+	Format      Format
 	// NoScan reads no layer, and takes rtk's parents for plain 0755 folders.
 	NoScan bool
 	Env    []string // KEY=VALUE
@@ -45,6 +46,9 @@ type Options struct {
 func (o Options) Validate() error {
 	if !slices.Contains([]Policy{"", Drop, Keep, Fail}, o.Unsupported) {
 		return invalidf("%q is no policy for unsupported platforms; use drop, keep or fail", o.Unsupported)
+	}
+	if o.Format != "" && o.Format != OCI {
+		return invalidf("%q is no format to convert to; the only one is %s", o.Format, OCI)
 	}
 	if err := CheckVariables(o.Env); err != nil {
 		return err

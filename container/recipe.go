@@ -17,12 +17,14 @@ import (
 // laterOptions are the options that change an image and are newer than format 1.
 // Both hashes below embed them. Every field is omitted when unset, so that a
 // release that gains an option leaves older twins and stores current.
-type laterOptions struct{}
+type laterOptions struct {
+	MediaTypes Format `json:"mediaTypes,omitempty"`
+}
 
 // laterOptions is for one architecture, or for all if arch is empty. A file
 // goes in by its content, never by its path.
-func (in *Injector) laterOptions(arch string) laterOptions {
-	return laterOptions{}
+func (in *Injector) laterOptions(_ string) laterOptions {
+	return laterOptions{MediaTypes: in.opts.Format}
 }
 
 // recipe hashes all that decides a twin besides its base. For a single image

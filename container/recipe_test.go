@@ -40,6 +40,7 @@ func TestEveryOptionThatChangesAnImageChangesTheRecipe(t *testing.T) {
 	changesImage := map[string]Options{
 		"Platforms":      {Platforms: []v1.Platform{{OS: "linux", Architecture: "amd64"}}},
 		"Unsupported":    {Unsupported: Keep},
+		"Format":         {Format: OCI},
 		"NoScan":         {NoScan: true},
 		"Env":            {Env: []string{"A=1"}},
 		"Labels":         {Labels: map[string]string{"a": "1"}},

@@ -55,7 +55,7 @@ func (r *renderer) render(ctx context.Context, root *node) (*Result, error) {
 		root.desc.Digest = r.base.ID()
 	}
 	for _, n := range slices.Concat(root.all(roleImage), root.all(roleUnselected), root.all(roleAbsent), root.all(roleIndex)) {
-		r.changed[n.desc.Digest.String()] = n.unsupported == nil || r.in.opts.Unsupported != Keep
+		r.changed[n.desc.Digest.String()] = n.unsupported == nil || r.in.opts.Unsupported != Keep || n.converted
 	}
 	desc, err := r.node(ctx, root)
 	if err != nil {
@@ -92,7 +92,11 @@ func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 			return r.imageManifest(ctx, n)
 		}
 		r.warn(r.in.platformError(n, r.in.opts.Unsupported))
-		if r.in.opts.Unsupported == Keep {
+		if r.in.opts.Unsupported == Keep && n.converted {
+			desc := r.add(n.manifest.MediaType, n.raw)
+			desc.Annotations = map[string]string{baseDigestKey: n.desc.Digest.String()}
+			return &desc, nil
+		} else if r.in.opts.Unsupported == Keep {
 			return &n.desc, nil
 		}
 	case roleArtifact:
@@ -114,6 +118,7 @@ func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 
 func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, error) {
 	r.warn(n.notices...)
+	r.warn(r.in.unexpanded(n)...)
 	record := twin.Record{Version: n.binary.Version(), Binary: n.binary.Digest(), Base: n.desc.Digest, Index: r.index, Recipe: r.recipe}
 	if n.record != nil {
 		record.Base = n.record.Base
@@ -153,6 +158,9 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 		}
 		if desc != &child.desc {
 			repoint(entries[i], *desc)
+			if child.converted {
+				entries[i].Set(entries[i].Field("mediaType"), desc.MediaType)
+			}
 			// Docker's official images repeat these in the index.
 			if a := child.desc.Annotations; a[baseDigestKey]+a[baseNameKey] != "" {
 				r.annotate(entries[i], desc.Annotations[baseDigestKey])

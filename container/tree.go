@@ -30,11 +30,12 @@ const (
 
 // node is a manifest, with what is learnt and decided about it on the way.
 type node struct {
-	desc     v1.Descriptor
-	role     role
-	raw      []byte
-	manifest *oci.Manifest
-	children []*node
+	desc      v1.Descriptor
+	role      role
+	raw       []byte
+	manifest  *oci.Manifest
+	children  []*node
+	converted bool // raw and manifest have been given OCI types
 
 	platform  v1.Platform
 	rawConfig []byte

@@ -15,14 +15,15 @@ const sourceName = "SRC"
 
 // imageFlags decide what a twin holds.
 type imageFlags struct {
-	platforms, env, labels []string
-	unsupported, baseName  string
-	noScan                 bool
+	platforms, env, labels        []string
+	unsupported, baseName, format string
+	noScan                        bool
 }
 
 func (f *imageFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.platforms, "platform", nil, "keep only `OS/ARCH[/VARIANT]`, which must get rtk; repeatable")
 	flags.StringVar(&f.unsupported, "unsupported", string(container.Drop), "`POLICY` for a platform that no rtk runs on: drop, keep or fail")
+	flags.StringVar(&f.format, "format", "", "convert Docker's media types to `FORMAT`, which is oci; layers keep their bytes")
 	flags.BoolVar(&f.noScan, "no-scan", false, "read no layer, and assume that /usr/local/bin and its parents are plain 0755 folders")
 	flags.StringArrayVar(&f.env, "env", nil, "also set the variable `KEY=VALUE` in the image; repeatable")
 	flags.StringArrayVar(&f.labels, "label", nil, "also set the label `KEY=VALUE`; repeatable")
@@ -33,7 +34,7 @@ func (f *imageFlags) register(flags *pflag.FlagSet) {
 func (f *imageFlags) options(a *app) (opts container.Options, err error) {
 	opts = container.Options{
 		Unsupported: container.Policy(f.unsupported), NoScan: f.noScan, Env: f.env,
-		RecordBaseName: f.baseName != "", CacheDir: a.cacheDir,
+		Format: container.Format(f.format), RecordBaseName: f.baseName != "", CacheDir: a.cacheDir,
 	}
 	if f.baseName != sourceName {
 		opts.BaseName = f.baseName

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/rtk-inject/rtk-inject/container"
+import (
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/container"
+)
 
 var imageHints = []hint{
 	ifIs(container.ErrDigestInDestination, "to insist on one, pass --expect-digest"),
@@ -9,6 +13,13 @@ var imageHints = []hint{
 	ifIs(container.ErrNoBaseName, "give one with --base-name=NAME"),
 	ifIs(container.ErrNotScanned, "leave out --no-scan"),
 	ifIs(container.ErrVersionInTag, "if the image has another, pass --rtk-version"),
+	ifAs(func(*container.LostSettingsError) string { return "pass --env and --label again to keep them" }),
+	ifAs(func(e *container.ExpansionError) string {
+		if e.Expanded == "" {
+			return "write the value out in --env"
+		}
+		return "for the base's value, write --env '" + strings.ReplaceAll(e.Expanded, "'", `'\''`) + "'"
+	}),
 	ifAs(func(e *container.PlatformError) string {
 		if e.StaticVersion == "" {
 			return ""

@@ -26,6 +26,9 @@ type Record struct {
 	replaced Replaced
 }
 
+// Replaced returns the base's values that the twin overrides.
+func (r *Record) Replaced() Replaced { return r.replaced }
+
 // Read returns nil unless the image is our own output. An image built FROM a
 // twin has the labels too, but not our layer and history entry on top.
 func Read(c *oci.Config) (*Record, error) {
@@ -72,7 +75,7 @@ func Write(labels *rawjson.Object, r Record, replaced Replaced, layer v1.Hash) {
 func Undo(config *rawjson.Object, r *Record) {
 	restore(config, r.replaced.Fields)
 	rawjson.Edit(config, "config", func(c *rawjson.Object) {
-		rawjson.Edit(c, "Env", func(env *[]string) { *env = r.replaced.baseEnv(*env) })
+		rawjson.Edit(c, "Env", func(env *[]string) { *env = r.replaced.BaseEnv(*env) })
 		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) { restore(labels, r.replaced.Labels) })
 	})
 	rawjson.Edit(config, "rootfs", func(rootfs *rawjson.Object) { rawjson.Edit(rootfs, "diff_ids", dropLast) })

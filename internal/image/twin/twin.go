@@ -43,8 +43,8 @@ type Replaced struct {
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 }
 
-// baseEnv returns the base's environment, given the twin's.
-func (r Replaced) baseEnv(env []string) []string {
+// BaseEnv returns the base's environment, given the twin's.
+func (r Replaced) BaseEnv(env []string) []string {
 	var restored []string
 	seen := map[string]int{}
 	for _, entry := range env {

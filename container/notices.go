@@ -1,0 +1,120 @@
+package container
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/box"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+)
+
+// ExpansionError is the notice that a variable of Options.Env refers to another.
+type ExpansionError struct {
+	Variable string // KEY=VALUE, as given
+	// Expanded is Variable with the base's values, or empty if the base lacks one.
+	Expanded string
+}
+
+func (e *ExpansionError) Error() string {
+	return e.Variable + " is stored as it is: nothing in an image's variables is expanded"
+}
+
+var variableReference = regexp.MustCompile(`\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
+
+// unexpanded warns of each variable that its author may expect to be expanded.
+func (in *Injector) unexpanded(n *node) (notices []error) {
+	env := append([]string{box.DefaultPath}, n.baseEnv()...)
+	for _, variable := range in.opts.Env {
+		if !variableReference.MatchString(variable) {
+			env = append(env, variable)
+			continue
+		}
+		known := true
+		expanded := variableReference.ReplaceAllStringFunc(variable, func(reference string) string {
+			values := valuesOf(env, strings.Trim(reference, "${}"))
+			if len(values) == 0 {
+				known = false
+				return ""
+			}
+			return values[len(values)-1]
+		})
+		notice := &ExpansionError{Variable: variable}
+		if known {
+			notice.Expanded = expanded
+		}
+		notices = append(notices, notice)
+	}
+	return notices
+}
+
+// baseEnv leaves out what we set, if the image is a twin.
+func (n *node) baseEnv() []string {
+	if n.record == nil {
+		return n.config.Config.Env
+	}
+	return n.record.Replaced().BaseEnv(n.config.Config.Env)
+}
+
+// LostSettingsError is the notice that a twin takes the place of one that was
+// made with variables or labels which the Options no longer have.
+type LostSettingsError struct {
+	Env, Labels []string // their keys
+}
+
+func (e *LostSettingsError) Error() string {
+	var lost []string
+	for _, key := range e.Env {
+		lost = append(lost, "the variable "+key)
+	}
+	for _, key := range e.Labels {
+		lost = append(lost, "the label "+key)
+	}
+	return fmt.Sprintf("the earlier twin was made with %s, and this one is not", text.List(lost))
+}
+
+// lostSettings compares the options with those of the twins under root.
+func (in *Injector) lostSettings(root *node) (notices []error) {
+	for _, n := range root.all(roleImage) {
+		if n.record == nil {
+			continue
+		}
+		var lost LostSettingsError
+		replaced, plain := n.record.Replaced(), patchEnv(n.baseEnv(), nil, map[string][]string{})
+		for _, key := range slices.Sorted(maps.Keys(replaced.Env)) {
+			wasAskedFor := !slices.Equal(valuesOf(n.config.Config.Env, key), valuesOf(plain, key))
+			if wasAskedFor && len(valuesOf(in.opts.Env, key)) == 0 {
+				lost.Env = append(lost.Env, key)
+			}
+		}
+		for _, key := range slices.Sorted(maps.Keys(replaced.Labels)) {
+			if _, kept := in.opts.Labels[key]; !kept {
+				lost.Labels = append(lost.Labels, key)
+			}
+		}
+		if len(lost.Env)+len(lost.Labels) > 0 {
+			notices = append(notices, &lost)
+		}
+	}
+	return notices
+}
+
+// lostInTargets is lostSettings for the twins that the targets are about to leave.
+func (in *Injector) lostInTargets(ctx context.Context, targets []Target) (notices []error) {
+	seen := map[v1.Hash]bool{}
+	for _, target := range targets {
+		if target.Before == nil || seen[target.Digest()] {
+			continue
+		}
+		seen[target.Digest()] = true
+		if root, err := (&loader{in: in, image: *target.Before}).load(ctx); err == nil {
+			notices = append(notices, in.lostSettings(root)...)
+		}
+	}
+	return notices
+}
