@@ -26,8 +26,9 @@ func (in *Injector) Inspect(ctx context.Context, twin store.Image) ([]Record, er
 }
 
 // current returns twin as a Result if its labels say that it was made from
-// base by our recipe, and nil otherwise. Of the base it needs only the digest.
-func (in *Injector) current(ctx context.Context, base, twin store.Image) *Result {
+// base by our recipe, and nil otherwise. Of the base it needs only the digest;
+// unless frugal, it may also fetch an index, to name the platforms left out.
+func (in *Injector) current(ctx context.Context, base, twin store.Image, frugal bool) *Result {
 	if twin.Descriptor.Digest == base.Descriptor.Digest {
 		return nil // Inject knows its own output, and the base may be none
 	}
@@ -49,7 +50,12 @@ func (in *Injector) current(ctx context.Context, base, twin store.Image) *Result
 	}
 	l.remember()
 	twin.Name = cmp.Or(base.Name, twin.Name)
-	return &Result{Image: twin, Base: base, Platforms: platformsOf(patched)}
+	result := &Result{Image: twin, Base: base, Platforms: platformsOf(patched)}
+	if frugal && base.Kind == store.Registry {
+		base.Source = unasked{base.Source}
+	}
+	result.warn(in.lacking(ctx, base, patched)...)
+	return result
 }
 
 // hasRecipe reports whether root is our own output, by the recipe for base.

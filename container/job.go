@@ -13,6 +13,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 )
 
+// ErrDamaged means that a twin which seemed current cannot be read in full.
+// Job.Force sends what it lacks.
+var ErrDamaged = errors.New("the twin that the destination has cannot be read in full")
+
 // Job is one base, and where its twin is to go.
 type Job struct {
 	// Base finds the base. It runs beside the look-up of Names.
@@ -24,6 +28,12 @@ type Job struct {
 	Targets []Target
 	// DryRun writes nothing.
 	DryRun bool
+	// Force makes the twin even if a name seems to have it, and sends whatever
+	// part the destination lacks. It does not overrule the checks below.
+	Force bool
+	// Frugal has a current twin cost the base's registry no download. Its Result
+	// then names the platforms that it lacks only if the base's index is cached.
+	Frugal bool
 	// KeepGoing puts the failure of one name in its Target, and writes the others.
 	KeepGoing bool
 	// Parallel is how many names are looked up or written at once: 16 if zero.
@@ -67,13 +77,18 @@ func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
 	}
 	defer func() { cancel(); wait() }()
 
-	result := in.currentTarget(ctx, job, base, found.Targets)
-	if result == nil {
-		if result, err = in.inject(ctx, base, scanned, job.To.Ref().Kind); err != nil {
-			return nil, fmt.Errorf("%s: %w", cmp.Or(base.Name, base.ID().String()), err)
+	if current := in.currentTarget(ctx, job, base, found.Targets); current != nil {
+		result, err := job.publish(ctx, current, found.Targets)
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrCorrupt) {
+			err = fmt.Errorf("%w: %w", ErrDamaged, err)
 		}
-		result.warn(in.lostInTargets(ctx, found.Targets)...)
+		return result, err
 	}
+	result, err := in.inject(ctx, base, scanned, job.To.Ref().Kind)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", cmp.Or(base.Name, base.ID().String()), err)
+	}
+	result.warn(in.lostInTargets(ctx, found.Targets)...)
 	return job.publish(ctx, result, found.Targets)
 }
 
@@ -125,13 +140,16 @@ func (job Job) group() *errgroup.Group {
 
 // currentTarget returns the twin of base if one of the targets has it already.
 func (in *Injector) currentTarget(ctx context.Context, job Job, base store.Image, targets []Target) *Result {
+	if job.Force {
+		return nil
+	}
 	tried := map[v1.Hash]bool{}
 	for _, target := range targets {
 		if target.Before == nil || tried[target.Digest()] || !job.expects(target.Digest()) {
 			continue
 		}
 		tried[target.Digest()] = true
-		if result := in.current(ctx, base, *target.Before); result != nil {
+		if result := in.current(ctx, base, *target.Before, job.Frugal); result != nil {
 			return result
 		}
 	}

@@ -61,6 +61,9 @@ func (job Job) publish(ctx context.Context, result *Result, targets []Target) (*
 	if err == nil && job.Check != nil {
 		err = job.Check(ctx, result)
 	}
+	if err == nil && job.Force && len(stale) == 0 {
+		err = job.mend(ctx, result)
+	}
 	if err != nil {
 		return nil, err
 	} else if len(stale) == 0 {
@@ -102,12 +105,25 @@ func (job Job) compare(result *Result) (stale []*Target, err error) {
 		default:
 			t.Status = Updated
 		}
-		if result.Status != Updated {
+		// The first name speaks for the result, unless it stays as it is.
+		if result.Status == Unchanged || t.Status == Updated && result.Targets[0].Status == Unchanged {
 			result.Status = t.Status
 		}
 		stale = append(stale, t)
 	}
 	return stale, nil
+}
+
+// mend sends the parts of an image that a name has already.
+func (job Job) mend(ctx context.Context, result *Result) error {
+	i := slices.IndexFunc(result.Targets, func(t Target) bool { return t.Status == Unchanged })
+	switch {
+	case i < 0 || job.DryRun:
+		return nil
+	case job.To.Ref().Kind == store.Registry:
+		return job.To.Write(ctx, result.Image) // an immutable tag takes no second write
+	}
+	return job.To.Write(ctx, result.Image, result.Targets[i].Name)
 }
 
 func (job Job) write(ctx context.Context, image store.Image, targets []*Target) error {

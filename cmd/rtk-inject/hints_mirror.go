@@ -1,8 +1,12 @@
 package main
 
-import "github.com/rtk-inject/rtk-inject/internal/mirror"
+import (
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/internal/mirror"
+)
 
 var mirrorHints = []hint{
+	ifIs(container.ErrDamaged, "--force sends what it lacks"),
 	ifIs(mirror.ErrOneImage, "select its tags with --include"),
 	ifIs(mirror.ErrPruneShard, "--prune cannot go with --shard; prune in a run of its own"),
 	ifIs(mirror.ErrNoBase, "check the source, or pass --copy-twins if it holds only twins"),

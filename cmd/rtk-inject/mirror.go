@@ -19,11 +19,11 @@ type mirrorCommand struct {
 	rtk     rtkFlags
 	network networkFlags
 
-	config       string
-	jobs         int
-	shard        mirror.Shard
-	dryRun, json bool
-	neverPrune   bool // --prune=false, which no config overrides
+	config              string
+	jobs                int
+	shard               mirror.Shard
+	dryRun, force, json bool
+	neverPrune          bool // --prune=false, which no config overrides
 }
 
 func newMirror(a *app) *cobra.Command {
@@ -67,6 +67,7 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 	flags.IntVarP(&c.jobs, "jobs", "j", defaultJobs, "work on `N` tags at a time")
 	flags.Var(&c.shard, "shard", "do only part `I/N` of the work, with I from 0")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan with its exact digests, and write nothing")
+	flags.BoolVar(&c.force, "force", false, "send whatever the destination lacks, even if its labels say current")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each tag, in place of the table")
 	c.rtk.register(flags)
 	c.network.register(flags)
@@ -93,7 +94,7 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	}
 	report := newMirrorReport(c, rules)
 	err = mirror.Run(ctx, rules, mirror.Options{
-		Client: client, RTK: rtk, Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun,
+		Client: client, RTK: rtk, Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun, Force: c.force,
 		Selected: report.selected, Report: report.add, Verified: c.noteVerified,
 	})
 	return cmp.Or(err, report.finish())

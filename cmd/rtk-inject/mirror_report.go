@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,10 +19,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-const (
-	progressEvery = 10 * time.Second // where there is no bar
-	maxWarnings   = 100
-)
+const progressEvery = 10 * time.Second // where there is no bar
 
 // mirrorReport shows the progress of a run, and its result.
 type mirrorReport struct {
@@ -29,7 +27,9 @@ type mirrorReport struct {
 	rules  []mirror.Rule
 	counts []map[mirror.Status]int // for each rule
 	rows   []mirrorRow
-	warned map[string]bool
+	warned map[string][]string // each warning, to the further tags that drew it
+	// attachments counts, for each rule, the signatures that share one row.
+	attachments []int
 
 	failures, refusals int
 	writeErr           error
@@ -63,7 +63,8 @@ type mirrorResult struct {
 var plans = map[mirror.Status]string{mirror.Created: "would create", mirror.Updated: "would update", mirror.Pruned: "would prune"}
 
 func newMirrorReport(c *mirrorCommand, rules []mirror.Rule) *mirrorReport {
-	r := &mirrorReport{mirrorCommand: c, rules: rules, warned: map[string]bool{}, lastShown: time.Now()}
+	r := &mirrorReport{mirrorCommand: c, rules: rules, warned: map[string][]string{}, lastShown: time.Now()}
+	r.attachments = make([]int, len(rules))
 	for range rules {
 		r.counts = append(r.counts, map[mirror.Status]int{})
 	}
@@ -110,6 +111,8 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 
 	if r.json {
 		r.printJSON(o, reason)
+	} else if errors.Is(o.Reason, mirror.ErrAttachment) && !r.console.verbose {
+		r.attachments[o.Rule]++
 	} else if o.Status != mirror.Unchanged || r.console.verbose {
 		cause, _, _ := strings.Cut(reason, "\n")
 		r.rows = append(r.rows, mirrorRow{o.Rule, o.Status, subject.String(), cmp.Or(cause, digestText(o.Digest))})
@@ -117,10 +120,12 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 }
 
 func (r *mirrorReport) showProgress(o mirror.Outcome) {
-	// Most tags of a repository draw the same warnings.
-	for _, warning := range o.Warnings {
-		if !r.warned[warning] && len(r.warned) < maxWarnings {
-			r.warned[warning] = true
+	// Most tags of a repository draw the same warnings, so finish sums up the repeats.
+	for _, warning := range warnings(o.Notices) {
+		if others, repeated := r.warned[warning]; repeated {
+			r.warned[warning] = append(others, o.Source.String())
+		} else {
+			r.warned[warning] = nil
 			r.console.warn(fmt.Sprintf("%s: %s", o.Source, warning))
 		}
 	}
@@ -145,7 +150,7 @@ func digestText(digest v1.Hash) string {
 func (r *mirrorReport) printJSON(o mirror.Outcome, reason string) {
 	result := mirrorResult{
 		Reference: o.Target.String(), Digest: digestText(o.Digest), Status: o.Status, Kind: o.Kind, Source: o.Source.String(),
-		BaseDigest: digestText(o.BaseDigest), Platforms: platformNames(o.Platforms), Reason: reason, Warnings: o.Warnings,
+		BaseDigest: digestText(o.BaseDigest), Platforms: platformNames(o.Platforms), Reason: reason, Warnings: warnings(o.Notices),
 	}
 	if r.dryRun && plans[o.Status] != "" {
 		result.Status, result.Plan = container.Planned, o.Status
@@ -166,6 +171,12 @@ func (r *mirrorReport) finish() error {
 		r.bar.Wait()
 	}
 	r.console.flush()
+	for _, warning := range slices.Sorted(maps.Keys(r.warned)) {
+		if tags := r.warned[warning]; len(tags) > 0 {
+			slices.SortFunc(tags, mirror.CompareTags)
+			r.console.warn(fmt.Sprintf("likewise %s: %s", text.List(tags), warning))
+		}
+	}
 	if !r.json {
 		r.writeErr = cmp.Or(r.printRows(r.stdout), r.printCounts(r.stdout))
 	}
@@ -182,13 +193,19 @@ func (r *mirrorReport) finish() error {
 }
 
 func (r *mirrorReport) printRows(w io.Writer) error {
+	for rule, n := range r.attachments {
+		if n > 0 {
+			detail := fmt.Sprintf("signatures and other attachments: %d (-v lists them)", n)
+			r.rows = append(r.rows, mirrorRow{rule, mirror.Skipped, r.rules[rule].Source.String(), detail})
+		}
+	}
 	if len(r.rows) == 0 {
 		return nil
 	}
 	slices.SortFunc(r.rows, func(a, b mirrorRow) int {
 		return cmp.Or(cmp.Compare(a.rule, b.rule), strings.Compare(string(a.status), string(b.status)), mirror.CompareTags(a.subject, b.subject))
 	})
-	// In blocks of one status, so that a signature's long tag widens no other.
+	// In blocks of one status, so that a long tag widens no other.
 	table := newTable(w)
 	for i, row := range r.rows {
 		if i > 0 && row.status != r.rows[i-1].status {

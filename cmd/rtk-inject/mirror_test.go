@@ -132,7 +132,7 @@ func TestMirrorSkipsWhatCannotBePatched(t *testing.T) {
 	r.src.Put("app:blocked", kit.Image{Layers: [][]kit.File{{kit.Text("usr", "a file")}}}.Build())
 	r.add(r.src.Ref("app:good"), "--tag", "latest-rtk").ok()
 
-	r.mirror().ok().counts("2 0 0 8 0").
+	r.mirror("-v").ok().counts("2 0 0 8 0").
 		row("skipped", signature, "signature").row("skipped", long, "too long").
 		row("skipped", "old-rtk0.1.0", "already a twin").row("skipped", "latest-rtk", "already a twin").
 		row("skipped", "chart", "helm").row("skipped", "windows", "only to Linux").row("skipped", "blocked", "not a folder")

@@ -4,7 +4,10 @@ import (
 	"context"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
@@ -21,6 +24,7 @@ type destination struct {
 	sources []*source
 	store   store.Store
 	writer  *store.Writer
+	present flight.Group[v1.Hash, struct{}] // the blobs that checkParts has found
 }
 
 func (d *destination) open(ctx context.Context, s *source) (err error) {

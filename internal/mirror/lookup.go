@@ -32,7 +32,9 @@ func (t *transfer) outcome() Outcome {
 
 // job has what all of a source's jobs share.
 func (d *destination) job(s *source) container.Job {
-	return container.Job{To: d.writer, DryRun: d.DryRun, NoClobber: s.NoClobber, KeepGoing: true}
+	return container.Job{
+		To: d.writer, DryRun: d.DryRun, Force: d.Force, NoClobber: s.NoClobber, KeepGoing: true, Frugal: true,
+	}
 }
 
 // lookUp asks both sides at once where a task's tags point, by HEAD alone. It

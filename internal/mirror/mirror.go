@@ -52,6 +52,7 @@ type Options struct {
 	Jobs   int
 	Shard  Shard
 	DryRun bool
+	Force  bool // as in a container.Job
 
 	// Selected is told how many more outcomes of the kind Twin will come, and
 	// Report gets every outcome. No two calls overlap.
@@ -95,7 +96,7 @@ type Outcome struct {
 	Digest         v1.Hash
 	BaseDigest     v1.Hash
 	Platforms      []v1.Platform
-	Warnings       []string
+	Notices        []error
 	Reason         error // why it was skipped, or failed
 }
 

@@ -60,15 +60,7 @@ func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.
 	job, release := d.jobFor(aliases)
 	defer release()
 	if first.Verify {
-		job.Check = func(ctx context.Context, twin *container.Result) error {
-			if twin.Status == container.Unchanged {
-				return nil // or each run would read the base again
-			} else if err := first.injector.Verify(ctx, twin); err != nil {
-				return err
-			}
-			d.Verified(twin)
-			return nil
-		}
+		job.Check = func(ctx context.Context, twin *container.Result) error { return d.verify(ctx, first.source, twin) }
 	}
 	return first.injector.Add(ctx, job)
 }
@@ -100,9 +92,7 @@ func (d *destination) settle(ctx context.Context, aliases []*transfer, result *c
 			continue
 		}
 		o.Status, o.Digest, o.Platforms = result.Targets[i].Status, result.Image.Descriptor.Digest, result.Platforms
-		if o.Status != Unchanged {
-			o.Warnings = result.Warnings
-		}
+		o.Notices = result.Notices
 		t.made = o.Digest
 		d.report(o)
 		ok = true

@@ -14,13 +14,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
 
+// ErrAttachment is why the tag of a signature is skipped.
+var ErrAttachment = errors.New("a signature or other attachment, which does not describe a twin")
+
 // ErrTwinNotCopied is why a twin of the source is skipped, where Rule.CopyTwins would copy it.
 var ErrTwinNotCopied = fmt.Errorf("%w", errOwnTag)
 
 var (
-	errSignature = errors.New("a signature or other attachment, which does not describe a twin")
-	errOwnTag    = errors.New("already a twin")
-	errNoTag     = errors.New("it has no tag to name a twin after")
+	errOwnTag = errors.New("already a twin")
+	errNoTag  = errors.New("it has no tag to name a twin after")
 )
 
 // task is one selected tag.
@@ -111,7 +113,7 @@ func (s *source) choose(version string) (tags []string, refused []refusal) {
 			}
 		case !s.Filter.matches(tag):
 		case oci.IsAttachmentTag(tag):
-			refused = append(refused, refusal{name, Skipped, errSignature})
+			refused = append(refused, refusal{name, Skipped, ErrAttachment})
 		case isTwin && !s.inPlace && !s.CopyTwins:
 			refused = append(refused, refusal{name, Skipped, ErrTwinNotCopied})
 		case isTwin:

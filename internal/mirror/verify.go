@@ -1,0 +1,49 @@
+package mirror
+
+import (
+	"context"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+)
+
+// verify checks a twin that is to be written. Of a current one it checks only
+// that every part is there, or each run would read the base again.
+func (d *destination) verify(ctx context.Context, s *source, twin *container.Result) error {
+	if twin.Status == container.Unchanged && !d.Force {
+		return d.checkParts(ctx, twin.Image)
+	}
+	if err := s.injector.Verify(ctx, twin); err != nil {
+		return err
+	}
+	d.Verified(twin)
+	return nil
+}
+
+// checkParts opens each blob of an image in the destination, and reads none.
+func (d *destination) checkParts(ctx context.Context, image store.Image) error {
+	_, err := oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at oci.Step[any]) (any, error) {
+		m, err := oci.ReadManifest(ctx, d.store.Manifest, at.Desc)
+		if err != nil {
+			return nil, err
+		}
+		for _, blob := range m.Blobs() {
+			if oci.IsForeign(blob) {
+				continue
+			}
+			_, err := d.present.Do(ctx, blob.Digest, func() (struct{}, error) {
+				content, err := d.store.Blob(ctx, blob)
+				if err == nil {
+					content.Close()
+				}
+				return struct{}{}, err
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+		return at.Descend(ctx, m.Manifests, 1)
+	})
+	return err
+}
