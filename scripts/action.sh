@@ -71,18 +71,20 @@ fi
 results=$("$binary" "${command[@]}" </dev/null) || fail $? "rtk-inject add did not finish; the step's log has the cause."
 jq --exit-status .digest <<<"$results" >/dev/null 2>&1 || fail 2 "rtk-inject add printed no result; check the input args."
 
+# Names, platforms and warnings quote the image, so every string is made one
+# line of text before it goes anywhere.
+results=$(jq --compact-output '(.. | strings) |= gsub("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]"; "?")' <<<"$results")
+
 # An archive may hold several images. The outputs are the first one's.
 jq --slurp --raw-output '.[0] | "reference=\(.reference)", "digest=\(.digest)", "status=\(.status)"' <<<"$results" >>"$GITHUB_OUTPUT"
 
-# Warnings and platforms quote the image, so each is escaped for where it goes.
 jq --raw-output '
-  (.warnings[]? | "::warning title=rtk-inject::" + (gsub("%"; "%25") | gsub("\r"; "%0D") | gsub("\n"; "%0A"))),
+  (.warnings[]? | "::warning title=rtk-inject::" + gsub("%"; "%25")),
   "\(.status) \(.reference)@\(.digest)"' <<<"$results"
 jq --slurp --raw-output '
-  def text: gsub("\\s+"; " ") | @html;
-  def code: "<code>\(text)</code>";
+  def code: "<code>\(@html)</code>";
   "### rtk-inject\n\n<table>\n<tr><th>Image</th><th>Digest</th><th>Status</th><th>Platforms</th></tr>",
-  (.[] | "<tr><td>\(.reference | code)</td><td>\(.digest | code)</td><td>\(.status)</td><td>\(.platforms | join(", ") | text)</td></tr>"),
+  (.[] | "<tr><td>\(.reference | code)</td><td>\(.digest | code)</td><td>\(.status)</td><td>\(.platforms | join(", ") | @html)</td></tr>"),
   "</table>",
-  (.[].warnings[]? | "<p>Warning: \(text)</p>"),
+  (.[].warnings[]? | "<p>Warning: \(@html)</p>"),
   ""' <<<"$results" >>"$GITHUB_STEP_SUMMARY"

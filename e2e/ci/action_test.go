@@ -88,6 +88,24 @@ func TestActionReportsWarnings(t *testing.T) {
 	}
 }
 
+func TestActionKeepsTextFromImagesAsText(t *testing.T) {
+	sh := rig.NewShell(t)
+	const forgery = "\nforged=1\r\n::notice::x\x1b[2J\u009b"
+	odd := kit.Image{Platform: "linux/odd\nforged=1\x1b"}.Build()
+	kit.WriteLayout(sh.Path("names"), kit.Index(nil, kit.Image{}.Build(), odd).Named("a"+forgery+":1"))
+	link := kit.Image{Layers: [][]kit.File{{kit.Symlink("usr", "x"+forgery), kit.Text("x"+forgery, "")}}}
+	kit.WriteLayout(sh.Path("link"), link.Build().Named("1"))
+
+	for source, code := range map[string]int{"oci:names": 0, "oci:link": 1} {
+		got := runAction(sh, inputs{"binary": "rtk-inject", "source": source, "destination": "oci:out"})
+		all := got.Stdout + got.Stderr + got.Summary + got.Outputs["reference"]
+		if got.Code != code || got.Outputs["forged"] != "" || !strings.Contains(all, "forged") ||
+			strings.Contains(all, "\nforged") || strings.Contains(all, "\n::notice") || strings.ContainsAny(all, "\r\x1b\u009b") {
+			t.Errorf("%s: %+v", source, got)
+		}
+	}
+}
+
 func TestActionRefusesBadInputs(t *testing.T) {
 	sh := rig.NewShell(t)
 	kit.WriteLayout(sh.Path("images"), kit.Image{}.Build().Named("1"))
