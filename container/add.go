@@ -32,9 +32,9 @@ type AddOptions struct {
 	Verify bool
 
 	// These are as in a [Job].
-	DryRun, NoClobber bool
-	ExpectDigest      v1.Hash
-	Check             func(context.Context, *Result) error
+	DryRun, NoClobber, Force bool
+	ExpectDigest             v1.Hash
+	Check                    func(context.Context, *Result) error
 }
 
 // Add writes the twin of the image src to dst, as `rtk-inject add` does.
@@ -122,7 +122,7 @@ func (o *AddOptions) jobs(ctx context.Context, names naming, to *store.Writer) (
 	for _, twin := range twins {
 		job := Job{
 			Base: twin.base.Resolve, To: to, Names: twin.names,
-			DryRun: o.DryRun, NoClobber: o.NoClobber, ExpectDigest: o.ExpectDigest,
+			DryRun: o.DryRun, NoClobber: o.NoClobber, Force: o.Force, ExpectDigest: o.ExpectDigest,
 		}
 		// A docker-archive knows only REPOSITORY:TAG, so a bare tag takes the base's repository.
 		if to.Ref().Kind == store.DockerArchive {

@@ -71,6 +71,7 @@ beside it. A DST without a tag gets that tag too.`,
 	flags.BoolVar(&c.opts.DryRun, "dry-run", false, "print the exact digest, and write nothing")
 	flags.StringVar(&c.expectDigest, "expect-digest", "", "write only if the result has this `DIGEST`")
 	flags.BoolVar(&c.opts.NoClobber, "no-clobber", false, "refuse to move a tag that names another image")
+	flags.BoolVar(&c.opts.Force, "force", false, "send whatever the destination lacks, even if its labels say current")
 	flags.BoolVar(&c.opts.Verify, "verify", false, "write only if the result passes the checks of verify --base")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
 	c.rtk.register(flags)

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
@@ -66,4 +69,18 @@ func TestAddConvertsToOCI(t *testing.T) {
 	}(), converted)
 	same(t, "the digest without the flag", add().ok("updated").digest(), plain)
 	add("--format", "v2s2").exits(2, "the only one is oci")
+}
+
+func TestAddForceMendsALayout(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	src, dst := c.stored(kit.Image{}.Build().Named("1")), c.path("out")
+	digest := c.add(src, dst).digest()
+	blob := func(digest string) string { return filepath.Join(dst, "blobs", strings.Replace(digest, ":", "/", 1)) }
+	ours := blob(kit.Decode[v1.Manifest](kit.Must(os.ReadFile(blob(digest)))).Layers[1].Digest.String())
+	same(t, "removing rtk's layer", os.Remove(ours), nil)
+
+	c.add(src, dst, "--verify").exits(1, "--force")
+	same(t, "the digest", c.add(src, dst, "--force").digest(), digest)
+	c.withRTK("verify", dst).ok()
 }
