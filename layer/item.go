@@ -3,6 +3,7 @@ package layer
 import (
 	"archive/tar"
 	"bytes"
+	"fmt"
 	"io"
 	"path"
 
@@ -48,4 +49,22 @@ func Document(p string, content []byte) Item {
 		Path: p, Type: tar.TypeReg, Mode: 0o644, Size: int64(len(content)), Digest: digest.FromBytes(content),
 		Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil },
 	}
+}
+
+// ReadAll returns the content of a small regular file.
+func (i Item) ReadAll() ([]byte, error) {
+	r, err := i.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	content, err := io.ReadAll(io.LimitReader(r, i.Size+1))
+	if err == nil && digest.FromBytes(content) != i.Digest {
+		return nil, i.changed()
+	}
+	return content, err
+}
+
+func (i Item) changed() error {
+	return fmt.Errorf("%s has changed since it was first read; start again", i.Source)
 }

@@ -110,7 +110,7 @@ func (p Placed) write(ctx context.Context, tw *tar.Writer, scratch []byte) error
 	sum := digest.SHA256.Digester()
 	_, err = io.CopyBuffer(io.MultiWriter(tw, sum.Hash()), flight.Reader(ctx, content), scratch)
 	if errors.Is(err, tar.ErrWriteTooLong) || err == nil && sum.Digest() != p.Digest {
-		return fmt.Errorf("%s has changed since it was first read; start again", p.Source)
+		return p.changed()
 	}
 	return err
 }

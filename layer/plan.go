@@ -36,8 +36,8 @@ type Placed struct {
 func (p *Plan) Folders() []string { return slices.Sorted(maps.Keys(p.dirs)) }
 
 // Plan resolves items as Build resolves rtk, for a layer above the one that
-// holds rtk. The error is ErrBadPath if an item would displace a folder, a file
-// of rtk's or another item.
+// holds rtk. The error is ErrBadPath if a file would displace a folder, or a
+// folder a file. No item may displace another, or a file of rtk's.
 func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Plan, error) {
 	p := &planner{base: b, dirs: folders{}, resolved: map[string]folder{}, files: map[string]Placed{}, unexpected: items}
 	for _, item := range items {
@@ -89,9 +89,9 @@ type folder struct {
 func (p *planner) add(ctx context.Context, item Item) error {
 	switch {
 	case !path.IsAbs(item.Path) || item.Path != path.Clean(item.Path):
-		return fmt.Errorf("%w %s: it is not absolute and clean", ErrBadPath, item.Path)
+		return fmt.Errorf("cannot place %s: the path is not absolute and clean", item.Path)
 	case strings.Contains(item.Path, "/"+whiteoutPrefix):
-		return fmt.Errorf("%w %s: in a layer, a name that starts with %s deletes a file", ErrBadPath, item.Path, whiteoutPrefix)
+		return fmt.Errorf("cannot place %s: in a layer, a name that starts with %s deletes a file", item.Path, whiteoutPrefix)
 	case item.Type == tar.TypeDir:
 		dir, err := p.folder(ctx, item.Path)
 		if err == nil && !dir.isNew {
@@ -104,7 +104,7 @@ func (p *planner) add(ctx context.Context, item Item) error {
 		return err
 	}
 	if other, taken := p.files[placed.RealPath]; taken && !other.is(placed.entry()) {
-		return fmt.Errorf("%w %s: two different files are to go there", ErrBadPath, placed.RealPath)
+		return fmt.Errorf("cannot place %s: two different files are to go there", placed.RealPath)
 	}
 	p.files[placed.RealPath] = placed
 	return nil
@@ -197,7 +197,7 @@ func (p *planner) checkConflicts(ctx context.Context, plan *Plan, reserved []str
 	}
 	for _, realPath := range reserved {
 		if _, taken := p.files[realPath]; taken || p.dirs[realPath] != nil {
-			return fmt.Errorf("%w %s: that place is rtk's own", ErrBadPath, realPath)
+			return fmt.Errorf("cannot place %s: that path is rtk's own", realPath)
 		}
 	}
 	for _, f := range plan.Files {

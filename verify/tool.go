@@ -69,6 +69,14 @@ func (b ToolBuild) Validate() error {
 	return nil
 }
 
+// URL returns From without its login and query, or nothing for a local file.
+func (b ToolBuild) URL() string {
+	if _, local := localPath(b.From); local {
+		return ""
+	}
+	return redact(b.From)
+}
+
 // Tool returns t as a Release of its own, which shares r's client and cache.
 // Its Binary gets the checks that rtk gets. Nothing is read until then.
 func (r *Release) Tool(t Tool) (*Release, error) {
@@ -85,10 +93,7 @@ func (r *Release) Tool(t Tool) (*Release, error) {
 }
 
 func (r *Release) loadTool(ctx context.Context, b build) (*Binary, error) {
-	bin := &Binary{name: r.tool, version: r.Version(), origin: Origin{Digest: b.accept[0]}}
-	if _, local := localPath(b.from); !local {
-		bin.origin.URL = redact(b.from)
-	}
+	bin := &Binary{name: r.tool, version: r.Version(), origin: Origin{ToolBuild{From: b.from}.URL(), b.accept[0]}}
 	data, err := r.toolFile(ctx, b)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r, err)
