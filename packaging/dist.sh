@@ -55,7 +55,7 @@ for target; do
   packaging/tools.sh "$arch"
   linux_packages "$tree" "$arch"
   mkdir -p "$scratch/tool-$arch/usr/local/share"
-  cp -R "$tree/bin" "$scratch/tool-$arch/usr/local/"
+  cp -R "$tree/bin" "$tree/libexec" "$scratch/tool-$arch/usr/local/"
   cp -R "$tree/share/doc" "$scratch/tool-$arch/usr/local/share/"
   packaging/image-base.sh "$arch" "$scratch/base-$arch"
   layers+=("$arch=$scratch/base-$arch" "$arch=$scratch/tool-$arch")

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: install.sh [--remove] ROOT
 #
-# Builds both commands for GOOS and GOARCH, and lays out ROOT/bin and
-# ROOT/share. `make install` and every package are this one tree.
+# Builds both commands for GOOS and GOARCH, and lays out ROOT/bin, ROOT/libexec
+# and ROOT/share. `make install` and every package are this one tree.
 set -euo pipefail
 umask 022
 cd "$(dirname "$0")/.."
@@ -10,6 +10,8 @@ cd "$(dirname "$0")/.."
 commands=(rtk-inject rtk-hook)
 shells=(bash zsh fish)
 documents=share/doc/rtk-inject
+# What `add --hook` puts into images, whatever system this install is for.
+image_hooks=libexec/rtk-inject
 
 # completion_path SHELL COMMAND
 completion_path() {
@@ -22,7 +24,7 @@ completion_path() {
 
 installed_files() {
   local command shell
-  printf '%s\n' "$documents"/{LICENSE,THIRD-PARTY-LICENSES}
+  printf '%s\n' "$documents"/{LICENSE,THIRD-PARTY-LICENSES} "$image_hooks"/rtk-hook-linux-{amd64,arm64}
   for command in "${commands[@]}"; do
     printf '%s\n' "bin/$command" "share/man/man1/$command.1"
     for shell in "${shells[@]}"; do
@@ -56,9 +58,12 @@ third_party_licenses() {
 
 # build DIR
 build() {
-  local file command shell
+  local file command shell arch
   installed_files | while read -r file; do mkdir -p "$1/${file%/*}"; done
   go build -ldflags "-s -w $STAMP" -o "$1/bin/" ./cmd/rtk-inject ./cmd/rtk-hook
+  for arch in amd64 arm64; do
+    GOOS=linux GOARCH=$arch go build -ldflags "-s -w $STAMP" -o "$1/$image_hooks/rtk-hook-linux-$arch" ./cmd/rtk-hook
+  done
 
   local native=$1/bin/rtk-inject
   if [ "$(go env GOOS GOARCH)" != "$(go env GOHOSTOS GOHOSTARCH)" ]; then
@@ -78,7 +83,7 @@ build() {
 
 if [ "$1" = --remove ]; then
   installed_files | while read -r file; do rm -f "$2/$file"; done
-  rmdir "$2/$documents" 2>/dev/null || true
+  rmdir "$2/$documents" "$2/$image_hooks" 2>/dev/null || true
   exit
 fi
 
@@ -93,7 +98,7 @@ fi
 build "$scratch"
 installed_files | while read -r file; do
   mode=644
-  [[ $file != bin/* ]] || mode=755
+  [[ $file == share/* ]] || mode=755
   mkdir -p "$root/${file%/*}"
   install -m "$mode" "$scratch/$file" "$root/$file"
 done

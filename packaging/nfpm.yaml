@@ -18,6 +18,8 @@ rpm:
   buildhost: localhost # the default is the machine's name
 contents:
   - {src: bin/*, dst: /usr/bin/}
+  - {dst: /usr/libexec/rtk-inject, type: dir}
+  - {src: libexec/rtk-inject/*, dst: /usr/libexec/rtk-inject/}
   - {src: share/man/man1/*, dst: /usr/share/man/man1/}
   - {src: share/bash-completion/completions/*, dst: /usr/share/bash-completion/completions/}
   - {src: share/fish/vendor_completions.d/*, dst: /usr/share/fish/vendor_completions.d/}
