@@ -19,7 +19,7 @@ type historyEntry struct {
 	CreatedBy string          `json:"created_by,omitempty"`
 }
 
-// patchConfig returns an image's config with the layer, the variables and the record.
+// patchConfig returns an image's config with the layers, the variables and the record.
 func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 	config := rawjson.Parse(n.rawConfig)
 	unexplained := len(n.config.RootFS.DiffIDs)
@@ -40,6 +40,11 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 		created = rawjson.Encode("1970-01-01T00:00:00Z") // podman cannot show history without a time
 	}
 
+	var diffIDs []v1.Hash
+	for _, l := range n.newLayers() {
+		diffIDs = append(diffIDs, l.DiffID)
+	}
+
 	rawjson.Edit(config, "config", func(c *rawjson.Object) {
 		rawjson.Edit(c, "Env", func(env *[]string) { *env = patchEnv(*env, in.opts.Env, was.Env) })
 		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) {
@@ -48,14 +53,14 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 				was.Labels[key] = labels.Raw(key)
 				labels.Set(key, in.opts.Labels[key])
 			}
-			twin.Write(labels, record, was, n.layer.DiffID)
+			twin.Write(labels, record, was, diffIDs, in.extraPaths())
 		})
 	})
 	rawjson.Edit(config, "rootfs", func(rootfs *rawjson.Object) {
 		if rootfs.Raw(rootfs.Field("type")) == nil {
 			rootfs.Set("type", "layers")
 		}
-		rawjson.Edit(rootfs, "diff_ids", func(ids *[]v1.Hash) { *ids = append(*ids, n.layer.DiffID) })
+		rawjson.Edit(rootfs, "diff_ids", func(ids *[]v1.Hash) { *ids = append(*ids, diffIDs...) })
 	})
 	rawjson.Edit(config, "history", func(history *[]json.RawMessage) {
 		// Tools pair entries with layers, and some refuse a wrong count.
@@ -63,6 +68,9 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 			*history = append(*history, rawjson.Encode(historyEntry{Created: created}))
 		}
 		*history = append(*history, rawjson.Encode(historyEntry{created, twin.HistoryPrefix + " # rtk " + record.Version}))
+		if n.extras != nil {
+			*history = append(*history, rawjson.Encode(historyEntry{created, twin.HistoryPrefix + " # extras"}))
+		}
 	})
 	if in.created() != "" {
 		config.Set(config.Field("created"), created)

@@ -11,6 +11,8 @@ package container
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -18,6 +20,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/image/extras"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -28,19 +31,41 @@ import (
 type Injector struct {
 	rtk       *verify.Release
 	opts      Options
-	layers    layer.Cache
+	extras    *extras.Set // nil if there are none
+	layers    *layer.Cache
 	documents flight.Group[v1.Hash, []byte]
 	gzipped   flight.Group[v1.Hash, gzippedLayer]
 }
 
-// New returns an Injector, if opts are valid.
+// New is [Open] without a context.
 func New(rtk *verify.Release, opts Options) (*Injector, error) {
+	return Open(context.Background(), rtk, opts)
+}
+
+// Open returns an Injector, if opts are valid. It hashes the local files that
+// opts.Extras name, which must not change afterwards.
+func Open(ctx context.Context, rtk *verify.Release, opts Options) (*Injector, error) {
 	if err := opts.Validate(); err != nil {
+		return nil, err
+	}
+	set, err := extras.Open(ctx, rtk, extras.Options(opts.Extras), opts.Created)
+	if errors.Is(err, extras.ErrToolsFile) {
+		return nil, invalidf("%w", err)
+	} else if err != nil {
 		return nil, err
 	}
 	opts.Unsupported = cmp.Or(opts.Unsupported, Drop)
 	opts.Env, opts.Labels = slices.Clone(opts.Env), maps.Clone(opts.Labels)
-	return &Injector{rtk: rtk, opts: opts, layers: layer.Cache{Dir: opts.CacheDir}}, nil
+	return &Injector{rtk: rtk, opts: opts, extras: set, layers: &layer.Cache{Dir: opts.CacheDir}}, nil
+}
+
+// With returns an Injector for another rtk, with the same options and local files.
+func (in *Injector) With(rtk *verify.Release) *Injector {
+	other := &Injector{rtk: rtk, opts: in.opts, layers: in.layers}
+	if in.extras != nil {
+		other.extras = in.extras.With(rtk)
+	}
+	return other
 }
 
 // Status says what Add did.

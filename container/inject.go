@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
@@ -55,17 +52,14 @@ func (in *Injector) inject(ctx context.Context, base store.Image, scanned store.
 		return nil, err
 	}
 	images := root.all(roleImage)
-	// All of rtk is verified before any layer is read, or copied while it is read.
-	err = in.forSupported(ctx, images, func(ctx context.Context, n *node) (err error) {
-		n.binary, err = in.rtk.Binary(ctx, n.platform.Architecture)
-		return err
-	})
+	// Every executable is verified before any layer is read, or copied while it is read.
+	err = in.forSupported(ctx, images, in.obtainExecutables)
 	if err == nil {
 		err = in.forSupported(ctx, images, func(ctx context.Context, n *node) error {
-			if !n.binary.ELF().Static() {
-				return in.buildLayer(ctx, n, base.Source) // it may yet be dropped, so copy nothing
+			if slices.ContainsFunc(n.executables(), isDynamic) {
+				return in.buildLayers(ctx, n, base.Source) // it may yet be dropped, so copy nothing
 			}
-			return in.buildLayer(ctx, n, scanned)
+			return in.buildLayers(ctx, n, scanned)
 		})
 	}
 	if err != nil {
@@ -98,6 +92,9 @@ func (in *Injector) settledByPlatform(n *node) bool {
 		n.unsupported = errors.New("the image does not say what its architecture is")
 	case len(in.rtk.Digests(p.Architecture)) == 0:
 		_, n.unsupported = in.rtk.Binary(context.Background(), p.Architecture) // fails at once, and says why
+	case in.extras != nil:
+		n.unsupported = in.extras.CheckArch(p.Architecture)
+		return n.unsupported != nil
 	default:
 		return false
 	}
@@ -130,36 +127,6 @@ func (in *Injector) forSupported(ctx context.Context, images []*node, step func(
 		return err
 	}
 	return in.checkServed(images)
-}
-
-func (in *Injector) buildLayer(ctx context.Context, n *node, src store.Source) (err error) {
-	layers, settings := n.baseLayers(), n.config.Config
-	if in.opts.NoScan {
-		if !n.binary.ELF().Static() {
-			return fmt.Errorf("%w: it is dynamically linked, and %w", layer.ErrCannotRun, ErrNotScanned)
-		}
-		layers = nil
-	}
-	base := in.layers.Base(layers, src.Blob)
-	if err := base.CheckLibraries(ctx, n.binary.ELF(), slices.Concat(settings.Env, in.opts.Env)); err != nil {
-		return err
-	}
-	if n.layer, err = base.Build(ctx, n.binary); err != nil {
-		return err
-	}
-
-	if err := base.CheckAccess(ctx, settings.User, path.Dir(layer.Path)); errors.Is(err, layer.ErrCannotRun) {
-		n.notices = append(n.notices, fmt.Errorf("%s: as the image's USER %q, %w; open that folder in the base, or run as another user", n.platform, settings.User, err))
-	} else if err != nil {
-		return err
-	}
-	for _, volume := range slices.Sorted(maps.Keys(settings.Volumes)) {
-		prefix := strings.TrimSuffix(path.Clean("/"+volume), "/") + "/"
-		if strings.HasPrefix(layer.Path, prefix) || strings.HasPrefix(n.layer.RealPath, prefix) {
-			n.notices = append(n.notices, fmt.Errorf("%s: %s lies under the VOLUME %s; an existing volume mounted there will hide rtk", n.platform, n.layer.RealPath, volume))
-		}
-	}
-	return nil
 }
 
 // platformsOf lists the platforms of images, each once.

@@ -62,9 +62,10 @@ func (n *node) baseEnv() []string {
 }
 
 // LostSettingsError is the notice that a twin takes the place of one that was
-// made with variables or labels which the Options no longer have.
+// made with variables, labels or extras which the Options no longer have.
 type LostSettingsError struct {
 	Env, Labels []string // their keys
+	Extras      []string // their paths
 }
 
 func (e *LostSettingsError) Error() string {
@@ -75,6 +76,7 @@ func (e *LostSettingsError) Error() string {
 	for _, key := range e.Labels {
 		lost = append(lost, "the label "+key)
 	}
+	lost = append(lost, e.Extras...)
 	return fmt.Sprintf("the earlier twin was made with %s, and this one is not", text.List(lost))
 }
 
@@ -97,7 +99,8 @@ func (in *Injector) lostSettings(root *node) (notices []error) {
 				lost.Labels = append(lost.Labels, key)
 			}
 		}
-		if len(lost.Env)+len(lost.Labels) > 0 {
+		lost.Extras = slices.DeleteFunc(n.record.Extras(), func(p string) bool { return slices.Contains(in.extraPaths(), p) })
+		if len(lost.Env)+len(lost.Labels)+len(lost.Extras) > 0 {
 			notices = append(notices, &lost)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/image/extras"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 )
 
@@ -38,6 +39,8 @@ type Options struct {
 	BaseName       string
 	// Created, unless zero, replaces the base's time of creation.
 	Created time.Time
+	// Extras are added besides rtk.
+	Extras Extras
 	// CacheDir keeps scans, manifests and the compressed rtk. Empty means none.
 	CacheDir string
 }
@@ -62,6 +65,12 @@ func (o Options) Validate() error {
 		if key == "" || strings.HasPrefix(key, twin.LabelPrefix) {
 			return invalidf("label %q is empty or one of rtk-inject's own; choose another key", key)
 		}
+	}
+	if o.NoScan && len(o.Extras.Hooks) > 0 {
+		return invalidf("a hook needs the layers to be read, so that the base's own settings are kept")
+	}
+	if err := extras.Options(o.Extras).Validate(); err != nil {
+		return invalidf("%w", err)
 	}
 	return nil
 }

@@ -2,12 +2,14 @@ package container
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 // checkSelection fails if a platform that was asked for is not in the base.
@@ -56,7 +58,8 @@ func (in *Injector) checkServed(images []*node) error {
 
 func (in *Injector) platformError(n *node, outcome Policy) error {
 	err := &PlatformError{Platform: n.platform, Outcome: outcome, Cause: n.unsupported}
-	if n.platform.OS == "linux" {
+	_, byTool := errors.AsType[*layer.ToolError](n.unsupported)
+	if n.platform.OS == "linux" && !byTool {
 		err.StaticVersion = in.rtk.StaticAlternative(n.platform.Architecture)
 	}
 	return err

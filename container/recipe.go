@@ -19,12 +19,17 @@ import (
 // release that gains an option leaves older twins and stores current.
 type laterOptions struct {
 	MediaTypes Format `json:"mediaTypes,omitempty"`
+	Extras     string `json:"extras,omitempty"`
 }
 
 // laterOptions is for one architecture, or for all if arch is empty. A file
 // goes in by its content, never by its path.
-func (in *Injector) laterOptions(_ string) laterOptions {
-	return laterOptions{MediaTypes: in.opts.Format}
+func (in *Injector) laterOptions(arch string) laterOptions {
+	later := laterOptions{MediaTypes: in.opts.Format}
+	if in.extras != nil {
+		later.Extras = in.extras.Recipe(arch)
+	}
+	return later
 }
 
 // recipe hashes all that decides a twin besides its base. For a single image

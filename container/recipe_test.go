@@ -46,6 +46,7 @@ func TestEveryOptionThatChangesAnImageChangesTheRecipe(t *testing.T) {
 		"Labels":         {Labels: map[string]string{"a": "1"}},
 		"RecordBaseName": {RecordBaseName: true},
 		"BaseName":       {RecordBaseName: true, BaseName: "other"},
+		"Extras":         {Extras: Extras{SBOM: true}},
 		"Created":        {Created: time.Unix(1, 0)},
 	}
 

@@ -130,15 +130,18 @@ func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 	config := r.add("", r.in.patchConfig(n, record))
 	rawjson.Edit(manifest, "config", func(desc *rawjson.Object) { repoint(desc, config) })
 
-	ours := v1.Descriptor{MediaType: types.OCILayer, Digest: n.layer.Digest, Size: n.layer.Size}
+	layerType := types.OCILayer
 	if oci.IsDocker(mediaType) {
-		ours.MediaType = types.DockerLayer
+		layerType = types.DockerLayer
 	} else {
 		r.annotate(manifest, record.Base.String())
 	}
-	r.overlay.Add(ours.Digest, n.layer.Reader)
 	rawjson.Edit(manifest, "layers", func(layers *[]json.RawMessage) {
-		*layers = append((*layers)[:len(n.baseLayers())], rawjson.Encode(ours))
+		*layers = (*layers)[:len(n.baseLayers())]
+		for _, l := range n.newLayers() {
+			r.overlay.Add(l.Digest, l.Reader)
+			*layers = append(*layers, rawjson.Encode(v1.Descriptor{MediaType: layerType, Digest: l.Digest, Size: l.Size}))
+		}
 	})
 	desc := r.add(mediaType, rawjson.Encode(manifest))
 	desc.Annotations = map[string]string{baseDigestKey: record.Base.String()}

@@ -42,9 +42,11 @@ type node struct {
 	config    *oci.Config
 	record    *twin.Record // set if the image is our own output
 
-	unsupported error // why no rtk runs on it
-	binary      *verify.Binary
-	layer       *layer.Layer
+	unsupported error            // why no rtk runs on it
+	binary      *verify.Binary   // rtk
+	tools       []*verify.Binary // the executables among the extras
+	layer       *layer.Layer     // rtk's
+	extras      *layer.Layer     // nil if none were asked for
 	notices     []error
 }
 
@@ -60,12 +62,22 @@ func (n *node) all(r role) []*node {
 	return found
 }
 
-// baseLayers leaves out our own layer, which is about to be replaced.
+// baseLayers leaves out our own layers, which are about to be replaced.
 func (n *node) baseLayers() []v1.Descriptor {
 	if n.record != nil {
-		return n.manifest.Layers[:len(n.manifest.Layers)-1]
+		return n.manifest.Layers[:len(n.manifest.Layers)-n.record.Layers()]
 	}
 	return n.manifest.Layers
+}
+
+func (n *node) executables() []*verify.Binary { return append([]*verify.Binary{n.binary}, n.tools...) }
+
+// newLayers returns the layers that were built for n, lowest first.
+func (n *node) newLayers() []*layer.Layer {
+	if n.extras == nil {
+		return []*layer.Layer{n.layer}
+	}
+	return []*layer.Layer{n.layer, n.extras}
 }
 
 // loader reads the manifests and configs of one image or index, side by side.

@@ -16,6 +16,19 @@ import (
 // ErrCannotRun means that an image keeps a program from running.
 var ErrCannotRun = errors.New("rtk cannot run")
 
+// ToolError says that an error, such as ErrCannotRun, is about an executable
+// other than rtk.
+type ToolError struct {
+	Name string
+	Err  error
+}
+
+func (e *ToolError) Error() string {
+	return strings.Replace(e.Err.Error(), ErrCannotRun.Error(), e.Name+" cannot run", 1)
+}
+
+func (e *ToolError) Unwrap() error { return e.Err }
+
 // CheckLibraries returns ErrCannotRun unless the base has the loader, the
 // libraries and the symbol versions that program needs. env is the image's
 // environment. A static program needs nothing, and no layer is read for it.

@@ -19,7 +19,8 @@ type Plan struct {
 	// Files are the items other than folders, sorted by real path.
 	Files []Placed
 
-	dirs folders
+	dirs     folders
+	resolved map[string]folder
 }
 
 // Placed is an item at its place in a base.
@@ -35,6 +36,18 @@ type Placed struct {
 // Folders returns the real paths of the folders that the layer lists, sorted.
 func (p *Plan) Folders() []string { return slices.Sorted(maps.Keys(p.dirs)) }
 
+// Locate returns the real path of the item at itemPath, and whether it is a folder.
+func (p *Plan) Locate(itemPath string) (realPath string, isFolder bool) {
+	if i := slices.IndexFunc(p.Files, func(f Placed) bool { return f.Path == itemPath }); i >= 0 {
+		return p.Files[i].RealPath, false
+	}
+	if dir, ok := p.resolved[itemPath]; ok {
+		return dir.realPath, true
+	}
+	// An equal file that was asked for by another path stands for it.
+	return path.Join(p.resolved[path.Dir(itemPath)].realPath, path.Base(itemPath)), false
+}
+
 // Plan resolves items as Build resolves rtk, for a layer above the one that
 // holds rtk. The error is ErrBadPath if a file would displace a folder, or a
 // folder a file. No item may displace another, or a file of rtk's.
@@ -49,7 +62,7 @@ func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Pla
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{dirs: p.dirs}
+	plan := &Plan{dirs: p.dirs, resolved: p.resolved}
 	for _, realPath := range slices.Sorted(maps.Keys(p.files)) {
 		plan.Files = append(plan.Files, p.files[realPath])
 	}

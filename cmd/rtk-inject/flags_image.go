@@ -17,6 +17,7 @@ const sourceName = "SRC"
 type imageFlags struct {
 	platforms, env, labels        []string
 	unsupported, baseName, format string
+	extras                        container.Extras
 	noScan                        bool
 }
 
@@ -29,11 +30,12 @@ func (f *imageFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.labels, "label", nil, "also set the label `KEY=VALUE`; repeatable")
 	flags.StringVar(&f.baseName, "base-name", "", "record the source's name, or `NAME`, in the base.name annotation")
 	flags.Lookup("base-name").NoOptDefVal = sourceName
+	registerExtras(flags, &f.extras)
 }
 
 func (f *imageFlags) options(a *app) (opts container.Options, err error) {
 	opts = container.Options{
-		Unsupported: container.Policy(f.unsupported), NoScan: f.noScan, Env: f.env,
+		Unsupported: container.Policy(f.unsupported), NoScan: f.noScan, Env: f.env, Extras: f.extras,
 		Format: container.Format(f.format), RecordBaseName: f.baseName != "", CacheDir: a.cacheDir,
 	}
 	if f.baseName != sourceName {

@@ -13,7 +13,12 @@ var imageHints = []hint{
 	ifIs(container.ErrNoBaseName, "give one with --base-name=NAME"),
 	ifIs(container.ErrNotScanned, "leave out --no-scan"),
 	ifIs(container.ErrVersionInTag, "if the image has another, pass --rtk-version"),
-	ifAs(func(*container.LostSettingsError) string { return "pass --env and --label again to keep them" }),
+	ifAs(func(e *container.LostSettingsError) string {
+		if len(e.Env)+len(e.Labels) == 0 {
+			return ""
+		}
+		return "pass --env and --label again to keep them"
+	}),
 	ifAs(func(e *container.ExpansionError) string {
 		if e.Expanded == "" {
 			return "write the value out in --env"

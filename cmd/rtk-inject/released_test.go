@@ -149,7 +149,9 @@ func TestReleasedFlags(t *testing.T) {
 
 func TestReleasedJSONMembers(t *testing.T) {
 	c := releasedCLI(t)
-	json := func(command string, args ...string) string { return c.withRTK(command, append(args, "--json")...).stdout }
+	json := func(command string, args ...string) string {
+		return c.withRTK(command, append(args, "--json")...).stdout
+	}
 	released.WantMembers(t, "rtk-inject add", json("add", releasedBases+":index", "oci:out:1", "--tag", "2"))
 	released.WantMembers(t, "rtk-inject verify", json("verify", "oci:out:1"))
 	released.WantMembers(t, "rtk-inject mirror",

@@ -44,6 +44,11 @@ type Keys[V any] struct {
 	Env         V `yaml:"env"`
 	Label       V `yaml:"label"`
 	BaseName    V `yaml:"base-name"`
+	Hook        V `yaml:"hook"`
+	HookFile    V `yaml:"hook-file"`
+	Tools       V `yaml:"tools"`
+	Copy        V `yaml:"copy"`
+	SBOM        V `yaml:"sbom"`
 }
 
 // ConfigError is a fault at a line of a config file.

@@ -129,7 +129,7 @@ func listen(ctx context.Context, config Config) (s *Server, err error) {
 	if err != nil {
 		return nil, ConfigError{err}
 	}
-	if s.makers, err = newMakers(s.RTK, s.Image); err != nil {
+	if s.makers, err = newMakers(ctx, s.RTK, s.Image); err != nil {
 		return nil, err
 	}
 	if s.HtpasswdFile != "" {

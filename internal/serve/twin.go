@@ -28,7 +28,7 @@ type maker struct {
 
 // newMakers returns a maker for the rtk that opts name, and then for every other
 // pinned one, unless files without a URL say to download nothing.
-func newMakers(opts verify.Options, image container.Options) ([]*maker, error) {
+func newMakers(ctx context.Context, opts verify.Options, image container.Options) ([]*maker, error) {
 	wanted := []verify.Options{opts}
 	if len(opts.Files) == 0 || opts.BaseURL != "" {
 		for _, pin := range verify.Pins() {
@@ -38,6 +38,7 @@ func newMakers(opts verify.Options, image container.Options) ([]*maker, error) {
 		}
 	}
 	var makers []*maker
+	var injector *container.Injector
 	for _, opts := range wanted {
 		if slices.ContainsFunc(makers, func(m *maker) bool { return m.version == opts.Version }) {
 			continue
@@ -46,8 +47,9 @@ func newMakers(opts verify.Options, image container.Options) ([]*maker, error) {
 		if err != nil {
 			return nil, err
 		}
-		injector, err := container.New(release, image)
-		if err != nil {
+		if injector != nil {
+			injector = injector.With(release)
+		} else if injector, err = container.Open(ctx, release, image); err != nil {
 			return nil, err
 		}
 		makers = append(makers, &maker{injector, release.Version(), injector.Key()})

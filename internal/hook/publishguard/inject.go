@@ -13,7 +13,8 @@ const (
 	defaultRTKVersion = "0.50.0"
 	injectOptions     = "--tag --expect-digest --platform --unsupported --env --label --rtk-version --rtk-file --rtk-sha256 " +
 		"--rtk-checksums --rtk-url --ca-file --insecure-tls --plain-http --stall-timeout --src-username --dst-username " +
-		"--cache-dir --cache-max-size --timeout --config -j --jobs --shard --include --exclude --semver --latest"
+		"--cache-dir --cache-max-size --timeout --config -j --jobs --shard --include --exclude --semver --latest " +
+		"--hook --hook-file --tools --copy"
 )
 
 const digits = "0123456789"

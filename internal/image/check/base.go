@@ -84,7 +84,7 @@ func withoutRTK(patched *Image) *Image {
 	config := rawjson.Parse(patched.rawConfig)
 	twin.Undo(config, record)
 	original := *patched
-	original.Digest, original.Layers, original.rawConfig = record.Base, patched.Layers[:len(patched.Layers)-1], rawjson.Encode(config)
+	original.Digest, original.Layers, original.rawConfig = record.Base, patched.Layers[:len(patched.Layers)-record.Layers()], rawjson.Encode(config)
 	var err error
 	if original.Config, err = oci.ParseConfig(original.rawConfig, len(original.Layers)); err != nil {
 		return nil

@@ -14,6 +14,8 @@ const (
 	LabelVersion  = LabelPrefix + "rtk.version"
 	LabelBinary   = LabelPrefix + "rtk.digest"
 	LabelLayer    = LabelPrefix + "layer.diff-id"
+	LabelRTKLayer = LabelPrefix + "rtk.layer.diff-id" // in FormatExtras, where LabelLayer is the one above it
+	LabelExtras   = LabelPrefix + "extras"            // in FormatExtras
 	LabelBase     = LabelPrefix + "base.digest"
 	LabelIndex    = LabelPrefix + "base.index-digest"
 	LabelRecipe   = LabelPrefix + "recipe"
@@ -23,6 +25,8 @@ const (
 const (
 	// Format is the value of LabelFormat.
 	Format = "1"
+	// FormatExtras takes its place where there is a second layer, above rtk's.
+	FormatExtras = "2"
 	// HistoryPrefix starts our history entry.
 	HistoryPrefix = "rtk-inject add"
 	// TelemetryKey is the variable that is always set to 1.

@@ -1,0 +1,142 @@
+package extras
+
+import (
+	"archive/tar"
+	"context"
+	"crypto/sha1" //nolint:gosec // SPDX requires it; nothing is trusted by it
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/layer"
+)
+
+// Copy is a local file or folder, as it was when it was read.
+type Copy struct {
+	Source, Dest string
+	// Digest stands for every name, mode and byte, wherever they are to go.
+	// For a single file it is the file's own.
+	Digest digest.Digest
+
+	items []layer.Item
+}
+
+// SplitCopy takes SRC:DEST apart.
+func SplitCopy(spec string) (source, dest string, err error) {
+	source, dest, found := strings.Cut(spec, ":/")
+	dest = "/" + dest
+	switch {
+	case !found || source == "":
+		return "", "", fmt.Errorf("%q is not SRC:DEST, with a DEST that starts with /", spec)
+	case slices.Contains(strings.Split(dest, "/"), ".."):
+		return "", "", fmt.Errorf("%q has .. in its DEST; write the path out", spec)
+	}
+	return source, dest, nil
+}
+
+// copier lists and hashes local files. It keeps none of their content.
+type copier struct {
+	sha1s   map[digest.Digest]string // nil unless the SBOM needs them
+	scratch []byte
+}
+
+// read follows SRC itself if it is a symlink, and no link under it.
+func (c *copier) read(ctx context.Context, spec string) (Copy, error) {
+	source, dest, err := SplitCopy(spec)
+	if err != nil {
+		return Copy{}, err
+	}
+	info, err := os.Stat(source)
+	if err != nil {
+		return Copy{}, err
+	}
+	if !info.IsDir() && strings.HasSuffix(dest, "/") {
+		dest += filepath.Base(source)
+	}
+	result := Copy{Source: source, Dest: path.Clean(dest)}
+	if result.items, err = c.appendTree(ctx, nil, source, result.Dest, info); err != nil {
+		return Copy{}, err
+	}
+	if result.Digest = result.items[0].Digest; info.IsDir() {
+		result.Digest = fingerprint(result.items, result.Dest)
+	}
+	return result, nil
+}
+
+// appendTree lists a folder before its contents, and those in order.
+func (c *copier) appendTree(ctx context.Context, items []layer.Item, source, dest string, info fs.FileInfo) ([]layer.Item, error) {
+	item := layer.Item{Path: dest, Source: source}
+	var children []fs.DirEntry
+	var err error
+	switch info.Mode().Type() {
+	case 0:
+		err = c.describeFile(ctx, &item, info)
+	case fs.ModeSymlink:
+		item.Type = tar.TypeSymlink
+		item.Link, err = os.Readlink(source)
+	case fs.ModeDir:
+		item.Type = tar.TypeDir
+		children, err = os.ReadDir(source)
+	default:
+		err = fmt.Errorf("%s is a pipe, socket or device; only files, folders and symlinks are copied", source)
+	}
+	if err != nil {
+		return nil, err
+	}
+	items = append(items, item)
+	for _, child := range children {
+		info, err := child.Info()
+		if err != nil {
+			return nil, err
+		}
+		// Not filepath.Join, which would drop a ".." that follows a symlink.
+		from := strings.TrimSuffix(source, "/") + "/" + child.Name()
+		if items, err = c.appendTree(ctx, items, from, path.Join(dest, child.Name()), info); err != nil {
+			return nil, err
+		}
+	}
+	return items, context.Cause(ctx)
+}
+
+// describeFile keeps one bit of the mode, as git does: no umask clears it.
+func (c *copier) describeFile(ctx context.Context, item *layer.Item, info fs.FileInfo) error {
+	item.Type, item.Mode = tar.TypeReg, 0o644
+	if info.Mode()&0o100 != 0 {
+		item.Mode = 0o755
+	}
+	source := item.Source
+	item.Open = func() (io.ReadCloser, error) { return os.Open(source) }
+	f, err := item.Open()
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	sum, weak := digest.SHA256.Digester(), sha1.New() //nolint:gosec // as above
+	var sums io.Writer = sum.Hash()
+	if c.sha1s != nil {
+		sums = io.MultiWriter(sums, weak)
+	}
+	item.Size, err = io.CopyBuffer(sums, flight.Reader(ctx, f), c.scratch)
+	if item.Digest = sum.Digest(); c.sha1s != nil {
+		c.sha1s[item.Digest] = fmt.Sprintf("%x", weak.Sum(nil))
+	}
+	return err
+}
+
+// fingerprint hashes items, with their paths relative to root.
+func fingerprint(items []layer.Item, root string) digest.Digest {
+	sum := digest.SHA256.Digester()
+	for _, item := range items {
+		name := strings.TrimPrefix(strings.TrimPrefix(item.Path, root), "/")
+		fmt.Fprintf(sum.Hash(), "%c %o %x %x %s\n", item.Type, item.Mode, name, item.Link, item.Digest)
+	}
+	return sum.Digest()
+}

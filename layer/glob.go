@@ -1,0 +1,74 @@
+package layer
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+)
+
+// maxMatches bounds Glob, which is for settings.
+const maxMatches = 1000
+
+// Glob returns, sorted, the paths that match a pattern whose last name alone
+// may hold wildcards. A scan lists no folder, so each layer that has the folder
+// is read once more.
+func (b *Base) Glob(ctx context.Context, pattern string) ([]string, error) {
+	dir, name := path.Split(pattern)
+	realDir, _, err := b.Stat(ctx, dir)
+	if LeadsNowhere(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	names := map[string]bool{}
+	for i, desc := range b.layers {
+		alone := *b
+		alone.layers, alone.indexes = b.layers[i:i+1], b.indexes[i:i+1]
+		if _, _, err = alone.Stat(ctx, realDir); err == nil {
+			err = oci.ReadLayer(ctx, b.open, desc, func(r io.Reader) error { return listFolder(r, realDir, name, names) })
+		}
+		if err != nil && !LeadsNowhere(err) {
+			return nil, err
+		}
+	}
+	var paths []string
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		paths = append(paths, dir+name)
+	}
+	b.Expect(paths...)
+	var found []string
+	for _, p := range paths { // a higher layer may have removed it
+		if _, _, err := b.Stat(ctx, p); err == nil {
+			found = append(found, p)
+		} else if !LeadsNowhere(err) {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// listFolder adds to names those of a tar's entries in dir that match pattern.
+func listFolder(r io.Reader, dir, pattern string, names map[string]bool) error {
+	for tr := tar.NewReader(r); len(names) <= maxMatches; {
+		h, err := tr.Next()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
+			return nil
+		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
+			return err
+		}
+		p := path.Clean("/" + h.Name)
+		name := path.Base(p)
+		if matches, _ := path.Match(pattern, name); matches && path.Dir(p) == dir && !strings.HasPrefix(name, whiteoutPrefix) {
+			names[name] = true
+		}
+	}
+	return fmt.Errorf("%s has over %d files named %s, which is the limit", dir, maxMatches, pattern)
+}
