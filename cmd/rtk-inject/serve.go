@@ -32,7 +32,7 @@ func newServe(a *app) *cobra.Command {
 		Short: "Run a registry in which every image has a twin with rtk",
 		Long: `Serve is a read-only registry in front of another. TAG-rtk<version> is the image
 that add would make of upstream's TAG, built when it is first asked for. Other
-tags pass through unchanged.
+tags pass through unchanged, unless --same-tag makes them twins too.
 
 It prints its URL, logs to standard error, and runs until it is interrupted.`,
 		Example: `  rtk-inject serve --upstream docker.io --listen 127.0.0.1:5000
@@ -58,6 +58,8 @@ It prints its URL, logs to standard error, and runs until it is interrupted.`,
 	flags.StringSliceVar(&c.config.Upstreams, "upstream", nil, "serve `[ALIAS=]REGISTRY[/PREFIX]`; repeatable, and names without an alias go to the first")
 	flags.StringVar(&c.config.Address, "listen", "127.0.0.1:5000", "listen on `HOST:PORT`")
 	flags.StringVar(&c.config.StoreDir, "store", "", "keep the twins in `DIR`, which replicas may share (default: serve in the cache folder)")
+	flags.DurationVar(&c.config.StoreMaxAge, "store-max-age", 0, "remove from the store what was not used for this long, such as 720h (default: keep all)")
+	flags.BoolVar(&c.config.SameTag, "same-tag", false, "answer a plain tag with its twin, as a runtime's registry mirror")
 	flags.DurationVar(&c.config.TTL, "ttl", time.Minute, "ask upstream about a tag again after this long")
 	flags.StringSliceVar(&c.config.Allow, "allow", nil, "serve only repositories that match `PATTERN`, such as library/* or team/**; repeatable")
 	flags.StringVar(&c.config.HtpasswdFile, "htpasswd", "", "admit only the users in `FILE`, as htpasswd -B writes it")
@@ -107,6 +109,8 @@ func (c *serveCommand) check() error {
 		return usagef("--max-builds, --patience and --idle-timeout must be above zero")
 	case config.TTL < 0 || config.ShutdownTimeout < 0:
 		return usagef("--ttl and --shutdown-timeout cannot be negative")
+	case config.StoreMaxAge != 0 && config.StoreMaxAge < serve.MinStoreAge:
+		return usagef("--store-max-age is 1h or more, so that it outlasts any pull")
 	case c.logFormat != "json" && c.logFormat != "text":
 		return usagef("--log-format is json or text, not %q", c.logFormat)
 	case config.StoreDir == "" && c.cacheDir == "":

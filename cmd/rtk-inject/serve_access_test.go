@@ -41,6 +41,7 @@ func TestServeRefusesToStart(t *testing.T) {
 		"--upstream UP --tls-cert a":                   "go together",
 		"--upstream UP --max-builds 0":                 "above zero",
 		"--upstream UP --ttl -1s":                      "negative",
+		"--upstream UP --store-max-age 1m":             "1h or more",
 		"--upstream UP --log-format xml":               "json or text",
 		"--upstream UP --unsupported ignore":           "no policy",
 		"--upstream UP --upstream UP":                  "two upstreams",
@@ -73,7 +74,7 @@ func TestServeIsClosedByDefault(t *testing.T) {
 	if got := flags.Lookup("listen").DefValue; got != "127.0.0.1:5000" {
 		t.Errorf("it listens on %s", got)
 	}
-	for _, name := range []string{"listen", "upstream", "allow", "allow-anonymous", "htpasswd", "store"} {
+	for _, name := range []string{"listen", "upstream", "allow", "allow-anonymous", "htpasswd", "store", "store-max-age"} {
 		if flags.Lookup(name).Annotations[variableAnnotation] != nil {
 			t.Errorf("--%s has a variable", name)
 		}

@@ -46,6 +46,9 @@ func (js *jobs) open(ctx context.Context) (stop func()) {
 	}
 }
 
+// background runs work, which ends with its context, beside the jobs.
+func (js *jobs) background(work func(context.Context)) { js.all.Go(func() { work(js.ctx) }) }
+
 // join returns the job for key, which it starts unless it is running.
 func (js *jobs) join(key string, work func(ctx context.Context, reached func()) (*record, error)) *job {
 	js.mu.Lock()

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -16,6 +17,9 @@ func (s *Server) serveManifest(w http.ResponseWriter, req *http.Request, repo *r
 	r, err := s.findManifest(req.Context(), repo, id)
 	if err != nil {
 		return err
+	}
+	if r.Unpatched != "" {
+		w.Header().Set("Warning", "299 - "+strconv.QuoteToASCII(fmt.Sprintf("served without rtk: %.500s", r.Unpatched)))
 	}
 	if notModified(w, req, r.Content.Digest) {
 		return nil
@@ -44,6 +48,8 @@ func (s *Server) findManifest(ctx context.Context, repo *repository, id string) 
 		return nil, err
 	} else if m != nil {
 		return s.twin(ctx, repo, id, base, m)
+	} else if s.SameTag && !oci.IsAttachmentTag(id) {
+		return s.twin(ctx, repo, id, id, s.makers[0])
 	}
 	return s.answer(ctx, question{repo, "tag " + id, s.store.getManifest, func(ctx context.Context, _ *record, _ func()) (*record, error) {
 		return s.copyManifest(ctx, repo, id)

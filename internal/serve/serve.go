@@ -46,10 +46,14 @@ type Config struct {
 	// RTK is the release whose twins a tag list shows. A tag may name any pinned one.
 	RTK   verify.Options
 	Image container.Options
+	// SameTag gives a twin under its base's own tag too.
+	SameTag bool
 	// CacheMaxSize is what Image.CacheDir is trimmed to after each build.
 	CacheMaxSize int64
 	StoreDir     string
-	MaxBuilds    int
+	// StoreMaxAge, unless zero, is how long the store keeps what nobody uses.
+	StoreMaxAge time.Duration
+	MaxBuilds   int
 
 	HtpasswdFile, CertFile, KeyFile string
 
@@ -186,6 +190,9 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer s.listener.Close()
 	s.Log.Info("listening", "url", s.URL, "upstreams", s.upstreams.hosts(), "store", s.StoreDir)
 	defer s.jobs.open(context.WithoutCancel(ctx))()
+	if s.StoreMaxAge > 0 {
+		s.jobs.background(s.keepSweeping)
+	}
 	server := &http.Server{
 		Handler:        http.HandlerFunc(s.handle),
 		ReadTimeout:    min(headerTimeout, s.IdleTimeout), // no request has a body

@@ -41,6 +41,8 @@ type record struct {
 	Base    v1.Hash  `json:"base,omitzero"`
 	Parts   []string `json:"parts,omitempty"`
 	Builder string   `json:"builder,omitempty"`
+	// Unpatched is why Content is the base itself, under a tag that asks for a twin.
+	Unpatched string `json:"unpatched,omitempty"`
 	// Tags are upstream's, in the record of a tag list.
 	Tags []string `json:"tags,omitempty"`
 
@@ -52,9 +54,6 @@ const tagListKey = "tags"
 func manifestKey(digest v1.Hash) string { return "manifest " + digest.String() }
 func blobKey(digest v1.Hash) string     { return "blob " + digest.String() }
 
-// tempPattern matches the names that openStore and renameio give to temporary files.
-var tempPattern = lazyPattern(`^(?:\.[0-9a-f]{64,128}(?:\.json)?)?[0-9]+$`)
-
 func openStore(dir string) (*diskStore, error) {
 	d := &diskStore{filepath.Join(dir, storeFormat)}
 	if err := os.MkdirAll(d.tempDir(), 0o770); err != nil {
@@ -64,13 +63,9 @@ func openStore(dir string) (*diskStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	// What a killed process left. A younger file may be a replica's.
-	leftovers, _ := os.ReadDir(d.tempDir())
-	for _, entry := range leftovers {
-		info, err := entry.Info()
-		if err == nil && tempPattern().MatchString(entry.Name()) && time.Since(info.ModTime()) > time.Hour {
-			_ = os.Remove(filepath.Join(d.tempDir(), entry.Name()))
-		}
+	d.removeLeftovers()
+	for _, stamp := range []string{trackedStamp, sweptStamp} {
+		_ = createNew(filepath.Join(d.dir, stamp)) // without them, nothing is swept
 	}
 	return d, errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
@@ -109,7 +104,7 @@ func (d *diskStore) write(path string, content io.Reader) error {
 // putContent stores what r holds, which the caller has checked against desc,
 // and then the record that gives repo its claim on it.
 func (d *diskStore) putContent(repo *repository, key string, desc v1.Descriptor, r io.Reader) error {
-	if !d.has(desc) {
+	if !use(d.contentPath(desc.Digest)) || !d.has(desc) {
 		if err := d.write(d.contentPath(desc.Digest), r); err != nil {
 			return err
 		}
@@ -132,8 +127,11 @@ func (d *diskStore) put(repo *repository, key string, r record) error {
 
 func (d *diskStore) remove(repo *repository, key string) { _ = os.Remove(d.recordPath(repo, key)) }
 
-// get returns nil unless the record, and all that it names, is there.
+// get returns nil unless the record, and all that it names, is there. It counts as a use.
 func (d *diskStore) get(repo *repository, key string) *record {
+	if !use(d.recordPath(repo, key)) {
+		return nil
+	}
 	r := d.read(repo, key)
 	if r == nil || slices.ContainsFunc(r.Parts, func(part string) bool { return d.read(repo, part) == nil }) {
 		return nil

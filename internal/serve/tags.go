@@ -82,7 +82,10 @@ func (s *Server) withTwins(upstream []string) []string {
 			continue
 		}
 		tags = append(tags, tag)
-		if twin := twintag.Of(tag, s.makers[0].version); m == nil && oci.ValidTag(twin) && !oci.IsAttachmentTag(tag) {
+		if s.SameTag || m != nil || oci.IsAttachmentTag(tag) {
+			continue
+		}
+		if twin := twintag.Of(tag, s.makers[0].version); oci.ValidTag(twin) {
 			tags = append(tags, twin)
 		}
 	}

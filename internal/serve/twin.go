@@ -73,7 +73,7 @@ func (s *Server) splitTag(tag string) (string, *maker, error) {
 	return tag, nil, nil
 }
 
-// twin answers for tag, which is the twin of baseTag.
+// twin answers for tag, which is the twin of baseTag. Under SameTag the two may be one.
 func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string, m *maker) (*record, error) {
 	key := "twin " + tag + " " + m.key
 	return s.answer(ctx, question{repo, key, s.store.getManifest, func(ctx context.Context, last *record, reached func()) (*record, error) {
@@ -85,11 +85,33 @@ func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string
 		if last != nil && last.Base == base.Descriptor.Digest && last.Builder == version.String() {
 			return last, nil
 		}
-		return s.builds.run(ctx, repo, func(ctx context.Context, src store.Source) (*record, error) {
+		twin, err := s.builds.run(ctx, repo, func(ctx context.Context, src store.Source) (*record, error) {
 			base.Source = src
 			return s.build(ctx, repo, base, m)
 		})
+		if err != nil && tag == baseTag && asRefusal(err).status == http.StatusNotFound {
+			return s.withoutTwin(ctx, repo, base, err)
+		}
+		return twin, err
 	}})
+}
+
+// withoutTwin answers, under SameTag, for a base that can have no twin. What is
+// no image passes through, and an image only under the policy Keep. Either way
+// the log and the reply say so.
+func (s *Server) withoutTwin(ctx context.Context, repo *repository, base store.Image, why error) (*record, error) {
+	isArtifact := errors.Is(why, container.ErrNotImage) && !base.Descriptor.MediaType.IsSchema1()
+	if !isArtifact && s.Image.Unsupported != container.Keep {
+		s.Log.Warn("refused a tag that can have no twin", "base", base.Name, "error", s.Explain(why))
+		return nil, why
+	}
+	plain, err := s.copyManifest(ctx, repo, base.Descriptor.Digest.String())
+	if err != nil {
+		return nil, err
+	}
+	s.Log.Warn("serving a tag without rtk", "base", base.Name, "error", s.Explain(why))
+	plain.Base, plain.Builder, plain.Unpatched = base.Descriptor.Digest, version.String(), why.Error()
+	return plain, nil
 }
 
 // findBase falls back on the twin's own tag, which is all that a repository
@@ -97,7 +119,7 @@ func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string
 // that merely looks like a twin's gets rtk too.
 func (s *Server) findBase(ctx context.Context, repo *repository, baseTag, twinTag string) (store.Image, error) {
 	base, err := s.resolve(ctx, repo, baseTag)
-	if err != nil && asRefusal(err).status == http.StatusNotFound {
+	if err != nil && twinTag != baseTag && asRefusal(err).status == http.StatusNotFound {
 		if own, err := s.resolve(ctx, repo, twinTag); err == nil || !asRefusal(err).final() {
 			return own, err
 		}

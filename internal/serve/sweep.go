@@ -1,0 +1,183 @@
+package serve
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+)
+
+// A file's time is its last use. A sweep removes the files that are old and that
+// no record refers to. A twin thus goes from the top down, one level in each
+// sweep, and whoever got its manifest has at least sweepInterval for the rest.
+const (
+	// MinStoreAge is the least Config.StoreMaxAge, which outlasts any build.
+	MinStoreAge   = time.Hour
+	sweepInterval = time.Hour
+	// touchInterval spares a file that is in constant use a write each time.
+	touchInterval = time.Minute
+
+	trackedStamp = "tracked" // its time is since when uses have been noted
+	sweptStamp   = "swept"   // its time is the last sweep's
+)
+
+var (
+	// tempPattern matches the names of our temporary files, and renameio's.
+	tempPattern   = lazyPattern(`^(?:\.[0-9a-f]{64,128}(?:\.json)?)?[0-9]+$`)
+	storedPattern = lazyPattern(`^[0-9a-f]{64,128}(?:\.json)?$`)
+)
+
+// use notes a use of a file, and reports whether it is there.
+func use(path string) bool {
+	info, err := os.Stat(path)
+	if err == nil && time.Since(info.ModTime()) > touchInterval {
+		// Unlike os.Chtimes, this works on a file that another replica's user owns.
+		return !errors.Is(unix.Utimes(path, nil), fs.ErrNotExist)
+	}
+	return err == nil
+}
+
+func olderThan(path string, age time.Duration) bool {
+	info, err := os.Stat(path)
+	return err == nil && time.Since(info.ModTime()) > age
+}
+
+func createNew(path string) error {
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o660)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+// removeLeftovers removes what a killed process left. A younger file may be a replica's.
+func (d *diskStore) removeLeftovers() {
+	entries, _ := os.ReadDir(d.tempDir())
+	for _, entry := range entries {
+		path := filepath.Join(d.tempDir(), entry.Name())
+		if tempPattern().MatchString(entry.Name()) && olderThan(path, time.Hour) {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+// keepSweeping bounds the store by StoreMaxAge until ctx ends.
+func (s *Server) keepSweeping(ctx context.Context) {
+	for ticks := time.Tick(sweepInterval / 6); ; {
+		s.store.removeLeftovers()
+		if s.store.claimSweep(s.StoreMaxAge) {
+			removed, err := s.store.sweep(ctx, s.StoreMaxAge)
+			if err == nil {
+				s.Log.Info("swept the store", "removed", removed)
+			} else if ctx.Err() == nil {
+				s.Log.Warn("cannot sweep the store", "error", err)
+			}
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// claimSweep reports whether a sweep is due, and says so to one replica only. None
+// is due until uses have been noted for maxAge: earlier releases noted none.
+func (d *diskStore) claimSweep(maxAge time.Duration) bool {
+	stamp := filepath.Join(d.dir, sweptStamp)
+	last, err := os.Stat(stamp)
+	if err != nil || time.Since(last.ModTime()) < sweepInterval || !olderThan(filepath.Join(d.dir, trackedStamp), maxAge) {
+		return false
+	}
+	claim := filepath.Join(d.tempDir(), strconv.FormatInt(last.ModTime().UnixNano(), 10))
+	return createNew(claim) == nil && use(stamp)
+}
+
+// sweep removes nothing unless it could read every record.
+func (d *diskStore) sweep(ctx context.Context, maxAge time.Duration) (removed int, err error) {
+	defer use(filepath.Join(d.dir, sweptStamp))
+	var old []string
+	needed := map[string]bool{}
+	for _, folder := range []string{"repositories", "blobs"} {
+		err := filepath.WalkDir(filepath.Join(d.dir, folder), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() && storedPattern().MatchString(entry.Name()) {
+				if olderThan(path, maxAge) {
+					old = append(old, path)
+				}
+				if folder == "repositories" {
+					err = d.noteNeeds(path, needed)
+				}
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			return context.Cause(ctx)
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	for _, path := range old {
+		if ctx.Err() == nil && !needed[path] && d.removeUnused(path, maxAge) {
+			removed++
+		}
+	}
+	return removed, context.Cause(ctx)
+}
+
+// noteNeeds adds the files that the record at path refers to.
+func (d *diskStore) noteNeeds(path string, needed map[string]bool) error {
+	data, err := os.ReadFile(path)
+	var r record
+	if err != nil || json.Unmarshal(data, &r) != nil || r.Content.Digest.Hex == "" {
+		return err
+	}
+	need := func(key string) {
+		if key != r.Key {
+			needed[d.recordPath(&repository{name: r.Repository}, key)] = true
+		}
+	}
+	needed[d.contentPath(r.Content.Digest)] = true
+	need(manifestKey(r.Content.Digest))
+	for _, part := range r.Parts {
+		need(part)
+	}
+	if r.Key != manifestKey(r.Content.Digest) {
+		return nil
+	}
+	raw, err := os.ReadFile(d.contentPath(r.Content.Digest))
+	if err != nil {
+		return err
+	}
+	if m, err := oci.ParseManifest(r.Content.MediaType, raw); err == nil {
+		for _, child := range m.Manifests {
+			need(manifestKey(child.Digest))
+		}
+		for _, blob := range m.Blobs() {
+			need(blobKey(blob.Digest))
+		}
+	}
+	return nil
+}
+
+// removeUnused moves a file aside before its last look at it. A replica that uses
+// the file meanwhile has then either left its mark, or found it missing.
+func (d *diskStore) removeUnused(path string, maxAge time.Duration) bool {
+	aside := filepath.Join(d.tempDir(), "."+filepath.Base(path)+"0")
+	if !olderThan(path, maxAge) || os.Rename(path, aside) != nil {
+		return false
+	}
+	if !olderThan(aside, maxAge) {
+		_ = os.Rename(aside, path)
+		return false
+	}
+	return os.Remove(aside) == nil
+}
