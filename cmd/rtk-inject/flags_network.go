@@ -21,6 +21,7 @@ import (
 // networkFlags say how servers are reached, and as whom.
 type networkFlags struct {
 	caFiles, insecureTLS, plainHTTP []string
+	allowPrivate                    []string
 	stallTimeout                    time.Duration
 	src, dst                        loginFlags
 }
@@ -31,8 +32,10 @@ func (f *networkFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.caFiles, "ca-file", nil, "also trust the CA certificates in `FILE`; repeatable")
 	flags.StringSliceVar(&f.insecureTLS, "insecure-tls", nil, "do not check the certificate of `HOST`; repeatable")
 	flags.StringSliceVar(&f.plainHTTP, "plain-http", nil, "talk to `HOST` without TLS; repeatable")
+	flags.StringSliceVar(&f.allowPrivate, "allow-private", nil,
+		"let a public registry send us to `HOST`, though its address is private; repeatable")
 	flags.DurationVar(&f.stallTimeout, "stall-timeout", web.DefaultStallTimeout, "retry a request that carries nothing for this long")
-	withVariables(flags, "ca-file", "insecure-tls", "plain-http", "stall-timeout")
+	withVariables(flags, "ca-file", "insecure-tls", "plain-http", "allow-private", "stall-timeout")
 }
 
 func (f *networkFlags) registerSource(flags *pflag.FlagSet) { f.src.register(flags, "src", "source") }
@@ -43,17 +46,18 @@ func (f *networkFlags) registerDestination(flags *pflag.FlagSet) {
 
 // options may read standard input, so it is called once.
 func (f *networkFlags) options(ctx context.Context, a *app) (opts store.Options, err error) {
-	for _, host := range slices.Concat(f.insecureTLS, f.plainHTTP) {
+	for _, host := range slices.Concat(f.insecureTLS, f.plainHTTP, f.allowPrivate) {
 		if host == "" || strings.ContainsAny(host, "/@* ") || strings.HasPrefix(host, "-") {
-			return opts, usagef("--plain-http and --insecure-tls take HOST or HOST:PORT, not %q", host)
+			return opts, usagef("--plain-http, --insecure-tls and --allow-private take HOST or HOST:PORT, not %q", host)
 		}
 	}
 	if f.stallTimeout <= 0 {
 		return opts, usagef("--stall-timeout must be above zero")
 	}
 	opts = store.Options{
-		CAFiles: f.caFiles, InsecureTLS: f.insecureTLS, PlainHTTP: f.plainHTTP, StallTimeout: f.stallTimeout,
-		Stdin: a.stdin, Stdout: a.stdout, Log: slog.New(a.console), Progress: a.console.progress,
+		CAFiles: f.caFiles, InsecureTLS: f.insecureTLS, PlainHTTP: f.plainHTTP, AllowPrivate: f.allowPrivate,
+		StallTimeout: f.stallTimeout,
+		Stdin:        a.stdin, Stdout: a.stdout, Log: slog.New(a.console), Progress: a.console.progress,
 	}
 	srcInput, dstInput, err := f.readPasswords(ctx, a.stdin)
 	if err != nil {

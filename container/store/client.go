@@ -29,6 +29,9 @@ type Options struct {
 	CAFiles     []string // added to the system's roots
 	InsecureTLS []string // hosts whose certificates are not checked
 	PlainHTTP   []string // hosts that are spoken to without TLS
+	// AllowPrivate names hosts that a public registry may send us to, for a
+	// token or a blob, though their address is private.
+	AllowPrivate []string
 	// StallTimeout is how long a connection may carry nothing: 30 s if zero.
 	StallTimeout time.Duration
 	// HTTP1 is for replies that may be read slowly, which HTTP/2 would buffer.
@@ -60,7 +63,7 @@ type Client struct {
 // NewClient checks opts, and makes no request.
 func NewClient(opts Options) (*Client, error) {
 	transport, err := web.New(web.Options{
-		CAFiles: opts.CAFiles, InsecureTLS: opts.InsecureTLS, PlainHTTP: opts.PlainHTTP,
+		CAFiles: opts.CAFiles, InsecureTLS: opts.InsecureTLS, PlainHTTP: opts.PlainHTTP, AllowPrivate: opts.AllowPrivate,
 		StallTimeout: opts.StallTimeout, Log: opts.Log, HTTP1: opts.HTTP1,
 	})
 	if err != nil {

@@ -28,12 +28,19 @@ type Registry struct {
 	PageSize int
 	// Immutable refuses a second write to a tag, even of the same digest.
 	Immutable bool
+	// Referrers turns on the referrers API, and the OCI-Subject header with it.
+	Referrers bool
+	// Foreign names the repositories that the login has no right to.
+	Foreign []string
+	Habits
 
 	mu       sync.Mutex
 	repos    map[string]*repository
 	uploads  map[string]string // to their repository
 	tokens   map[string][]string
 	serial   int
+	pulls    int
+	scopes   []string
 	requests []string
 }
 
@@ -42,6 +49,7 @@ type repository struct {
 	manifests map[v1.Hash]v1.Descriptor
 	documents map[v1.Hash][]byte
 	tags      map[string]v1.Hash
+	created   bool // by a token, under CreatesOnPush
 }
 
 // repo needs the lock.
@@ -50,12 +58,15 @@ func (r *Registry) repo(name string) *repository {
 		r.repos, r.uploads = map[string]*repository{}, map[string]string{}
 	}
 	if r.repos[name] == nil {
-		r.repos[name] = &repository{map[v1.Hash][]byte{}, map[v1.Hash]v1.Descriptor{}, map[v1.Hash][]byte{}, map[string]v1.Hash{}}
+		r.repos[name] = &repository{
+			blobs: map[v1.Hash][]byte{}, manifests: map[v1.Hash]v1.Descriptor{},
+			documents: map[v1.Hash][]byte{}, tags: map[string]v1.Hash{},
+		}
 	}
 	return r.repos[name]
 }
 
-// Put stores content as REPOSITORY:TAG, with no request and no check.
+// Put stores content as REPOSITORY[:TAG], with no request and no check.
 func (r *Registry) Put(name string, c Content) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -80,7 +91,9 @@ func (r *Registry) Put(name string, c Content) {
 		}
 	}
 	put(c.Descriptor)
-	repo.tags[tag] = c.Digest
+	if tag != "" {
+		repo.tags[tag] = c.Digest
+	}
 }
 
 // Get returns what REPOSITORY:TAG names. Its Digest is zero if there is nothing.
@@ -133,6 +146,22 @@ func (r *Registry) Requests() []string {
 	return requests
 }
 
+// Scopes returns the scopes that tokens were asked for since the last call.
+func (r *Registry) Scopes() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	scopes := r.scopes
+	r.scopes = nil
+	return scopes
+}
+
+// Change lets f set fields while the registry serves.
+func (r *Registry) Change(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f()
+}
+
 // Matching returns the requests that match a regular expression.
 func Matching(requests []string, pattern string) []string {
 	re := regexp.MustCompile(pattern)
@@ -147,6 +176,10 @@ func (r *Registry) Token(w http.ResponseWriter, req *http.Request) {
 	_ = req.ParseForm()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if req.Method == http.MethodPost && r.NoTokenPost {
+		w.WriteHeader(http.StatusMethodNotAllowed)
+		return
+	}
 	user, password, named := req.BasicAuth()
 	if refresh := req.PostForm.Get("refresh_token"); refresh != "" {
 		user, password, named = r.Username, refresh, true
@@ -157,10 +190,14 @@ func (r *Registry) Token(w http.ResponseWriter, req *http.Request) {
 	}
 	var granted []string
 	for scope := range strings.FieldsSeq(strings.Join(req.Form["scope"], " ")) {
+		r.scopes = append(r.scopes, scope)
 		colon := strings.LastIndex(scope, ":")
 		for action := range strings.SplitSeq(scope[colon+1:], ",") {
-			if named || action == "pull" && r.AnonymousPull {
+			if r.grants(strings.TrimPrefix(scope[:colon], "repository:"), action, named, strings.Contains(scope[colon:], "push")) {
 				granted = append(granted, scope[:colon+1]+action)
+			} else if r.WholeScopes {
+				fail(w, http.StatusForbidden, "DENIED", "not every scope can be granted")
+				return
 			}
 		}
 	}
@@ -170,6 +207,21 @@ func (r *Registry) Token(w http.ResponseWriter, req *http.Request) {
 	token := fmt.Sprintf("secret-token-%d", r.serial)
 	r.tokens[token] = granted
 	_, _ = w.Write(JSON(Object{"token": token, "expires_in": 300}))
+}
+
+// grants needs the lock.
+func (r *Registry) grants(name, action string, loggedIn, withPush bool) bool {
+	if r.CreatesOnPush {
+		repo := r.repo(name)
+		repo.created = repo.created || loggedIn && withPush || len(repo.manifests) > 0
+		if !repo.created {
+			return false
+		}
+	}
+	if loggedIn {
+		return !slices.Contains(r.Foreign, name)
+	}
+	return action == "pull" && r.AnonymousPull
 }
 
 // allows needs the lock.

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	route      = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs/uploads|blobs|tags)/([^/]*)$`)
+	route      = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs/uploads|blobs|tags|referrers)/([^/]*)$`)
 	tagPattern = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
 )
 
@@ -61,7 +61,14 @@ func (r *Registry) answer(c *call) {
 	c.name, c.id = m[1], m[3]
 	action := cmp.Or(map[string]string{http.MethodGet: "pull", http.MethodHead: "pull", http.MethodDelete: "delete"}[c.req.Method], "push")
 	if !r.allows(c.req, c.name, action) {
-		r.challenge(c.w, c.name, action)
+		if r.ExpiredIs403 && c.req.Header.Get("Authorization") != "" {
+			fail(c.w, http.StatusForbidden, "DENIED", "Your authorization token has expired. Reauthenticate and try again.")
+		} else {
+			r.challenge(c.w, c.name, action)
+		}
+		return
+	}
+	if c.refuseByHabit(m[2]) {
 		return
 	}
 	switch action + " " + m[2] {
@@ -77,6 +84,8 @@ func (r *Registry) answer(c *call) {
 		c.upload()
 	case "pull tags":
 		c.listTags()
+	case "pull referrers":
+		c.listReferrers()
 	default:
 		if c.req.URL.Path != "/v2/" {
 			fail(c.w, http.StatusNotFound, "UNSUPPORTED", "no such route")
@@ -120,7 +129,8 @@ func (c *call) getBlob() {
 // references is what a manifest or an index refers to.
 type references struct {
 	MediaType         types.MediaType
-	Config            *v1.Descriptor
+	ArtifactType      string
+	Config, Subject   *v1.Descriptor
 	Layers, Manifests []v1.Descriptor
 	Annotations       map[string]string
 }
@@ -163,6 +173,10 @@ func (c *call) putManifest() {
 		fail(c.w, http.StatusBadRequest, "MANIFEST_INVALID", "not JSON, or under a wrong name")
 		return
 	}
+	if c.OCIOnly && strings.Contains(string(desc.MediaType), "docker") {
+		fail(c.w, http.StatusUnsupportedMediaType, "MANIFEST_INVALID", "manifest invalid")
+		return
+	}
 	if code, message := m.fault(repo, desc.MediaType); code != "" {
 		fail(c.w, http.StatusBadRequest, code, message)
 		return
@@ -176,15 +190,27 @@ func (c *call) putManifest() {
 		repo.tags[c.id] = desc.Digest
 	}
 	c.w.Header().Set("Docker-Content-Digest", desc.Digest.String())
+	if c.Referrers && m.Subject != nil {
+		c.w.Header().Set("OCI-Subject", m.Subject.Digest.String())
+	}
 	c.w.WriteHeader(http.StatusCreated)
 }
 
 // deleteManifest takes a digest only, and with it all its tags, as distribution does.
 func (c *call) deleteManifest() {
 	repo := c.repo(c.name)
+	if _, isTag := repo.tags[c.id]; isTag && c.UntagFirst {
+		delete(repo.tags, c.id)
+		c.w.WriteHeader(http.StatusAccepted)
+		return
+	}
 	digest, err := v1.NewHash(c.id)
 	if _, ok := repo.manifests[digest]; err != nil || !ok {
 		fail(c.w, http.StatusNotFound, "MANIFEST_UNKNOWN", "manifest unknown")
+		return
+	}
+	if c.UntagFirst && slices.Contains(slices.Collect(maps.Values(repo.tags)), digest) {
+		fail(c.w, http.StatusBadRequest, "GOOGLE_MANIFEST_DANGLING_TAG", "Manifest is still referenced by a tag")
 		return
 	}
 	delete(repo.manifests, digest)
@@ -196,7 +222,7 @@ func (c *call) upload() {
 	repo, query := c.repo(c.name), c.req.URL.Query()
 	if c.req.Method == http.MethodPost {
 		digest, _ := v1.NewHash(query.Get("mount"))
-		if data, ok := c.repo(query.Get("from")).blobs[digest]; ok && c.allows(c.req, query.Get("from"), "pull") {
+		if data, ok := c.repo(query.Get("from")).blobs[digest]; ok && !c.NoMount && c.allows(c.req, query.Get("from"), "pull") {
 			repo.blobs[digest] = data
 			c.w.WriteHeader(http.StatusCreated)
 			return
@@ -221,6 +247,14 @@ func (c *call) upload() {
 	}
 }
 
+// linkName is the repository's name as a Link spells it.
+func (c *call) linkName() string {
+	if _, rest, ok := strings.Cut(c.name, "/"); ok && c.LinkWithoutKey {
+		return rest
+	}
+	return c.name
+}
+
 func (c *call) listTags() {
 	repo, query := c.repo(c.name), c.req.URL.Query()
 	if len(repo.manifests) == 0 {
@@ -232,7 +266,9 @@ func (c *call) listTags() {
 	tags := slices.DeleteFunc(slices.Sorted(maps.Keys(repo.tags)), func(tag string) bool { return tag <= query.Get("last") })
 	if len(tags) > size {
 		tags = tags[:size]
-		c.w.Header().Set("Link", fmt.Sprintf(`</v2/%s/tags/list?n=%d&last=%s>; rel="next"`, c.name, size, tags[size-1]))
+		if !c.NoLink {
+			c.w.Header().Set("Link", fmt.Sprintf(`</v2/%s/tags/list?n=%d&last=%s>; rel="next"`, c.linkName(), size, tags[size-1]))
+		}
 	}
 	_, _ = c.w.Write(JSON(Object{"name": c.name, "tags": tags}))
 }

@@ -27,6 +27,11 @@ func Serve(t testing.TB, r *Registry) *Server {
 	server := Unstarted(t, s)
 	if s.Host = server.Listener.Addr().String(); r.Realm == "/token" {
 		r.Realm = "http://" + s.Host + r.Realm
+		if r.OwnTokenPort {
+			tokens := Unstarted(t, http.HandlerFunc(r.Token))
+			tokens.Start()
+			r.Realm = tokens.URL + "/token"
+		}
 	}
 	server.Start()
 	return s

@@ -19,6 +19,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -49,11 +51,21 @@ type config struct {
 	CredsStore  string
 }
 
-// Find returns the first login for repo.
-func Find(ctx context.Context, repo name.Repository) Login {
+// Finder finds logins. It keeps what credential programs have answered, as one
+// may take a second and serves every repository of its registry.
+//
+// The zero Finder is ready for use, and safe for concurrent use.
+type Finder struct {
+	answers sync.Map // helperCall to *helperAnswer
+}
+
+// Find returns the first login for repo. A program is run again if its last
+// answer is from before since.
+func (f *Finder) Find(ctx context.Context, repo name.Repository, since time.Time) Login {
+	ask := func(helper, host string) (Login, error) { return f.ask(ctx, helperCall{helper, host}, since) }
 	var problems []string
 	for _, source := range sources() {
-		login, err := source.find(ctx, repo)
+		login, err := source.find(repo, ask)
 		if err != nil {
 			problems = append(problems, fmt.Sprintf("%s: %v", source.name, err))
 		} else if !login.Anonymous() {
@@ -95,7 +107,7 @@ func sources() []source {
 	return all
 }
 
-func (s source) find(ctx context.Context, repo name.Repository) (Login, error) {
+func (s source) find(repo name.Repository, ask func(helper, host string) (Login, error)) (Login, error) {
 	data := []byte(s.inline)
 	if s.inline == "" {
 		var err error
@@ -114,7 +126,7 @@ func (s source) find(ctx context.Context, repo name.Repository) (Login, error) {
 	var helperErr error
 	if helper := cmp.Or(lookup(c.CredHelpers, host), c.CredsStore); helper != "" {
 		var login Login
-		if login, helperErr = askHelper(ctx, helper, host); !login.Anonymous() {
+		if login, helperErr = ask(helper, host); !login.Anonymous() {
 			login.Origin += ", named in " + s.name
 			return login, nil
 		}
@@ -144,12 +156,17 @@ func lookup[V any](entries map[string]V, key string) V {
 		return v
 	}
 	for _, spelling := range slices.Sorted(maps.Keys(entries)) {
-		if canonical(spelling) == key {
+		if withoutDefaultPort(canonical(spelling)) == withoutDefaultPort(key) {
 			return entries[spelling]
 		}
 	}
 	var none V
 	return none
+}
+
+func withoutDefaultPort(key string) string {
+	host, namespace, _ := strings.Cut(key, "/")
+	return path.Join(strings.TrimSuffix(host, ":443"), namespace)
 }
 
 // canonical reduces the spellings of a key to HOST[/PATH]. Docker's old keys

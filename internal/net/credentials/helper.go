@@ -9,9 +9,38 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+	"golang.org/x/sync/semaphore"
 )
 
 const helperTimeout = time.Minute
+
+type helperCall struct{ helper, host string }
+
+type helperAnswer struct {
+	turn  *semaphore.Weighted // guards the rest
+	asked time.Time
+	login Login
+	err   error
+}
+
+// ask shares one run of a program among all who can use its answer.
+func (f *Finder) ask(ctx context.Context, call helperCall, since time.Time) (Login, error) {
+	kept, _ := f.answers.LoadOrStore(call, &helperAnswer{turn: semaphore.NewWeighted(1)})
+	a := kept.(*helperAnswer)
+	if err := a.turn.Acquire(ctx, 1); err != nil {
+		return Login{}, err
+	}
+	defer a.turn.Release(1)
+	if a.asked.After(since) {
+		return a.login, a.err
+	}
+	began := time.Now()
+	login, err := askHelper(ctx, call.helper, call.host)
+	if ctx.Err() == nil {
+		a.asked, a.login, a.err = began, login, err
+	}
+	return login, err
+}
 
 // askHelper runs a Docker credential program. Docker's own client for them
 // takes no context, and puts the program's output, which may be secret, into

@@ -1,18 +1,13 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -22,193 +17,176 @@ import (
 )
 
 const (
-	maxLogins     = 3           // for one request: a first token, an expired one, a wider one
 	loginLifetime = time.Minute // helpers hand out logins that expire, and servers run long
 	maxScopes     = 16
 )
 
-// authorizer is a repository's login state.
-type authorizer struct {
-	// sent is what was last sent, for errors to name and to scrub.
-	sent atomic.Pointer[credential]
-
-	turn      *semaphore.Weighted // guards the rest; unlike a mutex, waiting for it obeys a context
-	challenge challenge
-	scopes    []string // besides the repository's own
-	login     credentials.Login
-	loginAt   time.Time
-	header    string
-	renewAt   time.Time
-}
-
+// credential is an Authorization header and the login behind it. It is never
+// changed, so two are compared by address. The zero one sends no header.
 type credential struct {
-	login  credentials.Login
-	header string
+	header  string
+	login   credentials.Login
+	renewAt time.Time
 }
 
-// authorization returns the Authorization header, which is empty until the
-// registry has asked for one.
-func (r *Repository) authorization(ctx context.Context) (string, error) {
-	a := &r.auth
-	if a.turn.Acquire(ctx, 1) != nil {
-		return "", context.Cause(ctx)
-	}
-	defer a.turn.Release(1)
-	if a.challenge.scheme == "bearer" && time.Now().After(a.renewAt) {
-		if err := r.renew(ctx); err != nil {
-			return "", err
-		}
-	}
-	return a.header, nil
+func (c *credential) secrets() []string {
+	_, token, _ := strings.Cut(c.header, " ")
+	return []string{token, basic(c.login), c.login.Password, c.login.IdentityToken}
 }
 
-// reauthorize answers a 401 to the header rejected, and reports whether
-// another attempt makes sense.
-func (r *Repository) reauthorize(ctx context.Context, resp *http.Response, rejected string) (bool, error) {
-	a := &r.auth
-	if a.turn.Acquire(ctx, 1) != nil {
-		return false, context.Cause(ctx)
-	}
-	defer a.turn.Release(1)
-	if a.header != rejected {
-		return true, nil // a concurrent request has renewed it
-	}
-	c, ok := pickChallenge(resp.Header.Values("WWW-Authenticate"))
-	if !ok {
-		return false, nil
-	}
-	a.challenge = c
-	for scope := range strings.FieldsSeq(c.params["scope"]) {
-		r.addScope(scope)
-	}
-	if err := r.renew(ctx); err != nil {
-		return false, err
-	}
-	return a.header != rejected || c.scheme == "bearer", nil
-}
-
-// widen asks for scope in the next token. A mount needs to read its source.
-func (r *Repository) widen(ctx context.Context, scope string) {
-	if r.auth.turn.Acquire(ctx, 1) != nil {
-		return // the next request reports it
-	}
-	defer r.auth.turn.Release(1)
-	if r.addScope(scope) {
-		r.auth.renewAt = time.Time{}
-	}
-}
-
-func (r *Repository) addScope(scope string) bool {
-	a := &r.auth
-	if scope == r.scope() || scope == r.name.Scope("pull") || slices.Contains(a.scopes, scope) {
-		return false
-	}
-	a.scopes = append(a.scopes[max(0, len(a.scopes)-maxScopes):], scope)
-	return true
-}
-
-func (r *Repository) scope() string {
-	if r.access.Push {
-		return r.name.Scope("pull,push")
-	}
-	return r.name.Scope("pull")
-}
-
-// renew sets the header. The caller holds the lock.
-func (r *Repository) renew(ctx context.Context) error {
-	a := &r.auth
-	defer func() { a.sent.Store(&credential{a.login, a.header}) }()
-	if time.Since(a.loginAt) > loginLifetime {
-		if a.login = r.access.Login; a.login.Anonymous() {
-			a.login = credentials.Find(ctx, r.name)
-		}
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
-		a.loginAt = time.Now()
-		r.client.Transport.Log().Debug(fmt.Sprintf("%s %s: using %s", r.access.Side, r.name, describeLogin(a.login)))
-	}
-	switch {
-	case a.login.RegistryToken != "":
-		a.header, a.renewAt = "Bearer "+a.login.RegistryToken, time.Now().Add(loginLifetime)
-	case a.challenge.scheme == "basic":
-		a.header = basic(a.login)
-	default:
-		return r.client.Transport.Retry(ctx, r.host(), func() error { return r.fetchToken(ctx) })
-	}
-	return nil
-}
-
+// basic returns a login as basic authentication spells it, or "".
 func basic(login credentials.Login) string {
 	if login.Username == "" && login.Password == "" {
 		return ""
 	}
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(login.Username+":"+login.Password))
+	return base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
 }
 
-func (r *Repository) fetchToken(ctx context.Context) error {
-	a := &r.auth
-	req, err := r.tokenRequest(web.Buffered(ctx, maxReply))
-	if err != nil {
-		return err
-	}
-	resp, err := r.client.Transport.Follow(r.host(), req)
-	if err != nil {
-		return fmt.Errorf("get a token: %w", err)
-	}
-	defer resp.Body.Close()
-	switch resp.StatusCode {
-	case http.StatusOK:
-	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden:
-		return r.denied(ErrDenied, resp.Status+" from the token service "+req.URL.Host, a.login)
-	default: // above all, a 404 here does not mean that the image is missing
-		return fmt.Errorf("get a token from %s: %s", req.URL.Host, resp.Status)
-	}
+// grant keeps a credential for one set of scopes fresh. A mount has a grant of
+// its own, as some token services refuse the whole request for one scope.
+type grant struct {
+	repo   *Repository
+	scopes []string
 
-	var reply struct {
-		Token       string `json:"token"`
-		AccessToken string `json:"access_token"`
-		ExpiresIn   int    `json:"expires_in"`
-	}
-	body, _ := io.ReadAll(resp.Body) // buffered
-	err = json.Unmarshal(body, &reply)
-	token := cmp.Or(reply.Token, reply.AccessToken)
-	if err != nil || token == "" || strings.ContainsFunc(token, func(c rune) bool { return c < ' ' || c > '~' }) {
-		return web.Retryable(fmt.Errorf("the token service %s sent no usable token", req.URL.Host))
-	}
-	lifetime := time.Duration(cmp.Or(reply.ExpiresIn, 60)) * time.Second
-	a.header, a.renewAt = "Bearer "+token, time.Now().Add(lifetime*3/4)
-	return nil
+	turn      *semaphore.Weighted // guards the rest; unlike a mutex, waiting for it obeys a context
+	challenge challenge
+	demanded  []string // further scopes, which challenges have named
+	held      *credential
 }
 
-func (r *Repository) tokenRequest(ctx context.Context) (*http.Request, error) {
-	a := &r.auth
-	realm, err := url.Parse(a.challenge.params["realm"])
-	if err != nil || realm.Host == "" {
-		return nil, errors.New("the registry asks for a token, but names no token service")
+// grant returns the grant for the repository's own scope, and extra if set.
+func (r *Repository) grant(ctx context.Context, extra string) *grant {
+	scopes := r.name.Scope("pull")
+	if r.pushes(ctx) {
+		scopes = r.name.Scope("pull,push")
 	}
-	query := realm.Query()
-	if service := a.challenge.params["service"]; service != "" {
-		query.Set("service", service)
+	scopes += " " + extra
+	g, ok := r.grants.Load(scopes)
+	if !ok {
+		g, _ = r.grants.LoadOrStore(scopes, &grant{repo: r, scopes: strings.Fields(scopes), turn: semaphore.NewWeighted(1)})
 	}
-	scopes := append([]string{r.scope()}, a.scopes...)
+	return g.(*grant)
+}
 
-	if refresh := a.login.IdentityToken; refresh != "" {
-		query.Set("scope", strings.Join(scopes, " "))
-		query.Set("grant_type", "refresh_token")
-		query.Set("refresh_token", refresh)
-		query.Set("client_id", "rtk-inject")
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, realm.String(), strings.NewReader(query.Encode()))
-		if err == nil {
-			req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+// current returns the credential to send first.
+func (g *grant) current(ctx context.Context) (*credential, error) {
+	if g.turn.Acquire(ctx, 1) != nil {
+		return nil, context.Cause(ctx)
+	}
+	defer g.turn.Release(1)
+	if g.held == nil {
+		return g.first(ctx)
+	}
+	if g.challenge.scheme == "" || time.Now().Before(g.held.renewAt) {
+		return g.held, nil
+	}
+	return g.renew(ctx, time.Now())
+}
+
+// first saves the round trip of a 401, if another repository has shown where
+// this registry's tokens come from. Should that service refuse, the registry is
+// asked after all: this repository may have another, or need none.
+func (g *grant) first(ctx context.Context) (*credential, error) {
+	if known := g.repo.state.bearer.Load(); known != nil {
+		g.challenge = *known
+		held, err := g.renew(ctx, time.Now())
+		if !errors.Is(err, ErrDenied) && !errors.Is(err, errNoToken) {
+			return held, err
 		}
-		return req, err
 	}
-	query["scope"] = scopes
-	realm.RawQuery = query.Encode()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, realm.String(), nil)
-	if header := basic(a.login); err == nil && header != "" {
-		req.Header.Set("Authorization", header)
+	g.challenge, g.held = challenge{}, new(credential)
+	return g.held, nil
+}
+
+// replace answers a 401 or 403 to a request that began with rejected. It
+// returns rejected itself if nothing better is to be had.
+func (g *grant) replace(ctx context.Context, rejected *credential, resp *http.Response, began time.Time) (*credential, error) {
+	if g.turn.Acquire(ctx, 1) != nil {
+		return nil, context.Cause(ctx)
 	}
-	return req, err
+	defer g.turn.Release(1)
+	if g.held != rejected {
+		return g.held, nil // a concurrent request has replaced it
+	}
+	asked, challenged := pickChallenge(resp.Header.Values("WWW-Authenticate"))
+	if challenged && resp.StatusCode == http.StatusUnauthorized {
+		first := g.challenge.scheme != asked.scheme
+		g.accept(asked)
+		if first || asked.scheme == "bearer" && rejected.login.RegistryToken == "" {
+			return g.renew(ctx, began)
+		}
+	}
+	// Only another login can help. ECR answers 403 once a helper's password has expired.
+	if g.challenge.scheme == "" || g.repo.login(ctx, began).AuthConfig == rejected.login.AuthConfig {
+		return rejected, nil
+	}
+	return g.renew(ctx, began)
+}
+
+func (g *grant) accept(c challenge) {
+	g.challenge = c
+	if c.scheme == "bearer" {
+		g.repo.state.bearer.Store(&c)
+	}
+	for scope := range strings.FieldsSeq(c.params["scope"]) {
+		if !slices.ContainsFunc(slices.Concat(g.scopes, g.demanded), func(held string) bool { return covers(held, scope) }) {
+			g.demanded = append(g.demanded[max(0, len(g.demanded)-maxScopes):], scope)
+		}
+	}
+}
+
+// covers reports whether one TYPE:NAME:ACTIONS has every action of another.
+func covers(held, wanted string) bool {
+	resource := wanted[:strings.LastIndex(wanted, ":")+1]
+	actions, ok := strings.CutPrefix(held, resource)
+	for action := range strings.SplitSeq(wanted[len(resource):], ",") {
+		ok = ok && slices.Contains(strings.Split(actions, ","), action)
+	}
+	return ok
+}
+
+// renew gets a new credential. If the token service refuses a login that a
+// helper gave before began, the helper is asked once more.
+func (g *grant) renew(ctx context.Context, began time.Time) (*credential, error) {
+	login := g.repo.login(ctx, time.Now().Add(-loginLifetime))
+	fresh, err := g.exchange(ctx, login)
+	if errors.Is(err, ErrDenied) {
+		if latest := g.repo.login(ctx, began); latest.AuthConfig != login.AuthConfig {
+			fresh, err = g.exchange(ctx, latest)
+		}
+	}
+	if err != nil {
+		g.demanded = nil // one of them may be why, and must not spoil other requests
+		return nil, err
+	}
+	g.held = fresh
+	return fresh, nil
+}
+
+// exchange turns a login into what the challenge asks for.
+func (g *grant) exchange(ctx context.Context, login credentials.Login) (*credential, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err // a helper was cut short, so the login means nothing
+	}
+	r := g.repo
+	r.client.Transport.Log().Debug(fmt.Sprintf("%s %s: using %s", r.access.Side, r.name, describeLogin(login)))
+	c := &credential{login: login, renewAt: time.Now().Add(loginLifetime)}
+	switch {
+	case login.RegistryToken != "":
+		c.header = "Bearer " + login.RegistryToken
+	case g.challenge.scheme == "bearer":
+		ask := tokenRequest{r, g.challenge, slices.Concat(g.scopes, g.demanded), login}
+		return ask.fetch(web.WithSecrets(ctx, c.secrets()...))
+	case basic(login) != "":
+		c.header = "Basic " + basic(login)
+	}
+	return c, nil
+}
+
+// login returns the login to use. A helper's answer must be no older than since.
+func (r *Repository) login(ctx context.Context, since time.Time) credentials.Login {
+	if !r.access.Login.Anonymous() {
+		return r.access.Login
+	}
+	return r.client.logins.Find(ctx, r.name, since)
 }

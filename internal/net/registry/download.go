@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -18,13 +19,45 @@ import (
 // largeBlob is the size from which a transfer shows progress.
 const largeBlob = 256 << 10
 
-// BlobSize returns the size of a blob, or oci.ErrNotFound.
+// BlobSize returns the size of a blob, or oci.ErrNotFound. The size is negative
+// if the registry does not tell it.
+//
+// ECR Public refuses every HEAD of a blob, as does a blob store whose URLs are
+// signed for GET. The first byte is then asked for instead.
 func (r *Repository) BlobSize(ctx context.Context, digest v1.Hash) (int64, error) {
-	resp, err := r.do(ctx, request{method: http.MethodHead, url: r.url("blobs/" + digest.String()), want: []int{200}})
+	call := request{method: http.MethodHead, url: r.url("blobs/" + digest.String()), want: []int{200}}
+	if !r.state.noBlobHead.Load() {
+		resp, err := r.do(ctx, call)
+		if err == nil {
+			resp.Body.Close()
+			if resp.ContentLength >= 0 {
+				return resp.ContentLength, nil
+			}
+		} else if !refusedHead(err) {
+			return 0, err
+		}
+	}
+	call.method, call.header, call.want = http.MethodGet, http.Header{"Range": {"bytes=0-0"}}, []int{200, 206, 416}
+	resp, err := r.do(ctx, call)
+	if err == nil || errors.Is(err, oci.ErrNotFound) {
+		r.state.noBlobHead.Store(true)
+	}
 	if err != nil {
 		return 0, err
 	}
-	return resp.ContentLength, resp.Body.Close()
+	defer resp.Body.Close()
+	switch resp.StatusCode {
+	case http.StatusOK:
+		return resp.ContentLength, nil
+	case http.StatusRequestedRangeNotSatisfiable:
+		return 0, nil // it has no first byte
+	}
+	_, _ = io.CopyN(io.Discard, resp.Body, 2) // to its end, so that the connection is used again
+	_, total, _ := strings.Cut(resp.Header.Get("Content-Range"), "/")
+	if size, err := strconv.ParseInt(total, 10, 64); err == nil {
+		return size, nil
+	}
+	return -1, nil
 }
 
 // Blob streams a blob, checked against its digest.

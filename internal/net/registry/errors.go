@@ -1,18 +1,14 @@
 package registry
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
@@ -22,6 +18,13 @@ var (
 	// ErrForbidden is the ErrDenied of a 403 from the registry itself, which is
 	// also how Artifactory says that a tag is missing.
 	ErrForbidden = fmt.Errorf("%w", ErrDenied)
+	// ErrWithheld means that a manifest exists, but a policy keeps it from being
+	// read. Harbor treats unsigned and vulnerable images so.
+	ErrWithheld = errors.New("withheld by the registry's policy")
+	// ErrDockerTypes means that a registry takes only OCI's media types.
+	ErrDockerTypes = errors.New("the registry does not take Docker's media types")
+	// ErrNoDelete means that a registry deletes nothing, whoever asks.
+	ErrNoDelete = errors.New("this registry does not delete by the distribution API")
 	// ErrMaybeTLS marks a refusal such as a TLS server gives to plain HTTP.
 	ErrMaybeTLS = errors.New("the registry may have TLS")
 )
@@ -29,34 +32,36 @@ var (
 // LeaveToWrite reports whether a failed look-up of a tag that is about to be
 // written may be passed over: the write will tell, or there will be none.
 func LeaveToWrite(err error, dryRun bool) bool {
-	return errors.Is(err, ErrForbidden) || errors.Is(err, oci.ErrCorrupt) || dryRun && errors.Is(err, ErrDenied)
+	return errors.Is(err, ErrForbidden) || Unreadable(err) || dryRun && errors.Is(err, ErrDenied)
 }
 
-// statusError is a registry's final answer, made safe to print.
-type statusError struct {
-	status int
-	codes  []string
-	text   string
+// Unreadable reports whether a failed look-up shows that the name is taken.
+func Unreadable(err error) bool {
+	return errors.Is(err, oci.ErrCorrupt) || errors.Is(err, ErrWithheld)
 }
 
-func (e *statusError) Error() string { return e.text }
+// answer is the final refusal of a request to the registry. A token service's
+// refusal, or an outage, has a status too but is no answer.
+type answer struct{ *web.StatusError }
 
-func (e *statusError) Is(target error) bool {
-	return target == oci.ErrNotFound && e.status == http.StatusNotFound
+func (a answer) Unwrap() error { return a.StatusError }
+
+func (a answer) Is(target error) bool {
+	return target == oci.ErrNotFound && a.Status == http.StatusNotFound
 }
 
-// statusOf returns the status of a statusError, and 0 for any other error.
+// statusOf returns the status of an answer, and 0 for any other error.
 func statusOf(err error) int {
-	if e, ok := errors.AsType[*statusError](err); ok {
-		return e.status
+	if a, ok := errors.AsType[answer](err); ok {
+		return a.Status
 	}
 	return 0
 }
 
 // hasCode reports whether the registry answered with one of the spec's error codes.
 func hasCode(err error, codes ...string) bool {
-	e, ok := errors.AsType[*statusError](err)
-	return ok && slices.ContainsFunc(e.codes, func(code string) bool { return slices.Contains(codes, code) })
+	a, ok := errors.AsType[answer](err)
+	return ok && slices.ContainsFunc(a.Codes, func(code string) bool { return slices.Contains(codes, code) })
 }
 
 // refused reports whether the registry said no, as opposed to not answering.
@@ -68,58 +73,46 @@ func badRequest(err error) bool {
 	return statusOf(err) == http.StatusBadRequest && !hasCode(err, "TAG_INVALID", "NAME_INVALID")
 }
 
-// refusal turns a reply into an error. It quotes no URL, which may be signed,
-// and no secret, which a body may echo.
-func (r *Repository) refusal(resp *http.Response) error {
-	var reply struct {
-		Errors []struct{ Code, Message string }
+// refusal turns a reply into an error, and closes it.
+func (r *Repository) refusal(resp *http.Response, login credentials.Login) error {
+	a, req := answer{web.ReadStatus(resp)}, resp.Request
+	switch {
+	case !r.owns(req.URL):
+		return fmt.Errorf("%w from %s", a, req.URL.Host)
+	case a.Status == http.StatusUnauthorized:
+		return r.denied(req, ErrDenied, a, login)
+	case a.Status == http.StatusForbidden:
+		return r.denied(req, ErrForbidden, a, login)
+	case a.Status == http.StatusBadRequest && len(a.Codes) == 0 && r.client.Transport.PrefersPlain(r.host()):
+		return fmt.Errorf("%w; %w", a, ErrMaybeTLS)
 	}
-	_ = json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply) // not every refusal has a body
-	sent := cmp.Or(r.auth.sent.Load(), new(credential))
-	e := &statusError{status: resp.StatusCode, text: fmt.Sprintf("%d %s", resp.StatusCode, http.StatusText(resp.StatusCode))}
-	for _, d := range reply.Errors[:min(3, len(reply.Errors))] {
-		e.codes = append(e.codes, d.Code)
-		e.text += fmt.Sprintf(" (%s)", scrub(d.Code+": "+d.Message, sent.login, sent.header))
-	}
-	switch host := resp.Request.URL.Host; {
-	case host != r.host():
-		e.text += " from " + host
-	case e.status == http.StatusUnauthorized:
-		return r.denied(ErrDenied, e.text, sent.login)
-	case e.status == http.StatusForbidden:
-		return r.denied(ErrForbidden, e.text, sent.login)
-	case e.status == http.StatusBadRequest && len(e.codes) == 0 && r.client.Transport.PrefersPlain(host):
-		return fmt.Errorf("%w; %w", e, ErrMaybeTLS)
-	}
-	return e
+	return a
 }
 
-func scrub(message string, login credentials.Login, header string) string {
-	_, token, _ := strings.Cut(header, " ")
-	for _, secret := range []string{token, strings.TrimPrefix(basic(login), "Basic "), login.Password, login.IdentityToken} {
-		if secret != "" {
-			message = strings.ReplaceAll(message, secret, "***")
-		}
-	}
-	printable := []rune(strings.Join(strings.FieldsFunc(message, unicode.IsControl), " "))
-	return string(printable[:min(300, len(printable))])
-}
-
-func (r *Repository) denied(kind error, status string, login credentials.Login) error {
-	right, prefix := "pull", "RTK_INJECT_SRC"
+// denied says which side refused which login, and what to do about it.
+func (r *Repository) denied(req *http.Request, kind, cause error, login credentials.Login) error {
+	right, variables := "pull", "RTK_INJECT_SRC"
 	if r.access.Push {
-		right, prefix = "push", "RTK_INJECT_DST"
+		variables = "RTK_INJECT_DST"
 	}
-	next := fmt.Sprintf("check that the repository exists and that this login may %s there, or run `docker login %s` again", right, r.host())
+	if req.Method == http.MethodDelete {
+		right = "delete"
+	} else if r.pushes(req.Context()) {
+		right = "push"
+	}
+	next := fmt.Sprintf("check that the repository exists and that this login may %s there, or run `docker login %s` again",
+		right, r.host())
 	if login.Anonymous() {
 		next = fmt.Sprintf("check the name, then run `docker login %s` or `podman login %[1]s`", r.host())
+	}
+	if r.origin == "" { // the variables never reach a registry that we were redirected to
+		next += fmt.Sprintf(", or set %s_USERNAME and %[1]s_PASSWORD", variables)
 	}
 	lines := []string{"tried " + describeLogin(login)}
 	for _, problem := range login.Problems {
 		lines = append(lines, "could not use "+problem)
 	}
-	lines = append(lines, fmt.Sprintf("%s, or set %s_USERNAME and %[2]s_PASSWORD", next, prefix))
-	return text.WithLines(fmt.Errorf("%w to the %s %s: %s", kind, r.access.Side, r.name, status), lines...)
+	return text.WithLines(fmt.Errorf("%w to the %s %s: %w", kind, r.access.Side, r.name, cause), append(lines, next)...)
 }
 
 // describeLogin leaves the user name out: some registries take a token there.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // acceptManifests includes schema 1, so that such an image is refused by its
@@ -29,6 +30,9 @@ var acceptManifests = http.Header{"Accept": {strings.Join([]string{
 func (r *Repository) fetch(ctx context.Context, method, id string) (v1.Descriptor, []byte, error) {
 	call := request{method: method, url: r.url("manifests/" + id), header: acceptManifests, want: []int{200}}
 	resp, err := r.do(web.Buffered(ctx, oci.MaxManifestSize), call)
+	if statusOf(err) == http.StatusPreconditionFailed {
+		err = fmt.Errorf("%w: %w", ErrWithheld, err)
+	}
 	if err != nil {
 		return v1.Descriptor{}, nil, err
 	}
@@ -46,11 +50,15 @@ func (r *Repository) Resolve(ctx context.Context, id string) (v1.Descriptor, err
 	if complete && (oci.ValidTag(id) || id == desc.Digest.String()) {
 		return desc, nil
 	}
-	if err == nil || statusOf(err) == http.StatusMethodNotAllowed {
+	if err == nil || refusedHead(err) {
 		desc, _, err = r.get(ctx, id)
 	}
 	return desc, err
 }
+
+// refusedHead reports whether a HEAD is worth repeating as a GET: either that
+// works, or its reply has a body that says why not.
+func refusedHead(err error) bool { return statusOf(err) != 0 && statusOf(err) != http.StatusNotFound }
 
 // Manifest returns the manifest that desc names, checked against its digest.
 func (r *Repository) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
@@ -83,25 +91,9 @@ func (r *Repository) get(ctx context.Context, id string) (desc v1.Descriptor, ra
 // PutManifest stores raw under a tag or its digest. The error is
 // oci.ErrNotFound if the registry lacks something that raw refers to.
 func (r *Repository) PutManifest(ctx context.Context, id string, desc v1.Descriptor, raw []byte) error {
-	_, err := oci.Reread(func() (*http.Response, error) {
-		resp, err := r.do(web.Buffered(ctx, maxReply), request{
-			method: http.MethodPut, url: r.url("manifests/" + id), body: bytes.NewReader(raw),
-			header: http.Header{"Content-Type": {string(desc.MediaType)}}, want: []int{200, 201, 202},
-		})
-		if badRequest(err) {
-			return nil, fmt.Errorf("the registry refuses the manifest, or got it %w: %w", oci.ErrCorrupt, err)
-		} else if err != nil {
-			return nil, err
-		}
-		if stored, err := v1.NewHash(resp.Header.Get("Docker-Content-Digest")); err == nil && stored.Algorithm == desc.Digest.Algorithm && stored != desc.Digest {
-			return nil, fmt.Errorf("manifest %s is %w: the registry stored it as %s", desc.Digest, oci.ErrCorrupt, stored)
-		}
-		return resp, nil
-	})
-	switch {
-	case hasCode(err, "MANIFEST_BLOB_UNKNOWN", "BLOB_UNKNOWN"):
-		return fmt.Errorf("a part of the image was %w: %w", oci.ErrNotFound, err)
-	case id == desc.Digest.String() || !refused(err):
+	_, err := r.put(ctx, id, desc, raw)
+	aboutContent := errors.Is(err, ErrDockerTypes) || hasCode(err, missingPart...)
+	if id == desc.Digest.String() || !refused(err) || aboutContent {
 		return err
 	}
 	// Registries word an immutable tag's refusal in many ways, so look at the tag.
@@ -111,15 +103,49 @@ func (r *Repository) PutManifest(ctx context.Context, id string, desc v1.Descrip
 	case existing.Digest == desc.Digest:
 		return nil
 	case errors.Is(err, ErrDenied) || hasCode(err, "MANIFEST_INVALID"):
-		return fmt.Errorf("%w; if tags are immutable here, this is a conflict: the tag holds %s, and ours is %s", err, existing.Digest, desc.Digest)
+		return text.WithLines(err, fmt.Sprintf(
+			"if tags are immutable here, this is a conflict: the tag holds %s, and ours is %s", existing.Digest, desc.Digest))
 	default:
-		return fmt.Errorf("conflict: the tag holds %s, and the registry refuses to move it to %s: %w; if tags are immutable here, choose another", existing.Digest, desc.Digest, err)
+		err = fmt.Errorf("conflict: the tag holds %s, and the registry refuses to move it to %s: %w", existing.Digest, desc.Digest, err)
+		return text.WithLines(err, "if tags are immutable here, choose another")
 	}
 }
 
-// DeleteManifest removes a manifest, and with it every tag that names it.
-func (r *Repository) DeleteManifest(ctx context.Context, digest v1.Hash) error {
-	call := request{method: http.MethodDelete, url: r.url("manifests/" + digest.String()), want: []int{200, 202}}
-	_, err := r.do(web.Buffered(ctx, maxReply), call)
-	return err
+var missingPart = []string{"MANIFEST_BLOB_UNKNOWN", "BLOB_UNKNOWN"}
+
+// put sends a manifest, and returns the headers of the reply.
+func (r *Repository) put(ctx context.Context, id string, desc v1.Descriptor, raw []byte) (http.Header, error) {
+	header, err := oci.Reread(func() (http.Header, error) {
+		resp, err := r.do(web.Buffered(ctx, maxReply), request{
+			method: http.MethodPut, url: r.url("manifests/" + id), body: bytes.NewReader(raw),
+			header: http.Header{"Content-Type": {string(desc.MediaType)}}, want: []int{200, 201, 202},
+		})
+		switch {
+		case strings.Contains(string(desc.MediaType), types.DockerVendorPrefix) && refusesType(err):
+			return nil, fmt.Errorf("%w: %w", ErrDockerTypes, err)
+		case badRequest(err):
+			return nil, fmt.Errorf("the registry refuses the manifest, or got it %w: %w", oci.ErrCorrupt, err)
+		case err != nil:
+			return nil, err
+		}
+		stored, err := v1.NewHash(resp.Header.Get("Docker-Content-Digest"))
+		if err == nil && stored.Algorithm == desc.Digest.Algorithm && stored != desc.Digest {
+			return nil, fmt.Errorf("manifest %s is %w: the registry stored it as %s", desc.Digest, oci.ErrCorrupt, stored)
+		}
+		return resp.Header, nil
+	})
+	if hasCode(err, missingPart...) {
+		return nil, fmt.Errorf("a part of the image was %w: %w", oci.ErrNotFound, err)
+	}
+	return header, err
+}
+
+// refusesType reports whether a manifest was refused for its media type: by
+// zot's 415, or by a 400 that says so.
+func refusesType(err error) bool {
+	if statusOf(err) != http.StatusBadRequest {
+		return statusOf(err) == http.StatusUnsupportedMediaType
+	}
+	reason := strings.ToLower(strings.ReplaceAll(err.Error(), " ", ""))
+	return strings.Contains(reason, "mediatype") && strings.Contains(reason, "support")
 }

@@ -168,6 +168,7 @@ func TestTagPaging(t *testing.T) {
 			link, tags, ok := strings.Cut(tc.pages[req.URL.Query().Get("last")], "|")
 			if w.Header().Set("Link", link); !ok {
 				w.WriteHeader(http.StatusNotFound)
+				return
 			}
 			_, _ = io.WriteString(w, `{"tags":[`+tags+`]}`)
 		}), true, web.Options{})

@@ -2,74 +2,85 @@ package registry
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
-	"regexp"
-	"strings"
+	"net/url"
+	"strconv"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/net/web"
 )
 
 const (
 	pageSize = 1000 // ECR refuses more
-	maxPages = 20_000
 	maxTags  = 2_000_000
 )
 
 // Tags lists the repository's tags, all or none. The error is oci.ErrNotFound
 // only if the repository does not exist.
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
-	var tags []string
-	seenTags, seenPages := map[string]bool{}, map[string]bool{}
-	for page := r.url(fmt.Sprintf("tags/list?n=%d", pageSize)); page != ""; {
-		if seenPages[page] || len(seenPages) == maxPages || len(tags) > maxTags {
-			return nil, errors.New("list tags: the registry's pages do not end")
-		}
-		seenPages[page] = true
-		var next string
-		listed, err := oci.Reread(func() (listed []string, err error) {
-			listed, next, err = r.tagPage(ctx, page)
-			return listed, err
-		})
-		if err != nil && len(seenPages) > 1 {
-			return nil, fmt.Errorf("list tags, page %d: %s", len(seenPages), err.Error()) // not ErrNotFound
-		} else if err != nil {
-			return nil, fmt.Errorf("list tags: %w", err)
-		}
-		for _, tag := range listed {
-			// Artifactory lists digests too.
-			if oci.ValidTag(tag) && !seenTags[tag] {
-				seenTags[tag] = true
-				tags = append(tags, tag)
-			}
-		}
-		page = next
+	l := &tagListing{repo: r, seen: map[string]bool{}}
+	err := l.read(ctx, url.Values{"n": {strconv.Itoa(pageSize)}})
+	if err == nil && l.pages == 1 {
+		err = l.readUnlinked(ctx)
 	}
-	return tags, nil
+	if err != nil {
+		return nil, listingError("tags", l.pages, err)
+	}
+	return l.tags, nil
 }
 
-var linkPattern = regexp.MustCompile(`<([^>]*)>([^<]*)`)
+type tagListing struct {
+	repo  *Repository
+	tags  []string
+	seen  map[string]bool
+	pages int
+	page  []string // the last one read
+}
 
-func (r *Repository) tagPage(ctx context.Context, page string) (tags []string, next string, err error) {
-	resp, err := r.do(web.Buffered(ctx, 64<<20), request{method: http.MethodGet, url: page, want: []int{200}})
-	if err != nil {
-		return nil, "", err
+func (l *tagListing) read(ctx context.Context, query url.Values) error {
+	target := l.repo.url("tags/list")
+	if len(query) > 0 {
+		target += "?" + query.Encode()
 	}
-	var reply struct{ Tags []string }
-	if err := json.NewDecoder(resp.Body).Decode(&reply); err != nil {
-		return nil, "", fmt.Errorf("the reply is %w: %w", oci.ErrCorrupt, err)
-	}
-	for _, link := range linkPattern.FindAllStringSubmatch(strings.Join(resp.Header.Values("Link"), ","), -1) {
-		if params := strings.ToLower(link[2]); strings.Contains(params, "next") || !strings.Contains(params, "rel") {
-			u, err := locate(resp, link[1])
-			if err != nil {
-				return nil, "", err
+	n, err := paginate(ctx, l.repo, target, func(page struct{ Tags []string }) error {
+		l.page = page.Tags
+		for _, tag := range page.Tags {
+			if !l.seen[tag] && oci.ValidTag(tag) { // Artifactory lists digests too
+				l.tags = append(l.tags, tag)
 			}
-			return reply.Tags, u.String(), nil
+			l.seen[tag] = true
+		}
+		if len(l.seen) > maxTags {
+			return errEndless
+		}
+		return nil
+	})
+	l.pages += n
+	return err
+}
+
+// mayBeCut reports whether the last page has the size that was asked for, or a
+// round one such as a registry's own cap.
+func (l *tagListing) mayBeCut() bool {
+	return 0 < len(l.page) && len(l.page) <= pageSize && len(l.page)%50 == 0
+}
+
+// readUnlinked goes on where a registry cuts a list short and sends no Link,
+// which the spec allows.
+func (l *tagListing) readUnlinked(ctx context.Context) error {
+	for l.mayBeCut() {
+		known, full := len(l.seen), len(l.page) == pageSize
+		err := l.read(ctx, url.Values{"n": {strconv.Itoa(pageSize)}, "last": {l.page[len(l.page)-1]}})
+		refusesLast := statusOf(err) == http.StatusBadRequest || statusOf(err) == http.StatusNotFound
+		ignoresLast := err == nil && len(l.page) > 0 && len(l.seen) == known
+		if refusesLast || ignoresLast {
+			if !full {
+				return nil
+			}
+			return l.read(ctx, nil) // only a list with no limit can still be whole
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return reply.Tags, "", nil
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // quickBlob is the size below which round trips are much of an upload.
@@ -21,15 +22,10 @@ const quickBlob = 32 << 20
 // PutBlob makes the repository hold a blob. If it lives in another repository,
 // pass that as origin; otherwise nil.
 func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.Opener, origin *Repository) error {
-	if origin != nil && origin.name.Name() == r.name.Name() {
+	if r.sameRegistry(origin) && origin.name.RepositoryStr() == r.name.RepositoryStr() {
 		return nil
 	}
-	mountFrom := ""
-	if origin != nil && origin.host() == r.host() {
-		mountFrom = origin.name.RepositoryStr()
-		r.widen(ctx, origin.name.Scope("pull"))
-	}
-	start := func() (*url.URL, error) { return r.startUpload(ctx, desc, mountFrom) }
+	start := func() (*url.URL, error) { return r.mountOrStart(ctx, desc, origin) }
 	begin := start
 	if origin == nil && largeBlob <= desc.Size && desc.Size < quickBlob {
 		// Opening the upload while asking whether it is needed saves a round
@@ -88,20 +84,40 @@ func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Op
 	return err
 }
 
-// startUpload returns where to send the blob, or nil if it was mounted. A
+func (r *Repository) sameRegistry(other *Repository) bool {
+	return other != nil && web.SameHost(other.host(), r.host())
+}
+
+// mountOrStart returns where to send the blob, or nil if it was mounted. A
 // refused mount becomes an upload.
-func (r *Repository) startUpload(ctx context.Context, desc v1.Descriptor, mountFrom string) (*url.URL, error) {
-	target := r.url("blobs/uploads/")
-	want := []int{http.StatusAccepted}
-	if mountFrom != "" {
-		target += "?" + url.Values{"mount": {desc.Digest.String()}, "from": {mountFrom}}.Encode()
-		want = append(want, http.StatusCreated)
+func (r *Repository) mountOrStart(ctx context.Context, desc v1.Descriptor, origin *Repository) (*url.URL, error) {
+	start := request{method: http.MethodPost, url: r.url("blobs/uploads/"), want: []int{202}}
+	if r.mayMountFrom(origin) {
+		from, mount := origin.name.RepositoryStr(), start
+		mount.url += "?" + url.Values{"mount": {desc.Digest.String()}, "from": {from}}.Encode()
+		mount.scope, mount.want = origin.name.Scope("pull"), []int{201, 202}
+		session, err := r.startUpload(ctx, mount)
+		if errors.Is(err, ErrDenied) || errors.Is(err, errNoToken) {
+			r.unmountable.Store(from, true)
+		} else if !refused(err) {
+			return session, err
+		}
 	}
-	resp, err := r.do(web.Buffered(ctx, maxReply), request{method: http.MethodPost, url: target, want: want})
-	if mountFrom != "" && refused(err) {
-		return r.startUpload(ctx, desc, "")
-	} else if errors.Is(err, oci.ErrNotFound) {
-		return nil, fmt.Errorf("%w; this registry may want the repository %s to be created first", err, r.name.RepositoryStr())
+	return r.startUpload(ctx, start)
+}
+
+func (r *Repository) mayMountFrom(origin *Repository) bool {
+	if !r.sameRegistry(origin) {
+		return false
+	}
+	_, denied := r.unmountable.Load(origin.name.RepositoryStr())
+	return !denied
+}
+
+func (r *Repository) startUpload(ctx context.Context, call request) (*url.URL, error) {
+	resp, err := r.do(web.Buffered(ctx, maxReply), call)
+	if errors.Is(err, oci.ErrNotFound) {
+		return nil, text.WithLines(err, "this registry may want the repository "+r.name.RepositoryStr()+" to be created first")
 	} else if err != nil || resp.StatusCode == http.StatusCreated {
 		return nil, err
 	}

@@ -68,8 +68,8 @@ func classify(req *http.Request, err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
 		return suggestClientCert(err, host)
 	}
-	if errors.Is(err, errInward) {
-		return err
+	if refused, ok := errors.AsType[*ReferralError](err); ok {
+		return refused
 	}
 	return Retryable(err)
 }

@@ -2,18 +2,31 @@ package web
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"syscall"
+	"time"
 )
 
-const maxRedirects = 10
+// proxiedLookup bounds the look-up of a name that a proxy will resolve for us.
+// On a network with no other way out, the local resolver may never answer.
+const proxiedLookup = 200 * time.Millisecond
 
-var errInward = errors.New("a registry may not send us to an address more private than its own")
+// ReferralError means that Origin sent us to a Host whose address is more
+// private than its own.
+type ReferralError struct {
+	Origin, Host string
+	// LinkLocal is set for an address that Options.AllowPrivate does not open.
+	LinkLocal bool
+}
+
+func (e *ReferralError) Error() string {
+	return fmt.Sprintf("%s refers to %s: a registry may not send us to an address more private than its own", e.Origin, e.Host)
+}
 
 // reach orders addresses by how far inside a network they are.
 type reach int
@@ -36,102 +49,76 @@ func reachOf(addr netip.Addr) reach {
 	return public
 }
 
-// resolve returns the reach of each of a host's addresses. Behind a proxy a
-// name may not resolve here; it then counts as public.
+// resolve returns the reach of each of a host's addresses. A name that does
+// not resolve here counts as public.
 func (t *Transport) resolve(ctx context.Context, host string) []reach {
-	name := hostname(host)
-	if addr, err := netip.ParseAddr(name); err == nil {
+	if addr, err := netip.ParseAddr(hostname(host)); err == nil {
 		return []reach{reachOf(addr)}
 	}
 	if IsLoopback(host) {
 		return []reach{private}
 	}
-	ctx, cancel := context.WithTimeout(ctx, t.opts.StallTimeout)
+	h, limit, proxied := t.host(host), t.opts.StallTimeout, t.proxied(host)
+	if proxied {
+		if h.unresolvable.Load() {
+			return []reach{public}
+		}
+		limit = proxiedLookup
+	}
+	lookup, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	addrs, _ := t.opts.Lookup(ctx, "ip", name)
-	all := make([]reach, max(1, len(addrs)))
+	addrs, _ := t.opts.Lookup(lookup, "ip", hostname(host))
+	if len(addrs) == 0 {
+		h.unresolvable.Store(proxied && ctx.Err() == nil)
+		return []reach{public}
+	}
+	all := make([]reach, len(addrs))
 	for i, addr := range addrs {
 		all[i] = reachOf(addr)
 	}
 	return all
 }
 
-type allowedKey struct{}
-
-// Follow sends req, which origin has asked for, and follows redirects. Other
-// hosts get no Authorization header of origin's, and must be no more private
-// than origin: so a company's registry may use its own token service and blob
-// store, which go-containerregistry refuses, and a public one may not.
-func (t *Transport) Follow(origin string, req *http.Request) (*http.Response, error) {
-	for range maxRedirects {
-		hop := req
-		if req.URL.Host != origin {
-			allowed, err := t.checkReferral(req.Context(), origin, req.URL.Host)
-			if err != nil {
-				return nil, err
-			}
-			hop = req.WithContext(context.WithValue(req.Context(), allowedKey{}, allowed))
-		}
-		resp, err := t.RoundTrip(hop)
-		if err != nil {
-			return nil, err
-		}
-		next := redirected(req, resp)
-		if next == nil {
-			return resp, nil
-		}
-		resp.Body.Close()
-		req = next
+func (t *Transport) proxied(host string) bool {
+	target := &url.URL{Scheme: "https", Host: host}
+	if t.PrefersPlain(host) {
+		target.Scheme = "http"
 	}
-	return nil, fmt.Errorf("%s: stopped after %d redirects", describe(req), maxRedirects)
+	proxy, _ := t.opts.Proxy(&http.Request{URL: target}) // the request itself reports a bad setting
+	return proxy != nil
 }
 
-func (t *Transport) checkReferral(ctx context.Context, origin, target string) (reach, error) {
-	allowed := slices.Min(t.resolve(ctx, origin))
-	if slices.Max(t.resolve(ctx, target)) > allowed {
-		return 0, fmt.Errorf("%s refers to %s: %w", origin, target, errInward)
-	}
-	return allowed, nil
-}
-
-// redirected returns the request that resp asks for, or nil.
-func redirected(req *http.Request, resp *http.Response) *http.Request {
-	switch resp.StatusCode {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-	default:
+// checkReferral decides whether origin may send us to an address of host's. So
+// a company's registry may use its own token service and blob store, and a
+// public one cannot make us call into the company.
+func (t *Transport) checkReferral(ctx context.Context, origin, host string, address reach) error {
+	if address == public || address == private && listed(t.opts.AllowPrivate, host) {
 		return nil
 	}
-	target, err := req.URL.Parse(resp.Header.Get("Location"))
-	if err != nil || resp.Header.Get("Location") == "" || req.Body != nil && req.GetBody == nil {
-		return nil
+	if address > slices.Min(t.resolve(ctx, origin)) {
+		return &ReferralError{origin, host, address == linkLocal}
 	}
-	next := req.Clone(req.Context())
-	next.URL, next.Host = target, ""
-	if target.Host != req.URL.Host || target.Scheme != req.URL.Scheme {
-		if req.Method == http.MethodPost && req.Body != nil {
-			return nil // the body is a login
-		}
-		next.Header.Del("Authorization")
-	}
-	return next
+	return nil
 }
 
 // dialer checks the address that is really dialled too: a name may resolve
 // differently the second time.
-func (t *Transport) dialer(host string) func(context.Context, string, string) (net.Conn, error) {
+func (t *Transport) dialer(origin, host string) func(context.Context, string, string) (net.Conn, error) {
 	if t.opts.Dial != nil {
 		return t.opts.Dial
+	}
+	check := func(ctx context.Context, _, address string, _ syscall.RawConn) error {
+		ap, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return t.checkReferral(ctx, origin, host, reachOf(ap.Addr()))
 	}
 	return func(ctx context.Context, network, addr string) (net.Conn, error) {
 		d := net.Dialer{Timeout: t.opts.StallTimeout}
 		// Any other address than the host's is the user's own proxy.
-		if allowed, ok := ctx.Value(allowedKey{}).(reach); ok && hostname(addr) == hostname(host) {
-			d.Control = func(_, address string, _ syscall.RawConn) error {
-				if ap, err := netip.ParseAddrPort(address); err == nil && reachOf(ap.Addr()) > allowed {
-					return errInward
-				}
-				return nil
-			}
+		if origin != host && hostname(addr) == hostname(host) {
+			d.ControlContext = check
 		}
 		return d.DialContext(ctx, network, addr)
 	}

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"strconv"
 	"syscall"
 	"time"
 )
@@ -24,27 +23,6 @@ const (
 	restartAttempts = 14
 	unknownAttempts = 3
 )
-
-// retryableStatus returns an error, and closes the body, for a status that
-// means "try again later".
-func retryableStatus(resp *http.Response) error {
-	switch resp.StatusCode {
-	case http.StatusRequestTimeout, http.StatusTooManyRequests, 499,
-		http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
-		520, 522, 524: // Cloudflare's
-	default:
-		return nil
-	}
-	resp.Body.Close()
-	f := &retryable{error: fmt.Errorf("%s: %s", describe(resp.Request), resp.Status), status: resp.StatusCode}
-	value := resp.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		f.after = time.Duration(seconds) * time.Second
-	} else if at, err := http.ParseTime(value); err == nil {
-		f.after = time.Until(at)
-	}
-	return f
-}
 
 // Retries paces the attempts at one operation.
 type Retries struct {
@@ -81,9 +59,6 @@ func (r *Retries) Wait(ctx context.Context, err error) error {
 		r.stalls++
 	}
 	switch {
-	case f.after > maxRetryAfter:
-		return fmt.Errorf("%w; %s asks for a wait of %s, over the limit of %s; try again then, or log in for a higher rate limit",
-			f, r.name, f.after.Round(time.Second), maxRetryAfter)
 	case r.stalls >= maxStalls:
 		return fmt.Errorf("%w (%d times)", f, r.stalls)
 	case r.attempts >= attemptLimit(f, h.answered.Load()):

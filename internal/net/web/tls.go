@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -31,18 +32,27 @@ func hostname(host string) string { return strings.ToLower((&url.URL{Host: host}
 
 func listed(hosts []string, host string) bool {
 	return slices.ContainsFunc(hosts, func(h string) bool {
-		return strings.EqualFold(h, host) || strings.EqualFold(strings.Trim(h, "[]"), hostname(host))
+		return strings.EqualFold(strings.TrimSuffix(h, ":443"), strings.TrimSuffix(host, ":443")) ||
+			strings.EqualFold(strings.Trim(h, "[]"), hostname(host))
 	})
 }
 
-func (t *Transport) newBase(host string) (*http.Transport, error) {
-	config, err := t.tlsConfig(host)
+// pool returns the connections to host for the requests that origin asks for.
+// They are kept apart, since the origin decides whom they trust and may dial.
+func (t *Transport) pool(origin, host string) (*http.Transport, error) {
+	create := sync.OnceValues(func() (*http.Transport, error) { return t.newPool(origin, host) })
+	pool, _ := t.host(host).pools.LoadOrStore(origin, create)
+	return pool.(func() (*http.Transport, error))()
+}
+
+func (t *Transport) newPool(origin, host string) (*http.Transport, error) {
+	config, err := t.tlsConfig(origin, host)
 	if err != nil {
 		return nil, err
 	}
 	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         t.dialer(host),
+		Proxy:               t.opts.Proxy,
+		DialContext:         t.dialer(origin, host),
 		TLSClientConfig:     config,
 		ForceAttemptHTTP2:   !t.opts.HTTP1,
 		DisableCompression:  true, // digests are of the bytes as stored
@@ -54,11 +64,12 @@ func (t *Transport) newBase(host string) (*http.Transport, error) {
 	}, nil
 }
 
-func (t *Transport) tlsConfig(host string) (*tls.Config, error) {
+// tlsConfig reads the certs.d of both hosts. As in Docker, a registry's folder
+// also serves for its token service and its blob store.
+func (t *Transport) tlsConfig(origin, host string) (*tls.Config, error) {
 	config := &tls.Config{RootCAs: t.roots, InsecureSkipVerify: listed(t.opts.InsecureTLS, host)}
 	var authorities []string
-	for _, parent := range configDirs() {
-		dir := filepath.Join(parent, "certs.d", filepath.Base(host))
+	for _, dir := range certDirs(host, origin) {
 		files, _ := os.ReadDir(dir) // most do not exist, and root's may be closed to us
 		for _, f := range files {
 			file := filepath.Join(dir, f.Name())
@@ -88,6 +99,23 @@ func (t *Transport) tlsConfig(host string) (*tls.Config, error) {
 		config.RootCAs, err = addRoots(t.roots, authorities)
 	}
 	return config, err
+}
+
+// certDirs lists the folders for hosts, each with and without the default port.
+func certDirs(hosts ...string) []string {
+	var dirs []string
+	for _, host := range slices.Compact(hosts) {
+		spellings := []string{host}
+		if name := strings.TrimSuffix(host, ":443"); (&url.URL{Host: name}).Port() == "" {
+			spellings = []string{name, name + ":443"}
+		}
+		for _, parent := range configDirs() {
+			for _, name := range spellings {
+				dirs = append(dirs, filepath.Join(parent, "certs.d", filepath.Base(name)))
+			}
+		}
+	}
+	return dirs
 }
 
 // configDirs lists where Docker and Podman look for certs.d.

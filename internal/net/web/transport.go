@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/version"
 )
 
@@ -29,15 +31,17 @@ type Options struct {
 	CAFiles      []string // added to the system's roots
 	InsecureTLS  []string // hosts whose certificates are not checked
 	PlainHTTP    []string // hosts that are spoken to without TLS
+	AllowPrivate []string // hosts that a public registry may refer to, though their address is private
 	StallTimeout time.Duration
 	Log          *slog.Logger
 	// HTTP1 is for replies that may be read slowly: HTTP/2 keeps up to 4 MiB
 	// of each in memory.
 	HTTP1 bool
 
-	// Dial and Lookup replace the network, so that tests can stage any topology.
+	// Dial, Lookup and Proxy replace the network, so that tests can stage any topology.
 	Dial   func(ctx context.Context, network, addr string) (net.Conn, error)
 	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	Proxy  func(*http.Request) (*url.URL, error)
 }
 
 // Transport is safe for concurrent use.
@@ -51,10 +55,11 @@ type Transport struct {
 
 // host is what all requests to one HOST:PORT share.
 type host struct {
-	base     func() (*http.Transport, error)
-	answered atomic.Bool
-	asksCert atomic.Bool  // it has asked for a client certificate
-	pause    atomic.Int64 // Unix nanoseconds before which nobody may send
+	pools        sync.Map    // by origin: its connections, as a func() (*http.Transport, error)
+	unresolvable atomic.Bool // only the proxy knows its name
+	answered     atomic.Bool
+	asksCert     atomic.Bool  // it has asked for a client certificate
+	pause        atomic.Int64 // Unix nanoseconds before which nobody may send
 }
 
 // New checks opts and returns a Transport.
@@ -63,6 +68,9 @@ func New(opts Options) (*Transport, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	if opts.Lookup == nil {
 		opts.Lookup = net.DefaultResolver.LookupNetIP
+	}
+	if opts.Proxy == nil {
+		opts.Proxy = http.ProxyFromEnvironment
 	}
 	t := &Transport{opts: opts, hosts: map[string]*host{}}
 	var err error
@@ -79,7 +87,7 @@ func (t *Transport) host(name string) *host {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.hosts[name] == nil {
-		t.hosts[name] = &host{base: sync.OnceValues(func() (*http.Transport, error) { return t.newBase(name) })}
+		t.hosts[name] = new(host)
 	}
 	return t.hosts[name]
 }
@@ -94,23 +102,46 @@ func Buffered(ctx context.Context, limit int64) context.Context {
 
 // RoundTrip sends req, and retries it after a transient failure. A request
 // whose body cannot be replayed is sent once, and the caller may ask IsRetryable.
-func (t *Transport) RoundTrip(req *http.Request) (resp *http.Response, err error) {
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	return t.roundTrip(req.URL.Host, req)
+}
+
+func replayable(req *http.Request) bool { return req.Body == nil || req.GetBody != nil }
+
+// roundTrip is RoundTrip for a request that origin has asked for.
+func (t *Transport) roundTrip(origin string, req *http.Request) (resp *http.Response, err error) {
 	if req.URL.Scheme != "https" && !t.AllowsPlain(req.URL.Host) {
 		return nil, &NoTLSError{req.URL.Host, fmt.Errorf("refusing plain HTTP to %s", req.URL.Host)}
 	}
-	h := t.host(req.URL.Host)
-	if req.Body != nil && req.GetBody == nil {
-		return t.attempt(h, req)
+	if !replayable(req) {
+		return t.attempt(origin, req)
 	}
 	err = t.Retry(req.Context(), req.URL.Host, func() (err error) {
-		resp, err = t.attempt(h, req)
+		resp, err = t.attempt(origin, req)
 		return err
 	})
+	if outage, ok := errors.AsType[*retryable](err); ok && outage.status != 0 && req.Method == http.MethodHead {
+		return nil, t.addReason(origin, req, err)
+	}
 	return resp, err
 }
 
-func (t *Transport) attempt(h *host, req *http.Request) (*http.Response, error) {
-	base, err := h.base()
+// addReason repeats a failed HEAD once as a GET, whose reply can say why.
+func (t *Transport) addReason(origin string, head *http.Request, failure error) error {
+	get := head.Clone(head.Context())
+	get.Method = http.MethodGet
+	resp, err := t.attempt(origin, get)
+	if err == nil {
+		resp.Body.Close()
+	} else if status, ok := errors.AsType[*StatusError](err); ok && len(status.Reasons) > 0 {
+		return text.WithLines(failure, "to a GET it answers "+status.Error())
+	}
+	return failure
+}
+
+func (t *Transport) attempt(origin string, req *http.Request) (*http.Response, error) {
+	h := t.host(req.URL.Host)
+	base, err := t.pool(origin, req.URL.Host)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +164,7 @@ func (t *Transport) attempt(h *host, req *http.Request) (*http.Response, error) 
 		defer watch.stop()
 		return nil, classify(req, watch.explain(err))
 	}
-	t.opts.Log.Debug(fmt.Sprintf("%s: %s (%s)", describe(req), resp.Status, time.Since(began).Round(time.Millisecond)))
+	t.opts.Log.Debug(fmt.Sprintf("%s: %s (%s)", describe(req), &StatusError{Status: resp.StatusCode}, time.Since(began).Round(time.Millisecond)))
 	h.answered.Store(true)
 	resp.Request = req
 	resp.Body = watch.responseBody(req, resp.Body)
