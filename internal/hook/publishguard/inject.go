@@ -12,7 +12,7 @@ import (
 const (
 	defaultRTKVersion = "0.50.0"
 	injectOptions     = "--tag --expect-digest --platform --unsupported --env --label --rtk-version --rtk-file --rtk-sha256 " +
-		"--rtk-checksums --rtk-url --ca-file --insecure-tls --plain-http --stall-timeout --src-username --dst-username " +
+		"--rtk-checksums --rtk-url --ca-file --insecure-tls --plain-http --allow-private --stall-timeout --src-username --dst-username " +
 		"--cache-dir --cache-max-size --timeout --config -j --jobs --shard --include --exclude --semver --latest " +
 		"--hook --hook-file --tools --copy"
 )
