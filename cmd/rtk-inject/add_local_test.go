@@ -198,7 +198,7 @@ func TestBadArchivesNameTheCause(t *testing.T) {
 		{"truncated", good[:len(good)-1024]},
 		{"truncated", kit.Gzip(good)[:200]},
 		{"corrupt", bytes.Replace(good, []byte("marker to"), []byte("MARKER to"), 1)},
-		{"corrupt", bytes.Replace(good, []byte("testkit"), []byte("TESTKIT"), 1)},
+		{"corrupt", bytes.Replace(modernArchive(base), []byte("testkit"), []byte("TESTKIT"), 1)},
 		{"corrupt", bytes.Replace(modernArchive(base), []byte("marker to"), []byte("MARKER to"), 1)},
 		{"manifest.json is corrupt", kit.Tar(kit.Text("manifest.json", "{"))},
 		{"index.json is corrupt", kit.Tar(kit.Text("index.json", `{"manifests":[{"digest":"sha256:../../outside.json"}]}`))},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -43,27 +42,8 @@ func (c *Client) openArchive(ctx context.Context, ref Ref, read archiveReader, l
 	f.ref.Kind = cmp.Or(f.ref.Kind, like)
 	a := &archive{client: c}
 	a.file.Store(f)
-	a.open(f.ref, a, f.entries)
+	a.open(f.ref, a, f.snapshot)
 	return a, nil
-}
-
-// readTarget reads an archive that is to be written, which need not be there.
-func (c *Client) readTarget(ctx context.Context, ref Ref) (*archiveFile, error) {
-	empty := &archiveFile{client: c, ref: ref, index: encodeIndex()}
-	info, err := os.Stat(ref.Location)
-	if err != nil && !isDir(filepath.Dir(ref.Location)) {
-		return nil, fmt.Errorf("the folder %s does not exist", filepath.Dir(ref.Location))
-	} else if err != nil || isStream(ref.Location) || info.Size() == 0 {
-		return empty, nil
-	}
-	f, err := c.readArchive(ctx, ref)
-	if err == nil || ctx.Err() != nil {
-		return f, err
-	} else if ref.Kind == Detect && oci.ArchiveExtension(ref.Location) == "" {
-		return nil, errors.New("the file exists, and is no image archive; remove it, or name another")
-	}
-	empty.foreign = fmt.Errorf("%s exists, and is %w or no image archive: %w", ref.Location, ErrCorrupt, err)
-	return empty, nil
 }
 
 // current returns the file as it was when last read or, if fresh, as it is now.
@@ -113,54 +93,47 @@ func (a *archive) PutManifest(ctx context.Context, desc v1.Descriptor, raw []byt
 	return a.PutBlob(ctx, desc, withManifest(Image{Descriptor: desc}, raw).Source)
 }
 
-func (a *archive) Tag(ctx context.Context, name string, image Image) error {
-	return a.tag(ctx, a.PutManifest, name, image)
-}
-
 // Commit replaces a file under a lock, with what it holds by then and the
 // changes, so that parallel writers lose no image.
 func (a *archive) Commit(ctx context.Context) error {
-	return a.commit(func(apply func([]entry) []entry) ([]entry, error) {
+	return a.commit(ctx, func(apply applier) error {
 		if isStream(a.ref.Location) {
-			c, err := a.gather(ctx, encodeIndex(), apply(a.listed.Load().remaining()))
-			if err != nil {
-				return nil, err
-			}
-			return c.entries, a.stream(ctx, c)
+			return apply(snapshot{encodeIndex(), a.listed.Load().remaining()}, func(next *snapshot) error { return a.stream(ctx, next) })
 		}
-		path, _ := filepath.EvalSymlinks(a.ref.Location)
-		return a.replace(ctx, cmp.Or(path, a.ref.Location), apply)
+		target, _ := filepath.EvalSymlinks(a.ref.Location)
+		path := cmp.Or(target, a.ref.Location)
+		unlock, err := lockFile(ctx, path)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		old, err := a.current(ctx, true)
+		if err != nil {
+			return err
+		}
+		return apply(old.snapshot, func(next *snapshot) error { return a.replace(ctx, path, old, next) })
 	})
 }
 
-func (a *archive) replace(ctx context.Context, path string, apply func([]entry) []entry) ([]entry, error) {
-	unlock, err := lockFile(ctx, path)
+func (a *archive) replace(ctx context.Context, path string, old *archiveFile, next *snapshot) error {
+	c, err := a.gather(ctx, next)
 	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	old, err := a.current(ctx, true)
-	if err != nil {
-		return nil, err
-	}
-	c, err := a.gather(ctx, old.index, apply(old.entries))
-	if err != nil {
-		return nil, err
+		return err
 	}
 	err = oci.Retry(func() error {
 		return writeAtomically(path, filepath.Dir(path), func(w io.Writer) error { return a.encode(ctx, w, c, a.Blob) })
 	})
 	if err != nil {
-		return nil, err
+		return err
 	} else if old.foreign != nil {
-		a.client.warn("replaced " + a.ref.Location + ", which was not a readable image archive")
+		a.client.warn("replaced " + a.ref.Location + ", which was not an image archive")
 	}
 	// From here on the file has them, and their sources may be closed.
 	a.file.Store(nil)
 	for _, blob := range c.blobs {
 		a.staged.Delete(blob.Digest)
 	}
-	return c.entries, nil
+	return nil
 }
 
 func (a *archive) Close() error {

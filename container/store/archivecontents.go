@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -17,13 +18,16 @@ const ociMarkFile = ".oci-archive"
 
 // contents is what an archive is to hold.
 type contents struct {
-	entries []entry
-	blobs   []v1.Descriptor
-	files   []textFile
+	blobs []v1.Descriptor
+	files []textFile
 
 	seen     map[v1.Hash]bool
 	legacy   []*legacyImage
 	byConfig map[v1.Hash]*legacyImage
+}
+
+func newContents() *contents {
+	return &contents{seen: map[v1.Hash]bool{}, legacy: []*legacyImage{}, byConfig: map[v1.Hash]*legacyImage{}}
 }
 
 type textFile struct {
@@ -31,17 +35,18 @@ type textFile struct {
 	data []byte
 }
 
-// gather lists all that an archive of these entries needs.
-func (a *archive) gather(ctx context.Context, index []byte, entries []entry) (*contents, error) {
-	c := &contents{seen: map[v1.Hash]bool{}, legacy: []*legacyImage{}, byConfig: map[v1.Hash]*legacyImage{}}
-	for _, e := range entries {
-		if e.legacy != nil {
-			image, err := e.legacy(ctx)
+// gather lists all that an archive of s needs, and gives each entry of s a manifest.
+func (a *archive) gather(ctx context.Context, s *snapshot) (*contents, error) {
+	c := newContents()
+	for i, e := range s.entries {
+		if e.makeUp != nil {
+			image, err := e.makeUp(ctx)
 			if err != nil {
 				return nil, err
 			}
 			a.staged.Store(image.Descriptor.Digest, image.Source)
 			e = newEntry(e.name, image)
+			s.entries[i] = e
 		}
 		m, err := c.collect(ctx, a, e.desc)
 		if err != nil {
@@ -49,13 +54,26 @@ func (a *archive) gather(ctx context.Context, index []byte, entries []entry) (*c
 		} else if m != nil {
 			c.addLegacy(m, e.full)
 		}
-		c.entries = append(c.entries, e)
 	}
-	c.files = []textFile{{indexFile, editIndex(index, c.entries)}, {legacyFile, rawjson.Encode(c.legacy)}, {markerFile, []byte(markerText)}}
+	s.index = editIndex(s.index, s.entries)
+	c.files = []textFile{{indexFile, s.index}, {legacyFile, rawjson.Encode(c.legacy)}, {markerFile, []byte(markerText)}}
 	if a.ref.Kind == OCIArchive {
 		c.files = append(c.files, textFile{name: ociMarkFile})
 	}
-	return c, nil
+	return c, c.checkLimits()
+}
+
+// checkLimits refuses an archive that would not be read again.
+func (c *contents) checkLimits() error {
+	for _, file := range c.files {
+		if len(file.data) > oci.MaxManifestSize {
+			return tooLarge(file.name, oci.MaxManifestSize)
+		}
+	}
+	if members := len(blobFolders) + len(c.blobs) + len(c.files); members > oci.MaxArchiveMembers {
+		return fmt.Errorf("it would have %d members, over the limit of %d, so nothing was written", members, oci.MaxArchiveMembers)
+	}
+	return nil
 }
 
 // collect lists the blobs under root. It returns the image that stands for root

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
@@ -18,10 +19,11 @@ type archiveFile struct {
 	ref     Ref
 	tar     *tarFile // nil if there is no archive yet
 	foreign error    // set if some other file is in its place
-	index   []byte
-	entries []entry
-	// elsewhere has the members, by digest, that are not under blobs/.
-	elsewhere sync.Map
+	snapshot
+	legacy []entry // those of manifest.json
+
+	elsewhere sync.Map // v1.Hash to the *io.SectionReader of a blob that is not under blobs/
+	layers    flight.Group[legacyLayer, v1.Descriptor]
 }
 
 func (c *Client) readArchive(ctx context.Context, ref Ref) (_ *archiveFile, err error) {
@@ -29,15 +31,16 @@ func (c *Client) readArchive(ctx context.Context, ref Ref) (_ *archiveFile, err 
 	if f.tar, err = openTar(ctx, ref.Location, c.opts.Stdin); err != nil {
 		return nil, err
 	}
-	if err := f.readEntries(); err != nil {
+	if err := f.readEntries(ctx); err != nil {
 		return nil, errors.Join(err, f.tar.close())
 	}
 	return f, nil
 }
 
 // readEntries prefers index.json, which has the real manifests, to manifest.json.
-func (f *archiveFile) readEntries() (err error) {
-	legacy, legacyErr := f.legacyEntries()
+func (f *archiveFile) readEntries(ctx context.Context) (err error) {
+	legacy, legacyErr := f.legacyEntries(ctx)
+	f.legacy = legacy
 	if f.ref.Kind == Detect {
 		f.ref.Kind = OCIArchive
 		if len(legacy) > 0 && !f.tar.has(ociMarkFile) {
@@ -45,7 +48,7 @@ func (f *archiveFile) readEntries() (err error) {
 		}
 	}
 	if f.index = encodeIndex(); f.tar.has(indexFile) {
-		if f.index, err = f.tar.read(indexFile, oci.MaxManifestSize); err != nil {
+		if f.index, err = f.tar.readJSON(indexFile); err != nil {
 			return err
 		}
 	}
@@ -59,15 +62,17 @@ func (f *archiveFile) readEntries() (err error) {
 	case len(f.entries) == 0:
 		f.entries = legacy
 	case len(f.entries) == 1 && len(legacy) == 1 && f.entries[0].full == "" && legacy[0].full != "":
-		f.entries[0].name, f.entries[0].full = legacy[0].name, legacy[0].full
+		f.entries[0].rename(legacy[0].full)
 	}
 	return nil
 }
 
+var errEmpty = errors.New("the archive lists no image")
+
 func (f *archiveFile) explainNoImage() error {
 	switch {
 	case f.tar.has(indexFile) || f.tar.has(legacyFile):
-		return errors.New("the archive lists no image")
+		return errEmpty
 	case f.tar.has("repositories"):
 		return errors.New("it is in the format of Docker before 1.10; load it and save it again")
 	}
@@ -80,10 +85,10 @@ func (f *archiveFile) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte,
 
 func (f *archiveFile) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
 	name := blobPath(desc.Digest)
-	if other, ok := f.elsewhere.Load(desc.Digest); ok {
-		name = other.(string)
-	}
 	r := f.tar.open(name)
+	if other, ok := f.elsewhere.Load(desc.Digest); ok {
+		r = rewound(other.(*io.SectionReader))
+	}
 	if r == nil {
 		return nil, fmt.Errorf("blob %s: %w in %s; pull the image in full, and save it again", desc.Digest, ErrNotFound, f.ref)
 	} else if r.Size() != desc.Size {

@@ -17,7 +17,11 @@ import (
 )
 
 // stream writes to standard output, a pipe or a device, as it goes.
-func (a *archive) stream(ctx context.Context, c *contents) error {
+func (a *archive) stream(ctx context.Context, next *snapshot) error {
+	c, err := a.gather(ctx, next)
+	if err != nil {
+		return err
+	}
 	return flight.Await(ctx, func() error {
 		if a.ref.Location == Stdio {
 			return a.encode(ctx, a.client.opts.Stdout, c, a.verifiedFirst)
@@ -65,6 +69,8 @@ func copyBlob(ctx context.Context, w io.Writer, desc v1.Descriptor, open oci.Ope
 	return err
 }
 
+var blobFolders = []string{"blobs/", "blobs/sha256/"}
+
 // encode writes the indexes last, so that no tool takes a stream that broke
 // off for an image.
 func (a *archive) encode(ctx context.Context, w io.Writer, c *contents, open oci.Opener) error {
@@ -77,8 +83,10 @@ func (a *archive) encode(ctx context.Context, w io.Writer, c *contents, open oci
 	header := func(kind byte, name string, mode, size int64) error {
 		return tw.WriteHeader(&tar.Header{Typeflag: kind, Name: name, Mode: mode, Size: size, ModTime: time.Unix(0, 0)})
 	}
-	if err := errors.Join(header(tar.TypeDir, "blobs/", 0o755, 0), header(tar.TypeDir, "blobs/sha256/", 0o755, 0)); err != nil {
-		return err
+	for _, folder := range blobFolders {
+		if err := header(tar.TypeDir, folder, 0o755, 0); err != nil {
+			return err
+		}
 	}
 	for _, blob := range c.blobs {
 		if err := header(tar.TypeReg, blobPath(blob.Digest), 0o644, blob.Size); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,7 +18,7 @@ import (
 // that it had when opened or last committed, and the changes that await Commit.
 type catalog struct {
 	ref    Ref
-	source Source
+	store  Store // the layout or archive
 	listed atomic.Pointer[listing]
 	// spare is the lone unnamed image that was there at first. Another unnamed
 	// one replaces it, or reruns would pile them up.
@@ -27,14 +26,37 @@ type catalog struct {
 
 	committing sync.Mutex
 	mu         sync.Mutex
-	pending    []func(*listing)
+	pending    []change
 }
 
-func (c *catalog) open(ref Ref, source Source, entries []entry) {
-	c.ref, c.source = Ref{Kind: ref.Kind, Location: ref.Location}, source
-	c.listed.Store(newListing(entries))
+// snapshot is an index.json and its entries.
+type snapshot struct {
+	index   []byte
+	entries []entry
+}
+
+// catalogOf returns nil unless s is a layout or an archive.
+func catalogOf(s Store) *catalog {
+	switch s := s.(type) {
+	case *layout:
+		return &s.catalog
+	case *archive:
+		return &s.catalog
+	case *Writer:
+		return catalogOf(s.Store)
+	case *Selection:
+		return catalogOf(s.Store)
+	}
+	return nil
+}
+
+func (c *catalog) open(ref Ref, s Store, found snapshot) {
+	c.ref, c.store = Ref{Kind: ref.Kind, Location: ref.Location}, s
+	c.show(found)
 	c.spare = c.listed.Load().find("")
 }
+
+func (c *catalog) show(s snapshot) { c.listed.Store(newListing(bundlePlatforms(s, c.store))) }
 
 func (c *catalog) Ref() Ref { return c.ref }
 
@@ -42,7 +64,7 @@ func (c *catalog) Names(context.Context) ([]string, error) {
 	var names []string
 	l := c.listed.Load()
 	for _, e := range l.entries {
-		if _, isReferrer := e.desc.Annotations[referrerKey]; l.byKey[e.key()][0] == e && !isReferrer {
+		if l.byKey[e.key()][0] == e && !e.hidden {
 			names = append(names, cmp.Or(e.name, e.key()))
 		}
 	}
@@ -50,15 +72,19 @@ func (c *catalog) Names(context.Context) ([]string, error) {
 }
 
 func (c *catalog) Resolve(ctx context.Context, name string) (Image, error) {
-	matches := c.listed.Load().find(name)
+	return c.resolveIn(ctx, c.listed.Load(), name)
+}
+
+func (c *catalog) resolveIn(ctx context.Context, l *listing, name string) (Image, error) {
+	matches := l.find(name)
 	if len(matches) == 0 {
 		return Image{}, fmt.Errorf("%s: %w in %s", cmp.Or(name, "an unnamed image"), ErrNotFound, c.ref)
 	}
 	e := matches[0]
-	image := Image{Descriptor: e.desc, Source: c.source}
-	if e.legacy != nil {
+	image := Image{Descriptor: e.desc, Source: c.store}
+	if e.makeUp != nil {
 		var err error
-		if image, err = e.legacy(ctx); err != nil {
+		if image, err = e.makeUp(ctx); err != nil {
 			return Image{}, fmt.Errorf("read %s: %w", c.ref, err)
 		}
 	} else if len(matches) > 1 && e.desc.Platform != nil {
@@ -75,7 +101,7 @@ func (c *catalog) asIndex(entries []*entry) Image {
 		children[i] = oci.Bare(e.desc)
 		children[i].Platform = e.desc.Platform
 	}
-	return madeUp(c.source, types.OCIImageIndex, encodeIndex(children...))
+	return madeUp(c.store, types.OCIImageIndex, encodeIndex(children...))
 }
 
 func madeUp(base Source, mediaType types.MediaType, manifest []byte) Image {
@@ -83,61 +109,46 @@ func madeUp(base Source, mediaType types.MediaType, manifest []byte) Image {
 	return withManifest(Image{Descriptor: desc, Source: base}, manifest)
 }
 
-func (c *catalog) Delete(_ context.Context, digest v1.Hash) error {
-	c.change(func(l *listing) { l.drop(l.byDigest[digest]) })
-	return nil
+func (c *catalog) Tag(ctx context.Context, name string, image Image) error {
+	return c.tag(ctx, image, condition{names: []string{name}})
 }
 
-// tag stores an image's top manifest with put, and names it at the next commit.
-func (c *catalog) tag(ctx context.Context, put func(context.Context, v1.Descriptor, []byte) error, name string, image Image) error {
+func (c *catalog) tag(ctx context.Context, image Image, unmoved condition) error {
 	raw, err := image.Source.Manifest(ctx, image.Descriptor)
-	if err != nil {
-		return err
-	} else if err := put(ctx, image.Descriptor, raw); err != nil {
-		return err
+	if err == nil {
+		err = c.store.PutManifest(ctx, image.Descriptor, raw)
 	}
-	e := newEntry(name, image)
-	c.change(func(l *listing) {
-		if name == "" && len(c.spare) == 1 {
-			l.drop(l.byKey[c.spare[0].key()])
+	if err != nil {
+		return fmt.Errorf("write to %s: %w", c.ref, err)
+	}
+	var entries []entry
+	for _, name := range unmoved.names {
+		entries = append(entries, newEntry(name, image))
+	}
+	c.changeIf(unmoved, func(l *listing) {
+		for _, e := range entries {
+			if e.name == "" && len(c.spare) == 1 {
+				l.dropSpare(c.spare[0].key())
+			}
+			l.put(e)
 		}
-		l.put(e)
 	})
 	return nil
 }
 
-func (c *catalog) change(apply func(*listing)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.pending = append(c.pending, apply)
+func (c *catalog) untag(digest v1.Hash, unmoved condition) {
+	names := slices.Clone(unmoved.names)
+	if len(names) == 0 {
+		names = []string{digest.String()}
+	}
+	c.changeIf(unmoved, func(l *listing) {
+		for _, name := range names {
+			l.drop(l.byKey[canonicalName(name)]...)
+		}
+	})
 }
 
-// commit calls publish, if there are changes, with a function that applies them
-// to the entries on disk. If publish fails, they await the next commit.
-func (c *catalog) commit(publish func(apply func([]entry) []entry) ([]entry, error)) error {
-	c.committing.Lock()
-	defer c.committing.Unlock()
-	c.mu.Lock()
-	changes := c.pending
-	c.mu.Unlock()
-	if len(changes) == 0 {
-		return nil
-	}
-	entries, err := publish(func(onDisk []entry) []entry {
-		l := newListing(onDisk)
-		for _, apply := range changes {
-			apply(l)
-		}
-		// New entries are sorted, so that the file does not depend on which goroutine came first.
-		slices.SortStableFunc(l.entries[len(onDisk):], func(a, b *entry) int { return strings.Compare(a.key(), b.key()) })
-		return l.remaining()
-	})
-	if err != nil {
-		return fmt.Errorf("write %s: %w", describePath(c.ref.Location, "standard output"), err)
-	}
-	c.listed.Store(newListing(entries))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.pending = c.pending[len(changes):]
+func (c *catalog) Delete(_ context.Context, digest v1.Hash) error {
+	c.changeIf(condition{}, func(l *listing) { l.drop(l.byDigest[digest]...) })
 	return nil
 }

@@ -122,6 +122,58 @@ func TestACommittedSourceMayBeClosed(t *testing.T) {
 	})
 }
 
+func TestOneOfTwoRacersGetsAName(t *testing.T) {
+	everywhere(t, func(p place) {
+		ctx, a, b := p.Context(), marked("a"), marked("b")
+		first, second, agreeing := p.open(), p.open(), p.open()
+		free := store.Seen{"tag": {}, "alias": {}}
+		p.ok(errors.Join(first.WriteIf(ctx, imageOf(a), free, "tag"), first.Commit(ctx)))
+		p.ok(errors.Join(agreeing.WriteIf(ctx, imageOf(a), free, "tag"), agreeing.Commit(ctx)))
+
+		p.ok(second.Write(ctx, imageOf(b), "other"))
+		err := errors.Join(second.WriteIf(ctx, imageOf(b), free, "alias", "tag"), second.Commit(ctx))
+		p.fails(err, store.ErrConflict)
+		if c := store.Conflicts(err); len(c) != 1 || c[0].Name != "tag" || c[0].Digest != a.Digest {
+			p.Errorf("the conflicts are %v", c)
+		}
+		p.ok(second.Commit(ctx))
+		p.holds(second, holding{"tag": a, "other": b})
+
+		p.ok(errors.Join(second.WriteIf(ctx, imageOf(b), store.Seen{"tag": a.Digest}, "tag"), second.Commit(ctx)))
+		p.holds(second, holding{"tag": b, "other": b})
+	})
+}
+
+func TestRemoveSparesANameThatMoved(t *testing.T) {
+	everywhere(t, func(p place) {
+		ctx, a, b, c := p.Context(), marked("a"), marked("b"), marked("c")
+		p.publish(p.open(), a, "moves")
+		p.publish(p.open(), c, "goes", "too")
+		pruner, late := p.open(), p.open()
+		p.publish(p.open(), b, "moves")
+
+		p.ok(pruner.Remove(ctx, c.Digest, "goes", "too"))
+		p.fails(errors.Join(pruner.Remove(ctx, a.Digest, "moves"), pruner.Commit(ctx)), store.ErrConflict)
+		p.ok(errors.Join(late.Remove(ctx, c.Digest, "goes"), late.Commit(ctx)))
+		p.holds(pruner, holding{"moves": b})
+	})
+}
+
+func TestRemoveSparesOtherNamesInFiles(t *testing.T) {
+	everywhere(t, func(p place) {
+		if p.ref.Kind == store.Registry {
+			return // it deletes by digest
+		}
+		a := marked("a")
+		p.publish(p.open(), a, "orphan")
+		pruner := p.open()
+		p.ok(pruner.Remove(p.Context(), a.Digest, "orphan"))
+		p.publish(p.open(), a, "newcomer")
+		p.ok(pruner.Commit(p.Context()))
+		p.holds(pruner, holding{"newcomer": a})
+	})
+}
+
 // meter is a Wrapper that counts the blobs read through it.
 type meter struct {
 	store.Source

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -35,8 +36,11 @@ type entry struct {
 	full string // REPOSITORY:TAG, if known
 	desc v1.Descriptor
 	raw  json.RawMessage // desc as index.json has it, unknown members included
-	// legacy makes up the manifest for an entry that has none.
-	legacy func(context.Context) (Image, error)
+	// makeUp makes the manifest for an entry that has none.
+	makeUp func(context.Context) (Image, error)
+
+	hidden bool // it belongs to another image, and is not listed
+	isNew  bool // it was written through this Store
 }
 
 // newEntry names an image, and keeps its repository for the tools that load it.
@@ -55,6 +59,15 @@ func newEntry(name string, image Image) entry {
 		e.desc.Annotations[fullNameKey] = canonicalName(e.full)
 	}
 	return e
+}
+
+// rename gives e the full name that only manifest.json had for it.
+func (e *entry) rename(full string) {
+	if e.desc.Annotations == nil {
+		e.desc.Annotations = map[string]string{}
+	}
+	e.name, e.full, e.raw = full, full, nil
+	e.desc.Annotations[fullNameKey] = canonicalName(full)
 }
 
 // key tells entries apart.
@@ -81,6 +94,7 @@ func parseIndex(data []byte, kind Kind) ([]entry, error) {
 		if e.full != "" && (kind == DockerArchive || e.name == "") {
 			e.name = e.full // in `docker save a:1 b:1` both have the ref.name "1"
 		}
+		_, e.hidden = e.desc.Annotations[referrerKey]
 		entries[i] = e
 	}
 	return entries, nil
@@ -101,4 +115,35 @@ func editIndex(data []byte, entries []entry) []byte {
 
 func encodeIndex(manifests ...v1.Descriptor) []byte {
 	return rawjson.Encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: append([]v1.Descriptor{}, manifests...)})
+}
+
+// bundlePlatforms makes one image of the unnamed entries that each have a
+// platform of their own: apko writes an image's index as index.json itself.
+func bundlePlatforms(s snapshot, source Source) []entry {
+	entries := slices.Clone(s.entries)
+	var bundled []entry
+	platforms := map[string]bool{}
+	for i, e := range entries {
+		if e.name != "" || e.hidden || e.desc.Platform == nil {
+			continue
+		}
+		if _, attests := oci.Attests(e.desc); !attests {
+			platform := fmt.Sprint(e.desc.Platform, e.desc.Platform.OSFeatures)
+			if platforms[platform] {
+				return s.entries
+			}
+			platforms[platform] = true
+		}
+		entries[i].hidden, bundled = true, append(bundled, e)
+	}
+	if len(bundled) < 2 || len(platforms) == 0 {
+		return s.entries
+	}
+	image := madeUp(source, types.OCIImageIndex, editIndex(s.index, bundled))
+	return append(entries, entry{desc: image.Descriptor, makeUp: func(context.Context) (Image, error) { return image, nil }})
+}
+
+// tooLarge refuses to write a file that would not be read again.
+func tooLarge(name string, limit int) error {
+	return fmt.Errorf("its %s would be over the limit of %d MiB, so nothing was written; spread the images over more than one", name, limit>>20)
 }

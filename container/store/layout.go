@@ -16,6 +16,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // maxIndexSize is far above a manifest's, as index.json grows with the number of tags.
@@ -27,8 +28,8 @@ type layout struct{ catalog }
 
 func openLayout(ref Ref, mustExist bool) (*layout, error) {
 	l := &layout{catalog{ref: Ref{Kind: Layout, Location: ref.Location}}}
-	_, entries, err := l.readIndex()
-	l.open(l.ref, l, entries)
+	index, entries, err := l.readIndex()
+	l.open(l.ref, l, snapshot{index, entries})
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		return l, err
@@ -52,6 +53,10 @@ func (l *layout) readIndex() ([]byte, []entry, error) {
 	data, err := os.ReadFile(l.path(indexFile))
 	if err != nil {
 		return nil, nil, err
+	}
+	data = []byte(text.Decode(data))
+	if _, err := os.Stat(l.path(markerFile)); err != nil && !bytes.Contains(data, []byte(`"manifests"`)) {
+		return nil, nil, fmt.Errorf("not an OCI layout: it has no %s, and its %s is some other file", markerFile, indexFile)
 	}
 	entries, err := parseIndex(data, Layout)
 	return data, entries, err
@@ -142,16 +147,12 @@ func (l *layout) PutManifest(_ context.Context, desc v1.Descriptor, raw []byte) 
 	return l.put(desc, bytes.NewReader(raw))
 }
 
-func (l *layout) Tag(ctx context.Context, name string, image Image) error {
-	return l.tag(ctx, l.PutManifest, name, image)
-}
-
 // Commit reads index.json again under a lock, so that parallel writers lose no tag.
 func (l *layout) Commit(ctx context.Context) error {
-	return l.commit(func(apply func([]entry) []entry) ([]entry, error) {
+	return l.commit(ctx, func(apply applier) error {
 		lock := flock.New(l.ref.Location, flock.SetFlag(os.O_RDONLY)) // the folder itself: no file to leave behind
 		if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
-			return nil, fmt.Errorf("lock it: %w", err)
+			return fmt.Errorf("lock it: %w", err)
 		}
 		defer lock.Close()
 
@@ -159,10 +160,14 @@ func (l *layout) Commit(ctx context.Context) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			index = encodeIndex()
 		} else if err != nil {
-			return nil, err
+			return err
 		}
-		entries = apply(entries)
-		return entries, l.writeFile(indexFile, bytes.NewReader(editIndex(index, entries)))
+		return apply(snapshot{index, entries}, func(next *snapshot) error {
+			if next.index = editIndex(index, next.entries); len(next.index) > maxIndexSize {
+				return tooLarge(indexFile, maxIndexSize)
+			}
+			return l.writeFile(indexFile, bytes.NewReader(next.index))
+		})
 	})
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,8 +26,8 @@ type legacyImage struct {
 	Layers   []string
 }
 
-func (f *archiveFile) legacyEntries() ([]entry, error) {
-	data, err := f.tar.read(legacyFile, oci.MaxManifestSize)
+func (f *archiveFile) legacyEntries(ctx context.Context) ([]entry, error) {
+	data, err := f.tar.readJSON(legacyFile)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -40,10 +41,10 @@ func (f *archiveFile) legacyEntries() ([]entry, error) {
 	}
 	var entries []entry
 	for _, image := range images {
-		e := entry{legacy: func(ctx context.Context) (Image, error) { return f.makeUpManifest(ctx, image) }}
+		e := entry{makeUp: func(ctx context.Context) (Image, error) { return f.makeUpManifest(ctx, image) }}
 		if len(image.RepoTags) == 0 {
 			config, err := f.tar.read(image.Config, oci.MaxConfigSize)
-			if err != nil {
+			if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 				return nil, err
 			}
 			e.desc = oci.Describe("", config)
@@ -64,23 +65,23 @@ func (f *archiveFile) makeUpManifest(ctx context.Context, image legacyImage) (Im
 		return Image{}, err
 	}
 	m := v1.Manifest{SchemaVersion: 2, MediaType: types.DockerManifestSchema2, Config: oci.Describe(types.DockerConfigJSON, raw), Layers: []v1.Descriptor{}}
-	if named, ok := digestInName(image.Config); ok && named != m.Config.Digest {
-		return Image{}, fmt.Errorf("%s is %w: its content has the digest %s", image.Config, ErrCorrupt, m.Config.Digest)
-	}
 	config, err := oci.ParseConfig(raw, len(image.Layers))
 	if err != nil {
 		return Image{}, err
 	}
-	f.elsewhere.Store(m.Config.Digest, image.Config)
+	_, again := f.elsewhere.LoadOrStore(m.Config.Digest, f.tar.open(image.Config))
+	if named, ok := digestInName(image.Config); ok && named != m.Config.Digest && !again {
+		f.client.warn(fmt.Sprintf("the config %s was edited or damaged after it was saved: its digest is %s; it is used as it is", image.Config, m.Config.Digest))
+	}
 
 	needsOCI := false
 	for i, name := range image.Layers {
-		layer, err := f.describeLayer(ctx, name, config.RootFS.DiffIDs[i])
+		member := legacyLayer{name, config.RootFS.DiffIDs[i]}
+		layer, err := f.layers.Do(ctx, member, func() (v1.Descriptor, error) { return f.describeLayer(ctx, member) })
 		if err != nil {
 			return Image{}, err
 		}
 		needsOCI = needsOCI || layer.MediaType == types.OCILayerZStd // Docker has no type for it
-		f.elsewhere.Store(layer.Digest, name)
 		m.Layers = append(m.Layers, layer)
 	}
 	if needsOCI {
@@ -91,40 +92,79 @@ func (f *archiveFile) makeUpManifest(ctx context.Context, image legacyImage) (Im
 	return result, nil
 }
 
-// describeLayer reads no plain layer: its digest is its diff ID, and is
-// checked when the layer is used.
-func (f *archiveFile) describeLayer(ctx context.Context, name string, diffID v1.Hash) (v1.Descriptor, error) {
-	r := f.tar.open(name)
+// legacyLayer is a member of the archive, and what it should unpack to.
+type legacyLayer struct {
+	name   string
+	diffID v1.Hash
+}
+
+// describeLayer makes a layer available as a blob. It reads no plain one: its
+// digest is its diff ID, and is checked when the layer is used.
+func (f *archiveFile) describeLayer(ctx context.Context, layer legacyLayer) (desc v1.Descriptor, err error) {
+	r := f.tar.open(layer.name)
 	if r == nil {
-		return v1.Descriptor{}, fmt.Errorf("layer %q: %w in the archive", name, ErrNotFound)
+		return desc, fmt.Errorf("layer %q: %w in the archive", layer.name, ErrNotFound)
 	}
-	desc := v1.Descriptor{MediaType: types.DockerUncompressedLayer, Digest: diffID, Size: r.Size()}
+	desc = v1.Descriptor{MediaType: types.DockerUncompressedLayer, Digest: layer.diffID}
 	switch oci.SniffAt(r) {
 	case oci.Plain:
-		return desc, nil
 	case oci.Gzip:
 		desc.MediaType = types.DockerLayer
+		desc.Digest, err = layer.digest(ctx, r)
 	case oci.Zstd:
 		desc.MediaType = types.OCILayerZStd
+		desc.Digest, err = layer.digest(ctx, r)
+	default: // no manifest has a type for it
+		r, err = layer.unpacked(ctx, r)
 	}
-	var err error
-	if desc.Digest, _, err = v1.SHA256(oci.Interruptible(ctx, r)); err != nil {
+	if err != nil {
 		return desc, err
 	}
-	if named, _ := digestInName(name); named == desc.Digest {
-		return desc, nil
+	desc.Size = r.Size()
+	f.elsewhere.Store(desc.Digest, r)
+	return desc, nil
+}
+
+// digest returns that of a compressed layer.
+func (l legacyLayer) digest(ctx context.Context, r *io.SectionReader) (v1.Hash, error) {
+	digest, _, err := v1.SHA256(oci.Interruptible(ctx, rewound(r)))
+	if named, _ := digestInName(l.name); err != nil || named == digest {
+		return digest, err
 	}
-	// Nothing vouches for these bytes but the diff ID.
+	_, err = l.unpack(ctx, r, io.Discard) // nothing else vouches for these bytes
+	return digest, err
+}
+
+// unpacked returns the layer's tar in a temporary file, which goes when it is collected.
+func (l legacyLayer) unpacked(ctx context.Context, r *io.SectionReader) (*io.SectionReader, error) {
+	spool, err := oci.Spool()
+	if err != nil {
+		return nil, err
+	}
+	size, err := l.unpack(ctx, r, spool)
+	if err != nil {
+		spool.Close()
+	}
+	return io.NewSectionReader(spool, 0, size), err
+}
+
+// unpack writes the layer's tar to w, and checks it against the diff ID.
+func (l legacyLayer) unpack(ctx context.Context, r *io.SectionReader, w io.Writer) (size int64, err error) {
 	var got v1.Hash
-	content, err := oci.Decompress(io.NewSectionReader(r, 0, r.Size()))
+	content, err := oci.Decompress(rewound(r))
 	if err == nil {
 		defer content.Close()
-		got, _, err = v1.SHA256(oci.Interruptible(ctx, content))
+		got, size, err = v1.SHA256(io.TeeReader(oci.Interruptible(ctx, content), w))
 	}
-	if got != diffID && ctx.Err() == nil {
-		err = fmt.Errorf("layer %s is %w: it does not unpack to %s", name, ErrCorrupt, diffID)
+	switch {
+	case ctx.Err() != nil:
+		return 0, context.Cause(ctx)
+	case err != nil:
+		return 0, fmt.Errorf("layer %s: %w", l.name, damaged(err))
+	case got != l.diffID:
+		return 0, fmt.Errorf("layer %s is %w: it does not unpack to %s", l.name, ErrCorrupt, l.diffID)
 	}
-	return desc, err
+	return size, nil
 }
 
 func digestInName(name string) (v1.Hash, bool) {

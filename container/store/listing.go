@@ -1,6 +1,10 @@
 package store
 
-import v1 "github.com/google/go-containerregistry/pkg/v1"
+import (
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
 
 // listing is the entries of a layout or archive, with the means to look one up.
 type listing struct {
@@ -8,6 +12,7 @@ type listing struct {
 	byKey    map[string][]*entry
 	byDigest map[v1.Hash][]*entry
 	dropped  map[*entry]bool
+	changed  bool
 }
 
 func newListing(entries []entry) *listing {
@@ -36,14 +41,23 @@ func (l *listing) find(name string) []*entry {
 
 // put adds e, in place of whatever has its name.
 func (l *listing) put(e entry) {
-	l.drop(l.byKey[e.key()])
-	delete(l.byKey, e.key())
+	l.drop(l.byKey[e.key()]...)
+	e.isNew = true
 	l.append(&e)
+	l.changed = true
 }
 
-func (l *listing) drop(entries []*entry) {
+func (l *listing) drop(entries ...*entry) {
 	for _, e := range entries {
-		l.dropped[e] = true
+		l.byKey[e.key()] = slices.DeleteFunc(slices.Clone(l.byKey[e.key()]), func(other *entry) bool { return other == e })
+		l.dropped[e], l.changed = true, true
+	}
+}
+
+// dropSpare drops an unnamed entry, unless it was put just now.
+func (l *listing) dropSpare(key string) {
+	if old := l.byKey[key]; len(old) > 0 && !old[0].isNew {
+		l.drop(old...)
 	}
 }
 

@@ -157,6 +157,9 @@ func qualified(repo name.Repository) string {
 // canonicalName makes equal the spellings of one REPOSITORY:TAG.
 func canonicalName(s string) string {
 	repository, tag := oci.SplitName(s)
+	if _, notDigest := v1.NewHash(s); repository == "" || notDigest == nil {
+		return s
+	}
 	repo, err := parseRepository(repository)
 	if err != nil {
 		return s

@@ -2,6 +2,7 @@ package store
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,10 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
+
+const tarBlock = 512
 
 // tarFile gives random access to a tar's members. Their names are only ever
 // keys of a map, so none can lead outside the archive.
@@ -39,8 +43,8 @@ func openTar(ctx context.Context, location string, stdin io.Reader) (_ *tarFile,
 	}()
 	input := stdin
 	if location != Stdio {
-		if t.input, err = os.Open(location); err != nil {
-			return nil, damaged(err)
+		if t.input, err = openFile(ctx, location); err != nil {
+			return nil, cmp.Or(context.Cause(ctx), damaged(err))
 		} else if t.opened, err = t.input.Stat(); err != nil {
 			return nil, damaged(err)
 		} else if t.opened.Mode().IsRegular() && oci.SniffAt(t.input) == oci.Plain {
@@ -51,10 +55,19 @@ func openTar(ctx context.Context, location string, stdin io.Reader) (_ *tarFile,
 	}
 	if t.file, err = oci.Spool(); err != nil {
 		return nil, err
-	} else if err := flight.Await(ctx, func() error { return decompressTo(t.file, input) }); err != nil {
+	} else if err := flight.Await(ctx, func() error { return decompressTo(t.file, oci.Interruptible(ctx, input)) }); err != nil {
 		return nil, err
 	}
 	return t, t.index(ctx)
+}
+
+// openFile gives up with ctx on a named pipe that has no writer.
+func openFile(ctx context.Context, path string) (*os.File, error) {
+	var f *os.File
+	if err := flight.Await(ctx, func() (err error) { f, err = os.Open(path); return err }); err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
 // isStillAt reports whether path has been neither replaced nor written since t was opened.
@@ -108,7 +121,7 @@ func nextMember(tr *tar.Reader, seen int) (*tar.Header, error) {
 	case errors.Is(err, io.EOF):
 		return nil, err
 	case seen == 0 && errors.Is(err, tar.ErrHeader):
-		return nil, fmt.Errorf("it is %w or not a tar archive (plain, gzip or zstd)", ErrCorrupt)
+		return nil, fmt.Errorf("it is %w or not a tar archive (plain, gzip, zstd, xz or bzip2)", ErrCorrupt)
 	case err != nil && !errors.Is(err, tar.ErrInsecurePath):
 		return nil, damaged(err)
 	case seen >= oci.MaxArchiveMembers:
@@ -126,7 +139,9 @@ func damaged(err error) error {
 		}
 		return failed.Err
 	}
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	if errors.Is(err, oci.ErrWindow) {
+		return err
+	} else if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("the archive is truncated, or %w; save or copy it again", ErrCorrupt)
 	}
 	return fmt.Errorf("the archive is %w (%w); save or copy it again", ErrCorrupt, err)
@@ -142,7 +157,7 @@ func (t *tarFile) index(ctx context.Context) error {
 		switch {
 		case errors.Is(err, io.EOF) && offset == 0:
 			return errors.New("it is empty; did the command that writes it fail?")
-		case errors.Is(err, io.EOF) && offset < end+512:
+		case errors.Is(err, io.EOF) && offset < end+tarBlock:
 			return damaged(io.ErrUnexpectedEOF) // cut just between two members
 		case errors.Is(err, io.EOF):
 			return nil
@@ -193,3 +208,12 @@ func (t *tarFile) read(name string, limit int64) ([]byte, error) {
 	}
 	return io.ReadAll(r)
 }
+
+// readJSON reads one of the two indexes, which an editor may have saved.
+func (t *tarFile) readJSON(name string) ([]byte, error) {
+	data, err := t.read(name, oci.MaxManifestSize)
+	return []byte(text.Decode(data)), err
+}
+
+// rewound returns a reader of its own of the same bytes.
+func rewound(r *io.SectionReader) *io.SectionReader { return io.NewSectionReader(r, 0, r.Size()) }

@@ -34,29 +34,43 @@ func NewWriter(dst Store) *Writer {
 // Write copies all of image and then gives it the names, so a failure never
 // leaves a name on a broken image. A layout or archive needs Commit afterwards.
 func (w *Writer) Write(ctx context.Context, image Image, names ...string) error {
-	err := w.write(ctx, image, names)
+	return w.WriteIf(ctx, image, nil, names...)
+}
+
+// WriteIf is Write, but gives none of the names if one that is in seen has since
+// come to point at another image. It then fails with ErrConflict.
+//
+// A layout or archive decides this in Commit, under its lock, and publishes all
+// else. A registry has no such lock: it is asked just before the names are
+// written, and a writer that comes between the two requests goes unnoticed.
+func (w *Writer) WriteIf(ctx context.Context, image Image, seen Seen, names ...string) error {
+	unmoved := condition{names, seen, image.Descriptor.Digest}
+	err := w.write(ctx, image, unmoved)
 	if errors.Is(err, ErrNotFound) && w.Ref().Kind == Registry {
 		// A restart or a garbage collection may have taken what we had sent.
 		w.sent.Forget()
-		err = w.write(ctx, image, names)
+		err = w.write(ctx, image, unmoved)
 	}
 	return err
 }
 
-func (w *Writer) write(ctx context.Context, image Image, names []string) error {
+func (w *Writer) write(ctx context.Context, image Image, unmoved condition) error {
 	m, err := w.parts(ctx, image)
 	if err != nil {
 		return fmt.Errorf("write to %s: %w", w.Ref(), err)
 	}
 	image.Descriptor = stated(image.Descriptor, m)
-	image = withManifest(image, m.Raw) // so that each name does not fetch it again
-
-	g, ctx := errgroup.WithContext(ctx)
-	if w.Ref().Kind == Registry {
-		g.SetLimit(parallelTransfers)
-	} else {
-		g.SetLimit(1) // the order of names is part of a file
+	if c := catalogOf(w.Store); c != nil && len(unmoved.names) > 0 {
+		return c.tag(ctx, withManifest(image, m.Raw), unmoved)
+	} else if err := unmoved.check(ctx, w.Ref(), w.Resolve); err != nil {
+		return err
 	}
+	return w.tag(ctx, withManifest(image, m.Raw), unmoved.names)
+}
+
+func (w *Writer) tag(ctx context.Context, image Image, names []string) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelTransfers)
 	for _, name := range names {
 		g.Go(func() error {
 			if err := w.Tag(ctx, name, image); err != nil {

@@ -3,12 +3,16 @@ package oci
 import (
 	"bufio"
 	"bytes"
+	"compress/bzip2"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
 )
 
 // Compression names a stream's compression as media types do.
@@ -19,9 +23,21 @@ const (
 	Plain Compression = ""
 	Gzip  Compression = "gzip"
 	Zstd  Compression = "zstd"
+	XZ    Compression = "xz"
+	Bzip2 Compression = "bzip2"
 )
 
-// Sniff tells a stream's compression from its first four bytes. Media types
+const (
+	// SniffSize is how many bytes Sniff needs.
+	SniffSize = 10
+	// maxWindow bounds the memory that a stream may ask its decompressor for.
+	maxWindow = 128 << 20
+)
+
+// ErrWindow means that a zstd or xz stream needs more memory than the limit.
+var ErrWindow = fmt.Errorf("it is compressed with a window over the limit of %d MiB; compress it again with a smaller one", maxWindow>>20)
+
+// Sniff tells a stream's compression from its first bytes. Media types
 // are no guide: tools mislabel layers.
 func Sniff(head []byte) Compression {
 	switch {
@@ -31,21 +47,25 @@ func Sniff(head []byte) Compression {
 		return Zstd
 	case len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18": // a skippable frame
 		return Zstd
+	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
+		return XZ
+	case len(head) >= SniffSize && string(head[:3]) == "BZh" && string(head[4:10]) == "1AY&SY": // a tar's first name may start with BZh
+		return Bzip2
 	}
 	return Plain
 }
 
 // SniffAt is Sniff for a file. One that is too short, or unreadable, is Plain.
 func SniffAt(r io.ReaderAt) Compression {
-	head := make([]byte, 4)
+	head := make([]byte, SniffSize)
 	n, _ := r.ReadAt(head, 0)
 	return Sniff(head[:n])
 }
 
-// Decompress reads a gzip, zstd or plain stream. Close leaves r open.
+// Decompress reads a stream of any Compression. Close leaves r open.
 func Decompress(r io.Reader) (io.ReadCloser, error) {
 	br := bufio.NewReaderSize(r, 64<<10)
-	head, err := br.Peek(4)
+	head, err := br.Peek(SniffSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
@@ -53,18 +73,48 @@ func Decompress(r io.Reader) (io.ReadCloser, error) {
 	case Gzip:
 		return gzip.NewReader(br)
 	case Zstd:
-		zr, err := zstd.NewReader(br, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		zr, err := zstd.NewReader(br, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
 			return nil, err
 		}
-		return zr.IOReadCloser(), nil
+		return windowed{zr.IOReadCloser()}, nil
+	case XZ:
+		xr, err := xz.NewReader(br, maxWindow)
+		return windowed{io.NopCloser(xr)}, explainWindow(err)
+	case Bzip2:
+		return io.NopCloser(bzip2.NewReader(br)), nil
 	}
 	return io.NopCloser(br), nil
 }
 
+// windowed names our limit in the errors of a decompressor.
+type windowed struct{ io.ReadCloser }
+
+func (w windowed) Read(p []byte) (int, error) {
+	n, err := w.ReadCloser.Read(p)
+	return n, explainWindow(err)
+}
+
+func explainWindow(err error) error {
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, xz.ErrMemlimit) {
+		return ErrWindow
+	}
+	return err
+}
+
+var (
+	writtenExtensions  = []string{".tar", ".tar.gz", ".tgz", ".tar.zst", ".tar.zstd", ".tzst"}
+	readOnlyExtensions = []string{".tar.xz", ".txz", ".tar.bz2", ".tbz2", ".tbz"}
+)
+
+// IsReadOnlyArchive reports whether path's ending asks for a compression that Compress lacks.
+func IsReadOnlyArchive(path string) bool {
+	return slices.Contains(readOnlyExtensions, strings.ToLower(ArchiveExtension(path)))
+}
+
 // ArchiveExtension returns path's ending if it is that of an archive.
 func ArchiveExtension(path string) string {
-	for _, ext := range []string{".tar", ".tar.gz", ".tgz", ".tar.zst", ".tar.zstd", ".tzst"} {
+	for _, ext := range slices.Concat(writtenExtensions, readOnlyExtensions) {
 		if n := len(path) - len(ext); n >= 0 && strings.EqualFold(path[n:], ext) {
 			return path[n:]
 		}

@@ -3,6 +3,7 @@ package oci
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -97,6 +98,22 @@ func (m *Manifest) CheckImage() error {
 		t := string(l.MediaType)
 		if !strings.HasPrefix(t, "application/vnd.oci.image.layer.") && !strings.HasPrefix(t, "application/vnd.docker.image.rootfs.") || strings.HasSuffix(t, "+encrypted") {
 			return fmt.Errorf("%w: it has a layer of type %s", ErrNotImage, t)
+		}
+	}
+	return nil
+}
+
+// CheckLayers fails for an image that only a snapshotter of its own can mount,
+// such as Nydus's. Its layers are no tars of files, and a new one would not be seen.
+func (m *Manifest) CheckLayers() error {
+	for _, l := range m.Layers {
+		switch {
+		case !strings.Contains(string(l.MediaType), ".tar"):
+			return fmt.Errorf("it has a layer of type %s, which is no tar", l.MediaType)
+		case l.Annotations["containerd.io/snapshot/nydus-bootstrap"] != "":
+			return errors.New("its layers are in the Nydus format")
+		case l.Annotations["containerd.io/snapshot/overlaybd/blob-digest"] != "":
+			return errors.New("its layers are in the OverlayBD format")
 		}
 	}
 	return nil

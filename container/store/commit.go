@@ -1,0 +1,81 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// change is an edit that awaits Commit.
+type change struct {
+	condition
+	edit func(*listing)
+}
+
+func (c *catalog) changeIf(unmoved condition, edit func(*listing)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	unmoved.names, unmoved.seen = slices.Clone(unmoved.names), maps.Clone(unmoved.seen)
+	c.pending = append(c.pending, change{unmoved, edit})
+}
+
+// applier applies the pending changes to what is on disk, and has write publish
+// the result unless that is the same. Write sets the index of what it is given.
+type applier func(onDisk snapshot, write func(*snapshot) error) error
+
+// commit calls locked if there are changes, which is to lock and read the store
+// and call apply. If that fails, the changes await the next commit.
+func (c *catalog) commit(ctx context.Context, locked func(apply applier) error) error {
+	c.committing.Lock()
+	defer c.committing.Unlock()
+	c.mu.Lock()
+	changes := c.pending
+	c.mu.Unlock()
+	if len(changes) == 0 {
+		return nil
+	}
+	var refused conflicts
+	err := locked(func(s snapshot, write func(*snapshot) error) (err error) {
+		l := newListing(s.entries)
+		if refused, err = c.apply(ctx, changes, l); err != nil {
+			return err
+		} else if l.changed {
+			s.entries = l.remaining()
+			err = write(&s)
+		}
+		if err == nil {
+			c.show(s)
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("write %s: %w", describePath(c.ref.Location, "standard output"), err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pending = c.pending[len(changes):]; len(refused) > 0 {
+		return refused
+	}
+	return nil
+}
+
+func (c *catalog) apply(ctx context.Context, changes []change, l *listing) (refused conflicts, _ error) {
+	old := len(l.entries)
+	resolve := func(ctx context.Context, name string) (Image, error) { return c.resolveIn(ctx, l, name) }
+	for _, change := range changes {
+		err := change.check(ctx, c.ref, resolve)
+		if conflict, ok := errors.AsType[*ConflictError](err); ok {
+			refused = append(refused, conflict)
+		} else if err != nil {
+			return nil, err
+		} else {
+			change.edit(l)
+		}
+	}
+	// New entries are sorted, so that the file does not depend on which goroutine came first.
+	slices.SortStableFunc(l.entries[old:], func(a, b *entry) int { return strings.Compare(a.key(), b.key()) })
+	return refused, nil
+}
