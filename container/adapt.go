@@ -1,9 +1,11 @@
 package container
 
 import (
+	"bufio"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -62,8 +64,10 @@ func (r *renderer) adapted(ctx context.Context, n *node) (*rawjson.Object, types
 		if err != nil {
 			return nil, "", fmt.Errorf("compress layer %s: %w", oci.Short(plain.Digest), err)
 		}
-		r.overlay.Add(gz.desc.Digest, func() io.Reader { return io.NewSectionReader(gz.file, 0, gz.desc.Size) })
-		repoint(layers[i], gz.desc)
+		if gz.file != nil {
+			r.overlay.Add(gz.desc.Digest, func() io.Reader { return io.NewSectionReader(gz.file, 0, gz.desc.Size) })
+			repoint(layers[i], gz.desc)
+		}
 		layers[i].Set(layers[i].Field("mediaType"), types.DockerLayer)
 	}
 	manifest.Set(manifest.Field("layers"), layers)
@@ -73,21 +77,34 @@ func (r *renderer) adapted(ctx context.Context, n *node) (*rawjson.Object, types
 // gzippedLayer is in a file without a name, which goes when it is collected.
 type gzippedLayer struct {
 	desc v1.Descriptor
-	file *os.File
+	file *os.File // nil if the layer was gzipped all along
 }
 
+// gzipLayer goes by the bytes, as some tools type a layer as plain whatever it is.
 func gzipLayer(ctx context.Context, src store.Source, plain v1.Descriptor) (gz gzippedLayer, err error) {
 	r, err := src.Blob(ctx, plain)
 	if err != nil {
 		return gz, err
 	}
 	defer r.Close()
+	blob := bufio.NewReader(r)
+	head, err := blob.Peek(oci.SniffSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return gz, err
+	} else if oci.Sniff(head) == oci.Gzip {
+		return gzippedLayer{desc: plain}, nil
+	}
+	content, err := oci.Decompress(blob)
+	if err != nil {
+		return gz, err
+	}
+	defer content.Close()
 	if gz.file, err = oci.Spool(); err != nil {
 		return gz, err
 	}
 	sum := sha256.New()
 	zw := gzip.NewWriter(io.MultiWriter(gz.file, sum))
-	if _, err = io.Copy(zw, r); err == nil {
+	if _, err = io.Copy(zw, oci.Interruptible(ctx, content)); err == nil {
 		err = zw.Close()
 	}
 	if err == nil {

@@ -3,6 +3,7 @@ package container
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -65,7 +66,9 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 		}
 	}
 	to, err := client.Destination(ctx, dstRef, bases.Ref().Kind)
-	if err != nil {
+	if opts.NoClobber && errors.Is(err, store.ErrCorrupt) {
+		return nil, fmt.Errorf("the destination %w: %w", ErrExists, err)
+	} else if err != nil {
 		return nil, err
 	}
 	defer to.Close()

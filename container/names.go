@@ -21,7 +21,11 @@ func defaultDestination(src store.Ref, version string) (store.Ref, error) {
 	}
 	dir, file := filepath.Split(src.Location)
 	ext := oci.ArchiveExtension(file)
-	dst := store.Ref{Kind: src.Kind, Location: dir + twintag.Of(strings.TrimSuffix(file, ext), version) + ext}
+	stem := strings.TrimSuffix(file, ext)
+	if oci.IsReadOnlyArchive(file) {
+		ext = ".tar.gz"
+	}
+	dst := store.Ref{Kind: src.Kind, Location: dir + twintag.Of(stem, version) + ext}
 	if dst.SameStore(src) {
 		return dst, invalidf("the default DST is %s itself; name it as DST to change it in place", src.Location)
 	}

@@ -107,6 +107,8 @@ func (w *walker) read(ctx context.Context, desc v1.Descriptor, image *Image) (*o
 		return manifest, err
 	} else if err := manifest.CheckImage(); err != nil {
 		return nil, err
+	} else if err := manifest.CheckLayers(); err != nil {
+		return nil, fmt.Errorf("%w of the usual kind: %w", oci.ErrNotImage, err)
 	}
 	if image.rawConfig, err = oci.ReadAll(ctx, image.Open, *manifest.Config, oci.MaxConfigSize); err != nil {
 		return nil, err
