@@ -196,7 +196,7 @@ func (d *decider) applyPolicy(context.Context) (bool, error) {
 			return d.stop(step, "passes through: "+class)
 		}
 	}
-	var site faithful.Site
+	site := faithful.Site{Path: d.getenv("PATH")}
 	if d.isHere {
 		site.Dir = cmp.Or(d.workDir, ".")
 	}

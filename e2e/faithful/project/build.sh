@@ -96,5 +96,5 @@ repo picking "$fork; git cherry-pick other || :"
 repo detached 'commit -m Second; git checkout -q HEAD~; touch $(seq -f u%g 80)'
 repo messages 'commit -m "$(printf %0200d 0)"; commit --allow-empty-message -m ""; commit -m Body -m Why; commit -m Déjà'
 repo unborn 'git update-ref -d HEAD'
-repo configured 'git config diff.noprefix true; git config color.ui always; git config status.short true; echo x >>f'
-repo external 'git config diff.external echo; echo x >>f'
+repo configured 'git config diff.noprefix true; git config color.ui always; echo x >>f'
+repo external 'git config diff.external "echo differs; :"; echo x >>f'

@@ -43,7 +43,7 @@ var Examples = map[string][]string{
 	"grep-pipe":  {"cat a.txt | grep x", "git diff | grep foo", "cat logs/shop.log | grep -v ERROR"},
 	"rg":         {"rg -n route_ src", "rg TODO", "rg -i error logs/shop.log", "rg -t py -n total", "rg absent src"},
 	"jq":         {"jq . data/orders.json", "jq -r .name package.json", "jq -c '.[]' data/orders.json"},
-	"git-status": {"git status", "FOO=1 git status", "git -C src status", "git status --ignored", "git status -- src"},
+	"git-status": {"git status", "FOO=1 git status", "git -C src status"},
 	"git-log":    {"git log -3", "git log --oneline -5", "git log -n 70", "git log -4 -- src", "git --no-pager log -2 long"},
 	"git-diff":   {"git diff", "git diff --cached", "git diff long", "git diff HEAD~4 -- NEWS", "git diff main...long"},
 	"git-show":   {"git show HEAD^2", "git show long"},
@@ -57,7 +57,7 @@ var Unfaithful = lines(`
 	ls odd/folder-link
 	ls odd/names
 	ls -l odd/dot/ends.
-	ls -d .
+	ls -h
 	wc -l src/*.py
 	grep x odd/blob.bin
 	grep -rn x odd/late.txt
@@ -69,6 +69,7 @@ var Unfaithful = lines(`
 	git log
 	git log --oneline
 	git status -s; echo end
+	git status -uall
 	git -C repos/mode diff
 	git -C repos/rename diff --cached
 	git -C repos/crlf diff

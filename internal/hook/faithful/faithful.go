@@ -20,6 +20,8 @@ import (
 type Site struct {
 	// Dir is the folder that it starts in, or "" if the hook cannot look there.
 	Dir string
+	// Path is the PATH that it runs with.
+	Path string
 	// NoGuards keeps the parts that would need a [Guard] in the shell as they are.
 	NoGuards bool
 }
@@ -51,7 +53,7 @@ func Judge(script *shell.Script, site Site) Plan {
 		p := part{text: strings.TrimRight(script.Source(stmt), "; ")}
 		if p.kept = p.lookUp(script, stmt); p.kept != nil {
 			site.Dir = "" // it may change the folder, or the files
-		} else if p.guarded = p.needsGuard(site.Dir); p.guarded && site.NoGuards {
+		} else if p.guarded = p.needsGuard(site); p.guarded && site.NoGuards {
 			p.kept = fmt.Errorf("row %s needs a guard, which this agent would judge as more commands", p.row().Name)
 		}
 		plan.parts = append(plan.parts, p)
@@ -77,12 +79,15 @@ func (p *part) lookUp(script *shell.Script, stmt *syntax.Stmt) (err error) {
 }
 
 // needsGuard goes by the first stage, since the text in a pipe comes from there.
-func (p *part) needsGuard(dir string) bool {
+func (p *part) needsGuard(site Site) bool {
 	if p.row().Guard == nil {
 		return false
 	}
-	source := p.matches[0]
-	return dir == "" || source.row.Guard == nil || !source.plainIn(dir)
+	source, last := p.matches[0], p.matches[len(p.matches)-1]
+	if site.Dir == "" || source.row.Guard == nil {
+		return true
+	}
+	return !source.plainIn(site.Dir) || !last.hasTool(site.Path)
 }
 
 // Allows reports whether any part may be rewritten.

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
@@ -20,7 +21,7 @@ import (
 type Guard struct {
 	// Find is a sed script that prints something for other output that rtk gets wrong.
 	Find string
-	// With is a flag that has the unseen run show what Find looks for.
+	// With is a flag that has the unseen run bring a fault to light.
 	With string
 	// Unless is an operator of test(1) that no operand may pass, such as -p for a
 	// named pipe, which the unseen run would drain.
@@ -55,6 +56,13 @@ func (m *match) plainIn(dir string) bool {
 		}
 	}
 	return true
+}
+
+// hasTool reports whether PATH holds the row's program, and not busybox's lesser one.
+func (m *match) hasTool(pathList string) bool {
+	file, found := proc.LookPath(m.row.Command, pathList)
+	target, _ := os.Readlink(file) // "" for a file that is no link
+	return found && !shell.OneOf(filepath.Base(target), "busybox toybox")
 }
 
 func holdsText(path string) bool {
@@ -102,7 +110,7 @@ func (p *part) condition() string {
 	for i, m := range p.matches {
 		c, guard := p.stages[i], m.row.Guard
 		words := sources(c.words)
-		if len(p.stages) == 1 && guard.With != "" {
+		if i == len(p.stages)-1 && guard.With != "" {
 			words[0] += " " + guard.With
 		}
 		run = append(run, strings.Join(append(c.assigns[:len(c.assigns):len(c.assigns)], words...), " "))

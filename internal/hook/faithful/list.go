@@ -95,6 +95,9 @@ func simple(script *shell.Script, stmt *syntax.Stmt) (command, error) {
 		if !w.Literal {
 			return command{}, fmt.Errorf("%s is computed", script.Source(arg))
 		}
+		if strings.HasSuffix(strings.TrimSuffix(script.Source(arg), "\n"), `\`) {
+			return command{}, errors.New("a final backslash would join a guard's next word")
+		}
 		c.words = append(c.words, word{script.Source(arg), w.Text, slices.ContainsFunc(arg.Parts, expands)})
 	}
 	for _, redirect := range stmt.Redirs {

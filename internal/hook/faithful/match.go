@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
@@ -14,8 +15,8 @@ import (
 type match struct {
 	row      *Row
 	flags    []string // as the row spells them
-	count    string
-	operands []word // without the query
+	count    int      // 0 if there is none
+	operands []word   // without the query
 }
 
 // find returns the row that a command fits, or says what keeps it out of the table.
@@ -92,6 +93,8 @@ func (m *match) check() error {
 	switch {
 	case row.Needs != "" && !slices.ContainsFunc(m.flags, row.Needs.has):
 		return errors.New("needs a count")
+	case m.count < row.LeastCount:
+		return fmt.Errorf("needs a count of %d or more", row.LeastCount)
 	case n < row.Least:
 		return errors.New("needs a file")
 	case n > row.Most:
@@ -121,7 +124,7 @@ func (m *match) readFlag(known Flags, args []word) (rest []word, err error) {
 		case len(flag) > 2:
 			name, value, joined = flag[:2], flag[2:], true
 		}
-		if !joined && len(rest) > 0 && !rest[0].expands {
+		if !joined && flag != "-" && len(rest) > 0 && !rest[0].expands {
 			value, rest = rest[0].text, rest[1:]
 		}
 		if !m.takeValue(known, name, value) {
@@ -134,8 +137,9 @@ func (m *match) readFlag(known Flags, args []word) (rest []word, err error) {
 // takeValue refuses a value that starts with -, which rtk may take for its own flag.
 func (m *match) takeValue(known Flags, name, value string) bool {
 	switch {
-	case known.has(name+"#") && isNumber(value) && m.count == "":
-		m.flags, m.count = append(m.flags, name+"#"), value
+	case known.has(name+"#") && isNumber(value) && m.count == 0:
+		m.flags = append(m.flags, name+"#")
+		m.count, _ = strconv.Atoi(value) // it is a number
 	case known.has(name+"=") && value != "" && value[0] != '-':
 		m.flags = append(m.flags, name+"=")
 	default:
@@ -155,7 +159,7 @@ func (m *match) tested(c command) []string {
 		case "FILE":
 			words[i] = m.operands[0].source
 		case "COUNT":
-			words[i] = cmp.Or(m.count, "10")
+			words[i] = strconv.Itoa(cmp.Or(m.count, 10))
 		}
 	}
 	return words

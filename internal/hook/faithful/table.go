@@ -11,6 +11,8 @@ type Row struct {
 	Flags   Flags
 	// Needs lists flags of which the command must have one.
 	Needs Flags
+	// LeastCount is the smallest count that the command may have.
+	LeastCount int
 	// Query means that the first operand is a pattern or filter, unless -e gives it.
 	Query bool
 	// Least and Most bound the other operands. A glob counts as any number.
@@ -57,11 +59,11 @@ var Table = []Row{
 	},
 	{
 		Name: "wc", Reason: "the counts are the same",
-		Command: "wc", Flags: "-l -w -c", Least: 1, Most: 1,
+		Command: "wc", Flags: "-l", Least: 1, Most: 1,
 	},
 	{
 		Name: "ls", Reason: "each name is listed, or counted in a notice",
-		Command: "ls", Flags: "-l -a -A -h", Most: 1, Guard: &plainNames,
+		Command: "ls", Flags: "-l -a -A -lh -lah -lha -alh", Most: 1, Guard: &plainNames, // rtk takes a lone -h for itself
 	},
 	{
 		Name: "du", Reason: "each line is kept, or counted in a notice",
@@ -69,16 +71,16 @@ var Table = []Row{
 	},
 	{
 		Name: "grep", Reason: "each match is shown, or counted in a notice",
-		Command: "grep", Query: true, Least: 1, Most: Any, Guard: &textMatches,
+		Command: "grep", Query: true, Least: 1, Most: Any, Guard: &grepMatches,
 		Flags: grepFlags + " -r -R -H -I -s -m# --recursive --include= --exclude= --exclude-dir= --",
 	},
 	{
-		Name: "grep-pipe", Reason: "the matches come through as they are",
-		Command: "grep", Flags: grepFlags, Query: true, Piped: true, Guard: &textMatches,
+		Name: "grep-pipe", Reason: "the matches come through as they are, and a notice ends them at 200",
+		Command: "grep", Flags: grepFlags, Query: true, Piped: true, Guard: &grepMatches,
 	},
 	{
 		Name: "rg", Reason: "each match is shown, or counted in a notice",
-		Command: "rg", Query: true, Most: Any, Guard: &textMatches,
+		Command: "rg", Query: true, Most: Any, Guard: &rgMatches,
 		Flags: "-F -i -S -v -w -x -n -H -e= -g= -t= -m# --fixed-strings --ignore-case --smart-case --line-number " +
 			"--hidden --no-ignore --no-heading --glob= --type= --",
 	},
@@ -88,11 +90,11 @@ var Table = []Row{
 	},
 	{
 		Name: "git-status", Reason: "each path keeps its state, and the branch and any merge or rebase are named",
-		Command: "git status", Global: gitFlags, Flags: "-uno -uall --ignored --", Most: Any,
+		Command: "git status", Global: gitFlags,
 	},
 	{
 		Name: "git-log", Reason: "with a count, the same commits are listed, merges too",
-		Command: "git log", Global: gitFlags, Needs: logCounts, Most: Any,
+		Command: "git log", Global: gitFlags, Needs: logCounts, LeastCount: 2, Most: Any,
 		Flags: logCounts + " --oneline --all --reverse --merges --no-merges --first-parent --author= --grep= --since= --",
 	},
 	{
@@ -114,10 +116,15 @@ var Table = []Row{
 // (the blob e69de29) would look like a deleted one.
 const diffLine = `[-+ @]|index |(new|deleted) file mode 100644|diff --git a\/([^ ]*) b\/\3$`
 
+// oddMatch finds a match that rtk would drop, or whose path it would shorten.
+const oddMatch = `/[Bb]inary file|^[^:]{51,}:/=`
+
 var (
-	textOutput   = Guard{}
-	textFiles    = Guard{Unless: "-p", look: holdsText}
-	textMatches  = Guard{Unless: "-p", look: holdsText, Find: `/[Bb]inary file|^[^:]{51,}:/=`} // rtk shortens long paths
+	textOutput = Guard{}
+	textFiles  = Guard{Unless: "-p", look: holdsText}
+	rgMatches  = Guard{Unless: "-p", look: holdsText, Find: oddMatch}
+	// The flag is grep's default. Busybox refuses it, as it does those that rtk adds.
+	grepMatches  = Guard{Unless: "-p", look: holdsText, Find: oddMatch, With: "--binary-files=binary"}
 	plainNames   = Guard{Unless: "-h", look: hasPlainNames, With: "-lb", Find: `/^[bc]|\\|[^ .]\.+$/=`}
 	noBlankLines = Guard{Unless: "-p", Find: `/^[[:blank:]]*$/=`}
 	twoColumns   = Guard{Find: `/^[^ ]+ +[^ ]+ *$/!=`}
