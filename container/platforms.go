@@ -36,11 +36,16 @@ func (in *Injector) checkSelection(root *node) error {
 
 // checkServed fails if none of the images can get rtk, or one that must cannot.
 func (in *Injector) checkServed(images []*node) error {
-	noneLeft := !slices.ContainsFunc(images, func(n *node) bool { return n.unsupported == nil })
+	served := map[string]bool{} // an index may list a platform twice, as with a Nydus image beside the plain one
+	for _, n := range images {
+		if n.unsupported == nil {
+			served[n.platform.String()] = true
+		}
+	}
 	var first error
 	var others []string
 	for _, n := range images {
-		needed := noneLeft || in.opts.Unsupported == Fail || in.names(n.platform)
+		needed := len(served) == 0 || in.opts.Unsupported == Fail || in.names(n.platform) && !served[n.platform.String()]
 		if n.unsupported == nil || !needed {
 			continue
 		}

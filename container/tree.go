@@ -155,6 +155,7 @@ func (l *loader) read(ctx context.Context, n *node, at oci.Step[*node]) (err err
 	if n.platform.Architecture == "" {
 		n.platform = n.config.Platform
 	}
+	n.unsupported = n.manifest.CheckLayers()
 	n.record, err = twin.Read(n.config)
 	return err
 }

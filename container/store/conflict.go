@@ -114,6 +114,10 @@ func (w *Writer) Remove(ctx context.Context, digest v1.Hash, names ...string) er
 	return err
 }
 
-func (w *Writer) deleteTagged(ctx context.Context, digest v1.Hash, _ []string) error {
+// deleteTagged names the tags, as some registries delete no manifest that still has one.
+func (w *Writer) deleteTagged(ctx context.Context, digest v1.Hash, tags []string) error {
+	if r, ok := w.Store.(*repository); ok {
+		return r.DeleteManifest(ctx, digest, tags...)
+	}
 	return w.Delete(ctx, digest)
 }
