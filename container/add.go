@@ -81,7 +81,7 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 	}
 	results, err := opts.run(ctx, jobs)
 	if err == nil {
-		err = to.Commit(ctx)
+		err = jobs[0].Commit(ctx)
 	}
 	if err != nil && dstRef.Kind != store.Registry {
 		return nil, err // a layout or an archive takes all of them, or none

@@ -40,11 +40,7 @@ func (in *Injector) current(ctx context.Context, base, twin store.Image, frugal 
 	}
 	patched := patchedImages(root)
 	for _, n := range patched {
-		recorded := n.record.Base
-		if root.role == roleIndex {
-			recorded = n.record.Index
-		}
-		if recorded != base.ID() {
+		if recordedBase(root, Record(*n.record)) != base.ID() {
 			return nil
 		}
 	}

@@ -62,7 +62,7 @@ func (job *Job) Start(ctx context.Context) {
 
 // Add makes every name of the job point at the base's twin. If one already
 // does, it reads no layer and needs no rtk. A layout or an archive takes effect
-// with job.To.Commit.
+// with [Job.Commit].
 func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
 	found, err := job.lookUpAll(ctx)
 	if err != nil {

@@ -19,6 +19,8 @@ type Target struct {
 	Name string
 	// Before is what the name pointed at, or nil.
 	Before *store.Image
+	// Unknown is why there is no Before, if the name may be taken all the same.
+	Unknown error
 	// Status is Created, Updated or Unchanged. A dry run says which it would be.
 	Status Status
 	// Err is why a job with KeepGoing did not write this name.
@@ -42,10 +44,12 @@ func (job Job) LookUp(ctx context.Context, name string) (Target, error) {
 	case err == nil:
 		target.Before = &image
 	case errors.Is(err, store.ErrNotFound):
-	case job.NoClobber && errors.Is(err, store.ErrCorrupt):
+	case job.NoClobber && registry.Unreadable(err):
 		return target, fmt.Errorf("the destination %w, and is kept: %w", ErrExists, err)
 	case job.NoClobber || !registry.LeaveToWrite(err, job.DryRun):
 		return target, err
+	default:
+		target.Unknown = err
 	}
 	return target, nil
 }
@@ -91,7 +95,7 @@ func (job Job) compare(result *Result) (stale []*Target, err error) {
 	for i := range result.Targets {
 		t := &result.Targets[i]
 		switch {
-		case t.Before == nil:
+		case t.Before == nil && !registry.Unreadable(t.Unknown):
 			t.Status = Created
 		case t.Digest() == digest:
 			t.Status = Unchanged
@@ -123,16 +127,13 @@ func (job Job) mend(ctx context.Context, result *Result) error {
 	case job.To.Ref().Kind == store.Registry:
 		return job.To.Write(ctx, result.Image) // an immutable tag takes no second write
 	}
-	return job.To.Write(ctx, result.Image, result.Targets[i].Name)
+	name := result.Targets[i].Name
+	return job.To.WriteIf(ctx, result.Image, store.Seen{name: result.Targets[i].Digest()}, name)
 }
 
 func (job Job) write(ctx context.Context, image store.Image, targets []*Target) error {
 	if !job.KeepGoing {
-		var names []string
-		for _, t := range targets {
-			names = append(names, t.Name)
-		}
-		return job.To.Write(ctx, image, names...)
+		return job.name(ctx, image, targets...)
 	}
 	raw, err := image.Source.Manifest(ctx, image.Descriptor)
 	if err != nil {
@@ -147,7 +148,32 @@ func (job Job) write(ctx context.Context, image store.Image, targets []*Target) 
 	}
 	g := job.group()
 	for _, t := range targets {
-		g.Go(func() error { t.Err = job.To.Write(ctx, image, t.Name); return nil })
+		g.Go(func() error { t.Err = job.name(ctx, image, t); return nil })
 	}
 	return g.Wait()
 }
+
+// name points all of the targets at image.
+func (job Job) name(ctx context.Context, image store.Image, targets ...*Target) error {
+	var names []string
+	seen := store.Seen{}
+	for _, t := range targets {
+		names = append(names, t.Name)
+		if job.NoClobber {
+			seen[t.Name] = t.Digest()
+		}
+	}
+	return job.explain(job.To.WriteIf(ctx, image, seen, names...))
+}
+
+// explain turns a race that NoClobber has lost into ErrExists.
+func (job Job) explain(err error) error {
+	if job.NoClobber && errors.Is(err, store.ErrConflict) {
+		return fmt.Errorf("the name %w: %w", ErrExists, err)
+	}
+	return err
+}
+
+// Commit is job.To.Commit, which is when a layout or an archive finds that
+// another writer has taken a name. With NoClobber, that is ErrExists.
+func (job Job) Commit(ctx context.Context) error { return job.explain(job.To.Commit(ctx)) }

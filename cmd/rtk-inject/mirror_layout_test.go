@@ -47,7 +47,9 @@ func TestMirrorKeepsALayout(t *testing.T) {
 	r.src.Put("app:3", markedImage("3"))
 	r.src.Put("app:bad", markedImage("bad"))
 	refuseMatching(r.src, "manifests/bad", 400)
-	r.withRTK("mirror", args...).exits(1).counts("2 0 2 0 1 1")
+	r.withRTK("mirror", args...).exits(1).counts("2 0 2 1 1 0")
+	r.src.Untag("app:bad")
+	r.withRTK("mirror", args...).ok().counts("0 0 4 0 0 1")
 	if got, want := mirroredNames(dir), []string{"1", "2", "2" + twinSuffix, "3", "3" + twinSuffix}; !slices.Equal(got, want) {
 		t.Errorf("the layout has %q, want %q", got, want)
 	}

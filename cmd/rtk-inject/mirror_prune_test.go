@@ -116,7 +116,7 @@ func TestMirrorSaysWhenTheRegistryDoesNotDelete(t *testing.T) {
 	r := newPruneRig(t, "live")
 	refuseMatching(r.dst, "^DELETE", http.StatusMethodNotAllowed)
 
-	r.mirror("--prune").exits(1, "deletion switched on").counts("0 0 1 0 1 0")
+	r.mirror("--prune").exits(1, "does not delete", "storage.delete.enabled").counts("0 0 1 0 1 0")
 }
 
 func TestMirrorPrunesInPlace(t *testing.T) {

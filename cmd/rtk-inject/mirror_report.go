@@ -16,6 +16,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
@@ -32,6 +33,7 @@ type mirrorReport struct {
 	attachments []int
 
 	failures, refusals int
+	limited            map[string]int // the failures for each host whose quota is spent
 	writeErr           error
 
 	done, total int
@@ -64,7 +66,7 @@ var plans = map[mirror.Status]string{mirror.Created: "would create", mirror.Upda
 
 func newMirrorReport(c *mirrorCommand, rules []mirror.Rule) *mirrorReport {
 	r := &mirrorReport{mirrorCommand: c, rules: rules, warned: map[string][]string{}, lastShown: time.Now()}
-	r.attachments = make([]int, len(rules))
+	r.attachments, r.limited = make([]int, len(rules)), map[string]int{}
 	for range rules {
 		r.counts = append(r.counts, map[mirror.Status]int{})
 	}
@@ -90,23 +92,14 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 	if subject.Name == "" {
 		subject = o.Source
 	}
-	if o.Reason != nil {
+	if o.Status == mirror.Skipped {
+		reason = skipText(o.Reason)
+	} else if o.Reason != nil {
 		o.Reason = withHints(o.Reason)
 		reason = o.Reason.Error()
 	}
-	if errors.Is(o.Reason, mirror.ErrTwinNotCopied) {
-		reason += "; --copy-twins copies such tags"
-	}
 	if o.Status == mirror.Failed {
-		r.failures++
-		if exitCode(o.Reason) == exitRefused {
-			r.refusals++
-		}
-		if strings.Contains(reason, subject.String()) {
-			r.console.fail(o.Reason)
-		} else {
-			r.console.fail(fmt.Errorf("%s: %w", subject, o.Reason))
-		}
+		r.showFailure(subject.String(), o.Reason)
 	}
 
 	if r.json {
@@ -117,6 +110,22 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 		cause, _, _ := strings.Cut(reason, "\n")
 		r.rows = append(r.rows, mirrorRow{o.Rule, o.Status, subject.String(), cmp.Or(cause, digestText(o.Digest))})
 	}
+}
+
+func (r *mirrorReport) showFailure(subject string, err error) {
+	if r.failures++; exitCode(err) == exitRefused {
+		r.refusals++
+	}
+	// A spent quota fails every tag that is left, and all in the same words.
+	if quota, ok := errors.AsType[*web.QuotaError](err); ok {
+		if r.limited[quota.Host]++; r.limited[quota.Host] > 1 {
+			return
+		}
+	}
+	if !strings.Contains(err.Error(), subject) {
+		err = fmt.Errorf("%s: %w", subject, err)
+	}
+	r.console.fail(err)
 }
 
 func (r *mirrorReport) showProgress(o mirror.Outcome) {
@@ -138,6 +147,15 @@ func (r *mirrorReport) showProgress(o mirror.Outcome) {
 		r.lastShown = time.Now()
 		r.console.note("%d of %d tags done", r.done, r.total)
 	}
+}
+
+// skipText puts the hints for a skip beside its cause, as the row is all that is shown.
+func skipText(reason error) string {
+	cause, more, hasMore := strings.Cut(reason.Error(), "\n")
+	if cause = strings.Join(append([]string{cause}, hintsFor(reason)...), "; "); hasMore {
+		return cause + "\n" + more
+	}
+	return cause
 }
 
 func digestText(digest v1.Hash) string {
@@ -175,6 +193,11 @@ func (r *mirrorReport) finish() error {
 		if tags := r.warned[warning]; len(tags) > 0 {
 			slices.SortFunc(tags, mirror.CompareTags)
 			r.console.warn(fmt.Sprintf("likewise %s: %s", text.List(tags), warning))
+		}
+	}
+	for _, host := range slices.Sorted(maps.Keys(r.limited)) {
+		if more := r.limited[host] - 1; more > 0 {
+			r.console.fail(fmt.Errorf("%d more met the rate limit of %s", more, host))
 		}
 	}
 	if !r.json {

@@ -42,7 +42,7 @@ func (f *ruleFlags) keys() mirror.Keys[any] {
 		Include: &f.include, Exclude: &f.exclude, Semver: &f.semver, Latest: &f.latest,
 		CopyBase: &f.copyBase, CopyTwins: &f.copyTwins, Prune: &f.prune, NoClobber: &f.noClobber,
 		Platform: mirror.Commas{List: &f.image.platforms}, Unsupported: &f.image.unsupported,
-		NoScan: &f.image.noScan, Env: &f.image.env, Label: &f.image.labels,
+		Format: &f.image.format, NoScan: &f.image.noScan, Env: &f.image.env, Label: &f.image.labels,
 		BaseName: mirror.Optional{Value: &f.image.baseName, On: sourceName},
 		Hook:     mirror.Commas{List: &f.image.extras.Hooks}, HookFile: &f.image.extras.HookFiles,
 		Tools: &f.image.extras.ToolsFile, Copy: &f.image.extras.Copies, SBOM: &f.image.extras.SBOM,

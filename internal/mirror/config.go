@@ -40,6 +40,7 @@ type Keys[V any] struct {
 	NoClobber   V `yaml:"no-clobber"`
 	Platform    V `yaml:"platform"`
 	Unsupported V `yaml:"unsupported"`
+	Format      V `yaml:"format"`
 	NoScan      V `yaml:"no-scan"`
 	Env         V `yaml:"env"`
 	Label       V `yaml:"label"`

@@ -82,7 +82,7 @@ func byDigest(tasks []*task) (groups [][]*task) {
 		if t.base != nil {
 			k.base = t.base.image.Descriptor.Digest
 		}
-		if t.Image.RecordBaseName && t.Image.BaseName == "" || t.mayBeTwin() {
+		if t.Image.RecordBaseName && t.Image.BaseName == "" || mayBeTwin(t.tag) {
 			k.name = t.tag
 		}
 		i, seen := at[k]

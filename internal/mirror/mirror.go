@@ -1,49 +1,24 @@
 // Package mirror keeps a twin of every selected tag of whole repositories.
 //
 // It has no state of its own. A run lists the tags (select.go), asks where each
-// one and its twin point (lookup.go), patches each distinct digest (patch.go)
-// and then, if asked, removes the twins that have lost their base (prune.go).
+// one and its twin point (lookup.go), gives each distinct digest to a
+// container.Job (patch.go) and then, if asked, removes the twins that have lost
+// their base (prune.go).
 package mirror
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"sync"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
-
-var (
-	// ErrOneImage means that a source has a tag or a digest.
-	ErrOneImage = errors.New("names one image; name the repository alone")
-	// ErrPruneShard means that a shard was asked to prune.
-	ErrPruneShard = errors.New("a shard cannot prune, as another may be about to tag what it deletes")
-	// ErrNoBase means that pruning would have deleted every twin.
-	ErrNoBase = errors.New("has no base tag at all, so every twin would go")
-)
-
-// Rule is one source, and where its twins go.
-type Rule struct {
-	Source, Destination store.Ref
-	Filter              Filter
-	Image               container.Options
-
-	CopyBase  bool // also copy the untouched tag
-	CopyTwins bool // copy a twin that the source has, in place of making it
-	NoClobber bool
-	Prune     bool
-	Verify    bool // write a twin only if it passes Injector.Verify
-}
 
 // Options apply to every rule.
 type Options struct {
@@ -51,8 +26,8 @@ type Options struct {
 	RTK    *verify.Release
 	Jobs   int
 	Shard  Shard
-	DryRun bool
-	Force  bool // as in a container.Job
+	// DryRun and Force are as in a container.Job.
+	DryRun, Force bool
 
 	// Selected is told how many more outcomes of the kind Twin will come, and
 	// Report gets every outcome. No two calls overlap.
@@ -62,103 +37,15 @@ type Options struct {
 	Verified func(*container.Result)
 }
 
-// Status is what became of a tag or, in a dry run, would.
-type Status = container.Status
-
-// The statuses.
-const (
-	Created   = container.Created
-	Updated   = container.Updated
-	Unchanged = container.Unchanged
-
-	Skipped Status = "skipped"
-	Failed  Status = "failed"
-	Pruned  Status = "pruned"
-)
-
-// Kind is what an Outcome is about.
-type Kind string
-
-// The kinds.
-const (
-	Twin       Kind = "twin"
-	Base       Kind = "base"       // the untouched copy
-	Orphan     Kind = "orphan"     // a twin whose base tag is gone
-	Repository Kind = "repository" // no one tag: a listing, say
-)
-
-// Outcome is one line of the result.
-type Outcome struct {
-	Rule           int // its index
-	Kind           Kind
-	Status         Status
-	Source, Target store.Ref // Target has no name if a tag was to have no twin
-	Digest         v1.Hash
-	BaseDigest     v1.Hash
-	Platforms      []v1.Platform
-	Notices        []error
-	Reason         error // why it was skipped, or failed
-}
-
-// CheckSource refuses what cannot be the source of a rule.
-func CheckSource(ref store.Ref) error {
-	if ref.Name != "" || ref.Digest != (v1.Hash{}) {
-		return fmt.Errorf("%s %w", ref, ErrOneImage)
-	}
-	return nil
-}
-
-// CheckDestination refuses what cannot be the destination of a rule.
-func CheckDestination(ref store.Ref) error {
-	switch {
-	case ref.Name != "" || ref.Digest != (v1.Hash{}):
-		return fmt.Errorf("%s names one image; name the repository alone, as each twin gets the tag of its base", ref)
-	case ref.Kind.IsArchive() || ref.Kind == store.Detect && (ref.Location == store.Stdio || oci.ArchiveExtension(ref.Location) != ""):
-		return fmt.Errorf("%s is an archive, which cannot be kept up to date; write to a layout, oci:DIR, and pack that with tar", ref)
-	}
-	return nil
-}
-
-// CheckRules returns the first rule that is to prune where it could not see
-// every reason for a twin to stay.
-func CheckRules(rules []Rule, shard Shard) (index int, err error) {
-	for i, rule := range rules {
-		if !rule.Prune {
-			continue
-		} else if shard != (Shard{}) {
-			return i, ErrPruneShard
-		}
-		for _, other := range rules {
-			if sameStore(rule.Destination, other.Destination) && !sameStore(rule.Source, other.Source) {
-				return i, fmt.Errorf("cannot prune %s, which both %s and %s write to; give each source its own destination",
-					rule.Destination, rule.Source, other.Source)
-			}
-		}
-	}
-	return 0, nil
-}
-
-// sameStore also knows two spellings of a layout that does not exist yet.
-func sameStore(a, b store.Ref) bool {
-	return a.SameStore(b) || a.Kind != store.Registry && b.Kind != store.Registry && realPath(a.Location) == realPath(b.Location)
-}
-
-func realPath(path string) string {
-	path, _ = filepath.Abs(path)
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	} else if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return path
-}
-
 // run is what all rules share.
 type run struct {
 	Options
 	slots     *semaphore.Weighted
 	abort     context.CancelCauseFunc
 	reporting sync.Mutex
+
+	injectors map[string]*container.Injector // equal options share their scans
+	local     map[store.Ref]store.Store      // layouts and archives are read once
 }
 
 // source is a rule at work.
@@ -167,75 +54,86 @@ type source struct {
 	index    int
 	injector *container.Injector
 	store    store.Store
+	place    place
 	inPlace  bool
 	listing  []string
 	// names are the store's, by tag. They are nil unless the listing was whole.
 	names map[string]string
 }
 
-// Run carries out rules that have passed the checks above. A failure of one tag
-// or repository is an Outcome; the error is for what ends the whole run.
+// Run carries out rules that have passed CheckRules. A failure of one tag or
+// repository is an Outcome; the error is for what ends the whole run.
 func Run(ctx context.Context, rules []Rule, opts Options) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	r := &run{Options: opts, slots: semaphore.NewWeighted(int64(opts.Jobs)), abort: abort}
-
-	var destinations []*destination
-	injectors := map[string]*container.Injector{} // equal options share their scans
-	for i, rule := range rules {
-		key := fmt.Sprintf("%#v", rule.Image)
-		if injectors[key] == nil {
-			var err error
-			if injectors[key], err = container.New(opts.RTK, rule.Image); err != nil {
-				return err
-			}
-		}
-		s := &source{Rule: rule, index: i, injector: injectors[key], inPlace: sameStore(rule.Source, rule.Destination)}
-		at := slices.IndexFunc(destinations, func(d *destination) bool { return sameStore(d.ref, rule.Destination) })
-		if at < 0 {
-			at, destinations = len(destinations), append(destinations, &destination{run: r, ref: rule.Destination})
-		}
-		// In the order of the rules, since a login goes to the first registry opened.
-		if err := destinations[at].open(ctx, s); err != nil {
-			r.fail(ctx, s.outcome(Repository, "", ""), err)
-		}
+	if opts.DryRun {
+		ctx = registry.ReadOnly(ctx)
 	}
-
+	r := &run{
+		Options: opts, slots: semaphore.NewWeighted(int64(opts.Jobs)), abort: abort,
+		injectors: map[string]*container.Injector{}, local: map[store.Ref]store.Store{},
+	}
+	defer func() {
+		for _, s := range r.local {
+			s.Close()
+		}
+	}()
+	destinations, err := r.open(ctx, rules)
+	if err != nil {
+		abort(err)
+	}
 	var g errgroup.Group
 	g.SetLimit(opts.Jobs)
-	for _, d := range destinations {
+	for i, d := range destinations {
+		destinations[i] = nil // so that it is freed when it is done
 		g.Go(func() error { d.mirror(ctx); return nil })
 	}
 	_ = g.Wait()
 	return context.Cause(ctx)
 }
 
-func (s *source) outcome(kind Kind, name, target string) Outcome {
-	o := Outcome{Rule: s.index, Kind: kind, Source: s.Source, Target: s.Destination}
-	o.Source.Name, o.Target.Name = name, target
-	return o
-}
-
-func (r *run) report(o Outcome) {
-	r.reporting.Lock()
-	defer r.reporting.Unlock()
-	r.Report(o)
-}
-
-func (r *run) skip(o Outcome, reason error) {
-	o.Status, o.Reason = Skipped, reason
-	r.report(o)
-}
-
-// fail keeps quiet about what broke only because the run is ending.
-func (r *run) fail(ctx context.Context, o Outcome, err error) {
-	if errors.Is(err, verify.ErrChecksum) {
-		r.abort(err) // every other tag would fetch the same rtk
+// open opens the stores in the order of the rules, since a login goes to the
+// first registry opened, and groups the rules by their destination.
+func (r *run) open(ctx context.Context, rules []Rule) (destinations []*destination, err error) {
+	byPlace := map[place]*destination{}
+	for i, rule := range rules {
+		if ctx.Err() != nil {
+			break
+		}
+		s := &source{Rule: rule, index: i, place: placeOf(rule.Source)}
+		if s.injector, err = r.injector(ctx, rule); err != nil {
+			return destinations, err
+		}
+		to := placeOf(rule.Destination)
+		s.inPlace = s.place == to
+		if byPlace[to] == nil {
+			byPlace[to] = &destination{run: r, ref: rule.Destination}
+			destinations = append(destinations, byPlace[to])
+		}
+		if err := byPlace[to].open(ctx, s); err != nil {
+			byPlace[to].fail(ctx, s.outcome(Repository, "", ""), err)
+		}
 	}
-	if ctx.Err() == nil {
-		o.Status, o.Reason = Failed, err
-		r.report(o)
+	return destinations, nil
+}
+
+func (r *run) injector(ctx context.Context, rule Rule) (_ *container.Injector, err error) {
+	key := fmt.Sprintf("%#v", rule.Image)
+	if r.injectors[key] == nil {
+		r.injectors[key], err = container.Open(ctx, r.RTK, rule.Image)
 	}
+	return r.injectors[key], err
+}
+
+func (r *run) openSource(ctx context.Context, ref store.Ref) (store.Store, error) {
+	if s := r.local[ref]; s != nil {
+		return s, nil
+	}
+	s, err := r.Client.Source(ctx, ref)
+	if err == nil && ref.Kind != store.Registry {
+		r.local[ref] = s
+	}
+	return s, err
 }
 
 // each calls work for every item, with at most Jobs calls in the whole run.
@@ -248,4 +146,16 @@ func each[T any](ctx context.Context, r *run, items []T, work func(T)) {
 		wg.Go(func() { defer r.slots.Release(1); work(item) })
 	}
 	wg.Wait()
+}
+
+// all is each, up to the first error.
+func all[T any](ctx context.Context, r *run, items []T, work func(context.Context, T) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	each(ctx, r, items, func(item T) {
+		if err := work(ctx, item); err != nil {
+			stop(err)
+		}
+	})
+	return context.Cause(ctx)
 }

@@ -40,6 +40,9 @@ func (d *destination) copy(ctx context.Context, aliases []*transfer) {
 
 // makeTwin reports whether the base is an image that could be read.
 func (d *destination) makeTwin(ctx context.Context, aliases []*transfer) (readable bool) {
+	if aliases = d.guard(ctx, aliases); len(aliases) == 0 {
+		return true
+	}
 	result, err := d.add(ctx, aliases)
 	if !aliases[0].cannotBePatched(err) {
 		return d.settle(ctx, aliases, result, err)
@@ -52,10 +55,8 @@ func (d *destination) makeTwin(ctx context.Context, aliases []*transfer) (readab
 
 func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.Result, error) {
 	first := aliases[0]
-	if first.mayBeTwin() && first.target.Before == nil {
-		if records, _ := first.injector.Inspect(ctx, first.image); len(records) > 0 {
-			return nil, errOwnTag
-		}
+	if first.target.Before == nil && first.isOwnTag(ctx, first.tag, first.image) {
+		return nil, errOwnTag
 	}
 	job, release := d.jobFor(aliases)
 	defer release()
@@ -94,14 +95,23 @@ func (d *destination) settle(ctx context.Context, aliases []*transfer, result *c
 		o.Status, o.Digest, o.Platforms = result.Targets[i].Status, result.Image.Descriptor.Digest, result.Platforms
 		o.Notices = result.Notices
 		t.made = o.Digest
-		d.report(o)
+		d.changed(o)
 		ok = true
 	}
 	return ok
 }
 
 // mayBeTwin holds for a name such as `add --tag latest-rtk` gives.
-func (t *task) mayBeTwin() bool { return strings.HasSuffix(t.tag, twintag.Marker) }
+func mayBeTwin(tag string) bool { return strings.HasSuffix(tag, twintag.Marker) }
+
+// isOwnTag reports whether the source's tag is such a name, and image a twin.
+func (s *source) isOwnTag(ctx context.Context, tag string, image store.Image) bool {
+	if !mayBeTwin(tag) {
+		return false
+	}
+	records, _ := s.injector.Inspect(ctx, image)
+	return len(records) > 0
+}
 
 // cannotBePatched tells what no rerun would mend from what went wrong.
 func (t *task) cannotBePatched(err error) bool {

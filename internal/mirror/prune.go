@@ -13,20 +13,32 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/text"
 )
+
+// ErrNoBase means that pruning would have deleted every twin.
+var ErrNoBase = errors.New("has no base tag at all, so every twin would go")
+
+var (
+	errForeign    = errors.New("rtk-inject did not make it")
+	errIncomplete = errors.New("another tag of this repository failed, and may be its successor")
+)
+
+func notPruned(cause error) error { return fmt.Errorf("not pruned, as %w", cause) }
+
+// pruneBatches is how many times a long prune of a registry looks at its tags anew.
+const pruneBatches = 8
 
 // pruner decides what may go. A registry deletes a digest, and every tag of it,
 // so nothing goes until every tag of the destination is accounted for.
 type pruner struct {
-	*source
-	run *run
-	dst store.Store
+	*destination
+	rules  []*source // those that prune; CheckRules has given them all one source
+	from   *source   // the first of them
+	writer *store.Writer
+	usage  usage
 
 	mu      sync.Mutex
 	orphans map[v1.Hash][]string // our twins whose base tag is gone
-	spared  []string             // tags that looked like orphans, and are none
-	needed  sync.Map             // each digest that a live tag needs, to that tag
 }
 
 // prune runs after the twins are written, so a renamed tag keeps its digest.
@@ -35,170 +47,178 @@ func (d *destination) prune(ctx context.Context, tasks []*task) {
 	if len(rules) == 0 || slices.ContainsFunc(d.sources, func(s *source) bool { return s.names == nil }) {
 		return
 	}
-	// CheckRules has seen to it that all rules have one source.
-	p := &pruner{source: rules[0], run: d.run, orphans: map[v1.Hash][]string{}}
-	var err error
-	if p.dst, err = d.Client.Destination(ctx, d.ref, store.Layout); err == nil { // a layout lists what it had when opened
-		defer p.dst.Close()
-		err = p.survey(ctx, tasks, func(base string) bool {
-			return slices.ContainsFunc(rules, func(s *source) bool { return s.Filter.matches(base) })
-		})
+	p := &pruner{destination: d, rules: rules, from: rules[0], orphans: map[v1.Hash][]string{}}
+	if err := p.prune(ctx, tasks); err != nil {
+		d.fail(ctx, p.from.outcome(Repository, "", ""), err)
+	}
+}
+
+func (p *pruner) prune(ctx context.Context, tasks []*task) error {
+	dst, err := p.Client.Destination(ctx, p.ref, store.Layout) // a layout lists what it had when opened
+	if err == nil {
+		defer dst.Close()
+		p.writer = store.NewWriter(dst)
+		p.usage = usage{run: p.run, store: dst, orphans: p.orphans, planned: map[string]bool{}}
+		err = p.survey(ctx, tasks)
 	}
 	if err != nil {
-		err = fmt.Errorf("nothing was pruned: %w", err)
-	} else {
-		each(ctx, d.run, slices.Collect(maps.Keys(p.orphans)), func(digest v1.Hash) { p.remove(ctx, digest) })
-		err = commit(ctx, p.dst)
-	}
-	if err != nil {
-		d.fail(ctx, p.outcome(Repository, "", ""), err)
-	}
-}
-
-func (p *pruner) survey(ctx context.Context, tasks []*task, inScope func(base string) bool) error {
-	names, err := p.dst.Names(ctx)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	var suspects []string
-	live := map[string]bool{}
-	for _, name := range names {
-		base, isTwin := baseOf(name, p.run.RTK.Version())
-		if isTwin && oci.ValidTag(name) && p.names[base] == "" && !p.carries(name) && inScope(base) {
-			suspects = append(suspects, name)
-		} else {
-			live[name] = true
-		}
-	}
-	if err := all(ctx, p.run, suspects, p.examine); err != nil || len(p.orphans) == 0 {
-		return err
+		return fmt.Errorf("nothing was pruned: %w", err)
 	}
 
-	if !p.sourceHasAnyBase() {
-		return fmt.Errorf("%s %w", p.Source, ErrNoBase)
-	}
-	for _, t := range tasks {
-		if t.twin == nil {
-			continue
-		} else if t.twin.target.Before != nil && !live[t.twinTag] {
-			return partialListing(p.Destination, t.twinTag)
-		} else if p.run.DryRun && t.twin.made != (v1.Hash{}) && t.twin.made != t.twin.target.Digest() {
-			p.needed.Store(t.twin.made, t.twinTag)
-			delete(live, t.twinTag) // it would have let go of what it holds now
+	digests := slices.Collect(maps.Keys(p.orphans))
+	looksAgain := dst.Ref().Kind == store.Registry && !p.DryRun && !p.incomplete.Load()
+	p.committing(ctx, dst, func() {
+		for batch := range slices.Chunk(digests, max(p.Jobs, len(digests)/pruneBatches+1)) {
+			if looksAgain {
+				if err = p.usage.lookAgain(ctx); err != nil {
+					err = fmt.Errorf("pruning has stopped: %w", err)
+					return
+				}
+			}
+			each(ctx, p.run, batch, func(digest v1.Hash) { p.remove(ctx, digest) })
 		}
-	}
-	return all(ctx, p.run, slices.AppendSeq(p.spared, maps.Keys(live)), p.keepTag)
-}
-
-// sourceHasAnyBase fails for an empty source, and for one of twins alone. Either
-// is far likelier a mistake than a wish to lose everything.
-func (p *pruner) sourceHasAnyBase() bool {
-	for tag := range p.names {
-		if _, isTwin := baseOf(tag, p.run.RTK.Version()); !isTwin || p.carries(tag) {
-			return true
-		}
-	}
-	return false
-}
-
-func partialListing(ref store.Ref, tag string) error {
-	return fmt.Errorf("%s has the tag %s but did not list it, so the listing was partial or is out of date; run again", ref, tag)
-}
-
-// examine settles whether a name that looks like an orphan is one.
-func (p *pruner) examine(ctx context.Context, name string) error {
-	base, _ := baseOf(name, p.run.RTK.Version())
-	confirm := []string{base}
-	if p.CopyTwins && !p.inPlace {
-		confirm = append(confirm, name)
-	}
-	for _, tag := range confirm {
-		if _, err := p.store.Resolve(ctx, tag); err == nil {
-			return partialListing(p.Source, tag)
-		} else if !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-	}
-	twin, err := p.dst.Resolve(ctx, name)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	desc := twin.Descriptor
-	records, err := p.injector.Inspect(ctx, twin)
-	// Anyone may put our images into an index of their own.
-	foreignIndex := desc.MediaType.IsIndex() && slices.ContainsFunc(records, func(r container.Record) bool {
-		return r.Index == v1.Hash{} || r.Index != records[0].Index
-	})
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(records) == 0 || foreignIndex {
-		p.spared = append(p.spared, name)
-		if o := p.outcome(Orphan, base, name); err != nil {
-			p.run.fail(ctx, o, fmt.Errorf("not pruned, as it cannot be read: %w", err))
-		} else {
-			p.run.skip(o, errors.New("not pruned, as rtk-inject did not make it"))
-		}
-		return nil
-	}
-	p.orphans[desc.Digest] = append(p.orphans[desc.Digest], name)
-	return nil
-}
-
-// keepTag marks as needed what a tag names, and every entry under it.
-func (p *pruner) keepTag(ctx context.Context, name string) error {
-	image, err := p.dst.Resolve(ctx, name)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil // a tag of nothing
-	} else if err != nil {
-		return err
-	}
-	_, err = oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at oci.Step[any]) (any, error) {
-		if _, seen := p.needed.LoadOrStore(at.Desc.Digest, name); seen || at.Desc.MediaType.IsImage() {
-			return nil, nil
-		}
-		index, err := oci.ReadManifest(ctx, image.Source.Manifest, at.Desc)
-		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", name, err)
-		}
-		return at.Descend(ctx, index.Manifests, 1)
 	})
 	return err
 }
 
-// all is each, up to the first error.
-func all[T any](ctx context.Context, r *run, items []T, work func(context.Context, T) error) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	each(ctx, r, items, func(item T) {
-		if err := work(ctx, item); err != nil {
-			stop(err)
+// survey finds the orphans, and all that is in use.
+func (p *pruner) survey(ctx context.Context, tasks []*task) error {
+	names, err := p.writer.Names(ctx)
+	// To a login that only pulls, some registries deny a repository that is not there yet.
+	maybeNew := p.DryRun && errors.Is(err, store.ErrDenied) && !slices.ContainsFunc(tasks, (*task).hadTwin)
+	if errors.Is(err, store.ErrNotFound) || maybeNew {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	suspects := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !p.suspects(name) })
+	if err := all(ctx, p.run, suspects, p.examine); err != nil || len(p.orphans) == 0 {
+		return err
+	} else if err := p.findABase(ctx, tasks); err != nil {
+		return err
+	}
+
+	slices.Sort(names)
+	for _, t := range tasks {
+		if t.twin == nil {
+			continue
 		}
-	})
-	return context.Cause(ctx)
+		if _, listed := slices.BinarySearch(names, t.twinTag); !listed && t.hadTwin() {
+			return partialListing(p.from.Destination, t.twinTag)
+		}
+		if t.twin.made != (v1.Hash{}) {
+			p.usage.add(t.twin.made, t.twinTag)
+			p.usage.planned[t.twinTag] = p.DryRun && t.twin.made != t.twin.target.Digest()
+		}
+	}
+	return p.usage.look(ctx, names)
+}
+
+func (t *task) hadTwin() bool { return t.twin != nil && t.twin.target.Before != nil }
+
+// baseOf returns the source's tag that a name in the destination would be the twin of.
+func (p *pruner) baseOf(name string) (base string, isTwin bool) {
+	return baseOf(name, p.RTK.Version())
+}
+
+// suspects reports whether name is an orphan's, as far as the listings tell.
+func (p *pruner) suspects(name string) bool {
+	base, isTwin := p.baseOf(name)
+	if !isTwin || !oci.ValidTag(name) || p.from.names[base] != "" || p.from.carries(name) {
+		return false
+	}
+	return slices.ContainsFunc(p.rules, func(s *source) bool { return s.Filter.matches(base) })
+}
+
+// examine settles whether a suspect is an orphan.
+func (p *pruner) examine(ctx context.Context, name string) error {
+	base, _ := p.baseOf(name)
+	confirm := []string{base}
+	if p.from.CopyTwins && !p.from.inPlace {
+		confirm = append(confirm, name)
+	}
+	for _, tag := range confirm {
+		if _, err := p.from.store.Resolve(ctx, tag); err == nil {
+			return partialListing(p.from.Source, tag)
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	twin, err := p.writer.Resolve(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	switch drift, err := p.from.injector.Compare(ctx, twin, twin); {
+	case err != nil:
+		p.fail(ctx, p.from.outcome(Orphan, base, name), notPruned(fmt.Errorf("it cannot be read: %w", err)))
+	case drift.Foreign:
+		p.skip(p.from.outcome(Orphan, base, name), notPruned(errForeign))
+	default:
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.orphans[twin.Descriptor.Digest] = append(p.orphans[twin.Descriptor.Digest], name)
+	}
+	return nil
+}
+
+// findABase fails for a source that is empty, or has only twins, signatures and
+// other artifacts. That is far likelier a mistake than a wish to lose everything.
+func (p *pruner) findABase(ctx context.Context, tasks []*task) error {
+	if slices.ContainsFunc(tasks, func(t *task) bool { return t.twin != nil && t.twin.made != v1.Hash{} }) {
+		return nil
+	}
+	for _, tag := range slices.Sorted(maps.Keys(p.from.names)) {
+		_, isTwin := baseOf(tag, p.RTK.Version())
+		if isTwin && p.from.carries(tag) {
+			return nil
+		} else if isTwin || oci.IsAttachmentTag(tag) {
+			continue
+		}
+		image, err := p.from.store.Resolve(ctx, p.from.names[tag])
+		if err != nil {
+			return err
+		}
+		switch err := p.from.injector.CanPatch(ctx, image); {
+		case errors.Is(err, container.ErrNotImage), p.from.isOwnTag(ctx, tag, image):
+		case errors.Is(err, container.ErrUnsupported):
+			return nil
+		default:
+			return err
+		}
+	}
+	return fmt.Errorf("%s %w", p.from.Source, ErrNoBase)
+}
+
+func partialListing(ref store.Ref, tag string) error {
+	return fmt.Errorf("%s has the tag %s but did not list it, so the listing was partial or is out of date; run again",
+		ref, tag)
 }
 
 func (p *pruner) remove(ctx context.Context, digest v1.Hash) {
-	var err error
-	user, needed := p.needed.Load(digest)
-	if !needed && !p.run.DryRun {
-		err = p.dst.Delete(ctx, digest)
+	var spared, err error
+	if user := p.usage.userOf(digest); user != "" {
+		spared = fmt.Errorf("%s shares its digest", user)
+	} else if p.incomplete.Load() {
+		spared = errIncomplete
+	} else if !p.DryRun {
+		err = p.writer.Remove(ctx, digest, p.orphans[digest]...)
+	}
+	if errors.Is(err, store.ErrConflict) {
+		spared = err
 	}
 	for _, name := range p.orphans[digest] {
-		base, _ := baseOf(name, p.run.RTK.Version())
-		o := p.outcome(Orphan, base, name)
-		switch o.Digest = digest; {
-		case needed:
-			p.run.skip(o, fmt.Errorf("not pruned, as %s shares its digest", user))
+		base, _ := p.baseOf(name)
+		o := p.from.outcome(Orphan, base, name)
+		o.Status, o.Digest = Pruned, digest
+		switch {
+		case spared != nil:
+			p.skip(o, notPruned(spared))
 		case err != nil:
-			p.run.fail(ctx, o, text.WithLines(fmt.Errorf("delete %s: %w", o.Target, err),
-				"check that the registry has deletion switched on, and that this login may delete"))
+			p.fail(ctx, o, fmt.Errorf("delete %s: %w", o.Target, err))
 		default:
-			o.Status = Pruned
-			p.run.report(o)
+			p.changed(o)
 		}
 	}
 }

@@ -138,5 +138,5 @@ func (s *source) carries(twinTag string) bool {
 
 // writesSameAs reports whether two rules that select one tag agree about it.
 func (s *source) writesSameAs(other *source) bool {
-	return sameStore(s.Source, other.Source) && s.injector == other.injector && s.CopyBase == other.CopyBase && s.CopyTwins == other.CopyTwins
+	return s.place == other.place && s.injector == other.injector && s.CopyBase == other.CopyBase && s.CopyTwins == other.CopyTwins
 }

@@ -1,0 +1,81 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// Status is what became of a tag or, in a dry run, would.
+type Status = container.Status
+
+// The statuses.
+const (
+	Created   = container.Created
+	Updated   = container.Updated
+	Unchanged = container.Unchanged
+
+	Skipped Status = "skipped"
+	Failed  Status = "failed"
+	Pruned  Status = "pruned"
+)
+
+// Kind is what an Outcome is about.
+type Kind string
+
+// The kinds.
+const (
+	Twin       Kind = "twin"
+	Base       Kind = "base"       // the untouched copy
+	Orphan     Kind = "orphan"     // a twin whose base tag is gone
+	Repository Kind = "repository" // no one tag: a listing, say
+)
+
+// Outcome is one line of the result.
+type Outcome struct {
+	Rule           int // its index
+	Kind           Kind
+	Status         Status
+	Source, Target store.Ref // Target has no name if a tag was to have no twin
+	Digest         v1.Hash
+	BaseDigest     v1.Hash
+	Platforms      []v1.Platform
+	Notices        []error
+	Reason         error // why it was skipped, or failed
+}
+
+func (s *source) outcome(kind Kind, name, target string) Outcome {
+	o := Outcome{Rule: s.index, Kind: kind, Source: s.Source, Target: s.Destination}
+	o.Source.Name, o.Target.Name = name, target
+	return o
+}
+
+func (d *destination) report(o Outcome) {
+	if o.Status == Failed && o.Kind != Orphan {
+		d.incomplete.Store(true)
+	}
+	d.reporting.Lock()
+	defer d.reporting.Unlock()
+	d.Report(o)
+}
+
+func (d *destination) skip(o Outcome, reason error) {
+	o.Status, o.Reason = Skipped, reason
+	d.report(o)
+}
+
+// fail keeps quiet about what broke only because the run is ending.
+func (d *destination) fail(ctx context.Context, o Outcome, err error) {
+	if errors.Is(err, verify.ErrChecksum) {
+		d.abort(err) // every other tag would fetch the same rtk
+	}
+	if ctx.Err() == nil {
+		o.Status, o.Reason = Failed, err
+		d.report(o)
+	}
+}
