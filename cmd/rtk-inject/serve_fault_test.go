@@ -174,3 +174,24 @@ func TestServeStopsWhileItReadsItsFiles(t *testing.T) {
 		t.Errorf("exit %d", code)
 	}
 }
+
+func TestServePassesOnUpstreamsReason(t *testing.T) {
+	t.Parallel()
+	base := kit.Image{}.Build()
+	start := func(habits kit.Habits) (*kit.Server, *served) {
+		reg := kit.Serve(t, &kit.Registry{Habits: habits})
+		reg.Put("app:1", base)
+		return reg, newCLI(t).serve(reg.Host, "--ttl", "0")
+	}
+
+	_, s := start(kit.Habits{Withholds: func(string) bool { return true }})
+	s.get("/v2/app/manifests/1").refuses(403, "DENIED", "not signed")
+	s.get(servedTwin).refuses(403, "DENIED", "not signed")
+
+	reg, s := start(kit.Habits{PullLimit: 1})
+	twin := s.get(servedTwin).digest()
+	reg.Put("app:1", servedRevision("moved"))
+	reg.Put("app:2", servedRevision("new"))
+	s.get("/v2/app/manifests/2"+twinSuffix).refuses(429, "TOOMANYREQUESTS", "pull rate limit")
+	same(t, "the earlier answer", s.get(servedTwin).digest(), twin)
+}

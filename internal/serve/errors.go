@@ -9,6 +9,8 @@ import (
 	"strconv"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/net/registry"
+	"github.com/rtk-inject/rtk-inject/internal/net/web"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
@@ -33,7 +35,7 @@ type PlainHTTPError string
 func (host PlainHTTPError) Error() string { return string(host) + " is reached only over TLS" }
 
 // refusal is an error as the distribution spec words it. Clients see nothing
-// else: other errors may name our files, logins and upstream's own words.
+// else: other errors may name our files and logins.
 type refusal struct {
 	status  int
 	code    string
@@ -65,9 +67,28 @@ func fromUpstream(err error, code, subject string) error {
 	case errors.Is(err, store.ErrNotFound):
 		return refuse(http.StatusNotFound, code, "upstream has no %s", subject)
 	case errors.Is(err, store.ErrDenied):
-		return refuse(http.StatusForbidden, "DENIED", "upstream denies this registry access to %s; check that the repository exists", subject).because(err)
+		return relay(err, http.StatusForbidden, "DENIED",
+			"upstream denies this registry access to "+subject+"; check that the repository exists")
 	}
-	return refuse(http.StatusBadGateway, "UNAVAILABLE", "could not get %s from upstream; this registry's log says why", subject).because(err)
+	return unavailable(err, "could not get "+subject+" from upstream")
+}
+
+// unavailable words a failure that says nothing of the image or of our access to it.
+func unavailable(err error, message string) *refusal {
+	if _, spent := errors.AsType[*web.QuotaError](err); spent {
+		return relay(err, http.StatusTooManyRequests, "TOOMANYREQUESTS", message+": this registry is over its limit there")
+	} else if errors.Is(err, registry.ErrWithheld) {
+		return relay(err, http.StatusForbidden, "DENIED", message+": a policy there withholds it")
+	}
+	return relay(err, http.StatusBadGateway, "UNAVAILABLE", message+"; this registry's log says why")
+}
+
+// relay adds the reason that another server gave, which package web has scrubbed.
+func relay(cause error, status int, code, message string) *refusal {
+	if answer, ok := errors.AsType[*web.StatusError](cause); ok {
+		message += "; it was told: " + answer.Error()
+	}
+	return refuse(status, code, "%s", message).because(cause)
 }
 
 func asRefusal(err error) *refusal {

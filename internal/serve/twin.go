@@ -153,9 +153,10 @@ func buildRefusal(err error) error {
 	case errors.Is(err, container.ErrUnsupported), errors.Is(err, container.ErrNotImage), errors.Is(err, layer.ErrBadPath):
 		return refuse(http.StatusNotFound, "MANIFEST_UNKNOWN", "this tag can have no twin: %w", err)
 	case errors.Is(err, verify.ErrChecksum):
-		return refuse(http.StatusBadGateway, "UNAVAILABLE", "the download of rtk does not have its pinned checksum, so no twin was made").because(err)
+		return refuse(http.StatusBadGateway, "UNAVAILABLE",
+			"the download of rtk does not have its pinned checksum, so no twin was made").because(err)
 	}
-	return refuse(http.StatusBadGateway, "UNAVAILABLE", "could not get the base or rtk, so no twin was made; this registry's log says why").because(err)
+	return unavailable(err, "could not get the base or rtk, so no twin was made")
 }
 
 // keep stores all that was generated for twin, children first, and notes each
