@@ -115,7 +115,7 @@ func TestServeRefusesAsTheSpecSays(t *testing.T) {
 		"/v2/app/blobs/sha256:..":                        "400 DIGEST_INVALID",
 		"/v2/app/blobs/" + strings.ToUpper(absent):       "400 DIGEST_INVALID",
 		"/v2/app/tags/list?n=-1":                         "400 PAGINATION_NUMBER_INVALID",
-		"/v2/app/referrers/" + absent:                    "404 UNSUPPORTED",
+		"/v2/app/referrers/sha256:abc":                   "400 DIGEST_INVALID",
 		"/v2/_catalog":                                   "404 UNSUPPORTED",
 	} {
 		var status int

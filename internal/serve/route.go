@@ -33,6 +33,8 @@ func parseRoute(path string) route {
 			return route{"manifest", name, id}
 		case kind == "blobs":
 			return route{"blob", name, id}
+		case kind == "referrers":
+			return route{"referrers", name, id}
 		case kind == "tags" && id == "list":
 			return route{"tags", name, ""}
 		}
@@ -106,7 +108,7 @@ func (s *Server) dispatch(w *reply, req *http.Request, route route) (err error) 
 	case "metrics":
 		s.metrics.ServeHTTP(w, req)
 	case "other":
-		return refuse(http.StatusNotFound, "UNSUPPORTED", "this registry serves manifests, blobs and tag lists only")
+		return refuse(http.StatusNotFound, "UNSUPPORTED", "this registry serves manifests, blobs, referrers and tag lists only")
 	default:
 		return s.serveRepository(w, req, route)
 	}
@@ -123,6 +125,8 @@ func (s *Server) serveRepository(w http.ResponseWriter, req *http.Request, route
 		return s.serveManifest(w, req, repo, route.id)
 	case "blob":
 		return s.serveBlob(w, req, repo, route.id)
+	case "referrers":
+		return s.serveReferrers(w, req, repo, route.id)
 	}
 	return s.serveTags(w, req, repo, route.name)
 }

@@ -58,6 +58,7 @@ func (r *repository) host() string { return strings.SplitN(r.name, "/", 2)[0] }
 // remote is what a store in a registry can do.
 type remote interface {
 	store.Store
+	Referrers(ctx context.Context, subject v1.Hash, artifactType string) ([]v1.Descriptor, error)
 	BlobSize(context.Context, v1.Hash) (int64, error)
 	BlobFrom(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error)
 }
