@@ -47,8 +47,8 @@ type Finder struct {
 	// Registries are the public ones: a host, perhaps with * in it, or a host and
 	// the first parts of a path.
 	Registries []string
-	// RTKVersion is $RTK_INJECT_RTK_VERSION, which the default tag depends on.
-	RTKVersion string
+	// Getenv reads the variables that stand in for rtk-inject's flags. It may be nil.
+	Getenv func(string) string
 }
 
 // Find lists the attempts in a line of shell.
@@ -62,9 +62,10 @@ func (f Finder) Find(text string) []Attempt {
 
 type search struct {
 	Finder
-	parsed int // bytes so far
-	dir    string
-	found  []Attempt
+	parsed    int // bytes so far
+	dir       string
+	variables []shell.Assign // set by the commands so far
+	found     []Attempt
 }
 
 func (s *search) add(a Attempt) {
@@ -135,6 +136,9 @@ func (s *search) skim(text string) {
 }
 
 func (s *search) command(c shell.Command, depth int) {
+	if len(c.Words) == 0 || c.IsShell() || shell.OneOf(c.Program(), "export declare typeset") {
+		s.variables = append(s.variables, c.Assigns...)
+	}
 	if len(c.Words) == 0 {
 		return
 	}

@@ -73,6 +73,22 @@ func TestPassesHonestWork(t *testing.T) {
 	}
 }
 
+func TestCacheRefInTheHooksEnvironment(t *testing.T) {
+	f := Finder{Registries: finder.Registries, Getenv: func(name string) string {
+		return map[string]string{"RTK_INJECT_CACHE_REF": "ghcr.io/o/scans"}[name]
+	}}
+	for command, want := range map[string]string{
+		"rtk-inject add a:1 oci:out":                       "refused",
+		"rtk-inject add a:1 oci:out --cache-ref ''":        "",
+		"RTK_INJECT_CACHE_REF= rtk-inject add a:1 oci:out": "",
+		"rtk-inject verify a:1":                            "",
+	} {
+		if got := label(f.Find(command)); got != want {
+			t.Errorf("%s: got %q, want %q", command, got, want)
+		}
+	}
+}
+
 func TestSkimsWhatIsTooLongOrDeep(t *testing.T) {
 	const push = "docker push ghcr.io/o/app"
 	deep := push
@@ -97,8 +113,9 @@ func TestNamesImagesAsRTKInjectDoes(t *testing.T) {
 	}
 	for _, tag := range []string{"1", "1-rtk0.49.0", "1-rtk0.50.0", "1-rtk", "1-rtk2", "a-rtkb", "1-rtk1.0-rtk1.1", "1-rtkmine"} {
 		for _, version := range []string{"0.50.0", "mine"} {
-			if want, _ := container.TwinTag(tag, version); twinTag(tag, version) != want {
-				t.Errorf("the twin of %s is %s, want %s", tag, twinTag(tag, version), want)
+			want, _ := container.TwinTag(tag, version)
+			if got := label(finder.Find("rtk-inject add --rtk-version " + version + " ghcr.io/o/a:" + tag)); got != "ghcr.io/o/a:"+want {
+				t.Errorf("the twin of %s is %s, want %s", tag, got, want)
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func (g Guard) Judge(ctx context.Context, command string) (question string, refu
 			question, refusal = "", cannotCheck(fmt.Errorf("internal error, please report it: %v", cause))
 		}
 	}()
-	finder := Finder{Registries: g.Registries, RTKVersion: g.Getenv("RTK_INJECT_RTK_VERSION")}
+	finder := Finder{Registries: g.Registries, Getenv: g.Getenv}
 	if g.Trouble != nil {
 		finder.Registries = []string{"all"}
 	}
@@ -61,7 +61,7 @@ func (g Guard) Judge(ctx context.Context, command string) (question string, refu
 // String says what the attempt would do.
 func (a Attempt) String() string {
 	verb := "would"
-	if a.Refusal != "" && a.Refusal != unbound {
+	if a.Refusal != "" && a.Refusal != unbound && a.Refusal != publicCache {
 		verb = "could"
 	}
 	switch a.Kind {

@@ -22,8 +22,10 @@ const (
 		"-l --label -e --env --entrypoint --cmd -u --user -w --workdir --append --exposed-ports --set-platform " +
 		"--old_base --new_base --original --rebased -m --manifest"
 
-	unbound = "only `rtk-inject add` with --expect-digest can be bound to an approval; use that, or leave the push to the owner"
-	inFile  = "the destinations are in a file that the guard does not read; name each image in a command of its own"
+	unbound     = "only `rtk-inject add` with --expect-digest can be bound to an approval; use that, or leave the push to the owner"
+	publicCache = "no approval can cover the cache that --cache-ref or RTK_INJECT_CACHE_REF names; " +
+		"name a private repository, or pass --cache-ref ''"
+	inFile = "the destinations are in a file that the guard does not read; name each image in a command of its own"
 )
 
 // push records a push that nothing binds to a digest.
@@ -35,6 +37,15 @@ func (s *search) push(names ...shell.Word) {
 			s.add(Attempt{Kind: Image, Destination: parseReference(name.Text).String(), Refusal: unbound})
 		default:
 			s.add(Attempt{Kind: Image, Refusal: unresolved("the destination", name)})
+		}
+	}
+}
+
+// pushBelow records pushes to any repository whose name starts with a prefix.
+func (s *search) pushBelow(prefixes ...shell.Word) {
+	for _, prefix := range prefixes {
+		if all := strings.TrimSuffix(prefix.Text, "/") + "/*"; s.mayBePublic(shell.Word{Text: all}) {
+			s.add(Attempt{Kind: Image, Destination: all, Refusal: unbound})
 		}
 	}
 }
@@ -144,11 +155,7 @@ func (s *search) skopeo(args []shell.Word) {
 		}
 	case "sync":
 		if transport.Text != "dir" && !o.on("--dry-run") {
-			for _, prefix := range destinations {
-				if all := strings.TrimSuffix(prefix.Text, "/") + "/*"; s.mayBePublic(shell.Word{Text: all}) {
-					s.add(Attempt{Kind: Image, Destination: all, Refusal: unbound})
-				}
-			}
+			s.pushBelow(destinations...)
 		}
 	}
 }

@@ -6,23 +6,26 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
 
-// The hook links none of rtk-inject, so tests hold these and twinTag to it.
+// The hook links none of rtk-inject, so tests hold these to it.
 const (
 	defaultRTKVersion = "0.50.0"
 	injectOptions     = "--tag --expect-digest --platform --unsupported --env --label --rtk-version --rtk-file --rtk-sha256 " +
 		"--rtk-checksums --rtk-url --ca-file --insecure-tls --plain-http --allow-private --stall-timeout --src-username --dst-username " +
 		"--cache-dir --cache-max-size --timeout --config -j --jobs --shard --include --exclude --semver --latest " +
-		"--hook --hook-file --tools --copy"
+		"--hook --hook-file --tools --copy --cache-ref --format --provenance --images"
 )
-
-const digits = "0123456789"
 
 func (s *search) inject(c shell.Command) {
 	o := parse(c.Words[1:], injectOptions)
-	if o.on("--dry-run") || o.on("-h --help") {
+	action := o.operand(0).Text
+	if o.on("--dry-run") || o.on("-h --help") || action == "mirror" && o.on("--check") {
 		return
+	}
+	if shell.OneOf(action, "add mirror serve") || isComputed(action) {
+		s.pushCache(s.setting(c, o, "--cache-ref", "RTK_INJECT_CACHE_REF"))
 	}
 	o.operands = withoutBaseName(c.Words, o.operands)
 	var destinations []shell.Word
@@ -31,9 +34,11 @@ func (s *search) inject(c shell.Command) {
 			destinations = append(destinations, name)
 		}
 	}
-	switch action := o.operand(0).Text; {
+	switch {
 	case action == "mirror" && o.has("--config"):
 		s.pushFromFile()
+	case o.has("--images"):
+		s.pushBelow(destinations...)
 	case action == "mirror", isComputed(action) && len(o.operands) > 2, action == "add" && len(o.operands) > 3:
 		s.push(destinations...)
 	case action != "add" || len(destinations) == 0:
@@ -41,6 +46,15 @@ func (s *search) inject(c shell.Command) {
 		s.injectAdd(c, o)
 	default:
 		s.push(destinations...)
+	}
+}
+
+// pushCache records the write of layer scans, which no digest can be approved for.
+func (s *search) pushCache(ref shell.Word) {
+	first := len(s.found)
+	s.push(ref)
+	if len(s.found) > first && known(ref) {
+		s.found[first].Refusal = publicCache
 	}
 }
 
@@ -68,15 +82,10 @@ func (s *search) injectAdd(c shell.Command, o options) {
 		a.Digest = digest.Text
 	}
 	if len(o.operands) == 2 || dst.tag == "" {
-		version, given := o.last("--rtk-version")
-		if !given {
-			version, given = assigned(c, "RTK_INJECT_RTK_VERSION")
-		}
-		if isFile(src.Text) || !known(src) || given && !known(version) {
-			a.Refusal, dst.tag = "the guard cannot tell which tag it would write; give DST a tag", ""
-		} else {
-			dst.tag = twinTag(cmp.Or(parseReference(src.Text).tag, "latest"), cmp.Or(version.Text, s.RTKVersion, defaultRTKVersion))
-		}
+		dst.tag = s.defaultTag(c, o, src)
+	}
+	if dst.tag == "" {
+		a.Refusal = "the guard cannot tell which tag it would write; give DST a tag"
 	}
 	tags := []string{dst.tag}
 	for _, list := range o.all("--tag") {
@@ -90,17 +99,29 @@ func (s *search) injectAdd(c shell.Command, o options) {
 	}
 }
 
-// twinTag puts -rtk<version> after a tag, in place of an earlier one.
-func twinTag(tag, version string) string {
-	if strings.IndexAny(version, digits) == 1 {
-		version = strings.TrimPrefix(version, "v")
+// defaultTag is the tag that add gives the twin of src. It is "" if the text does not show it.
+func (s *search) defaultTag(c shell.Command, o options, src shell.Word) string {
+	version := s.setting(c, o, "--rtk-version", "RTK_INJECT_RTK_VERSION")
+	if isFile(src.Text) || src.Text == "scratch" || !known(src) || !known(version) {
+		return ""
 	}
-	suffix := "-rtk" + version
-	if i := strings.LastIndex(tag, "-rtk"); i > 0 && !strings.HasSuffix(tag, suffix) {
-		major, minor, _ := strings.Cut(tag[i+len("-rtk"):], ".")
-		if major != "" && strings.Trim(major, digits) == "" && strings.IndexAny(minor, digits) == 0 {
-			tag = tag[:i]
-		}
+	if strings.IndexAny(version.Text, "0123456789") == 1 {
+		version.Text = strings.TrimPrefix(version.Text, "v")
 	}
-	return strings.TrimSuffix(tag, suffix) + suffix
+	return twintag.Of(cmp.Or(parseReference(src.Text).tag, "latest"), cmp.Or(version.Text, defaultRTKVersion))
+}
+
+// setting returns an option's value: from the flag, or else from its variable as
+// the command, an earlier one or the hook's environment sets it.
+func (s *search) setting(c shell.Command, o options, flag, variable string) shell.Word {
+	if value, given := o.last(flag); given {
+		return value
+	}
+	if value, given := assigned(shell.Command{Assigns: slices.Concat(s.variables, c.Assigns)}, variable); given {
+		return value
+	}
+	if s.Getenv == nil {
+		return shell.Word{Literal: true}
+	}
+	return shell.Word{Text: s.Getenv(variable), Literal: true}
 }
