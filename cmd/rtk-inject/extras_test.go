@@ -73,7 +73,7 @@ func TestTheSBOMListsAllThatWasPlaced(t *testing.T) {
 	}
 	same(t, "the files", listed, placed)
 	var purls []string
-	for _, p := range doc.Packages[1:] {
+	for _, p := range doc.Packages {
 		purls = append(purls, p.PackageExternalReferences[0].Locator)
 	}
 	same(t, "the packages", purls, []string{

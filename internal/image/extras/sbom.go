@@ -30,7 +30,6 @@ const (
 	sbomFormat = "spdx-2.3/1" // in the recipe; raise it when the document's bytes change
 	unknown    = "NOASSERTION"
 	documentID = "DOCUMENT"
-	rootID     = "Additions"
 )
 
 // sbom describes rtk and items: a package for each executable, and every
@@ -44,13 +43,6 @@ func (s *Set) sbom(rtk *verify.Binary, items []layer.Item) (layer.Item, error) {
 			Created:  cmp.Or(s.created, time.Unix(0, 0)).UTC().Format(time.RFC3339),
 		},
 	}
-	// Scanners take a package that the document describes for its subject, and
-	// list only what that contains.
-	doc.Packages = []*spdx.Package{{
-		PackageName: doc.DocumentName, PackageSPDXIdentifier: rootID, PackageDownloadLocation: unknown,
-		PackageSupplier: &common.Supplier{Supplier: unknown}, PackageSummary: "What rtk-inject added to this image",
-	}}
-	relate(doc, documentID, common.TypeRelationshipDescribe, rootID)
 	own, licences := []layer.Item{layer.Executable(rtk)}, rtk.Licences()
 	for _, name := range slices.Sorted(maps.Keys(licences)) {
 		own = append(own, layer.Document(path.Join(twin.LicenceDir, name), []byte(licences[name])))
@@ -70,8 +62,13 @@ func (s *Set) sbom(rtk *verify.Binary, items []layer.Item) (layer.Item, error) {
 		}
 		p := s.spdxPackage(item.Binary, len(doc.Packages))
 		doc.Packages = append(doc.Packages, p)
-		relate(doc, rootID, common.TypeRelationshipContains, p.PackageSPDXIdentifier)
-		relate(doc, file.FileSPDXIdentifier, common.TypeRelationshipGeneratedFrom, p.PackageSPDXIdentifier)
+		relate(doc, documentID, common.TypeRelationshipDescribe, p.PackageSPDXIdentifier)
+		// Not GENERATED_FROM: syft would take the package for source code, and leave it out.
+		kind := common.TypeRelationshipExpandedFromArchive
+		if item.Binary.Origin().Digest == item.Digest {
+			kind = common.TypeRelationshipCopyOf
+		}
+		relate(doc, file.FileSPDXIdentifier, kind, p.PackageSPDXIdentifier)
 	}
 
 	// The namespace must be unique to the content, so it is a hash of the rest.
