@@ -18,6 +18,14 @@ inputs:
     description: The login for a source in another registry
   source-password:
     description: The password or token of source-username
+  hook:
+    description: Agents to hook inside the image, such as claude,codex
+  tools:
+    description: A tools file of further pinned executables
+  copy:
+    description: Local files or folders, one SRC:DEST a line
+  sbom:
+    description: true adds an SPDX document of all that is added
   args:
     description: Further arguments of `rtk-inject add`, one a line, such as --platform=linux/amd64
   binary:
@@ -49,5 +57,9 @@ runs:
         INPUT_PASSWORD: ${{ inputs.password }}
         INPUT_SOURCE_USERNAME: ${{ inputs.source-username }}
         INPUT_SOURCE_PASSWORD: ${{ inputs.source-password }}
+        INPUT_HOOK: ${{ inputs.hook }}
+        INPUT_TOOLS: ${{ inputs.tools }}
+        INPUT_COPY: ${{ inputs.copy }}
+        INPUT_SBOM: ${{ inputs.sbom }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_BINARY: ${{ inputs.binary }}

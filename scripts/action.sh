@@ -24,12 +24,27 @@ same_registry() {
   [[ -z $2 || ($1 == */* && $2 == "${1%%/*}"/*) ]]
 }
 
-# The job's Go settings are for its own code, and may name another platform.
+# add PREFIX LINES adds an argument for each line that is not blank.
+add() {
+  local line
+  while IFS= read -r line; do
+    line=$(trim "$line")
+    [ -z "$line" ] || command+=("$1$line")
+  done <<<"$2"
+}
+
+# build PREFIX installs as `make install` does. The job's Go settings are for
+# its own code, and may name another platform.
 build() (
   cd "$(dirname "$0")/.."
   unset GOOS GOARCH
   export CGO_ENABLED=0 GOFLAGS='' GOWORK=off GOTOOLCHAIN=auto
-  go build -trimpath -buildvcs=false -o "$1" ./cmd/rtk-inject
+  go build -trimpath -buildvcs=false -o "$1/bin/rtk-inject" ./cmd/rtk-inject || exit
+  [[ ${command[*]} == *--hook* ]] || exit 0
+  for arch in amd64 arm64; do
+    GOOS=linux GOARCH=$arch go build -trimpath -buildvcs=false \
+      -o "$1/libexec/rtk-inject/rtk-hook-linux-$arch" ./cmd/rtk-hook || exit
+  done
 )
 
 source=$(trim "$INPUT_SOURCE")
@@ -44,10 +59,11 @@ done
 command -v jq >/dev/null || fail 1 "The runner has no jq; install it in an earlier step."
 
 command=(add --json)
-while IFS= read -r line; do
-  line=$(trim "$line")
-  [ -z "$line" ] || command+=("$line")
-done <<<"$INPUT_ARGS"
+add --hook= "$INPUT_HOOK"
+add --tools= "$INPUT_TOOLS"
+add --copy= "$INPUT_COPY"
+add --sbom= "$INPUT_SBOM"
+add "" "$INPUT_ARGS"
 command+=(-- "$source")
 [ -z "$destination" ] || command+=("$destination")
 
@@ -64,8 +80,8 @@ pass RTK_INJECT_SRC_PASSWORD "$INPUT_SOURCE_PASSWORD"
 binary=$INPUT_BINARY
 if [ -z "$binary" ]; then
   command -v go >/dev/null || fail 1 "The runner has no Go; add actions/setup-go before this step, or set the input binary."
-  binary=$RUNNER_TEMP/rtk-inject-action/rtk-inject
-  build "$binary" || fail 1 "rtk-inject did not build; it needs Go 1.21 or later, and a way to the module proxy."
+  binary=$RUNNER_TEMP/rtk-inject-action/bin/rtk-inject
+  build "${binary%/bin/*}" || fail 1 "rtk-inject did not build; it needs Go 1.21 or later, and a way to the module proxy."
 fi
 
 results=$("$binary" "${command[@]}" </dev/null) || fail $? "rtk-inject add did not finish; the step's log has the cause."
