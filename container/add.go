@@ -31,6 +31,8 @@ type AddOptions struct {
 	Tags []string
 	// Verify writes a twin only if it passes [Injector.Verify].
 	Verify bool
+	// Provenance sets Result.Provenance, by [Injector.Provenance].
+	Provenance bool
 
 	// These are as in a [Job].
 	DryRun, NoClobber, Force bool
@@ -40,8 +42,10 @@ type AddOptions struct {
 
 // Add writes the twin of the image src to dst, as `rtk-inject add` does.
 //
-// Both are in a form that [store.ParseRef] reads. An empty dst is src with
-// "-rtk" and the version after its tag or, for an archive, a file beside it.
+// Both are in a form that [store.ParseRef] reads, and src may be [Scratch]. An
+// empty dst is src with "-rtk" and the version after its tag or, for an archive,
+// a file beside it.
+//
 // There is one result for each image of src: a layout or an archive may have
 // several. With an error come the results that were written before it.
 func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error) {
@@ -54,7 +58,7 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 	if err != nil {
 		return nil, err
 	}
-	bases, err := client.Select(ctx, srcRef)
+	bases, err := selectImages(ctx, client, src, srcRef)
 	if err != nil {
 		return nil, err
 	}
@@ -94,23 +98,30 @@ func (o *AddOptions) prepare(src, dst string) (srcRef, dstRef store.Ref, err err
 	if srcRef, err = parseRef(src); err == nil && dst != "" {
 		dstRef, err = parseRef(dst)
 	}
-	if err != nil {
-		return srcRef, dstRef, err
-	} else if dstRef.Digest != (v1.Hash{}) {
-		return srcRef, dstRef, invalidf("%w", ErrDigestInDestination)
+	switch {
+	case err != nil:
+	case dstRef.Digest != (v1.Hash{}):
+		err = ErrDigestInDestination
+	case src == Scratch && dstRef.Name == "":
+		err = invalidf("%s has no name to go by; name a DST with a tag", Scratch)
+	case src == Scratch && o.Unsupported == Keep:
+		err = invalidf("%s has nothing to keep for a platform that gets no rtk", Scratch)
+	default:
+		err = o.complete()
 	}
+	return srcRef, dstRef, err
+}
+
+func (o *AddOptions) complete() (err error) {
 	for _, tag := range o.Tags {
 		if !oci.ValidTag(tag) {
-			return srcRef, dstRef, invalidf("a further tag is a tag alone, such as latest-rtk, and %q is none", tag)
+			return invalidf("a further tag is a tag alone, such as latest-rtk, and %q is none", tag)
 		}
 	}
 	if o.RTK.Version, err = verify.ParseVersion(o.RTK.Version); err == nil && o.Created.IsZero() {
 		o.Created, err = SourceDateEpoch()
 	}
-	if err == nil {
-		err = o.Validate()
-	}
-	return srcRef, dstRef, err
+	return cmp.Or(err, o.Validate())
 }
 
 // jobs returns one Job for each twin.
@@ -120,6 +131,8 @@ func (o *AddOptions) jobs(ctx context.Context, names naming, to *store.Writer) (
 		return nil, err
 	} else if len(twins) > 1 && o.ExpectDigest != (v1.Hash{}) {
 		return nil, names.src.Ambiguous("an expected digest needs one image")
+	} else if len(twins) > 1 && o.Provenance {
+		return nil, names.src.Ambiguous("a provenance needs one image")
 	}
 	var jobs []Job
 	for _, twin := range twins {
@@ -153,7 +166,7 @@ func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err
 	if err != nil {
 		return nil, err
 	}
-	injector, err := New(rtk, o.Options)
+	injector, err := Open(ctx, rtk, o.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +184,11 @@ func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err
 		result.Reference = reference(job.To.Ref(), job.Names[0])
 		if to := job.To.Ref(); to.Kind == store.DockerArchive && !hasRepository(job.Names[0]) {
 			result.warn(errNoRepository)
+		}
+		if o.Provenance {
+			if result.Provenance, err = injector.Provenance(ctx, result); err != nil {
+				return append(results, *result), fmt.Errorf("describe the provenance: %w", err)
+			}
 		}
 		results = append(results, *result)
 	}

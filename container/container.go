@@ -94,6 +94,8 @@ type Result struct {
 	Notices []error
 	// Reference names the twin in its store. The function Add sets it.
 	Reference string
+	// Provenance is set if AddOptions.Provenance asks for it.
+	Provenance []byte
 	// Status and Targets are set by Add. Targets are in the job's order.
 	Status  Status
 	Targets []Target

@@ -179,6 +179,8 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 	base := n.desc.Digest.String()
 	if recorded := n.manifest.Annotations[baseDigestKey]; r.ownIndex && recorded != "" {
 		base = recorded
+	} else if isScratch(r.index.String()) {
+		base = r.index.String()
 	}
 	if !oci.IsDocker(n.manifest.MediaType) { // Docker's types have none, and GCR refuses them there
 		r.annotate(index, base)
@@ -199,6 +201,9 @@ func (r *renderer) add(mediaType types.MediaType, document []byte) v1.Descriptor
 
 // annotate names the immediate base, in place of what the base said of its own.
 func (r *renderer) annotate(o *rawjson.Object, baseDigest string) {
+	if isScratch(baseDigest) {
+		return
+	}
 	rawjson.Edit(o, "annotations", func(annotations *rawjson.Object) {
 		annotations.Delete(baseDigestKey, baseNameKey)
 		annotations.Set(baseDigestKey, baseDigest)

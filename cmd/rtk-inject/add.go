@@ -20,9 +20,9 @@ type addCommand struct {
 	image   imageFlags
 	network networkFlags
 
-	opts         container.AddOptions
-	expectDigest string
-	json         bool
+	opts                     container.AddOptions
+	expectDigest, provenance string
+	json                     bool
 }
 
 func newAdd(a *app) *cobra.Command {
@@ -37,6 +37,7 @@ SRC and DST are named as skopeo names them:
   oci:DIR[:TAG]   oci-archive:FILE[:TAG]   docker-archive:FILE[:NAME]
   ./PATH          a layout or an archive, told by its content
   -               an archive on standard input or output
+  scratch         as SRC, an empty image
 
 DST defaults to SRC with -rtk<version> after its tag; for an archive, to a file
 beside it. A DST without a tag gets that tag too.`,
@@ -61,6 +62,12 @@ beside it. A DST without a tag gets that tag too.`,
 			if doubtful && len(args) == 2 {
 				c.opts.Check = refuseToReplace(args[1])
 			}
+			c.opts.Provenance = cmd.Flags().Changed("provenance")
+			if c.opts.Provenance {
+				if err := checkProvenanceFile(c.provenance, args...); err != nil {
+					return err
+				}
+			}
 			return c.run(cmd.Context(), args[0], strings.Join(args[1:], ""))
 		},
 	}
@@ -73,6 +80,7 @@ beside it. A DST without a tag gets that tag too.`,
 	flags.BoolVar(&c.opts.NoClobber, "no-clobber", false, "refuse to move a tag that names another image")
 	flags.BoolVar(&c.opts.Force, "force", false, "send whatever the destination lacks, even if its labels say current")
 	flags.BoolVar(&c.opts.Verify, "verify", false, "write only if the result passes the checks of verify --base")
+	flags.StringVar(&c.provenance, "provenance", "", "write a SLSA v1 predicate to `FILE`, for cosign attest")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
 	c.rtk.register(flags)
 	c.network.register(flags)
@@ -107,5 +115,8 @@ func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
 	c.opts.RTK, c.opts.NoCache = c.rtk.Options, c.cacheDir == ""
 
 	results, err := container.Add(ctx, src, dst, c.opts)
+	if err == nil && c.opts.Provenance && !c.opts.DryRun {
+		err = os.WriteFile(c.provenance, results[0].Provenance, 0o666)
+	}
 	return cmp.Or(err, c.print(out, results))
 }
