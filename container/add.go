@@ -11,6 +11,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -52,6 +53,9 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 	srcRef, dstRef, err := opts.prepare(src, dst)
 	if err != nil {
 		return nil, err
+	}
+	if opts.DryRun {
+		ctx = registry.ReadOnly(ctx)
 	}
 	defer cache.Choose(&opts.CacheDir, opts.NoCache)()
 	client, err := connect(opts.Store, &opts.RTK, opts.CacheDir)
