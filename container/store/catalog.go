@@ -22,7 +22,8 @@ type catalog struct {
 	listed atomic.Pointer[listing]
 	// spare is the lone unnamed image that was there at first. Another unnamed
 	// one replaces it, or reruns would pile them up.
-	spare []*entry
+	spare    []*entry
+	subjects referrerIndex
 
 	committing sync.Mutex
 	mu         sync.Mutex
@@ -37,15 +38,11 @@ type snapshot struct {
 
 // catalogOf returns nil unless s is a layout or an archive.
 func catalogOf(s Store) *catalog {
-	switch s := s.(type) {
+	switch s := unwrap(s).(type) {
 	case *layout:
 		return &s.catalog
 	case *archive:
 		return &s.catalog
-	case *Writer:
-		return catalogOf(s.Store)
-	case *Selection:
-		return catalogOf(s.Store)
 	}
 	return nil
 }

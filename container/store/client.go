@@ -16,7 +16,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
-	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
 	"github.com/rtk-inject/rtk-inject/internal/net/registry"
@@ -56,8 +55,7 @@ type Client struct {
 	opts       Options
 	registries *registry.Client
 	loginHosts sync.Map // by side
-	// recent spares a second GET of a manifest, which Docker Hub would count.
-	recent flight.Group[manifestIn, []byte]
+	memory     memory
 }
 
 // NewClient checks opts, and makes no request.
@@ -70,7 +68,9 @@ func NewClient(opts Options) (*Client, error) {
 		return nil, err
 	}
 	opts.Stdin, opts.Stdout = cmp.Or[io.Reader](opts.Stdin, os.Stdin), cmp.Or[io.Writer](opts.Stdout, os.Stdout)
-	return &Client{opts: opts, registries: &registry.Client{Transport: transport, Progress: opts.Progress}}, nil
+	c := &Client{opts: opts, registries: &registry.Client{Transport: transport, Progress: opts.Progress}}
+	c.memory.holders.Remember = rememberedBlobs
+	return c, nil
 }
 
 // HTTP returns a client for other downloads, with the same TLS settings,
@@ -136,7 +136,7 @@ func (c *Client) openRegistry(ref Ref, access registry.Access, login authn.AuthC
 		}
 		access.Login = credentials.Login{AuthConfig: login, Origin: "the " + access.Side + " user name and password given for this run"}
 	}
-	return &repository{c.registries.Repository(repo, access), Ref{Kind: Registry, Location: qualified(repo)}, &c.recent}, nil
+	return &repository{c.registries.Repository(repo, access), Ref{Kind: Registry, Location: qualified(repo)}, &c.memory}, nil
 }
 
 func isDir(path string) bool {

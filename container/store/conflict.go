@@ -116,7 +116,7 @@ func (w *Writer) Remove(ctx context.Context, digest v1.Hash, names ...string) er
 
 // deleteTagged names the tags, as some registries delete no manifest that still has one.
 func (w *Writer) deleteTagged(ctx context.Context, digest v1.Hash, tags []string) error {
-	if r, ok := w.Store.(*repository); ok {
+	if r, ok := unwrap(w).(*repository); ok {
 		return r.DeleteManifest(ctx, digest, tags...)
 	}
 	return w.Delete(ctx, digest)

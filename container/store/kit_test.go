@@ -32,7 +32,10 @@ func inRegistry(t *testing.T, server *kit.Server, repository string) place {
 }
 
 var places = map[string]func(*testing.T) place{
-	"registry":       func(t *testing.T) place { return inRegistry(t, kit.Serve(t, &kit.Registry{}), "app") },
+	"registry": func(t *testing.T) place { return inRegistry(t, kit.Serve(t, &kit.Registry{}), "app") },
+	"registry with referrers": func(t *testing.T) place {
+		return inRegistry(t, kit.Serve(t, &kit.Registry{Referrers: true}), "app")
+	},
 	"layout":         func(t *testing.T) place { return inFolder(t, store.Layout, "images") },
 	"oci-archive":    func(t *testing.T) place { return inFolder(t, store.OCIArchive, "images.tar") },
 	"docker-archive": func(t *testing.T) place { return inFolder(t, store.DockerArchive, "images.tar.gz") },

@@ -16,8 +16,21 @@ import (
 // repository is a Store in a registry.
 type repository struct {
 	*registry.Repository
-	ref    Ref
-	recent *flight.Group[manifestIn, []byte]
+	ref Ref
+	*memory
+}
+
+// memory is what the repositories of one Client learn together.
+type memory struct {
+	// recent spares a second GET of a manifest, which Docker Hub would count.
+	recent flight.Group[manifestIn, []byte]
+	// holders has the repository that a blob was sent to, for the others to mount from.
+	holders flight.Group[blobOn, *repository]
+}
+
+type blobOn struct {
+	host   string
+	digest v1.Hash
 }
 
 type manifestIn struct {
@@ -66,12 +79,30 @@ func (r *repository) Names(ctx context.Context) ([]string, error) {
 	return tags, nil
 }
 
+// PutBlob sends a blob to a registry once, however many repositories need it.
 func (r *repository) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) error {
-	var origin *registry.Repository
-	if other := remoteOrigin(from, desc.Digest); other != nil {
-		origin = other.Repository
+	origin := remoteOrigin(from, desc.Digest)
+	put := func(mountFrom *repository) error {
+		if mountFrom == nil {
+			return r.Repository.PutBlob(ctx, desc, from.Blob, nil)
+		}
+		return r.Repository.PutBlob(ctx, desc, from.Blob, mountFrom.Repository)
 	}
-	return r.Repository.PutBlob(ctx, desc, from.Blob, origin)
+	if origin != nil && origin.ref.host() == r.ref.host() {
+		return put(origin)
+	}
+	sent := false
+	holder, err := r.holders.Do(ctx, blobOn{r.ref.host(), desc.Digest}, func() (*repository, error) {
+		sent = true
+		return r, put(origin)
+	})
+	switch {
+	case sent || err != nil:
+		return err
+	case holder.ref == r.ref:
+		return put(origin) // it may have lost the blob since
+	}
+	return put(holder)
 }
 
 func (r *repository) PutManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -103,6 +104,8 @@ func (s *Selection) selectLocal(ctx context.Context, ref Ref) error {
 		return fmt.Errorf("%s holds no image", s.Ref())
 	} else if ref.Digest != (v1.Hash{}) {
 		names = []string{ref.Digest.String()}
+	} else if images := slices.DeleteFunc(slices.Clone(names), oci.IsAttachmentTag); len(images) > 0 {
+		names = images
 	}
 	for _, id := range names {
 		image := Selected{id, id, func(ctx context.Context) (Image, error) {

@@ -76,6 +76,17 @@ type Store interface {
 	Close() error
 }
 
+// unwrap returns the Store that s embeds, if s is a Writer or a Selection.
+func unwrap(s Store) Store {
+	switch s := s.(type) {
+	case *Writer:
+		return unwrap(s.Store)
+	case *Selection:
+		return unwrap(s.Store)
+	}
+	return s
+}
+
 // Image is an image or an index, and the way to its content.
 type Image struct {
 	Descriptor v1.Descriptor

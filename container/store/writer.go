@@ -13,7 +13,11 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
-const parallelTransfers = 16
+const (
+	parallelTransfers = 16
+	// rememberedBlobs bounds the notes of what was sent, so that memory stays flat in a long run.
+	rememberedBlobs = 4096
+)
 
 // Writer copies images into a Store. It sends each blob once, however many
 // images and goroutines share it.
@@ -27,7 +31,7 @@ type Writer struct {
 // NewWriter returns a Writer for one run: it remembers what it has sent.
 func NewWriter(dst Store) *Writer {
 	w := &Writer{Store: dst, slots: semaphore.NewWeighted(parallelTransfers)}
-	w.sent.Remember = 4096
+	w.sent.Remember = rememberedBlobs
 	return w
 }
 
