@@ -200,3 +200,52 @@ func TestTLS(t *testing.T) {
 		c.addWithEnv([]string{"HOME=" + c.dir}, strict+"/app:1").ok()
 	}
 }
+
+func TestATokenServiceIsTrustedByItsRegistrysCA(t *testing.T) {
+	t.Parallel()
+	c, cert, reg := newCLI(t), kit.NewCert(), &kit.Registry{AnonymousPull: true}
+	reg.Put("app:1", kit.Image{}.Build())
+	listen := func(h http.Handler) string {
+		server := kit.Unstarted(t, h)
+		server.TLS = &tls.Config{Certificates: []tls.Certificate{cert.TLS}}
+		server.StartTLS()
+		return server.Listener.Addr().String()
+	}
+	tokens := listen(reg)
+	reg.Realm = "https://" + tokens + "/token"
+	host := listen(reg)
+	c.write(filepath.Join(".docker/certs.d", host, "ca.crt"), cert.PEM)
+	env := []string{"HOME=" + c.dir}
+	c.addWithEnv(env, host+"/app:1", "oci:out").ok()
+	// That trust is lent for the registry's sake alone.
+	c.addWithEnv(env, host+"/app:1", tokens+"/copy").exits(1, "--insecure-tls "+tokens)
+}
+
+func TestARedirectsTargetGetsItsOwnLogin(t *testing.T) {
+	t.Parallel()
+	for _, realm := range []string{"", "/token"} {
+		c, target := newCLI(t), lockedRegistry(t, realm)
+		front := kit.Serve(t, &kit.Registry{Username: "ci", Password: "secret-of-the-front"})
+		front.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+			if _, _, loggedIn := req.BasicAuth(); !loggedIn {
+				next.ServeHTTP(w, req)
+				return
+			}
+			path := strings.Replace(req.URL.RequestURI(), "/v2/", "/v2/team/", 1)
+			http.Redirect(w, req, "http://"+target.Host+path, http.StatusTemporaryRedirect)
+		})
+		target.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+			_, password, _ := req.BasicAuth()
+			same(t, "the front's login at the target", password == front.Password, false)
+			next.ServeHTTP(w, req)
+		})
+		add := func(logins []string, args ...string) outcome {
+			return c.addWithEnv([]string{"DOCKER_AUTH_CONFIG=" + authFile(logins...)}, args...)
+		}
+		both := []string{front.Host, front.Password, target.Host, secret}
+		add(both[:2], front.Ref("app:1"), "oci:out").exits(1, "401", "docker login "+target.Host)
+		add(both, front.Ref("app:1"), "oci:out").ok()
+		add(both, front.Ref("app:1")).exits(1, "401", "from "+target.Host)
+		same(t, "tags after a redirected write", target.Tags("team/app"), []string{"1"})
+	}
+}

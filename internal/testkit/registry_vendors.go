@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 )
 
@@ -56,7 +57,7 @@ var Vendors = []Vendor{
 	{Name: "ECR Public", Habits: Habits{NoBlobHead: true}},
 	{Name: "GAR", Referrers: true, Habits: Habits{UntagFirst: true}},
 	{Name: "ACR", Referrers: true},
-	{Name: "Harbor", Referrers: true, Habits: Habits{Withholds: func(string) bool { return false }}},
+	{Name: "Harbor", Referrers: true, Habits: Habits{Withholds: unsignedTwin}},
 	{Name: "Quay", PageSize: 100, Habits: Habits{CreatesOnPush: true}},
 	{Name: "GitLab", Habits: Habits{OwnTokenPort: true}},
 	{Name: "Nexus", Basic: true, Habits: Habits{NoLink: true, NoMount: true}},
@@ -64,6 +65,9 @@ var Vendors = []Vendor{
 	{Name: "zot", Basic: true, Referrers: true, Habits: Habits{OCIOnly: true}},
 	{Name: "a strict token service", Habits: Habits{WholeScopes: true, NoTokenPost: true}},
 }
+
+// unsignedTwin stands for a policy that wants signatures, which new twins lack.
+func unsignedTwin(tag string) bool { return strings.Contains(tag, "-rtk") }
 
 // VendorNamed returns a row of Vendors.
 func VendorNamed(name string) Vendor {

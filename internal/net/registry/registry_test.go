@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -27,9 +29,10 @@ import (
 // network stages hosts at made-up addresses. Every connection really goes to
 // one server on loopback.
 type network struct {
-	addresses map[string]string
-	mu        sync.Mutex
-	dialled   []string
+	addresses  map[string]string
+	repository string // registry.test/app if empty
+	mu         sync.Mutex
+	dialled    []string
 }
 
 func (n *network) open(t *testing.T, handler http.Handler, useTLS bool, opts web.Options) *Repository {
@@ -41,8 +44,13 @@ func (n *network) open(t *testing.T, handler http.Handler, useTLS bool, opts web
 		server.Start()
 	}
 	opts.InsecureTLS = []string{"registry.test", "token.test", "blobs.test"}
-	opts.Lookup = func(_ context.Context, _, host string) ([]netip.Addr, error) {
-		return []netip.Addr{netip.MustParseAddr(n.addresses[host])}, nil
+	if opts.Lookup == nil {
+		opts.Lookup = func(_ context.Context, _, host string) ([]netip.Addr, error) {
+			return []netip.Addr{netip.MustParseAddr(cmp.Or(n.addresses[host], "192.0.2.1"))}, nil
+		}
+	}
+	if opts.Proxy == nil {
+		opts.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } // whatever the environment says
 	}
 	opts.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		n.mu.Lock()
@@ -52,7 +60,7 @@ func (n *network) open(t *testing.T, handler http.Handler, useTLS bool, opts web
 	}
 	client := &Client{Transport: kit.Must(web.New(opts))}
 	login := credentials.Login{AuthConfig: authn.AuthConfig{Username: "ci", Password: "password"}, Origin: "the test"}
-	return client.Repository(kit.Must(name.NewRepository("registry.test/app")), Access{Side: "source", Login: login})
+	return client.Repository(kit.Must(name.NewRepository(cmp.Or(n.repository, "registry.test/app"))), Access{Side: "source", Login: login})
 }
 
 func TestReferralsToOtherAddresses(t *testing.T) {

@@ -120,7 +120,9 @@ func (t *Transport) roundTrip(origin string, req *http.Request) (resp *http.Resp
 		resp, err = t.attempt(origin, req)
 		return err
 	})
-	if outage, ok := errors.AsType[*retryable](err); ok && outage.status != 0 && req.Method == http.MethodHead {
+	_, outage := errors.AsType[*StatusError](err)
+	_, spent := errors.AsType[*QuotaError](err)
+	if outage && !spent && req.Method == http.MethodHead {
 		return nil, t.addReason(origin, req, err)
 	}
 	return resp, err
