@@ -19,12 +19,12 @@ func chart(rows []outcome) []byte {
 		slowest := slices.MaxFunc(row.medians, func(a, b sample) int { return cmp.Compare(a.wall, b.wall) }).wall
 		y += line
 		fmt.Fprintf(&body, "<text x=\"12\" y=\"%d\" font-weight=\"bold\">%s</text>\n", y-6, html.EscapeString(row.title))
-		for i, s := range row.medians {
+		for _, s := range row.medians {
 			width, colour := max(2, int(bars*s.wall/slowest)), "#b4bcc6"
-			if strings.HasPrefix(row.names[i], ours) {
+			if strings.HasPrefix(s.name, ours) {
 				colour = "#1f6feb"
 			}
-			fmt.Fprintf(&body, "<text x=\"%d\" y=\"%d\" text-anchor=\"end\">%s</text>", labels-8, y+12, html.EscapeString(row.names[i]))
+			fmt.Fprintf(&body, "<text x=\"%d\" y=\"%d\" text-anchor=\"end\">%s</text>", labels-8, y+12, html.EscapeString(s.name))
 			fmt.Fprintf(&body, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"15\" fill=\"%s\"/>", labels, y, width, colour)
 			fmt.Fprintf(&body, "<text x=\"%d\" y=\"%d\">%s</text>\n", labels+width+6, y+12, seconds(s.wall))
 			y += line

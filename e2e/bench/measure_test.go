@@ -19,79 +19,75 @@ import (
 // contender is one way to do a row's job.
 type contender struct {
 	name string
+	runs int
 	// prepare sets up one run, off the clock, and returns its command.
 	prepare func() []string
 }
 
 type sample struct {
-	wall                 time.Duration
-	requests, sequential int
-	bytes                int64
-	peakKiB              int
+	traffic
+	name    string
+	wall    time.Duration
+	peakMiB float64
 }
 
-// outcome is a row's medians, ours first.
-type outcome struct {
-	title   string
-	names   []string
-	medians []sample
-}
+// times returns how many times as long s took as other.
+func (s sample) times(other sample) float64 { return s.wall.Seconds() / other.wall.Seconds() }
 
-// race runs the contenders in turn, so that drift hits them alike, and prints the row.
-func (w *world) race(title string, delay time.Duration, rounds int, contenders ...contender) outcome {
+// race runs the contenders in turn, so that drift hits them alike. It prints
+// and returns the median run of each.
+func (w *world) race(title string, s setting, contenders ...contender) []sample {
 	samples := make([][]sample, len(contenders))
-	for range rounds {
+	for round, more := 1, true; more; round++ {
+		more = false
 		for i, c := range contenders {
-			w.meter.delay.Store(0)
-			command := c.prepare()
-			syscall.Sync() // or this run would pay for the last one's writes
-			w.meter.delay.Store(int64(delay))
-			samples[i] = append(samples[i], w.measure(command))
+			if runs := cmp.Or(w.runs, c.runs); round <= runs {
+				samples[i], more = append(samples[i], w.measure(c, s)), more || round < runs
+			}
 		}
 	}
-	o := outcome{title: title}
-	for i, c := range contenders {
-		slices.SortFunc(samples[i], func(a, b sample) int { return cmp.Compare(a.wall, b.wall) })
-		median := samples[i][rounds/2]
-		median.peakKiB = slices.MaxFunc(samples[i], func(a, b sample) int { return a.peakKiB - b.peakKiB }).peakKiB
-		o.names, o.medians = append(o.names, c.name), append(o.medians, median)
-		if i > 0 {
-			title = ""
+	var medians []sample
+	for _, runs := range samples {
+		slices.SortFunc(runs, func(a, b sample) int { return cmp.Compare(a.wall, b.wall) })
+		median := runs[len(runs)/2]
+		for _, run := range runs {
+			median.peakMiB = max(median.peakMiB, run.peakMiB)
 		}
-		fmt.Printf("| %s | %s | %s | %.2f | %d | %d | %.1f | %.0f |\n", title, c.name, seconds(median.wall), median.wall.Seconds()/o.medians[0].wall.Seconds(),
-			median.requests, median.sequential, float64(median.bytes)/1e6, float64(median.peakKiB)/1024)
+		medians = append(medians, median)
 	}
-	return o
-}
-
-func printHeading(text string) {
-	fmt.Printf("\n%s\n\n| Job | Tool | Time | Times ours | Requests | Sequential | MB moved | Peak MiB |\n|---|---|--:|--:|--:|--:|--:|--:|\n", text)
-}
-
-func seconds(d time.Duration) string {
-	if d < 100*time.Millisecond {
-		return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
-	}
-	return fmt.Sprintf("%.2f s", d.Seconds())
+	w.printRow(title, s, medians)
+	return medians
 }
 
 // measure uses GNU time for memory: a child of this large process would
 // inherit its peak.
-func (w *world) measure(command []string) sample {
+func (w *world) measure(c contender, s setting) sample {
+	command := c.prepare()
+	syscall.Sync() // or this run would pay for the last one's writes
+	w.meter.setting.Store(&s)
+	defer w.meter.setting.Store(&local)
 	w.meter.take()
 	began := time.Now()
 	w.Run("/usr/bin/time", append([]string{"--format", "%M", "--output", "peak"}, command...)...)
-	s := sample{wall: time.Since(began)}
-	s.requests, s.sequential, s.bytes = w.meter.take()
-	s.peakKiB = kit.Must(strconv.Atoi(strings.TrimSpace(string(kit.Must(os.ReadFile(w.Path("peak")))))))
-	return s
+	run := sample{name: c.name, wall: time.Since(began), traffic: w.meter.take()}
+	run.peakMiB = kit.Must(strconv.ParseFloat(strings.TrimSpace(string(kit.Must(os.ReadFile(w.Path("peak"))))), 64)) / 1024
+	if os.Getenv("TRACE") != "" {
+		fmt.Printf("%s: %s\n", c.name, seconds(run.wall))
+		for _, r := range run.spans {
+			fmt.Printf("%6d %6d ms  %s\n", r.began.Sub(began).Milliseconds(), r.ended.Sub(began).Milliseconds(), r.line)
+		}
+	}
+	return run
 }
 
-// raceCalls is race for programs in bin/ that answer one payload.
-func (w *world) raceCalls(title, payload, want string, commands ...[]string) {
-	const rounds = 301
-	times := make([][]time.Duration, len(commands))
-	for range rounds {
+// raceCalls is race for programs in bin/ that answer one payload. A call is too
+// short for GNU time.
+func (w *world) raceCalls(title, payload, want string, calls ...contender) []sample {
+	times, commands := make([][]time.Duration, len(calls)), make([][]string, len(calls))
+	for i, call := range calls {
+		commands[i] = call.prepare()
+	}
+	for range calls[0].runs / w.shrink {
 		for i, command := range commands {
 			cmd := exec.Command(w.Path("bin/"+command[0]), command[1:]...)
 			cmd.Dir, cmd.Env, cmd.Stdin = w.Dir, w.Env, strings.NewReader(payload)
@@ -103,9 +99,11 @@ func (w *world) raceCalls(title, payload, want string, commands ...[]string) {
 			}
 		}
 	}
-	for i, command := range commands {
+	var medians []sample
+	for i, call := range calls {
 		slices.Sort(times[i])
-		fmt.Printf("| %s | %s | %s | %.2f | | | | |\n", title, strings.Join(command, " "), seconds(times[i][rounds/2]), times[i][rounds/2].Seconds()/times[0][rounds/2].Seconds())
-		title = ""
+		medians = append(medians, sample{name: call.name, wall: times[i][len(times[i])/2]})
 	}
+	w.printRow(title, local, medians)
+	return medians
 }

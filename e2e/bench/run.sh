@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the peers and runs the benchmark. ROWS=PATTERN runs only some rows;
-# CHART=FILE also draws them.
+# Installs the peers and runs the benchmark. docs/performance.md has the
+# variables that it takes.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 . scripts/tools.sh
@@ -12,5 +12,5 @@ go_tool github.com/google/go-containerregistry/cmd/crane@v0.22.1
 go_tool github.com/regclient/regclient/cmd/regctl@v0.12.0
 
 [ -z "${CHART:-}" ] || CHART=$(realpath "$CHART")
-go test -C e2e/bench -tags e2e,bench -run '^$' -bench "Peers/(${ROWS:-.})" -benchtime 1x -timeout 1h | grep --line-buffered -vE '^(Benchmark|goos|goarch|pkg|cpu)'
+go test -C e2e/bench -tags e2e,bench -run '^$' -bench "Peers/^(${ROWS:-.*})\$" -benchtime 1x -timeout 1h | grep --line-buffered -vE '^(Benchmark|goos|goarch|pkg|cpu)'
 [ -n "${ROWS:-}" ] || go test -C e2e/serve -tags e2e -run '^$' -bench . -benchtime 1x

@@ -3,22 +3,13 @@
 package bench
 
 import (
-	"archive/tar"
-	"bytes"
-	"errors"
+	"encoding/base64"
 	"fmt"
-	"io"
+	"math"
 	"os"
+	"strconv"
 	"sync"
 	"testing"
-
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/klauspost/compress/gzip"
 
 	"github.com/rtk-inject/rtk-inject/e2e/rig"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
@@ -27,25 +18,46 @@ import (
 // world is two real registries behind metered proxies, and what goes into them.
 type world struct {
 	*rig.Shell
+	report
 	meter        meter
-	direct       string // the first registry, for setting up
 	first, other string // the proxies
-	serial       int
-	large        map[int]string
-	members      func() (debian, copied []byte)
+	storage      string // the first registry's
+
+	runs   int // of every job, if not 0
+	shrink int // divides counts and sizes, to try the benchmark itself
+
+	serial      int
+	large       map[int]string
+	debian      func() layer
+	application func() []layer
 }
 
 func newWorld(b *testing.B) *world {
-	w := &world{Shell: rig.NewShell(b), large: map[int]string{}}
+	w := &world{Shell: rig.NewShell(b), large: map[int]string{}, runs: knob(b, "RUNS"), shrink: max(1, knob(b, "SHRINK"))}
 	w.UsePodman()
-	w.direct = w.Registry()
-	w.first, w.other = w.meter.proxy(b, w.direct), w.meter.proxy(b, w.Registry())
-	w.members = sync.OnceValues(func() ([]byte, []byte) { return w.gzipDebian(""), w.gzipDebian("copy/") })
-	w.PushDebian(w.direct + "/debian:12")
+	w.meter.setting.Store(&local)
+	direct := w.Registry()
+	w.storage = w.Path("registry-" + direct + "/docker/registry/v2")
+	w.first, w.other = w.meter.proxy(b, direct), w.meter.proxy(b, w.Registry())
+	w.debian = sync.OnceValue(func() layer { return w.debianLayer("", math.MaxInt) })
+	w.application = sync.OnceValue(w.applicationLayers)
+
 	w.Script(fmt.Sprintf(`mkdir -p root/usr/local/bin && cp %s root/usr/local/bin/rtk
 		tar -C root -cf layer.tar usr && gzip --keep layer.tar
 		regctl registry set --tls disabled --skip-check %s`, rig.RTK(b), w.first))
+	login := kit.Object{"auth": base64.StdEncoding.EncodeToString([]byte(user + ":" + password))}
+	w.Write(".docker/config.json", string(kit.JSON(kit.Object{"auths": kit.Object{w.first: login, w.other: login}})))
 	return w
+}
+
+// knob returns the number in a variable, or 0 if it is not set.
+func knob(b *testing.B, name string) int {
+	value := os.Getenv(name)
+	n, err := strconv.Atoi(value)
+	if value != "" && (err != nil || n < 1) {
+		b.Fatalf("%s takes a number from 1, not %q", name, value)
+	}
+	return n
 }
 
 // fresh returns a name that no run has used.
@@ -60,57 +72,44 @@ func (w *world) must(err error) {
 	}
 }
 
-// repository returns a new one that has Debian, and has never seen rtk. With
-// more tags, each is another image on the same layer.
-func (w *world) repository(tags ...string) string {
-	repo := w.fresh("repo")
-	base := kit.Must(remote.Image(kit.Must(name.ParseReference(w.direct + "/debian:12"))))
-	images := map[name.Reference]remote.Taggable{}
-	for _, tag := range tags {
-		config := kit.Must(base.ConfigFile()).Config
-		config.Labels = map[string]string{"tag": tag}
-		images[kit.Must(name.ParseReference(w.direct+"/"+repo+":"+tag))] = kit.Must(mutate.Config(base, config))
-	}
-	w.must(remote.MultiWrite(images))
-	return w.first + "/" + repo
+// run runs a command off the clock, and returns it.
+func (w *world) run(command []string) []string {
+	w.Run(command[0], command[1:]...)
+	return command
 }
 
-// gzipDebian compresses Debian's files under a prefix, as part of a longer tar.
-func (w *world) gzipDebian(prefix string) []byte {
-	var out bytes.Buffer
-	f := kit.Must(os.Open(rig.Tool(w.T, "debian.tar")))
-	defer f.Close()
-	zw := gzip.NewWriter(&out)
-	tr, tw := tar.NewReader(f), tar.NewWriter(zw)
-	for h, err := tr.Next(); !errors.Is(err, io.EOF); h, err = tr.Next() {
-		h.Name, h.Format = prefix+h.Name, tar.FormatUnknown
-		w.must(tw.WriteHeader(h))
-		kit.Must(io.Copy(tw, tr))
-	}
-	w.must(errors.Join(tw.Flush(), zw.Close()))
-	return out.Bytes()
+const (
+	ours   = "rtk-inject"
+	suffix = "-rtk0.50.0"
+)
+
+// cold is a command of ours on a machine that has never run it.
+func (w *world) cold(args ...string) []string {
+	return append([]string{ours, "--cache-dir", w.fresh("cache")}, args...)
 }
 
-// largeBase returns an image whose one layer holds Debian over and over, to about
-// so many gigabytes before compression.
-func (w *world) largeBase(gigabytes int) string {
-	if w.large[gigabytes] == "" {
-		debian, copied := w.members()
-		parts := [][]byte{debian}
-		for range 6*gigabytes - 1 {
-			parts = append(parts, copied)
-		}
-		parts = append(parts, kit.Gzip(kit.Tar()))
-		layer := kit.Must(tarball.LayerFromOpener(func() (io.ReadCloser, error) {
-			var readers []io.Reader
-			for _, part := range parts {
-				readers = append(readers, bytes.NewReader(part))
-			}
-			return io.NopCloser(io.MultiReader(readers...)), nil
-		}))
-		image := kit.Must(mutate.AppendLayers(kit.Must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "amd64", RootFS: v1.RootFS{Type: "layers"}})), layer))
-		w.large[gigabytes] = w.fresh("large") + ":1"
-		w.must(remote.Write(kit.Must(name.ParseReference(w.direct+"/"+w.large[gigabytes])), image))
-	}
-	return w.first + "/" + w.large[gigabytes]
+func warm(args ...string) []string { return append([]string{ours, "--cache-dir", "cache"}, args...) }
+
+func crane(layer, src, dst string) []string {
+	return []string{"crane", "mutate", "--append", layer, "--env", "RTK_TELEMETRY_DISABLED=1", "--tag", dst, src}
+}
+
+// craneBeside writes the twin beside its base, from a layer gzipped beforehand.
+func craneBeside(base string) []string { return crane("layer.tar.gz", base, base+suffix) }
+
+// eightCranes runs crane for each line of a file, which stands for ITEM. The
+// registry now and then refuses one of several that upload the same blob.
+func eightCranes(file, src, dst string) []string {
+	each := []string{"xargs", "--arg-file", file, "-P", "8", "-I", "ITEM", "sh", "-c", `"$@" || "$@"`, "retry"}
+	return append(each, crane("layer.tar.gz", src, dst)...)
+}
+
+// buildah starts from empty storage, as it would in a CI job.
+func (w *world) buildah(src, dst string) []string {
+	w.Script("buildah rm --all >/dev/null && buildah rmi --all --force >/dev/null")
+	return []string{"sh", "-ec", `c=$(buildah from --quiet --tls-verify=false "$0")
+		buildah copy --quiet "$c" root/usr/local/bin/rtk /usr/local/bin/rtk
+		buildah config --env RTK_TELEMETRY_DISABLED=1 "$c"
+		buildah commit --quiet "$c" twin
+		buildah push --quiet --tls-verify=false twin "$1"`, src, dst}
 }

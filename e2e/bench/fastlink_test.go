@@ -1,0 +1,89 @@
+//go:build e2e && bench
+
+package bench
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// These rows show what round trips and processors cost once bytes are free.
+
+// base returns Debian in a new repository, which has never seen rtk.
+func (w *world) base() string { return w.publish(w.fresh("repo"), "12", w.debian()) }
+
+func (w *world) firstPush() {
+	w.run(warm("add", w.base()))
+	m := w.race("First push, base scanned before", fastLink,
+		contender{ours, 7, func() []string { return warm("add", w.base()) }},
+		contender{"crane", 7, func() []string { return craneBeside(w.base()) }})
+	w.atLeast("First push: times as fast as crane", m[1].times(m[0]), 2)
+	w.atMost("First push: sequential requests", float64(m[0].sequential()), 6)
+}
+
+func (w *world) emptyCache() {
+	m := w.race("Empty cache, base read in full", fastLink,
+		contender{ours, 5, func() []string { return w.cold("add", w.base()) }},
+		contender{"crane, from a tar", 5, func() []string { base := w.base(); return crane("layer.tar", base, base+suffix) }},
+		contender{"regctl", 3, func() []string {
+			base := w.base()
+			return []string{
+				"regctl", "image", "mod", base, "--create", base + suffix,
+				"--layer-add", "tar=layer.tar", "--env", "RTK_TELEMETRY_DISABLED=1",
+			}
+		}},
+		contender{"buildah", 3, func() []string { base := w.base(); return w.buildah(base, base+suffix) }})
+	w.atMost("Empty cache: times as long as crane", m[0].times(m[1]), 1.3)
+	w.atLeast("Empty cache: times as fast as buildah", m[3].times(m[0]), 5)
+}
+
+func (w *world) rerun() {
+	base := w.base()
+	again, craneAgain := w.run(warm("add", base)), w.run(craneBeside(w.base()))
+	m := w.race("Rerun, nothing changed", fastLink,
+		contender{ours, 7, func() []string { return again }},
+		contender{ours + ", empty cache", 7, func() []string { return w.cold("add", base) }},
+		contender{"crane", 7, func() []string { return craneAgain }})
+	w.atLeast("Rerun: times as fast as crane", m[2].times(m[0]), 4)
+	w.atMost("Rerun: sequential requests", float64(m[0].sequential()), 2)
+	w.atMost("The same, with an empty cache", float64(m[1].sequential()), 5)
+}
+
+func (w *world) firstMirror() {
+	w.run(warm("add", w.base()))
+	w.mirror("first", func(command func(repo string) []string, repo func() string) func() []string {
+		return func() []string { return command(repo()) }
+	})
+}
+
+func (w *world) repeatedMirror() {
+	w.mirror("repeated", func(command func(repo string) []string, repo func() string) func() []string {
+		done := repo()
+		w.run(command(done))
+		return func() []string { return command(done) }
+	})
+}
+
+// mirror races for 100 tags, each another image on the same layer.
+func (w *world) mirror(kind string, prepare func(command func(repo string) []string, repo func() string) func() []string) {
+	var tags []string
+	for i := range 100 / w.shrink {
+		tags = append(tags, strconv.Itoa(i))
+	}
+	w.Write("tags", strings.Join(tags, "\n"))
+	repository := func() string {
+		repo := w.fresh("repo")
+		for _, tag := range tags {
+			w.publish(repo, tag, w.debian())
+		}
+		return w.first + "/" + repo
+	}
+	m := w.race(fmt.Sprintf("Mirror of %d tags, %s", len(tags), kind), fastLink,
+		contender{ours + ", empty cache", 3, prepare(func(repo string) []string { return w.cold("mirror", repo, repo) }, repository)},
+		contender{ours + ", cache kept", 3, prepare(func(repo string) []string { return warm("mirror", repo, repo) }, repository)},
+		contender{"eight cranes", 3, prepare(func(repo string) []string {
+			return eightCranes("tags", repo+":ITEM", repo+":ITEM"+suffix)
+		}, repository)})
+	w.atLeast("Mirror, "+kind+", empty cache: times as fast as eight cranes", m[2].times(m[0]), 4)
+}

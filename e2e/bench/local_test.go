@@ -1,0 +1,53 @@
+//go:build e2e && bench
+
+package bench
+
+import (
+	"fmt"
+	"os/exec"
+
+	"github.com/rtk-inject/rtk-inject/e2e/rig"
+)
+
+func (w *world) archive() {
+	const saved = "docker-archive:saved.tar"
+	w.Run("skopeo", "copy", "--quiet", w.Debian(), saved+":localhost/debian:12")
+	output := func() string { w.Run("rm", "-f", "out.tar"); return "docker-archive:out.tar" }
+	m := w.race("170 MB archive to an archive", local,
+		contender{ours, 5, func() []string { return w.cold("add", saved, output()) }},
+		contender{"buildah", 3, func() []string { return w.buildah(saved, output()+":localhost/debian:twin") }})
+	w.atLeast("Archive: times as fast as buildah", m[1].times(m[0]), 6)
+}
+
+func (w *world) memory() {
+	scan := func(gigabytes, runs int) sample {
+		return w.race(fmt.Sprint(gigabytes, " GB base, empty cache"), local, contender{ours, runs, func() []string {
+			return w.cold("add", w.largeBase(gigabytes), "--label", w.fresh("run="))
+		}})[0]
+	}
+	one, ten := scan(1, 3), scan(10, 1)
+	w.atMost("10 GB: times as long as 1 GB", ten.times(one), 12)
+	w.atMost("10 GB: peak MiB", ten.peakMiB, 64)
+}
+
+// hook times one call as Claude Code makes it, under the faithful policy.
+func (w *world) hook() {
+	build := exec.Command("go", "build", "-o", w.Path("bin/forwarder"), "./tools/forwarder")
+	build.Dir = rig.Root()
+	w.must(build.Run())
+	w.Run("cp", rig.RTK(w.T), rig.Binary(w.T, "rtk-hook"), "bin/")
+	w.Write(".config/rtk-hook/config.yaml", "version: 1\npolicy: faithful\n")
+	payload := fmt.Sprintf(`{"hook_event_name":"PreToolUse","tool_name":"Bash","cwd":%q,"tool_input":{"command":"git status"}}`, w.Dir)
+	call := func(name string, command ...string) contender {
+		return contender{name, 201, func() []string { return command }}
+	}
+	hook, forwarder := call("rtk-hook, faithful", "rtk-hook", "claude"), call("a minimal Go forwarder", "forwarder")
+	m := w.raceCalls("A hook call", payload, "rtk git status", hook, forwarder, call("`rtk hook`", "rtk", "hook", "claude"))
+	w.atMost("A hook call: times as long as the forwarder", m[0].times(m[1]), 1.25)
+
+	// rtk takes nearly all of that, which could hide a slow hook.
+	w.Run("rm", "bin/rtk")
+	w.Write("bin/rtk", "#!/bin/sh\n[ \"$1\" = --version ] && exec echo rtk 0.50.0\nprintf 'rtk git status'\nexit 3\n")
+	m = w.raceCalls("The same, around a stand-in for rtk", payload, "rtk git status", hook, forwarder)
+	w.atMost("The same, around the stand-in", m[0].times(m[1]), 1.25)
+}
