@@ -88,6 +88,11 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 		return nil, err
 	}
 	results, err := opts.run(ctx, jobs)
+	if src != Scratch {
+		for i := range results {
+			noteSignature(ctx, bases.Store, &results[i])
+		}
+	}
 	if err == nil {
 		err = jobs[0].Commit(ctx)
 	}
