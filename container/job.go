@@ -43,6 +43,8 @@ type Job struct {
 
 	// NoClobber refuses, with ErrExists, to move a name from another image.
 	NoClobber bool
+	// IfUnmoved refuses, with store.ErrConflict, a name that has moved since its look-up.
+	IfUnmoved bool
 	// ExpectDigest refuses any other twin, with ErrUnexpectedDigest.
 	ExpectDigest v1.Hash
 	// Check may refuse the twin. It is called for an unchanged one too.

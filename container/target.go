@@ -159,7 +159,7 @@ func (job Job) name(ctx context.Context, image store.Image, targets ...*Target) 
 	seen := store.Seen{}
 	for _, t := range targets {
 		names = append(names, t.Name)
-		if job.NoClobber {
+		if job.NoClobber || job.IfUnmoved {
 			seen[t.Name] = t.Digest()
 		}
 	}

@@ -9,6 +9,8 @@ var mirrorHints = []hint{
 	ifIs(container.ErrDamaged, "--force sends what it lacks"),
 	ifIs(mirror.ErrTwinNotCopied, "--copy-twins copies such tags"),
 	ifIs(mirror.ErrOtherRecipe, "--force replaces it"),
+	ifIs(mirror.ErrNotOurs, "--force replaces it"),
+	ifIs(mirror.ErrNothingCopied, "pass --copy-twins or --copy-base"),
 	ifIs(mirror.ErrOneImage, "select its tags with --include"),
 	ifIs(mirror.ErrPruneShard, "--prune cannot go with --shard; prune in a run of its own"),
 	ifIs(mirror.ErrNoBase, "check the source, or pass --copy-twins if it holds only twins"),

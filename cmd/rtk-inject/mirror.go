@@ -23,19 +23,22 @@ type mirrorCommand struct {
 	jobs                int
 	shard               mirror.Shard
 	dryRun, force, json bool
-	neverPrune          bool // --prune=false, which no config overrides
+	neverPrune          bool   // --prune=false, which no config overrides
+	piped               []byte // the list of --images -
 }
 
 func newMirror(a *app) *cobra.Command {
 	c := &mirrorCommand{app: a}
 	cmd := &cobra.Command{
-		Use:   "mirror SRC_REPO DST_REPO | --config FILE",
+		Use:   "mirror SRC_REPO DST_REPO | --images FILE DST_PREFIX | --config FILE",
 		Short: "Keep a twin with rtk of every tag of a repository",
 		Long: `Mirror gives each selected tag of SRC_REPO a twin, TAG-rtk<version>, in DST_REPO.
 It keeps no state: run it again, and it writes only what has changed.
 
 DST_REPO may be SRC_REPO, or a layout, oci:DIR. SRC_REPO may also be a layout or
 an archive. A PATTERN is a glob, or a regular expression between slashes.
+
+With --images, ghcr.io/team/app:1 goes to DST_PREFIX/team/app:1-rtk<version>.
 
 A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 		Example: `  # Every tag, beside its base
@@ -45,12 +48,17 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
   rtk-inject mirror python registry.example.com/agents/python \
     --include '*-slim' --semver '>=3.10' --latest 3 --copy-base
 
-  # Many repositories; show the plan
-  rtk-inject mirror --config mirror.yaml --dry-run`,
+  # A list of images, each under its own path and tag
+  rtk-inject mirror --images images.txt registry.example.com/agents --same-tag
+
+  # Is anything out of date?
+  rtk-inject mirror --config mirror.yaml --check`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			count := 2
 			if c.config != "" {
 				count = 0
+			} else if c.rule.images != "" {
+				count = 1
 			}
 			args, _ = c.rule.image.takeBaseName(c.args, args, count)
 			if err := arguments(count, count)(cmd, args); err != nil {
@@ -80,7 +88,7 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	if c.jobs < 1 {
 		return usagef("--jobs must be 1 or more")
 	}
-	rules, err := c.rules(args)
+	rules, err := c.parse(ctx, args)
 	if err != nil {
 		return err
 	}
@@ -88,14 +96,13 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	rtk, err := c.rtk.open(c.app, client)
-	if err != nil {
-		return err
-	}
 	report := newMirrorReport(c, rules)
 	err = mirror.Run(ctx, rules, mirror.Options{
-		Client: client, RTK: rtk, Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun, Force: c.force,
+		Client: client, RTK: c.rtk.options(c.app, client), Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun, Force: c.force,
 		Selected: report.selected, Report: report.add, Verified: c.noteVerified,
 	})
+	if err != nil && report.isEmpty() {
+		return err
+	}
 	return cmp.Or(err, report.finish())
 }

@@ -1,45 +1,59 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // ruleFlags may differ from one repository to the next.
 type ruleFlags struct {
-	source, destination string
+	source, destination, images string
 
-	include, exclude                      []string
-	semver                                string
-	latest                                int
-	copyBase, copyTwins, noClobber, prune bool
-	verify                                bool
-	image                                 imageFlags
+	include, exclude                       []string
+	semver                                 string
+	latest                                 int
+	copyBase, copyTwins, noClobber, prune  bool
+	sameTag, copySignatures, verify, check bool
+	rtkVersion                             string // set only by a config
+	image                                  imageFlags
 }
 
 func (f *ruleFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.images, "images", "", "mirror the images that `FILE` lists, one a line; - is standard input")
 	flags.StringArrayVar(&f.include, "include", nil, "select only the tags that match a `PATTERN`; repeatable")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave out the tags that match `PATTERN`; repeatable")
 	flags.StringVar(&f.semver, "semver", "", "select only the versions in `RANGE`, such as '>=3.10 <4'")
 	flags.IntVar(&f.latest, "latest", 0, "of the tags selected, keep the `N` highest versions")
+	flags.BoolVar(&f.sameTag, "same-tag", false, "give each twin the tag of its base, with no -rtk<version>")
 	flags.BoolVar(&f.copyBase, "copy-base", false, "also copy each tag untouched, with its digest")
 	flags.BoolVar(&f.copyTwins, "copy-twins", false, "copy the twins that the source already has, as from a layout that crossed an air gap")
+	flags.BoolVar(&f.copySignatures, "copy-signatures", false, "with each image that is copied, copy its signatures and other attachments")
 	flags.BoolVar(&f.prune, "prune", false, "delete our twins whose base tag is gone")
 	flags.BoolVar(&f.noClobber, "no-clobber", false, "refuse to move a tag that names another image")
 	flags.BoolVar(&f.verify, "verify", false, "write a twin only if it passes the checks of verify --base")
+	flags.BoolVar(&f.check, "check", false, "say which twins are missing or stale, and exit 3 if any is; write nothing, and read no layer")
 	f.image.register(flags)
 }
 
 // keys gives each key of a config file its flag.
 func (f *ruleFlags) keys() mirror.Keys[any] {
 	return mirror.Keys[any]{
-		Source: &f.source, Destination: &f.destination,
-		Include: &f.include, Exclude: &f.exclude, Semver: &f.semver, Latest: &f.latest,
+		Source: &f.source, Destination: &f.destination, Images: &f.images,
+		SameTag: &f.sameTag, CopySignatures: &f.copySignatures, Verify: &f.verify, Check: &f.check,
+		RTKVersion: &f.rtkVersion,
+		Include:    &f.include, Exclude: &f.exclude, Semver: &f.semver, Latest: &f.latest,
 		CopyBase: &f.copyBase, CopyTwins: &f.copyTwins, Prune: &f.prune, NoClobber: &f.noClobber,
 		Platform: mirror.Commas{List: &f.image.platforms}, Unsupported: &f.image.unsupported,
 		Format: &f.image.format, NoScan: &f.image.noScan, Env: &f.image.env, Label: &f.image.labels,
@@ -49,20 +63,66 @@ func (f *ruleFlags) keys() mirror.Keys[any] {
 	}
 }
 
-// ruleOf checks all that is set so far.
-func (c *mirrorCommand) ruleOf(f *ruleFlags) (rule mirror.Rule, err error) {
-	rule = mirror.Rule{CopyBase: f.copyBase, CopyTwins: f.copyTwins, NoClobber: f.noClobber, Prune: f.prune, Verify: f.verify}
-	if rule.Source, err = parseRepository(f.source, mirror.CheckSource); err != nil {
-		return rule, err
-	}
-	if rule.Destination, err = parseRepository(f.destination, mirror.CheckDestination); err != nil {
-		return rule, err
+// rulesOf checks all that is set so far. It returns one rule or, for a list of
+// images, one for each repository.
+func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
+	rule := mirror.Rule{
+		CopyBase: f.copyBase, CopyTwins: f.copyTwins, CopySignatures: f.copySignatures, SameTag: f.sameTag,
+		NoClobber: f.noClobber, Prune: f.prune && !c.neverPrune, Verify: f.verify, Check: f.check || c.rule.check,
 	}
 	if rule.Filter, err = mirror.NewFilter(f.include, f.exclude, f.semver, f.latest); err != nil {
-		return rule, err
+		return nil, err
 	}
-	rule.Image, err = f.image.options(c.app)
-	return rule, err
+	if rule.Image, err = f.image.options(c.app); err != nil {
+		return nil, err
+	}
+	if rule.RTKVersion, err = c.knownVersion(f.rtkVersion); err != nil {
+		return nil, err
+	}
+	if f.images != "" {
+		return c.listedRules(rule, f)
+	}
+	if rule.Source, err = parseRepository(f.source, mirror.CheckSource); err != nil {
+		return nil, err
+	}
+	rule.Destination, err = parseRepository(f.destination, mirror.CheckDestination)
+	return []mirror.Rule{rule}, err
+}
+
+// knownVersion refuses a version of rtk for which no digest is pinned or vouched for.
+func (c *mirrorCommand) knownVersion(version string) (string, error) {
+	if version == "" {
+		return "", nil
+	}
+	rtk, err := verify.Open(verify.Options{Version: version, SHA256: c.rtk.SHA256, ChecksumFiles: c.rtk.ChecksumFiles})
+	if err != nil {
+		return "", err
+	}
+	return rtk.Version(), nil
+}
+
+func (c *mirrorCommand) listedRules(rule mirror.Rule, f *ruleFlags) ([]mirror.Rule, error) {
+	name, list, err := f.images, []byte(nil), error(nil)
+	switch {
+	case f.source != "":
+		return nil, errors.New("an entry has a source or a list of images, not both")
+	case f.destination == "":
+		return nil, errors.New("a list of images needs a destination, which is their prefix")
+	case name != store.Stdio:
+		list, err = os.ReadFile(name)
+	case c.config != "":
+		return nil, mirror.ErrConfigStdin
+	default:
+		name, list = "standard input", c.piped
+	}
+	if err != nil {
+		return nil, err
+	}
+	rules, err := rule.ForImages(list, f.destination)
+	if _, inList := errors.AsType[*mirror.ConfigError](err); inList {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return rules, err
 }
 
 func parseRepository(name string, check func(store.Ref) error) (store.Ref, error) {
@@ -76,52 +136,69 @@ func parseRepository(name string, check func(store.Ref) error) (store.Ref, error
 	return ref, check(ref)
 }
 
-// rules refuses what it can before any work is done.
-func (c *mirrorCommand) rules(args []string) ([]mirror.Rule, error) {
-	if slices.Contains(args, "") {
+// parse returns the rules, and refuses what it can before any work is done.
+func (c *mirrorCommand) parse(ctx context.Context, args []string) ([]mirror.Rule, error) {
+	switch {
+	case slices.Contains(args, ""):
 		return nil, usagef("SRC_REPO or DST_REPO is empty")
-	} else if len(args) > 0 {
+	case c.config != "" && c.rule.images != "":
+		return nil, usagef("--images cannot go with --config, which has the key images")
+	case c.rule.images != "":
+		c.rule.destination = args[0]
+	case c.config == "":
 		c.rule.source, c.rule.destination = args[0], args[1]
 	}
-	rule, err := c.ruleOf(&c.rule)
-	if err == nil {
-		_, err = mirror.CheckRules([]mirror.Rule{rule}, c.shard)
+	if err := c.takeStdin(ctx); err != nil {
+		return nil, err
+	}
+	rules, err := c.rulesOf(&c.rule)
+	if err == nil && c.config != "" {
+		rules, err = c.configuredRules()
+	} else if err == nil {
+		_, err = mirror.CheckRules(rules, c.shard)
 	}
 	if err != nil {
 		return nil, usageError{err}
 	}
-	if len(args) > 0 {
-		if rule.Source.Location == store.Stdio && isTerminal(c.stdin) {
-			return nil, usagef("standard input is a terminal; pipe an archive in")
-		}
-		return []mirror.Rule{rule}, c.network.checkStdin(rule.Source)
-	}
-
-	data, err := os.ReadFile(c.config)
-	if err != nil {
-		return nil, usagef("--config: %w", err)
-	}
-	rules, err := c.configuredRules(data)
-	if err != nil {
-		return nil, usagef("%s: %w", c.config, err)
-	}
 	return rules, nil
 }
 
-func (c *mirrorCommand) configuredRules(data []byte) ([]mirror.Rule, error) {
+// takeStdin reads a list of images, or sees that an archive can be read.
+func (c *mirrorCommand) takeStdin(ctx context.Context) error {
+	source, _ := store.ParseRef(cmp.Or(c.rule.images, c.rule.source)) // rulesOf reports a bad name
+	if source.Location != store.Stdio {
+		return nil
+	} else if isTerminal(c.stdin) {
+		return usagef("standard input is a terminal; pipe an archive in, or a list")
+	} else if err := c.network.checkStdin(source); err != nil || c.rule.images == "" {
+		return err
+	}
+	return flight.Await(ctx, func() (err error) {
+		c.piped, err = io.ReadAll(c.stdin)
+		return err
+	})
+}
+
+func (c *mirrorCommand) configuredRules() ([]mirror.Rule, error) {
+	data, err := os.ReadFile(c.config)
+	if err != nil {
+		return nil, fmt.Errorf("--config: %w", err)
+	}
 	entries, err := mirror.ParseConfig(data)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", c.config, err)
 	}
-	rules := make([]mirror.Rule, len(entries))
-	for i, entry := range entries {
-		if rules[i], err = mirror.RuleOf(entry, c.rule, (*ruleFlags).keys, c.ruleOf); err != nil {
-			return nil, err
+	var rules []mirror.Rule
+	var lines []int
+	for _, entry := range entries {
+		more, err := mirror.RulesOf(entry, c.rule, (*ruleFlags).keys, c.rulesOf)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.config, err)
 		}
-		rules[i].Prune = rules[i].Prune && !c.neverPrune
+		rules, lines = append(rules, more...), append(lines, slices.Repeat([]int{entry.Line}, len(more))...)
 	}
 	if i, err := mirror.CheckRules(rules, c.shard); err != nil {
-		return nil, &mirror.ConfigError{Line: entries[i].Line, Err: err}
+		return nil, fmt.Errorf("%s: %w", c.config, &mirror.ConfigError{Line: lines[i], Err: err})
 	}
 	return rules, nil
 }

@@ -27,7 +27,7 @@ type uncommitted struct {
 
 // changed reports the outcome of a write or a deletion, once that has taken effect.
 func (d *destination) changed(o Outcome) {
-	if d.store.Ref().Kind == store.Registry || d.DryRun || o.Status == Unchanged {
+	if d.store.Ref().Kind == store.Registry || o.Planned || o.Status == Unchanged {
 		d.report(o)
 		return
 	}
@@ -88,8 +88,10 @@ func (d *destination) commit(ctx context.Context, s store.Store, last bool) {
 			o.Status, o.Reason = Failed, err
 		case conflict != nil && o.Status == Pruned:
 			o.Status, o.Reason = Skipped, notPruned(conflict)
-		case conflict != nil:
+		case conflict != nil && d.rules[o.Rule].NoClobber:
 			o.Status, o.Reason = Failed, fmt.Errorf("the name %w: %w", container.ErrExists, conflict)
+		case conflict != nil:
+			o.Status, o.Reason = Failed, conflict
 		}
 		d.report(o)
 	}

@@ -28,31 +28,37 @@ type config struct {
 
 // Keys has a V for each key of an entry.
 type Keys[V any] struct {
-	Source      V `yaml:"source"`
-	Destination V `yaml:"destination"`
-	Include     V `yaml:"include"`
-	Exclude     V `yaml:"exclude"`
-	Semver      V `yaml:"semver"`
-	Latest      V `yaml:"latest"`
-	CopyBase    V `yaml:"copy-base"`
-	CopyTwins   V `yaml:"copy-twins"`
-	Prune       V `yaml:"prune"`
-	NoClobber   V `yaml:"no-clobber"`
-	Platform    V `yaml:"platform"`
-	Unsupported V `yaml:"unsupported"`
-	Format      V `yaml:"format"`
-	NoScan      V `yaml:"no-scan"`
-	Env         V `yaml:"env"`
-	Label       V `yaml:"label"`
-	BaseName    V `yaml:"base-name"`
-	Hook        V `yaml:"hook"`
-	HookFile    V `yaml:"hook-file"`
-	Tools       V `yaml:"tools"`
-	Copy        V `yaml:"copy"`
-	SBOM        V `yaml:"sbom"`
+	Source         V `yaml:"source"`
+	Destination    V `yaml:"destination"`
+	Images         V `yaml:"images"`
+	Include        V `yaml:"include"`
+	Exclude        V `yaml:"exclude"`
+	Semver         V `yaml:"semver"`
+	Latest         V `yaml:"latest"`
+	CopyBase       V `yaml:"copy-base"`
+	CopyTwins      V `yaml:"copy-twins"`
+	CopySignatures V `yaml:"copy-signatures"`
+	SameTag        V `yaml:"same-tag"`
+	Check          V `yaml:"check"`
+	Verify         V `yaml:"verify"`
+	RTKVersion     V `yaml:"rtk-version"`
+	Prune          V `yaml:"prune"`
+	NoClobber      V `yaml:"no-clobber"`
+	Platform       V `yaml:"platform"`
+	Unsupported    V `yaml:"unsupported"`
+	Format         V `yaml:"format"`
+	NoScan         V `yaml:"no-scan"`
+	Env            V `yaml:"env"`
+	Label          V `yaml:"label"`
+	BaseName       V `yaml:"base-name"`
+	Hook           V `yaml:"hook"`
+	HookFile       V `yaml:"hook-file"`
+	Tools          V `yaml:"tools"`
+	Copy           V `yaml:"copy"`
+	SBOM           V `yaml:"sbom"`
 }
 
-// ConfigError is a fault at a line of a config file.
+// ConfigError is a fault at a line of a config file, or of a list of images.
 type ConfigError struct {
 	Line int
 	Err  error

@@ -2,12 +2,15 @@ package mirror
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 )
 
 // destination is one repository or layout, with every source that writes to it.
@@ -20,6 +23,7 @@ type destination struct {
 
 	uncommitted uncommitted
 	incomplete  atomic.Bool                     // some tag or listing has failed
+	attached    sync.Map                        // the attachments that some task has taken on
 	present     flight.Group[v1.Hash, struct{}] // the blobs that checkParts has found
 }
 
@@ -46,6 +50,10 @@ func (d *destination) mirror(ctx context.Context) {
 		return
 	}
 	defer d.store.Close()
+
+	if !slices.ContainsFunc(d.sources, func(s *source) bool { return !s.dry }) {
+		ctx = registry.ReadOnly(ctx)
+	}
 
 	tasks := d.selectTasks(ctx)
 	each(ctx, d.run, tasks, func(t *task) { d.lookUp(ctx, t) })

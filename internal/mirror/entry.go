@@ -14,6 +14,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 )
 
+// ErrConfigStdin means that an entry names standard input.
+var ErrConfigStdin = errors.New("a config cannot read from standard input; name the file")
+
 // Entry is one repository of a config file.
 type Entry struct {
 	Line          int
@@ -37,28 +40,28 @@ type word struct {
 	text string
 }
 
-// RuleOf lays an entry over a copy of settings, whose variables keys names, and
-// has build make the rule. Every error is a *ConfigError.
-func RuleOf[S any](e Entry, settings S, keys func(*S) Keys[any], build func(*S) (Rule, error)) (Rule, error) {
+// RulesOf lays an entry over a copy of settings, whose variables keys names, and
+// has build make the rules. Every error is a *ConfigError.
+func RulesOf[S any](e Entry, settings S, keys func(*S) Keys[any], build func(*S) ([]Rule, error)) ([]Rule, error) {
 	laid := settings
 	if err := e.apply(keys(&laid), func() error { return nil }); err != nil {
-		return Rule{}, err
+		return nil, err
 	}
-	rule, err := build(&laid)
+	rules, err := build(&laid)
 	switch {
 	case err != nil: // again, a value at a time, to find the line that brings it on
-		return rule, cmp.Or(e.apply(keys(&settings), func() error {
+		return nil, cmp.Or(e.apply(keys(&settings), func() error {
 			if _, early := build(&settings); early != nil && early.Error() == err.Error() {
 				return err
 			}
 			return nil
 		}), error(&ConfigError{e.Line, err}))
-	case rule.Source.Location == "" || rule.Destination.Location == "":
-		return rule, errorAt(e.Line, "an entry needs both a source and a destination, which may be the same")
-	case rule.Source.Location == store.Stdio:
-		return rule, errorAt(e.Line, "a config cannot read from standard input; name the file")
+	case rules[0].Source.Location == "" || rules[0].Destination.Location == "":
+		return nil, errorAt(e.Line, "an entry needs both a source and a destination, which may be the same")
+	case rules[0].Source.Location == store.Stdio:
+		return nil, &ConfigError{e.Line, ErrConfigStdin}
 	}
-	return rule, nil
+	return rules, nil
 }
 
 // apply sets the variable of each key that the entry or the defaults have, and

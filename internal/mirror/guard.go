@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,25 +11,53 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 )
 
-// ErrOtherRecipe is why a twin that may have been copied is left as it is.
-var ErrOtherRecipe = errors.New("the source has no twin to copy, and the one in the destination has another recipe")
+var (
+	// ErrOtherRecipe is why a twin that may have been copied is left as it is.
+	ErrOtherRecipe = errors.New("the source has no twin to copy, and the one in the destination has another recipe")
+	// ErrNotOurs is why Rule.SameTag leaves a tag as it is.
+	ErrNotOurs = errors.New("not replaced, as rtk-inject did not make it")
+)
+
+func unreadable(err error) error { return fmt.Errorf("it cannot be read: %w", err) }
 
 // guard reports the aliases whose name must keep its image, and returns the rest.
 func (d *destination) guard(ctx context.Context, aliases []*transfer) []*transfer {
 	return slices.DeleteFunc(aliases, func(t *transfer) bool {
-		if d.Force || !t.CopyTwins || t.inPlace {
+		err := d.objection(ctx, t)
+		if err == nil {
 			return false
 		}
-		switch drift, err := t.drift(ctx); {
-		case err != nil:
-			d.fail(ctx, t.outcome(), fmt.Errorf("not replaced, as it cannot be read: %w", err))
-		case drift.Recipe:
-			d.skip(t.outcome(), ErrOtherRecipe)
-		default:
-			return false
+		if errors.Is(err, ErrOtherRecipe) {
+			d.skip(t.outcome(), err)
+		} else if cause := t.canPatch(ctx); t.cannotBePatched(cause) {
+			d.unpatched(ctx, t, cause) // there is nothing to replace it with
+		} else {
+			d.fail(ctx, t.outcome(), err)
 		}
 		return true
 	})
+}
+
+// objection says why a twin must not take the place of what its name has now.
+func (d *destination) objection(ctx context.Context, t *transfer) error {
+	mayBeCopy := t.CopyTwins && !t.carried && !t.inPlace
+	if d.Force || !t.SameTag && !mayBeCopy {
+		return nil
+	}
+	drift, err := t.drift(ctx)
+	if t.SameTag && !t.dry {
+		err = cmp.Or(err, t.target.Unknown)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("not replaced, as %w", unreadable(err))
+	case t.carried && t.target.Digest() == t.image.Descriptor.Digest:
+	case drift.Foreign && t.SameTag:
+		return ErrNotOurs
+	case drift.Recipe && mayBeCopy:
+		return ErrOtherRecipe
+	}
+	return nil
 }
 
 // drift compares what the target has now with the twin to be. A free name has none.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
 
 // transfer is an image of the source, and the name in the destination that is
@@ -33,7 +34,8 @@ func (t *transfer) outcome() Outcome {
 // job has what all of a source's jobs share.
 func (d *destination) job(s *source) container.Job {
 	return container.Job{
-		To: d.writer, DryRun: d.DryRun, Force: d.Force, NoClobber: s.NoClobber, KeepGoing: true, Frugal: true,
+		To: d.writer, DryRun: s.dry, Force: d.Force, NoClobber: s.NoClobber,
+		IfUnmoved: s.SameTag && !d.Force, KeepGoing: true, Frugal: true,
 	}
 }
 
@@ -44,25 +46,41 @@ func (d *destination) lookUp(ctx context.Context, t *task) {
 	var errs [4]error
 	twin := &transfer{task: t, kind: Twin, name: t.names[t.tag]}
 	if t.carried {
-		twin.name = t.names[t.twinTag]
+		twin.name = t.names[twintag.Of(t.tag, t.version)]
 	}
-	wg.Go(func() { twin.image, errs[0] = t.store.Resolve(ctx, twin.name) })
-	if t.CopyBase && !t.inPlace && t.names[t.tag] != "" {
+	wg.Go(func() { twin.image, errs[0] = t.resolve(ctx, twin.name) })
+	if t.withBase {
 		t.base = &transfer{task: t, kind: Base, name: t.names[t.tag]}
 		if t.carried {
-			wg.Go(func() { t.base.image, errs[1] = t.store.Resolve(ctx, t.base.name) })
+			wg.Go(func() { t.base.image, errs[1] = t.resolve(ctx, t.base.name) })
 		}
 		wg.Go(func() { t.base.target, errs[2] = d.job(t.source).LookUp(ctx, t.tag) })
 	}
 	twin.target, errs[3] = d.job(t.source).LookUp(ctx, t.twinTag)
 	wg.Wait()
-	if err := cmp.Or(errs[:]...); err != nil {
+	err := cmp.Or(errs[:]...)
+	if err == nil && t.SameTag && t.CopyTwins && !t.carried {
+		t.carried, err = twin.isTwinAlready(ctx)
+	}
+	if err != nil {
 		d.fail(ctx, twin.outcome(), err)
 		return
 	}
-	if t.twin = twin; t.base != nil && !t.carried {
+	t.twin = twin
+	if t.base != nil && !t.carried {
 		t.base.image = twin.image
 	}
+}
+
+// isTwinAlready reports whether the source's image is a twin, with our rtk,
+// under the tag of its base.
+func (t *transfer) isTwinAlready(ctx context.Context) (bool, error) {
+	image := t.image
+	if t.target.Digest() == image.Descriptor.Digest {
+		image = *t.target.Before // spares the source a download
+	}
+	drift, err := t.injector.Compare(ctx, image, image)
+	return !drift.Foreign && drift.Version == "", err
 }
 
 // byDigest groups the tasks that have one and the same twin.

@@ -7,6 +7,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -16,14 +17,13 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // Options apply to every rule.
 type Options struct {
 	Client *store.Client
-	RTK    *verify.Release
+	RTK    verify.Options // a rule may have another Version
 	Jobs   int
 	Shard  Shard
 	// DryRun and Force are as in a container.Job.
@@ -40,25 +40,14 @@ type Options struct {
 // run is what all rules share.
 type run struct {
 	Options
+	rules     []Rule
 	slots     *semaphore.Weighted
 	abort     context.CancelCauseFunc
 	reporting sync.Mutex
 
+	releases  map[string]*verify.Release     // by version
 	injectors map[string]*container.Injector // equal options share their scans
 	local     map[store.Ref]store.Store      // layouts and archives are read once
-}
-
-// source is a rule at work.
-type source struct {
-	Rule
-	index    int
-	injector *container.Injector
-	store    store.Store
-	place    place
-	inPlace  bool
-	listing  []string
-	// names are the store's, by tag. They are nil unless the listing was whole.
-	names map[string]string
 }
 
 // Run carries out rules that have passed CheckRules. A failure of one tag or
@@ -66,22 +55,24 @@ type source struct {
 func Run(ctx context.Context, rules []Rule, opts Options) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	if opts.DryRun {
-		ctx = registry.ReadOnly(ctx)
-	}
 	r := &run{
-		Options: opts, slots: semaphore.NewWeighted(int64(opts.Jobs)), abort: abort,
-		injectors: map[string]*container.Injector{}, local: map[store.Ref]store.Store{},
+		Options: opts, rules: rules, slots: semaphore.NewWeighted(int64(opts.Jobs)), abort: abort,
+		releases: map[string]*verify.Release{}, injectors: map[string]*container.Injector{},
+		local: map[store.Ref]store.Store{},
 	}
 	defer func() {
 		for _, s := range r.local {
 			s.Close()
 		}
 	}()
-	destinations, err := r.open(ctx, rules)
-	if err != nil {
-		abort(err)
+	sources := make([]*source, len(rules))
+	for i, rule := range rules {
+		sources[i] = &source{Rule: rule, index: i, dry: opts.DryRun || rule.Check}
+		if err := r.equip(ctx, sources[i]); err != nil {
+			return err
+		}
 	}
+	destinations := r.open(ctx, sources)
 	var g errgroup.Group
 	g.SetLimit(opts.Jobs)
 	for i, d := range destinations {
@@ -94,35 +85,42 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 
 // open opens the stores in the order of the rules, since a login goes to the
 // first registry opened, and groups the rules by their destination.
-func (r *run) open(ctx context.Context, rules []Rule) (destinations []*destination, err error) {
+func (r *run) open(ctx context.Context, sources []*source) (destinations []*destination) {
 	byPlace := map[place]*destination{}
-	for i, rule := range rules {
+	for _, s := range sources {
 		if ctx.Err() != nil {
 			break
 		}
-		s := &source{Rule: rule, index: i, place: placeOf(rule.Source)}
-		if s.injector, err = r.injector(ctx, rule); err != nil {
-			return destinations, err
-		}
-		to := placeOf(rule.Destination)
+		to := placeOf(s.Destination)
+		s.place = placeOf(s.Source)
 		s.inPlace = s.place == to
 		if byPlace[to] == nil {
-			byPlace[to] = &destination{run: r, ref: rule.Destination}
+			byPlace[to] = &destination{run: r, ref: s.Destination}
 			destinations = append(destinations, byPlace[to])
 		}
 		if err := byPlace[to].open(ctx, s); err != nil {
 			byPlace[to].fail(ctx, s.outcome(Repository, "", ""), err)
 		}
 	}
-	return destinations, nil
+	return destinations
 }
 
-func (r *run) injector(ctx context.Context, rule Rule) (_ *container.Injector, err error) {
-	key := fmt.Sprintf("%#v", rule.Image)
-	if r.injectors[key] == nil {
-		r.injectors[key], err = container.Open(ctx, r.RTK, rule.Image)
+// equip gives s its injector.
+func (r *run) equip(ctx context.Context, s *source) (err error) {
+	rtk := r.RTK
+	rtk.Version = cmp.Or(s.RTKVersion, rtk.Version)
+	if r.releases[rtk.Version] == nil {
+		if r.releases[rtk.Version], err = verify.Open(rtk); err != nil {
+			return err
+		}
 	}
-	return r.injectors[key], err
+	release := r.releases[rtk.Version]
+	key := fmt.Sprintf("%s %#v", release.Version(), s.Image)
+	if r.injectors[key] == nil {
+		r.injectors[key], err = container.Open(ctx, release, s.Image)
+	}
+	s.injector, s.version = r.injectors[key], release.Version()
+	return err
 }
 
 func (r *run) openSource(ctx context.Context, ref store.Ref) (store.Store, error) {

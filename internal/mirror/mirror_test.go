@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"errors"
+	"strings"
 	"testing"
 )
 
@@ -15,6 +16,22 @@ func FuzzParseConfig(f *testing.F) {
 			t.Errorf("an error without a line: %v", err)
 		} else if err == nil && len(entries) == 0 {
 			t.Error("no entry, and no error")
+		}
+	})
+}
+
+func FuzzForImages(f *testing.F) {
+	f.Add("\ufeff# the fleet\r\npython:3 # ours\r\nghcr.io/a/b@sha256:" + strings.Repeat("a", 64))
+	f.Add("example.com/../x:1\n")
+	f.Fuzz(func(t *testing.T, list string) {
+		rules, err := Rule{}.ForImages([]byte(list), "oci:/prefix")
+		if fault, ok := errors.AsType[*ConfigError](err); err != nil && (!ok || fault.Line < 1) {
+			t.Errorf("an error without a line: %v", err)
+		}
+		for _, rule := range rules {
+			if !strings.HasPrefix(rule.Destination.Location, "/prefix/") || len(rule.Images) == 0 {
+				t.Errorf("%v goes to %s", rule.Images, rule.Destination)
+			}
 		}
 	})
 }

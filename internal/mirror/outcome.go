@@ -33,6 +33,7 @@ const (
 	Twin       Kind = "twin"
 	Base       Kind = "base"       // the untouched copy
 	Orphan     Kind = "orphan"     // a twin whose base tag is gone
+	Attachment Kind = "attachment" // a signature or the like; BaseDigest is what it refers to
 	Repository Kind = "repository" // no one tag: a listing, say
 )
 
@@ -41,17 +42,26 @@ type Outcome struct {
 	Rule           int // its index
 	Kind           Kind
 	Status         Status
+	Planned        bool      // nothing was written, and Status is what a run would do
 	Source, Target store.Ref // Target has no name if a tag was to have no twin
 	Digest         v1.Hash
 	BaseDigest     v1.Hash
 	Platforms      []v1.Platform
 	Notices        []error
-	Reason         error // why it was skipped, or failed
+	Reason         error // why it was skipped or failed, or is out of date
+}
+
+// Subject is the name that the outcome is about.
+func (o Outcome) Subject() store.Ref {
+	if o.Target.Name == "" && o.Target.Digest == (v1.Hash{}) {
+		return o.Source
+	}
+	return o.Target
 }
 
 func (s *source) outcome(kind Kind, name, target string) Outcome {
-	o := Outcome{Rule: s.index, Kind: kind, Source: s.Source, Target: s.Destination}
-	o.Source.Name, o.Target.Name = name, target
+	o := Outcome{Rule: s.index, Kind: kind, Planned: s.dry, Source: s.ref(name), Target: s.Destination}
+	o.Target.Name = target
 	return o
 }
 

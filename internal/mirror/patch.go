@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,13 +17,13 @@ import (
 func (d *destination) patch(ctx context.Context, aliases []*task) {
 	var twins, bases []*transfer
 	for _, t := range aliases {
-		if twins = append(twins, t.twin); t.base != nil {
+		twins = append(twins, t.twin)
+		if t.base != nil {
 			bases = append(bases, t.base)
 		}
 	}
-	if aliases[0].carried {
-		d.copy(ctx, twins)
-	} else if !d.makeTwin(ctx, twins) {
+	twins = d.guard(ctx, twins)
+	if len(twins) > 0 && !d.giveTwin(ctx, twins) {
 		return
 	}
 	if len(bases) > 0 {
@@ -30,27 +31,46 @@ func (d *destination) patch(ctx context.Context, aliases []*task) {
 	}
 }
 
+// giveTwin reports whether the base is an image that could be read.
+func (d *destination) giveTwin(ctx context.Context, aliases []*transfer) (readable bool) {
+	if aliases[0].carried {
+		d.copy(ctx, aliases)
+		return true
+	} else if aliases[0].Check {
+		return d.check(ctx, aliases)
+	}
+	result, err := d.add(ctx, aliases)
+	if err == nil {
+		return d.settle(ctx, aliases, result)
+	}
+	for _, t := range aliases {
+		readable = d.unpatched(ctx, t, err)
+	}
+	return readable
+}
+
+// unpatched reports a tag that gets no twin, and whether its base is an image all the same.
+func (d *destination) unpatched(ctx context.Context, t *transfer, err error) (readable bool) {
+	if !t.cannotBePatched(err) {
+		d.fail(ctx, t.outcome(), err)
+		return false
+	}
+	d.skip(t.source.outcome(Twin, t.name, ""), t.skipReason(err))
+	return !errors.Is(err, container.ErrNotImage) && !errors.Is(err, errOwnTag)
+}
+
 // copy writes one image of the source, untouched, under the name of each alias.
 func (d *destination) copy(ctx context.Context, aliases []*transfer) {
 	job, release := d.jobFor(aliases)
 	defer release()
 	result, err := job.Copy(ctx)
-	d.settle(ctx, aliases, result, err)
-}
-
-// makeTwin reports whether the base is an image that could be read.
-func (d *destination) makeTwin(ctx context.Context, aliases []*transfer) (readable bool) {
-	if aliases = d.guard(ctx, aliases); len(aliases) == 0 {
-		return true
+	if err != nil {
+		for _, t := range aliases {
+			d.fail(ctx, t.outcome(), err)
+		}
+	} else if d.settle(ctx, aliases, result) && aliases[0].CopySignatures {
+		d.copyAttachments(ctx, aliases[0])
 	}
-	result, err := d.add(ctx, aliases)
-	if !aliases[0].cannotBePatched(err) {
-		return d.settle(ctx, aliases, result, err)
-	}
-	for _, t := range aliases {
-		d.skip(t.source.outcome(Twin, t.name, ""), t.skipReason(err))
-	}
-	return !errors.Is(err, container.ErrNotImage) && !errors.Is(err, errOwnTag)
 }
 
 func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.Result, error) {
@@ -63,7 +83,11 @@ func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.
 	if first.Verify {
 		job.Check = func(ctx context.Context, twin *container.Result) error { return d.verify(ctx, first.source, twin) }
 	}
-	return first.injector.Add(ctx, job)
+	result, err := first.injector.Add(ctx, job)
+	if first.cannotBePatched(err) {
+		err = cmp.Or(errors.Unwrap(err), err) // Add has put the name of one alias before it
+	}
+	return result, err
 }
 
 // jobFor borrows idle slots until release, to write the aliases side by side.
@@ -81,22 +105,19 @@ func (d *destination) jobFor(aliases []*transfer) (job container.Job, release fu
 }
 
 // settle reports what a job did for each alias, and whether any got the image.
-func (d *destination) settle(ctx context.Context, aliases []*transfer, result *container.Result, err error) (ok bool) {
+func (d *destination) settle(ctx context.Context, aliases []*transfer, result *container.Result) (ok bool) {
 	for i, t := range aliases {
-		o := t.outcome()
-		failure := err
-		if failure == nil {
-			failure = result.Targets[i].Err
-		}
-		if failure != nil {
-			d.fail(ctx, o, failure)
+		o, target := t.outcome(), result.Targets[i]
+		if target.Err != nil {
+			d.fail(ctx, o, target.Err)
 			continue
 		}
-		o.Status, o.Digest, o.Platforms = result.Targets[i].Status, result.Image.Descriptor.Digest, result.Platforms
-		o.Notices = result.Notices
-		t.made = o.Digest
+		t.made, ok = result.Image.Descriptor.Digest, true
+		o.Status, o.Digest, o.Platforms, o.Notices = target.Status, t.made, result.Platforms, result.Notices
+		if t.Check && o.Status == Updated {
+			o.Reason = errors.New("the source has another image under that tag")
+		}
 		d.changed(o)
-		ok = true
 	}
 	return ok
 }
@@ -122,9 +143,6 @@ func (t *task) cannotBePatched(err error) bool {
 }
 
 func (t *transfer) skipReason(err error) error {
-	if cause := errors.Unwrap(err); cause != nil {
-		err = cause // Add has put the name of one alias before it
-	}
 	if t.target.Before != nil {
 		return fmt.Errorf("%w; %s stays as it was", err, t.twinTag)
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -19,19 +21,28 @@ var (
 	ErrOneImage = errors.New("names one image; name the repository alone")
 	// ErrPruneShard means that a shard was asked to prune.
 	ErrPruneShard = errors.New("a shard cannot prune, as another may be about to tag what it deletes")
+	// ErrNothingCopied means that a rule has CopySignatures, and keeps no digest.
+	ErrNothingCopied = errors.New("no signature holds for a twin that is made here, and nothing is copied")
 )
 
 // Rule is one source, and where its twins go.
 type Rule struct {
 	Source, Destination store.Ref
-	Filter              Filter
-	Image               container.Options
+	// Images, unless nil, are the source's only tags, each with the digest that
+	// it is pinned to or the zero Hash.
+	Images     map[string]v1.Hash
+	Filter     Filter
+	RTKVersion string // empty for that of Options.RTK
+	Image      container.Options
 
-	CopyBase  bool // also copy the untouched tag
-	CopyTwins bool // copy a twin that the source has, in place of making it
-	NoClobber bool
-	Prune     bool
-	Verify    bool // write a twin only if it passes Injector.Verify
+	CopyBase       bool // also copy the untouched tag
+	CopyTwins      bool // copy a twin that the source has, in place of making it
+	CopySignatures bool // with each image that is copied, all that refers to it
+	SameTag        bool // the twin takes the tag of its base
+	NoClobber      bool
+	Prune          bool
+	Verify         bool // write a twin only if it passes Injector.Verify
+	Check          bool // write nothing, read no layer, and tell which twins are out of date
 }
 
 // CheckSource refuses what cannot be the source of a rule.
@@ -55,31 +66,54 @@ func CheckDestination(ref store.Ref) error {
 	return nil
 }
 
-// CheckRules returns the first rule that is to prune where it could not see
-// every reason for a twin to stay.
+// CheckRules returns the first rule that contradicts itself, could write over a
+// source, or is to prune where it cannot see every reason for a twin to stay.
 func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 	writers := map[place]map[place]store.Ref{} // the sources of each destination
+	listed := map[place]bool{}                 // the repositories in lists of images
 	for _, rule := range rules {
 		to := placeOf(rule.Destination)
 		if writers[to] == nil {
 			writers[to] = map[place]store.Ref{}
 		}
 		writers[to][placeOf(rule.Source)] = rule.Source
+		if rule.Images != nil {
+			listed[likelyPlaceOf(rule.Source)] = true
+		}
 	}
 	for i, rule := range rules {
-		if !rule.Prune {
-			continue
-		} else if shard != (Shard{}) {
-			return i, ErrPruneShard
+		to := likelyPlaceOf(rule.Destination)
+		switch {
+		case rule.SameTag && (to == likelyPlaceOf(rule.Source) || listed[to]):
+			err = fmt.Errorf("under the same tags, the twins would replace their bases in %s; name another destination",
+				rule.Destination)
+		case rule.SameTag && rule.CopyBase:
+			err = errors.New("a twin and the copy of its base cannot have the same tag; copy the bases to another repository")
+		case rule.CopySignatures && !rule.CopyBase && !rule.CopyTwins:
+			err = ErrNothingCopied
+		case rule.Prune:
+			err = rule.checkPrune(shard, writers[placeOf(rule.Destination)])
 		}
-		for from, other := range writers[placeOf(rule.Destination)] {
-			if from != placeOf(rule.Source) {
-				return i, fmt.Errorf("cannot prune %s, which both %s and %s write to; give each source its own destination",
-					rule.Destination, rule.Source, other)
-			}
+		if err != nil {
+			return i, err
 		}
 	}
 	return 0, nil
+}
+
+func (r Rule) checkPrune(shard Shard, writers map[place]store.Ref) error {
+	if shard != (Shard{}) {
+		return ErrPruneShard
+	} else if r.Images != nil {
+		return errors.New("cannot prune by a list of images, which does not say what is gone; prune by repository")
+	}
+	for from, other := range writers {
+		if from != placeOf(r.Source) {
+			return fmt.Errorf("cannot prune %s, which both %s and %s write to; give each source its own destination",
+				r.Destination, r.Source, other)
+		}
+	}
+	return nil
 }
 
 // place is equal for all the spellings of one repository, folder or file.
@@ -90,6 +124,20 @@ func placeOf(ref store.Ref) place {
 		return place(ref.Location)
 	}
 	return place(fileID(ref.Location))
+}
+
+var (
+	defaultPort = regexp.MustCompile(`^([^/]*):(80|443)/`)
+	loopback    = regexp.MustCompile(`^(127\.0\.0\.1|\[::1\]|0\.0\.0\.0)([:/])`)
+)
+
+// likelyPlaceOf also takes for one the names that nearly always mean one host.
+func likelyPlaceOf(ref store.Ref) place {
+	if ref.Kind == store.Registry {
+		ref.Location = defaultPort.ReplaceAllString(strings.ToLower(ref.Location), "$1/")
+		ref.Location = loopback.ReplaceAllString(ref.Location, "localhost$2")
+	}
+	return placeOf(ref)
 }
 
 // fileID is the device and inode of path or, while that does not exist, of its

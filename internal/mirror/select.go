@@ -9,7 +9,6 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
@@ -30,15 +29,15 @@ type task struct {
 	*source
 	tag, twinTag string
 	carried      bool // the source has the twin, which is copied as it is
+	withBase     bool // the base is copied too
 
-	twin, base *transfer // from lookUp; base is nil unless it is copied
+	twin, base *transfer // from lookUp
 }
 
 // selectTasks lists the sources, and reports the tags that their name rules out.
-func (d *destination) selectTasks(ctx context.Context) []*task {
-	var tasks []*task
+func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 	each(ctx, d.run, d.sources, func(s *source) {
-		names, err := s.store.Names(ctx)
+		names, err := s.list(ctx)
 		if err != nil {
 			d.fail(ctx, s.outcome(Repository, "", ""), err)
 			return
@@ -46,31 +45,18 @@ func (d *destination) selectTasks(ctx context.Context) []*task {
 		s.listing, s.names = names, make(map[string]string, len(names))
 	})
 
-	owners := map[string]*source{}
+	claims := claims{}
 	for _, s := range d.sources {
 		if s.names == nil {
 			continue
 		}
-		tags, refused := s.choose(d.RTK.Version())
-		before := len(tasks)
-		for _, tag := range tags {
-			twinTag, err := container.TwinTag(tag, d.RTK.Version())
-			switch owner := owners[tag]; {
-			case err != nil:
-				refused = append(refused, refusal{s.names[tag], Skipped, err})
-			case owner == nil:
-				owners[tag] = s
-				if d.Shard.owns(s.Source, tag) {
-					tasks = append(tasks, &task{source: s, tag: tag, twinTag: twinTag, carried: s.carries(twinTag)})
-				}
-			case !owner.writesSameAs(s):
-				refused = append(refused, refusal{tag, Failed, fmt.Errorf("an earlier entry, for %s, already writes %s there; exclude the tag from one of them, or give each its own destination", owner.Source, twinTag)})
-			}
-		}
+		selected, refused := s.tasks(claims)
+		selected = slices.DeleteFunc(selected, func(t *task) bool { return !d.Shard.owns(s.Source, t.tag) })
 		refused = slices.DeleteFunc(refused, func(r refusal) bool { return !d.Shard.owns(s.Source, r.name) })
+		tasks = append(tasks, selected...)
 
 		d.reporting.Lock()
-		d.Selected(s.index, len(tasks)-before+len(refused))
+		d.Selected(s.index, len(selected)+len(refused))
 		d.reporting.Unlock()
 		for _, r := range refused {
 			o := s.outcome(Twin, r.name, "")
@@ -79,6 +65,61 @@ func (d *destination) selectTasks(ctx context.Context) []*task {
 		}
 	}
 	return tasks
+}
+
+// tasks returns one for each chosen tag that no earlier rule has claimed.
+func (s *source) tasks(claims claims) (tasks []*task, refused []refusal) {
+	tags, refused := s.choose()
+	for _, tag := range tags {
+		twinTag, err := s.twinTag(tag)
+		if err != nil {
+			refused = append(refused, refusal{s.names[tag], Skipped, err})
+			continue
+		}
+		t := &task{source: s, tag: tag, twinTag: twinTag, carried: s.carries(twintag.Of(tag, s.version))}
+		if isNew, err := claims.add(t); err != nil {
+			refused = append(refused, refusal{tag, Failed, err})
+		} else if isNew {
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks, refused
+}
+
+// claims has the task that writes each tag of a destination.
+type claims map[string]*task
+
+// add gives t the tags that it writes, unless an equal task has them. It fails
+// if another would write something else there.
+func (c claims) add(t *task) (isNew bool, err error) {
+	name, other := t.twinTag, c[t.twinTag]
+	if other != nil && other.twinTag == name && other.writesSameAs(t) {
+		return false, nil
+	}
+	if copier := c[t.tag]; other == nil && t.copiesBase(t.tag) && copier != nil {
+		if copier.SameTag || !copier.readsSameAs(t) {
+			name, other = t.tag, copier
+		}
+	}
+	if other != nil {
+		return false, fmt.Errorf("an earlier entry, for %s, already writes %s there; "+
+			"exclude the tag from one of them, or give each its own destination", other.Source, name)
+	}
+	c[t.twinTag] = t
+	if t.copiesBase(t.tag) && c[t.tag] == nil {
+		c[t.tag], t.withBase = t, true
+	}
+	return true, nil
+}
+
+func (t *task) readsSameAs(other *task) bool {
+	return t.place == other.place && t.Images[t.tag] == other.Images[other.tag]
+}
+
+// writesSameAs reports whether two rules that select one tag agree about it.
+func (t *task) writesSameAs(other *task) bool {
+	sameCopies := t.CopyBase == other.CopyBase && t.CopyTwins == other.CopyTwins && t.CopySignatures == other.CopySignatures
+	return t.readsSameAs(other) && t.injector == other.injector && t.dry == other.dry && sameCopies
 }
 
 // refusal is a name that gets no twin.
@@ -90,7 +131,7 @@ type refusal struct {
 
 // choose fills s.names, and applies the filter. Signatures and twins take none
 // of the places among the latest.
-func (s *source) choose(version string) (tags []string, refused []refusal) {
+func (s *source) choose() (tags []string, refused []refusal) {
 	ambiguous := map[string]bool{}
 	for _, name := range s.listing {
 		_, tag := oci.SplitName(name)
@@ -103,15 +144,17 @@ func (s *source) choose(version string) (tags []string, refused []refusal) {
 
 	chosen := map[string]bool{}
 	for tag, name := range s.names {
-		base, isTwin := baseOf(tag, version)
+		base, isTwin := s.baseOf(tag)
 		switch {
 		case ambiguous[tag] && s.Filter.matches(tag):
-			refused = append(refused, refusal{name, Failed, fmt.Errorf("several images there have the tag %s; copy each with `rtk-inject add`", tag)})
-		case tag == twintag.Of(base, version) && s.carries(tag):
+			err := fmt.Errorf("several images there have the tag %s; copy each with `rtk-inject add`", tag)
+			refused = append(refused, refusal{name, Failed, err})
+		case tag == twintag.Of(base, s.version) && s.carries(tag):
 			if s.Filter.matches(base) {
 				chosen[base] = true
 			}
 		case !s.Filter.matches(tag):
+		case oci.IsAttachmentTag(tag) && s.CopySignatures: // it goes with its image
 		case oci.IsAttachmentTag(tag):
 			refused = append(refused, refusal{name, Skipped, ErrAttachment})
 		case isTwin && !s.inPlace && !s.CopyTwins:
@@ -124,19 +167,4 @@ func (s *source) choose(version string) (tags []string, refused []refusal) {
 	}
 	slices.SortFunc(refused, func(a, b refusal) int { return CompareTags(a.name, b.name) })
 	return s.Filter.newest(slices.SortedFunc(maps.Keys(chosen), CompareTags)), refused
-}
-
-// baseOf returns the tag that a twin's tag was made from.
-func baseOf(tag, version string) (base string, isTwin bool) {
-	base, version = twintag.Split(tag, version)
-	return base, version != ""
-}
-
-func (s *source) carries(twinTag string) bool {
-	return s.CopyTwins && !s.inPlace && s.names[twinTag] != ""
-}
-
-// writesSameAs reports whether two rules that select one tag agree about it.
-func (s *source) writesSameAs(other *source) bool {
-	return s.place == other.place && s.injector == other.injector && s.CopyBase == other.CopyBase && s.CopyTwins == other.CopyTwins
 }

@@ -51,19 +51,24 @@ func (u *usage) look(ctx context.Context, tags []string) error {
 		case slices.Contains(u.orphans[image.Descriptor.Digest], tag):
 			return nil
 		}
-		return u.walk(ctx, tag, image)
+		return walkManifests(ctx, image, func(digest v1.Hash) bool {
+			u.add(digest, tag)
+			_, walked := u.walked.LoadOrStore(digest, true)
+			return !walked
+		})
 	})
 }
 
-func (u *usage) walk(ctx context.Context, tag string, image store.Image) error {
+// walkManifests visits image and every manifest under it, one at a time. visit
+// says whether to go below a manifest.
+func walkManifests(ctx context.Context, image store.Image, visit func(v1.Hash) bool) error {
 	_, err := oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at oci.Step[any]) (any, error) {
-		u.add(at.Desc.Digest, tag)
-		if _, walked := u.walked.LoadOrStore(at.Desc.Digest, true); walked || at.Desc.MediaType.IsImage() {
+		if !visit(at.Desc.Digest) || at.Desc.MediaType.IsImage() {
 			return nil, nil
 		}
 		index, err := oci.ReadManifest(ctx, image.Source.Manifest, at.Desc)
 		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", tag, err)
+			return nil, fmt.Errorf("read %s: %w", image.Name, err)
 		}
 		return at.Descend(ctx, index.Manifests, 1)
 	})

@@ -1,0 +1,45 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rtk-inject/rtk-inject/container"
+)
+
+// check reports whether each alias has its twin, and if not why, from manifests
+// and configs alone. Like giveTwin, it returns whether the base is an image.
+func (d *destination) check(ctx context.Context, aliases []*transfer) (readable bool) {
+	for _, t := range aliases {
+		o := t.outcome()
+		switch drift, err := t.drift(ctx); {
+		case t.target.Before == nil && err == nil:
+			o.Status, o.Reason = Created, t.target.Unknown
+		case err != nil:
+			o.Status, o.Reason = Updated, unreadable(err)
+		case drift != container.Drift{}:
+			o.Status, o.Reason = Updated, errors.New(drift.String())
+		default:
+			t.made = t.target.Digest()
+			o.Status, o.Digest = Unchanged, t.made
+			d.report(o)
+			readable = true
+			continue
+		}
+		if err := t.canPatch(ctx); err != nil {
+			readable = d.unpatched(ctx, t, err)
+		} else {
+			d.report(o)
+			readable = true
+		}
+	}
+	return readable
+}
+
+// canPatch returns what would keep the base from getting a twin, short of its layers.
+func (t *transfer) canPatch(ctx context.Context) error {
+	if t.isOwnTag(ctx, t.tag, t.image) && t.target.Before == nil {
+		return errOwnTag
+	}
+	return t.injector.CanPatch(ctx, t.image)
+}
