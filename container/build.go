@@ -31,6 +31,7 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src store.Source) 
 		layers = nil
 	}
 	base := in.layers.Base(layers, src.Blob)
+	defer base.ReadAhead(ctx)()
 	if in.extras != nil {
 		in.extras.Expect(base, n.tools)
 	}
@@ -45,7 +46,15 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src store.Source) 
 	if n.layer, err = base.Build(ctx, n.binary); err != nil {
 		return err
 	}
-	err = n.checkReach(ctx, base, path.Dir(layer.Path), layer.Path, n.layer.RealPath)
+	if err := n.checkReach(ctx, base, path.Dir(layer.Path), layer.Path, n.layer.RealPath); err != nil {
+		return err
+	}
+	settings := n.config.Config
+	proc := layer.Process{User: settings.User, Env: slices.Concat(settings.Env, in.opts.Env), WorkingDir: settings.WorkingDir}
+	hazards, err := base.Hazards(ctx, proc, n.layer, n.binary)
+	for _, hazard := range hazards {
+		n.warnf("%w", hazard)
+	}
 	if err != nil || in.extras == nil {
 		return err
 	}
@@ -62,15 +71,20 @@ func (in *Injector) checkLibraries(ctx context.Context, n *node, base *layer.Bas
 // checkReach warns of what keeps a container from p, which is or lies in the folder dir.
 func (n *node) checkReach(ctx context.Context, base *layer.Base, dir, p, realPath string) error {
 	settings := n.config.Config
-	err := base.CheckAccess(ctx, settings.User, dir)
+	denied := base.CheckMounts(ctx, dir)
+	remedy := "mend that link in the base, or choose another place"
+	if denied == nil {
+		denied = base.CheckAccess(ctx, settings.User, dir)
+		remedy = fmt.Sprintf("open that folder in the base, or run as another user than the image's USER %q", settings.User)
+	}
 	switch {
-	case errors.Is(err, layer.ErrCannotRun):
+	case errors.Is(denied, layer.ErrCannotRun):
 		if p != layer.Path {
-			err = fmt.Errorf("%s is out of reach%s", p, strings.TrimPrefix(err.Error(), layer.ErrCannotRun.Error()))
+			denied = fmt.Errorf("%s is out of reach%s", p, strings.TrimPrefix(denied.Error(), layer.ErrCannotRun.Error()))
 		}
-		n.warnf("as the image's USER %q, %w; open that folder in the base, or run as another user", settings.User, err)
-	case err != nil:
-		return err
+		n.warnf("%w; %s", denied, remedy)
+	case denied != nil:
+		return denied
 	}
 	for _, volume := range slices.Sorted(maps.Keys(settings.Volumes)) {
 		if isUnder(p, volume) || isUnder(realPath, volume) {

@@ -84,6 +84,14 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 	}
 	defer images.Close()
 
+	expected.Scans = new(check.Scans)
+	if len(images.Images) > 1 {
+		for _, selected := range images.Images {
+			if image, err := selected.Resolve(ctx); err == nil { // checkOne reports it
+				expected.Scans.Expect(ctx, image, opts.Platforms...)
+			}
+		}
+	}
 	var reports []Report
 	var platforms []PlatformReport
 	for _, selected := range images.Images {

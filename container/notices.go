@@ -10,7 +10,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/rtk-inject/rtk-inject/internal/box"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
@@ -29,7 +29,7 @@ var variableReference = regexp.MustCompile(`\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
 
 // unexpanded warns of each variable that its author may expect to be expanded.
 func (in *Injector) unexpanded(n *node) (notices []error) {
-	env := append([]string{box.DefaultPath}, n.baseEnv()...)
+	env := append([]string{"PATH=" + oci.DefaultPath}, n.baseEnv()...)
 	for _, variable := range in.opts.Env {
 		if !variableReference.MatchString(variable) {
 			env = append(env, variable)

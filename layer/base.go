@@ -13,19 +13,18 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"slices"
-	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/opencontainers/go-digest"
 
-	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// maxLinks is Linux's limit on the symlinks in one path.
-const maxLinks = 40
+const (
+	// maxLinks is Linux's limit on the symlinks in one path.
+	maxLinks = 40
+	// maxDepth bounds the folders in a path that is looked up.
+	maxDepth = 128
+)
 
 var (
 	// ErrMissing means that an image has nothing at a path.
@@ -38,69 +37,49 @@ var (
 // and not that the image could not be read.
 func LeadsNowhere(err error) bool { return errors.Is(err, ErrMissing) || errors.Is(err, ErrBadPath) }
 
-// Cache remembers scans and compressed executables, in memory and on disk. It
-// is safe for concurrent use, and the zero Cache uses no disk.
-type Cache struct {
-	Dir string
-
-	scans    flight.Group[string, *index]
-	deflated flight.Group[digest.Digest, []byte]
-	layers   flight.Group[string, *Layer]
-	spooled  flight.Group[string, run]
-	contents flight.Group[digest.Digest, []byte]
-}
-
-// Entry is a file, folder or link in an image.
-type Entry struct {
-	Type     byte   // a tar type flag
-	Link     string `json:",omitempty"`
-	Mode     int64
-	UID, GID int
-	User     string `json:",omitempty"`
-	Group    string `json:",omitempty"`
-	ModTime  time.Time
-	Xattrs   map[string][]byte `json:",omitempty"`
-	// Implied marks a folder that no layer lists, but that has contents.
-	Implied bool `json:",omitempty"`
-
-	Digest digest.Digest `json:",omitempty"` // of a regular file
-	ELF    *verify.ELF   `json:",omitempty"` // of a program or library
-	Text   string        `json:",omitempty"` // of a passwd or group file
-
-	// overLink marks an implied folder above a lower layer's symlink. Overlay
-	// filesystems show the folder, and other unpackers keep the link.
-	overLink bool
-}
-
-// IsDir reports whether e is a folder.
-func (e *Entry) IsDir() bool { return e.Type == tar.TypeDir }
-
 // Base is the merged filesystem of an image, read on demand from the top layer
 // down. It is not safe for concurrent use.
 type Base struct {
 	cache   *Cache
 	layers  []v1.Descriptor
 	open    oci.Opener
-	indexes []*index // nil until read
-	wanted  index    // the names that the next scan watches
+	view    View
+	indexes []*index // nil until read; in the Flat view, one for all the layers
+	ahead   *readAhead
+	goal    []string // the path being looked up
+	*interest
+}
+
+// interest is what the views of one Base have in common.
+type interest struct {
+	wanted names      // what the next scan watches
+	frozen *watchlist // wanted, or nil if that has grown
+	held   int        // the size of the indexes
 }
 
 // Base returns the filesystem of layers, lowest first. Blobs from open are
 // checked against their digests. With no layers, every folder is taken to be
 // missing, and so is written as 0755 root.
 func (c *Cache) Base(layers []v1.Descriptor, open func(context.Context, v1.Descriptor) (io.ReadCloser, error)) *Base {
-	return &Base{cache: c, layers: layers, open: open, indexes: make([]*index, len(layers))}
+	return &Base{
+		cache: c, layers: layers, open: open, view: Merged,
+		indexes: make([]*index, len(layers)), interest: &interest{wanted: names{}},
+	}
+}
+
+// slice returns the filesystem of some of b's layers, which shares their scans.
+func (b *Base) slice(from, to int) *Base {
+	part := *b
+	part.layers, part.indexes, part.ahead = b.layers[from:to], b.indexes[from:to], nil
+	return &part
 }
 
 // Expect names paths that will be looked up. It changes no answer, but spares
 // a second read of the layers when a path is an unusual one.
 func (b *Base) Expect(paths ...string) {
 	for _, p := range paths {
-		for _, name := range components(p) {
-			if name != ".." && !b.wanted.watches(name) {
-				// A fresh slice: indexes keep the old one.
-				b.wanted.Names = slices.Sorted(slices.Values(append(slices.Clip(b.wanted.Names), name)))
-			}
+		if b.wanted.add(components(p)) {
+			b.frozen = nil
 		}
 	}
 }
@@ -112,7 +91,7 @@ func (b *Base) Stat(ctx context.Context, p string) (string, *Entry, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	last := step{path: "/", entry: &Entry{Type: tar.TypeDir, Mode: 0o755, Implied: true}}
+	last := step{path: "/", entry: impliedFolder()}
 	for _, last = range steps {
 		if last.entry == nil {
 			return "", nil, fmt.Errorf("%s: %w", last.path, ErrMissing)
@@ -150,7 +129,11 @@ func (b *Base) walk(ctx context.Context, p string) ([]step, error) {
 	var steps []step
 	b.Expect(p)
 	dir, rest := "/", components(p)
+	b.goal = rest
 	for links := 0; len(rest) > 0; {
+		if err := context.Cause(ctx); err != nil {
+			return nil, err
+		}
 		next := path.Join(dir, rest[0])
 		rest = rest[1:]
 		e, err := b.lstat(ctx, next, len(b.layers)-1)
@@ -159,10 +142,14 @@ func (b *Base) walk(ctx context.Context, p string) ([]step, error) {
 			return nil, err
 		case e != nil && e.Type == tar.TypeSymlink:
 			if links++; links > maxLinks {
-				return nil, fmt.Errorf("%w %s: the symlink %s is part of a loop", ErrBadPath, p, next)
+				return nil, fmt.Errorf("%w %s: the symlink %s is part of a loop, or past the limit of %d in one path",
+					ErrBadPath, p, next, maxLinks)
 			}
 			b.Expect(e.Link)
-			if dir, rest = follow(dir, e.Link, rest); len(rest) == 0 {
+			if path.IsAbs(e.Link) {
+				dir = "/"
+			}
+			if rest = append(components(e.Link), rest...); len(rest) == 0 {
 				rest = []string{"."} // the link names a folder that we are in: visit it
 			}
 			continue
@@ -179,17 +166,22 @@ func (b *Base) walk(ctx context.Context, p string) ([]step, error) {
 // its parents, or nil. It stops at the first layer that settles it.
 func (b *Base) lstat(ctx context.Context, p string, top int) (*Entry, error) {
 	if p == "/" {
-		return &Entry{Type: tar.TypeDir, Mode: 0o755, Implied: true}, nil
+		return impliedFolder(), nil
+	}
+	parts := components(p)
+	if len(parts) > maxDepth {
+		return nil, fmt.Errorf("%w %.200s: it is over the limit of %d folders deep", ErrBadPath, p, maxDepth)
 	}
 	var implied *Entry
-	for i, hops := top, 0; i >= 0; i-- {
-		x, err := b.index(ctx, i, p)
+	for i, hops := min(top, len(b.indexes)-1), 0; i >= 0; i-- {
+		x, err := b.index(ctx, i, parts)
 		if err != nil {
 			return nil, err
 		}
-		switch e := x.Entries[p]; {
+		e, hides := x.find(parts, b.view == Overlay)
+		switch {
 		case e == nil:
-		case e.Implied:
+		case e.Implied && b.view != Overlay:
 			implied = e // its owner and mode are those of a lower layer, if any
 		case implied != nil && !e.IsDir():
 			over := *implied
@@ -199,25 +191,49 @@ func (b *Base) lstat(ctx context.Context, p string, top int) (*Entry, error) {
 			if hops++; hops > maxLinks {
 				return nil, fmt.Errorf("%w %s: the hard link is part of a loop", ErrBadPath, p)
 			}
-			p = path.Clean("/" + e.Link)
-			i++ // the target is looked up from this same layer
+			// A scan that watches the target resolves the link. If that one did, the
+			// target is a lower layer's.
+			target := cleanComponents(e.Link)
+			if x.watched.covers(target) {
+				parts = target
+			} else if _, err := b.index(ctx, i, target); err != nil {
+				return nil, err
+			}
+			i++
 			continue
 		default:
 			return e, nil
 		}
-		if x.hides(p) {
+		if hides {
 			break
 		}
 	}
 	return implied, nil
 }
 
-func (b *Base) index(ctx context.Context, i int, p string) (*index, error) {
-	if x := b.indexes[i]; x != nil && x.covers(p) {
-		return x, nil
+// index returns an index of layer i that covers the path of these components.
+func (b *Base) index(ctx context.Context, i int, parts []string) (x *index, err error) {
+	old := b.indexes[i]
+	if old != nil && old.watched.covers(parts) {
+		return old, nil
 	}
-	b.Expect(p)
-	x, err := b.cache.scan(ctx, b.open, b.layers[i], b.wanted.Names)
+	if b.wanted.add(parts) || b.frozen == nil {
+		b.frozen = b.wanted.freeze()
+	}
+	if b.view == Flat {
+		x, err = b.replay(ctx, b.frozen)
+	} else if x, err = b.load(ctx, i, b.frozen, b.goal); err == nil {
+		b.cache.share(b.layers[i], x)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if old != nil {
+		b.held -= old.size
+	}
 	b.indexes[i] = x
-	return x, err
+	if b.held += x.size; b.held > maxHeldSize {
+		return nil, fmt.Errorf("the image's paths that bear on rtk take over %d MiB to record, which is the limit", maxHeldSize>>20)
+	}
+	return x, nil
 }

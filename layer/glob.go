@@ -30,9 +30,7 @@ func (b *Base) Glob(ctx context.Context, pattern string) ([]string, error) {
 	}
 	names := map[string]bool{}
 	for i, desc := range b.layers {
-		alone := *b
-		alone.layers, alone.indexes = b.layers[i:i+1], b.indexes[i:i+1]
-		if _, _, err = alone.Stat(ctx, realDir); err == nil {
+		if _, _, err = b.slice(i, i+1).Stat(ctx, realDir); err == nil {
 			err = oci.ReadLayer(ctx, b.open, desc, func(r io.Reader) error { return listFolder(r, realDir, name, names) })
 		}
 		if err != nil && !LeadsNowhere(err) {

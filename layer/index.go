@@ -2,207 +2,113 @@ package layer
 
 import (
 	"archive/tar"
-	"errors"
-	"fmt"
+	"bytes"
+	"encoding/json"
 	"io"
-	"path"
-	"slices"
-	"strings"
-	"unicode/utf8"
-
-	"github.com/opencontainers/go-digest"
-
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/verify"
+	"iter"
+	"sync"
 )
 
-const (
-	whiteoutPrefix = ".wh."
-	opaqueMarker   = ".wh..wh..opq"
-	xattrPrefix    = "SCHILY.xattr."
-
-	maxRecorded = 100_000  // paths that one index may hold
-	maxELFSize  = 64 << 20 // a larger file is only hashed
-	maxTextSize = 1 << 20
-)
-
-// index is what one layer says about the paths that matter.
-//
-// Listing every path would make memory grow with the image. So a path is
-// recorded only if each of its components is a watched name. A link to any
-// other name costs one more read of the layer, with that name watched too.
+// index is what one layer says about the paths that its scan watched.
 type index struct {
-	Names     []string          `json:"names,omitempty"` // watched besides the usual ones
-	Entries   map[string]*Entry `json:"entries"`
-	Whiteouts map[string]bool   `json:"whiteouts,omitempty"`
-	Opaque    map[string]bool   `json:"opaque,omitempty"`
+	Root *node `json:"root"`
+	// StrayRTK means that the layer has a file named rtk other than at Path.
+	StrayRTK bool `json:"strayRTK,omitempty"`
+	// Fault is the first watched entry that runtimes refuse, or unpack differently.
+	Fault string `json:"fault,omitempty"`
+
+	watched *watchlist
+	size    int    // in memory, roughly
+	trace   *trace // nil if the index is out of a cache
+	shared  sync.Once
 }
 
-// usualNames cover rtk's path, the places that bases link it to, and what a
-// dynamic rtk and a USER need. Changing them needs a new scanFormat.
-var usualNames = map[string]bool{
-	"usr": true, "local": true, "bin": true, "sbin": true, "rtk": true,
-	"share": true, "doc": true, "var": true, "usrlocal": true, "opt": true,
-	"etc": true, "passwd": true, "group": true,
-	"lib": true, "lib64": true, "aarch64-linux-gnu": true, "x86_64-linux-gnu": true,
+// node is a path in an index.
+type node struct {
+	Entry    *Entry           `json:"entry,omitempty"`    // nil for a whiteout alone
+	Whiteout bool             `json:"whiteout,omitempty"` // hides what lower layers have here
+	Opaque   bool             `json:"opaque,omitempty"`   // hides what they have in this folder
+	Children map[string]*node `json:"children,omitempty"`
+
+	cost  int // its part of index.size
+	layer int // in a replay of several layers, the last that listed it
 }
 
-var usualLibraries = []string{"ld", "libc", "libm", "libgcc_s", "libpthread", "libdl", "librt", "libutil"}
-
-func (x *index) watches(name string) bool {
-	if usualNames[name] || slices.Contains(x.Names, name) {
-		return true
-	}
-	end := strings.IndexAny(name, ".-")
-	return end > 0 && strings.Contains(name, ".so") && slices.Contains(usualLibraries, name[:end])
-}
-
-func (x *index) covers(p string) bool {
-	return !slices.ContainsFunc(components(p), func(name string) bool { return !x.watches(name) })
-}
-
-// hides reports whether this layer conceals what lower ones hold at p.
-func (x *index) hides(p string) bool {
-	for ; p != "/"; p = path.Dir(p) {
-		parent := path.Dir(p)
-		if e := x.Entries[parent]; x.Whiteouts[p] || x.Opaque[parent] || e != nil && !e.IsDir() {
-			return true
+// find returns the layer's entry at a path, if any, and whether the layer hides
+// what lower ones hold there. With overlay, it reads the layer as overlayfs does.
+func (x *index) find(parts []string, overlay bool) (e *Entry, hides bool) {
+	n := x.Root
+	for depth, name := range parts {
+		hides = hides || n.hidesChildren(overlay, depth == 0)
+		if n = n.Children[name]; n == nil {
+			return nil, hides
 		}
+		// For overlayfs a whiteout is a file, which a later entry replaces.
+		hides = hides || n.Whiteout && (!overlay || n.Entry == nil)
 	}
-	return false
+	return n.Entry, hides
 }
 
-func readIndex(r io.Reader, names []string) (*index, error) {
-	x := &index{Names: names, Entries: map[string]*Entry{}, Whiteouts: map[string]bool{}, Opaque: map[string]bool{}}
-	tr := tar.NewReader(r)
-	for range oci.MaxLayerEntries {
-		h, err := tr.Next()
-		if err == io.EOF { // a wrapped EOF is a failed read
-			return x, nil
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
-			return nil, err
-		}
-		if err := x.add(h, tr); err != nil {
-			return nil, err
-		}
-		if len(x.Entries)+len(x.Whiteouts)+len(x.Opaque) > maxRecorded {
-			return nil, fmt.Errorf("it has over %d paths that bear on rtk, which is the limit", maxRecorded)
-		}
+func (n *node) hidesChildren(overlay, isRoot bool) bool {
+	switch {
+	case overlay && isRoot:
+		return false
+	case n.Opaque || n.Entry == nil:
+		return n.Opaque
 	}
-	return nil, fmt.Errorf("it has over %d entries, which is the limit", oci.MaxLayerEntries)
+	return !n.Entry.IsDir() || overlay && n.Entry.overlayMark("opaque") == "y"
 }
 
-func (x *index) add(h *tar.Header, content io.Reader) error {
-	if h.Typeflag == tar.TypeXGlobalHeader {
-		return nil
-	}
-	dir, name := path.Split(path.Clean("/" + h.Name))
-	dir, ok := x.enter(dir)
-	if !ok || name == "" {
-		return nil
-	}
-	if name == opaqueMarker {
-		x.Opaque[dir] = true
-		return nil
-	}
-	name, isWhiteout := strings.CutPrefix(name, whiteoutPrefix)
-	if !x.watches(name) {
-		return nil
-	}
-	p := path.Join(dir, name)
-	if isWhiteout {
-		x.Whiteouts[p] = true
-		return nil
-	}
-	e, err := newEntry(h, content)
-	if err != nil {
-		return err
-	}
-	if old := x.Entries[p]; old != nil && old.IsDir() != e.IsDir() {
-		// A path that the layer repeats: the last wins, and what was under it goes.
-		x.Whiteouts[p] = true
-		for other := range x.Entries {
-			if strings.HasPrefix(other, p+"/") {
-				delete(x.Entries, other)
+// all yields n and every node under it, parents first.
+func (n *node) all() iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		for todo := []*node{n}; len(todo) > 0; {
+			next := todo[len(todo)-1]
+			if todo = todo[:len(todo)-1]; !yield(next) {
+				return
+			}
+			for _, child := range next.Children {
+				todo = append(todo, child)
 			}
 		}
 	}
-	x.Entries[p] = e
-	return nil
 }
 
-// enter goes to dir as an unpacker of this layer alone would: through the
-// layer's own links, and making the folders that it leaves out. It stops at
-// the first name that is not watched.
-func (x *index) enter(dir string) (resolved string, ok bool) {
-	resolved = "/"
-	for rest, links := components(dir), 0; len(rest) > 0; {
-		name := rest[0]
-		rest = rest[1:]
-		if name != ".." && !x.watches(name) {
-			return "", false
-		}
-		next := path.Join(resolved, name)
-		switch e := x.Entries[next]; {
-		case next == "/":
-		case e == nil:
-			x.Entries[next] = &Entry{Type: tar.TypeDir, Mode: 0o755, Implied: true}
-		case e.Type == tar.TypeSymlink && links < maxLinks:
-			links++
-			next, rest = follow(resolved, e.Link, rest)
-		case !e.IsDir():
-			return "", false
-		}
-		resolved = next
+// encode returns nil for an index that JSON cannot hold as it is, such as one
+// with a name that is not UTF-8.
+func (x *index) encode() []byte {
+	data, err := json.Marshal(x)
+	if err != nil || bytes.Contains(data, []byte(`\ufffd`)) {
+		return nil
 	}
-	return resolved, true
+	return data
 }
 
-func newEntry(h *tar.Header, content io.Reader) (*Entry, error) {
-	e := &Entry{
-		Type: h.Typeflag, Link: h.Linkname, Mode: h.Mode & 0o7777,
-		UID: h.Uid, GID: h.Gid, User: h.Uname, Group: h.Gname,
-		ModTime: h.ModTime.UTC(),
+// decodeIndex returns nil unless data is an index that a scan could have made.
+func decodeIndex(data []byte, watched *watchlist) *index {
+	x := &index{watched: watched}
+	if json.Unmarshal(data, x) != nil {
+		return nil
 	}
-	for key, value := range h.PAXRecords {
-		if name, ok := strings.CutPrefix(key, xattrPrefix); ok {
-			if e.Xattrs == nil {
-				e.Xattrs = map[string][]byte{}
-			}
-			e.Xattrs[name] = []byte(value)
+	for n := range x.Root.all() {
+		if n == nil || n.Entry != nil && !n.Entry.plausible() {
+			return nil
+		}
+		if x.size += nodeFootprint; n.Entry != nil {
+			x.size += n.Entry.footprint()
 		}
 	}
-	if e.Type != tar.TypeReg && e.Type != tar.TypeGNUSparse {
-		return e, nil
+	if x.size > maxIndexSize {
+		return nil
 	}
-	e.Type = tar.TypeReg
-	if h.Size > maxELFSize {
-		var err error
-		e.Digest, err = digest.FromReader(io.LimitReader(content, 1<<30)) // a sparse file can claim any size
-		return e, err
-	}
-	data := make([]byte, h.Size)
-	if _, err := io.ReadFull(content, data); err != nil {
-		return nil, err
-	}
-	e.Digest = digest.FromBytes(data)
-	if facts, err := verify.ReadELF(data); err == nil {
-		e.ELF = &facts
-	} else if name := path.Base(h.Name); (name == "passwd" || name == "group") && len(data) <= maxTextSize {
-		e.Text = strings.ToValidUTF8(string(data), string(utf8.RuneError))
-	}
-	return e, nil
+	return x
 }
 
-// components splits a path, and keeps "..", which means something after a link.
-func components(p string) []string {
-	return slices.DeleteFunc(strings.Split(p, "/"), func(s string) bool { return s == "" || s == "." })
-}
-
-// follow returns where a walk goes on after a link in dir.
-func follow(dir, target string, rest []string) (string, []string) {
-	if path.IsAbs(target) {
-		dir = "/"
+// plausible reports whether e is within a scan's limits and, if a folder, can
+// be repeated in a layer.
+func (e *Entry) plausible() bool {
+	if e.Mode&^0o7777 != 0 || len(e.Link) > maxLinkSize {
+		return false
 	}
-	return dir, append(components(target), rest...)
+	return !e.IsDir() || tar.NewWriter(io.Discard).WriteHeader(folderHeader("/dir", e)) == nil
 }

@@ -93,13 +93,14 @@ func header(kind byte, p string, mode int64) *tar.Header {
 // checkReplaceable refuses to put a file over a folder, whose contents would
 // vanish. It looks only in the layers that the parents made us read.
 func (b *Base) checkReplaceable(p string) error {
+	parts := components(p)
 	for _, x := range slices.Backward(b.indexes) {
-		if x == nil || !x.covers(p) {
+		if x == nil || !x.watched.covers(parts) {
 			break
 		}
-		if e := x.Entries[p]; e != nil && e.IsDir() {
+		if e, hides := x.find(parts, false); e != nil && e.IsDir() {
 			return fmt.Errorf("%w %s: it is a folder, which %s would replace", ErrBadPath, p, path.Base(p))
-		} else if e != nil || x.hides(p) {
+		} else if e != nil || hides {
 			break
 		}
 	}

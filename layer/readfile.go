@@ -44,8 +44,8 @@ func (b *Base) ReadFile(ctx context.Context, p string) ([]byte, error) {
 }
 
 func (x *index) holds(content digest.Digest) bool {
-	for _, e := range x.Entries {
-		if e.Digest == content {
+	for n := range x.Root.all() {
+		if n.Entry != nil && n.Entry.Digest == content {
 			return true
 		}
 	}

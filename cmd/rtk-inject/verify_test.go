@@ -70,7 +70,7 @@ func TestVerifyJudgesTheMergedFilesystem(t *testing.T) {
 	other := kit.ELF{Padding: 1}.Bytes()
 	env := func(entries ...string) kit.Object { return kit.Object{"Env": entries} }
 	accounts := []kit.File{kit.Text("etc/passwd", "app:x:7:7::/:/bin/sh\n"), kit.Text("etc/group", "tools:x:9:app\n")}
-	hardLink := kit.File{Header: tar.Header{Typeflag: tar.TypeLink, Name: "usr/local/bin/rtk", Linkname: "opt/tool"}}
+	hardLink := kit.File{Header: tar.Header{Typeflag: tar.TypeLink, Name: "usr/local/bin/rtk", Linkname: "opt/tool", Mode: 0o755}}
 	for name, tc := range map[string]struct {
 		settings kit.Object
 		layers   layers

@@ -27,12 +27,8 @@ var (
 	ErrMemoryLimit = errors.New("killed at the memory limit")
 )
 
-const (
-	// Workspace is where a box has the files that it was given.
-	Workspace = "/workspace"
-	// DefaultPath is what runtimes and builders supply where an image has no PATH.
-	DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-)
+// Workspace is where a box has the files that it was given.
+const Workspace = "/workspace"
 
 // Spec is what a box holds.
 type Spec struct {

@@ -91,7 +91,7 @@ func (b *Box) adopt(config *oci.Config) error {
 		return fmt.Errorf("%w as its USER %q: %w", ErrUnknownUser, settings.User, err)
 	}
 	b.uid, b.gid = account.Uid, account.Gid
-	b.env = slices.Concat([]string{"PATH=" + DefaultPath, "HOME=" + account.Home}, settings.Env)
+	b.env = slices.Concat([]string{"PATH=" + oci.DefaultPath, "HOME=" + account.Home}, settings.Env)
 	b.workDir = path.Join("/", settings.WorkingDir)
 	return nil
 }

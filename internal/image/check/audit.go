@@ -5,6 +5,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -29,6 +31,8 @@ type Options struct {
 	Labels map[string]string
 	// Run also executes rtk, in a box.
 	Run bool
+	// Scans, if set, are shared with other audits.
+	Scans *Scans
 }
 
 var (
@@ -90,13 +94,19 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 		}
 	}
 
-	var scans layer.Cache
+	opts.Scans = cmp.Or(opts.Scans, new(Scans))
+	opts.Scans.expect(images)
+	var keeper oci.Keeper
+	defer keeper.Close()
 	reports := make([]Report, len(images))
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(4) // each scan has buffers of its own
 	for i, image := range images {
 		g.Go(func() error {
-			e := &exam{opts: opts, image: image, bases: bases, scans: &scans}
+			e := &exam{opts: opts, image: image, bases: bases}
+			if top.Kind == store.Registry {
+				e.keepRereadLayers(&keeper)
+			}
 			e.Report = Report{Platform: platformName(image.Platform), Digest: image.Digest, Status: OK}
 			if err := e.run(ctx); err != nil {
 				return fmt.Errorf("%s: %w", e.Platform, err)
@@ -105,7 +115,25 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 			return nil
 		})
 	}
-	return reports, g.Wait()
+	if err := g.Wait(); err != nil || len(opts.Platforms) > 0 {
+		return reports, err
+	}
+	return append(reports, leftOut(images, bases)...), nil
+}
+
+// leftOut reports each platform of the base that the image lacks. That fails nothing.
+func leftOut(images, bases []*Image) (reports []Report) {
+	seen := map[string]bool{}
+	for _, base := range bases {
+		name := platformName(base.Platform)
+		if seen[name] || slices.ContainsFunc(images, base.sharesPlatform) {
+			continue
+		}
+		seen[name] = true
+		lack := Check{Name: "base", Status: Absent, Detail: "the base has this platform, and the image does not"}
+		reports = append(reports, Report{Platform: name, Digest: base.Digest, Status: Absent, Checks: []Check{lack}})
+	}
+	return reports
 }
 
 // exam is the audit of one platform.
@@ -114,10 +142,9 @@ type exam struct {
 	opts  Options
 	image *Image
 	bases []*Image
-	scans *layer.Cache
 
 	files *layer.Base
-	rtk   *program // nil if PATH finds none
+	rtk   *layer.Program // nil if PATH finds none
 }
 
 func (e *exam) run(ctx context.Context) error {
@@ -130,7 +157,9 @@ func (e *exam) run(ctx context.Context) error {
 		return nil
 	}
 	e.files = e.filesystem(e.image)
-	if err := e.checkProgram(ctx); err != nil {
+	stop := e.files.ReadAhead(ctx)
+	err := e.checkInEveryView(ctx)
+	if stop(); err != nil {
 		return err
 	}
 	e.checkTelemetry()
@@ -143,17 +172,6 @@ func (e *exam) run(ctx context.Context) error {
 		return e.checkRun(ctx)
 	}
 	return nil
-}
-
-// filesystem watches the same names in an image and its base, so that they
-// share the scans of their common layers.
-func (e *exam) filesystem(image *Image) *layer.Base {
-	files := e.scans.Base(image.Layers, image.Open)
-	files.Expect(e.candidates()...)
-	if e.opts.Run {
-		files.Expect("bash", "sh", "dash", "busybox")
-	}
-	return files
 }
 
 func (e *exam) add(name string, status Status, format string, args ...any) {

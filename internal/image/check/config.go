@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/box"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
@@ -95,7 +95,7 @@ func (e *exam) compareEnv(base *Image) []error {
 // builder writes where there was none.
 func isPatchedPath(was, is []string) bool {
 	if len(was) == 0 {
-		return slices.Equal(is, []string{box.DefaultPath})
+		return slices.Equal(is, []string{oci.DefaultPath})
 	}
 	return slices.EqualFunc(was, is, func(was, is string) bool {
 		return is == was || is == strings.TrimPrefix(was+":"+path.Dir(layer.Path), ":") || is == was+":"+path.Dir(layer.Path)

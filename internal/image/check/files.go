@@ -117,7 +117,7 @@ type comparison struct {
 func (c *comparison) locate(ctx context.Context) (err error) {
 	paths := []string{layer.Path}
 	if c.rtk != nil {
-		paths = append(paths, c.rtk.path, c.rtk.realPath)
+		paths = append(paths, c.rtk.Path, c.rtk.RealPath)
 	}
 	for _, p := range paths {
 		if realPath, _, err := c.files.Lstat(ctx, p); err == nil {
@@ -207,7 +207,7 @@ func (c *comparison) belongsToRTK(ctx context.Context, a addition) (bool, error)
 		if layer.LeadsNowhere(err) {
 			return false, nil
 		}
-		return realPath == c.rtk.realPath, err
+		return realPath == c.rtk.RealPath, err
 	case a.Type != tar.TypeReg:
 	case slices.Contains(c.places, a.path):
 		want, err = c.expected(ctx, a.Digest)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 // Image is one platform of an index, or a single image.
@@ -27,6 +28,15 @@ type Image struct {
 	Open   oci.Opener
 
 	rawConfig []byte
+}
+
+func (i *Image) process() layer.Process {
+	c := i.Config.Config
+	return layer.Process{User: c.User, Env: c.Env, WorkingDir: c.WorkingDir}
+}
+
+func (i *Image) sharesPlatform(other *Image) bool {
+	return oci.Matches(i.Platform, other.Platform) || oci.Matches(other.Platform, i.Platform)
 }
 
 // Images returns the images under top, in order, and leaves out attestations

@@ -6,14 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/rtk-inject/rtk-inject/internal/box"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -22,76 +19,37 @@ import (
 // setID are the setuid and setgid bits.
 const setID = 0o6000
 
-// program is a file that a PATH search for rtk comes upon.
-type program struct {
-	path, realPath string
-	*layer.Entry
-	denied error // why the image's USER may not execute it
-}
-
-func (e *exam) searchPath() string {
-	if list, ok := oci.Getenv(e.image.Config.Config.Env, "PATH"); ok {
-		return list
-	}
-	return box.DefaultPath
-}
-
-func (e *exam) candidates() []string {
-	var paths []string
-	for dir := range strings.SplitSeq(e.searchPath(), ":") {
-		if !path.IsAbs(dir) {
-			dir = path.Join("/", e.image.Config.Config.WorkingDir) + "/" + dir
-		}
-		// Not path.Join: after a symlink, ".." is not the lexical parent.
-		paths = append(paths, strings.TrimRight(dir, "/")+"/rtk")
-	}
-	return paths
-}
-
-// find searches as a shell does: the first file that may be executed, or else
-// the first file at all.
-func (e *exam) find(ctx context.Context) (*program, error) {
-	var first *program
-	for _, p := range e.candidates() {
-		realPath, entry, err := e.files.Stat(ctx, p)
-		if layer.LeadsNowhere(err) || err == nil && entry.Type != tar.TypeReg {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		found := &program{p, realPath, entry, e.files.CheckAccess(ctx, e.image.Config.Config.User, p)}
-		if !errors.Is(found.denied, layer.ErrCannotRun) {
-			return found, found.denied
-		}
-		first = cmp.Or(first, found)
-	}
-	return first, nil
-}
-
 func (e *exam) checkProgram(ctx context.Context) (err error) {
-	if e.rtk, err = e.find(ctx); err != nil {
+	defer func() {
+		for _, fault := range e.files.Faults() {
+			e.add("layers", Failed, "%w", fault)
+		}
+	}()
+	if e.rtk, err = e.files.LookPath(ctx, e.image.process(), "rtk"); err != nil {
 		return err
 	} else if e.rtk == nil {
 		return e.explainMissing(ctx)
 	}
-	if e.rtk.realPath == e.rtk.path {
-		e.add("path", OK, "%s", e.rtk.path)
+	if e.rtk.RealPath == e.rtk.Path {
+		e.add("path", OK, "%s", e.rtk.Path)
 	} else {
-		e.add("path", OK, "%s -> %s", e.rtk.path, e.rtk.realPath)
+		e.add("path", OK, "%s -> %s", e.rtk.Path, e.rtk.RealPath)
 	}
 	if err := e.checkDigest(ctx); err != nil {
 		return err
 	}
-	e.checkAccess()
+	if err := e.checkAccess(ctx); err != nil {
+		return err
+	}
 	return e.checkLinking(ctx)
 }
 
 func (e *exam) explainMissing(ctx context.Context) error {
 	switch _, entry, err := e.files.Stat(ctx, layer.Path); {
 	case err == nil && entry.Type == tar.TypeReg:
-		e.add("path", Failed, "%s is there, but not on PATH (%s)", layer.Path, e.searchPath())
+		e.add("path", Failed, "%s is there, but not on PATH (%s)", layer.Path, e.image.process().SearchPath())
 	case err == nil || layer.LeadsNowhere(err):
-		e.add("path", Failed, "no rtk on PATH (%s); `rtk-inject add` puts it there", e.searchPath())
+		e.add("path", Failed, "no rtk on PATH (%s); `rtk-inject add` puts it there", e.image.process().SearchPath())
 	default:
 		return err
 	}
@@ -102,13 +60,13 @@ func (e *exam) checkDigest(ctx context.Context) error {
 	version, got := e.opts.RTK.Version(), e.rtk.Digest
 	switch want, err := e.expected(ctx, got); {
 	case errors.Is(err, verify.ErrNoBuild):
-		e.add("digest", Failed, "%s is %s, and %v", e.rtk.path, got, err)
+		e.add("digest", Failed, "%s is %s, and %v", e.rtk.Path, got, err)
 	case err != nil:
 		return err
 	case got == want:
 		e.add("digest", OK, "rtk %s, %s", version, got)
 	default:
-		wrong := fmt.Errorf("%s is not rtk %s: got %s, want %s", e.rtk.path, version, got, want)
+		wrong := fmt.Errorf("%s is not rtk %s: got %s, want %s", e.rtk.Path, version, got, want)
 		for _, pin := range verify.Pins() {
 			if pin.Binary == got && pin.Version != version {
 				wrong = fmt.Errorf("%w; %w, rtk %s", wrong, ErrOtherRelease, pin.Version)
@@ -141,26 +99,39 @@ func (e *exam) expected(ctx context.Context, got digest.Digest) (digest.Digest, 
 	return binary.Digest(), nil
 }
 
-func (e *exam) checkAccess() {
-	user := cmp.Or(e.image.Config.Config.User, "root")
-	switch {
-	case e.rtk.denied != nil:
-		e.add("access", Failed, "as USER %s, %v", user, e.rtk.denied)
+func (e *exam) checkAccess(ctx context.Context) error {
+	user, denied := e.image.Config.Config.User, e.rtk.Denied
+	if denied == nil && user != "" {
+		_, denied = e.files.Account(ctx, user)
+	}
+	if facts := e.rtk.ELF; denied == nil && facts != nil && !facts.Static() {
+		denied = cmp.Or(e.files.CheckMounts(ctx, facts.Loader), e.files.CheckAccess(ctx, user, facts.Loader))
+	}
+	switch user = cmp.Or(user, "root"); {
+	case errors.Is(denied, layer.ErrCannotRun):
+		e.add("access", Failed, "as USER %s, %w", user, denied)
+	case denied != nil && !layer.LeadsNowhere(denied): // checkLinking reports a missing loader
+		return denied
 	case e.rtk.Mode&setID != 0:
-		e.add("access", Failed, "%s has mode %04o, so anyone can run any command as %d:%d through it", e.rtk.realPath, e.rtk.Mode, e.rtk.UID, e.rtk.GID)
+		e.add("access", Failed, "%s has mode %04o, so anyone can run any command as %d:%d through it",
+			e.rtk.RealPath, e.rtk.Mode, e.rtk.UID, e.rtk.GID)
+	case e.rtk.Xattrs["security.capability"] != nil:
+		e.add("access", Failed, "%s has security.capability: a container that lacks one of those cannot start it, "+
+			"and in any other it lends them to every command", e.rtk.RealPath)
 	default:
 		e.add("access", OK, "USER %s may execute it", user)
 	}
+	return nil
 }
 
 func (e *exam) checkLinking(ctx context.Context) error {
 	facts, arch := e.rtk.ELF, e.image.Platform.Architecture
 	switch {
 	case facts == nil:
-		e.add("platform", Failed, "%s is not a Linux executable", e.rtk.realPath)
+		e.add("platform", Failed, "%s is not a Linux executable", e.rtk.RealPath)
 		return nil
 	case facts.Arch != arch:
-		e.add("platform", Failed, "%s is built for %s, and the image is for %s", e.rtk.realPath, facts.Arch, arch)
+		e.add("platform", Failed, "%s is built for %s, and the image is for %s", e.rtk.RealPath, facts.Arch, arch)
 		return nil
 	}
 	e.add("platform", OK, "built for %s", arch)

@@ -1,0 +1,296 @@
+package layer
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+)
+
+const (
+	whiteoutPrefix = ".wh."
+	opaqueMarker   = ".wh..wh..opq"
+	nodeFootprint  = 96
+)
+
+// Limits on a scan, which bound its memory and time whatever a layer holds.
+// They are listed in docs/limits.md.
+const (
+	maxIndexSize   = 32 << 20   // of recorded paths
+	maxLayerLinks  = 1_000_000  // 40 MiB of hashes at most
+	maxLinkSize    = 4095       // of a link's target, as in Linux
+	maxDetours     = 10_000_000 // steps that the entries' own names do not account for
+	maxContentSize = 8 << 30    // of recorded files
+)
+
+// unpacker applies tar entries to an index as a runtime applies them to a
+// folder: in order, and through the links that earlier entries made.
+type unpacker struct {
+	*index
+	// names are the index's watched names, and those that earlier reads missed.
+	names names
+	// missed are names that turned out to matter. The index is right only if
+	// there are none.
+	missed names
+	// layer counts the layers of a replay from 1, and is 0 for a layer alone.
+	layer int
+
+	// links are the symlinks at unwatched paths, as nil, and the hard links from
+	// such paths to recorded files.
+	links   map[pathID]*Entry
+	stack   []place          // of the last resolve
+	listed  [maxDepth]pathID // the last folder entry at each depth
+	detours int
+	content int64
+}
+
+func newUnpacker(watched *watchlist, missed names) *unpacker {
+	u := &unpacker{names: names{}, missed: names{}, links: map[pathID]*Entry{}}
+	u.index = &index{Root: &node{}, watched: watched, trace: &trace{unlisted: map[pathID]bool{}}}
+	maps.Copy(u.names, watched.names)
+	for name := range missed {
+		u.names[name] = true
+		u.size += nodeFootprint + len(name)
+	}
+	return u
+}
+
+func (u *unpacker) unpack(ctx context.Context, r io.Reader) error {
+	tr := tar.NewReader(r)
+	content := flight.Reader(ctx, tr) // the holes of a sparse file do not come from r
+	for range oci.MaxLayerEntries {
+		h, err := tr.Next()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
+			return nil
+		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
+			return err
+		}
+		if err := u.apply(h, content); err != nil {
+			return err
+		}
+		if err := u.checkLimits(); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("it has over %d entries, which is the limit", oci.MaxLayerEntries)
+}
+
+func (u *unpacker) checkLimits() error {
+	switch {
+	case u.size > maxIndexSize:
+		return fmt.Errorf("its paths that bear on rtk take over %d MiB to record, which is the limit", maxIndexSize>>20)
+	case len(u.links) > maxLayerLinks:
+		return fmt.Errorf("it has over %d links, which is the limit", maxLayerLinks)
+	case u.detours > maxDetours:
+		return fmt.Errorf("its links and whiteouts take over %d steps to follow, which is the limit", maxDetours)
+	case u.content > maxContentSize:
+		return fmt.Errorf("its files that bear on rtk hold over %d GiB, which is the limit", maxContentSize>>30)
+	}
+	return nil
+}
+
+func (u *unpacker) apply(h *tar.Header, content io.Reader) error {
+	parts := cleanComponents(h.Name)
+	if h.Typeflag == tar.TypeXGlobalHeader || len(parts) == 0 {
+		return nil
+	}
+	name := parts[len(parts)-1]
+	hidden, isWhiteout := strings.CutPrefix(name, whiteoutPrefix)
+	if name == path.Base(Path) && h.Typeflag != tar.TypeDir && path.Clean("/"+h.Name) != Path {
+		u.StrayRTK = true
+	}
+	var target place
+	if h.Typeflag == tar.TypeLink && !isWhiteout {
+		target = u.locate(h.Linkname)
+	}
+	dir, err := u.resolve(parts[:len(parts)-1], true)
+	if err != nil && !isWhiteout { // builders leave whiteouts under a file that has replaced a folder
+		u.fault("%s %v, so runtimes refuse the layer", h.Name, err)
+	}
+
+	switch {
+	case dir == nil:
+	case name == opaqueMarker:
+		u.makeOpaque(dir.node)
+	case isWhiteout:
+		u.whiteOut(h, *dir, hidden)
+	case h.Typeflag == tar.TypeLink:
+		u.hardLink(h, u.step(*dir, name), target)
+	default:
+		return u.create(h, u.step(*dir, name), content)
+	}
+	return nil
+}
+
+func (u *unpacker) create(h *tar.Header, at place, content io.Reader) error {
+	if h.Typeflag == tar.TypeDir && at.depth < maxDepth {
+		u.listed[at.depth] = at.id
+	}
+	if at.parent == nil {
+		if delete(u.links, at.id); h.Typeflag == tar.TypeSymlink {
+			u.links[at.id] = nil
+		}
+		return nil
+	}
+	if len(h.Linkname) > maxLinkSize {
+		return fmt.Errorf("the target of %s has over %d bytes, which is the limit", h.Name, maxLinkSize)
+	}
+	e := newEntry(h)
+	if e.Type == tar.TypeReg {
+		u.content += min(h.Size, maxHashedSize)
+		if err := e.readContent(h, content); err != nil {
+			return err
+		}
+	}
+	if e.overlayMark("redirect") != "" || e.Xattrs["trusted.overlay.metacopy"] != nil {
+		u.fault("%s has a mark by which overlayfs takes its content from elsewhere, and other drivers do not", h.Name)
+	}
+	u.put(at, e)
+	return nil
+}
+
+// hardLink gives target's file another name. Runtimes then apply the link's
+// header to the file, under all its names.
+func (u *unpacker) hardLink(h *tar.Header, at, target place) {
+	file, isLink := u.links[target.id]
+	if target.node != nil {
+		file = target.node.Entry
+	}
+	switch {
+	case isLink && file == nil && at.parent == nil:
+		u.links[at.id] = nil
+		return
+	case isLink && file == nil:
+		u.miss(cleanComponents(h.Linkname))
+		return
+	case file == nil || file.IsDir():
+		if target.parent != nil || u.names.covers(cleanComponents(h.Linkname)) {
+			u.fault("the hard link %s is to %s, which is no file of the same layer; overlay drivers refuse that", h.Name, h.Linkname)
+		}
+		if at.parent == nil {
+			delete(u.links, at.id)
+			return
+		}
+		file = newEntry(h) // a look-up that comes to it will watch the target
+	default:
+		before := *file
+		u.size -= before.footprint()
+		file.setAttributes(h)
+		u.size += file.footprint()
+		file.relinked = file.relinked || file.Mode != before.Mode || file.UID != before.UID || file.GID != before.GID
+	}
+
+	switch {
+	case at.parent != nil:
+		u.put(at, file)
+	case file.Type == tar.TypeSymlink:
+		u.links[at.id] = nil
+	default:
+		u.links[at.id] = file
+		u.size += file.footprint()
+		u.trace.ordered = true // an upper layer can reach the file by this name
+	}
+}
+
+// put records e at a watched place. Where a layer repeats a path the last entry
+// wins, and only a folder keeps a folder's content.
+func (u *unpacker) put(at place, e *Entry) *node {
+	n := u.nodeAt(at)
+	if n.Entry != nil && n.Entry.IsDir() != e.IsDir() {
+		n.Whiteout, n.Opaque = true, false
+		for name := range n.Children {
+			u.remove(n, name)
+		}
+	}
+	u.size -= n.cost
+	n.Entry, n.cost = e, nodeFootprint+len(at.name)+e.footprint()
+	u.size += n.cost
+	if !e.Implied {
+		n.layer = u.layer
+	}
+	return n
+}
+
+func (u *unpacker) nodeAt(at place) *node {
+	if at.node != nil {
+		return at.node
+	}
+	if at.parent.Children == nil {
+		at.parent.Children = map[string]*node{}
+	}
+	n := &node{cost: nodeFootprint + len(at.name)}
+	at.parent.Children[strings.Clone(at.name)] = n
+	u.size += n.cost
+	return n
+}
+
+func (u *unpacker) remove(parent *node, name string) {
+	for n := range parent.Children[name].all() {
+		u.size -= n.cost
+	}
+	delete(parent.Children, name)
+}
+
+func (u *unpacker) whiteOut(h *tar.Header, dir place, name string) {
+	switch at := u.step(dir, name); {
+	case at.parent == nil:
+	case u.layer == 0:
+		if at.node != nil {
+			u.fault("%s removes what the same layer holds, which runtimes refuse, obey or ignore", h.Name)
+		}
+		u.nodeAt(at).Whiteout = true
+	case at.node != nil:
+		u.remove(at.parent, name)
+	}
+}
+
+func (u *unpacker) makeOpaque(dir *node) {
+	switch {
+	case dir == nil:
+	case u.layer == 0:
+		dir.Opaque = true
+		u.trace.ordered = u.trace.ordered || len(dir.Children) > 0
+	default:
+		for n := range dir.all() {
+			u.detours += len(n.Children)
+			for name, child := range n.Children {
+				if child.layer != u.layer {
+					u.remove(n, name)
+				}
+			}
+		}
+	}
+}
+
+func (u *unpacker) fault(format string, args ...any) {
+	if u.Fault == "" {
+		u.Fault = fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))
+	}
+}
+
+// miss notes that the next read must watch these names.
+func (u *unpacker) miss(parts []string) {
+	for _, name := range parts {
+		if name != ".." && !u.names.watches(name) && !u.missed[name] {
+			u.missed[strings.Clone(name)] = true
+			u.size += nodeFootprint + len(name)
+		}
+	}
+}
+
+// finish returns the index, with what the unpacker has traced.
+func (u *unpacker) finish() *index {
+	t := u.trace
+	t.nonFolders = slices.AppendSeq(make([]pathID, 0, len(u.links)), maps.Keys(u.links))
+	t.addNonFolders(u.Root, 0)
+	u.size += 8*len(t.nonFolders) + 32*len(t.unlisted)
+	return u.index
+}
