@@ -14,7 +14,7 @@ type index struct {
 	Root *node `json:"root"`
 	// StrayRTK means that the layer has a file named rtk other than at Path.
 	StrayRTK bool `json:"strayRTK,omitempty"`
-	// Fault is the first watched entry that runtimes refuse, or unpack differently.
+	// Fault is the first entry that runtimes refuse, or unpack differently.
 	Fault string `json:"fault,omitempty"`
 
 	watched *watchlist

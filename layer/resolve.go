@@ -114,3 +114,28 @@ func (u *unpacker) locate(name string) place {
 	}
 	return u.step(*dir, parts[len(parts)-1])
 }
+
+// maxSeen bounds a seenNames, at about 10 MiB.
+const maxSeen = 250_000
+
+// seenNames holds a hash of each of a layer's first names, with a bit for each
+// way in which it was spelt. Runtimes take /a and a for two names.
+type seenNames map[pathID]uint8
+
+func nameID(name string) pathID { return pathID(0).child(path.Clean("/" + name)) }
+
+// add reports whether name was there already.
+func (s seenNames) add(name string) bool {
+	id, spelling := nameID(name), uint8(1)
+	if path.IsAbs(name) {
+		spelling = 2
+	}
+	before := s[id]
+	if len(s) < maxSeen {
+		s[id] = before | spelling
+	}
+	return before&spelling != 0
+}
+
+// lacks reports whether name was surely not added.
+func (s seenNames) lacks(name string) bool { return len(s) < maxSeen && s[nameID(name)] == 0 }

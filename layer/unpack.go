@@ -46,6 +46,7 @@ type unpacker struct {
 	// links are the symlinks at unwatched paths, as nil, and the hard links from
 	// such paths to recorded files.
 	links   map[pathID]*Entry
+	seen    seenNames
 	stack   []place          // of the last resolve
 	listed  [maxDepth]pathID // the last folder entry at each depth
 	detours int
@@ -65,6 +66,7 @@ func newUnpacker(watched *watchlist, missed names) *unpacker {
 
 func (u *unpacker) unpack(ctx context.Context, r io.Reader) error {
 	tr := tar.NewReader(r)
+	u.seen = seenNames{}
 	content := flight.Reader(ctx, tr) // the holes of a sparse file do not come from r
 	for range oci.MaxLayerEntries {
 		h, err := tr.Next()
@@ -101,6 +103,9 @@ func (u *unpacker) apply(h *tar.Header, content io.Reader) error {
 	parts := cleanComponents(h.Name)
 	if h.Typeflag == tar.TypeXGlobalHeader || len(parts) == 0 {
 		return nil
+	}
+	if u.seen.add(h.Name) {
+		u.fault("%s is listed twice; podman and Docker refuse that, and containerd takes the last", h.Name)
 	}
 	name := parts[len(parts)-1]
 	hidden, isWhiteout := strings.CutPrefix(name, whiteoutPrefix)
@@ -172,7 +177,9 @@ func (u *unpacker) hardLink(h *tar.Header, at, target place) {
 		u.miss(cleanComponents(h.Linkname))
 		return
 	case file == nil || file.IsDir():
-		if target.parent != nil || u.names.covers(cleanComponents(h.Linkname)) {
+		isWatched := target.parent != nil || u.names.covers(cleanComponents(h.Linkname))
+		isUnseen := u.detours == 0 && u.seen.lacks(h.Linkname) // through a link, it may have another name
+		if isWatched || isUnseen {
 			u.fault("the hard link %s is to %s, which is no file of the same layer; overlay drivers refuse that", h.Name, h.Linkname)
 		}
 		if at.parent == nil {

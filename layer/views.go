@@ -45,8 +45,8 @@ func (b *Base) EachView(ctx context.Context, look func(View, *Base) error) error
 	return look(Flat, &flat)
 }
 
-// Faults describes the entries on watched paths, in the layers read so far,
-// that runtimes refuse or unpack differently.
+// Faults describes, for each layer read so far, the first entry that was seen
+// to be one that runtimes refuse or unpack differently.
 func (b *Base) Faults() []error {
 	var faults []error
 	for i, x := range b.indexes {
