@@ -164,6 +164,7 @@ func TestARegistrysReasonReachesTheUser(t *testing.T) {
 	h = newHosted(t, "Harbor")
 	h.put("app", "1-rtkit")
 	h.do("add", h.reg.Ref("app:1-rtkit")).exits(1, "412", "not signed by cosign")
+	h.do("add", h.reg.Ref("app:missing")).exits(1, "not found", "the registry says: MANIFEST_UNKNOWN: manifest unknown")
 
 	// Whichever request is refused, and whether the body is the spec's or not.
 	for _, request := range []string{"/token", "manifests/1", "GET /v2/app/blobs", "POST", "PUT /v2/new/blobs", "PUT /v2/new/manifests"} {

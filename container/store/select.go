@@ -84,6 +84,9 @@ func (s *Selection) selectRemote(ref Ref) {
 	}
 	s.Images = []Selected{{ref.Name, id, func(ctx context.Context) (Image, error) {
 		image, err := s.Resolve(ctx, id)
+		if remote, ok := s.Store.(*repository); ok && errors.Is(err, ErrNotFound) {
+			err = remote.ExplainMissing(ctx, id, err)
+		}
 		if ref.Name != "" {
 			image.Name = ref.Location + ":" + ref.Name
 		}

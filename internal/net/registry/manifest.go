@@ -56,6 +56,17 @@ func (r *Repository) Resolve(ctx context.Context, id string) (v1.Descriptor, err
 	return desc, err
 }
 
+// ExplainMissing adds the registry's reason to Resolve's oci.ErrNotFound, such
+// as that the tag has expired. That takes a request, so it is for a name that
+// had to exist.
+func (r *Repository) ExplainMissing(ctx context.Context, id string, notFound error) error {
+	_, _, err := r.fetch(ctx, http.MethodGet, id)
+	if a, ok := errors.AsType[answer](err); ok && len(a.Reasons) > 0 {
+		return text.WithLines(notFound, "the registry says: "+strings.Join(a.Reasons, "; "))
+	}
+	return notFound
+}
+
 // refusedHead reports whether a HEAD is worth repeating as a GET: either that
 // works, or its reply has a body that says why not.
 func refusedHead(err error) bool { return statusOf(err) != 0 && statusOf(err) != http.StatusNotFound }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -129,10 +130,10 @@ func (r *Repository) send(req *http.Request, scope string) (*http.Response, *cre
 		if err == nil && (used == old || used.header == "") { // there is nothing else to try
 			return resp, used, nil
 		}
-		resp.Body.Close()
 		if err == nil && req.Body != nil && req.GetBody == nil {
-			err = web.Retryable(errors.New("the token expired during an upload"))
+			err = web.Retryable(fmt.Errorf("the login had to be renewed during an upload: %w", web.ReadStatus(resp)))
 		}
+		resp.Body.Close()
 	}
 	return nil, nil, err
 }
