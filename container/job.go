@@ -71,13 +71,8 @@ func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
 		return nil, err
 	}
 	base := found.Base
-
-	ctx, cancel := context.WithCancel(ctx)
-	scanned, wait := base.Source, func() {}
-	if !job.DryRun && !job.NoClobber && job.ExpectDigest == (v1.Hash{}) && job.Check == nil {
-		scanned, wait = job.To.Tee(ctx, base.Source)
-	}
-	defer func() { cancel(); wait() }()
+	ctx, scanned, release := job.shareDownloads(ctx, &base)
+	defer release()
 
 	if current := in.currentTarget(ctx, job, base, found.Targets); current != nil {
 		result, err := job.publish(ctx, current, found.Targets)

@@ -34,8 +34,7 @@ type tee struct {
 var errDetached = errors.New("the copy has stopped reading")
 
 func (t *tee) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
-	from, to := remoteOrigin(t.Source, desc.Digest), t.writer.Ref()
-	if from == nil || to.Kind == Registry && to.host() == from.ref.host() {
+	if from := remoteOrigin(t.Source, desc.Digest); from == nil || t.writer.mountsFrom(from) {
 		return t.Source.Blob(ctx, desc)
 	}
 	pr, pw := io.Pipe()
@@ -43,9 +42,7 @@ func (t *tee) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, erro
 		defer pw.CloseWithError(errDetached)
 		_ = t.writer.blob(t.ctx, desc, &tapped{Source: t.Source, tap: pw})
 	})
-	return oci.Verify(ctx, desc, &follower{pipe: pr, own: sync.OnceValues(func() (io.ReadCloser, error) {
-		return t.Source.Blob(ctx, desc)
-	})}), nil
+	return follow(ctx, pr, t.Source, desc), nil
 }
 
 // tapped is a Source whose first download also flows into a pipe.
@@ -79,19 +76,27 @@ func (t *tapped) Write(p []byte) (int, error) {
 // follower reads what a copy reads. If the copy proves needless or breaks off,
 // it goes on with a download of its own.
 type follower struct {
-	pipe     *io.PipeReader
+	shared   io.ReadCloser
 	own      func() (io.ReadCloser, error)
 	behind   int64 // how far its own download has to skip
 	detached atomic.Bool
 }
 
+func follow(ctx context.Context, shared io.ReadCloser, src Source, desc v1.Descriptor) io.ReadCloser {
+	own := sync.OnceValues(func() (io.ReadCloser, error) { return src.Blob(ctx, desc) })
+	return oci.Verify(ctx, desc, &follower{shared: shared, own: own})
+}
+
 func (f *follower) Read(p []byte) (int, error) {
 	if !f.detached.Load() {
-		n, err := f.pipe.Read(p)
+		n, err := f.shared.Read(p)
 		if f.behind += int64(n); !errors.Is(err, errDetached) {
 			return n, err
 		}
 		f.detached.Store(true)
+		if n > 0 {
+			return n, nil
+		}
 	}
 	r, err := f.own()
 	if err != nil {
@@ -110,5 +115,5 @@ func (f *follower) Close() error {
 			r.Close()
 		}
 	}
-	return f.pipe.Close()
+	return f.shared.Close()
 }

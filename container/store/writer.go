@@ -125,6 +125,16 @@ func stated(desc v1.Descriptor, m *oci.Manifest) v1.Descriptor {
 	return desc
 }
 
+// CanMount reports whether image is in the Writer's own registry, so that Write
+// should need to download none of its layers.
+func (w *Writer) CanMount(image Image) bool {
+	return w.mountsFrom(remoteOrigin(image.Source, image.Descriptor.Digest))
+}
+
+func (w *Writer) mountsFrom(r *repository) bool {
+	return r != nil && w.Ref().Kind == Registry && w.Ref().host() == r.ref.host()
+}
+
 func (w *Writer) blob(ctx context.Context, desc v1.Descriptor, from Source) error {
 	return w.once(ctx, desc.Digest, func() error {
 		if err := w.slots.Acquire(ctx, 1); err != nil {
