@@ -12,6 +12,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/faithful"
 	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
@@ -53,7 +54,8 @@ type Decision struct {
 	Reason string
 	// Command is to run instead. It is empty when the original is to run.
 	Command string
-	// Allowed means that Claude Code's rules allow the original without asking.
+	// Allowed means that the agent is certain to run the original without asking,
+	// and is to be told so for Command.
 	Allowed bool
 	// Steps tell how the decision came about. Their wording may change.
 	Steps []Step
@@ -78,8 +80,8 @@ func (h Hook) Decide(ctx context.Context, call Call) (Decision, error) {
 func (d *decider) decide(ctx context.Context) (Decision, error) {
 	// A stage returns false once the decision is made.
 	for _, stage := range []func(context.Context) (bool, error){
-		d.load, d.guardPublishing, d.gate, d.leaveAlone, d.guardOutput, d.applyPolicy, d.askRTK, d.checkAnswer,
-		d.fallBack,
+		d.load, d.guardPublishing, d.gate, d.leaveAlone, d.guardOutput, d.applyPolicy,
+		d.avoidPrompt, d.askRTK, d.checkAnswer, d.fallBack,
 	} {
 		if more, err := stage(ctx); err != nil {
 			return Decision{Steps: d.decision.Steps}, err
@@ -87,6 +89,7 @@ func (d *decider) decide(ctx context.Context) (Decision, error) {
 			break
 		}
 	}
+	d.checkRewrite()
 	return d.decision, nil
 }
 
@@ -95,6 +98,7 @@ type decider struct {
 	Hook
 	call     Call
 	workDir  string // where the command starts, which the call may move from Dir
+	session  agent.Session
 	decision Decision
 
 	agent    agent.Agent
@@ -103,6 +107,7 @@ type decider struct {
 	trouble  error // why the settings are incomplete
 	isHere   bool  // the command is certain to run on this machine
 	script   *shell.Script
+	ruling   agent.Ruling
 	plan     faithful.Plan // unless the policy is standard
 	rtk      rtk.Program
 	noRTK    error     // it matters only once rtk is needed
@@ -176,11 +181,14 @@ func (d *decider) leaveAlone(context.Context) (more bool, err error) {
 		return d.stop(step, "yes: "+reason)
 	}
 	d.rtk, d.noRTK = rtk.Find(d.getenv)
-	site := agent.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, SelfCheck: d.needsSelfCheck()}
-	if rule, err := d.agent.Rule(site, d.script); err != nil {
+	site := agent.Site{
+		Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, SelfCheck: d.needsSelfCheck(),
+		Args: proc.CallerArgs, Session: d.session,
+	}
+	if d.ruling, err = d.agent.Judge(site, d.script); err != nil {
 		return false, err
-	} else if rule != "" {
-		return d.stop(step, "yes: "+rule)
+	} else if d.ruling.Keep != "" {
+		return d.stop(step, "yes: "+d.ruling.Keep)
 	}
 	d.note(step, "no")
 	return true, nil
@@ -196,13 +204,45 @@ func (d *decider) applyPolicy(context.Context) (bool, error) {
 			return d.stop(step, "passes through: "+class)
 		}
 	}
-	site := faithful.Site{Path: d.getenv("PATH")}
-	if d.isHere {
+	site := faithful.Site{Path: d.getenv("PATH"), NoGuards: d.ruling.NoGuards}
+	if d.isHere && d.agent.Login == "" {
 		site.Dir = cmp.Or(d.workDir, ".")
 	}
 	d.plan = faithful.Judge(d.script, site)
 	d.note(step, d.plan.String())
 	return d.plan.Allows(), nil
+}
+
+// avoidPrompt comes after the policy, so that explain names the row first.
+func (d *decider) avoidPrompt(context.Context) (bool, error) {
+	if d.isDoubtful() {
+		return d.stop("permissions", "leave it alone: "+d.ruling.Doubt)
+	}
+	return true, nil
+}
+
+func (d *decider) isDoubtful() bool {
+	return d.ruling.Doubt != "" && d.settings.Policy != settings.Standard
+}
+
+// checkRewrite holds the finished rewrite against the agent's rules.
+func (d *decider) checkRewrite() {
+	if d.decision.Command != "" && d.plan.Allows() && d.ruling.Wrap != nil {
+		d.decision.Command = d.ruling.Wrap(d.decision.Command)
+	}
+	if d.decision.Command != "" && d.ruling.Check != nil {
+		objection := "it does not parse"
+		if rewrite, err := shell.Parse(d.decision.Command); err == nil {
+			objection = d.ruling.Check(rewrite)
+		}
+		if objection != "" {
+			d.decision.Command = ""
+			d.note("permissions", "drop the rewrite: "+objection)
+		}
+	}
+	if d.decision.Allowed = d.decision.Command != "" && d.ruling.Allow; d.decision.Allowed {
+		d.note("permissions", "allow: the original would run unasked")
+	}
 }
 
 func (d *decider) askRTK(ctx context.Context) (more bool, err error) {
@@ -225,8 +265,6 @@ func (d *decider) askRTK(ctx context.Context) (more bool, err error) {
 		return d.stop(step, outcome+"no rewrite")
 	}
 	d.note(step, outcome+d.answer.Rewrite.Text)
-	// The verdict counts only under the rules of the command's own folder.
-	d.decision.Allowed = d.answer.Allowed() && dir == d.call.Dir
 	return true, nil
 }
 
@@ -246,7 +284,6 @@ func (d *decider) checkAnswer(context.Context) (bool, error) {
 		refusal = "with its guards it is over 32 KiB"
 	}
 	if refusal != "" {
-		d.decision.Allowed = false
 		return d.stop("policy", "refuses: "+refusal)
 	}
 	return true, nil
@@ -268,7 +305,6 @@ func (d *decider) fallBack(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	if d.decision.Command, err = rtk.SelfCheck(version, d.rewrite, d.call.Command); err != nil {
-		d.decision.Allowed = false
 		return d.stop(step, "impossible: "+err.Error())
 	}
 	return d.stop(step, "the original runs unless the backend has rtk "+version)
@@ -276,7 +312,8 @@ func (d *decider) fallBack(ctx context.Context) (bool, error) {
 
 func (d *decider) needsSelfCheck() bool {
 	if d.settings.Fallback == settings.Auto {
-		return !d.isHere || !d.rtk.OnPath
+		// Only an agent that keeps the hook's own PATH is known to find this rtk.
+		return !d.isHere || !d.rtk.OnPath || d.agent.Login != "" || d.ruling.SelfCheck
 	}
 	return d.settings.Fallback == settings.Always
 }

@@ -126,9 +126,10 @@ prefix_rules = [{ pattern = [{ token = "du" }, { any_of = ["-s", "-h"] }], decis
 func TestHermesRules(t *testing.T) {
 	home := standardHome(t)
 	home.Write(".hermes/config.yaml", "approvals: {deny: ['Git L?g*', 'cat *.[pk]e[my]']}\ncommand_allowlist: ['du *']")
+	home.Env["RTK_HOOK_FALLBACK"] = "never"
 	onlyWithCheck := []string{"cat /etc/hosts && cp a b", "npm run dev"}
 	sorts(t, home, hook.Hermes, "leave alone",
 		[]string{"git log -3", "cd x && GIT log", "cat id.pem", "du -s", "rg --pre sh x"}, append(onlyWithCheck, "git status", "cat a.txt"))
-	home.Env["RTK_HOOK_FALLBACK"] = "always"
+	home.Env["RTK_HOOK_FALLBACK"] = "auto"
 	sorts(t, home, hook.Hermes, "leave alone", onlyWithCheck, []string{"cd x && ls", "npm test"})
 }

@@ -50,7 +50,11 @@ func (d *decider) guardOutput(context.Context) (bool, error) {
 	}
 	// By its full path, since the agent's shell may have another PATH.
 	program := d.program()
-	if !d.isHere || !filepath.IsAbs(program) {
+	if d.isDoubtful() {
+		d.note(step, "no: "+d.ruling.Doubt)
+		return true, nil
+	}
+	if !d.isHere || d.ruling.SelfCheck || !filepath.IsAbs(program) {
 		d.note(step, "no: rtk-hook may not be where the command runs")
 		return true, nil
 	}

@@ -71,7 +71,7 @@ func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
 	case !ok || call.Command == "":
 		return nil, nil
 	}
-	d := &decider{Hook: h, agent: a, workDir: call.WorkDir}
+	d := &decider{Hook: h, agent: a, workDir: call.WorkDir, session: call.Session}
 	d.call = Call{Command: call.Command, Dir: call.Dir, Backend: call.Backend, Target: call.Target}
 	decision, err := d.decide(ctx)
 	reply := answer(a, event, decision)

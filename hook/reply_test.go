@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/rtk-inject/rtk-inject/hook"
 	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
 )
@@ -20,10 +22,9 @@ func reply(t *testing.T, home *hooktest.Home, agent hook.Agent, payload string) 
 
 func TestReplyShapes(t *testing.T) {
 	const (
-		start   = `{"hookSpecificOutput":{"hookEventName":"PreToolUse",`
-		allow   = `"permissionDecision":"allow",`
-		allowed = `printf 'rtk %s' "$3"`
-		claude  = `{"session_id":"s","transcript_path":"/t.jsonl","cwd":"/","permission_mode":"default","hook_event_name":"PreToolUse",
+		start  = `{"hookSpecificOutput":{"hookEventName":"PreToolUse",`
+		allow  = `"permissionDecision":"allow",`
+		claude = `{"session_id":"s","transcript_path":"/t.jsonl","cwd":"$HOME","permission_mode":"default","hook_event_name":"PreToolUse",
 			"tool_name":"Bash","tool_use_id":"u","tool_input":{"command":"ls","description":"<é>","timeout":9007199254740993,"run_in_background":false}}`
 		claudeInput = `"updatedInput":{"command":"rtk ls","description":"<é>","run_in_background":false,"timeout":9007199254740993}}}`
 	)
@@ -33,10 +34,9 @@ func TestReplyShapes(t *testing.T) {
 	}{
 		"hermes": {hook.Hermes, "", `{"hook_event_name":"pre_tool_call","tool_name":"terminal","tool_input":{"command":"ls","workdir":"/x"},"cwd":"/","extra":{}}`,
 			`{"action":"modify","args":{"command":"rtk ls"}}`},
-		"claude, exit 3":         {hook.Claude, "", claude, start + claudeInput},
-		"claude, exit 0":         {hook.Claude, allowed, claude, start + allow + claudeInput},
-		"claude, BOM":            {hook.Claude, "", "\ufeff" + claude + "\r\n", start + claudeInput},
-		"claude, folder is gone": {hook.Claude, allowed, strings.Replace(claude, `"/"`, `"/no/such"`, 1), start + claudeInput},
+		"claude":                      {hook.Claude, "", claude, start + allow + claudeInput},
+		"claude, BOM":                 {hook.Claude, "", "\ufeff" + claude + "\r\n", start + allow + claudeInput},
+		"claude, on rtk's word alone": {hook.Claude, `printf 'rtk %s' "$3"`, strings.Replace(claude, "$HOME", "/no/such", 1), start + claudeInput},
 		"codex": {hook.Codex, "", `{"hook_event_name":"PreToolUse","tool_name":"Bash","transcript_path":null,"tool_input":{"command":"ls","x":[1]}}`,
 			start + allow + `"updatedInput":{"command":"rtk ls","x":[1]}}}`},
 		"codez": {hook.Codex, "", `{"tool_name":"functions.exec_command","tool_input":{"cmd":"ls -l","tty":true}}`,
@@ -50,10 +50,11 @@ func TestReplyShapes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := standardHome(t)
+			home.Env["RTK_HOOK_FALLBACK"] = "never"
 			if c.rtk != "" {
 				home.Program("bin/rtk", c.rtk)
 			}
-			if got := reply(t, home, c.agent, c.payload); got != c.want {
+			if got := reply(t, home, c.agent, strings.ReplaceAll(c.payload, "$HOME", home.Dir)); got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 		})
@@ -85,7 +86,7 @@ func TestGateAndFallback(t *testing.T) {
 		env           m
 		payload, want string
 	}{
-		"local by default":        {"", "", nil, terminal, "plain"},
+		"local by default":        {"", "", nil, terminal, "checked"},
 		"docker is not":           {docker, "", nil, terminal, "none"},
 		"process says local":      {docker, "", m{"TERMINAL_ENV": "local"}, terminal, "none"},
 		"process says docker":     {"terminal: {backend: local}", "", m{"TERMINAL_ENV": "docker"}, terminal, "checked"},
@@ -94,7 +95,7 @@ func TestGateAndFallback(t *testing.T) {
 		"list in a string":        {docker + ours(`backends: '["local","docker"]'`), "", nil, terminal, "checked"},
 		"all":                     {docker + ours("backends: ALL"), "", nil, terminal, "checked"},
 		"empty list":              {ours("backends: []"), "", nil, terminal, "none"},
-		"null is unset":           {ours("backends: null"), "", nil, terminal, "plain"},
+		"null is unset":           {ours("backends: null"), "", nil, terminal, "checked"},
 		"unknown, even with all":  {"terminal: {backend: '${X}'}\n" + ours("backends: all"), "", nil, terminal, "none"},
 		"legacy settings":         {docker + "plugins: {entries: {rtk-rewrite-docker: {settings: {backends: all}}}}", "", nil, terminal, "checked"},
 		"ours over legacy":        {docker + "plugins: {entries: {rtk-rewrite-docker: {settings: {backends: all}}, rtk-hook: {settings: {backends: local}}}}", "", nil, terminal, "none"},
@@ -102,7 +103,7 @@ func TestGateAndFallback(t *testing.T) {
 		"profile over user file":  {docker + ours("backends: local"), "backends: all", nil, terminal, "none"},
 		"environment over both":   {docker + ours("backends: local"), "", m{"RTK_HOOK_BACKENDS": "docker"}, terminal, "checked"},
 		"plugin knows better":     {"", "", nil, viaPlugin("docker"), "none"},
-		"plugin says local":       {docker, "", m{"TERMINAL_ENV": "docker"}, viaPlugin("local"), "plain"},
+		"plugin says local":       {docker, "", m{"TERMINAL_ENV": "docker"}, viaPlugin("local"), "checked"},
 		"plugin does not know":    {ours("backends: all"), "", nil, viaPlugin(""), "none"},
 		"remote is not local":     {"", "", nil, remote, "none"},
 		"remote is ssh":           {ours("backends: ssh"), "", nil, remote, "checked"},
@@ -144,7 +145,7 @@ func TestProfilesAndSettingsAreReadOnEachCall(t *testing.T) {
 		home.Env["HERMES_HOME"] = home.Path(".hermes/profiles/" + profile)
 		got = append(got, form(reply(t, home, hook.Hermes, `{"tool_name":"terminal","tool_input":{"command":"ls"}}`)))
 	}
-	if want := "plain none plain checked"; strings.Join(got, " ") != want {
+	if want := "checked none checked checked"; strings.Join(got, " ") != want {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }
@@ -162,8 +163,9 @@ func FuzzReply(f *testing.F) {
 			if out != nil && (err != nil || !json.Valid(out) || !json.Valid([]byte(strings.TrimSpace(strings.TrimPrefix(payload, "\ufeff"))))) {
 				t.Errorf("%s: the reply %q, with the error %v", agent, out, err)
 			}
-			if agent == hook.Claude && strings.Contains(string(out), `"PreToolUse","permissionDecision"`) {
-				t.Errorf("allowed without rtk's exit 0: %s", out)
+			if agent == hook.Claude && strings.Contains(string(out), `"permissionDecision":"allow"`) &&
+				strings.Contains(gjson.Get(payload, "tool_input.command").Str, "$") {
+				t.Errorf("allowed a command that expands something: %s", out)
 			}
 		}
 	})
@@ -190,7 +192,7 @@ func TestLongHermesConfig(t *testing.T) {
 			}
 		}
 	}
-	if files := home.Files(".cache"); len(files) != 1 {
+	if files := home.Files(".cache"); len(files) != 2 { // the other holds rtk's version
 		t.Errorf("the cache holds %v", files)
 	}
 }

@@ -33,7 +33,7 @@ func TestAnswersOfRTK(t *testing.T) {
 			t.Parallel()
 			home := standardHome(t)
 			home.Program("bin/rtk", script)
-			d, err := decide(t, home, hook.Hermes, "ls")
+			d, err := decide(t, home, hook.Claude, "ls")
 			if d.Command != want.command || (err == nil) != (want.err == "") || err != nil && !strings.Contains(err.Error(), want.err) {
 				t.Errorf("got %q, %v; want %+v", d.Command, err, want)
 			}

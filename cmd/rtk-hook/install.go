@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 
@@ -97,7 +98,7 @@ func (inv *invocation) advise(hook *agent.Hook) error {
 	for _, obstacle := range status.Obstacles {
 		fmt.Fprintf(inv.stderr, "warning: %s\n  fix: %s\n", obstacle.What, obstacle.Fix)
 	}
-	if _, err := rtk.Find(os.Getenv); err != nil {
+	if err := checkRTK(target); err != nil {
 		fmt.Fprintf(inv.stderr, "warning: %v\n", err)
 	}
 	for _, name := range settings.Backends(hook.Backends).Unfamiliar() {
@@ -109,6 +110,20 @@ func (inv *invocation) advise(hook *agent.Hook) error {
 		}
 	}
 	return nil
+}
+
+// checkRTK says why the agent's commands on this machine would not find rtk.
+func checkRTK(target *setup.Target) error {
+	program, err := rtk.Find(os.Getenv)
+	if err != nil || !target.RunsHere() {
+		return err
+	}
+	miss, err := target.CheckLogin(context.Background(), program.Path)
+	if miss == nil {
+		return err
+	}
+	step, line := miss.Remedy()
+	return fmt.Errorf("%s; %s\n  %s", miss.Problem(), step, line)
 }
 
 // self prefers this program's path on PATH to its real one, which a package

@@ -84,7 +84,7 @@ func TestHooksAreNeverInTheWay(t *testing.T) {
 				}
 			})
 		}
-		if r := runIn(t, hooktest.NewHome(t), strings.NewReader(good), agent); !strings.Contains(r.stdout, `"rtk ls"`) || r.stderr != "" {
+		if r := runIn(t, hooktest.NewHome(t), strings.NewReader(good), agent); !strings.Contains(r.stdout, "rtk ls") || r.stderr != "" {
 			t.Errorf("%s, with nothing wrong: %+v", agent, r)
 		}
 	}
@@ -121,7 +121,7 @@ func TestUsage(t *testing.T) {
 func TestExplain(t *testing.T) {
 	home := hooktest.NewHome(t)
 	home.Write(".hermes/profiles/box/config.yaml", "terminal: {backend: docker}")
-	expect(t, home, "explain -- wc a|b", 0, "gate open", "leave alone no", "exited 3", "runs rtk wc 'a|b'")
+	expect(t, home, "explain -- wc a|b", 0, "gate open", "leave alone no", "exited 3", "then rtk wc 'a|b' else")
 	expect(t, home, "explain --profile box -- ls", 0, "the backend docker is not opted in", "runs the original")
 	expect(t, home, "explain -- RTK_DISABLED=1 ls", 0, "it sets RTK_DISABLED")
 	expect(t, home, "explain --agent codex -- git status", 0, "passes through: git")

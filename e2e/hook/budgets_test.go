@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/rtk-inject/rtk-inject/e2e/rig"
 )
 
 // artifactOf reads the file that a summary names.
@@ -23,7 +25,7 @@ func artifactOf(t *testing.T, summary string) string {
 func TestBudgetsInTheRealCodex(t *testing.T) {
 	t.Parallel()
 	home := newHome(t)
-	offline(t)
+	rig.Offline(t)
 	must(t, os.Remove(home.Path("bin/rtk"))) // budgets need none
 	line := strings.Repeat("é", 50_000) + "\n"
 	home.Write("work/app.log", line)
@@ -45,7 +47,7 @@ func TestBudgetsInTheRealCodex(t *testing.T) {
 func TestBudgetsInTheRealHermes(t *testing.T) {
 	t.Parallel()
 	home := newHome(t)
-	offline(t)
+	rig.Offline(t)
 	home.Write("work/app.log", strings.Repeat("ab ", 50_000))
 	succeed(t, home, "rtk-hook", "install", "hermes")
 	turnOn := call{Do: "write", Args: map[string]any{"path": home.Write(".config/rtk-hook/config.yaml", ""), "text": "budgets: true"}}

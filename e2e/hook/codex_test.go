@@ -15,7 +15,7 @@ import (
 // codex has the real Codex CLI run the commands, and returns what the model saw.
 func codex(t *testing.T, home *hooktest.Home, flags []string, commands ...string) []string {
 	t.Helper()
-	script := &model.Script{Commands: commands, Arguments: map[string]any{"login": false}}
+	script := &model.Script{Commands: commands}
 	server := httptest.NewServer(script)
 	defer server.Close()
 	home.Write(".codex/config.toml", `model = "scripted"
@@ -57,7 +57,8 @@ func finished(t *testing.T, script *model.Script, agent result) []model.Result {
 func TestTheRealCodex(t *testing.T) {
 	t.Parallel()
 	home := newHome(t)
-	offline(t)
+	rig.Offline(t)
+	home.Write(".profile", "PATH=$HOME/bin:$PATH\n")
 	succeed(t, home, "rtk-hook", "install", "codex")
 	const filtered = "a.txt  6B"
 
@@ -72,8 +73,8 @@ prefix_rule(pattern = ["rtk", "read"], decision = "forbidden", justification = "
 		{"ls", filtered},
 		{"RTK_CODEX_BYPASS=1 ls", "a.txt\n"},
 		{"ls; true", "a.txt\n"},
-		{"wc -l a.txt", "no wc"},     // a rewrite would slip past this rule
-		{"cat a.txt", "no rtk read"}, // the reply's "allow" grants nothing
+		{"wc -l a.txt", "no wc"},   // a rewrite would slip past this rule
+		{"head -3 a.txt", "alpha"}, // nor may a rewrite run into one
 	}
 	var commands []string
 	for _, c := range cases {
@@ -84,4 +85,35 @@ prefix_rule(pattern = ["rtk", "read"], decision = "forbidden", justification = "
 			t.Errorf("%q gave %q, want %q", cases[i][0], got, cases[i][1])
 		}
 	}
+}
+
+// The hook finds rtk in ~/bin, and Debian's /etc/profile takes that off PATH.
+func TestLoginShellWithoutRTK(t *testing.T) {
+	t.Parallel()
+	home := newHome(t)
+	rig.Offline(t)
+	home.Env["SHELL"] = "/bin/bash"
+	home.Write(".bash_profile", "PATH=/usr/bin:/bin\n")
+	remedy := "export PATH='" + home.Path("bin") + `':"$PATH"`
+	for _, argv := range [][]string{
+		{"rtk-hook", "install", "hermes"}, {"rtk-hook", "install", "codex"}, {"rtk-hook", "doctor"},
+		{rig.Binary(t, "rtk-inject"), "host", "status", "--dir", home.Path("bin"), "local"},
+	} {
+		if r := run(t, home, "", argv...); !strings.Contains(r.Stdout+r.Stderr, remedy) || !strings.Contains(r.Stdout+r.Stderr, "~/.bash_profile") {
+			t.Errorf("%q gave no remedy: %+v", argv, r)
+		}
+	}
+	expect := func(want string) {
+		t.Helper()
+		if got := hermes(t, home, do("tool", "ls"))[0]; got.Get("output").Str != want || got.Get("exit_code").Int() != 0 {
+			t.Errorf("Hermes gave %s, want %q", got.Raw, want)
+		}
+		if got := codex(t, home, []string{"--dangerously-bypass-hook-trust"}, "ls")[0]; !strings.HasSuffix(got, want+"\n") {
+			t.Errorf("Codex gave %q, want %q", got, want)
+		}
+	}
+	expect("a.txt")
+	home.Write(".bash_profile", home.Read(".bash_profile")+remedy)
+	expect("a.txt  6B")
+	succeed(t, home, "rtk-hook", "doctor")
 }

@@ -42,10 +42,11 @@ func hermes(t *testing.T, home *hooktest.Home, calls ...call) []gjson.Result {
 func TestPluginInTheRealHermes(t *testing.T) {
 	t.Parallel()
 	home := newHome(t)
-	offline(t)
+	rig.Offline(t)
 	home.Write(".hermes/config.yaml", "# mine\nterminal:\n  backend: local\n")
 	home.Write(".hermes/profiles/off/config.yaml", "plugins: {entries: {rtk-rewrite-docker: {settings: {backends: []}}}}\n")
 	home.Write(".profile", "PATH=$HOME/bin:$PATH\n")
+	home.Env["RTK_HOOK_POLICY"] = "standard"
 	succeed(t, home, "rtk-hook", "install", "hermes", "--backends", "local,ssh:dev", "--skill")
 
 	full := call{Do: "hooks", Args: map[string]any{"command": "ls", "timeout": 5, "workdir": "/x"}}
@@ -57,14 +58,15 @@ func TestPluginInTheRealHermes(t *testing.T) {
 	remote := func(target, command string) call {
 		return call{Do: "hooks", Tool: "terminal_remote", Args: map[string]any{"command": command, "target": target}}
 	}
-	const modify = `[{"action":"modify","args":{"command":"rtk ls"}}]`
+	const rewrite = `"if test \"$(rtk --version 2>/dev/null </dev/null)\" = 'rtk 0.50.0'; then\nrtk ls\nelse\nls\nfi"`
+	const modify = `[{"action":"modify","args":{"command":` + rewrite + `}}]`
 	steps := []struct {
 		call       call
 		path, want string
 	}{
 		{do("tool", "ls"), "output", "a.txt  6B"},
 		{do("tool", "RTK_DISABLED=1 ls"), "output", "a.txt"},
-		{full, "args", `{"command":"rtk ls","timeout":5,"workdir":"/x"}`},
+		{full, "args", `{"command":` + rewrite + `,"timeout":5,"workdir":"/x"}`},
 		{in(".hermes/profiles/off"), "replies", "[]"},
 		{in(".hermes"), "replies", modify},
 		{remote("dev", "ls"), "replies.#", "1"},
@@ -105,7 +107,7 @@ func TestPluginInTheRealHermes(t *testing.T) {
 func TestShellHookChangesNoVerdictOfHermes(t *testing.T) {
 	t.Parallel()
 	home := newHome(t)
-	offline(t)
+	rig.Offline(t)
 	home.Write(".hermes/config.yaml", "terminal: {backend: docker}\n")
 	home.Env["TERMINAL_ENV"] = "local"
 	succeed(t, home, "rtk-hook", "install", "hermes", "--shell-hook", "--backends", "docker")
@@ -116,13 +118,20 @@ func TestShellHookChangesNoVerdictOfHermes(t *testing.T) {
 	}
 	leftAlone := []string{"cat /etc/hosts && cp a b", "rg --pre sh x", "rm a; ls; echo a | xargs wc"}
 	calls := []call{do("shell_hook", "ls"), do("guards", `if [ "$(rtk --version)" = x ]; then ls; fi`)}
-	for _, command := range commands {
+	ordinary := len(commands)
+	commands = append(commands, examples(2)...)
+	for i, command := range commands {
+		home.Env["RTK_HOOK_POLICY"] = "standard"
+		if i >= ordinary {
+			home.Env["RTK_HOOK_POLICY"] = "faithful" // with its guards
+		}
 		rewrite := ask(t, home, "hermes", command).Get("args.command").Str
 		if !strings.Contains(rewrite, "rtk --version") {
 			t.Fatalf("%q became %q", command, rewrite)
 		}
 		calls = append(calls, do("guards", command), do("guards", rewrite))
 	}
+	home.Env["RTK_HOOK_POLICY"] = "standard"
 	for _, command := range leftAlone {
 		if reply := ask(t, home, "hermes", command); reply.Exists() {
 			t.Errorf("%q got the reply %s", command, reply)

@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package hook_test drives the built rtk-hook with the real rtk, real shells,
-// the real Hermes and the real Codex CLI.
+// and the real agents.
 package hook_test
 
 import (
@@ -9,12 +9,9 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/rtk-inject/rtk-inject/e2e/rig"
 	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
@@ -66,19 +63,4 @@ func succeed(t *testing.T, home *hooktest.Home, argv ...string) string {
 		t.Fatalf("%q: %+v", argv, r)
 	}
 	return r.Stdout
-}
-
-// offline gives the rest of the test, and what it starts, a network with only
-// a loopback of its own. The agents would otherwise call their makers.
-func offline(t *testing.T) {
-	t.Helper()
-	runtime.LockOSThread() // never unlocked, so the thread ends with the test
-	must(t, unix.Unshare(unix.CLONE_NEWNET))
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	must(t, err)
-	defer unix.Close(socket)
-	loopback, err := unix.NewIfreq("lo")
-	must(t, err)
-	loopback.SetUint16(unix.IFF_UP)
-	must(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
 }

@@ -69,7 +69,7 @@ func TestApprovalsOfTheRealOpenReady(t *testing.T) {
 func TestPublishGuardInTheRealAgents(t *testing.T) {
 	t.Parallel()
 	home, record := openReadyHome(t)
-	offline(t)
+	rig.Offline(t)
 	record("o/r")
 	succeed(t, home, "rtk-hook", "install", "hermes", "--publish-guard")
 	succeed(t, home, "rtk-hook", "install", "codex", "--publish-guard")

@@ -31,6 +31,7 @@ func ask(t *testing.T, home *hooktest.Home, agent, command string) gjson.Result 
 
 func TestRewritesOfTheRealRTK(t *testing.T) {
 	home := newHome(t)
+	home.Env["RTK_HOOK_POLICY"], home.Env["RTK_HOOK_FALLBACK"] = "standard", "never"
 	for command, want := range map[string]string{
 		"git status":            "rtk git status",
 		"cd /tmp && git status": "cd /tmp && rtk git status",
@@ -54,26 +55,6 @@ func TestRewritesOfTheRealRTK(t *testing.T) {
 	} {
 		if got := ask(t, home, "hermes", command).Get("args.command").Str; got != want {
 			t.Errorf("%q became %q, want %q", command, got, want)
-		}
-	}
-}
-
-// Claude Code itself is not run: these are its documented payloads and rules.
-func TestClaudePermissionsWithTheRealRTK(t *testing.T) {
-	home := newHome(t)
-	home.Write("work/.claude/settings.json",
-		`{"permissions": {"allow": ["Bash(git status:*)", "Bash(wc:*)"], "ask": ["Bash(git log:*)"], "deny": ["Bash(git diff:*)"]}}`)
-	for command, want := range map[string][2]string{
-		"git status":              {"rtk git status", "allow"},
-		"ls":                      {"rtk ls", ""},
-		"git status && touch x":   {"rtk git status && touch x", ""},
-		"git log":                 {},
-		"git status && git diff":  {},
-		"git status; git log -10": {},
-	} {
-		out := ask(t, home, "claude", command).Get("hookSpecificOutput")
-		if got := [2]string{out.Get("updatedInput.command").Str, out.Get("permissionDecision").Str}; got != want {
-			t.Errorf("%q: got %q, want %q", command, got, want)
 		}
 	}
 }

@@ -44,7 +44,7 @@ func observe(t *testing.T, home *hooktest.Home, shell, line string) (result, []s
 
 func TestSelfCheckBehavesAsTheOriginal(t *testing.T) {
 	host := newHome(t)
-	host.Env["RTK_HOOK_FALLBACK"] = "always"
+	host.Env["RTK_HOOK_POLICY"] = "standard"
 	r := rand.New(rand.NewPCG(5, 0))
 	checked := map[string]string{}
 	for range 60 {

@@ -27,7 +27,7 @@ func TestTheWholeStory(t *testing.T) {
 	home.Env["PATH"] += ":/usr/sbin:" + filepath.Dir(rig.Binary(t, "rtk-inject"))
 	home.Env["RTK_INJECT_RTK_FILE"] = rig.RTK(t)
 	must(t, os.Symlink(engine.Path("bin/podman"), home.Path("bin/docker")))
-	offline(t)
+	rig.Offline(t)
 	const config = "terminal:\n  backend: docker\n  docker_image: " + plainImage + "\n  docker_network: false\n  container_disk: 0\n"
 	home.Write(".hermes/config.yaml", config)
 

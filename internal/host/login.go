@@ -1,9 +1,9 @@
 package host
 
 import (
-	"cmp"
 	"path"
-	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/loginshell"
 )
 
 // Telemetry is whether rtk reports its use, for one account.
@@ -28,7 +28,7 @@ type login struct {
 
 func (h *Host) login(shell, rtk string) (login, error) {
 	f, err := h.call("", "login", shell, rtk)
-	l := login{same: f["same"] != "", telemetry: TelemetryUnknown, bashProfile: cmp.Or(f["bash_profile"], ".profile")}
+	l := login{same: f["same"] != "", telemetry: TelemetryUnknown, bashProfile: f["bash_profile"]}
 	l.found, l.answered = f["found"]
 	switch enabled, consent := f["telemetry-enabled:"], f["telemetry-consent:"]; {
 	case f["disabled"] == "1":
@@ -56,35 +56,16 @@ func (h *Host) checkLogins(sys system, f folder, r *Report) {
 	for _, shell := range h.shells(sys) {
 		l, err := h.login(shell, f.rtk())
 		r.OnPath, r.Telemetry = r.OnPath && l.same, l.telemetry
-		file, line := pathAdvice(path.Base(shell), l.bashProfile, f.dir)
 		switch {
 		case l.same:
 		case err != nil:
 			r.warnf("cannot tell whether a login shell (%s) finds rtk: %v", shell, err)
 		case !l.answered:
 			r.warnf("cannot tell whether a login shell (%s) finds rtk: its profile ends or hangs before it runs a command", shell)
-		case l.found != "":
-			r.warnf("a login shell (%s) finds %s before %s; remove that, or add this line at the end of %s:\n  %s", shell, l.found, f.rtk(), file, line)
 		default:
-			r.warnf("a login shell (%s) does not find %s; add this line at the end of %s:\n  %s", shell, f.rtk(), file, line)
+			miss := loginshell.Miss{Shell: shell, RTK: f.rtk(), Found: l.found, BashProfile: l.bashProfile}
+			step, line := miss.Remedy()
+			r.warnf("%s; %s\n  %s", miss.Problem(), step, line)
 		}
 	}
-}
-
-// pathAdvice returns the line that puts dir first on a shell's PATH, and the
-// file for it.
-func pathAdvice(shell, bashProfile, dir string) (file, line string) {
-	switch shell {
-	case "fish":
-		return "~/.config/fish/config.fish", "set -gx PATH '" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(dir) + "' $PATH"
-	case "csh", "tcsh":
-		return "~/.login", "setenv PATH " + strings.ReplaceAll(quote(dir), "!", `\!`) + `:"$PATH"`
-	case "bash":
-		file = "~/" + bashProfile
-	case "zsh":
-		file = "~/.zprofile"
-	default:
-		file = "~/.profile"
-	}
-	return file, "export PATH=" + quote(dir) + `:"$PATH"`
 }

@@ -141,9 +141,6 @@ func (s *session) await(last string) (facts, error) {
 	}
 }
 
-// quote makes s one word of a POSIX shell.
-func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
-
 // printable keeps a target's answers from steering a terminal or a table.
 func printable(s string) string {
 	return strings.Map(func(r rune) rune {

@@ -20,8 +20,6 @@ import (
 // Responses (Codex) and Chat Completions (Copilot CLI, OpenCode), and Gemini.
 type Script struct {
 	Commands []string
-	// Arguments are given to the shell tool beside each command.
-	Arguments map[string]any
 
 	mu      sync.Mutex
 	results []Result
@@ -69,15 +67,12 @@ func (s *Script) id() string { return fmt.Sprintf("call_%d_", len(s.results)) }
 
 // next returns the arguments of the call that is due. It returns nil at the end
 // of the script, and for a side request without tools, such as for a title.
-func (s *Script) next(request gjson.Result, key string, defaults object) object {
+func (s *Script) next(request gjson.Result, key string, input object) object {
 	if len(s.results) == len(s.Commands) || !request.Get("tools.0").Exists() {
 		return nil
 	}
-	for name, value := range s.Arguments {
-		defaults[name] = value
-	}
-	defaults[key] = s.Commands[len(s.results)]
-	return defaults
+	input[key] = s.Commands[len(s.results)]
+	return input
 }
 
 // keep records a result, if the agent sent one.

@@ -15,19 +15,24 @@ import (
 )
 
 var table = []Agent{
-	{Name: "hermes", Title: "Hermes", Adapter: hermesAgent{}, Policy: settings.Faithful, LoginShell: true, Profiles: true},
+	{Name: "hermes", Title: "Hermes", Adapter: hermesAgent{}, Policy: settings.Faithful, Login: "bash", Profiles: true},
 	{Name: "claude", Title: "Claude Code", Adapter: claude{}, Policy: settings.Faithful},
-	{Name: "codex", Title: "Codex", Adapter: codex{}, Policy: settings.Conservative, LoginShell: true, Budgets: true},
+	{Name: "codex", Title: "Codex", Adapter: codex{}, Policy: settings.Conservative, Login: UserShell, Budgets: true},
 }
+
+// UserShell stands for the shell of the user's account.
+const UserShell = "$SHELL"
 
 // An Agent is a program that calls the hook before it runs a shell command.
 type Agent struct {
-	Name       string // on the command line
-	Title      string // in prose
-	Policy     string // when the settings name none
-	Budgets    bool   // the output budgets are on, unless the settings say otherwise
-	LoginShell bool   // it runs commands in a login shell, which may reset PATH
-	Profiles   bool   // it has Hermes profiles, which name a backend
+	Name     string // on the command line
+	Title    string // in prose
+	Policy   string // when the settings name none
+	Profiles bool   // it has Hermes profiles, which name a backend
+	Budgets  bool   // the output budgets are on, unless the settings say otherwise
+	// Login is the login shell that it runs commands in, which may reset PATH: a
+	// name, UserShell, or "" for none. Such a shell's folder is not in the payload.
+	Login string
 	Adapter
 }
 
@@ -37,9 +42,9 @@ type Adapter interface {
 	NewEvent() Event
 	// Block is the reply that stops a command.
 	Block(reason string) any
-	// Rule describes a rule of the agent that would judge a rewrite otherwise
-	// than the original, or returns "".
-	Rule(site Site, script *shell.Script) (string, error)
+	// Judge reads the agent's permission rules, which would judge a rewrite in
+	// place of the script.
+	Judge(site Site, script *shell.Script) (Ruling, error)
 	// Config finds the user's configuration.
 	Config(site Site) Config
 }
@@ -50,6 +55,33 @@ type Site struct {
 	Dir       string          // the agent's working directory; "" for this process's
 	Profile   *hermes.Profile // for an agent with profiles
 	SelfCheck bool            // a rewrite would carry the self-check
+	Args      func() []string // the agent's command line, if the system shows it
+	Session
+}
+
+// A Session is what a payload says of the agent's permissions.
+type Session struct {
+	Mode string // Claude Code's permission mode
+}
+
+// A Ruling is what an agent's rules mean for the rewrite of one command.
+type Ruling struct {
+	// Keep is why the command must stay as it is, or "".
+	Keep string
+	// Doubt is why a rewrite might add a prompt or an error, or "". Only the
+	// standard policy takes that risk.
+	Doubt string
+	// Allow means that the original is certain to run unasked, so that the reply
+	// may spare the rewrite its prompt.
+	Allow bool
+	// SelfCheck means that the command may run in a sandbox that lacks rtk.
+	SelfCheck bool
+	// NoGuards means that the agent would ask about a guard's own commands.
+	NoGuards bool
+	// Wrap, if set, has the last word on a rewrite of the faithful table.
+	Wrap func(rewrite string) string
+	// Check, if set, is given the finished rewrite, and returns what Keep would.
+	Check func(rewrite *shell.Script) string
 }
 
 // Names lists the agents as the command line names them.

@@ -1,19 +1,14 @@
 package agent
 
 import (
-	"bytes"
-	"fmt"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/pretty"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
 // maxKeptStderr is the most of Claude Code's stderr that stays beside a summary.
@@ -31,7 +26,9 @@ func (claude) NewEvent() Event { return new(claudeEvent) }
 func (claude) Block(reason string) any { return permission("deny", reason) }
 
 func (e *claudeEvent) Call() (Call, bool) {
-	return e.call("command", "workdir", hermes.Local), e.is("PreToolUse") && e.Tool == "Bash"
+	call := e.call("command", "workdir", hermes.Local)
+	call.Mode = string(e.Mode)
+	return call, e.is("PreToolUse") && e.Tool == "Bash"
 }
 
 // Rewrite says "allow", which skips the prompt, only if the original had none.
@@ -86,63 +83,6 @@ func permission(decision, reason string) any {
 	}}
 }
 
-// Rule reads the settings itself: rtk reports an ask rule as it does no rule.
-func (claude) Rule(site Site, script *shell.Script) (string, error) {
-	if strings.Contains(site.Dir, "/.claude/worktrees/") && script.Any(func(c shell.Command) bool { return c.Program() == "git" }) {
-		return "Claude Code refuses `rtk git` in its worktrees", nil
-	}
-	texts := spellings(script)
-	for _, file := range claudeSettings(site) {
-		data, err := readOptional(file)
-		if err != nil {
-			return "", err
-		}
-		if data = bytes.TrimSpace(pretty.SpecInPlace(data)); len(data) > 0 && !gjson.ValidBytes(data) {
-			return "", fmt.Errorf("%s: not valid JSON, so its permission rules are unknown; mend the file", file)
-		}
-		for _, kind := range []string{"deny", "ask"} {
-			for _, rule := range gjson.GetBytes(data, "permissions."+kind).Array() {
-				if claudeRuleMatches(rule.String(), script, texts) {
-					return fmt.Sprintf("%s has the %s rule %s", file, kind, rule), nil
-				}
-			}
-		}
-	}
-	return "", nil
-}
-
-func claudeRuleMatches(rule string, script *shell.Script, texts []string) bool {
-	tool, pattern, scoped := strings.Cut(strings.TrimSpace(rule), "(")
-	if pattern = strings.TrimSuffix(pattern, ")"); !scoped || pattern == "" {
-		pattern = "*"
-	}
-	switch strings.ToLower(tool) {
-	case "bash", "*":
-		// Both `git push:*` and `git push *` match `git push` as well.
-		pattern = strings.Replace(pattern, ":*", " *", 1)
-		return slices.ContainsFunc(texts, func(text string) bool { return wildcard(pattern, text) || wildcard(pattern, text+" ") })
-	case "read":
-		// These rules also stop `cat FILE`, but not `rtk read FILE`.
-		return script.Any(func(c shell.Command) bool {
-			return slices.ContainsFunc(c.Args(), func(arg string) bool { return mayName(pattern, arg) })
-		})
-	}
-	return false
-}
-
-// mayName reports whether a part of file matches the last telling part of a
-// path pattern: secrets, for ./secrets/**.
-func mayName(pattern, file string) bool {
-	name := widen(path.Base(strings.TrimRight(pattern, "*/")))
-	if name == "." || name == "~" {
-		return true
-	}
-	if base := path.Base(pattern); strings.Trim(base, "*") != "" {
-		name = widen(base)
-	}
-	return slices.ContainsFunc(strings.Split(file, "/"), func(part string) bool { return wildcard(name, part) })
-}
-
 func claudeHome(site Site) string { return homeDir(site.Getenv, "CLAUDE_CONFIG_DIR", ".claude") }
 
 // claudeSettings lists the files that may hold settings.
@@ -155,12 +95,17 @@ func claudeSettings(site Site) []string {
 	for _, d := range existing(append(dirs, claudeHome(site))) {
 		files = append(files, filepath.Join(d, "settings.json"), filepath.Join(d, "settings.local.json"))
 	}
+	if home := claudeHome(site); slices.Contains(files, filepath.Join(home, "settings.json")) {
+		files = append(files, filepath.Join(home, "remote-settings.json")) // its copy of an organisation's
+	}
 	for _, d := range existing([]string{"/etc/claude-code", "/Library/Application Support/ClaudeCode"}) {
 		files = append(files, filepath.Join(d, "managed-settings.json"))
 		files = append(files, filesIn(filepath.Join(d, "managed-settings.d"), ".json")...)
 	}
 	return files
 }
+
+func isManaged(file string) bool { return strings.Contains(file, "/managed-settings.") }
 
 type claudeConfig struct{ hooksFile }
 
@@ -181,7 +126,7 @@ func (c claudeConfig) Status() (s Status, err error) {
 func (c claudeConfig) inspect(s *Status, file, text string) {
 	c.scan(s, file, text)
 	// The managed files come last, and may hold the hook themselves.
-	isOwn := s.Installed != "" && !strings.Contains(s.Installed, "managed-settings")
+	isOwn := s.Installed != "" && !isManaged(s.Installed)
 	if gjson.Get(text, "disableAllHooks").Bool() {
 		s.obstacle("disableAllHooks in "+file+" silences the hook", "remove that setting")
 	} else if isOwn && gjson.Get(text, "allowManagedHooksOnly").Bool() {

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -82,22 +83,30 @@ func (*codexEvent) Replace(summary string) any {
 	return object{"continue": false, "stopReason": summary}
 }
 
-// Rule counts allow rules too: a command that loses one is put in the sandbox.
-func (codex) Rule(site Site, script *shell.Script) (string, error) {
+// Judge counts allow rules too: a command that loses one is put in the sandbox.
+func (codex) Judge(site Site, script *shell.Script) (Ruling, error) {
+	rules := map[string][]prefixRule{} // by file
 	for _, dir := range codexDirs(site) {
 		for _, file := range append(filesIn(filepath.Join(dir, "rules"), ".rules"), filepath.Join(dir, "requirements.toml")) {
 			data, err := readOptional(file)
 			if err != nil {
-				return "", err
+				return Ruling{}, err
 			}
-			for _, rule := range prefixRules(string(data)) {
-				if script.Any(func(c shell.Command) bool { return slices.ContainsFunc(c.Forms(), rule.matches) }) {
-					return fmt.Sprintf("%s has a rule for %q", file, rule), nil
+			rules[file] = prefixRules(string(data))
+		}
+	}
+	matching := func(commands []shell.Command) string {
+		for _, file := range slices.Sorted(maps.Keys(rules)) {
+			for _, rule := range rules[file] {
+				if slices.ContainsFunc(commands, func(c shell.Command) bool { return slices.ContainsFunc(c.Forms(), rule.matches) }) {
+					return fmt.Sprintf("%s has a rule for %q", file, rule)
 				}
 			}
 		}
+		return ""
 	}
-	return "", nil
+	check := func(rewrite *shell.Script) string { return matching(callsOfRTK(rewrite)) }
+	return Ruling{Keep: matching(script.Commands), Check: check}, nil
 }
 
 func codexHome(site Site) string { return homeDir(site.Getenv, "CODEX_HOME", ".codex") }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/tidwall/gjson"
 
@@ -50,6 +49,7 @@ type Call struct {
 	WorkDir string // where the command starts
 	Backend string // "" if the payload does not say; Unknown if it says that nobody knows
 	Target  string
+	Session
 }
 
 // Decode reads a payload.
@@ -98,11 +98,7 @@ func (e *toolEvent) is(event string) bool { return e.Event == event || e.Event =
 
 // call reads the command under key, and the folder under dirKey.
 func (e *toolEvent) call(key, dirKey, backend string) Call {
-	dir := e.Input.text(dirKey)
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(e.Dir, dir)
-	}
-	return Call{Command: e.Input.text(key), Dir: e.Dir, WorkDir: dir, Backend: backend}
+	return Call{Command: e.Input.text(key), Dir: e.Dir, WorkDir: inDir(e.Dir, e.Input.text(dirKey)), Backend: backend}
 }
 
 func (e *toolEvent) output(text, command string) budget.Output {

@@ -2,9 +2,13 @@ package agent
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
 )
@@ -36,7 +40,33 @@ func readOptional(file string) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte("\ufeff")), err
 }
 
-// existing keeps, once each, the folders that are there.
+// readJSON reads a file of rules, which may be missing or hold comments.
+func readJSON(file string) (gjson.Result, error) {
+	data, err := readOptional(file)
+	if data = bytes.TrimSpace(pretty.SpecInPlace(data)); len(data) > 0 && !gjson.ValidBytes(data) {
+		err = fmt.Errorf("%s: not valid JSON, so its permission rules are unknown; mend the file", file)
+	}
+	return gjson.ParseBytes(data), err
+}
+
+// stringsOf returns the items of a JSON array as text.
+func stringsOf(array gjson.Result) []string {
+	var items []string
+	for _, item := range array.Array() {
+		items = append(items, item.String())
+	}
+	return items
+}
+
+// inDir resolves a path that may be relative to dir.
+func inDir(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// existing keeps, once each, the paths that are there.
 func existing(dirs []string) []string {
 	var found []string
 	for _, dir := range dirs {

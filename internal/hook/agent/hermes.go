@@ -95,27 +95,36 @@ func (*hermesEvent) Replace(summary string) any {
 // allowlist would lose its exemption.
 func HermesRules() []string { return []string{"approvals.deny", "command_allowlist"} }
 
-func (hermesAgent) Rule(site Site, script *shell.Script) (string, error) {
-	texts := spellings(script)
-	for _, key := range HermesRules() {
+func (hermesAgent) Judge(site Site, script *shell.Script) (Ruling, error) {
+	check := func(rewrite *shell.Script) string { return hermesGlob(site, rewrite, "approvals.deny") }
+	return Ruling{Keep: cmp.Or(hermesGlob(site, script, HermesRules()...), hermesGuard(site, script)), Check: check}, nil
+}
+
+func hermesGlob(site Site, script *shell.Script, keys ...string) string {
+	for _, key := range keys {
 		for _, glob := range site.Profile.Config(strings.Split(key, ".")...).Strings() {
 			pattern := widen(strings.ToLower(glob))
-			if slices.ContainsFunc(texts, func(text string) bool { return wildcard(pattern, strings.ToLower(text)) }) {
-				return fmt.Sprintf("%s has %q", key, glob), nil
+			if slices.ContainsFunc(spellings(script), func(text string) bool { return wildcard(pattern, strings.ToLower(text)) }) {
+				return fmt.Sprintf("%s has %q", key, glob)
 			}
 		}
 	}
+	return ""
+}
+
+// hermesGuard names a built-in check that a rewrite would slip past, or trip.
+func hermesGuard(site Site, script *shell.Script) string {
 	for _, c := range script.Commands {
 		switch {
 		case runsHelper(c):
-			return "Hermes asks before " + c.Program() + " runs another program", nil
+			return "Hermes asks before " + c.Program() + " runs another program"
 		case site.SelfCheck && len(script.Commands) > 1 && startsGuardPattern(c):
-			return "Hermes's patterns for " + c.Program() + " could match across the self-check's two branches", nil
+			return "Hermes's patterns for " + c.Program() + " could match across the self-check's two branches"
 		case site.SelfCheck && startsServer(c):
-			return "the self-check would hide a server from Hermes's check on foreground commands", nil
+			return "the self-check would hide a server from Hermes's check on foreground commands"
 		}
 	}
-	return "", nil
+	return ""
 }
 
 // runsHelper finds options that Hermes sees only when rg is the first word.

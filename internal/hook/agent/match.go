@@ -1,10 +1,29 @@
 package agent
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
+
+// A sourced rule says where it comes from, in words that lead up to its text.
+type sourced struct{ text, source string }
+
+func (r sourced) String() string { return r.source + " " + r.text }
+
+// runs reports whether the script has one of the programs in a list with spaces.
+func runs(script *shell.Script, programs string) bool {
+	return script.Any(func(c shell.Command) bool { return shell.OneOf(c.Program(), programs) })
+}
+
+// callsOfRTK returns the commands that rtk runs or stands in for.
+func callsOfRTK(script *shell.Script) []shell.Command {
+	return slices.DeleteFunc(slices.Clone(script.Commands), func(c shell.Command) bool {
+		_, isWrapped := c.Wrapper("rtk")
+		return !isWrapped
+	})
+}
 
 // spellings lists the texts that a rule on command lines may match: the whole
 // script, and each command with and without its wrappers, folder and quotes.

@@ -219,21 +219,21 @@ func (e *exam) optedIn(name, backend, target string) {
 	e.add(name, Off, "no: backends is "+e.settings.Backends.String(), fix)
 }
 
-// loginShell matters because a local rewrite has no self-check, and Hermes and
-// Codex run it in a login shell, whose profile may reset PATH.
+// loginShell matters because a profile may reset PATH, and then the self-check
+// runs every command unchanged.
 func (e *exam) loginShell(ctx context.Context) {
 	program, err := rtk.Find(os.Getenv)
-	if err != nil || e.version == "" || !e.target.Agent.LoginShell || !program.OnPath || e.settings.Fallback == settings.Always {
+	if err != nil || e.version == "" || e.target.Agent.Login == "" {
 		return
 	}
-	out, err := probe(ctx, "bash", "-lc", versionScript)
-	if err != nil {
+	switch miss, err := e.target.CheckLogin(ctx, program.Path); {
+	case err != nil:
 		e.add("login shell", NotChecked, err.Error())
-	} else if found := lastVersion(out); found != e.version {
-		e.add("login shell", e.lacking(hermes.Local), "`bash -l` finds "+cmp.Or(found, "no")+" rtk, so a rewritten command may fail",
-			shell.Join("sudo", "ln", "-sf", program.Path, "/usr/local/bin/rtk"))
-	} else {
-		e.add("login shell", OK, "finds rtk "+found)
+	case miss == nil:
+		e.add("login shell", OK, "finds rtk "+e.version)
+	default:
+		step, line := miss.Remedy()
+		e.add("login shell", e.lacking(hermes.Local), miss.Problem()+"; "+step, line)
 	}
 }
 

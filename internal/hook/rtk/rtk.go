@@ -54,9 +54,6 @@ type Answer struct {
 	Rewrite *shell.Script // nil if rtk has none
 }
 
-// Allowed reports whether Claude Code's allow rules cover the original command.
-func (a Answer) Allowed() bool { return a.Exit == 0 }
-
 // Rewrite asks for the rewrite of a command that is to run in dir.
 func (p Program) Rewrite(ctx context.Context, dir, command string) (Answer, error) {
 	out, exit, err := p.run(ctx, dir, "rewrite", "--", command)

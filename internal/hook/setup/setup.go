@@ -3,13 +3,18 @@
 package setup
 
 import (
+	"cmp"
+	"context"
 	_ "embed" // the skill
 	"errors"
+	"os"
 	"path/filepath"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
+	"github.com/rtk-inject/rtk-inject/internal/loginshell"
 )
 
 //go:embed SKILL.md
@@ -66,6 +71,27 @@ func (t *Target) Uninstall() (*Plan, error) {
 		err = errors.Join(err, p.put(t.skillFile(), nil))
 	}
 	return p, err
+}
+
+// RunsHere reports whether the agent runs its commands on this machine.
+func (t *Target) RunsHere() bool {
+	if t.Profile == nil {
+		return true
+	}
+	backend, _ := t.Profile.Backend()
+	return backend == hermes.Local
+}
+
+// CheckLogin asks the agent's login shell, if it has one, for the rtk at a path.
+func (t *Target) CheckLogin(ctx context.Context, rtk string) (*loginshell.Miss, error) {
+	switch t.Agent.Login {
+	case "":
+		return nil, nil
+	case agent.UserShell:
+		return loginshell.Check(ctx, cmp.Or(os.Getenv("SHELL"), "/bin/sh"), rtk)
+	}
+	shell, _ := proc.Bash(os.Getenv("PATH"))
+	return loginshell.Check(ctx, cmp.Or(shell, "/bin/sh"), rtk)
 }
 
 func (t *Target) edit(hook *agent.Hook) edit {

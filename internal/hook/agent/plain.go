@@ -1,0 +1,211 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+)
+
+// Agents run some commands without asking: those that only read, and only in the
+// project. Their checks are not documented, so this file recognises a small part
+// of them with certainty, and e2e/hook holds it against the real agents.
+
+// A plainScript is a list of simple commands in which nothing is expanded.
+type plainScript struct {
+	commands []shell.Command // without a leading cd
+	dir      string          // where they start
+	moved    bool            // the leading cd names another folder
+	paths    []string        // each folder and argument as a path, before and after symlinks
+}
+
+// readPlain reads a script that starts in dir, or says why it is not plain.
+func readPlain(script *shell.Script, dir string) (*plainScript, error) {
+	const mostCommands, mostBytes = 20, 2000
+	if len(script.Commands) > mostCommands || len(script.Text) > mostBytes {
+		return nil, errors.New("it is long")
+	}
+	if node := firstFancyNode(script); node != nil {
+		return nil, fmt.Errorf("%.40q is not plain text to the shell", script.Source(node))
+	}
+	start, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	p := &plainScript{commands: script.Commands, dir: start}
+	bases := []string{start} // a cd may fail
+	if len(p.commands) > 1 && p.commands[0].Program() == "cd" && len(p.commands[0].Args()) == 1 {
+		target := p.commands[0].Args()[0]
+		if strings.HasPrefix(target, "-") || strings.Contains(script.Text, ">") {
+			return nil, errors.New("it has a cd that cannot be followed")
+		}
+		if err := p.addPath(start, target); err != nil {
+			return nil, err
+		}
+		p.commands, p.dir = p.commands[1:], p.paths[0]
+		p.moved, bases = p.dir != start, append(bases, p.dir)
+	}
+	for _, base := range bases {
+		err = errors.Join(err, p.addPath(base, "."))
+		for _, c := range p.commands {
+			for _, arg := range c.Args() {
+				_, value, _ := strings.Cut(arg, "=")
+				if !strings.HasPrefix(arg, "-") {
+					value = arg
+				}
+				if err == nil && value != "" {
+					err = p.addPath(base, value)
+				}
+			}
+		}
+	}
+	return p, err
+}
+
+// firstFancyNode finds anything but simple commands in lists and pipes.
+func firstFancyNode(script *shell.Script) (fancy syntax.Node) {
+	syntax.Walk(script.File, func(node syntax.Node) bool {
+		isPlain, descend := false, true
+		switch node := node.(type) {
+		case nil, *syntax.File:
+			isPlain = true
+		case *syntax.Stmt:
+			isPlain = !node.Background && !node.Negated
+		case *syntax.BinaryCmd:
+			isPlain = node.Op != syntax.PipeAll
+		case *syntax.CallExpr:
+			isPlain = len(node.Assigns) == 0 && !strings.ContainsAny(script.Source(node.Args[0]), `/'"`)
+		case *syntax.Redirect:
+			isPlain, descend = shell.OneOf(script.Source(node), "2>&1 2>/dev/null"), false
+		case *syntax.Word:
+			isPlain, descend = isPlainWord(script.Source(node)), false
+		}
+		if !isPlain && fancy == nil {
+			fancy = node
+		}
+		return descend && fancy == nil
+	})
+	if fancy == nil && (strings.Contains(script.Text, "#") || strings.Contains(script.Text, "\\\n")) {
+		return script.File // a comment, or a line that goes on
+	}
+	return fancy
+}
+
+// isPlainWord accepts a bare word with no meaning to any shell, and a quoted word
+// or value of a flag that is at most a simple pattern.
+func isPlainWord(source string) bool {
+	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:=,@+^~"
+	if flag, value, _ := strings.Cut(source, "='"); strings.HasPrefix(flag, "--") && value != "" {
+		return isPlainWord(flag) && isPlainWord("'"+value)
+	}
+	text, allowed := source, bare
+	if quote := source[:1]; (quote == `'` || quote == `"`) && strings.HasSuffix(source[1:], quote) {
+		text, allowed = source[1:len(source)-1], bare+" |[]*?()"
+		text = strings.NewReplacer(`\|`, "|", `\.`, ".", `\(`, "(", `\b`, "b", `\s`, "s", `\w`, "w").Replace(text)
+		if strings.HasPrefix(text, "-") {
+			return false
+		}
+	}
+	if text == "" || text[0] == '~' || text[0] == '=' || strings.Contains(text, "=~") || strings.Contains(text, "//") {
+		return false
+	}
+	return strings.Trim(text, allowed) == ""
+}
+
+func (p *plainScript) addPath(base, name string) error {
+	if slices.Contains(strings.Split(strings.ReplaceAll(name, `\`, "/"), "/"), "..") {
+		return fmt.Errorf("%s may leave the project", name)
+	}
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(base, name)
+	}
+	real, err := realPath(filepath.Clean(name))
+	p.paths = append(p.paths, filepath.Clean(name), real)
+	return err
+}
+
+// realPath follows the symlinks of a path whose last parts need not exist.
+func realPath(path string) (string, error) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && path != "/" {
+		parent, err := realPath(filepath.Dir(path))
+		return filepath.Join(parent, filepath.Base(path)), err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// within says why the script may touch something outside root, or returns nil.
+func (p *plainScript) within(root string) error {
+	root, _ = filepath.Abs(root) // readPlain has found the working folder
+	real, err := filepath.EvalSymlinks(root)
+	if err != nil || real == "/" {
+		return errors.New("it does not run in a project")
+	}
+	for _, path := range p.paths {
+		if !strings.HasPrefix(path+"/", root+"/") && !strings.HasPrefix(path+"/", real+"/") {
+			return fmt.Errorf("%s is outside the project", path)
+		}
+	}
+	return nil
+}
+
+// A reader is a command that an agent knows to only read, given no other flags
+// than these. A flag that ends in # may have a count joined to it, and one of a
+// single letter may be bundled.
+type reader struct{ command, flags string }
+
+// commonReaders are known to Claude Code and to Copilot CLI.
+var commonReaders = []reader{
+	{"cat", "-n"},
+	{"head", "-# -n# --lines"},
+	{"tail", "-# -n# --lines"},
+	{"wc", "-l -w -c"},
+	{"ls", "-l -a -A -h"},
+	{"du", "-a -h -k -c -s -d# --max-depth"},
+	{"git status", "-s --short --"},
+	{"git log", "-# -n --max-count --oneline --all --reverse --merges --no-merges --first-parent --author --grep --since --"},
+	{"git diff", "--cached --staged --stat --"},
+	{"git show", "--stat"},
+	{"echo", ""},
+	{"pwd", ""},
+	{"true", ""},
+}
+
+func isReader(c shell.Command, lists ...[]reader) bool {
+	words := shell.Texts(c.Words)
+	for _, r := range slices.Concat(lists...) {
+		name := strings.Fields(r.command)
+		if len(c.Wrappers) == 0 && len(words) >= len(name) && slices.Equal(words[:len(name)], name) {
+			return r.takes(words[len(name):])
+		}
+	}
+	return false
+}
+
+func (r reader) takes(args []string) bool {
+	if r.command == "pwd" || r.command == "true" {
+		return len(args) == 0
+	}
+	for _, arg := range args {
+		if strings.HasPrefix(arg, "-") && !r.hasFlag(arg) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r reader) hasFlag(arg string) bool {
+	if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(arg, "--") {
+		return shell.OneOf(name, r.flags)
+	}
+	if arg != "-" && shell.OneOf(strings.TrimRight(arg, "0123456789")+"#", r.flags) {
+		return true
+	}
+	return arg != "-" && !strings.ContainsFunc(arg[1:], func(letter rune) bool { return !shell.OneOf("-"+string(letter), r.flags) })
+}
