@@ -122,6 +122,7 @@ func (p *part) condition() string {
 	}
 	find := strings.TrimSuffix(`/^[[:print:][:blank:]]*$/!=;`+p.row().Guard.Find, ";")
 	run = append(run, "env LC_ALL=C.UTF-8 sed -nE "+shell.Quote(find))
-	tests = append(tests, `test -z "$({ `+strings.Join(run, " | ")+`; } 2>&1 </dev/null)"`)
+	// A subshell, since Hermes's scanner tirith blocks a { } group in a substitution.
+	tests = append(tests, `test -z "$( (`+strings.Join(run, " | ")+`) 2>&1 </dev/null)"`)
 	return strings.Join(tests, " && ")
 }
