@@ -26,6 +26,8 @@ inputs:
     description: Local files or folders, one SRC:DEST a line
   sbom:
     description: true adds an SPDX document of all that is added
+  cache-ref:
+    description: A repository, such as ghcr.io/team/app, in which jobs keep what they learn of layers
   args:
     description: Further arguments of `rtk-inject add`, one a line, such as --platform=linux/amd64
   binary:
@@ -61,5 +63,6 @@ runs:
         INPUT_TOOLS: ${{ inputs.tools }}
         INPUT_COPY: ${{ inputs.copy }}
         INPUT_SBOM: ${{ inputs.sbom }}
+        INPUT_CACHE_REF: ${{ inputs.cache-ref }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_BINARY: ${{ inputs.binary }}

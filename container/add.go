@@ -28,6 +28,9 @@ type AddOptions struct {
 	Store store.Options
 	// NoCache keeps nothing on disk.
 	NoCache bool
+	// CacheRef, as REPO[:TAG], keeps scans in a registry too, in place of Scans.
+	// A failure to use it is only a warning.
+	CacheRef string
 	// Tags are further tags for the twin.
 	Tags []string
 	// Verify writes a twin only if it passes [Injector.Verify].
@@ -87,6 +90,12 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	savedScans, err := opts.shareScans(ctx, client, jobs)
+	if err != nil {
+		return nil, err
+	}
 	results, err := opts.run(ctx, jobs)
 	if src != Scratch {
 		for i := range results {
@@ -96,7 +105,11 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 	if err == nil {
 		err = jobs[0].Commit(ctx)
 	}
-	if err != nil && dstRef.Kind != store.Registry {
+	if err == nil {
+		if unsaved := savedScans(); unsaved != nil {
+			results[len(results)-1].warn(unsaved)
+		}
+	} else if dstRef.Kind != store.Registry {
 		return nil, err // a layout or an archive takes all of them, or none
 	}
 	return results, err
@@ -168,8 +181,6 @@ func (o *AddOptions) jobs(ctx context.Context, names naming, to *store.Writer) (
 
 // run does the jobs in turn, and stops at the first that fails.
 func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	jobs[0].Start(ctx) // hashing a local rtk takes about as long as a request
 	rtk, err := verify.Open(o.RTK)
 	if err != nil {
@@ -183,6 +194,7 @@ func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err
 		if job.Check = o.Check; o.Verify {
 			job.Check = both(o.Check, injector.Verify)
 		}
+		scannedBefore := injector.Scanned()
 		result, err := injector.Add(ctx, job)
 		if err != nil && len(jobs) > 1 {
 			return results, text.WithLines(err, fmt.Sprintf("this stops all %d images; name them one at a time, "+
@@ -190,7 +202,7 @@ func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err
 		} else if err != nil {
 			return nil, err
 		}
-		result.Reference = reference(job.To.Ref(), job.Names[0])
+		result.Reference, result.Scanned = reference(job.To.Ref(), job.Names[0]), injector.Scanned()-scannedBefore
 		if to := job.To.Ref(); to.Kind == store.DockerArchive && !hasRepository(job.Names[0]) {
 			result.warn(errNoRepository)
 		}

@@ -56,7 +56,8 @@ func Open(ctx context.Context, rtk *verify.Release, opts Options) (*Injector, er
 	}
 	opts.Unsupported = cmp.Or(opts.Unsupported, Drop)
 	opts.Env, opts.Labels = slices.Clone(opts.Env), maps.Clone(opts.Labels)
-	return &Injector{rtk: rtk, opts: opts, extras: set, layers: &layer.Cache{Dir: opts.CacheDir}}, nil
+	layers := &layer.Cache{Dir: opts.CacheDir, Shared: opts.Scans}
+	return &Injector{rtk: rtk, opts: opts, extras: set, layers: layers}, nil
 }
 
 // With returns an Injector for another rtk, with the same options and local files.
@@ -94,6 +95,8 @@ type Result struct {
 	Notices []error
 	// Reference names the twin in its store. The function Add sets it.
 	Reference string
+	// Scanned is the size of the layers that the function Add read to scan them.
+	Scanned int64
 	// Provenance is set if AddOptions.Provenance asks for it.
 	Provenance []byte
 	// Status and Targets are set by Add. Targets are in the job's order.

@@ -50,6 +50,7 @@ type Job struct {
 	// Check may refuse the twin. It is called for an unchanged one too.
 	Check func(context.Context, *Result) error
 
+	checked func() // if set, is called when the checks have passed
 	started func() (*Result, error)
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/image/extras"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 // Policy says what becomes of a platform that no rtk can run on.
@@ -43,6 +44,8 @@ type Options struct {
 	Extras Extras
 	// CacheDir keeps scans, manifests and the compressed rtk. Empty means none.
 	CacheDir string
+	// Scans, if set, keeps scans for other machines too. No check relies on it.
+	Scans layer.ScanStore
 }
 
 // Validate returns what New would find wrong with the options.

@@ -36,7 +36,7 @@ func TestKeysOfFormat1StayTheSame(t *testing.T) {
 
 // A new field of Options needs a row in one of the two lists.
 func TestEveryOptionThatChangesAnImageChangesTheRecipe(t *testing.T) {
-	leavesImageAlone := []string{"CacheDir"}
+	leavesImageAlone := []string{"CacheDir", "Scans"}
 	changesImage := map[string]Options{
 		"Platforms":      {Platforms: []v1.Platform{{OS: "linux", Architecture: "amd64"}}},
 		"Unsupported":    {Unsupported: Keep},

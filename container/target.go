@@ -65,6 +65,9 @@ func (job Job) publish(ctx context.Context, result *Result, targets []Target) (*
 	if err == nil && job.Check != nil {
 		err = job.Check(ctx, result)
 	}
+	if err == nil && job.checked != nil {
+		job.checked()
+	}
 	if err == nil && job.Force && len(stale) == 0 {
 		err = job.mend(ctx, result)
 	}

@@ -68,6 +68,7 @@ command+=(-- "$source")
 [ -z "$destination" ] || command+=("$destination")
 
 pass RTK_INJECT_RTK_VERSION "$(trim "$INPUT_VERSION")"
+pass RTK_INJECT_CACHE_REF "$(trim "${INPUT_CACHE_REF-}")"
 pass RTK_INJECT_DST_USERNAME "$INPUT_USERNAME"
 pass RTK_INJECT_DST_PASSWORD "$INPUT_PASSWORD"
 if same_registry "${source#docker://}" "${destination#docker://}"; then

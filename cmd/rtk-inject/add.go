@@ -19,6 +19,7 @@ type addCommand struct {
 	rtk     rtkFlags
 	image   imageFlags
 	network networkFlags
+	scans   cacheRef
 
 	opts                     container.AddOptions
 	expectDigest, provenance string
@@ -82,6 +83,7 @@ beside it. A DST without a tag gets that tag too.`,
 	flags.BoolVar(&c.opts.Verify, "verify", false, "write only if the result passes the checks of verify --base")
 	flags.StringVar(&c.provenance, "provenance", "", "write a SLSA v1 predicate to `FILE`, for cosign attest")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
+	c.scans.register(flags)
 	c.rtk.register(flags)
 	c.network.register(flags)
 	c.network.registerSource(flags)
@@ -112,7 +114,7 @@ func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
 	if c.opts.Store, err = c.storeOptions(ctx, &c.network, src); err != nil {
 		return err
 	}
-	c.opts.RTK, c.opts.NoCache = c.rtk.Options, c.cacheDir == ""
+	c.opts.RTK, c.opts.NoCache, c.opts.CacheRef = c.rtk.Options, c.cacheDir == "", c.scans.String()
 
 	results, err := container.Add(ctx, src, dst, c.opts)
 	if err == nil && c.opts.Provenance && !c.opts.DryRun {

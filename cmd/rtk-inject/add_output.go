@@ -45,7 +45,9 @@ func platformNames(platforms []v1.Platform) []string {
 
 func (c *addCommand) print(w io.Writer, results []container.Result) (err error) {
 	c.console.flush()
+	var scanned int64
 	for _, result := range results {
+		scanned += result.Scanned
 		r := newAddResult(result)
 		if c.opts.Verify {
 			c.noteVerified(&result)
@@ -63,6 +65,7 @@ func (c *addCommand) print(w io.Writer, results []container.Result) (err error) 
 			return err
 		}
 	}
+	c.scans.suggest(c.console, scanned)
 	return nil
 }
 

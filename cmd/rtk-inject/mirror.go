@@ -18,6 +18,7 @@ type mirrorCommand struct {
 	rule    ruleFlags
 	rtk     rtkFlags
 	network networkFlags
+	scans   cacheRef
 
 	config              string
 	jobs                int
@@ -77,11 +78,19 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan with its exact digests, and write nothing")
 	flags.BoolVar(&c.force, "force", false, "send whatever the destination lacks, even if its labels say current")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each tag, in place of the table")
+	c.scans.register(flags)
 	c.rtk.register(flags)
 	c.network.register(flags)
 	c.network.registerSource(flags)
 	c.network.registerDestination(flags)
 	return cmd
+}
+
+func (c *mirrorCommand) noteScans(size int64, unsaved error) {
+	if unsaved != nil {
+		c.console.warn(warnings([]error{unsaved})[0])
+	}
+	c.scans.suggest(c.console, size)
 }
 
 func (c *mirrorCommand) run(ctx context.Context, args []string) error {
@@ -100,6 +109,7 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	err = mirror.Run(ctx, rules, mirror.Options{
 		Client: client, RTK: c.rtk.options(c.app, client), Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun, Force: c.force,
 		Selected: report.selected, Report: report.add, Verified: c.noteVerified,
+		CacheRef: c.scans.String(), Scanned: c.noteScans,
 	})
 	if err != nil && report.isEmpty() {
 		return err

@@ -73,6 +73,7 @@ It prints its URL, logs to standard error, and runs until it is interrupted.`,
 	flags.StringVar(&c.logFormat, "log-format", "json", "log in `FORMAT`: json or text")
 	withVariables(flags, "tls-cert", "tls-key", "patience", "idle-timeout", "shutdown-timeout")
 	c.image.register(flags)
+	(*cacheRef)(&c.config.CacheRef).register(flags)
 	c.rtk.register(flags)
 	c.network.register(flags)
 	c.network.src.register(flags, "src", "upstream")

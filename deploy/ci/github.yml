@@ -27,6 +27,7 @@ jobs:
         with:
           source: ghcr.io/team/app:1.0
           version: 0.50.0
+          cache-ref: ghcr.io/team/app
           username: ${{ github.actor }}
           password: ${{ github.token }}
       - if: steps.rtk.outputs.status != 'unchanged'

@@ -54,6 +54,7 @@ spec:
                 - --config=/etc/rtk-mirror/mirror.yaml
                 - --shard=$(SHARD)/4
                 - --cache-dir=/tmp/cache
+                - --cache-ref=registry.example.com/tools/rtk-scans
                 - --timeout=50m
               env:
                 - name: SHARD

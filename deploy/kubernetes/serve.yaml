@@ -1,6 +1,6 @@
 # rtk-inject serve in front of Docker Hub's official images: two replicas that
-# share one store. docs/serve.md explains the flags. Put in your own image, and
-# create the two secrets first:
+# share one store. docs/serve.md explains the flags. Put in your own image and
+# cache repository, and create the two secrets first:
 #
 #   htpasswd -Bc users NAME
 #   kubectl create secret generic rtk-inject-serve-users --from-file=users
@@ -55,6 +55,7 @@ spec:
             - --listen=:5000
             - --store=/store
             - --cache-dir=/cache
+            - --cache-ref=registry.example.com/tools/rtk-scans
             - --htpasswd=/users/users
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
@@ -102,7 +103,7 @@ spec:
         - name: tls
           secret:
             secretName: rtk-inject-serve-tls
-        - name: login # upstream's, as `kubectl create secret docker-registry` makes it
+        - name: login # upstream's and the cache's, as `kubectl create secret docker-registry` makes it
           secret:
             secretName: rtk-inject-serve-login
             optional: true

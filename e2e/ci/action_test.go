@@ -28,6 +28,7 @@ func TestActionAgainstARegistry(t *testing.T) {
 
 	twin := host + "/app:1-rtk0.50.0"
 	with := inputs{"source": host + "/app:1\n", "version": "0.50.0", "username": "ci", "password": password}
+	with["cache-ref"] = host + "/app"
 	for _, run := range []struct{ args, status string }{{"", "created"}, {"", "unchanged"}, {" --label\n team=a b\n\n--tag=rtk\n", "updated"}} {
 		with["args"] = run.args
 		got := runAction(sh, with)
@@ -45,6 +46,7 @@ func TestActionAgainstARegistry(t *testing.T) {
 		}
 		with["binary"] = rig.Binary(t, "rtk-inject") // only the first run builds its own
 	}
+	sh.Run("skopeo", "inspect", "--raw", "--tls-verify=false", "--creds", "ci:"+password, "docker://"+host+"/app:rtk-inject-cache")
 	if got := sh.Run("skopeo", "inspect", "--tls-verify=false", "--creds", "ci:"+password, "--format", "{{.Labels.team}}", "docker://"+host+"/app:rtk"); got != "a b" {
 		t.Errorf("the label is %q", got)
 	}

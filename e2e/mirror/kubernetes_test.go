@@ -54,7 +54,8 @@ func TestCronJobShardsEqualOneRun(t *testing.T) {
 
 	var pods []*exec.Cmd
 	for index := range int(job.Get("completions").Int()) {
-		inPod := strings.NewReplacer("$(SHARD)", strconv.Itoa(index), "/etc/rtk-mirror/mirror.yaml", path, "/tmp", t.TempDir())
+		inPod := strings.NewReplacer("$(SHARD)", strconv.Itoa(index), "/etc/rtk-mirror/mirror.yaml", path, "/tmp", t.TempDir(),
+			"registry.example.com", own)
 		var args []string
 		for _, arg := range job.Get("template.spec.containers.0.args").Array() {
 			args = append(args, inPod.Replace(arg.String()))
@@ -72,6 +73,7 @@ func TestCronJobShardsEqualOneRun(t *testing.T) {
 		}
 	}
 
+	sh.Run("skopeo", "inspect", "--raw", "--tls-verify=false", "docker://"+own+"/tools/rtk-scans:rtk-inject-cache")
 	mirror(sh, map[string]int{"unchanged": 5, "skipped": 1}, "--config", path)
 	mirror(sh, map[string]int{"created": 4}, hub+"/library/python", own+"/alone", "--include", "3.1?-slim")
 	if sharded, alone := digests(sh, own+"/agents/python"), digests(sh, own+"/alone"); !maps.Equal(sharded, alone) {

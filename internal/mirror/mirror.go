@@ -17,6 +17,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -28,6 +29,8 @@ type Options struct {
 	Shard  Shard
 	// DryRun and Force are as in a container.Job.
 	DryRun, Force bool
+	// CacheRef, as REPO[:TAG], keeps scans in a registry too. It may be empty.
+	CacheRef string
 
 	// Selected is told how many more outcomes of the kind Twin will come, and
 	// Report gets every outcome. No two calls overlap.
@@ -35,6 +38,9 @@ type Options struct {
 	Report   func(Outcome)
 	// Verified is told of each twin that has passed Rule.Verify.
 	Verified func(*container.Result)
+	// Scanned is told at the end how much was read to scan layers, and why
+	// CacheRef was not updated, if so.
+	Scanned func(size int64, unsaved error)
 }
 
 // run is what all rules share.
@@ -44,6 +50,7 @@ type run struct {
 	slots     *semaphore.Weighted
 	abort     context.CancelCauseFunc
 	reporting sync.Mutex
+	scans     *cacheref.Cache // nil without CacheRef
 
 	releases  map[string]*verify.Release     // by version
 	injectors map[string]*container.Injector // equal options share their scans
@@ -52,7 +59,7 @@ type run struct {
 
 // Run carries out rules that have passed CheckRules. A failure of one tag or
 // repository is an Outcome; the error is for what ends the whole run.
-func Run(ctx context.Context, rules []Rule, opts Options) error {
+func Run(ctx context.Context, rules []Rule, opts Options) (err error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &run{
@@ -65,6 +72,9 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 			s.Close()
 		}
 	}()
+	if r.scans, err = cacheref.Open(opts.Client, opts.CacheRef, opts.DryRun); err != nil {
+		return err
+	}
 	sources := make([]*source, len(rules))
 	for i, rule := range rules {
 		sources[i] = &source{Rule: rule, index: i, dry: opts.DryRun || rule.Check}
@@ -73,6 +83,7 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 		}
 	}
 	destinations := r.open(ctx, sources)
+	r.scans.Start(ctx)
 	var g errgroup.Group
 	g.SetLimit(opts.Jobs)
 	for i, d := range destinations {
@@ -80,6 +91,7 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 		g.Go(func() error { d.mirror(ctx); return nil })
 	}
 	_ = g.Wait()
+	r.saveScans(ctx)
 	return context.Cause(ctx)
 }
 
@@ -115,6 +127,9 @@ func (r *run) equip(ctx context.Context, s *source) (err error) {
 		}
 	}
 	release := r.releases[rtk.Version]
+	if r.scans != nil {
+		s.Image.Scans = r.scans
+	}
 	key := fmt.Sprintf("%s %#v", release.Version(), s.Image)
 	if r.injectors[key] == nil {
 		r.injectors[key], err = container.Open(ctx, release, s.Image)

@@ -28,7 +28,7 @@ func (p *pruner) survey(ctx context.Context, tasks []*task) error {
 	} else if err != nil {
 		return err
 	}
-	suspects := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !p.suspects(name) })
+	suspects := slices.DeleteFunc(p.withoutScans(p.from.Destination, names), func(name string) bool { return !p.suspects(name) })
 	if err := all(ctx, p.run, suspects, p.examine); err != nil || len(p.orphans) == 0 {
 		return err
 	} else if err := p.findABase(ctx, tasks); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
@@ -42,6 +43,7 @@ func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 			d.fail(ctx, s.outcome(Repository, "", ""), err)
 			return
 		}
+		names = d.withoutScans(s.Source, names)
 		s.listing, s.names = names, make(map[string]string, len(names))
 	})
 
@@ -50,7 +52,7 @@ func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 		if s.names == nil {
 			continue
 		}
-		selected, refused := s.tasks(claims)
+		selected, refused := s.tasks(claims, d.scans)
 		selected = slices.DeleteFunc(selected, func(t *task) bool { return !d.Shard.owns(s.Source, t.tag) })
 		refused = slices.DeleteFunc(refused, func(r refusal) bool { return !d.Shard.owns(s.Source, r.name) })
 		tasks = append(tasks, selected...)
@@ -68,12 +70,16 @@ func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 }
 
 // tasks returns one for each chosen tag that no earlier rule has claimed.
-func (s *source) tasks(claims claims) (tasks []*task, refused []refusal) {
+func (s *source) tasks(claims claims, scans *cacheref.Cache) (tasks []*task, refused []refusal) {
 	tags, refused := s.choose()
 	for _, tag := range tags {
 		twinTag, err := s.twinTag(tag)
 		if err != nil {
 			refused = append(refused, refusal{s.names[tag], Skipped, err})
+			continue
+		}
+		if scans.IsAt(s.Destination, twinTag) {
+			refused = append(refused, refusal{tag, Failed, cacheref.ErrTagTaken})
 			continue
 		}
 		t := &task{source: s, tag: tag, twinTag: twinTag, carried: s.carries(twintag.Of(tag, s.version))}

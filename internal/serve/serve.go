@@ -22,6 +22,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -48,6 +49,8 @@ type Config struct {
 	Image container.Options
 	// SameTag gives a twin under its base's own tag too.
 	SameTag bool
+	// CacheRef, as REPO[:TAG], keeps scans in a registry too. It may be empty.
+	CacheRef string
 	// CacheMaxSize is what Image.CacheDir is trimmed to after each build.
 	CacheMaxSize int64
 	StoreDir     string
@@ -85,6 +88,8 @@ type Server struct {
 	users       *watched[*users]          // nil if anyone may pull
 	certificate *watched[tls.Certificate] // nil without TLS
 	metrics     *metrics
+	scans       *cacheref.Cache // nil without CacheRef
+	built       chan struct{}   // wakes keepSavingScans
 
 	jobs      jobs
 	builds    *buildQueue
@@ -121,7 +126,7 @@ func Listen(ctx context.Context, config Config) (*Server, error) {
 }
 
 func listen(ctx context.Context, config Config) (s *Server, err error) {
-	s = &Server{Config: config, requests: make(slots, maxRequests)}
+	s = &Server{Config: config, requests: make(slots, maxRequests), built: make(chan struct{}, 1)}
 	s.blobSizes.Remember = 8192
 	s.tagPages, _ = lru.New[tagCursor, tagPage](64) // fails only on a size below 1
 	if s.upstreams, err = newUpstreams(ctx, s.Client, s.Upstreams, s.Allow); err != nil {
@@ -132,6 +137,11 @@ func listen(ctx context.Context, config Config) (s *Server, err error) {
 	address, err := s.checkAddress()
 	if err != nil {
 		return nil, ConfigError{err}
+	}
+	if s.scans, err = cacheref.Open(s.Client, s.CacheRef, false); err != nil {
+		return nil, ConfigError{err}
+	} else if s.scans != nil {
+		s.Image.Scans = s.scans
 	}
 	if s.makers, err = newMakers(ctx, s.RTK, s.Image); err != nil {
 		return nil, err
@@ -190,6 +200,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer s.listener.Close()
 	s.Log.Info("listening", "url", s.URL, "upstreams", s.upstreams.hosts(), "store", s.StoreDir)
 	defer s.jobs.open(context.WithoutCancel(ctx))()
+	s.scans.Start(s.jobs.ctx)
+	s.jobs.background(s.keepSavingScans)
 	if s.StoreMaxAge > 0 {
 		s.jobs.background(s.keepSweeping)
 	}
@@ -228,5 +240,6 @@ func (s *Server) Serve(ctx context.Context) error {
 		s.Log.Warn("cutting off unfinished requests", "requests", len(s.requests))
 		return server.Close()
 	}
+	s.saveScans(ctx)
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
@@ -82,7 +83,7 @@ func (s *Server) withTwins(upstream []string) []string {
 			continue
 		}
 		tags = append(tags, tag)
-		if s.SameTag || m != nil || oci.IsAttachmentTag(tag) {
+		if s.SameTag || m != nil || oci.IsAttachmentTag(tag) || tag == cacheref.DefaultTag {
 			continue
 		}
 		if twin := twintag.Of(tag, s.makers[0].version); oci.ValidTag(twin) {

@@ -133,6 +133,7 @@ func (s *Server) build(ctx context.Context, repo *repository, base store.Image, 
 	defer cache.Dir(s.Image.CacheDir).Trim(s.CacheMaxSize, began)
 
 	result, err := m.Inject(ctx, base)
+	s.noteBuild()
 	if err != nil {
 		return nil, buildRefusal(err)
 	}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
+)
+
+// longScan is how much a run has to read before --cache-ref is worth a mention.
+const longScan = 16 << 20
+
+// cacheRef is the flag that keeps scans in a registry.
+type cacheRef string
+
+func (r *cacheRef) register(flags *pflag.FlagSet) {
+	flags.Var(r, "cache-ref", "keep layer scans in `REPO[:TAG]` too, for other machines; TAG is "+cacheref.DefaultTag+" by default")
+	withVariables(flags, "cache-ref")
+}
+
+func (r *cacheRef) String() string { return string(*r) }
+func (*cacheRef) Type() string     { return "string" }
+
+// Set takes the empty string for none, which overrides the variable.
+func (r *cacheRef) Set(value string) error {
+	if _, err := cacheref.ParseRef(value); value != "" && err != nil {
+		return errors.Unwrap(err)
+	}
+	*r = cacheRef(value)
+	return nil
+}
+
+// suggest names the flag after a run that has read much without it.
+func (r *cacheRef) suggest(c *console, scanned int64) {
+	if *r == "" && scanned >= longScan {
+		c.note("read %s of layers to scan them; --cache-ref REPO would spare other machines that", byteSize(scanned))
+	}
+}

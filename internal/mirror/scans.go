@@ -1,0 +1,28 @@
+package mirror
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
+)
+
+// withoutScans returns a listing without the tags of caches: this run's, and any
+// under the default tag. They are neither bases nor twins.
+func (r *run) withoutScans(in store.Ref, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return name == cacheref.DefaultTag || r.scans.IsAt(in, name)
+	})
+}
+
+func (r *run) saveScans(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	var size int64
+	for _, injector := range r.injectors {
+		size += injector.Scanned()
+	}
+	r.Scanned(size, r.scans.Save(ctx))
+}
