@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
@@ -20,10 +21,11 @@ func runInstall(inv *invocation) (err error) {
 			return usagef("--backends names none; try local,docker or all")
 		}
 	}
-	target, err := inv.target()
+	target, unlock, err := inv.lockedTarget()
 	if err != nil {
 		return err
 	}
+	defer unlock()
 	if hook.Program, err = self(); err != nil {
 		return err
 	}
@@ -47,14 +49,16 @@ func runInstall(inv *invocation) (err error) {
 	if err := inv.carryOut(plan, "already installed"); err != nil {
 		return err
 	}
+	unlock() // a login shell may be slow
 	return inv.advise(hook)
 }
 
 func runUninstall(inv *invocation) error {
-	target, err := inv.target()
+	target, unlock, err := inv.lockedTarget()
 	if err != nil {
 		return err
 	}
+	defer unlock()
 	plan, err := target.Uninstall()
 	if err != nil {
 		return err
@@ -67,6 +71,26 @@ func (inv *invocation) target() (*setup.Target, error) {
 		return nil, err
 	}
 	return setup.Open(os.Getenv, inv.operands[0], inv.values["profile"])
+}
+
+// lockedTarget keeps two runs from each saving what the other has not seen.
+func (inv *invocation) lockedTarget() (target *setup.Target, unlock func(), err error) {
+	if target, err = inv.target(); err != nil {
+		return nil, nil, err
+	}
+	_, err = os.Stat(target.Home())
+	if inv.isSet("dry-run") || err != nil && inv.command.name == "uninstall" {
+		return target, func() {}, nil // nothing will be written
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	if unlock, err = target.Lock(ctx); err != nil {
+		return nil, nil, err
+	}
+	if target, err = inv.target(); err != nil {
+		unlock()
+	}
+	return target, unlock, err
 }
 
 func (inv *invocation) carryOut(plan *setup.Plan, unchanged string) error {

@@ -104,6 +104,9 @@ func ourProgram(command string) string {
 		return ""
 	}
 	c := script.Commands[0]
+	if shell.OneOf(filepath.Ext(c.Program()), ".sh .bash .py .js .ts") { // the user's own script
+		return ""
+	}
 	if !slices.ContainsFunc(Names(), func(name string) bool { return slices.Contains(c.Args(), name) }) {
 		return ""
 	}

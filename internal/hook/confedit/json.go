@@ -71,26 +71,44 @@ func AppendJSON(text string, path []string, item any) (string, error) {
 }
 
 // DeleteJSON removes the value at a path of keys and indexes, and the parents
-// that this leaves empty.
+// that this leaves empty. Comments stay.
 func DeleteJSON(text string, path []string) (string, error) {
 	parent, err := ParseJSON(text)
 	if err != nil {
 		return "", err
 	}
-	emptied := text[:parent.Index] + "{}" + text[parent.Index+len(parent.Raw):]
+	from, to := parent.Index+1, parent.Index+len(parent.Raw)-1
 	for _, key := range path {
 		all := members(parent)
 		switch at := indexOf(all, key); {
 		case at < 0:
 			return text, nil
 		case at > 0:
-			emptied = text[:all[at-1].end()] + text[all[at].end():]
+			from, to = all[at-1].end(), all[at].end()
 		case len(all) > 1:
-			emptied = text[:all[0].start] + text[all[1].start:]
+			from, to = all[0].start, all[1].start
 		}
 		parent = all[indexOf(all, key)].value
 	}
-	return emptied, nil
+	return text[:from] + commentsIn(text[from:to], indentAt(text, to)) + text[to:], nil
+}
+
+// commentsIn returns the comments of a piece of JSON, each on a line of its own.
+func commentsIn(piece, indent string) string {
+	var kept strings.Builder
+	plain := pretty.Spec([]byte(piece)) // comments become spaces
+	for i := 0; i < len(piece); i++ {
+		if piece[i] != '/' || plain[i] == '/' {
+			continue
+		}
+		comment, _, _ := strings.Cut(piece[i:], "\n")
+		if body, _, closed := strings.Cut(piece[i+2:], "*/"); closed && piece[i+1] == '*' {
+			comment = "/*" + body + "*/"
+		}
+		kept.WriteString(" " + comment + "\n" + indent)
+		i += len(comment) - 1
+	}
+	return kept.String()
 }
 
 // A member is a value in an object or array. It starts at its key, if any.

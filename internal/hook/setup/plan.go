@@ -1,8 +1,11 @@
 package setup
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,11 +56,20 @@ func (c Change) Verb() string {
 // put plans for path to hold content, or with nil to be gone.
 func (p *Plan) put(path string, content []byte) error {
 	old, err := confedit.ReadFile(path)
-	if err == nil && (string(old) != string(content) || (old == nil) != (content == nil)) {
-		p.Changes = append(p.Changes, Change{path, old, content})
+	if err == nil {
+		p.change(path, old, content)
 	}
 	return err
 }
+
+// change plans content that was made from old.
+func (p *Plan) change(path string, old, content []byte) {
+	if !same(old, content) {
+		p.Changes = append(p.Changes, Change{path, old, content})
+	}
+}
+
+func same(a, b []byte) bool { return bytes.Equal(a, b) && (a == nil) == (b == nil) }
 
 // Apply makes the changes, each one atomically, and calls done after each.
 func (p *Plan) Apply(done func(Change)) error {
@@ -71,15 +83,19 @@ func (p *Plan) Apply(done func(Change)) error {
 }
 
 func (p *Plan) apply(c Change) error {
+	// The agent itself, or an editor, takes no lock.
+	if now, err := confedit.ReadFile(c.Path); err != nil || !same(now, c.Old) {
+		return cmp.Or(err, errors.New("it was changed meanwhile, and is left as it is; run the command again"))
+	}
 	if c.New != nil {
 		return write(c.Path, c.New)
 	}
 	if err := os.Remove(c.Path); err != nil {
 		return err
 	}
-	// Remove fails on a folder that is not empty, which ends the climb.
+	// Rmdir fails on a symlink, and on a folder that is not empty, which ends the climb.
 	dir := filepath.Dir(c.Path)
-	for dir != filepath.Clean(p.home) && os.Remove(dir) == nil {
+	for dir != filepath.Clean(p.home) && syscall.Rmdir(dir) == nil {
 		dir = filepath.Dir(dir)
 	}
 	return nil
@@ -87,8 +103,9 @@ func (p *Plan) apply(c Change) error {
 
 // write keeps a file's mode and owner, and a symlink to it.
 func write(path string, content []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	path, err := followLinks(path)
+	if err != nil {
+		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -107,6 +124,23 @@ func write(path string, content []byte) error {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
+}
+
+// followLinks also follows a symlink whose target does not exist yet.
+func followLinks(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	target, err := os.Readlink(path)
+	if err != nil {
+		return path, nil // a new file
+	}
+	if !filepath.IsAbs(target) {
+		dir, _ := filepath.EvalSymlinks(filepath.Dir(path)) // the link is in it
+		target = filepath.Join(dir, target)
+	}
+	return followLinks(target)
 }
 
 // An edit maps a config's text, with LF line ends and no BOM, to its new text.
@@ -154,7 +188,8 @@ func (p *Plan) install(path string, add, remove edit) error {
 			}
 		}
 	}
-	return p.put(path, edited)
+	p.change(path, old, edited)
+	return nil
 }
 
 // uninstall plans to run remove on a config. If the hook is all that sets the
@@ -177,11 +212,19 @@ func (p *Plan) uninstall(path string, add, remove edit) error {
 	undone, err := remove.on(with)
 	switch {
 	case backup != nil && (err != nil || string(undone) != string(edited)):
-		return p.put(path, edited)
+		p.change(path, old, edited)
+		return nil
 	case backup != nil && string(without) == string(backup):
 		edited = backup
-	case slices.Contains([]string{"", "{}"}, strings.TrimSpace(string(edited))):
+	case slices.Contains([]string{"", "{}"}, strings.TrimSpace(string(edited))) && !isLink(path):
 		edited = nil // install made the file
 	}
-	return errors.Join(p.put(path, edited), p.put(path+BackupSuffix, nil))
+	p.change(path, old, edited)
+	p.change(path+BackupSuffix, backup, nil)
+	return nil
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	_ "embed" // the skill
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -52,7 +53,7 @@ func (t *Target) Install(hook *agent.Hook, withSkill bool) (*Plan, error) {
 	p := &Plan{home: t.Home()}
 	err := p.putAll(t.Extras(hook))
 	if withSkill {
-		err = errors.Join(err, p.install(t.skillFile(), replaceWith(skill), replaceWith("")))
+		err = errors.Join(err, p.installSkill(t.skillFile()))
 	}
 	return p, errors.Join(err, p.install(t.File(), t.edit(hook), t.edit(nil)))
 }
@@ -109,4 +110,19 @@ func (t *Target) skillFile() string {
 	return filepath.Join(t.Home(), "skills", "rtk-raw-output", "SKILL.md")
 }
 
-func replaceWith(text string) edit { return func(string) (string, error) { return text, nil } }
+// installSkill backs up whatever else is at path, but never over another backup.
+func (p *Plan) installSkill(path string) error {
+	old, err := confedit.ReadFile(path)
+	if err != nil || string(old) == skill {
+		return err
+	}
+	if old != nil {
+		backup, err := confedit.ReadFile(path + BackupSuffix)
+		if err != nil || backup != nil && !same(backup, old) {
+			return cmp.Or(err, fmt.Errorf("%s is edited, and %s holds an earlier text; move one of them away", path, path+BackupSuffix))
+		}
+		p.change(path+BackupSuffix, backup, old)
+	}
+	p.change(path, old, []byte(skill))
+	return nil
+}
