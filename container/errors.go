@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -53,7 +54,7 @@ type PlatformError struct {
 
 func (e *PlatformError) Error() string {
 	format := map[Policy]string{Drop: "dropped %s: %v", Keep: "kept %s without rtk: %v", Fail: "to %s: %v"}[e.Outcome]
-	return fmt.Sprintf(format, e.Platform, e.Cause)
+	return fmt.Sprintf(format, cmp.Or(e.Platform.String(), "an image"), e.Cause)
 }
 
 func (e *PlatformError) Unwrap() error { return e.Cause }

@@ -86,10 +86,10 @@ func (in *Injector) settledByPlatform(n *node) bool {
 		return false // it may be no image at all
 	case !in.selects(p):
 		n.role = roleUnselected
+	case p.OS == "" || p.OS == "linux" && p.Architecture == "":
+		n.unsupported = errors.New("it states no platform: its config needs both os and architecture")
 	case p.OS != "linux":
 		n.unsupported = errors.New("rtk is added only to Linux images")
-	case p.Architecture == "":
-		n.unsupported = errors.New("the image does not say what its architecture is")
 	case len(in.rtk.Digests(p.Architecture)) == 0:
 		_, n.unsupported = in.rtk.Binary(context.Background(), p.Architecture) // fails at once, and says why
 	case in.extras != nil:

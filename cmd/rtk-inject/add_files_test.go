@@ -210,3 +210,12 @@ func TestWaitingOnFilesEndsWithTheTimeout(t *testing.T) {
 		c.wait(c.process("add", append(args, "--timeout", "200ms")...)).exits(1, "timeout")
 	}
 }
+
+func TestAnImageOfNoPlatform(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	for _, config := range []kit.Object{{"os": "", "architecture": ""}, {"os": ""}, {"architecture": ""}} {
+		out := c.add(serveBase(t, kit.Image{Config: config}.Build()).Ref("app:1")).exits(1, "states no platform")
+		same(t, "a gap in the message", strings.Contains(out.stderr, " :"), false)
+	}
+}
