@@ -49,9 +49,7 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src store.Source) 
 	if err := n.checkReach(ctx, base, path.Dir(layer.Path), layer.Path, n.layer.RealPath); err != nil {
 		return err
 	}
-	settings := n.config.Config
-	proc := layer.Process{User: settings.User, Env: slices.Concat(settings.Env, in.opts.Env), WorkingDir: settings.WorkingDir}
-	hazards, err := base.Hazards(ctx, proc, n.layer, n.binary)
+	hazards, err := base.Hazards(ctx, in.process(n), n.layer, n.binary)
 	for _, hazard := range hazards {
 		n.warnf("%w", hazard)
 	}
@@ -59,6 +57,13 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src store.Source) 
 		return err
 	}
 	return in.buildExtras(ctx, n, base)
+}
+
+// process is how the twin will start a command.
+func (in *Injector) process(n *node) layer.Process {
+	settings := n.config.Config
+	env := patchEnv(n.baseEnv(), in.opts.Env, map[string][]string{})
+	return layer.Process{User: settings.User, Env: env, WorkingDir: settings.WorkingDir}
 }
 
 func (in *Injector) checkLibraries(ctx context.Context, n *node, base *layer.Base, bin *verify.Binary) error {
@@ -87,15 +92,11 @@ func (n *node) checkReach(ctx context.Context, base *layer.Base, dir, p, realPat
 		return denied
 	}
 	for _, volume := range slices.Sorted(maps.Keys(settings.Volumes)) {
-		if isUnder(p, volume) || isUnder(realPath, volume) {
+		if layer.IsUnder(p, volume) || layer.IsUnder(realPath, volume) {
 			n.warnf("%s lies under the VOLUME %s; an existing volume mounted there will hide %s", realPath, volume, path.Base(p))
 		}
 	}
 	return nil
-}
-
-func isUnder(p, dir string) bool {
-	return strings.HasPrefix(p+"/", strings.TrimSuffix(path.Clean("/"+dir), "/")+"/")
 }
 
 func (n *node) warnf(format string, args ...any) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -23,9 +24,11 @@ type CheckOptions struct {
 	RTK verify.Options
 	// Store says how registries are reached, and as whom.
 	Store store.Options
+	// Extras are checked as rtk is.
+	Extras Extras
 	// Platforms narrows the check; each must be there. Empty means all.
 	Platforms []v1.Platform
-	// Base, if set, names all that the image may hold besides rtk, Env and Labels.
+	// Base, if set, names all that the image may hold besides rtk, Extras, Env and Labels.
 	Base   string
 	Env    []string // KEY=VALUE
 	Labels map[string]string
@@ -59,7 +62,7 @@ type PlatformReport = check.Report
 func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, error) {
 	ref, err := parseRef(image)
 	if err == nil {
-		err = CheckVariables(opts.Env)
+		err = cmp.Or(CheckVariables(opts.Env), opts.Extras.validate())
 	}
 	if err != nil {
 		return nil, err
@@ -95,7 +98,7 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 	var reports []Report
 	var platforms []PlatformReport
 	for _, selected := range images.Images {
-		report, err := checkOne(ctx, selected, reference(images.Ref(), selected.Name), opts.RTK, expected)
+		report, err := checkOne(ctx, selected, reference(images.Ref(), selected.Name), opts, expected)
 		if err != nil {
 			return reports, err
 		}
@@ -128,11 +131,12 @@ func openBase(ctx context.Context, client *store.Client, name string, image stor
 	return base, bases.Close, err
 }
 
-func checkOne(ctx context.Context, selected store.Selected, name string, rtk verify.Options, expected check.Options) (Report, error) {
+func checkOne(ctx context.Context, selected store.Selected, name string, opts CheckOptions, expected check.Options) (Report, error) {
 	image, err := selected.Resolve(ctx)
 	if err != nil {
 		return Report{}, err
 	}
+	rtk := opts.RTK
 	_, tag := oci.SplitName(cmp.Or(image.Name, selected.Name))
 	_, claimed := SplitTag(tag)
 	byTag := rtk.Version == "" && claimed != ""
@@ -140,6 +144,9 @@ func checkOne(ctx context.Context, selected store.Selected, name string, rtk ver
 	if expected.RTK, err = verify.Open(rtk); err != nil && byTag {
 		return Report{}, fmt.Errorf("%w, %s: %w", ErrVersionInTag, claimed, err)
 	} else if err != nil {
+		return Report{}, err
+	}
+	if expected.Extras, err = opts.Extras.open(ctx, expected.RTK, time.Time{}); err != nil {
 		return Report{}, err
 	}
 	platforms, err := check.Audit(ctx, image, expected)
@@ -154,7 +161,7 @@ func checkOne(ctx context.Context, selected store.Selected, name string, rtk ver
 func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 	subject := "the result for " + cmp.Or(twin.Base.Name, twin.Base.ID().String())
 	reports, err := check.Audit(ctx, twin.Image, check.Options{
-		RTK: in.rtk, Base: &twin.Base, Env: in.opts.Env, Labels: in.opts.Labels,
+		RTK: in.rtk, Extras: in.extras, Base: &twin.Base, Env: in.opts.Env, Labels: in.opts.Labels,
 		Platforms: twin.Platforms, // not those that were kept without rtk
 	})
 	if err != nil {

@@ -2,14 +2,16 @@ package container
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/extras"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // Extras are what a twin gets besides rtk. They go into one more layer, so that
@@ -35,6 +37,22 @@ var ErrNoHook = extras.ErrNoHook
 // mostReplaced bounds the warnings for a folder that is copied over its like.
 const mostReplaced = 20
 
+// open returns nil if e asks for nothing.
+func (e Extras) open(ctx context.Context, rtk *verify.Release, created time.Time) (*extras.Set, error) {
+	set, err := extras.Open(ctx, rtk, extras.Options(e), created)
+	if errors.Is(err, extras.ErrToolsFile) {
+		return nil, invalidf("%w", err)
+	}
+	return set, err
+}
+
+func (e Extras) validate() error {
+	if err := extras.Options(e).Validate(); err != nil {
+		return invalidf("%w", err)
+	}
+	return nil
+}
+
 // extraPaths returns the paths that the extras were asked to go to.
 func (in *Injector) extraPaths() []string {
 	if in.extras == nil {
@@ -53,8 +71,11 @@ func (in *Injector) buildExtras(ctx context.Context, n *node, base *layer.Base) 
 	if err != nil {
 		return err
 	}
-	for _, notice := range slices.Concat(notices, replacements(plan), in.otherRTKs(n, plan)) {
+	for _, notice := range slices.Concat(notices, replacements(plan)) {
 		n.warnf("%w", notice)
+	}
+	if err := in.shadows(ctx, n, base, plan); err != nil {
+		return err
 	}
 	destinations := in.extraPaths()
 	if in.opts.NoScan {
@@ -75,14 +96,19 @@ func (in *Injector) buildExtras(ctx context.Context, n *node, base *layer.Base) 
 	return err
 }
 
+// replacements warns of what becomes of the base's own files.
 func replacements(plan *layer.Plan) []error {
 	var notices []error
 	count := 0
 	for _, f := range plan.Files {
+		if f.Extends && f.Mode&0o004 == 0 {
+			notices = append(notices, fmt.Errorf("%s keeps the base's mode %04o, so not every user is hooked", f.RealPath, f.Mode))
+		}
 		if f.Replaces == nil {
 			continue
 		}
-		if count++; count <= mostReplaced {
+		count++
+		if count <= mostReplaced {
 			notices = append(notices, fmt.Errorf("replaced the base's %s", f.RealPath))
 		}
 	}
@@ -92,21 +118,27 @@ func replacements(plan *layer.Plan) []error {
 	return notices
 }
 
-// otherRTKs warns of a copied file that PATH would find in place of the verified rtk.
-func (in *Injector) otherRTKs(n *node, plan *layer.Plan) []error {
-	var notices []error
-	list, set := oci.Getenv(patchEnv(n.config.Config.Env, in.opts.Env, map[string][]string{}), "PATH")
-	if !set {
-		list = "/usr/local/sbin" // a runtime's default starts so
-	}
-	for dir := range strings.SplitSeq(list, ":") {
-		p := path.Join(dir, path.Base(layer.Path))
-		if p == layer.Path {
-			break
+// shadows warns of each file that PATH finds before a verified executable of
+// its name: a copied one, or for a tool one of the base's.
+func (in *Injector) shadows(ctx context.Context, n *node, base *layer.Base, plan *layer.Plan) error {
+	for _, bin := range n.executables() {
+		own := layer.Executable(bin).Path
+		realPath, _ := plan.Locate(own)
+		for _, p := range in.process(n).Candidates(bin.Name()) {
+			if path.Clean(p) == own {
+				break
+			}
+			if slices.ContainsFunc(plan.Files, func(f layer.Placed) bool { return f.Path == p || f.RealPath == p }) {
+				n.warnf("the copied %s comes before %s on PATH, and is not verified", p, own)
+			} else if bin != n.binary { // Hazards has looked for rtk
+				found, e, err := base.Stat(ctx, p)
+				if err != nil && !layer.LeadsNowhere(err) {
+					return err
+				} else if err == nil && found != realPath && e.Digest != bin.Digest() {
+					n.warnf("the base's %s comes before %s on PATH", p, own)
+				}
+			}
 		}
-		if slices.ContainsFunc(plan.Files, func(f layer.Placed) bool { return f.Path == p || f.RealPath == p }) {
-			notices = append(notices, fmt.Errorf("the copied %s comes before %s on PATH, and is not verified", p, layer.Path))
-		}
 	}
-	return notices
+	return nil
 }

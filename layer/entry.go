@@ -14,15 +14,15 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 const (
 	xattrPrefix = "SCHILY.xattr."
 
-	maxELFSize    = 64 << 20 // a larger program is only hashed
-	maxTextSize   = 4 << 20  // and so is a larger passwd or group file
-	maxHashedSize = 1 << 30  // a sparse file can claim any size
+	maxELFSize  = 64 << 20 // a larger program is only hashed
+	maxTextSize = 4 << 20  // and so is a larger passwd or group file
 )
 
 // Entry is a file, folder or link in an image.
@@ -91,7 +91,7 @@ var accountRow = regexp.MustCompile(`(?m)^[^:\n]+:[^:\n]*:\d+:(\d+(:[^:\n]*){3}|
 // readContent notes what matters of a regular file. It holds the file in memory
 // only if that may be a program or a table of accounts.
 func (e *Entry) readContent(h *tar.Header, content io.Reader) (err error) {
-	r := bufio.NewReaderSize(io.LimitReader(content, maxHashedSize), 1024)
+	r := bufio.NewReaderSize(io.LimitReader(content, oci.HashedSize(h)), 1024)
 	head, _ := r.Peek(1024) // the next read meets the error again
 	name := path.Base(h.Name)
 	isProgram := bytes.HasPrefix(head, []byte(elf.ELFMAG)) && h.Size <= maxELFSize

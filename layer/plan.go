@@ -33,8 +33,20 @@ type Placed struct {
 	Replaces *Entry
 }
 
-// Folders returns the real paths of the folders that the layer lists, sorted.
-func (p *Plan) Folders() []string { return slices.Sorted(maps.Keys(p.dirs)) }
+// Has reports whether the plan's layer has e, but for its time, at realPath.
+func (p *Plan) Has(realPath string, e *Entry) bool {
+	if h := p.dirs[realPath]; h != nil {
+		sameAccess := e.Mode == h.Mode && e.UID == h.Uid && e.GID == h.Gid
+		return e.IsDir() && sameAccess && len(e.Xattrs)+len(h.PAXRecords) == 0
+	}
+	i, found := slices.BinarySearchFunc(p.Files, realPath, func(f Placed, p string) int { return strings.Compare(f.RealPath, p) })
+	return found && p.Files[i].is(e)
+}
+
+// IsUnder reports whether the clean path p is dir, or lies in it.
+func IsUnder(p, dir string) bool {
+	return strings.HasPrefix(p+"/", strings.TrimSuffix(path.Clean("/"+dir), "/")+"/")
+}
 
 // Locate returns the real path of the item at itemPath, and whether it is a folder.
 func (p *Plan) Locate(itemPath string) (realPath string, isFolder bool) {
@@ -50,7 +62,8 @@ func (p *Plan) Locate(itemPath string) (realPath string, isFolder bool) {
 
 // Plan resolves items as Build resolves rtk, for a layer above the one that
 // holds rtk. The error is ErrBadPath if a file would displace a folder, or a
-// folder a file. No item may displace another, or a file of rtk's.
+// folder a file. No item may displace another, or a file of rtk's. A nil rtk
+// stands for one without licence files.
 func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Plan, error) {
 	p := &planner{base: b, dirs: folders{}, resolved: map[string]folder{}, files: map[string]Placed{}, unexpected: items}
 	for _, item := range items {
@@ -72,8 +85,10 @@ func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Pla
 // pathsOf returns the real paths of the files in rtk's own layer.
 func (b *Base) pathsOf(ctx context.Context, rtk *verify.Binary) ([]string, error) {
 	paths := []string{Path}
-	for name := range rtk.Licences() {
-		paths = append(paths, path.Join(twin.LicenceDir, name))
+	if rtk != nil {
+		for name := range rtk.Licences() {
+			paths = append(paths, path.Join(twin.LicenceDir, name))
+		}
 	}
 	for i, p := range paths {
 		dir, err := folders{}.place(ctx, b, path.Dir(p))
@@ -193,7 +208,7 @@ func (p Placed) is(e *Entry) bool {
 		return e.Type == p.Type && e.Link == p.Link
 	}
 	sameAccess := e.Mode == p.Mode && e.UID == p.UID && e.GID == p.GID
-	return e.Digest == p.Digest && sameAccess && len(e.Xattrs) == 0
+	return e.Type == p.Type && e.Digest == p.Digest && sameAccess && len(e.Xattrs) == 0
 }
 
 // checkConflicts keeps each file off rtk's paths, and off any folder: one of

@@ -150,7 +150,7 @@ func (u *unpacker) create(h *tar.Header, at place, content io.Reader) error {
 	}
 	e := newEntry(h)
 	if e.Type == tar.TypeReg {
-		u.content += min(h.Size, maxHashedSize)
+		u.content += oci.HashedSize(h)
 		if err := e.readContent(h, content); err != nil {
 			return err
 		}

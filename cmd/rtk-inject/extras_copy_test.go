@@ -177,7 +177,7 @@ func TestCopyWarnsOfWhatWouldHideIt(t *testing.T) {
 	file := c.write("file", nil)
 	c.must(os.Chmod(file, 0o755))
 	for dest, phrase := range map[string]string{
-		"/home/a/f": "VOLUME /home", "/root/f": "may not use /root", "/opt/bin/rtk": "before /usr/local/bin/rtk",
+		"/home/a/f": "VOLUME /home", "/root/f": "may not use /root", "/dev/f": "runtimes mount over", "/opt/bin/rtk": "before /usr/local/bin/rtk",
 	} {
 		c.add("--copy", file+":"+dest, reg.Ref("app:1")).ok("warning", phrase)
 	}

@@ -174,3 +174,14 @@ func TestToolsFiles(t *testing.T) {
 		add(strings.Replace(good, tc[0], tc[1], 1)).exits(exitUsage, "tools.yaml", tc[2])
 	}
 }
+
+func TestAToolThatTheBaseShadowsIsNamed(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	base := kit.Image{
+		Layers:   [][]kit.File{{kit.Program("opt/bin/rg", nil)}},
+		Settings: kit.Object{"Env": []string{"PATH=/opt/bin"}},
+	}.Build()
+	_, out := c.twinOf(base, c.localTool(standInTool))
+	out.ok("the base's /opt/bin/rg comes before /usr/local/bin/rg on PATH")
+}

@@ -31,7 +31,8 @@ func newVerify(a *app) *cobra.Command {
 		Short: "Check that every platform of an image has the right, runnable rtk",
 		Long: `Verify reads each platform's files, and trusts no label. The rtk that PATH finds
 first must have the expected digest, be executable by the image's USER, match
-the platform and find its libraries, and telemetry must be off.
+the platform and find its libraries, and telemetry must be off. Given
+--hook, --tools, --copy or --sbom as for add, it checks those files too.
 
 IMAGE is named as for add. Without --rtk-version, the version expected is the
 one in the image's tag, as in 1.0-rtk1.2.1, or else the default.
@@ -64,6 +65,7 @@ Exit codes: 0 all is well, 3 a finding, 1 something could not be checked.`,
 	flags.BoolVar(&c.opts.Run, "run", false, "also run rtk in the image, offline, as the run command does")
 	flags.StringSliceVar(&c.platforms, "platform", nil, "check only `OS/ARCH[/VARIANT]`, which must be there; repeatable")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
+	registerExtras(flags, &c.opts.Extras)
 	c.rtk.register(flags)
 	c.network.register(flags)
 	c.network.registerSource(flags)

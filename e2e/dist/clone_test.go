@@ -5,6 +5,7 @@
 package dist
 
 import (
+	"debug/elf"
 	"os"
 	"regexp"
 	"strings"
@@ -89,10 +90,10 @@ func TestInstallFromAClone(t *testing.T) {
 	}
 }
 
-// mainJob prints both versions, adds rtk to the layout in $BASE, and verifies it.
+// mainJob prints both versions, adds rtk and the hook to the layout in $BASE, and verifies it.
 const mainJob = `rtk-inject version; rtk-hook version
-	rtk-inject add --quiet "$BASE" oci:twin:1 >/dev/null
-	rtk-inject verify --quiet --base "$BASE" oci:twin:1 >/dev/null`
+	rtk-inject add --quiet --hook codex "$BASE" oci:twin:1 >/dev/null
+	rtk-inject verify --quiet --hook codex --base "$BASE" oci:twin:1 >/dev/null`
 
 func versionLines(version string) string { return "rtk-inject " + version + "\nrtk-hook " + version }
 
@@ -108,6 +109,16 @@ func checkInstall(t *testing.T, prefix, version string) {
 	t.Helper()
 	if got := userOf(t, prefix).Script(mainJob); got != versionLines(version) {
 		t.Errorf("got %q, want version %s", got, version)
+	}
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		hook, err := elf.Open(prefix + "/libexec/rtk-inject/rtk-hook-linux-" + arch)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer hook.Close()
+		if hook.Machine != machine || hook.Section(".interp") != nil {
+			t.Errorf("rtk-hook for %s is dynamic, or built for %s", arch, hook.Machine)
+		}
 	}
 }
 

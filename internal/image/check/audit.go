@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/extras"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -23,9 +24,11 @@ import (
 // Options say what an image is held to.
 type Options struct {
 	RTK *verify.Release
+	// Extras, if set, must be there too.
+	Extras *extras.Set
 	// Platforms narrows the audit. Empty means all.
 	Platforms []v1.Platform
-	// Base, if set, is all that the image may hold besides rtk, Env and Labels.
+	// Base, if set, is all that the image may hold besides rtk, Extras, Env and Labels.
 	Base   *store.Image
 	Env    []string // KEY=VALUE
 	Labels map[string]string
@@ -144,7 +147,9 @@ type exam struct {
 	bases []*Image
 
 	files *layer.Base
-	rtk   *layer.Program // nil if PATH finds none
+	rtk   *layer.Program   // nil if PATH finds none
+	tools []*verify.Binary // the executables among the extras
+	items []layer.Item     // all of the extras
 }
 
 func (e *exam) run(ctx context.Context) error {
@@ -155,6 +160,9 @@ func (e *exam) run(ctx context.Context) error {
 	if os := e.image.Platform.OS; os != "linux" {
 		e.add("platform", Failed, "rtk runs only in Linux images, and this one is for %q", os)
 		return nil
+	}
+	if err := e.obtainTools(ctx); err != nil {
+		return err
 	}
 	e.files = e.filesystem(e.image)
 	stop := e.files.ReadAhead(ctx)

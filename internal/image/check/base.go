@@ -34,7 +34,7 @@ func (e *exam) checkBase(ctx context.Context) error {
 		if err != nil {
 			return err
 		} else if len(found) == 0 {
-			e.add("base", OK, "%s plus rtk, and nothing else", base.Digest)
+			e.add("base", OK, "%s plus %s, and nothing else", base.Digest, e.additions())
 			return nil
 		}
 		// The closest comparison is the most telling.

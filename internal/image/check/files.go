@@ -23,8 +23,6 @@ const (
 	// mostAdded is far above what rtk's layer holds, and bounds the work on
 	// an image that is much more than its base.
 	mostAdded = 200
-	// mostHashed is far above rtk's size. A sparse file can claim any.
-	mostHashed = 1 << 30
 )
 
 // addition is an entry of a layer above the base's.
@@ -33,12 +31,17 @@ type addition struct {
 	layer.Entry
 }
 
-// compareFiles returns what the layers above base's change, other than rtk.
-func (e *exam) compareFiles(ctx context.Context, base *Image) (findings []string, err error) {
+// compareFiles returns what the layers above base's change, other than rtk and the extras.
+func (e *exam) compareFiles(ctx context.Context, base *Image) ([]string, error) {
+	files := e.filesystem(base)
+	plan, findings, err := e.planExtras(ctx, files)
+	if err != nil {
+		return nil, err
+	}
 	var added []addition
 	for i := len(base.Layers); i < len(e.image.Layers) && len(added) <= mostAdded; i++ {
 		honest, err := readLayer(ctx, e.image, i, func(r io.Reader) (err error) {
-			added, err = appendEntries(added, r)
+			added, err = appendEntries(added, r, plan)
 			return err
 		})
 		if err != nil {
@@ -51,7 +54,7 @@ func (e *exam) compareFiles(ctx context.Context, base *Image) (findings []string
 		findings = append(findings, fmt.Sprintf("it adds over %d files and folders", mostAdded))
 	}
 
-	c := &comparison{exam: e, base: e.filesystem(base), added: added}
+	c := &comparison{exam: e, base: files, added: added}
 	for _, a := range added {
 		c.base.Expect(a.path)
 	}
@@ -69,10 +72,17 @@ func (e *exam) compareFiles(ctx context.Context, base *Image) (findings []string
 	return findings, nil
 }
 
-// appendEntries adds a layer's entries. A parent that the layer leaves out
-// counts as the 0755 folder of root's that overlay filesystems make of it.
-func appendEntries(added []addition, r io.Reader) ([]addition, error) {
-	start := len(added)
+// appendEntries adds those of a layer's entries that are not as planned. A parent
+// that the layer leaves out counts as the 0755 folder of root's that overlay
+// filesystems make of it.
+func appendEntries(added []addition, r io.Reader, plan *layer.Plan) ([]addition, error) {
+	listed := map[string]bool{}
+	note := func(a addition) {
+		listed[a.path] = true
+		if !plan.Has(a.path, &a.Entry) {
+			added = append(added, a)
+		}
+	}
 	for tr := tar.NewReader(r); len(added) <= mostAdded; {
 		h, err := tr.Next()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
@@ -80,7 +90,7 @@ func appendEntries(added []addition, r io.Reader) ([]addition, error) {
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
 			return nil, err
 		}
-		a := addition{path.Clean("/" + h.Name), layer.Entry{Type: h.Typeflag, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid, Xattrs: map[string][]byte{}}}
+		a := addition{path.Clean("/" + h.Name), layer.Entry{Type: h.Typeflag, Link: h.Linkname, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid, Xattrs: map[string][]byte{}}}
 		if h.Typeflag == tar.TypeXGlobalHeader || a.path == "/" && a.IsDir() { // runtimes ignore both
 			continue
 		}
@@ -89,16 +99,14 @@ func appendEntries(added []addition, r io.Reader) ([]addition, error) {
 				a.Xattrs[name] = []byte(value)
 			}
 		}
-		if a.Digest, err = digest.FromReader(io.LimitReader(tr, mostHashed)); err != nil {
+		if a.Digest, err = digest.FromReader(io.LimitReader(tr, oci.HashedSize(h))); err != nil {
 			return nil, err
 		}
-		added = append(added, a)
+		note(a)
 	}
-	for _, a := range added[start:] {
-		for dir := path.Dir(a.path); dir != "/" && len(added) <= mostAdded; dir = path.Dir(dir) {
-			if !slices.ContainsFunc(added[start:], func(other addition) bool { return other.path == dir }) {
-				added = append(added, addition{dir, layer.Entry{Type: tar.TypeDir, Mode: 0o755}})
-			}
+	for _, p := range slices.Sorted(maps.Keys(listed)) {
+		for dir := path.Dir(p); dir != "/" && !listed[dir] && len(added) <= mostAdded; dir = path.Dir(dir) {
+			note(addition{dir, layer.Entry{Type: tar.TypeDir, Mode: 0o755}})
 		}
 	}
 	return added, nil

@@ -8,16 +8,19 @@ import (
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
-// checkInEveryView checks rtk as each kind of runtime would unpack the image.
+// checkInEveryView checks rtk and the extras as each kind of runtime would unpack the image.
 // The Merged view gives the rows, and another adds one only where it differs.
 func (e *exam) checkInEveryView(ctx context.Context) error {
 	var passing []layer.View
 	err := e.files.EachView(ctx, func(view layer.View, files *layer.Base) error {
 		if view == layer.Merged {
-			return e.checkProgram(ctx)
+			if err := e.listExtras(ctx); err != nil {
+				return err
+			}
+			return e.checkContents(ctx)
 		}
-		other := &exam{opts: e.opts, image: e.image, files: files}
-		if err := other.checkProgram(ctx); err != nil {
+		other := &exam{opts: e.opts, image: e.image, files: files, items: e.items}
+		if err := other.checkContents(ctx); err != nil {
 			return err
 		} else if other.Status != Failed {
 			passing = append(passing, view)
@@ -33,6 +36,13 @@ func (e *exam) checkInEveryView(ctx context.Context) error {
 		c.Detail = c.Cause.Error()
 	}
 	return err
+}
+
+func (e *exam) checkContents(ctx context.Context) error {
+	if err := e.checkProgram(ctx); err != nil {
+		return err
+	}
+	return e.checkExtras(ctx)
 }
 
 func isFinding(c Check) bool { return c.Status == Failed }

@@ -25,6 +25,8 @@ import (
 var (
 	// ErrToolsFile means that a tools file is malformed.
 	ErrToolsFile = errors.New("bad tools file")
+	// ErrSettings means that the hook cannot be merged into a file of the image.
+	ErrSettings = errors.New("cannot add the hook to the image's own settings")
 	// ErrNoHook means that no rtk-hook for Linux was named, and none is installed.
 	ErrNoHook = errors.New("no rtk-hook for Linux is installed with this program")
 )
@@ -121,6 +123,13 @@ func (s *Set) openTools(opts Options) (err error) {
 func (s *Set) With(rtk *verify.Release) *Set {
 	other := *s
 	other.rtk = rtk
+	return &other
+}
+
+// Dated returns the same extras with another date in the SBOM.
+func (s *Set) Dated(created time.Time) *Set {
+	other := *s
+	other.created = created
 	return &other
 }
 

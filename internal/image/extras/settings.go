@@ -106,11 +106,11 @@ func (u unhooked) read(ctx context.Context, p string) (content []byte, fromBase 
 
 func (u unhooked) merge(ctx context.Context, system agent.System) (layer.Item, error) {
 	content, fromBase, err := u.read(ctx, system.File)
-	if err == nil || errors.Is(err, layer.ErrMissing) {
-		content, err = system.Merge(content, hookPath)
+	if err != nil && !errors.Is(err, layer.ErrMissing) {
+		return layer.Item{}, err
 	}
-	if err != nil {
-		return layer.Item{}, fmt.Errorf("add the hook to the image's own settings: %w", err)
+	if content, err = system.Merge(content, hookPath); err != nil {
+		return layer.Item{}, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
 	item := layer.Document(system.File, content)
 	item.Extends = fromBase
