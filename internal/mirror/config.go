@@ -137,7 +137,7 @@ var (
 	}{
 		{regexp.MustCompile(`^field (.*) not found in type .*config$`), `unknown key "$1"; the keys here are ` + keysOf[config]()},
 		{regexp.MustCompile(`^field (.*) not found in type .*`), `unknown key "$1"; the keys here are ` + keysOf[Keys[any]]()},
-		{regexp.MustCompile(`^mapping key "(.*)" already defined.*`), "$1 is given twice; give it once, with a list for several values"},
+		{regexp.MustCompile(`^mapping key "(.*)" already defined.*`), "$1 is given twice; for several values, give a list"},
 		{regexp.MustCompile(`^cannot unmarshal .* into \[\].*`), wantList},
 		{regexp.MustCompile(`^cannot unmarshal .*`), "want `key: value` lines here"},
 	}

@@ -101,7 +101,8 @@ func (f Filter) version(tag string) *semver.Version {
 		return nil
 	}
 	word := suffixWord.FindString(v.Prerelease())
-	if word != "" && slices.ContainsFunc(f.include, func(p pattern) bool { return strings.Contains(p.text, word) && p.matches(tag) }) {
+	spellsOut := func(p pattern) bool { return strings.Contains(p.text, word) && p.matches(tag) }
+	if word != "" && slices.ContainsFunc(f.include, spellsOut) {
 		return semver.New(v.Major(), v.Minor(), v.Patch(), "", "")
 	}
 	return v
