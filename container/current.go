@@ -62,7 +62,10 @@ func (in *Injector) hasRecipe(root *node, base store.Image) bool {
 		return root.record != nil && in.selects(root.platform) && in.checkSelection(root) == nil &&
 			(root.record.Recipe == ofIndex || root.record.Recipe == in.recipe(base, root.platform.Architecture))
 	}
-	return len(patchedImages(root)) > 0 && len(root.all(roleUnselected)) == 0 && !slices.ContainsFunc(root.all(roleImage), func(n *node) bool {
+	if len(patchedImages(root)) == 0 || len(root.all(roleUnselected)) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(root.all(roleImage), func(n *node) bool {
 		if n.record == nil {
 			return in.opts.Unsupported != Keep
 		}

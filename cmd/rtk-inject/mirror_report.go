@@ -33,6 +33,7 @@ type mirrorReport struct {
 	limited            map[string]int // the failures for each host whose quota is spent
 	writeErr           error
 
+	started     bool // some source has been listed
 	done, total int
 	bar         *mpb.Bar
 	lastShown   time.Time
@@ -53,19 +54,23 @@ type mirrorResult struct {
 }
 
 func newMirrorReport(c *mirrorCommand, rules []mirror.Rule) *mirrorReport {
-	return &mirrorReport{
+	r := &mirrorReport{
 		mirrorCommand: c, mirrorTable: newMirrorTable(rules),
 		warned: map[string][]string{}, limited: map[string]int{}, lastShown: time.Now(),
 	}
+	for _, rule := range rules {
+		r.total += len(rule.Images) // until selected knows better
+	}
+	return r
 }
 
-func (r *mirrorReport) isEmpty() bool { return r.total == 0 && r.failures == 0 }
+func (r *mirrorReport) isEmpty() bool { return !r.started && r.failures == 0 }
 
 func (r *mirrorReport) selected(rule, tags int) {
 	if tags == 0 && r.shard == (mirror.Shard{}) {
 		r.console.warn(fmt.Sprintf("no tag of %s is selected", r.rules[rule].Source))
 	}
-	r.total += tags
+	r.started, r.total = true, r.total+tags-len(r.rules[rule].Images)
 	if r.bar == nil && r.console.drawsBars() {
 		r.bar = r.console.bar("tags", 0, decor.CountersNoUnit("%d / %d")) // with no total, it outlasts each repository
 	}

@@ -5,6 +5,8 @@ package mirror
 import (
 	"encoding/json"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -106,4 +108,28 @@ func TestAcrossAnAirGap(t *testing.T) {
 	mirror(sh, map[string]int{"created": 2}, "oci-archive:carried.tar", far, "--copy-twins")
 
 	mirror(sh, map[string]int{"unchanged": 2}, near, far)
+}
+
+func TestAListUnderTheSameTags(t *testing.T) {
+	t.Parallel()
+	sh := rig.NewShell(t)
+	sh.UsePodman()
+	src, dst := sh.Registry(), sh.Registry()
+	sh.PushDebian(src + "/library/debian:12")
+	push(sh, src+"/team/app:1")
+	list := filepath.Join(t.TempDir(), "images.txt")
+	if err := os.WriteFile(list, []byte(src+"/library/debian:12\n"+src+"/team/app:1\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	args := []string{"--images", list, dst, "--same-tag"}
+	if check := sh.Try("rtk-inject", append([]string{"mirror", "--check"}, args...)...); check.Code != 3 {
+		t.Errorf("before the first run, --check exits %d: %s", check.Code, check.Stderr)
+	}
+
+	mirror(sh, map[string]int{"created": 2}, args...)
+
+	if got := sh.InContainer(dst+"/library/debian:12", "rtk --version"); got != "rtk 0.50.0" {
+		t.Errorf("the container printed %q", got)
+	}
+	mirror(sh, map[string]int{"unchanged": 2}, append(args, "--check")...)
 }
