@@ -34,7 +34,8 @@ type hostState struct {
 	plain      atomic.Bool               // it is on loopback, and has no TLS
 	noBlobHead atomic.Bool               // it answers GET for a blob, but not HEAD
 	bearer     atomic.Pointer[challenge] // where it last sent us for a token
-	spent      sync.Map                  // quotaKey to spentQuota
+	mounts     mountStreak
+	spent      sync.Map // quotaKey to spentQuota
 }
 
 // Access says how a repository is used.

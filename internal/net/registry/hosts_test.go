@@ -131,6 +131,28 @@ func TestOnlyTheFirstRepositoryDrawsAChallenge(t *testing.T) {
 	}
 }
 
+func TestNewRepositoriesAreFilledWithFewQuestions(t *testing.T) {
+	for _, mounts := range []bool{true, false} {
+		reg, image := &kit.Registry{Habits: kit.Habits{NoMount: !mounts}}, kit.Image{}.Build()
+		reg.Put("app:1", image)
+		source := new(network).open(t, reg, true, web.Options{})
+		fill := func() (heads, posts int) {
+			for i := range 128 {
+				repo := source.client.Repository(source.name.Repo(fmt.Sprint("copy", i)), Access{Push: true})
+				kit.Must(0, repo.PutBlob(t.Context(), image.Manifest().Layers[0], source.Blob, source))
+			}
+			requests := reg.Requests()
+			return len(kit.Matching(requests, "^HEAD")), len(kit.Matching(requests, "^POST"))
+		}
+		if heads, posts := fill(); posts != 128 || mounts && heads > 40 || !mounts && heads != 128 {
+			t.Errorf("mounts %v, new repositories: %d HEADs and %d POSTs", mounts, heads, posts)
+		}
+		if _, posts := fill(); posts >= sampleEvery {
+			t.Errorf("mounts %v, repositories that have the blob: %d POSTs", mounts, posts)
+		}
+	}
+}
+
 func TestTagListsWithoutLinks(t *testing.T) {
 	for name, tc := range map[string]struct {
 		tags, limit int

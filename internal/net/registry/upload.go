@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -19,6 +20,24 @@ import (
 // quickBlob is the size below which round trips are much of an upload.
 const quickBlob = 32 << 20
 
+// mountStreak counts the blobs in a row that a registry lacked and then mounted.
+// A long streak means a run that fills new repositories, where asking for each
+// blob first only doubles the requests.
+type mountStreak struct{ n atomic.Int64 }
+
+const (
+	longStreak  = 32
+	sampleEvery = 16 // in a long streak, so that its end is noticed
+)
+
+// skipsLookUp counts a blob, and reports whether to mount it without asking.
+func (s *mountStreak) skipsLookUp() bool {
+	n := s.n.Add(1)
+	return n > longStreak && n%sampleEvery != 0
+}
+
+func (s *mountStreak) reset() { s.n.Store(0) }
+
 // PutBlob makes the repository hold a blob. If it lives in another repository,
 // pass that as origin; otherwise nil.
 func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.Opener, origin *Repository) error {
@@ -26,17 +45,22 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 		return nil
 	}
 	start := func() (*url.URL, error) { return r.mountOrStart(ctx, desc, origin) }
-	begin := start
-	if origin == nil && largeBlob <= desc.Size && desc.Size < quickBlob {
+	begin := sync.OnceValues(start) // the first attempt takes over what is begun here
+	switch {
+	case r.mayMountFrom(origin) && r.state.mounts.skipsLookUp():
+		if session, err := begin(); err == nil && session == nil {
+			return nil
+		}
+	case origin == nil && largeBlob <= desc.Size && desc.Size < quickBlob:
 		// Opening the upload while asking whether it is needed saves a round
 		// trip. Registries expire one that is never used.
-		begin = sync.OnceValues(start)
 		go begin() //nolint:errcheck // the first attempt gets the result
 	}
 	// Small blobs that we made are new, or cheaper to send than to ask about.
 	if origin != nil || desc.Size >= largeBlob {
 		// Some registries answer 403 for what is missing. The upload will tell.
 		if _, err := r.BlobSize(ctx, desc.Digest); err == nil {
+			r.state.mounts.reset()
 			return nil
 		} else if !refused(err) {
 			return err
@@ -97,6 +121,9 @@ func (r *Repository) mountOrStart(ctx context.Context, desc v1.Descriptor, origi
 		mount.url += "?" + url.Values{"mount": {desc.Digest.String()}, "from": {from}}.Encode()
 		mount.scope, mount.want = origin.name.Scope("pull"), []int{201, 202}
 		session, err := r.startUpload(ctx, mount)
+		if session != nil || err != nil {
+			r.state.mounts.reset()
+		}
 		if errors.Is(err, ErrDenied) || errors.Is(err, errNoToken) {
 			r.unmountable.Store(from, true)
 		} else if !refused(err) {
