@@ -311,6 +311,9 @@ func (d *decider) fallBack(ctx context.Context) (bool, error) {
 }
 
 func (d *decider) needsSelfCheck() bool {
+	if d.call.Backend == hermes.Runbox { // its containers come and go, from an image that has no rtk by default
+		return true
+	}
 	if d.settings.Fallback == settings.Auto {
 		// Only an agent that keeps the hook's own PATH is known to find this rtk.
 		return !d.isHere || !d.rtk.OnPath || d.agent.Login != "" || d.ruling.SelfCheck

@@ -67,6 +67,12 @@ func commands() []command {
 			},
 		},
 		{
+			name: "savings", run: runSavings,
+			summary: "Show what rtk reports as saved, here and in Hermes's containers",
+			details: "The figures are rtk's estimate of output, in tokens, and not money. It changes no\nhistory, and names the places that it could not see.",
+			flags:   []flag{{"json", "", "print one JSON object"}},
+		},
+		{
 			name: "explain", operands: "-- COMMAND...", run: runExplain,
 			summary: "Show each step of the decision on a command",
 			details: "The command is not run. One argument is a line of shell; several are the words of one command.",

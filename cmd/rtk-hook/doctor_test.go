@@ -23,7 +23,9 @@ func dockerProfile(t *testing.T, image, containers, verifyExit string) *hooktest
 	home.Write(".hermes/profiles/box/config.yaml", "terminal: {backend: docker, docker_image: '"+image+"'}\n")
 	home.Write("containers", containers)
 	home.Program("bin/docker", standInEngine)
-	home.Program("bin/rtk-inject", `{ echo "$@"; cat; } >"$HOME/verified"; echo no network >&2; exit `+verifyExit)
+	home.Program("bin/rtk-inject", `{ echo "$@"; cat; } >"$HOME/verified"; printf 'error: no network\na hint\n' >&2
+echo '{"platforms": [{"checks": [{"status": "ok", "detail": "a"}, {"status": "failed", "detail": "it needs glibc 2.39"}]}]}'
+exit `+verifyExit)
 	expect(t, home, "install hermes --profile box --backends docker", 0)
 	return home
 }
@@ -39,7 +41,8 @@ func TestDoctorOnDocker(t *testing.T) {
 	expect(t, home, doctor+" --json", 0, `{"agent":"hermes","profile":"box","checks":[{"name":"hook","state":"ok"`)
 
 	expect(t, dockerProfile(t, "mine:1", "old", "0"), doctor, exitFinding, "still has an old image, mine:0", "> docker rm -f old")
-	expect(t, dockerProfile(t, "mine:1", "", "3"), doctor, exitFinding, "image problem", "> docker save mine:1 | rtk-inject add -",
+	expect(t, dockerProfile(t, "mine:1", "", "3"), doctor, exitFinding, "image problem",
+		"mine:1 has no working rtk 0.50.0: it needs glibc 2.39 >", "> docker save mine:1 | rtk-inject add - - --rtk-version 0.50.0 | docker load",
 		"> hermes -p box config set terminal.docker_image mine:1-rtk0.50.0")
 	expect(t, dockerProfile(t, "127.0.0.1:1/app", "", "3"), doctor, exitFinding, "> rtk-inject add 127.0.0.1:1/app 127.0.0.1:1/app:latest-rtk0.50.0")
 	expect(t, dockerProfile(t, "127.0.0.1:1/app:1-rtkit", "", "3"), doctor, exitFinding, "docker_image 127.0.0.1:1/app:1-rtkit-rtk0.50.0")
@@ -49,8 +52,27 @@ func TestDoctorOnDocker(t *testing.T) {
 	home = dockerProfile(t, "mine:1", "", "3")
 	expect(t, home, "install hermes --profile box --backends local", 0)
 	expect(t, home, doctor, 0, "opted in off", "> rtk-hook install hermes --profile box --backends local,docker", "image off")
+	home.Program("bin/rtk-inject", "cat; echo no archive >&2; exit 1")
+	home.Program("bin/docker", `[ "$1" = image ] || { echo disk full >&2; exit 1; }`)
+	expect(t, home, doctor, 0, "image not checked mine:1: docker failed: disk full; rtk-inject failed: no archive")
 	home.Program("bin/docker", "echo cannot connect >&2; exit 1")
-	expect(t, home, doctor, 0, "containers not checked docker failed: cannot connect")
+	expect(t, home, doctor, 0, "for a local copy, docker failed: cannot connect", "containers not checked docker failed: cannot connect")
+}
+
+func TestDoctorOnRunbox(t *testing.T) {
+	const config = "plugins: {enabled: [runbox], entries: {runbox: {settings: {image: 'py:3@sha256:aaa', docker_host: 'unix:///b'}}}}\n"
+	home := dockerProfile(t, "", "", "3")
+	home.Program("bin/docker", `[ "$1 $2" = "--host unix:///b" ] && echo sha256:aaa`)
+	home.Write(hermesConfig, config)
+	home.Write(".profile", "PATH=$HOME/bin:$PATH\n")
+	expect(t, home, "install hermes", 0)
+	expect(t, home, "doctor --profile default", 0, "runbox off", "--backends local,runbox", "runbox image off")
+	expect(t, home, "install hermes --backends runbox --shell-hook", 0)
+	expect(t, home, "doctor --profile default", exitFinding, "runbox ok", "runbox image problem py:3@sha256:aaa has no working rtk",
+		"| rtk-inject add - docker-archive:-:py:3-rtk0.50.0 --rtk-version 0.50.0 | docker --host unix:///b load",
+		"config set plugins.entries.runbox.settings.image py:3-rtk0.50.0")
+	home.Write(hermesConfig, strings.Replace(home.Read(hermesConfig), "|runbox", "", 1))
+	expect(t, home, "doctor --profile default", exitFinding, "the shell hook's matcher lacks it")
 }
 
 func TestDoctorOnEveryProfile(t *testing.T) {

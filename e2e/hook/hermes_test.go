@@ -39,6 +39,29 @@ func hermes(t *testing.T, home *hooktest.Home, calls ...call) []gjson.Result {
 	return gjson.Parse(home.Read("results")).Array()
 }
 
+// runbox is not installed: its calls go through Hermes, and their commands run as it runs them.
+func TestRunboxInTheRealHermes(t *testing.T) {
+	t.Parallel()
+	home := newHome(t)
+	rig.Offline(t)
+	home.Env["RTK_HOOK_FALLBACK"] = "never"
+	home.Write(".hermes/config.yaml", "terminal:\n  backend: local\n")
+	home.Write(".hermes/profiles/off/config.yaml", "terminal:\n  backend: local\n")
+	succeed(t, home, "rtk-hook", "install", "hermes", "--backends", "runbox")
+	box := func(profile, action string) call {
+		return call{Do: "hooks", Tool: "runbox", Home: home.Path(profile), Args: map[string]any{"action": action, "command": "ls"}}
+	}
+	got := hermes(t, home, box(".hermes", "run"), box(".hermes", "test"), box(".hermes/profiles/off", "run"))
+	if got[1].Get("replies.#").Int()+got[2].Get("replies.#").Int() > 0 {
+		t.Errorf("another action, or a profile that has not opted in, got a reply: %s", got[1:])
+	}
+	for path, want := range map[string]string{home.Env["PATH"]: "a.txt  6B\n", "/usr/bin:/bin": "a.txt\n"} {
+		if out := succeed(t, home, "PATH="+path, "sh", "-c", got[0].Get("args.command").Str); out != want {
+			t.Errorf("with PATH=%s, %s printed %q, want %q", path, got[0].Raw, out, want)
+		}
+	}
+}
+
 func TestPluginInTheRealHermes(t *testing.T) {
 	t.Parallel()
 	home := newHome(t)

@@ -3,6 +3,7 @@
 package hook_test
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,15 +15,27 @@ import (
 )
 
 const (
-	plainImage    = "localhost/plain:1"
-	injectedImage = "localhost/plain:1-rtk0.50.0"
+	plainImage    = "my-image:1.0"
+	injectedImage = "my-image:1.0-rtk0.50.0"
 )
+
+// blocks returns the shell of docs/hermes-container.md, as it is written.
+func blocks(t *testing.T) (found []string) {
+	t.Helper()
+	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs/hermes-container.md"))
+	must(t, err)
+	for _, rest := range strings.Split(string(page), "```sh\n")[1:] {
+		block, _, _ := strings.Cut(rest, "```")
+		found = append(found, block)
+	}
+	return found
+}
 
 func TestTheWholeStory(t *testing.T) {
 	t.Parallel()
 	engine := rig.NewShell(t)
 	engine.UsePodman()
-	engine.LoadDebian(plainImage)
+	engine.LoadDebian("docker.io/library/" + plainImage)
 	home := newHome(t)
 	home.Env["PATH"] += ":/usr/sbin:" + filepath.Dir(rig.Binary(t, "rtk-inject"))
 	home.Env["RTK_INJECT_RTK_FILE"] = rig.RTK(t)
@@ -55,13 +68,16 @@ func TestTheWholeStory(t *testing.T) {
 	}
 	expectImage(plainImage, "problem")
 
-	engine.Script("podman save " + plainImage + " | rtk-inject add - docker-archive:rtk-image.tar:" + injectedImage + " && podman load -i rtk-image.tar")
-	home.Write(".hermes/config.yaml", strings.Replace(home.Read(".hermes/config.yaml"), plainImage, injectedImage, 1))
-
-	// Hermes would go on using its container, so do as the doctor says.
-	report := run(t, home, "", "rtk-hook", "doctor")
+	// From a machine with no rtk and no hook, follow the page.
+	succeed(t, home, "rtk-hook", "uninstall", "hermes")
+	must(t, os.Remove(home.Path("bin/rtk")))
+	must(t, os.Symlink(rig.Tool(t, "hermes/bin/hermes"), home.Path("bin/hermes")))
+	home.Env["PATH"] += ":" + home.Path(".local/bin")
+	home.Write(".profile", "PATH=$HOME/.local/bin:$PATH\n")
+	page := blocks(t)
+	report := run(t, home, "", "bash", "-e", "-o", "pipefail", "-c", page[0])
 	_, fix, _ := strings.Cut(report.Stdout, "> docker rm -f ")
-	if report.Exit != 3 || !strings.Contains(report.Stdout, "still has an old image, "+plainImage) || fix == "" {
+	if report.Exit != 3 || !strings.Contains(report.Stdout, "still has an old image") || fix == "" {
 		t.Fatalf("doctor missed the old container: %+v", report)
 	}
 	succeed(t, home, "docker", "rm", "-f", "--time", "0", strings.Fields(fix)[0])
@@ -70,5 +86,13 @@ func TestTheWholeStory(t *testing.T) {
 
 	if report := succeed(t, home, "rtk-hook", "doctor"); !strings.Contains(report, "runs rtk 0.50.0") {
 		t.Errorf("doctor, once all is well:\n%s", report)
+	}
+	history := home.Files(".hermes/sandboxes")
+	savings := strings.Join(strings.Fields(succeed(t, home, "bash", "-c", page[1])), " ")
+	if !strings.Contains(savings, "hermes default, docker default 1 ") || !maps.Equal(history, home.Files(".hermes/sandboxes")) {
+		t.Errorf("savings missed the container's one command, or changed its history:\n%s", savings)
+	}
+	if archives, _ := filepath.Glob(home.Path("work/*.tar")); archives != nil {
+		t.Errorf("the page left %s", archives)
 	}
 }

@@ -48,6 +48,8 @@ func (e *hermesEvent) Call() (Call, bool) {
 	switch {
 	case e.Tool == "terminal_remote":
 		call.Backend, call.Target = "ssh", e.Input.text("target")
+	case e.Tool == hermes.Runbox && strings.TrimSpace(e.Input.text("action")) == "run":
+		call.Backend = hermes.Runbox
 	case e.Tool != "terminal":
 		return call, false
 	case e.Plugin != nil:
@@ -192,7 +194,7 @@ func (hermesConfig) Edit(text string, hook *Hook) (_ string, err error) {
 	}
 	var plugin, entry any
 	if hook != nil && hook.ShellHook {
-		entry = shellHook{"terminal|terminal_remote", shell.Join(hook.command("hermes")...), hookTimeout, hook.PublishGuard}
+		entry = shellHook{"terminal|terminal_remote|runbox", shell.Join(hook.command("hermes")...), hookTimeout, hook.PublishGuard}
 	} else if hook != nil {
 		plugin = settings.Plugin
 	}

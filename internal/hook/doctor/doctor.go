@@ -141,6 +141,7 @@ func (d *Doctor) examine(ctx context.Context, name, profile string) Report {
 	}
 	if e.target.Profile != nil {
 		e.ssh()
+		e.runbox(ctx)
 	}
 	return e.Report
 }

@@ -22,6 +22,6 @@ func (b Backends) String() string { return "[" + strings.Join(b, ", ") + "]" }
 func (b Backends) Unfamiliar() []string {
 	return slices.DeleteFunc(slices.Clone(b), func(name string) bool {
 		return strings.HasPrefix(name, "ssh:") ||
-			slices.Contains([]string{"all", "local", "docker", "ssh", "singularity", "modal", "daytona", "vercel_sandbox"}, name)
+			slices.Contains(strings.Fields("all local docker ssh singularity modal daytona vercel_sandbox runbox"), name)
 	})
 }

@@ -43,7 +43,7 @@ def register(ctx: Any) -> None:
 
 def pre_tool_call(tool_name: Any = None, args: Any = None, **event: Any) -> Json | None:
     """Never raises, since Hermes blocks the tool if a callback does."""
-    if tool_name not in TOOLS or not isinstance(args, dict):
+    if not isinstance(args, dict) or not runs_a_command(tool_name, args):
         return None
     try:
         reply = ask("pre_tool_call", tool_name, args, event)
@@ -77,6 +77,10 @@ def transform_tool_result(tool_name: Any = None, args: Any = None, result: Any =
     except Exception as error:  # noqa: BLE001
         log.warning("rtk-hook: the output stands: %s", error)
         return None
+
+
+def runs_a_command(tool_name: Any, args: Json) -> bool:
+    return tool_name in TOOLS or (tool_name == "runbox" and str(args.get("action")).strip() == "run")
 
 
 def block(message: str) -> Json:
