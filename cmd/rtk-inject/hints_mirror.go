@@ -10,6 +10,7 @@ var mirrorHints = []hint{
 	ifIs(mirror.ErrTwinNotCopied, "--copy-twins copies such tags"),
 	ifIs(mirror.ErrOtherRecipe, "--force replaces it"),
 	ifIs(mirror.ErrNotOurs, "--force replaces it"),
+	ifIs(mirror.ErrUnexamined, "--force replaces it"),
 	ifIs(mirror.ErrNothingCopied, "pass --copy-twins or --copy-base"),
 	ifIs(mirror.ErrOneImage, "select its tags with --include"),
 	ifIs(mirror.ErrPruneShard, "--prune cannot go with --shard; prune in a run of its own"),

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -18,13 +19,13 @@ type mirrorCommand struct {
 	rule    ruleFlags
 	rtk     rtkFlags
 	network networkFlags
-	scans   cacheRef
 
 	config              string
 	jobs                int
 	shard               mirror.Shard
 	dryRun, force, json bool
 	neverPrune          bool   // --prune=false, which no config overrides
+	sharesScans         bool   // some rule has a cache-ref
 	piped               []byte // the list of --images -
 }
 
@@ -78,7 +79,6 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan with its exact digests, and write nothing")
 	flags.BoolVar(&c.force, "force", false, "send whatever the destination lacks, even if its labels say current")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each tag, in place of the table")
-	c.scans.register(flags)
 	c.rtk.register(flags)
 	c.network.register(flags)
 	c.network.registerSource(flags)
@@ -86,11 +86,13 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 	return cmd
 }
 
-func (c *mirrorCommand) noteScans(size int64, unsaved error) {
-	if unsaved != nil {
-		c.console.warn(warnings([]error{unsaved})[0])
+func (c *mirrorCommand) noteScans(size int64, unsaved []error) {
+	for _, warning := range warnings(unsaved) {
+		c.console.warn(warning)
 	}
-	c.scans.suggest(c.console, size)
+	if !c.sharesScans {
+		c.rule.scans.suggest(c.console, size)
+	}
 }
 
 func (c *mirrorCommand) run(ctx context.Context, args []string) error {
@@ -105,11 +107,12 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	c.sharesScans = slices.ContainsFunc(rules, func(rule mirror.Rule) bool { return rule.CacheRef != "" })
 	report := newMirrorReport(c, rules)
 	err = mirror.Run(ctx, rules, mirror.Options{
 		Client: client, RTK: c.rtk.options(c.app, client), Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun, Force: c.force,
 		Selected: report.selected, Report: report.add, Verified: c.noteVerified,
-		CacheRef: c.scans.String(), Scanned: c.noteScans,
+		Scanned: c.noteScans,
 	})
 	if err != nil && report.isEmpty() {
 		return err

@@ -128,3 +128,20 @@ func TestMirrorSourcesShareADestination(t *testing.T) {
 	r.configured(config).exits(1).counts("0 0 3 0 1")
 	r.mirror().ok().counts("0 0 2 0 0")
 }
+
+func TestMirrorConfigNamesACacheOfScans(t *testing.T) {
+	t.Parallel()
+	r := newMirrorRig(t, "1")
+	const config = "defaults: {cache-ref: 'DST/app:scans', same-tag: true, prune: true}\n" + oneEntry
+
+	r.configured(config, "--check").exits(3)
+	r.configured(config, "--dry-run").ok()
+	r.wantTags()
+	r.anew()
+	r.configured(config).ok().counts("1 0 0 0 0 0")
+	r.configured(config).ok().counts("0 0 1 0 0 0")
+
+	r.wantTags("1", "scans")
+	same(t, "writes of the cache", len(kit.Matching(r.dst.Requests(), "^PUT .*/scans")), 1)
+	r.configured(oneEntry+"    cache-ref: oci:dir").exits(2, "line 4: cache-ref:")
+}

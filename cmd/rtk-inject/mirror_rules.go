@@ -27,6 +27,7 @@ type ruleFlags struct {
 	copyBase, copyTwins, noClobber, prune  bool
 	sameTag, copySignatures, verify, check bool
 	rtkVersion                             string // set only by a config
+	scans                                  cacheRef
 	image                                  imageFlags
 }
 
@@ -45,6 +46,7 @@ func (f *ruleFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.verify, "verify", false, "write a twin only if it passes the checks of verify --base")
 	flags.BoolVar(&f.check, "check", false, "say which twins are missing or stale, and exit 3 if any is; write nothing, and read no layer")
 	f.image.register(flags)
+	f.scans.register(flags)
 }
 
 // keys gives each key of a config file its flag.
@@ -52,8 +54,8 @@ func (f *ruleFlags) keys() mirror.Keys[any] {
 	return mirror.Keys[any]{
 		Source: &f.source, Destination: &f.destination, Images: &f.images,
 		SameTag: &f.sameTag, CopySignatures: &f.copySignatures, Verify: &f.verify, Check: &f.check,
-		RTKVersion: &f.rtkVersion,
-		Include:    &f.include, Exclude: &f.exclude, Semver: &f.semver, Latest: &f.latest,
+		RTKVersion: &f.rtkVersion, CacheRef: f.scans.Set,
+		Include: &f.include, Exclude: &f.exclude, Semver: &f.semver, Latest: &f.latest,
 		CopyBase: &f.copyBase, CopyTwins: &f.copyTwins, Prune: &f.prune, NoClobber: &f.noClobber,
 		Platform: mirror.Commas{List: &f.image.platforms}, Unsupported: &f.image.unsupported,
 		Format: &f.image.format, NoScan: &f.image.noScan, Env: &f.image.env, Label: &f.image.labels,
@@ -69,6 +71,7 @@ func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
 	rule := mirror.Rule{
 		CopyBase: f.copyBase, CopyTwins: f.copyTwins, CopySignatures: f.copySignatures, SameTag: f.sameTag,
 		NoClobber: f.noClobber, Prune: f.prune && !c.neverPrune, Verify: f.verify, Check: f.check || c.rule.check,
+		CacheRef: f.scans.String(),
 	}
 	if rule.Filter, err = mirror.NewFilter(f.include, f.exclude, f.semver, f.latest); err != nil {
 		return nil, err

@@ -42,6 +42,7 @@ type Keys[V any] struct {
 	Check          V `yaml:"check"`
 	Verify         V `yaml:"verify"`
 	RTKVersion     V `yaml:"rtk-version"`
+	CacheRef       V `yaml:"cache-ref"`
 	Prune          V `yaml:"prune"`
 	NoClobber      V `yaml:"no-clobber"`
 	Platform       V `yaml:"platform"`

@@ -23,7 +23,7 @@ type Entry struct {
 	own, defaults *Keys[yaml.Node] // own is nil for a blank entry
 }
 
-// Besides *string, *[]string, *bool and *int, a key's variable may be:
+// Besides *string, *[]string, *bool, *int and a func(string) error, a key's variable may be:
 type (
 	// Commas is a list whose values may also be separated by commas.
 	Commas struct{ List *[]string }
@@ -117,6 +117,8 @@ func set(variable any, text string) (err error) {
 	switch v := variable.(type) {
 	case *string:
 		*v = text
+	case func(string) error:
+		return v(text)
 	case *[]string:
 		*v = append(*v, text)
 	case Commas:

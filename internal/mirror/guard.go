@@ -16,6 +16,8 @@ var (
 	ErrOtherRecipe = errors.New("the source has no twin to copy, and the one in the destination has another recipe")
 	// ErrNotOurs is why Rule.SameTag leaves a tag as it is.
 	ErrNotOurs = errors.New("not replaced, as rtk-inject did not make it")
+	// ErrUnexamined is why a tag that may be either of those is left as it is.
+	ErrUnexamined = errors.New("not replaced, as it cannot be read")
 )
 
 func unreadable(err error) error { return fmt.Errorf("it cannot be read: %w", err) }
@@ -50,7 +52,7 @@ func (d *destination) objection(ctx context.Context, t *transfer) error {
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("not replaced, as %w", unreadable(err))
+		return fmt.Errorf("%w: %w", ErrUnexamined, err)
 	case t.carried && t.target.Digest() == t.image.Descriptor.Digest:
 	case drift.Foreign && t.SameTag:
 		return ErrNotOurs

@@ -29,8 +29,6 @@ type Options struct {
 	Shard  Shard
 	// DryRun and Force are as in a container.Job.
 	DryRun, Force bool
-	// CacheRef, as REPO[:TAG], keeps scans in a registry too. It may be empty.
-	CacheRef string
 
 	// Selected is told how many more outcomes of the kind Twin will come, and
 	// Report gets every outcome. No two calls overlap.
@@ -39,8 +37,8 @@ type Options struct {
 	// Verified is told of each twin that has passed Rule.Verify.
 	Verified func(*container.Result)
 	// Scanned is told at the end how much was read to scan layers, and why
-	// CacheRef was not updated, if so.
-	Scanned func(size int64, unsaved error)
+	// each Rule.CacheRef that was not updated was not.
+	Scanned func(size int64, unsaved []error)
 }
 
 // run is what all rules share.
@@ -50,31 +48,28 @@ type run struct {
 	slots     *semaphore.Weighted
 	abort     context.CancelCauseFunc
 	reporting sync.Mutex
-	scans     *cacheref.Cache // nil without CacheRef
 
 	releases  map[string]*verify.Release     // by version
+	scans     map[string]*cacheref.Cache     // by Rule.CacheRef
 	injectors map[string]*container.Injector // equal options share their scans
 	local     map[store.Ref]store.Store      // layouts and archives are read once
 }
 
 // Run carries out rules that have passed CheckRules. A failure of one tag or
 // repository is an Outcome; the error is for what ends the whole run.
-func Run(ctx context.Context, rules []Rule, opts Options) (err error) {
+func Run(ctx context.Context, rules []Rule, opts Options) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &run{
 		Options: opts, rules: rules, slots: semaphore.NewWeighted(int64(opts.Jobs)), abort: abort,
 		releases: map[string]*verify.Release{}, injectors: map[string]*container.Injector{},
-		local: map[store.Ref]store.Store{},
+		scans: map[string]*cacheref.Cache{}, local: map[store.Ref]store.Store{},
 	}
 	defer func() {
 		for _, s := range r.local {
 			s.Close()
 		}
 	}()
-	if r.scans, err = cacheref.Open(opts.Client, opts.CacheRef, opts.DryRun); err != nil {
-		return err
-	}
 	sources := make([]*source, len(rules))
 	for i, rule := range rules {
 		sources[i] = &source{Rule: rule, index: i, dry: opts.DryRun || rule.Check}
@@ -83,7 +78,9 @@ func Run(ctx context.Context, rules []Rule, opts Options) (err error) {
 		}
 	}
 	destinations := r.open(ctx, sources)
-	r.scans.Start(ctx)
+	for _, cache := range r.scans {
+		cache.Start(ctx)
+	}
 	var g errgroup.Group
 	g.SetLimit(opts.Jobs)
 	for i, d := range destinations {
@@ -127,8 +124,8 @@ func (r *run) equip(ctx context.Context, s *source) (err error) {
 		}
 	}
 	release := r.releases[rtk.Version]
-	if r.scans != nil {
-		s.Image.Scans = r.scans
+	if err := r.shareScans(s); err != nil {
+		return err
 	}
 	key := fmt.Sprintf("%s %#v", release.Version(), s.Image)
 	if r.injectors[key] == nil {

@@ -28,7 +28,8 @@ func (p *pruner) survey(ctx context.Context, tasks []*task) error {
 	} else if err != nil {
 		return err
 	}
-	suspects := slices.DeleteFunc(p.withoutScans(p.from.Destination, names), func(name string) bool { return !p.suspects(name) })
+	suspects := p.withoutScans(p.from.Destination, names)
+	suspects = slices.DeleteFunc(suspects, func(name string) bool { return !p.suspects(name) })
 	if err := all(ctx, p.run, suspects, p.examine); err != nil || len(p.orphans) == 0 {
 		return err
 	} else if err := p.findABase(ctx, tasks); err != nil {

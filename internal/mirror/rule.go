@@ -33,6 +33,7 @@ type Rule struct {
 	Images     map[string]v1.Hash
 	Filter     Filter
 	RTKVersion string // empty for that of Options.RTK
+	CacheRef   string // REPO[:TAG] that keeps scans too, or empty
 	Image      container.Options
 
 	CopyBase       bool // also copy the untouched tag

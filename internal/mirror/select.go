@@ -52,7 +52,7 @@ func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 		if s.names == nil {
 			continue
 		}
-		selected, refused := s.tasks(claims, d.scans)
+		selected, refused := d.tasks(s, claims)
 		selected = slices.DeleteFunc(selected, func(t *task) bool { return !d.Shard.owns(s.Source, t.tag) })
 		refused = slices.DeleteFunc(refused, func(r refusal) bool { return !d.Shard.owns(s.Source, r.name) })
 		tasks = append(tasks, selected...)
@@ -69,8 +69,8 @@ func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 	return tasks
 }
 
-// tasks returns one for each chosen tag that no earlier rule has claimed.
-func (s *source) tasks(claims claims, scans *cacheref.Cache) (tasks []*task, refused []refusal) {
+// tasks returns one for each chosen tag of s that no earlier rule has claimed.
+func (d *destination) tasks(s *source, claims claims) (tasks []*task, refused []refusal) {
 	tags, refused := s.choose()
 	for _, tag := range tags {
 		twinTag, err := s.twinTag(tag)
@@ -78,7 +78,7 @@ func (s *source) tasks(claims claims, scans *cacheref.Cache) (tasks []*task, ref
 			refused = append(refused, refusal{s.names[tag], Skipped, err})
 			continue
 		}
-		if scans.IsAt(s.Destination, twinTag) {
+		if d.holdsScans(s.Destination, twinTag) || s.copiesBase(tag) && d.holdsScans(s.Destination, tag) {
 			refused = append(refused, refusal{tag, Failed, cacheref.ErrTagTaken})
 			continue
 		}
