@@ -120,7 +120,7 @@ func openBase(ctx context.Context, client *store.Client, name string, image stor
 	} else if ref.Location == store.Stdio && image.Location == store.Stdio {
 		return store.Image{}, nil, invalidf("standard input cannot hold both the image and its base; save one to a file")
 	}
-	bases, err := client.Select(ctx, ref)
+	bases, err := selectImages(ctx, client, name, ref)
 	if err != nil {
 		return store.Image{}, nil, err
 	}

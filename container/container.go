@@ -12,7 +12,6 @@ package container
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -48,10 +47,8 @@ func Open(ctx context.Context, rtk *verify.Release, opts Options) (*Injector, er
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
-	set, err := extras.Open(ctx, rtk, extras.Options(opts.Extras), opts.Created)
-	if errors.Is(err, extras.ErrToolsFile) {
-		return nil, invalidf("%w", err)
-	} else if err != nil {
+	set, err := opts.Extras.open(ctx, rtk, opts.Created)
+	if err != nil {
 		return nil, err
 	}
 	opts.Unsupported = cmp.Or(opts.Unsupported, Drop)

@@ -9,7 +9,6 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/extras"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
@@ -72,10 +71,7 @@ func (o Options) Validate() error {
 	if o.NoScan && len(o.Extras.Hooks) > 0 {
 		return invalidf("a hook needs the layers to be read, so that the base's own settings are kept")
 	}
-	if err := extras.Options(o.Extras).Validate(); err != nil {
-		return invalidf("%w", err)
-	}
-	return nil
+	return o.Extras.validate()
 }
 
 // CheckVariables returns an ErrInvalid unless each entry is KEY=VALUE.

@@ -240,7 +240,7 @@ func (p *planner) checkConflicts(ctx context.Context, plan *Plan, reserved []str
 			}
 		}
 		if isFolder {
-			return fmt.Errorf("%w %s: it is a folder, which a file would replace", ErrBadPath, f.Path)
+			return fmt.Errorf("%w %s: it is a folder, which a file would replace; name a path inside it", ErrBadPath, f.Path)
 		}
 	}
 	return nil

@@ -32,6 +32,10 @@ func TestAddToScratch(t *testing.T) {
 	same(t, "the twin of the twin", c.add(reg.Ref("tools:1"), reg.Ref("tools:3")).digest(), digest)
 	same(t, "the digest that people pin", digest, "sha256:bf06ea8e2a0bb5b1d3da8554696c37d994d491207f74c6fe66ea932900e2d697")
 
+	c.withRTK("verify", reg.Ref("tools:2"), "--base", "scratch").ok()
+	c.withRTK("verify", reg.Ref("tools:1"), "--base", "scratch", copyFlag).ok()
+	c.withRTK("verify", reg.Ref("tools:1"), "--base", "scratch").exits(exitRefused)
+
 	c.add("scratch").exits(2, "name a DST")
 	c.add("scratch", reg.Ref("tools")).exits(2, "name a DST with a tag")
 	c.add("scratch", "docker-archive:"+c.path("one.tar")+":localhost/tools:1", "--platform", "linux/arm64").ok("linux/arm64")

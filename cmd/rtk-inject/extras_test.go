@@ -54,6 +54,25 @@ func TestAddMirrorAndServeAgreeOnExtras(t *testing.T) {
 	}
 }
 
+func TestExtrasKeepTheirDigest(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	twin, _ := c.twinOf(imageOf(), c.localTool(standInTool), "--copy", c.tree("tree", 0o022)+":/opt/tree", "--sbom")
+	same(t, "the layer that people pin", twin.Manifest().Layers[3].Digest.Hex, "9ff8a7c8eb762e7d21f1f169f138cf143d54032994eea8fdcd8af43e7a3ee60f")
+}
+
+func TestServeRefusesAFileThatChangedAfterItsStart(t *testing.T) {
+	t.Parallel()
+	c, reg, _ := servedApp(t)
+	s := c.serve(reg.Host, "--copy", c.write("file", []byte("old"))+":/file")
+	for _, content := range []string{"new", "longer", ""} {
+		c.write("file", []byte(content))
+		if reply := s.get(servedTwin); reply.StatusCode == http.StatusOK || !strings.Contains(s.log.String(), "has changed since") {
+			t.Errorf("with %q: %s\n%s", content, reply.Status, s.log)
+		}
+	}
+}
+
 func TestTheSBOMListsAllThatWasPlaced(t *testing.T) {
 	t.Parallel()
 	c := newCLI(t)
@@ -89,7 +108,7 @@ func TestHookKeepsTheBasesSettings(t *testing.T) {
 	holds := func(image kit.Content, name string, phrases ...string) {
 		t.Helper()
 		for _, phrase := range phrases {
-			if content := string(fileIn(t, image, name).Body); strings.Count(content, phrase) == 0 {
+			if content := string(fileIn(t, image, name).Body); !strings.Contains(content, phrase) {
 				t.Errorf("%s lacks %q:\n%s", name, phrase, content)
 			}
 		}
