@@ -1,0 +1,200 @@
+package layer_test
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/layer"
+)
+
+func repeat(n int, entries func(i int) []kit.File) []byte {
+	var files []kit.File
+	for i := range n {
+		files = append(files, entries(i)...)
+	}
+	return kit.Tar(files...)
+}
+
+// allocated counts bytes in place of time, which would depend on the machine.
+func allocated(work func()) int {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return int(after.TotalAlloc - before.TotalAlloc)
+}
+
+func TestAScanGrowsInStepWithItsLayer(t *testing.T) {
+	for name, layerOf := range map[string]func(n int) []byte{
+		"a deep path": func(n int) []byte { return kit.Tar(kit.Text(strings.Repeat("usr/", n)+"x", "")) },
+		"a path that flips": func(n int) []byte {
+			return repeat(n, func(i int) []kit.File {
+				return []kit.File{kit.Dir(fmt.Sprintf("lib/libc.so.%d", i)), kit.Text("opt", ""), kit.Dir("opt")}
+			})
+		},
+		"files under links": func(n int) []byte {
+			return repeat(n, func(i int) []kit.File {
+				return []kit.File{kit.Symlink(fmt.Sprint("link", i), "."), kit.Text(fmt.Sprint("link", i, "/x"), "")}
+			})
+		},
+	} {
+		cost := func(n int) int {
+			base := baseOf(new(layer.Cache), layerOf(n))
+			return allocated(func() {
+				if _, _, err := base.Stat(t.Context(), layer.Path); !errors.Is(err, layer.ErrMissing) {
+					t.Errorf("%s: %v", name, err)
+				}
+			})
+		}
+		if small, large := cost(1000), cost(10_000); large > 15*small {
+			t.Errorf("%s: ten times the layer took %d bytes, against %d", name, large, small)
+		}
+	}
+}
+
+func TestLimitsAreNamed(t *testing.T) {
+	heavy := func(i int) []kit.File {
+		f := kit.Dir(fmt.Sprint("lib/libc.so.", i))
+		f.PAXRecords = map[string]string{"SCHILY.xattr.user.x": strings.Repeat("x", 1000<<10)}
+		return []kit.File{f}
+	}
+	chain := func(links int) []byte {
+		return repeat(links, func(i int) []kit.File {
+			return []kit.File{kit.Symlink(strings.Replace(fmt.Sprint("libc.so.", i), "libc.so.0", "usr", 1), fmt.Sprint("libc.so.", i+1))}
+		})
+	}
+	detours := repeat(6000, func(i int) []kit.File {
+		if i == 0 {
+			return []kit.File{kit.Symlink("opt", strings.Repeat("../", 1300)), kit.Symlink("var", "opt/opt")}
+		}
+		return []kit.File{kit.Text(fmt.Sprint("var/", i), "")}
+	})
+	for want, data := range map[string][]byte{
+		"take over 32 MiB to record":       repeat(35, heavy),
+		"limit of 40 in one path":          chain(41),
+		"over the limit of 128 folders":    kit.Tar(kit.Symlink("usr", strings.Repeat("opt/", 200))),
+		"over 4095 bytes":                  kit.Tar(kit.Symlink("usr", strings.Repeat("x", 4096))),
+		"take over 10000000 steps to foll": detours,
+	} {
+		if _, err := baseOf(new(layer.Cache), data).Build(t.Context(), standIn(t)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %.200v, want %q", err, want)
+		}
+	}
+	if _, err := baseOf(new(layer.Cache), chain(40)).Build(t.Context(), standIn(t)); err != nil {
+		t.Errorf("40 links: %v", err)
+	}
+}
+
+func TestTheLayersOfAnImageShareOneLimit(t *testing.T) {
+	// Each name of a file counts in full, so small layers will do.
+	table := kit.Text("etc/passwd", strings.Repeat("x", 1<<20))
+	var layers [][]byte
+	for n := range 6 {
+		layers = append(layers, repeat(30, func(i int) []kit.File {
+			if i == 0 {
+				return []kit.File{table}
+			}
+			return []kit.File{{Header: tar.Header{Typeflag: tar.TypeLink, Name: fmt.Sprint("libc.so.", n, i), Linkname: table.Name}}}
+		}))
+	}
+	if _, _, err := baseOf(new(layer.Cache), layers...).Stat(t.Context(), "/usr"); err == nil || !strings.Contains(err.Error(), "128 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestBuildSeesThroughALinkOfAnyName(t *testing.T) {
+	data := kit.Tar(append(kit.UsualLayer(""),
+		kit.Dir("srv"), kit.Symlink("srv/a", "../b"), kit.Symlink("b", "usr/local"), kit.Dir("srv/a/bin").With(0o2775, 0, 50))...)
+	built := kit.Must(baseOf(new(layer.Cache), data).Build(t.Context(), standIn(t)))
+	if bin := kit.Untar(kit.Must(io.ReadAll(built.Reader())))[2]; bin.Name != "usr/local/bin/" || bin.Mode != 0o2775 {
+		t.Errorf("the layer resets %s to %o", bin.Name, bin.Mode)
+	}
+}
+
+type scanStore struct {
+	sync.Mutex
+	values map[string][]byte
+}
+
+func (s *scanStore) Get(_ context.Context, key string) ([]byte, bool) {
+	s.Lock()
+	defer s.Unlock()
+	value, ok := s.values[key]
+	return value, ok
+}
+
+func (s *scanStore) Put(key string, value []byte) {
+	s.Lock()
+	defer s.Unlock()
+	s.values[key] = value
+}
+
+func TestSharedScans(t *testing.T) {
+	data := kit.Tar(kit.Dir("usr"), kit.Dir("usr/local").With(0o2775, 0, 50))
+	shared, dir := &scanStore{values: map[string][]byte{}}, t.TempDir()
+	want := kit.Must(baseOf(&layer.Cache{Shared: shared}, data).Build(t.Context(), standIn(t))).Digest
+	reads := func(cache *layer.Cache) bool {
+		t.Helper()
+		if got := kit.Must(baseOf(cache, data).Build(t.Context(), standIn(t))).Digest; got != want {
+			t.Errorf("the layer is %s, want %s", got, want)
+		}
+		return cache.Scanned() > 0
+	}
+	if reads(&layer.Cache{Shared: shared, Dir: dir}) {
+		t.Error("a shared scan was not used")
+	}
+	if !reads(&layer.Cache{Dir: dir}) {
+		t.Error("a shared scan reached the disk")
+	}
+
+	key := slices.Collect(maps.Keys(shared.values))[0]
+	good := shared.values[key]
+	clear(shared.values)
+	if reads(&layer.Cache{Shared: shared, Dir: dir}) || !bytes.Equal(shared.values[key], good) {
+		t.Error("a scan from the disk was not shared")
+	}
+	for _, bad := range []string{
+		"", "{}", "[]", string(good[:len(good)/2]), string(good) + strings.Repeat(" ", 1<<20),
+		`{"root":{"children":{"usr":null}}}`,
+		`{"root":{"children":{"usr":{"entry":{"Type":53,"Mode":-1}}}}}`,
+		`{"root":{"children":{"usr":{"entry":{"Type":53,"Xattrs":{"a=b":""}}}}}}`,
+	} {
+		shared.values[key] = []byte(bad)
+		if !reads(&layer.Cache{Shared: shared}) || !bytes.Equal(shared.values[key], good) {
+			t.Errorf("%.80q was not taken for a miss, and replaced", bad)
+		}
+	}
+}
+
+func FuzzSharedScan(f *testing.F) {
+	data, bin := kit.Tar(kit.Symlink("usr", "opt"), kit.Dir("opt")), standIn(f)
+	seed := &scanStore{values: map[string][]byte{}}
+	kit.Must(baseOf(&layer.Cache{Shared: seed}, data).Build(f.Context(), bin))
+	key := slices.Collect(maps.Keys(seed.values))[0]
+	f.Add(seed.values[key])
+	f.Fuzz(func(t *testing.T, value []byte) {
+		built, err := baseOf(&layer.Cache{Shared: &scanStore{values: map[string][]byte{key: value}}}, data).Build(t.Context(), bin)
+		if err != nil {
+			if bytes.Equal(value, seed.values[key]) {
+				t.Fatal(err)
+			}
+			return
+		}
+		for _, file := range kit.Untar(kit.Must(io.ReadAll(built.Reader()))) {
+			if file.Typeflag != tar.TypeDir && kit.Digest(file.Body).String() != bin.Digest().String() {
+				t.Errorf("the layer has %q, which is not rtk", file.Name)
+			}
+		}
+	})
+}
