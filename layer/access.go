@@ -56,7 +56,7 @@ func (b *Base) CheckAccess(ctx context.Context, user, p string) error {
 	if err != nil {
 		return err
 	}
-	for _, s := range steps {
+	for _, s := range slices.Insert(steps, 0, step{"/", b.root()}) {
 		e := s.entry
 		if e == nil || e.Mode&0o111 == 0o111 && e.Xattrs[aclXattr] == nil {
 			continue // whoever it is, so /etc/passwd need not be found

@@ -57,16 +57,13 @@ func (b *Base) fetchSmallLayers(i int, watched *watchlist) {
 	if b.ahead == nil || i <= fewLayers {
 		return
 	}
-	window := b.ahead.nextWindow(b.layers, i)
-	b.ahead.work.Go(func() {
-		for _, desc := range window {
-			if b.cache.recall(b.ahead.ctx, desc, watched) != nil {
-				return
-			} else if isSmall(desc) {
-				b.ahead.work.Go(func() { _, _ = b.fetch(b.ahead.ctx, desc) }) // a scan that needs it tries again
-			}
+	for _, desc := range b.ahead.nextWindow(b.layers, i) {
+		if b.cache.recall(b.ahead.ctx, desc, watched) != nil {
+			return
+		} else if isSmall(desc) {
+			b.ahead.work.Go(func() { _, _ = b.fetch(b.ahead.ctx, desc) }) // a scan that needs it tries again
 		}
-	})
+	}
 }
 
 // nextWindow returns the layers under i, top first, or none while the last

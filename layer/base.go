@@ -166,7 +166,7 @@ func (b *Base) walk(ctx context.Context, p string) ([]step, error) {
 // its parents, or nil. It stops at the first layer that settles it.
 func (b *Base) lstat(ctx context.Context, p string, top int) (*Entry, error) {
 	if p == "/" {
-		return impliedFolder(), nil
+		return b.root(), nil
 	}
 	parts := components(p)
 	if len(parts) > maxDepth {
@@ -209,6 +209,14 @@ func (b *Base) lstat(ctx context.Context, p string, top int) (*Entry, error) {
 		}
 	}
 	return implied, nil
+}
+
+// root returns the root folder, as far as the layers have been read.
+func (b *Base) root() *Entry {
+	if b.view == Flat && b.indexes[0] != nil && b.indexes[0].Root.Entry != nil {
+		return b.indexes[0].Root.Entry
+	}
+	return impliedFolder()
 }
 
 // index returns an index of layer i that covers the path of these components.

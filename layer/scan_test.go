@@ -57,7 +57,7 @@ func TestAScanGrowsInStepWithItsLayer(t *testing.T) {
 				}
 			})
 		}
-		if small, large := cost(1000), cost(10_000); large > 15*small {
+		if small, large := cost(500), cost(5000); large > 15*small {
 			t.Errorf("%s: ten times the layer took %d bytes, against %d", name, large, small)
 		}
 	}

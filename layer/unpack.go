@@ -101,11 +101,15 @@ func (u *unpacker) checkLimits() error {
 
 func (u *unpacker) apply(h *tar.Header, content io.Reader) error {
 	parts := cleanComponents(h.Name)
-	if h.Typeflag == tar.TypeXGlobalHeader || len(parts) == 0 {
+	if h.Typeflag == tar.TypeXGlobalHeader {
 		return nil
 	}
 	if u.seen.add(h.Name) {
 		u.fault("%s is listed twice; podman and Docker refuse that, and containerd takes the last", h.Name)
+	}
+	if len(parts) == 0 {
+		u.setRoot(h)
+		return nil
 	}
 	name := parts[len(parts)-1]
 	hidden, isWhiteout := strings.CutPrefix(name, whiteoutPrefix)
@@ -133,6 +137,15 @@ func (u *unpacker) apply(h *tar.Header, content io.Reader) error {
 		return u.create(h, u.step(*dir, name), content)
 	}
 	return nil
+}
+
+// setRoot applies an entry for the root folder, which only the Flat view obeys.
+func (u *unpacker) setRoot(h *tar.Header) {
+	if u.layer > 0 {
+		u.Root.Entry = &Entry{Type: tar.TypeDir, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid}
+	} else if h.Mode&0o111 != 0o111 {
+		u.trace.ordered = true
+	}
 }
 
 func (u *unpacker) create(h *tar.Header, at place, content io.Reader) error {
@@ -168,6 +181,9 @@ func (u *unpacker) hardLink(h *tar.Header, at, target place) {
 	file, isLink := u.links[target.id]
 	if target.node != nil {
 		file = target.node.Entry
+	}
+	if at.id == target.id {
+		u.fault("the hard link %s is to itself, so runtimes refuse the layer", h.Name)
 	}
 	switch {
 	case isLink && file == nil && at.parent == nil:

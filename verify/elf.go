@@ -37,7 +37,7 @@ func ReadELF(data []byte) (facts ELF, err error) {
 	if !bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
 		return ELF{}, errors.New("not a Linux ELF executable")
 	}
-	f, err := elf.NewFile(bytes.NewReader(data))
+	f, err := openELF(data)
 	if err != nil {
 		return ELF{}, fmt.Errorf("damaged ELF file: %w", err)
 	}
@@ -57,34 +57,8 @@ func ReadELF(data []byte) (facts ELF, err error) {
 			facts.Loader = string(bytes.TrimRight(path, "\x00"))
 		}
 	}
-	return facts, facts.readLinkage(f)
-}
-
-func (e *ELF) readLinkage(f *elf.File) error {
-	libraries, err := f.ImportedLibraries()
-	if err != nil {
-		return fmt.Errorf("damaged ELF file: %w", err)
-	}
-	if len(libraries) > 0 {
-		e.Needs = map[string][]string{}
-	}
-	for _, name := range libraries {
-		e.Needs[name] = nil
-	}
-	// Both calls fail on a file without symbol versions, which is no fault.
-	needs, _ := f.DynamicVersionNeeds()
-	for _, need := range needs {
-		for _, v := range need.Needs {
-			if v.Flags&elf.VER_FLG_WEAK == 0 && e.Needs != nil {
-				e.Needs[need.Name] = append(e.Needs[need.Name], v.Dep)
-			}
-		}
-	}
-	defined, _ := f.DynamicVersions()
-	for _, v := range defined {
-		e.Provides = append(e.Provides, v.Name)
-	}
-	return nil
+	facts.readLinkage(f, data)
+	return facts, nil
 }
 
 func architecture(f *elf.File) string {

@@ -56,6 +56,7 @@ func TestVerifyJudgesOddLayers(t *testing.T) {
 		"passwd under a link":   {"app", layers{{placedRTK, kit.Text("nix/abc-users", passwd), kit.Symlink("etc/passwd", "/nix/abc-users")}}, nil},
 		"rtk in /dev":           {"", layers{{rtkAt("dev/shm/x"), kit.Symlink(placedRTK.Name, "/dev/shm/x")}}, []string{"leads into /dev"}},
 		"a link in /proc":       {"", layers{{rtkAt("x"), kit.Symlink("proc/x", "/x"), kit.Symlink(placedRTK.Name, "/proc/x")}}, []string{"leads into /proc"}},
+		"a closed root":         {"7", layers{{kit.Dir(".").With(0o700, 0, 0), placedRTK}}, []string{"vfs drivers of podman and Docker: as USER 7"}},
 		"closed but to overlay": {"7", layers{{kit.Dir("usr/local").With(0o700, 0, 0)}, {placedRTK}}, []string{"it passes under the overlay"}},
 	} {
 		t.Run(name, func(t *testing.T) {

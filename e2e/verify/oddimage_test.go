@@ -163,9 +163,15 @@ func (o oddImage) disguiseRepeats() {
 	}
 }
 
-func (o oddImage) build() kit.Content {
+// build marks each layer with id. podman may fail to rebuild a layer that it
+// has from another odd image.
+func (o oddImage) build(id string) kit.Content {
+	var layers [][]kit.File
+	for i, files := range o.layers {
+		layers = append(layers, append([]kit.File{kit.Text(fmt.Sprint(id, "-", i), "")}, files...))
+	}
 	settings := kit.Object{"User": o.user, "Env": []string{"PATH=" + o.path, "RTK_TELEMETRY_DISABLED=1"}}
-	return kit.Image{Layers: o.layers, Settings: settings}.Build().Named("1")
+	return kit.Image{Layers: layers, Settings: settings}.Build().Named("1")
 }
 
 // String lists what was added to the sound image.
