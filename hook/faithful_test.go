@@ -48,7 +48,7 @@ func TestFaithfulRulesOutWithoutStartingRTK(t *testing.T) {
 		"ls | grep x | grep y":      "no row for such a pipe",
 		"ls 2>&1 | grep x":          "no row for a redirection before a pipe",
 		"ls >out":                   "no row for the redirection >out",
-		"ls && ls &":                "no row for a command with & or !",
+		"ls && ls &":                "no row for a command that is negated or in the background",
 		"(ls)":                      "no row for anything but a simple command",
 		"exec >out; ls":             "exec may send the output elsewhere",
 		"export GIT_DIR=x; git log": "no row was tested with GIT_DIR set",

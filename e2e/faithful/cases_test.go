@@ -9,6 +9,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/faithful"
 )
 
+const oddFolders = "odd odd/names odd/dot odd/dot/ends. odd/folder-link odd/missing"
+
 var (
 	oddFiles = each("odd/%", "latin1.txt blob.bin nul.txt crlf.txt colour.txt bom.txt open.txt colons.txt empty.txt wide.txt "+
 		"late.txt large.txt x:1:y.txt file-link dangling missing names")
@@ -22,10 +24,11 @@ var awkward = map[string][]string{
 	"head": each("head -2 %", oddFiles...),
 	"tail": each("tail -n 2 %", oddFiles...),
 	"wc":   each("wc %", "odd/blob.bin odd/open.txt odd/x:1:y.txt odd/missing odd/names odd/empty.txt"),
-	"ls": append(each("ls %", "odd odd/names odd/dot odd/dot/ends. odd/folder-link odd/folder-link/ odd/missing many"),
-		each("ls -la %", "odd odd/names odd/dot odd/dot/ends. odd/noise odd/folder-link odd/dangling odd/missing . many/.. ~/b/shop/src")...),
-	"du":        each("du -a %", "odd odd/a odd/missing"),
-	"grep":      append(each("grep -n x %", oddFiles...), each("grep -r x %", "odd odd/a repos/clean odd/*.txt src/{sums,routes}.py")...),
+	"ls": append(each("ls %", oddFolders, "odd/folder-link/ many"),
+		each("ls -la %", oddFolders, "odd/noise odd/dangling . many/.. ~/b/shop/src")...),
+	"du": each("du -a %", "odd odd/a odd/missing"),
+	"grep": append(each("grep -n x %", oddFiles...),
+		each("grep -r x %", "odd odd/a repos/clean odd/*.txt src/{sums,routes}.py")...),
 	"grep-pipe": append(each("cat % | grep x", oddFiles...), each("git % diff | grep -v x", oddRepos[:6]...)...),
 	"rg":        append(each("rg -n x %", oddFiles...), each("rg x %", "odd odd/a")...),
 	"jq": {

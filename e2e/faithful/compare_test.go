@@ -92,10 +92,8 @@ type reader func(output []string, fromRTK bool) []string
 
 // readerOf goes by the last command of a list. Without a reader, every byte counts.
 func readerOf(command string) reader {
+	command = strings.ReplaceAll(command, "2>&1", "")
 	words := strings.Fields(command[strings.LastIndexAny(command, ";&")+1:])
-	if strings.Contains(command, "2>&1") {
-		words = strings.Fields(command)
-	}
 	if _, last, piped := strings.Cut(command, " | "); piped && strings.HasPrefix(last, "grep ") {
 		return wholeLines
 	} else if piped {
@@ -146,6 +144,7 @@ func packages(output []string, _ bool) []string {
 
 var (
 	longEntry = regexp.MustCompile(`^([-dlp])(\S{9})\S* +\d+ \S+ +\S+ +(\S+) \w{3} +\d+ +[\d:]+ (.*)$`)
+	noEntry   = regexp.MustCompile(`^(\.\.?|total [\d.]+K? *|\(empty\))$`)
 	rtkEntry  = regexp.MustCompile(`^(?:(\d{3})  )?(.*?)(?:/|  (\d+)B|  [\d.]+[KM])$`)
 )
 
@@ -167,7 +166,7 @@ func names(output []string, fromRTK bool) (results []string) {
 		} else if fromRTK && m != nil {
 			name, _, _ = strings.Cut(m[2], " -> ")
 		}
-		if ok, _ := regexp.MatchString(`^(\.\.?|total [\d.]+K? *|\(empty\))$`, name); !ok {
+		if !noEntry.MatchString(name) {
 			results = append(results, name+details)
 		}
 	}
@@ -206,10 +205,10 @@ func states(output []string, _ bool) (results []string) {
 	output = lines(colour.ReplaceAllString(strings.Join(output, "\n"), ""))
 	for _, line := range output {
 		if m := regexp.MustCompile(`^([ MADRTU?])([ MADRTU?]) (\S.*)$`).FindStringSubmatch(line); m != nil {
-			switch {
-			case m[1] == "?":
+			switch m[1] {
+			case "?":
 				add("Untracked files:", "", m[3])
-			case m[1] == "U":
+			case "U":
 				add("Unmerged paths:", "U", m[3])
 			default:
 				for i, section := range []string{"Changes to be committed:", "Changes not staged for commit:"} {
@@ -227,7 +226,8 @@ func states(output []string, _ bool) (results []string) {
 		}
 	}
 	results = append(results, extract(output, `^(?:On branch |\* (?:No commits yet on )?)([a-z]+)$|(detached at \w+)`, "$1$2")...)
-	underWay := extract(output, `(?i)^(?:You have un|All conflicts fixed.* )?(merg)|(rebas|cherry-pick)(?:e|ing)? (?:in progress|commit)`, "$1$2")
+	const operation = `^(?:You have un)?(merg)|(rebas|cherry-pick)(?:e|ing)? (?:in progress|commit)`
+	underWay := extract(output, operation, "$1$2")
 	return append(results, underWay[:min(1, len(underWay))]...)
 }
 

@@ -40,7 +40,8 @@ func newLab(t *testing.T, rtk string) *lab {
 	home := t.TempDir()
 	l := &lab{home: home, before: home + "/a/shop", after: home + "/b/shop", shell: []string{"bash"}, env: map[string]string{
 		"HOME": home, "LANG": "C.UTF-8", "RTK_TELEMETRY_DISABLED": "1",
-		"PYTHONDONTWRITEBYTECODE": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1", "npm_config_offline": "true", "npm_config_update_notifier": "false",
+		"PYTHONDONTWRITEBYTECODE": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+		"npm_config_offline": "true", "npm_config_update_notifier": "false",
 		"PATH":              home + "/bin:" + rig.Tool(t, "rtk-newest/bin") + ":/usr/local/bin:/usr/bin:/bin",
 		"RTK_BIN":           rig.Tool(t, rtk),
 		"RTK_HOOK_BACKENDS": "all", "RTK_HOOK_FALLBACK": "never", "HERMES_MANAGED_DIR": home + "/managed",

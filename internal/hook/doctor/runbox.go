@@ -20,7 +20,8 @@ func (e *exam) runbox(ctx context.Context) {
 	}
 	e.optedIn("runbox", hermes.Runbox, "")
 	reachesRunbox := func(hook yamlconf.Value) bool {
-		return strings.Contains(hook.Get("command").String(), "rtk-hook") && strings.Contains(hook.Get("matcher").String(), hermes.Runbox)
+		command, matcher := hook.Get("command").String(), hook.Get("matcher").String()
+		return strings.Contains(command, "rtk-hook") && strings.Contains(matcher, hermes.Runbox)
 	}
 	if e.status.ShellHook && !slices.ContainsFunc(profile.Config("hooks", "pre_tool_call").Items(), reachesRunbox) {
 		e.add("runbox", e.lacking(hermes.Runbox), "the shell hook's matcher lacks it", e.install())

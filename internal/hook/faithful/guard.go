@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -113,7 +114,7 @@ func (p *part) condition() string {
 		if i == len(p.stages)-1 && guard.With != "" {
 			words[0] += " " + guard.With
 		}
-		run = append(run, strings.Join(append(c.assigns[:len(c.assigns):len(c.assigns)], words...), " "))
+		run = append(run, strings.Join(slices.Concat(c.assigns, words), " "))
 		for _, operand := range m.operands {
 			if guard != nil && guard.Unless != "" && !operand.isGlob() {
 				tests = append(tests, "test ! "+guard.Unless+" "+operand.source)

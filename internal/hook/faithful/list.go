@@ -62,7 +62,7 @@ func pipelines(stmts ...*syntax.Stmt) (found []*syntax.Stmt) {
 // stages reads a lone command, or two with a pipe between them.
 func stages(script *shell.Script, stmt *syntax.Stmt) ([]command, error) {
 	if stmt.Background || stmt.Negated {
-		return nil, errors.New("no row for a command with & or !")
+		return nil, errors.New("no row for a command that is negated or in the background")
 	}
 	pipe, ok := stmt.Cmd.(*syntax.BinaryCmd)
 	if !ok {

@@ -92,7 +92,7 @@ var Table = []Row{
 		Name: "git-status", Reason: "each path keeps its state, and the branch and any merge or rebase are named",
 		Command: "git status", Global: gitFlags,
 	},
-	{
+	{ // A lone commit is asked for to be read whole, and rtk would drop its sign-offs.
 		Name: "git-log", Reason: "with a count, the same commits are listed, merges too",
 		Command: "git log", Global: gitFlags, Needs: logCounts, LeastCount: 2, Most: Any,
 		Flags: logCounts + " --oneline --all --reverse --merges --no-merges --first-parent --author= --grep= --since= --",
