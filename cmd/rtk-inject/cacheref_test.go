@@ -322,3 +322,17 @@ func TestServeUsesCacheRef(t *testing.T) {
 	s.stop()
 	same(t, "notes after shutdown", notes(), 14)
 }
+
+func TestVendorsTakeCacheRef(t *testing.T) {
+	eachVendor(t, func(t *testing.T, h hosted, _ kit.Vendor) {
+		for _, top := range []string{"1", "2"} {
+			h.cache = t.TempDir()
+			h.reg.Put("team/app:"+top, tallImage(top))
+			h.reg.Requests()
+			if out := h.do("add", "--cache-ref", h.reg.Ref("team/scans"), h.reg.Ref("team/app:"+top)).ok(); strings.Contains(out.stderr, "warning") {
+				t.Error(out.stderr)
+			}
+		}
+		same(t, "layers read", layersRead(h.reg.Requests(), tallImage("2")), 1)
+	})
+}

@@ -68,7 +68,8 @@ func (s *Server) blobSize(req *http.Request, repo *repository, digest v1.Hash) (
 // the status first, and its errors are not the spec's.
 func sendBlob(w http.ResponseWriter, req *http.Request, desc v1.Descriptor, open func(offset int64) (io.ReadCloser, error)) error {
 	asked := req.Header.Get("Range")
-	if condition := req.Header.Get("If-Range"); req.Method == http.MethodHead || condition != "" && condition != etag(desc.Digest) {
+	condition := req.Header.Get("If-Range")
+	if req.Method == http.MethodHead || condition != "" && condition != etag(desc.Digest) {
 		asked = ""
 	}
 	offset, length, status := parseRange(asked, desc.Size)

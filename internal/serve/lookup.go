@@ -41,7 +41,8 @@ func (s *Server) answer(ctx context.Context, q question) (*record, error) {
 		s.metrics.lookup("checked")
 	case last != nil && ctx.Err() == nil && !asRefusal(err).final():
 		s.metrics.lookup("stale")
-		s.Log.Warn("serving the last good answer", "repository", q.repo.name, "key", q.key, "checked", last.Checked, "error", err.Error())
+		s.Log.Warn("serving the last good answer", "repository", q.repo.name, "key", q.key,
+			"checked", last.Checked, "error", s.Explain(err))
 		return last, nil
 	default:
 		s.metrics.lookup("failed")

@@ -51,9 +51,8 @@ func (s *Server) findManifest(ctx context.Context, repo *repository, id string) 
 	} else if s.SameTag && !oci.IsAttachmentTag(id) {
 		return s.twin(ctx, repo, id, id, s.makers[0])
 	}
-	return s.answer(ctx, question{repo, "tag " + id, s.store.getManifest, func(ctx context.Context, _ *record, _ func()) (*record, error) {
-		return s.copyManifest(ctx, repo, id)
-	}})
+	ask := func(ctx context.Context, _ *record, _ func()) (*record, error) { return s.copyManifest(ctx, repo, id) }
+	return s.answer(ctx, question{repo, "tag " + id, s.store.getManifest, ask})
 }
 
 func (s *Server) byDigest(ctx context.Context, repo *repository, digest v1.Hash) (*record, error) {

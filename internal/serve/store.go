@@ -142,7 +142,11 @@ func (d *diskStore) get(repo *repository, key string) *record {
 func (d *diskStore) read(repo *repository, key string) *record {
 	var r record
 	data, err := os.ReadFile(d.recordPath(repo, key))
-	if err != nil || json.Unmarshal(data, &r) != nil || r.Repository != repo.name || r.Key != key || key != tagListKey && !d.has(r.Content) {
+	if err != nil || json.Unmarshal(data, &r) != nil {
+		return nil
+	}
+	isWhole := key == tagListKey || d.has(r.Content)
+	if r.Repository != repo.name || r.Key != key || !isWhole {
 		return nil
 	}
 	return &r

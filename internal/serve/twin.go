@@ -76,7 +76,7 @@ func (s *Server) splitTag(tag string) (string, *maker, error) {
 // twin answers for tag, which is the twin of baseTag. Under SameTag the two may be one.
 func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string, m *maker) (*record, error) {
 	key := "twin " + tag + " " + m.key
-	return s.answer(ctx, question{repo, key, s.store.getManifest, func(ctx context.Context, last *record, reached func()) (*record, error) {
+	ask := func(ctx context.Context, last *record, reached func()) (*record, error) {
 		base, err := s.findBase(ctx, repo, baseTag, tag)
 		if err != nil {
 			return nil, err
@@ -93,7 +93,8 @@ func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string
 			return s.withoutTwin(ctx, repo, base, err)
 		}
 		return twin, err
-	}})
+	}
+	return s.answer(ctx, question{repo, key, s.store.getManifest, ask})
 }
 
 // withoutTwin answers, under SameTag, for a base that can have no twin. What is
@@ -144,7 +145,8 @@ func (s *Server) build(ctx context.Context, repo *repository, base store.Image, 
 	if err := s.keep(ctx, repo, result.Image.Source.(*store.Overlay), twin); err != nil {
 		return nil, fmt.Errorf("store the twin of %s: %w", base.Name, err)
 	}
-	log.Info("built", "digest", twin.Content.Digest.String(), "baseDigest", twin.Base.String(), "seconds", time.Since(began).Seconds())
+	log.Info("built", "digest", twin.Content.Digest.String(), "baseDigest", twin.Base.String(),
+		"seconds", time.Since(began).Seconds())
 	return twin, nil
 }
 

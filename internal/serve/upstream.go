@@ -162,7 +162,8 @@ func (up *upstream) complete(path string) string {
 // containerd tells a mirror the registry that it had in mind.
 func (u *upstreams) open(ctx context.Context, asked, namespace string) (*repository, error) {
 	if len(asked) > 255 || !namePattern().MatchString(asked) {
-		return nil, refuse(http.StatusBadRequest, "NAME_INVALID", "a repository's name is up to 255 lower-case letters, digits and separators")
+		return nil, refuse(http.StatusBadRequest, "NAME_INVALID",
+			"a repository's name is up to 255 lower-case letters, digits and separators")
 	}
 	up, path := u.split(asked)
 	if named := u.named(namespace); named != nil {
