@@ -50,6 +50,14 @@ func (w *world) rerun() {
 	w.atMost("The same, with an empty cache", float64(m[1].sequential()), 5)
 }
 
+// largeFastCopy shows the cost of reading the base, which a slow link hides.
+func (w *world) largeFastCopy() {
+	base := w.largeBase(1)
+	w.race("1 GB to another registry, empty cache", fastLink,
+		contender{ours, 3, func() []string { return w.cold("add", base, w.elsewhere()) }},
+		contender{"crane", 3, func() []string { return crane("layer.tar.gz", base, w.elsewhere()) }})
+}
+
 func (w *world) firstMirror() {
 	w.run(warm("add", w.base()))
 	w.mirror("first", func(command func(repo string) []string, repo func() string) func() []string {

@@ -140,7 +140,7 @@ func (w *world) newLayer(size int) layer {
 // /usr/local/bin. With a new one of 1 MB on top they make about 170 MB.
 func (w *world) applicationLayers() []layer {
 	layers := []layer{w.debian()}
-	for i, kilobytes := range []int{130_000, 60_000, 30_000, 15_000, 8000, 4000, 2000, 1000, 100, 10} {
+	for i, kilobytes := range []int{140_000, 68_000, 30_000, 15_000, 8000, 4000, 2000, 1000, 100, 10} {
 		layers = append(layers, w.debianLayer(fmt.Sprintf("opt/%d/", i), kilobytes*1000/w.shrink))
 	}
 	return layers

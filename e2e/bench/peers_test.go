@@ -24,6 +24,7 @@ var rows = []struct {
 	{"push", (*world).firstPush},
 	{"cold", (*world).emptyCache},
 	{"rerun", (*world).rerun},
+	{"copy", (*world).largeFastCopy},
 	{"mirror", (*world).firstMirror},
 	{"remirror", (*world).repeatedMirror},
 
