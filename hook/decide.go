@@ -227,8 +227,8 @@ func (d *decider) isDoubtful() bool {
 
 // checkRewrite holds the finished rewrite against the agent's rules.
 func (d *decider) checkRewrite() {
-	if d.decision.Command != "" && d.plan.Allows() && d.ruling.Wrap != nil {
-		d.decision.Command = d.ruling.Wrap(d.decision.Command)
+	if d.decision.Command != "" && d.ruling.Wrap != nil {
+		d.decision.Command = d.ruling.Wrap(d.decision.Command, d.plan.Allows())
 	}
 	if d.decision.Command != "" && d.ruling.Check != nil {
 		objection := "it does not parse"

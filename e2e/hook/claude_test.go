@@ -65,7 +65,7 @@ func TestTheRealClaudeCode(t *testing.T) {
 		},
 		"bypassed": {
 			flags:     mode("bypassPermissions"),
-			rewritten: []string{"FOO=1 git status", "pip list", "cat out-file", "cd src && git diff; cd .."},
+			rewritten: []string{"FOO=1 git status", "pip list", "cat out-file", "cd src && git diff; cd ..", "git diff && wc"},
 			commands:  append(examples(2), "git status && grep absent a.txt"),
 		},
 		"rules on the command line": {

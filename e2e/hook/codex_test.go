@@ -49,7 +49,8 @@ func finished(t *testing.T, script *model.Script, agent result) []model.Result {
 	t.Helper()
 	results := script.Results()
 	if agent.Exit != 0 || len(results) != len(script.Commands) {
-		t.Fatalf("the model saw %+v; the agent: %+v", results, agent)
+		t.Fatalf("%d of %d commands came back, the last %.300v; the agent: %.3000v",
+			len(results), len(script.Commands), results[max(0, len(results)-1):], agent)
 	}
 	return results
 }

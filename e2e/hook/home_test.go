@@ -44,7 +44,7 @@ type result struct {
 // run starts a program in the folder work, with only the home's environment.
 func run(t *testing.T, home *hooktest.Home, stdin string, argv ...string) result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", argv...)
 	var stdout, stderr strings.Builder

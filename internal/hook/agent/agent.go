@@ -78,8 +78,9 @@ type Ruling struct {
 	SelfCheck bool
 	// NoGuards means that the agent would ask about a guard's own commands.
 	NoGuards bool
-	// Wrap, if set, has the last word on a rewrite of the faithful table.
-	Wrap func(rewrite string) string
+	// Wrap, if set, fits a rewrite to the agent's shell. With onlyReads, the
+	// rewritten commands may safely run once more.
+	Wrap func(rewrite string, onlyReads bool) string
 	// Check, if set, is given the finished rewrite, and returns what Keep would.
 	Check func(rewrite *shell.Script) string
 }

@@ -52,9 +52,14 @@ func (claude) Judge(site Site, script *shell.Script) (Ruling, error) {
 	if err != nil {
 		ruling.Doubt = "Claude Code might ask about one and not the other: " + err.Error()
 	}
-	if loneSearch(script, site.Dir) && !rules.hasReadRules() {
-		ruling.Wrap = func(rewrite string) string { return ifSearchersAgree(script, rewrite) }
-	} else if runs(script, claudeAnswersWithExit1) {
+	isSearch := loneSearch(script, site.Dir) && !rules.hasReadRules()
+	ruling.Wrap = func(rewrite string, onlyReads bool) string {
+		if isSearch && onlyReads {
+			rewrite = ifSearchersAgree(script, rewrite)
+		}
+		return withoutInput(script, rewrite)
+	}
+	if !isSearch && runs(script, claudeAnswersWithExit1) {
 		ruling.Doubt = "Claude Code has searchers of its own, and would take their exit 1 from rtk for an error"
 	}
 	return ruling, nil

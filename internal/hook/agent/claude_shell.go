@@ -41,3 +41,13 @@ func ifSearchersAgree(script *shell.Script, rewrite string) string {
 	program := `"$(timeout 2 ` + search + ` 2>/dev/null` + sorted + `)"`
 	return "test " + own + " = " + program + " && " + strings.TrimSpace(rewrite) + " || " + strings.TrimSpace(script.Text)
 }
+
+// withoutInput does what Claude Code does, but only for a line that redirects no
+// input itself, as a guard does. A command such as `rg x` would wait for ever.
+func withoutInput(script *shell.Script, rewrite string) string {
+	readsFiles := len(script.Commands) == 1 && isReader(script.Commands[0], commonReaders)
+	if readsFiles || !strings.Contains(rewrite, "<") || strings.Contains(script.Text, "<") {
+		return rewrite
+	}
+	return "exec </dev/null\n" + rewrite
+}
