@@ -57,7 +57,7 @@ func (b *Base) Glob(ctx context.Context, pattern string) ([]string, error) {
 func listFolder(r io.Reader, dir, pattern string, names map[string]bool) error {
 	for tr := tar.NewReader(r); len(names) <= maxMatches; {
 		h, err := tr.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
+		if err == io.EOF { // a wrapped EOF is a failed read
 			return nil
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
 			return err

@@ -57,7 +57,7 @@ func findContent(r io.Reader, want digest.Digest) ([]byte, error) {
 	for tr := tar.NewReader(r); ; {
 		h, err := tr.Next()
 		switch {
-		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a failed read
+		case err == io.EOF: // a wrapped EOF is a failed read
 			return nil, nil
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // names are never used on disk
 			return nil, err

@@ -36,7 +36,7 @@ func TestRealRipgrep(t *testing.T) {
 	pinRipgrep(sh)
 	sh.Script("umask 077 && mkdir notes && echo needle >notes/a && ln -s a notes/link")
 
-	image := twinOfDebian(sh, "--tools", "tools.yaml", "--copy", "notes:/bin/notes")
+	image := twinOfDebian(sh, "--verify", "--tools", "tools.yaml", "--copy", "notes:/bin/notes")
 
 	got := sh.Run("podman", "run", "--rm", "--network", "none", "--user", "4321", image, "bash", "-lc",
 		"rg needle /usr/bin/notes; readlink /bin /bin/notes/link; stat -c '%a %u %Y' /bin/notes /bin/notes/a")

@@ -105,7 +105,7 @@ func (e toolEntry) tool(name, dir string, node yaml.Node) (tool, error) {
 	if name == "rtk" {
 		err = errors.New("rtk is always added, and cannot be a tool")
 	} else if e.PURL != "" && !strings.HasPrefix(e.PURL, "pkg:") {
-		err = fmt.Errorf("%s: the purl %q does not start with pkg:", name, e.PURL) //nolint:staticcheck // the colon is quoted
+		err = fmt.Errorf("%s: %q is no purl; want one such as pkg:cargo/ripgrep@14.1.1", name, e.PURL)
 	}
 	if err != nil {
 		return t, fmt.Errorf("line %d: %w", node.Line, err)
