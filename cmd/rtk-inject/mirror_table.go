@@ -80,7 +80,7 @@ func (t *mirrorTable) printRows(w io.Writer) error {
 	return table.Flush()
 }
 
-// printCounts has a line for each repository, but for those of a list of images.
+// printCounts has a line for each repository, and one for all that lists of images name.
 func (t *mirrorTable) printCounts(w io.Writer) error {
 	columns := []mirror.Status{mirror.Created, mirror.Updated, mirror.Unchanged, mirror.Skipped, mirror.Failed}
 	if slices.ContainsFunc(t.rules, func(rule mirror.Rule) bool { return rule.Prune }) {
@@ -102,16 +102,24 @@ func (t *mirrorTable) printCounts(w io.Writer) error {
 			fmt.Fprintf(table, "\t%d", counts[status])
 		}
 	}
-	total := map[mirror.Status]int{}
+	listed, total, lines := map[mirror.Status]int{}, map[mirror.Status]int{}, 0
 	for i, rule := range t.rules {
-		if rule.Images == nil {
-			line(rule.Source.String(), t.counts[i])
-		}
 		for status, n := range t.counts[i] {
 			total[status] += n
+			if rule.Images != nil {
+				listed[status] += n
+			}
+		}
+		if rule.Images == nil {
+			line(rule.Source.String(), t.counts[i])
+			lines++
 		}
 	}
-	if len(t.rules) > 1 || t.rules[0].Images != nil {
+	if lines < len(t.rules) {
+		line("images", listed)
+		lines++
+	}
+	if lines > 1 {
 		line("total", total)
 	}
 	fmt.Fprintln(table)
