@@ -21,7 +21,7 @@ import (
 // call it once for all the subjects in a repository.
 func (w *Writer) Detach(ctx context.Context, subjects ...v1.Hash) (removed []Attachment, _ error) {
 	names, err := w.Names(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNotFound) { // a repository may go with its last tag
 		return nil, err
 	}
 	others := map[string]bool{}
