@@ -174,6 +174,10 @@ func explain(source string, err error) error {
 		text, _, _ = strings.Cut(text, "#")
 		usesAnchor := anchor != nil && strings.Contains(text, "*"+anchor[1])
 		switch {
+		case strings.Contains(text, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(text, " "), "\u00a0"):
+			return errorAt(i+1, "not YAML: a no-break space, as from a web page; type a plain one")
+		case i+1 >= line && strings.HasPrefix(strings.TrimLeft(text, " "), "\t") && strings.TrimSpace(text) != "":
+			return errorAt(i+1, "not YAML: indent with spaces, not tabs")
 		case usesAnchor && anchor[2] != "referenced":
 			return errorAt(i+1, "a merge includes itself")
 		case usesAnchor && !strings.ContainsAny(text, `"'`), anchor == nil && unquoted.MatchString(text):
