@@ -34,7 +34,8 @@ func (f *networkFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.plainHTTP, "plain-http", nil, "talk to `HOST` without TLS; repeatable")
 	flags.StringSliceVar(&f.allowPrivate, "allow-private", nil,
 		"let a public registry send us to `HOST`, though its address is private; repeatable")
-	flags.DurationVar(&f.stallTimeout, "stall-timeout", web.DefaultStallTimeout, "retry a request that carries nothing for this long")
+	flags.DurationVar(&f.stallTimeout, "stall-timeout", web.DefaultStallTimeout,
+		"retry a request that carries nothing for this long")
 	withVariables(flags, "ca-file", "insecure-tls", "plain-http", "allow-private", "stall-timeout")
 }
 
@@ -81,7 +82,8 @@ func (f *networkFlags) client(ctx context.Context, a *app) (*store.Client, error
 // checkStdin refuses an image on standard input when a password is there.
 func (f *networkFlags) checkStdin(src store.Ref) error {
 	if src.Location == store.Stdio && (f.src.fromStdin || f.dst.fromStdin) {
-		return usagef("standard input cannot hold both the image and a password; set RTK_INJECT_DST_PASSWORD or RTK_INJECT_SRC_PASSWORD")
+		return usagef("standard input cannot hold both the image and a password; " +
+			"set RTK_INJECT_DST_PASSWORD or RTK_INJECT_SRC_PASSWORD")
 	}
 	return nil
 }
@@ -122,7 +124,8 @@ func (f *loginFlags) variable() string { return "RTK_INJECT_" + strings.ToUpper(
 
 func (f *loginFlags) register(flags *pflag.FlagSet, side, noun string) {
 	f.side = side
-	flags.StringVar(&f.username, side+"-username", "", fmt.Sprintf("log in to the %s as `NAME`, with the password in $%s", noun, f.variable()))
+	flags.StringVar(&f.username, side+"-username", "",
+		fmt.Sprintf("log in to the %s as `NAME`, with the password in $%s", noun, f.variable()))
 	flags.BoolVar(&f.fromStdin, side+"-password-stdin", false, fmt.Sprintf("read the %s's password from standard input", noun))
 	withVariables(flags, side+"-username")
 }

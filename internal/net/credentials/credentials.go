@@ -97,7 +97,8 @@ func sources() []source {
 	for _, file := range []string{
 		os.Getenv("REGISTRY_AUTH_FILE"),
 		under(cmp.Or(os.Getenv("DOCKER_CONFIG"), under(home, ".docker")), "config.json"),
-		cmp.Or(under(os.Getenv("XDG_RUNTIME_DIR"), "containers/auth.json"), fmt.Sprintf("/run/containers/%d/auth.json", os.Getuid())),
+		cmp.Or(under(os.Getenv("XDG_RUNTIME_DIR"), "containers/auth.json"),
+			fmt.Sprintf("/run/containers/%d/auth.json", os.Getuid())),
 		under(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), under(home, ".config")), "containers/auth.json"),
 	} {
 		if file != "" {
@@ -134,7 +135,10 @@ func (s source) find(repo name.Repository, ask func(helper, host string) (Login,
 	// Longest path first, as in containers-auth.json(5).
 	for key := host + "/" + repo.RepositoryStr(); key != "."; key = path.Dir(key) {
 		entry := lookup(c.Auths, key)
-		auth := authn.AuthConfig{Username: entry.Username, Password: entry.Password, IdentityToken: entry.IdentityToken, RegistryToken: entry.RegistryToken}
+		auth := authn.AuthConfig{
+			Username: entry.Username, Password: entry.Password,
+			IdentityToken: entry.IdentityToken, RegistryToken: entry.RegistryToken,
+		}
 		if entry.Auth != "" {
 			pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSpace(entry.Auth), "="))
 			var ok bool

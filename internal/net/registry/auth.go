@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -34,8 +35,12 @@ func (c *credential) secrets() []string {
 	return []string{token, basic(c.login), c.login.Password, c.login.IdentityToken}
 }
 
-// basic returns a login as basic authentication spells it, or "".
+// basic returns a login as basic authentication spells it, or "". An identity
+// token stands in for a password.
 func basic(login credentials.Login) string {
+	if login.IdentityToken != "" {
+		login.Username, login.Password = cmp.Or(login.Username, "<token>"), cmp.Or(login.Password, login.IdentityToken)
+	}
 	if login.Username == "" && login.Password == "" {
 		return ""
 	}
@@ -100,7 +105,9 @@ func (g *grant) first(ctx context.Context) (*credential, error) {
 
 // replace answers a 401 or 403 to a request that began with rejected. It
 // returns rejected itself if nothing better is to be had.
-func (g *grant) replace(ctx context.Context, rejected *credential, resp *http.Response, began time.Time) (*credential, error) {
+func (g *grant) replace(
+	ctx context.Context, rejected *credential, resp *http.Response, began time.Time,
+) (*credential, error) {
 	if g.turn.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -129,7 +136,8 @@ func (g *grant) accept(c challenge) {
 		g.repo.state.bearer.Store(&c)
 	}
 	for scope := range strings.FieldsSeq(c.params["scope"]) {
-		if !slices.ContainsFunc(slices.Concat(g.scopes, g.demanded), func(held string) bool { return covers(held, scope) }) {
+		covered := func(held string) bool { return covers(held, scope) }
+		if !slices.ContainsFunc(slices.Concat(g.scopes, g.demanded), covered) {
 			g.demanded = append(g.demanded[max(0, len(g.demanded)-maxScopes):], scope)
 		}
 	}

@@ -74,7 +74,8 @@ func refusedHead(err error) bool { return statusOf(err) != 0 && statusOf(err) !=
 // Manifest returns the manifest that desc names, checked against its digest.
 func (r *Repository) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
 	if desc.Size > oci.MaxManifestSize {
-		return nil, fmt.Errorf("manifest %s has %d bytes, over the limit of %d MiB", desc.Digest, desc.Size, oci.MaxManifestSize>>20)
+		return nil, fmt.Errorf("manifest %s has %d bytes, over the limit of %d MiB",
+			desc.Digest, desc.Size, oci.MaxManifestSize>>20)
 	}
 	_, raw, err := r.get(ctx, desc.Digest.String())
 	if err != nil {
@@ -117,7 +118,8 @@ func (r *Repository) PutManifest(ctx context.Context, id string, desc v1.Descrip
 		return text.WithLines(err, fmt.Sprintf(
 			"if tags are immutable here, this is a conflict: the tag holds %s, and ours is %s", existing.Digest, desc.Digest))
 	default:
-		err = fmt.Errorf("conflict: the tag holds %s, and the registry refuses to move it to %s: %w", existing.Digest, desc.Digest, err)
+		err = fmt.Errorf("conflict: the tag holds %s, and the registry refuses to move it to %s: %w",
+			existing.Digest, desc.Digest, err)
 		return text.WithLines(err, "if tags are immutable here, choose another")
 	}
 }

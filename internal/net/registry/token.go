@@ -52,35 +52,33 @@ func (t tokenRequest) send(ctx context.Context, realm url.URL) (*http.Response, 
 		query.Set("service", service)
 	}
 	if t.login.IdentityToken == "" {
-		return t.get(ctx, realm, query, t.login)
+		return t.get(ctx, realm, query)
 	}
 	posted, err := t.post(ctx, realm.String(), query.Encode())
 	if err != nil {
 		return nil, err
 	}
-	login := t.login
-	login.Username, login.Password = cmp.Or(login.Username, "<token>"), cmp.Or(login.Password, login.IdentityToken)
 	switch posted.StatusCode {
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
-		return t.get(ctx, realm, query, login)
+		return t.get(ctx, realm, query)
 	case http.StatusBadRequest, http.StatusUnauthorized:
 		// If the GET fails too, the POST was understood and has the better reason.
-		if got, err := t.get(ctx, realm, query, login); err == nil && got.StatusCode == http.StatusOK {
+		if got, err := t.get(ctx, realm, query); err == nil && got.StatusCode == http.StatusOK {
 			return got, nil
 		}
 	}
 	return posted, nil
 }
 
-func (t tokenRequest) get(ctx context.Context, realm url.URL, query url.Values, login credentials.Login) (*http.Response, error) {
+func (t tokenRequest) get(ctx context.Context, realm url.URL, query url.Values) (*http.Response, error) {
 	query["scope"] = t.scopes
 	realm.RawQuery = query.Encode()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, realm.String(), nil)
 	if err != nil {
 		return nil, err
 	}
-	if basic(login) != "" {
-		req.SetBasicAuth(login.Username, login.Password)
+	if pair := basic(t.login); pair != "" {
+		req.Header.Set("Authorization", "Basic "+pair)
 	}
 	return t.repo.follow(req)
 }

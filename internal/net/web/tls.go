@@ -122,7 +122,9 @@ func certDirs(hosts ...string) []string {
 func configDirs() []string {
 	dirs := []string{"/etc/containers", "/etc/docker"}
 	if home, err := os.UserHomeDir(); err == nil {
-		dirs = append(dirs, filepath.Join(home, ".docker"), filepath.Join(home, ".config/containers"), filepath.Join(home, ".config/docker"))
+		for _, dir := range []string{".docker", ".config/containers", ".config/docker"} {
+			dirs = append(dirs, filepath.Join(home, dir))
+		}
 	}
 	if config := os.Getenv("XDG_CONFIG_HOME"); config != "" {
 		dirs = append(dirs, filepath.Join(config, "containers"), filepath.Join(config, "docker"))

@@ -166,7 +166,8 @@ func (t *Transport) attempt(origin string, req *http.Request) (*http.Response, e
 		defer watch.stop()
 		return nil, classify(req, watch.explain(err))
 	}
-	t.opts.Log.Debug(fmt.Sprintf("%s: %s (%s)", describe(req), &StatusError{Status: resp.StatusCode}, time.Since(began).Round(time.Millisecond)))
+	took := time.Since(began).Round(time.Millisecond)
+	t.opts.Log.Debug(fmt.Sprintf("%s: %s (%s)", describe(req), &StatusError{Status: resp.StatusCode}, took))
 	h.answered.Store(true)
 	resp.Request = req
 	resp.Body = watch.responseBody(req, resp.Body)
