@@ -51,7 +51,8 @@ type Program struct {
 }
 
 // LookPath searches as a shell does. It returns the first file that the process
-// may execute, or else the first file at all, or else nil.
+// may execute, or else the first file at all, or else nil. A program that is
+// closed to the process ends the search too, as it does for runc.
 func (b *Base) LookPath(ctx context.Context, proc Process, name string) (*Program, error) {
 	return b.search(ctx, proc.User, proc.Candidates(name))
 }
@@ -72,6 +73,11 @@ func (b *Base) search(ctx context.Context, user string, candidates []string) (*P
 		}
 		if !errors.Is(found.Denied, ErrCannotRun) {
 			return found, found.Denied
+		}
+		dir, _ := path.Split(p)
+		isVisible := b.CheckMounts(ctx, p) == nil && b.CheckAccess(ctx, user, dir) == nil
+		if root := (Account{}); isVisible && root.mayExecute(e) {
+			return found, nil
 		}
 		first = cmp.Or(first, found)
 	}

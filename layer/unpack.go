@@ -164,6 +164,9 @@ func (u *unpacker) create(h *tar.Header, at place, content io.Reader) error {
 	e := newEntry(h)
 	if e.Type == tar.TypeReg {
 		u.content += oci.HashedSize(h)
+		if err := u.checkLimits(); err != nil {
+			return err
+		}
 		if err := e.readContent(h, content); err != nil {
 			return err
 		}

@@ -48,16 +48,18 @@ func TestVerifyJudgesOddLayers(t *testing.T) {
 		"a target replaced later":    {"", layers{{other("x"), hard(placedRTK.Name, "x", 0o755), rtkAt("/x")}}, []string{"digest:"}},
 		"a target in a lower layer":  {"", layers{{rtkAt("x")}, {hard(placedRTK.Name, "x", 0o755)}}, []string{"no file of the same layer"}},
 
-		"a capability":          {"", layers{{marked(placedRTK, "security.capability", "x")}}, []string{"security.capability"}},
-		"an ACL":                {"7", layers{{marked(placedRTK, "system.posix_acl_access", aclBarring7)}}, []string{"and an ACL"}},
-		"an ACL for another":    {"8", layers{{marked(placedRTK, "system.posix_acl_access", aclBarring7)}}, nil},
-		"an unknown USER":       {"ghost", layers{{placedRTK, kit.Text("etc/passwd", passwd)}}, []string{`does not define its USER "ghost"`}},
-		"an unknown group":      {"app:ghosts", layers{{placedRTK, kit.Text("etc/passwd", passwd)}}, []string{"unable to find group"}},
-		"passwd under a link":   {"app", layers{{placedRTK, kit.Text("nix/abc-users", passwd), kit.Symlink("etc/passwd", "/nix/abc-users")}}, nil},
-		"rtk in /dev":           {"", layers{{rtkAt("dev/shm/x"), kit.Symlink(placedRTK.Name, "/dev/shm/x")}}, []string{"leads into /dev"}},
-		"a link in /proc":       {"", layers{{rtkAt("x"), kit.Symlink("proc/x", "/x"), kit.Symlink(placedRTK.Name, "/proc/x")}}, []string{"leads into /proc"}},
-		"a closed root":         {"7", layers{{kit.Dir(".").With(0o700, 0, 0), placedRTK}}, []string{"vfs drivers of podman and Docker: as USER 7"}},
-		"closed but to overlay": {"7", layers{{kit.Dir("usr/local").With(0o700, 0, 0)}, {placedRTK}}, []string{"it passes under the overlay"}},
+		"a capability":           {"", layers{{marked(placedRTK, "security.capability", "x")}}, []string{"security.capability"}},
+		"an ACL":                 {"7", layers{{marked(placedRTK, "system.posix_acl_access", aclBarring7)}}, []string{"and an ACL"}},
+		"an ACL for another":     {"8", layers{{marked(placedRTK, "system.posix_acl_access", aclBarring7)}}, nil},
+		"an unknown USER":        {"ghost", layers{{placedRTK, kit.Text("etc/passwd", passwd)}}, []string{`does not define its USER "ghost"`}},
+		"an unknown group":       {"app:ghosts", layers{{placedRTK, kit.Text("etc/passwd", passwd)}}, []string{"unable to find group"}},
+		"passwd under a link":    {"app", layers{{placedRTK, kit.Text("nix/abc-users", passwd), kit.Symlink("etc/passwd", "/nix/abc-users")}}, nil},
+		"rtk in /dev":            {"", layers{{rtkAt("dev/shm/x"), kit.Symlink(placedRTK.Name, "/dev/shm/x")}}, []string{"leads into /dev"}},
+		"a link in /proc":        {"", layers{{rtkAt("x"), kit.Symlink("proc/x", "/x"), kit.Symlink(placedRTK.Name, "/proc/x")}}, []string{"leads into /proc"}},
+		"an earlier one, closed": {"7", layers{{placedRTK, rtkAt("usr/local/sbin/rtk").With(0o700, 0, 0)}}, []string{"may not use /usr/local/sbin/rtk"}},
+		"one in a closed folder": {"7", layers{{placedRTK, kit.Dir("usr/local/sbin").With(0o700, 0, 0), other("usr/local/sbin/rtk")}}, nil},
+		"a closed root":          {"7", layers{{kit.Dir(".").With(0o700, 0, 0), placedRTK}}, []string{"vfs drivers of podman and Docker: as USER 7"}},
+		"closed but to overlay":  {"7", layers{{kit.Dir("usr/local").With(0o700, 0, 0)}, {placedRTK}}, []string{"it passes under the overlay"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -104,6 +104,7 @@ func TestVerifyAgreesWithPodmanOnKnownImages(t *testing.T) {
 		"an unknown USER":         {"ghost", nil, "overlay vfs"},
 		"rtk in /dev":             {"", files{kit.Program("dev/shm/x", r.rtk), nextLayer, kit.Symlink(rtkPath, "/dev/shm/x")}, "overlay vfs"},
 		"a name twice":            {"", files{rtk}, "overlay vfs"},
+		"an earlier one, closed":  {"app", files{kit.Program("usr/local/sbin/rtk", r.rtk).With(0o700, 0, 0)}, "overlay vfs"},
 		"a closed root":           {"app", files{nextLayer, kit.Dir(".").With(0o700, 0, 0)}, "vfs"},
 	} {
 		image := soundImage(r.rtk)
