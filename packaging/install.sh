@@ -41,7 +41,7 @@ third_party_licenses() {
     echo "Go $(go env GOROOT)"
   } | while read -r module dir; do
     found=
-    for file in "$dir"/{LICENSE,LICENCE,UNLICENSE,COPYING,NOTICE,PATENTS}{,.txt,.md}; do
+    for file in "$dir"/{LICENSE,LICENCE,UNLICENSE,COPYING,NOTICE,PATENTS}{,.txt,.md,.code}; do
       [ -f "$file" ] || continue
       found=yes
       printf '==== %s: %s\n\n%s\n\n' "$module" "${file##*/}" "$(cat "$file")"
