@@ -4,7 +4,7 @@ _rtk-hook() {
   local word=${COMP_WORDS[COMP_CWORD]} earlier flags= valued= choices=
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
-    COMPREPLY=($(compgen -W 'install uninstall doctor explain guard artifacts approve hermes claude codex version help ' -- "$word"))
+    COMPREPLY=($(compgen -W 'install uninstall doctor savings explain guard artifacts approve hermes claude codex version help ' -- "$word"))
     return
   fi
   for earlier in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
@@ -24,6 +24,11 @@ _rtk-hook() {
     doctor)
       flags='--profile --json '
       valued='--profile '
+      choices=''
+      ;;
+    savings)
+      flags='--json '
+      valued=''
       choices=''
       ;;
     explain)

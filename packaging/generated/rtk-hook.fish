@@ -21,8 +21,11 @@ complete -c rtk-hook -n __fish_use_subcommand -a doctor -d 'Check every agent, p
 complete -c rtk-hook -n 'contains -- doctor (commandline -opc)[2]' -l profile -r -d 'check only this Hermes profile'
 complete -c rtk-hook -n 'contains -- doctor (commandline -opc)[2]' -l json -d 'print one JSON object for each agent or profile'
 
+complete -c rtk-hook -n __fish_use_subcommand -a savings -d 'Show what rtk reports as saved, here and in Hermes'\''s containers'
+complete -c rtk-hook -n 'contains -- savings (commandline -opc)[2]' -l json -d 'print one JSON object'
+
 complete -c rtk-hook -n __fish_use_subcommand -a explain -d 'Show each step of the decision on a command'
-complete -c rtk-hook -n 'contains -- explain (commandline -opc)[2]' -l agent -r -d 'hermes (default), claude or codex'
+complete -c rtk-hook -n 'contains -- explain (commandline -opc)[2]' -l agent -r -d 'the agent, as install names it (default: hermes)'
 complete -c rtk-hook -n 'contains -- explain (commandline -opc)[2]' -l profile -r -d 'the Hermes profile (default: that of HERMES_HOME)'
 complete -c rtk-hook -n 'contains -- explain (commandline -opc)[2]' -l backend -r -d 'assume this backend, or ssh:TARGET'
 
@@ -48,7 +51,7 @@ complete -c rtk-hook -n __fish_use_subcommand -a claude -d 'Answer a hook call o
 complete -c rtk-hook -n 'contains -- claude (commandline -opc)[2]' -l publish-guard -d 'keep the publish guard on, and block if the hook cannot answer'
 complete -c rtk-hook -n 'contains -- claude (commandline -opc)[2]' -l budgets -d 'turn the output budgets on, as they are for Codex'
 
-complete -c rtk-hook -n __fish_use_subcommand -a codex -d 'Answer a hook call of Codex or Codez'
+complete -c rtk-hook -n __fish_use_subcommand -a codex -d 'Answer a hook call of Codex'
 complete -c rtk-hook -n 'contains -- codex (commandline -opc)[2]' -l publish-guard -d 'keep the publish guard on, and block if the hook cannot answer'
 complete -c rtk-hook -n 'contains -- codex (commandline -opc)[2]' -l budgets -d 'turn the output budgets on, as they are for Codex'
 

@@ -6,13 +6,14 @@ if ((CURRENT == 2)); then
     'install:Put the hook into an agent'\''s configuration'
     'uninstall:Undo an install'
     'doctor:Check every agent, profile, image and container'
+    'savings:Show what rtk reports as saved, here and in Hermes'\''s containers'
     'explain:Show each step of the decision on a command'
     'guard:Run a command with bounded output'
     'artifacts:List, read or remove the saved outputs'
     'approve:Approve one image for one public tag'
     'hermes:Answer a hook call of Hermes'
     'claude:Answer a hook call of Claude Code'
-    'codex:Answer a hook call of Codex or Codez'
+    'codex:Answer a hook call of Codex'
     'version:Print the version'
     'help:Describe a command'
   )
@@ -45,9 +46,13 @@ case $words[1] in
       '--profile=[check only this Hermes profile]:NAME:_default' \
       '--json[print one JSON object for each agent or profile]'
     ;;
+  savings)
+    _arguments -S \
+      '--json[print one JSON object]'
+    ;;
   explain)
     _arguments -S \
-      '--agent=[hermes (default), claude or codex]:AGENT:_default' \
+      '--agent=[the agent, as install names it (default\: hermes)]:AGENT:_default' \
       '--profile=[the Hermes profile (default\: that of HERMES_HOME)]:NAME:_default' \
       '--backend=[assume this backend, or ssh\:TARGET]:NAME:_default'
     ;;
