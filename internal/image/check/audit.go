@@ -16,7 +16,6 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/image/extras"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -99,8 +98,8 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 
 	opts.Scans = cmp.Or(opts.Scans, new(Scans))
 	opts.Scans.expect(images)
-	var keeper oci.Keeper
-	defer keeper.Close()
+	kept := store.Keep(ctx, top.Source)
+	defer kept.Close()
 	reports := make([]Report, len(images))
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(4) // each scan has buffers of its own
@@ -108,7 +107,7 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 		g.Go(func() error {
 			e := &exam{opts: opts, image: image, bases: bases}
 			if top.Kind == store.Registry {
-				e.keepRereadLayers(&keeper)
+				e.keepRereadLayers(kept)
 			}
 			e.Report = Report{Platform: platformName(image.Platform), Digest: image.Digest, Status: OK}
 			if err := e.run(ctx); err != nil {

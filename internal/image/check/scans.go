@@ -10,7 +10,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
@@ -56,9 +55,9 @@ func (e *exam) filesystem(image *Image) *layer.Base {
 	return files
 }
 
-// keepRereadLayers has keeper hold the layers that are read again after their
+// keepRereadLayers has kept hold the layers that are read again after their
 // scan: all of an image that is run, and those that are compared with a base.
-func (e *exam) keepRereadLayers(keeper *oci.Keeper) {
+func (e *exam) keepRereadLayers(kept *store.Kept) {
 	runs := e.opts.Run && e.image.Platform.Architecture == runtime.GOARCH
 	if !runs && e.opts.Base == nil {
 		return
@@ -69,11 +68,11 @@ func (e *exam) keepRereadLayers(keeper *oci.Keeper) {
 			inBase[desc.Digest] = true
 		}
 	}
-	direct, kept := e.image.Open, keeper.Wrap(e.image.Open)
+	direct := e.image.Open
 	e.image.Open = func(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
 		if inBase[desc.Digest] && !runs {
 			return direct(ctx, desc)
 		}
-		return kept(ctx, desc)
+		return kept.Blob(ctx, desc)
 	}
 }
