@@ -98,7 +98,8 @@ func (a *archive) PutManifest(ctx context.Context, desc v1.Descriptor, raw []byt
 func (a *archive) Commit(ctx context.Context) error {
 	return a.commit(ctx, func(apply applier) error {
 		if isStream(a.ref.Location) {
-			return apply(snapshot{encodeIndex(), a.listed.Load().remaining()}, func(next *snapshot) error { return a.stream(ctx, next) })
+			sent := snapshot{encodeIndex(), a.listed.Load().remaining()}
+			return apply(sent, func(next *snapshot) error { return a.stream(ctx, next) })
 		}
 		target, _ := filepath.EvalSymlinks(a.ref.Location)
 		path := cmp.Or(target, a.ref.Location)

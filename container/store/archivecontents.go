@@ -71,7 +71,7 @@ func (c *contents) checkLimits() error {
 		}
 	}
 	if members := len(blobFolders) + len(c.blobs) + len(c.files); members > oci.MaxArchiveMembers {
-		return fmt.Errorf("it would have %d members, over the limit of %d, so nothing was written", members, oci.MaxArchiveMembers)
+		return fmt.Errorf("it would have %d members, over the limit of %d", members, oci.MaxArchiveMembers)
 	}
 	return nil
 }

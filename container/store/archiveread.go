@@ -26,13 +26,15 @@ type archiveFile struct {
 	layers    flight.Group[legacyLayer, v1.Descriptor]
 }
 
-func (c *Client) readArchive(ctx context.Context, ref Ref) (_ *archiveFile, err error) {
-	f := &archiveFile{client: c, ref: ref}
-	if f.tar, err = openTar(ctx, ref.Location, c.opts.Stdin); err != nil {
+func (c *Client) readArchive(ctx context.Context, ref Ref) (*archiveFile, error) {
+	tar, err := openTar(ctx, ref.Location, c.opts.Stdin)
+	if err != nil {
 		return nil, err
 	}
+	f := &archiveFile{client: c, ref: ref, tar: tar}
 	if err := f.readEntries(ctx); err != nil {
-		return nil, errors.Join(err, f.tar.close())
+		_ = tar.close()
+		return nil, err
 	}
 	return f, nil
 }
@@ -47,12 +49,14 @@ func (f *archiveFile) readEntries(ctx context.Context) (err error) {
 			f.ref.Kind = DockerArchive
 		}
 	}
-	if f.index = encodeIndex(); f.tar.has(indexFile) {
+	f.index = encodeIndex()
+	if f.tar.has(indexFile) {
 		if f.index, err = f.tar.readJSON(indexFile); err != nil {
 			return err
 		}
 	}
-	switch f.entries, err = parseIndex(f.index, f.ref.Kind); {
+	f.entries, err = parseIndex(f.index, f.ref.Kind)
+	switch {
 	case err != nil:
 		return err
 	case len(f.entries) == 0 && legacyErr != nil:
@@ -61,8 +65,8 @@ func (f *archiveFile) readEntries(ctx context.Context) (err error) {
 		return f.explainNoImage()
 	case len(f.entries) == 0:
 		f.entries = legacy
-	case len(f.entries) == 1 && len(legacy) == 1 && f.entries[0].full == "" && legacy[0].full != "":
-		f.entries[0].rename(legacy[0].full)
+	case len(f.entries) == 1 && len(legacy) == 1:
+		f.entries[0].completeName(legacy[0].full)
 	}
 	return nil
 }
@@ -76,7 +80,8 @@ func (f *archiveFile) explainNoImage() error {
 	case f.tar.has("repositories"):
 		return errors.New("it is in the format of Docker before 1.10; load it and save it again")
 	}
-	return fmt.Errorf("it has neither %s nor %s, so it is not an image; `docker export` writes such a bare filesystem, so use `docker save`", indexFile, legacyFile)
+	return fmt.Errorf("it has neither %s nor %s, so it is not an image; "+
+		"`docker export` writes such a bare filesystem, so use `docker save`", indexFile, legacyFile)
 }
 
 func (f *archiveFile) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {

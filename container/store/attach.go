@@ -132,12 +132,13 @@ func mergeCosign(ctx context.Context, old Image, a Attachment) (*Image, error) {
 		}
 		source.AddBytes(layer.Digest, data)
 	}
-	layers, config := append(want.Layers, own...), v1.ConfigFile{RootFS: v1.RootFS{Type: "layers"}}
+	layers, config := slices.Concat(want.Layers, own), v1.ConfigFile{RootFS: v1.RootFS{Type: "layers"}}
 	for _, layer := range layers {
 		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, layer.Digest)
 	}
 	rawConfig := rawjson.Encode(config)
-	manifest := v1.Manifest{SchemaVersion: 2, MediaType: want.MediaType, Config: oci.Describe(want.Config.MediaType, rawConfig), Layers: layers}
+	manifest := v1.Manifest{SchemaVersion: 2, MediaType: want.MediaType, Layers: layers}
+	manifest.Config = oci.Describe(want.Config.MediaType, rawConfig)
 	source.AddBytes(manifest.Config.Digest, rawConfig)
 	merged := madeUp(source, manifest.MediaType, rawjson.Encode(manifest))
 	return &merged, nil

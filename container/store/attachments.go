@@ -62,7 +62,8 @@ func attachedTo(ctx context.Context, s Store, subjects []v1.Hash, hasTag func(st
 	asked, limit := map[v1.Hash]bool{}, len(subjects)*oci.MaxManifests
 	for depth := 0; len(subjects) > 0; depth++ {
 		if depth > oci.MaxIndexDepth || len(all) > limit {
-			return nil, fmt.Errorf("attachments are over the limit of %d for a manifest, or of %d deep", oci.MaxManifests, oci.MaxIndexDepth)
+			return nil, fmt.Errorf("attachments are over the limit of %d for a manifest, or of %d deep",
+				oci.MaxManifests, oci.MaxIndexDepth)
 		}
 		found := make([][]Attachment, len(subjects))
 		g, ctx := errgroup.WithContext(ctx)

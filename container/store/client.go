@@ -111,7 +111,8 @@ func (c *Client) Destination(ctx context.Context, ref Ref, like Kind) (Store, er
 	newLayout := statErr != nil && ref.Location != Stdio && oci.ArchiveExtension(ref.Location) == ""
 	var s Store
 	var err error
-	if ref.Kind == Detect && newLayout && slices.Contains([]string{".xz", ".bz2", ".zip", ".gz", ".zst"}, filepath.Ext(ref.Location)) {
+	looksPacked := slices.Contains([]string{".xz", ".bz2", ".zip", ".gz", ".zst"}, filepath.Ext(ref.Location))
+	if ref.Kind == Detect && newLayout && looksPacked {
 		err = errors.New("an archive's name ends in .tar, .tar.gz or .tar.zst; for a layout write oci:DIR")
 	} else if ref.Kind == Layout || ref.Kind == Detect && (newLayout || isDir(ref.Location)) {
 		s, err = openLayout(ref, false)
@@ -134,7 +135,8 @@ func (c *Client) openRegistry(ref Ref, access registry.Access, login authn.AuthC
 			return nil, fmt.Errorf("one login cannot serve both %s and %s as the %s; store one for each with `docker login`",
 				first, repo.RegistryStr(), access.Side)
 		}
-		access.Login = credentials.Login{AuthConfig: login, Origin: "the " + access.Side + " user name and password given for this run"}
+		origin := "the " + access.Side + " user name and password given for this run"
+		access.Login = credentials.Login{AuthConfig: login, Origin: origin}
 	}
 	return &repository{c.registries.Repository(repo, access), Ref{Kind: Registry, Location: qualified(repo)}, &c.memory}, nil
 }

@@ -56,7 +56,8 @@ func (c *catalog) commit(ctx context.Context, locked func(apply applier) error) 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pending = c.pending[len(changes):]; len(refused) > 0 {
+	c.pending = c.pending[len(changes):]
+	if len(refused) > 0 {
 		return refused
 	}
 	return nil

@@ -61,9 +61,11 @@ func newEntry(name string, image Image) entry {
 	return e
 }
 
-// rename gives e the full name that only manifest.json had for it.
-func (e *entry) rename(full string) {
-	if e.desc.Annotations == nil {
+// completeName gives e the full name that only manifest.json has for it.
+func (e *entry) completeName(full string) {
+	if e.full != "" || full == "" {
+		return
+	} else if e.desc.Annotations == nil {
 		e.desc.Annotations = map[string]string{}
 	}
 	e.name, e.full, e.raw = full, full, nil
@@ -104,7 +106,8 @@ func parseIndex(data []byte, kind Kind) ([]entry, error) {
 func editIndex(data []byte, entries []entry) []byte {
 	manifests := make([]json.RawMessage, len(entries))
 	for i, e := range entries {
-		if manifests[i] = e.raw; e.raw == nil {
+		manifests[i] = e.raw
+		if e.raw == nil {
 			manifests[i] = rawjson.Encode(e.desc)
 		}
 	}
@@ -114,7 +117,8 @@ func editIndex(data []byte, entries []entry) []byte {
 }
 
 func encodeIndex(manifests ...v1.Descriptor) []byte {
-	return rawjson.Encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: append([]v1.Descriptor{}, manifests...)})
+	manifests = append([]v1.Descriptor{}, manifests...) // never null
+	return rawjson.Encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: manifests})
 }
 
 // bundlePlatforms makes one image of the unnamed entries that each have a
@@ -145,5 +149,5 @@ func bundlePlatforms(s snapshot, source Source) []entry {
 
 // tooLarge refuses to write a file that would not be read again.
 func tooLarge(name string, limit int) error {
-	return fmt.Errorf("its %s would be over the limit of %d MiB, so nothing was written; spread the images over more than one", name, limit>>20)
+	return fmt.Errorf("its %s would be over the limit of %d MiB; write some of the images elsewhere", name, limit>>20)
 }

@@ -17,7 +17,8 @@ const lockPoll = 5 * time.Millisecond
 
 // writeAtomically makes the file at path appear whole, or leaves it as it was.
 func writeAtomically(path, tempDir string, write func(io.Writer) error) error {
-	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(tempDir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	f, err := renameio.NewPendingFile(path,
+		renameio.WithTempDir(tempDir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}

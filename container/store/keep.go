@@ -160,7 +160,8 @@ func (r *keptReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := r.blob.file.ReadAt(p[:min(int64(len(p)), ready)], r.offset)
-	if r.offset += int64(n); err != nil {
+	r.offset += int64(n)
+	if err != nil {
 		return n, errDetached
 	}
 	return n, nil

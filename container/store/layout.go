@@ -65,7 +65,9 @@ func (l *layout) readIndex() ([]byte, []entry, error) {
 // checkVacant keeps a typing mistake from scattering blobs among other files.
 func (l *layout) checkVacant() error {
 	files, _ := os.ReadDir(l.ref.Location)
-	inUse := slices.ContainsFunc(files, func(f fs.DirEntry) bool { return !strings.HasPrefix(f.Name(), ".") && f.Name() != "lost+found" })
+	inUse := slices.ContainsFunc(files, func(f fs.DirEntry) bool {
+		return !strings.HasPrefix(f.Name(), ".") && f.Name() != "lost+found"
+	})
 	// Another process may be making the layout right now; the marker comes first.
 	if _, err := os.Stat(l.path(markerFile)); inUse && err != nil {
 		return errors.New("the folder holds other files and is not an OCI layout; name a new or empty one")
@@ -163,7 +165,8 @@ func (l *layout) Commit(ctx context.Context) error {
 			return err
 		}
 		return apply(snapshot{index, entries}, func(next *snapshot) error {
-			if next.index = editIndex(index, next.entries); len(next.index) > maxIndexSize {
+			next.index = editIndex(index, next.entries)
+			if len(next.index) > maxIndexSize {
 				return tooLarge(indexFile, maxIndexSize)
 			}
 			return l.writeFile(indexFile, bytes.NewReader(next.index))

@@ -64,14 +64,16 @@ func (f *archiveFile) makeUpManifest(ctx context.Context, image legacyImage) (Im
 	if err != nil {
 		return Image{}, err
 	}
-	m := v1.Manifest{SchemaVersion: 2, MediaType: types.DockerManifestSchema2, Config: oci.Describe(types.DockerConfigJSON, raw), Layers: []v1.Descriptor{}}
+	m := v1.Manifest{SchemaVersion: 2, MediaType: types.DockerManifestSchema2, Layers: []v1.Descriptor{}}
+	m.Config = oci.Describe(types.DockerConfigJSON, raw)
 	config, err := oci.ParseConfig(raw, len(image.Layers))
 	if err != nil {
 		return Image{}, err
 	}
 	_, again := f.elsewhere.LoadOrStore(m.Config.Digest, f.tar.open(image.Config))
 	if named, ok := digestInName(image.Config); ok && named != m.Config.Digest && !again {
-		f.client.warn(fmt.Sprintf("the config %s was edited or damaged after it was saved: its digest is %s; it is used as it is", image.Config, m.Config.Digest))
+		f.client.warn(fmt.Sprintf("the config %s was edited or damaged after it was saved: its digest is %s; it is used as it is",
+			image.Config, m.Config.Digest))
 	}
 
 	needsOCI := false

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -74,7 +73,7 @@ func parseRef(s string) (ref Ref, err error) {
 		}
 		return ref.withPath(s)
 	case s != prefix && engines[prefix] != "":
-		return ref, text.WithLines(errors.New("no daemon is used; pipe the image instead:"), pipeHint(engines[prefix], rest))
+		return ref, text.WithLines(errors.New("no daemon is used; pipe the image instead"), pipeHint(engines[prefix], rest))
 	case prefix == "http" || prefix == "https":
 		return ref, ErrURLScheme
 	case oci.ArchiveExtension(s) != "" && !strings.Contains(s, ":"):
@@ -129,18 +128,19 @@ func (r Ref) withRepository(s string) (Ref, error) {
 
 func checkTag(tag string) error {
 	if !oci.ValidTag(tag) {
-		return fmt.Errorf("a tag has 1 to %d letters, digits, '_', '.' and '-', and starts with neither of the last two", oci.MaxTagLength)
+		return fmt.Errorf("a tag has 1 to %d letters, digits, '_', '.' and '-', "+
+			"and starts with neither of the last two", oci.MaxTagLength)
 	}
 	return nil
 }
 
-var pathComponent = regexp.MustCompile(`^` + oci.NameComponent + `$`)
+var repositoryPath = regexp.MustCompile(`^` + oci.NameComponent + `(?:/` + oci.NameComponent + `)*$`)
 
 // parseRepository is stricter than package name, which lets ".." through.
 func parseRepository(s string) (name.Repository, error) {
 	repo, err := name.NewRepository(s)
-	if err != nil || strings.ContainsAny(repo.RegistryStr(), "@%") || strings.HasPrefix(s, ".") ||
-		slices.ContainsFunc(strings.Split(repo.RepositoryStr(), "/"), func(c string) bool { return !pathComponent.MatchString(c) }) {
+	oddHost := strings.ContainsAny(repo.RegistryStr(), "@%") || strings.HasPrefix(s, ".")
+	if err != nil || oddHost || !repositoryPath.MatchString(repo.RepositoryStr()) {
 		return repo, errors.New("want REGISTRY/REPOSITORY[:TAG], with the repository in lower case")
 	}
 	return repo, nil

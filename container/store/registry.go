@@ -60,7 +60,8 @@ func (r *repository) Resolve(ctx context.Context, name string) (Image, error) {
 		return image, nil
 	case strings.HasPrefix(subject, "localhost/") && ctx.Err() == nil:
 		// Podman gives that prefix to the images that it builds.
-		return Image{}, text.WithLines(fmt.Errorf("look up %s: %w", subject, err), "if this is a local image, pipe it instead:", pipeHint("podman", subject))
+		return Image{}, text.WithLines(fmt.Errorf("look up %s: %w", subject, err),
+			"if this is a local image, pipe it instead:", pipeHint("podman", subject))
 	case errors.Is(err, ErrNotFound):
 		return Image{}, fmt.Errorf("%s: %w in the registry; check the repository and the tag", subject, ErrNotFound)
 	}

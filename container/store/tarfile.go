@@ -125,7 +125,8 @@ func nextMember(tr *tar.Reader, seen int) (*tar.Header, error) {
 	case err != nil && !errors.Is(err, tar.ErrInsecurePath):
 		return nil, damaged(err)
 	case seen >= oci.MaxArchiveMembers:
-		return nil, fmt.Errorf("it has over %d members, which is the limit; is it the output of `docker save`, not `docker export`?", oci.MaxArchiveMembers)
+		return nil, fmt.Errorf("it has over %d members, which is the limit; "+
+			"is it the output of `docker save`, not `docker export`?", oci.MaxArchiveMembers)
 	case len(h.Name)+len(h.Linkname) > 8192:
 		return nil, fmt.Errorf("the archive is %w: a member's name is longer than any path", ErrCorrupt)
 	}

@@ -90,7 +90,8 @@ func follow(ctx context.Context, shared io.ReadCloser, src Source, desc v1.Descr
 func (f *follower) Read(p []byte) (int, error) {
 	if !f.detached.Load() {
 		n, err := f.shared.Read(p)
-		if f.behind += int64(n); !errors.Is(err, errDetached) {
+		f.behind += int64(n)
+		if !errors.Is(err, errDetached) {
 			return n, err
 		}
 		f.detached.Store(true)

@@ -35,7 +35,8 @@ const (
 )
 
 // ErrWindow means that a zstd or xz stream needs more memory than the limit.
-var ErrWindow = fmt.Errorf("it is compressed with a window over the limit of %d MiB; compress it again with a smaller one", maxWindow>>20)
+var ErrWindow = fmt.Errorf("it is compressed with a window over the limit of %d MiB; "+
+	"compress it again with a smaller one", maxWindow>>20)
 
 // Sniff tells a stream's compression from its first bytes. Media types
 // are no guide: tools mislabel layers.
@@ -49,8 +50,8 @@ func Sniff(head []byte) Compression {
 		return Zstd
 	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
 		return XZ
-	case len(head) >= SniffSize && string(head[:3]) == "BZh" && string(head[4:10]) == "1AY&SY": // a tar's first name may start with BZh
-		return Bzip2
+	case len(head) >= SniffSize && string(head[:3]) == "BZh" && string(head[4:10]) == "1AY&SY":
+		return Bzip2 // "BZh" alone could start the first name in a tar
 	}
 	return Plain
 }
@@ -96,8 +97,10 @@ func (w windowed) Read(p []byte) (int, error) {
 }
 
 func explainWindow(err error) error {
-	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, xz.ErrMemlimit) {
-		return ErrWindow
+	for _, tooWide := range []error{zstd.ErrWindowSizeExceeded, zstd.ErrDecoderSizeExceeded, xz.ErrMemlimit} {
+		if errors.Is(err, tooWide) {
+			return ErrWindow
+		}
 	}
 	return err
 }

@@ -85,7 +85,8 @@ func (v *verifier) Read(p []byte) (int, error) {
 	switch read := v.read.Add(int64(n)); {
 	case read == v.desc.Size:
 		if got := hex.EncodeToString(v.hash.Sum(nil)); got != v.desc.Digest.Hex {
-			v.err = fmt.Errorf("%s is %w: its content has the digest %s:%s", v.desc.Digest, ErrCorrupt, v.desc.Digest.Algorithm, got)
+			v.err = fmt.Errorf("%s is %w: its content has the digest %s:%s",
+				v.desc.Digest, ErrCorrupt, v.desc.Digest.Algorithm, got)
 			return 0, v.err
 		}
 		v.err = io.EOF

@@ -31,7 +31,7 @@ type Manifest struct {
 // from declared, else from its shape. A declared type that is no known
 // manifest type is opaque, and comes back with nothing else.
 func ParseManifest(declared types.MediaType, raw []byte) (*Manifest, error) {
-	generic := declared == "" || declared == "application/json" || declared == "application/octet-stream" || declared == "text/plain"
+	generic := slices.Contains([]types.MediaType{"", "application/json", "application/octet-stream", "text/plain"}, declared)
 	if !generic && !declared.IsImage() && !declared.IsIndex() {
 		return &Manifest{MediaType: declared, Raw: raw}, nil
 	}
@@ -66,8 +66,11 @@ func ParseManifest(declared types.MediaType, raw []byte) (*Manifest, error) {
 	return &m, nil
 }
 
-// ReadManifest reads the manifest at desc, with a store's Manifest method, and parses it.
-func ReadManifest(ctx context.Context, read func(context.Context, v1.Descriptor) ([]byte, error), desc v1.Descriptor) (*Manifest, error) {
+// ManifestReader is a store's Manifest method.
+type ManifestReader = func(context.Context, v1.Descriptor) ([]byte, error)
+
+// ReadManifest reads and parses the manifest at desc.
+func ReadManifest(ctx context.Context, read ManifestReader, desc v1.Descriptor) (*Manifest, error) {
 	raw, err := read(ctx, desc)
 	if err != nil {
 		return nil, err
@@ -87,7 +90,8 @@ func (m *Manifest) Blobs() []v1.Descriptor {
 func (m *Manifest) CheckImage() error {
 	switch {
 	case m.MediaType.IsSchema1():
-		return fmt.Errorf("%w of today's formats: Docker schema 1 is obsolete; convert it with `skopeo copy --format v2s2`", ErrNotImage)
+		return fmt.Errorf("%w of today's formats: Docker schema 1 is obsolete; "+
+			"convert it with `skopeo copy --format v2s2`", ErrNotImage)
 	case !m.MediaType.IsImage():
 		return fmt.Errorf("%w: its type is %s", ErrNotImage, m.MediaType)
 	case !m.Config.MediaType.IsConfig():
@@ -96,7 +100,9 @@ func (m *Manifest) CheckImage() error {
 	for _, l := range m.Layers {
 		// Signatures and attestations have an image's config over other layers.
 		t := string(l.MediaType)
-		if !strings.HasPrefix(t, "application/vnd.oci.image.layer.") && !strings.HasPrefix(t, "application/vnd.docker.image.rootfs.") || strings.HasSuffix(t, "+encrypted") {
+		isLayer := strings.HasPrefix(t, "application/vnd.oci.image.layer.") ||
+			strings.HasPrefix(t, "application/vnd.docker.image.rootfs.")
+		if !isLayer || strings.HasSuffix(t, "+encrypted") {
 			return fmt.Errorf("%w: it has a layer of type %s", ErrNotImage, t)
 		}
 	}

@@ -28,8 +28,13 @@ func ParsePlatform(s string) (v1.Platform, error) {
 
 // The OCI specs take their names from Go.
 var (
-	systems       = []string{"linux", "windows", "darwin", "freebsd", "netbsd", "openbsd", "illumos", "solaris", "aix", "wasi", "wasip1"}
-	architectures = []string{"386", "amd64", "arm", "arm64", "loong64", "mips", "mipsle", "mips64", "mips64le", "ppc64", "ppc64le", "riscv64", "s390x", "wasm"}
+	systems = []string{
+		"linux", "windows", "darwin", "freebsd", "netbsd", "openbsd", "illumos", "solaris", "aix", "wasi", "wasip1",
+	}
+	architectures = []string{
+		"386", "amd64", "arm", "arm64", "loong64", "mips", "mipsle", "mips64", "mips64le",
+		"ppc64", "ppc64le", "riscv64", "s390x", "wasm",
+	}
 )
 
 // Normalize reduces a platform to OS, architecture and variant, each under
