@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -217,5 +218,21 @@ func TestAnImageOfNoPlatform(t *testing.T) {
 	for _, config := range []kit.Object{{"os": "", "architecture": ""}, {"os": ""}, {"architecture": ""}} {
 		out := c.add(serveBase(t, kit.Image{Config: config}.Build()).Ref("app:1")).exits(1, "states no platform")
 		same(t, "a gap in the message", strings.Contains(out.stderr, " :"), false)
+	}
+}
+
+func TestADockerDirIsRead(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	image := kit.Image{Docker: true}.Build()
+	for folder, base := range map[string]kit.Content{"image": image, "list": kit.Index(nil, image)} {
+		c.write(folder+"/version", []byte("Directory Transport Version: 1.1\n"))
+		for digest, data := range base.Blobs {
+			name := map[v1.Hash]string{image.Digest: digest.Hex + ".manifest.json", base.Digest: "manifest.json"}[digest]
+			c.write(folder+"/"+cmp.Or(name, digest.Hex), data)
+		}
+		reg := serveBase(t, base)
+		same(t, folder, c.add(c.path(folder), reg.Ref("twin:1"), "--verify").digest(), c.add(reg.Ref("app:1")).digest())
+		c.add(c.path(folder)).exits(1, "not an OCI layout")
 	}
 }

@@ -89,9 +89,12 @@ func (c *Client) Source(ctx context.Context, ref Ref) (Store, error) {
 	}
 	var s Store
 	var err error
-	if ref.Kind == Layout || ref.Kind == Detect && isDir(ref.Location) {
+	switch {
+	case !ref.Kind.IsArchive() && isDir(ref.Location) && isDockerDir(ref.Location):
+		s, err = openDockerDir(ref)
+	case ref.Kind == Layout || ref.Kind == Detect && isDir(ref.Location):
 		s, err = openLayout(ref, true)
-	} else {
+	default:
 		s, err = c.openArchive(ctx, ref, c.readArchive, Detect)
 	}
 	if err != nil {

@@ -15,6 +15,14 @@ import (
 // lockPoll is how often a lock that another writer holds is tried.
 const lockPoll = 5 * time.Millisecond
 
+// readFile reads a small file, and does not wait on a pipe in its place.
+func readFile(path string, limit int64) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && (info.Size() > limit || !info.Mode().IsRegular()) {
+		return nil, fmt.Errorf("%s is no regular file within the limit of %d MiB", filepath.Base(path), limit>>20)
+	}
+	return os.ReadFile(path)
+}
+
 // writeAtomically makes the file at path appear whole, or leaves it as it was.
 func writeAtomically(path, tempDir string, write func(io.Writer) error) error {
 	f, err := renameio.NewPendingFile(path,

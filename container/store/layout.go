@@ -47,10 +47,7 @@ func (l *layout) readIndex() ([]byte, []entry, error) {
 	if info, err := os.Stat(l.ref.Location); err == nil && !info.IsDir() {
 		return nil, nil, errors.New("it is a file, and a layout is a folder; for an archive write oci-archive:FILE")
 	}
-	if info, err := os.Stat(l.path(indexFile)); err == nil && (info.Size() > maxIndexSize || !info.Mode().IsRegular()) {
-		return nil, nil, fmt.Errorf("%s is no regular file within the limit of %d MiB", indexFile, maxIndexSize>>20)
-	}
-	data, err := os.ReadFile(l.path(indexFile))
+	data, err := readFile(l.path(indexFile), maxIndexSize)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -100,10 +97,15 @@ func (l *layout) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, erro
 }
 
 func (l *layout) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
-	path := l.path(blobPath(desc.Digest))
+	return openBlob(ctx, l.ref, blobPath(desc.Digest), desc)
+}
+
+// openBlob opens the file of that name in a folder, which is to be what desc describes.
+func openBlob(ctx context.Context, folder Ref, name string, desc v1.Descriptor) (io.ReadCloser, error) {
+	path := filepath.Join(folder.Location, name)
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("blob %s: %w in %s", desc.Digest, ErrNotFound, l.ref)
+		return nil, fmt.Errorf("blob %s: %w in %s", desc.Digest, ErrNotFound, folder)
 	} else if err == nil && (!info.Mode().IsRegular() || info.Size() != desc.Size) {
 		return nil, wrongSize(path, info.Size(), desc)
 	}

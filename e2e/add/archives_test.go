@@ -88,6 +88,22 @@ func TestArchivesLoadInPodmanAndSkopeo(t *testing.T) {
 	})
 }
 
+func TestAllThatPodmanLoadsIsRead(t *testing.T) {
+	sh, _ := withArchives(t)
+	sh.Script(`xz --keep podman.tar && bzip2 --keep podman.tar
+		podman save --quiet --format docker-dir -o docker-dir ` + localImage + `
+		podman save --quiet --format docker-dir --compress -o compressed-dir ` + localImage + `
+		podman save --quiet --format oci-dir -o oci-dir ` + localImage + `
+		skopeo copy --quiet --format v2s2 docker-archive:podman.tar dir:skopeo-dir`)
+	registry := sh.Registry()
+	for _, input := range []string{"podman.tar.xz", "podman.tar.bz2", "docker-dir", "compressed-dir", "oci-dir", "skopeo-dir"} {
+		twin := registry + "/" + input + ":1"
+		sh.Run("rtk-inject", "add", "./"+input, twin)
+		wantVersion(t, input, sh.Run("podman", "run", "--rm", "--quiet", "--tls-verify=false", "--network", "none", twin, "rtk", "--version"))
+		sh.Run("podman", "rmi", "--all") // so that the next has to unpack its own layers
+	}
+}
+
 func TestArchivesLoadInContainerd(t *testing.T) {
 	sh, outputs := withArchives(t)
 	sh.UseContainerd()

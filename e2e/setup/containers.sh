@@ -4,8 +4,8 @@
 set -euo pipefail
 . scripts/tools.sh
 
-debian_packages apache2-utils bubblewrap buildah busybox-static containerd \
-  docker-registry mmdebstrap podman runc skopeo uidmap umoci zstd
+debian_packages apache2-utils bubblewrap buildah busybox-static bzip2 containerd \
+  docker-registry mmdebstrap podman runc skopeo uidmap umoci xz-utils zstd
 
 make_debian() {
   # The machine's own way to the mirror. It ends up in the image, which is one
