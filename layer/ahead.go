@@ -61,7 +61,12 @@ func (b *Base) fetchSmallLayers(i int, watched *watchlist) {
 		if b.cache.recall(b.ahead.ctx, desc, watched) != nil {
 			return
 		} else if isSmall(desc) {
-			b.ahead.work.Go(func() { _, _ = b.fetch(b.ahead.ctx, desc) }) // a scan that needs it tries again
+			b.ahead.work.Go(func() {
+				// After a failure, a scan that needs the layer tries again.
+				if blob, err := b.fetch(b.ahead.ctx, desc); err == nil {
+					context.AfterFunc(b.ahead.ctx, func() { blob.Store(nil) }) // if no scan took it
+				}
+			})
 		}
 	}
 }

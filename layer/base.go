@@ -110,7 +110,7 @@ func (b *Base) Lstat(ctx context.Context, p string) (string, *Entry, error) {
 		return "", nil, fmt.Errorf("%w %s: %s is a file, not a folder", ErrBadPath, p, realDir)
 	}
 	p = path.Join(realDir, name)
-	e, err := b.lstat(ctx, p, len(b.layers)-1)
+	e, err := b.lstat(ctx, p)
 	if err == nil && e == nil {
 		return "", nil, fmt.Errorf("%s: %w", p, ErrMissing)
 	}
@@ -136,7 +136,7 @@ func (b *Base) walk(ctx context.Context, p string) ([]step, error) {
 		}
 		next := path.Join(dir, rest[0])
 		rest = rest[1:]
-		e, err := b.lstat(ctx, next, len(b.layers)-1)
+		e, err := b.lstat(ctx, next)
 		switch {
 		case err != nil:
 			return nil, err
@@ -162,9 +162,9 @@ func (b *Base) walk(ctx context.Context, p string) ([]step, error) {
 	return steps, nil
 }
 
-// lstat returns what the layers up to top hold at p, a path without links in
+// lstat returns what the layers hold at p, a path without links in
 // its parents, or nil. It stops at the first layer that settles it.
-func (b *Base) lstat(ctx context.Context, p string, top int) (*Entry, error) {
+func (b *Base) lstat(ctx context.Context, p string) (*Entry, error) {
 	if p == "/" {
 		return b.root(), nil
 	}
@@ -173,7 +173,7 @@ func (b *Base) lstat(ctx context.Context, p string, top int) (*Entry, error) {
 		return nil, fmt.Errorf("%w %.200s: it is over the limit of %d folders deep", ErrBadPath, p, maxDepth)
 	}
 	var implied *Entry
-	for i, hops := min(top, len(b.indexes)-1), 0; i >= 0; i-- {
+	for i, hops := len(b.indexes)-1, 0; i >= 0; i-- {
 		x, err := b.index(ctx, i, parts)
 		if err != nil {
 			return nil, err

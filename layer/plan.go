@@ -163,7 +163,7 @@ func (p *planner) folder(ctx context.Context, dir string) (folder, error) {
 		if err != nil {
 			return f, err
 		}
-		e, err := p.base.lstat(ctx, realPath, len(p.base.layers)-1)
+		e, err := p.base.lstat(ctx, realPath)
 		if err != nil {
 			return f, err
 		}
@@ -191,7 +191,7 @@ func (p *planner) file(ctx context.Context, item Item) (Placed, error) {
 	if err != nil || dir.isNew {
 		return placed, err
 	}
-	old, err := p.base.lstat(ctx, placed.RealPath, len(p.base.layers)-1)
+	old, err := p.base.lstat(ctx, placed.RealPath)
 	if old != nil && !placed.is(old) {
 		placed.Replaces = old
 	}
