@@ -146,7 +146,7 @@ func (r *mirrorReport) showProgress(o mirror.Outcome) {
 
 // skipText puts the hints for a skip beside its cause, as the row is all that is shown.
 func skipText(reason error) string {
-	cause, more, hasMore := strings.Cut(reason.Error(), "\n")
+	cause, more, hasMore := strings.Cut(text.Message(reason), "\n")
 	cause = strings.Join(append([]string{cause}, hintsFor(reason)...), "; ")
 	if hasMore {
 		return cause + "\n" + more

@@ -18,7 +18,7 @@ import (
 const forgery = "\n::notice::forged\r\x1b[2J\u009b2J\u202e\u2028x"
 
 // staysText fails if the output has a forged line or a control character.
-func (o outcome) staysText() outcome {
+func (o outcome) staysText() {
 	o.t.Helper()
 	for line := range strings.Lines(o.stdout + o.stderr) {
 		if strings.HasPrefix(strings.TrimSpace(line), "::") || strings.ContainsAny(line, "\r\x1b\u009b\u202e\u2028") {
@@ -28,7 +28,6 @@ func (o outcome) staysText() outcome {
 	if !strings.Contains(o.stdout+o.stderr, "forged") {
 		o.t.Errorf("%q did not quote the text at all:\n%s%s", o.args, o.stdout, o.stderr)
 	}
-	return o
 }
 
 func TestTextFromImagesStaysText(t *testing.T) {
