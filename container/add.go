@@ -190,8 +190,12 @@ func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err
 	if err != nil {
 		return nil, err
 	}
+	if o.Scans != nil && len(o.RTK.Files) > 0 {
+		go injector.compressAhead(ctx)
+	}
 	for _, job := range jobs {
-		if job.Check = o.Check; o.Verify {
+		job.Check = o.Check
+		if o.Verify {
 			job.Check = both(o.Check, injector.Verify)
 		}
 		scannedBefore := injector.Scanned()

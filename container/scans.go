@@ -2,6 +2,7 @@ package container
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
@@ -34,4 +35,13 @@ func (o *AddOptions) shareScans(ctx context.Context, client *store.Client, jobs 
 	saved = sync.OnceValue(func() error { return scans.Save(ctx) })
 	jobs[len(jobs)-1].checked = func() { go saved() } //nolint:errcheck // Add gets the result
 	return saved, nil
+}
+
+// compressAhead compresses this machine's rtk before the base is known. With
+// shared scans that is the longest step, and can hide behind the look-ups.
+// rtk must be at hand: a run that finds its twin current downloads nothing.
+func (in *Injector) compressAhead(ctx context.Context) {
+	if bin, err := in.rtk.Binary(ctx, runtime.GOARCH); err == nil {
+		_ = in.layers.Compress(ctx, bin) // the build, if it comes to one, reports it
+	}
 }

@@ -22,6 +22,13 @@ const (
 	deflateChunk  = 1 << 20
 )
 
+// Compress does the slow part of [Base.Build] ahead of it, since that part is
+// the same for every base.
+func (c *Cache) Compress(ctx context.Context, bin *verify.Binary) error {
+	_, err := c.deflate(ctx, bin)
+	return err
+}
+
 // deflate compresses the executable in chunks of fixed size, side by side.
 func (c *Cache) deflate(ctx context.Context, bin *verify.Binary) ([]byte, error) {
 	return c.deflated.Do(ctx, bin.Digest(), func() ([]byte, error) {
