@@ -177,6 +177,9 @@ func (d *decider) leaveAlone(context.Context) (more bool, err error) {
 	}
 	reason := cmp.Or(policy.Bypassed(d.getenv, d.script), policy.Excluded(d.settings.Exclude, d.script),
 		policy.Mutating(d.script), policy.Fragile(d.script))
+	if d.session.Escapes {
+		reason = "it asks to leave the sandbox"
+	}
 	if reason != "" {
 		return d.stop(step, "yes: "+reason)
 	}

@@ -67,9 +67,9 @@ func (d *decider) guardOutput(context.Context) (bool, error) {
 }
 
 // compact answers the event after a command.
-func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.Event, out budget.Output) ([]byte, error) {
+func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.ResultEvent, out budget.Output) ([]byte, error) {
 	_, s, err := h.readSettings(a)
-	if err != nil || !s.BudgetsOr(h.Budgets || a.Budgets) || out.Text == "" {
+	if err != nil || !a.HasBudgets(s, h.Budgets) || out.Text == "" {
 		return nil, err
 	}
 	compactor := budget.Compactor{Getenv: h.getenv, Store: artifact.Open(h.getenv, s), Program: h.program()}
@@ -80,7 +80,7 @@ func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.Event, out
 	return agent.Encode(event.Replace(summary))
 }
 
-func (d *decider) hasBudgets() bool { return d.settings.BudgetsOr(d.Budgets || d.agent.Budgets) }
+func (d *decider) hasBudgets() bool { return d.agent.HasBudgets(d.settings, d.Budgets) }
 
 func (h Hook) program() string {
 	if h.Program != "" {

@@ -1,5 +1,5 @@
 // Package hook decides whether a coding agent's shell command may be rewritten
-// by rtk, and speaks the hook protocols of Hermes, Claude Code and Codex.
+// by rtk, and speaks the hook protocol of each [Agent].
 //
 // All rewriting is rtk's. The hook asks for it only where that cannot break the
 // command: a user may lose token savings, but never a working command.
@@ -26,9 +26,12 @@ type Agent string
 
 // The agents that the hook can serve.
 const (
-	Hermes Agent = "hermes"
-	Claude Agent = "claude" // Claude Code
-	Codex  Agent = "codex"  // the Codex CLI and Codez
+	Hermes   Agent = "hermes"
+	Claude   Agent = "claude"   // Claude Code
+	Codex    Agent = "codex"    // the Codex CLI and Codez
+	Gemini   Agent = "gemini"   // Gemini CLI
+	Copilot  Agent = "copilot"  // GitHub Copilot CLI
+	OpenCode Agent = "opencode" // through the plugin that `rtk-hook install` writes
 )
 
 // A Hook serves one agent. It is safe for concurrent use.
@@ -61,8 +64,10 @@ func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
 	if err != nil {
 		return h.unreadable(a, err)
 	}
-	if out, ok := event.Output(); ok {
-		return h.compact(ctx, a, event, out)
+	if result, ok := event.(agent.ResultEvent); ok {
+		if out, ok := result.Output(); ok {
+			return h.compact(ctx, a, result, out)
+		}
 	}
 	call, ok := event.Call()
 	switch {

@@ -41,12 +41,13 @@ func TestReplyShapes(t *testing.T) {
 			start + allow + `"updatedInput":{"command":"rtk ls","x":[1]}}}`},
 		"codez": {hook.Codex, "", `{"tool_name":"functions.exec_command","tool_input":{"cmd":"ls -l","tty":true}}`,
 			start + `"updatedInput":{"cmd":"rtk ls -l","tty":true}}}`},
-		"codex, remote target": {hook.Codex, "", `{"tool_name":"Bash","tool_target_is_remote":true,"tool_input":{"command":"ls"}}`, ""},
-		"other tool":           {hook.Claude, "", `{"tool_name":"Read","tool_input":{"command":"ls"}}`, ""},
-		"other event":          {hook.Claude, "", strings.Replace(claude, "PreToolUse", "Notification", 1), ""},
-		"other input":          {hook.Codex, "", `{"tool_name":"Bash","tool_input":"ls"}`, ""},
-		"command is a list":    {hook.Codex, "", `{"tool_name":"Bash","tool_input":{"command":["ls"]}}`, ""},
-		"lone surrogate":       {hook.Claude, "", `{"tool_name":"Bash","tool_input":{"command":"ls \udc80"}}`, ""},
+		"codex, remote target":       {hook.Codex, "", `{"tool_name":"Bash","tool_target_is_remote":true,"tool_input":{"command":"ls"}}`, ""},
+		"claude, out of the sandbox": {hook.Claude, "", `{"tool_name":"Bash","tool_input":{"command":"ls","dangerouslyDisableSandbox":true}}`, ""},
+		"other tool":                 {hook.Claude, "", `{"tool_name":"Read","tool_input":{"command":"ls"}}`, ""},
+		"other event":                {hook.Claude, "", strings.Replace(claude, "PreToolUse", "Notification", 1), ""},
+		"other input":                {hook.Codex, "", `{"tool_name":"Bash","tool_input":"ls"}`, ""},
+		"command is a list":          {hook.Codex, "", `{"tool_name":"Bash","tool_input":{"command":["ls"]}}`, ""},
+		"lone surrogate":             {hook.Claude, "", `{"tool_name":"Bash","tool_input":{"command":"ls \udc80"}}`, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := standardHome(t)
@@ -155,10 +156,11 @@ func FuzzReply(f *testing.F) {
 	f.Add(`{"tool_name":"terminal","tool_input":{"command":"env -u X timeout 5 sh -c 'ls \"$a\"' <<E\n$(x)\nE"},"rtk_hook":{"backend":"local"}}`)
 	f.Add(`{"tool_name":"Bash","cwd":"/","tool_input":{"command":"git -C x status && export A=1","n":1e999}}`)
 	f.Add(`{"tool_name":"a.exec_command","tool_input":{"cmd":"bash -lc 'head -5 f'"}}`)
+	f.Add(`{"toolName":"bash","toolArgs":"{\"command\":\"cd a && wc 'b' 2>&1\"}"}`)
 	home := hooktest.NewHome(f)
 	home.Program("bin/rtk", "echo rtk ls; exit 3")
 	f.Fuzz(func(t *testing.T, payload string) {
-		for _, agent := range []hook.Agent{hook.Hermes, hook.Claude, hook.Codex} {
+		for _, agent := range []hook.Agent{hook.Hermes, hook.Claude, hook.Codex, hook.Gemini, hook.Copilot, hook.OpenCode} {
 			out, err := hook.Hook{Agent: agent, Getenv: home.Getenv}.Reply(t.Context(), strings.NewReader(payload))
 			if out != nil && (err != nil || !json.Valid(out) || !json.Valid([]byte(strings.TrimSpace(strings.TrimPrefix(payload, "\ufeff"))))) {
 				t.Errorf("%s: the reply %q, with the error %v", agent, out, err)

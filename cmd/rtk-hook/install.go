@@ -40,8 +40,11 @@ func runInstall(inv *invocation) (err error) {
 	if hook.ShellHook && inv.isSet("budgets") {
 		return usagef("a shell hook cannot change a result; leave out --shell-hook or --budgets")
 	}
+	if inv.isSet("budgets") && !target.Agent.SeesResults() {
+		return usagef("there are no output budgets for %s; leave out --budgets", target.Agent.Title)
+	}
 	chosen, _ := settings.Load(os.Getenv, target.Profile) // doctor reports a broken setting
-	hook.AfterCommand = chosen.BudgetsOr(hook.Budgets || target.Agent.Budgets)
+	hook.AfterCommand = target.Agent.HasBudgets(chosen, hook.Budgets)
 	plan, err := target.Install(hook, inv.isSet("skill"))
 	if err != nil {
 		return err

@@ -23,6 +23,9 @@ func roundTrip(t *testing.T, file, text, flags string) string {
 	home := hooktest.NewHome(t)
 	folder, _, _ := strings.Cut(file, "/")
 	agent := folder[1:]
+	if folder == ".config" {
+		agent = "opencode"
+	}
 	if text != "absent" {
 		home.Write(file, text)
 	}
@@ -83,7 +86,7 @@ func TestInstallKeepsJSON(t *testing.T) {
 		"\ufeff{\r\n\t\"hooks\": {\r\n\t\t\"Stop\": []\r\n\t}\r\n}\r\n",
 		"\n{\n  // mine\n  \"hooks\": {\"PreToolUse\": [{\"hooks\": [{\"command\": \"x\"}]},]} /* too */\n}\n",
 	} {
-		for _, file := range []string{claudeConfig, codexConfig} {
+		for _, file := range []string{claudeConfig, codexConfig, ".gemini/settings.json"} {
 			got := roundTrip(t, file, before, "--skill")
 			rest := got
 			for _, r := range strings.TrimPrefix(before, "absent") {
@@ -94,6 +97,24 @@ func TestInstallKeepsJSON(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestInstallWritesAFileOfItsOwn(t *testing.T) {
+	for file, want := range map[string]string{
+		".copilot/hooks/rtk-hook.json":         `copilot --publish-guard || exit 2"`,
+		".config/opencode/plugins/rtk-hook.js": `"opencode","--publish-guard"]`,
+	} {
+		for _, before := range []string{"absent", `{"version": 1, "mine": true}`} {
+			if got := roundTrip(t, file, before, "--publish-guard"); !strings.Contains(got, want) {
+				t.Errorf("%s holds %s", file, got)
+			}
+		}
+	}
+	// Copilot CLI would block every command once rtk-hook is removed.
+	if got := roundTrip(t, ".copilot/hooks/rtk-hook.json", "absent", ""); !strings.Contains(got, "copilot || true") {
+		t.Errorf("got %s", got)
+	}
+	expect(t, hooktest.NewHome(t), "install gemini --budgets", exitUsage, "no output budgets")
 }
 
 func TestUninstallKeepsLaterEdits(t *testing.T) {
@@ -163,4 +184,10 @@ func TestInstallWarns(t *testing.T) {
 	expect(t, home, "install claude", 0, "another rtk hook, `rtk hook claude`", "disableAllHooks")
 	home.Write(".codex/config.toml", "[plugins.\"rtk-codex-plugin@github\"]\nenabled = true\n")
 	expect(t, home, "install codex", 0, "another rtk hook, the plugin", "/hooks and trust")
+	home.Write(".gemini/settings.json", `{"hooksConfig": {"enabled": false}, "hooks":{"BeforeTool":[{"hooks":[{"command":"/x/rtk-hook-gemini.sh"}]}]}}`)
+	expect(t, home, "install gemini", 0, "another rtk hook", "hooksConfig.enabled")
+	home.Write(".copilot/hooks/rtk.json", `{"hooks":{"PreToolUse":[{"command":"rtk hook copilot"}]}}`)
+	expect(t, home, "install copilot", 0, "another rtk hook, `rtk hook copilot`")
+	home.Write(".config/opencode/plugins/rtk.ts", "export {}")
+	expect(t, home, "install opencode", 0, "another rtk hook, a plugin")
 }

@@ -1,5 +1,5 @@
-// Command rtk-hook is the hook through which Hermes, Claude Code and Codex have
-// their shell commands rewritten by rtk, where that cannot break them.
+// Command rtk-hook is the hook through which coding agents have their
+// shell commands rewritten by rtk, where that cannot break them.
 package main
 
 import (

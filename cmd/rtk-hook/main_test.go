@@ -95,7 +95,7 @@ func TestUsage(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                              "Commands:",
 		"instal":                        "unknown command",
-		"install":                       "name one of: hermes, claude, codex",
+		"install":                       "name one of: hermes, claude, codex, gemini, copilot, opencode",
 		"install cursor":                "is not one of",
 		"install claude --backends all": "for hermes only",
 		"install hermes --profile":      "needs a NAME",

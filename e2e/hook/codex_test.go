@@ -49,8 +49,8 @@ func finished(t *testing.T, script *model.Script, agent result) []model.Result {
 	t.Helper()
 	results := script.Results()
 	if agent.Exit != 0 || len(results) != len(script.Commands) {
-		t.Fatalf("%d of %d commands came back, the last %.300v; the agent: %.3000v",
-			len(results), len(script.Commands), results[max(0, len(results)-1):], agent)
+		t.Fatalf("%d of %d commands came back, the last %v; the agent exited %d: %.3000s",
+			len(results), len(script.Commands), results[max(0, len(results)-1):], agent.Exit, agent.Stderr)
 	}
 	return results
 }

@@ -25,6 +25,8 @@ type driver struct {
 	name string
 	// start prepares the home for a model at url, and returns the command line.
 	start func(t *testing.T, home *hooktest.Home, url string) []string
+	// unattended are the flags with which it runs every command.
+	unattended []string
 	// outcome sums a result up: whether it ran, and with which exit status.
 	outcome func(model.Result) string
 }

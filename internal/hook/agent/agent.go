@@ -18,6 +18,9 @@ var table = []Agent{
 	{Name: "hermes", Title: "Hermes", Adapter: hermesAgent{}, Policy: settings.Faithful, Login: "bash", Profiles: true},
 	{Name: "claude", Title: "Claude Code", Adapter: claude{}, Policy: settings.Faithful},
 	{Name: "codex", Title: "Codex", Adapter: codex{}, Policy: settings.Conservative, Login: UserShell, Budgets: true},
+	{Name: "gemini", Title: "Gemini CLI", Adapter: gemini{}, Policy: settings.Faithful},
+	{Name: "copilot", Title: "Copilot CLI", Adapter: copilot{}, Policy: settings.Faithful},
+	{Name: "opencode", Title: "OpenCode", Adapter: openCode{}, Policy: settings.Faithful},
 }
 
 // UserShell stands for the shell of the user's account.
@@ -61,7 +64,10 @@ type Site struct {
 
 // A Session is what a payload says of the agent's permissions.
 type Session struct {
-	Mode string // Claude Code's permission mode
+	Mode  string // Claude Code's permission mode
+	Rules []Rule // OpenCode's rules
+	// Escapes means that the call asks to leave a sandbox, which has a prompt of its own.
+	Escapes bool
 }
 
 // A Ruling is what an agent's rules mean for the rewrite of one command.
@@ -83,6 +89,18 @@ type Ruling struct {
 	Wrap func(rewrite string, onlyReads bool) string
 	// Check, if set, is given the finished rewrite, and returns what Keep would.
 	Check func(rewrite *shell.Script) string
+}
+
+// SeesResults reports whether the hook can be given a command's result, which the
+// output budgets need.
+func (a Agent) SeesResults() bool {
+	_, sees := a.NewEvent().(ResultEvent)
+	return sees
+}
+
+// HasBudgets reports whether the output budgets are on, given the hook's flag for them.
+func (a Agent) HasBudgets(s settings.Settings, flag bool) bool {
+	return s.BudgetsOr(flag || a.Budgets) && a.SeesResults()
 }
 
 // Names lists the agents as the command line names them.

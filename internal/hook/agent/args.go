@@ -58,3 +58,8 @@ func splitRule(rule string) (tool, pattern string) {
 	}
 	return strings.ToLower(tool), pattern
 }
+
+// isTrue reads a switch in a variable or a setting.
+func isTrue(value string) bool {
+	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(value)))
+}

@@ -27,7 +27,7 @@ func (claude) Block(reason string) any { return permission("deny", reason) }
 
 func (e *claudeEvent) Call() (Call, bool) {
 	call := e.call("command", "workdir", hermes.Local)
-	call.Mode = string(e.Mode)
+	call.Mode, call.Escapes = string(e.Mode), e.Input.asksToEscape()
 	return call, e.is("PreToolUse") && e.Tool == "Bash"
 }
 
@@ -139,7 +139,7 @@ func (claude) system() System {
 	const managed = "/etc/claude-code/managed-settings"
 	return System{
 		File: managed + ".d/50-rtk-hook.json", Inputs: []string{managed + ".json", managed + ".d/*.json"},
-		hooks: c.hooksFile, inspect: c.inspect,
+		edit: c.Edit, inspect: c.inspect,
 	}
 }
 

@@ -38,7 +38,10 @@ func (claude) Judge(site Site, script *shell.Script) (Ruling, error) {
 	if err != nil {
 		return Ruling{}, err
 	}
-	ruling := Ruling{Keep: rules.restricting(script), Check: rules.restricting, SelfCheck: rules.hasSandbox}
+	ruling := Ruling{Keep: rules.restricting(script), SelfCheck: rules.hasSandbox}
+	if rules.restrict != nil {
+		ruling.Check = rules.restricting
+	}
 	plain, err := readPlain(script, site.Dir)
 	if err == nil {
 		ruling.Keep = cmp.Or(ruling.Keep, rules.forbidsReading(plain.paths))
@@ -75,11 +78,11 @@ func readClaudeRules(site Site) (*claudeRules, error) {
 		r.add(file, settings)
 	}
 	args := site.Args()
-	for _, value := range flagValues(args, "--settings") {
-		settings := gjson.Parse(value)
-		if !strings.HasPrefix(strings.TrimSpace(value), "{") {
+	if values := flagValues(args, "--settings"); values != nil { // JSON, or a file; a prompt may follow
+		settings := gjson.Parse(values[0])
+		if !settings.IsObject() {
 			var err error
-			if settings, err = readJSON(inDir(r.project, value)); err != nil {
+			if settings, err = readJSON(inDir(r.project, values[0])); err != nil {
 				return nil, err
 			}
 		}
@@ -115,9 +118,6 @@ func (r *claudeRules) add(file string, settings gjson.Result) {
 
 // restricting describes a deny or ask rule that may match, or returns "".
 func (r *claudeRules) restricting(script *shell.Script) string {
-	if len(r.restrict) == 0 {
-		return ""
-	}
 	texts := spellings(script)
 	for _, rule := range r.restrict {
 		if tool, pattern := splitRule(rule.text); tool == "bash" || tool == "*" {

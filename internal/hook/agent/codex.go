@@ -151,7 +151,7 @@ func (codex) system() System {
 	c := newCodexConfig(nowhere)
 	return System{
 		File: "/etc/codex/hooks.json", Inputs: []string{"/etc/codex/hooks.json", "/etc/codex/*.toml"},
-		hooks: c.hooksFile, inspect: c.inspect,
+		edit: c.Edit, inspect: c.inspect,
 	}
 }
 

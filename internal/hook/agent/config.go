@@ -99,7 +99,7 @@ func (s *Status) rival(name, file, fix string) {
 
 // ourProgram returns the rtk-hook that a hook's command line runs, or "".
 func ourProgram(command string) string {
-	script, err := shell.Parse(strings.TrimSuffix(command, orBlock))
+	script, err := shell.Parse(strings.TrimSuffix(strings.TrimSuffix(command, orBlock), orPass))
 	if err != nil || len(script.Commands) != 1 || !strings.HasPrefix(script.Commands[0].Program(), "rtk-hook") {
 		return ""
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -29,6 +30,10 @@ type Event interface {
 	Rewrite(command string, allowed bool) any
 	// Ask is the reply that leaves it to a human, if the agent can ask one.
 	Ask(reason string) (reply any, can bool)
+}
+
+// A ResultEvent is an Event that may also come after a command.
+type ResultEvent interface {
 	// Output returns false for any event but the result of a shell command that
 	// ran on this machine.
 	Output() (budget.Output, bool)
@@ -125,6 +130,16 @@ func (f *fields) UnmarshalJSON(data []byte) error {
 
 // text returns a member, or "" if it is not a string.
 func (f fields) text(key string) string { return asText(f[key]) }
+
+// asksToEscape finds a member such as dangerouslyDisableSandbox.
+func (f fields) asksToEscape() bool {
+	for name, value := range f {
+		if strings.Contains(strings.ToLower(name), "sandbox") && string(value) != "false" {
+			return true
+		}
+	}
+	return false
+}
 
 // with returns a copy in which one member has a new value.
 func (f fields) with(key, value string) object {

@@ -278,10 +278,8 @@ func (c hermesConfig) pluginStatus(s *Status) error {
 }
 
 func (c hermesConfig) consented(command string) bool {
-	for _, blanket := range []string{c.Profile.Config("hooks_auto_accept").String(), c.Getenv("HERMES_ACCEPT_HOOKS")} {
-		if slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(blanket)) {
-			return true
-		}
+	if isTrue(c.Profile.Config("hooks_auto_accept").String()) || isTrue(c.Getenv("HERMES_ACCEPT_HOOKS")) {
+		return true
 	}
 	allowlist, _ := readOptional(filepath.Join(c.Profile.Home, "shell-hooks-allowlist.json")) // unreadable, it grants nothing
 	return slices.ContainsFunc(gjson.GetBytes(allowlist, "approvals").Array(), func(approval gjson.Result) bool {

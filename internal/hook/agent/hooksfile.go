@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,8 +13,11 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
-// orBlock makes an agent block when rtk-hook itself is gone or crashes.
-const orBlock = " || exit 2"
+// What follows the hook's command decides what happens if rtk-hook is gone or crashes.
+const (
+	orBlock = " || exit 2"
+	orPass  = " || true"
+)
 
 // A hooksFile is JSON in Claude Code's shape, hooks.EVENT[].hooks[].command.
 // It is the part of a Config that the agents with such a file share.
@@ -21,6 +25,12 @@ type hooksFile struct {
 	site              Site
 	agent, home, name string
 	before, after     trigger
+	// entry makes an item of an event's list. Nil means Claude Code's shape.
+	entry func(matcher, command string) any
+	// empty is what a file without hooks must hold, if anything.
+	empty string
+	// failsClosed means that the agent blocks a command if its hook fails at all.
+	failsClosed bool
 }
 
 // A trigger is an event, and the pattern of the tools that the hook wants it for.
@@ -52,7 +62,10 @@ func (hooksFile) Extras(*Hook) []File { return nil }
 // Edit leaves a hook that is already right where it is: Codex's trust in it
 // would not survive a move.
 func (f hooksFile) Edit(text string, hook *Hook) (string, error) {
-	lines := f.commandLines(hook)
+	if hook != nil && strings.TrimSpace(text) == "" {
+		text = cmp.Or(f.empty, text)
+	}
+	original, lines := text, f.commandLines(hook)
 	present := map[string]bool{}
 	text, err := removeHooks(text, func(h foundHook) bool {
 		right := lines[h.event] == h.command
@@ -61,11 +74,20 @@ func (f hooksFile) Edit(text string, hook *Hook) (string, error) {
 	})
 	for _, t := range []trigger{f.before, f.after} {
 		if err == nil && lines[t.event] != "" && !present[t.event] {
-			group := hookGroup{t.matcher, []hookDef{{"command", lines[t.event], hookTimeout}}}
-			text, err = confedit.AppendJSON(text, []string{"hooks", t.event}, group)
+			text, err = confedit.AppendJSON(text, []string{"hooks", t.event}, f.newEntry(t.matcher, lines[t.event]))
 		}
 	}
+	if text != original && text == f.empty {
+		return "", err
+	}
 	return text, err
+}
+
+func (f hooksFile) newEntry(matcher, command string) any {
+	if f.entry != nil {
+		return f.entry(matcher, command)
+	}
+	return hookGroup{matcher, []hookDef{{"command", command, hookTimeout}}}
 }
 
 // commandLines returns what the agent is to run, by event.
@@ -77,6 +99,8 @@ func (f hooksFile) commandLines(hook *Hook) map[string]string {
 	lines := map[string]string{f.before.event: shell.Join(command...)}
 	if hook.PublishGuard {
 		lines[f.before.event] += orBlock
+	} else if f.failsClosed {
+		lines[f.before.event] += orPass
 	}
 	if hook.AfterCommand {
 		// After a command there is nothing left to block.
@@ -91,12 +115,15 @@ func findHooks(text string) ([]foundHook, error) {
 	root.Get("hooks").ForEach(func(event, groups gjson.Result) bool {
 		for i, group := range groups.Array() {
 			hooks := group.Get("hooks").Array()
+			if len(hooks) == 0 {
+				hooks = []gjson.Result{group} // Copilot CLI has no groups
+			}
 			for j, hook := range hooks {
 				path := []string{"hooks", event.Str, fmt.Sprint(i)}
 				if len(hooks) > 1 {
 					path = append(path, "hooks", fmt.Sprint(j))
 				}
-				found = append(found, foundHook{event.Str, hook.Get("command").Str, path})
+				found = append(found, foundHook{event.Str, cmp.Or(hook.Get("command").Str, hook.Get("bash").Str), path})
 			}
 		}
 		return true
@@ -136,7 +163,7 @@ func (f hooksFile) note(s *Status, file, event, command string) {
 	if program := ourProgram(command); program != "" {
 		s.found("in "+file, program, strings.Fields(command))
 		s.AfterCommand = s.AfterCommand || event == f.after.event
-	} else if event == f.before.event && isRival(command) {
+	} else if strings.EqualFold(event, f.before.event) && isRival(command) {
 		s.rival("`"+command+"`", file, "remove it from hooks."+event)
 	}
 }

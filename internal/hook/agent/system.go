@@ -13,7 +13,8 @@ type System struct {
 	// Inputs are the files that Conflicts reads. A name may hold a *.
 	Inputs []string
 
-	hooks   hooksFile
+	edit    func(text string, hook *Hook) (string, error)
+	extras  func(hook *Hook) []File
 	budgets bool
 	inspect func(s *Status, file, text string)
 }
@@ -35,11 +36,19 @@ func (a Agent) System() (System, error) {
 // Merge returns File's content: base, which may be nil, with the hook at the
 // path program added. Given its own result, it returns the same bytes.
 func (s System) Merge(base []byte, program string) ([]byte, error) {
-	text, err := s.hooks.Edit(strings.TrimPrefix(string(base), "\ufeff"), &Hook{Program: program, AfterCommand: s.budgets})
+	text, err := s.edit(strings.TrimPrefix(string(base), "\ufeff"), &Hook{Program: program, AfterCommand: s.budgets})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.File, err)
 	}
 	return []byte(text), nil
+}
+
+// Extras returns the other files that the hook needs, which no base has a part in.
+func (s System) Extras(program string) []File {
+	if s.extras == nil {
+		return nil
+	}
+	return s.extras(&Hook{Program: program})
 }
 
 // Conflicts describes what, in one of the Inputs, would silence the hook or

@@ -8,8 +8,10 @@ import (
 func TestSystemSettings(t *testing.T) {
 	const base = `{"hooks": {"Stop": [{"hooks": [{"command": "theirs"}]}]}}`
 	for name, silencer := range map[string][2]string{
-		"claude": {"/etc/claude-code/managed-settings.json", `{"disableAllHooks": true}`},
-		"codex":  {"/etc/codex/config.toml", "[features]\r\nhooks = false\r\n"},
+		"claude":  {"/etc/claude-code/managed-settings.json", `{"disableAllHooks": true}`},
+		"gemini":  {"/etc/gemini-cli/settings.json", `{"hooksConfig": {"enabled": false}}`},
+		"copilot": {"/etc/github-copilot/policy.d/a.json", `{"hooks": {"preToolUse": [{"bash": "rtk hook copilot"}]}}`},
+		"codex":   {"/etc/codex/config.toml", "[features]\r\nhooks = false\r\n"},
 	} {
 		a, _ := ByName(name)
 		system, err := a.System()

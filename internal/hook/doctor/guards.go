@@ -17,7 +17,7 @@ func (e *exam) guards() {
 		e.add("settings", Problem, "config.yaml has keys that do nothing: "+strings.Join(unknown, ", "))
 	}
 	switch {
-	case !e.settings.BudgetsOr(e.status.Budgets || e.target.Agent.Budgets):
+	case !e.target.Agent.HasBudgets(e.settings, e.status.Budgets):
 	case e.status.AfterCommand:
 		e.add("budgets", OK, "on")
 	case e.status.ShellHook:

@@ -53,7 +53,14 @@ func (h hooked) defaults() []layer.Item {
 	var items []layer.Item
 	for _, system := range h {
 		content, _ := system.Merge(nil, hookPath) // only a base's file can be at fault
-		items = append(items, layer.Document(system.File, content))
+		items = append(append(items, layer.Document(system.File, content)), extrasOf(system)...)
+	}
+	return items
+}
+
+func extrasOf(system agent.System) (items []layer.Item) {
+	for _, file := range system.Extras(hookPath) {
+		items = append(items, layer.Document(file.Path, file.Content))
 	}
 	return items
 }
@@ -79,7 +86,7 @@ func (h hooked) settings(ctx context.Context, image unhooked) (items []layer.Ite
 		if err != nil {
 			return nil, nil, err
 		}
-		items, warnings = append(items, item), append(warnings, conflicts...)
+		items, warnings = append(append(items, item), extrasOf(system)...), append(warnings, conflicts...)
 	}
 	return items, warnings, nil
 }
