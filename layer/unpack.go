@@ -60,7 +60,7 @@ func (u *unpacker) unpack(ctx context.Context, r io.Reader) error {
 	content := flight.Reader(ctx, tr) // the holes of a sparse file do not come from r
 	for range oci.MaxLayerEntries {
 		h, err := tr.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
+		if err == io.EOF { // a wrapped EOF is a failed read
 			return nil
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
 			return err

@@ -169,7 +169,8 @@ func (c *contention) actor(command string, args ...string) func() outcome {
 	}
 	return func() outcome {
 		out := c.wait(cmd)
-		if !c.faulty && out.code != 0 && !(out.code == 3 && slices.Contains(args, "--no-clobber")) {
+		refused := out.code == 3 && slices.Contains(args, "--no-clobber")
+		if !c.faulty && out.code != 0 && !refused {
 			c.t.Errorf("%q: exit %d without a fault\n%s%s", args, out.code, out.stdout, out.stderr)
 		}
 		return out

@@ -15,9 +15,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/testkit/released"
 )
 
-// impostorCode is how the program that is not rtk exits.
-const impostorCode = 42
-
 // standIns returns a stand-in for rtk, which exits 0, and an impostor.
 func standIns() (rtk, impostor []byte) {
 	rtk = kit.Must(os.ReadFile(released.Path("inputs/rtk-amd64")))
