@@ -216,38 +216,6 @@ func (d *decider) applyPolicy(context.Context) (bool, error) {
 	return d.plan.Allows(), nil
 }
 
-// avoidPrompt comes after the policy, so that explain names the row first.
-func (d *decider) avoidPrompt(context.Context) (bool, error) {
-	if d.isDoubtful() {
-		return d.stop("permissions", "leave it alone: "+d.ruling.Doubt)
-	}
-	return true, nil
-}
-
-func (d *decider) isDoubtful() bool {
-	return d.ruling.Doubt != "" && d.settings.Policy != settings.Standard
-}
-
-// checkRewrite holds the finished rewrite against the agent's rules.
-func (d *decider) checkRewrite() {
-	if d.decision.Command != "" && d.ruling.Wrap != nil {
-		d.decision.Command = d.ruling.Wrap(d.decision.Command, d.plan.Allows())
-	}
-	if d.decision.Command != "" && d.ruling.Check != nil {
-		objection := "it does not parse"
-		if rewrite, err := shell.Parse(d.decision.Command); err == nil {
-			objection = d.ruling.Check(rewrite)
-		}
-		if objection != "" {
-			d.decision.Command = ""
-			d.note("permissions", "drop the rewrite: "+objection)
-		}
-	}
-	if d.decision.Allowed = d.decision.Command != "" && d.ruling.Allow; d.decision.Allowed {
-		d.note("permissions", "allow: the original would run unasked")
-	}
-}
-
 func (d *decider) askRTK(ctx context.Context) (more bool, err error) {
 	const step = "ask rtk"
 	if d.noRTK != nil {
@@ -290,38 +258,6 @@ func (d *decider) checkAnswer(context.Context) (bool, error) {
 		return d.stop("policy", "refuses: "+refusal)
 	}
 	return true, nil
-}
-
-func (d *decider) fallBack(ctx context.Context) (bool, error) {
-	const step = "fall back"
-	if !d.needsSelfCheck() {
-		d.decision.Command = d.rewrite
-		if d.settings.Fallback == settings.Never {
-			return d.stop(step, "switched off")
-		}
-		return d.stop(step, "not needed: the command runs here, with this rtk")
-	}
-	ctx, cancel := d.withDeadline(ctx)
-	defer cancel()
-	version, err := d.rtk.Version(ctx)
-	if err != nil {
-		return false, err
-	}
-	if d.decision.Command, err = rtk.SelfCheck(version, d.rewrite, d.call.Command); err != nil {
-		return d.stop(step, "impossible: "+err.Error())
-	}
-	return d.stop(step, "the original runs unless the backend has rtk "+version)
-}
-
-func (d *decider) needsSelfCheck() bool {
-	if d.call.Backend == hermes.Runbox { // its containers come and go, from an image that has no rtk by default
-		return true
-	}
-	if d.settings.Fallback == settings.Auto {
-		// Only an agent that keeps the hook's own PATH is known to find this rtk.
-		return !d.isHere || !d.rtk.OnPath || d.agent.Login != "" || d.ruling.SelfCheck
-	}
-	return d.settings.Fallback == settings.Always
 }
 
 func (d *decider) limit() time.Duration {

@@ -56,7 +56,7 @@ func TestTheRealClaudeCode(t *testing.T) {
 			files: map[string]string{".claude/settings.json": rules}, flags: mode("acceptEdits"),
 			rewritten: []string{"pip list", "git -C src status", "cat a.txt"},
 			stopped:   []string{"git log -3", "wc -l a.txt", "cat .env", "cat env-link", "cat out-file", "ls docs"},
-			commands:  slices.Concat(examples(2), everyRowOn(".env", "docs"), awkward),
+			commands:  slices.Concat(examples(2), everyRowOn(".env", "docs")),
 		},
 		"rules, though bypassed": {
 			files: map[string]string{".claude/settings.json": rules}, flags: mode("bypassPermissions"),

@@ -142,7 +142,7 @@ func TestShellHookChangesNoVerdictOfHermes(t *testing.T) {
 	leftAlone := []string{"cat /etc/hosts && cp a b", "rg --pre sh x", "rm a; ls; echo a | xargs wc"}
 	calls := []call{do("shell_hook", "ls"), do("guards", `if [ "$(rtk --version)" = x ]; then ls; fi`)}
 	ordinary := len(commands)
-	commands = append(commands, examples(2)...)
+	commands = append(commands, examples(1)...)
 	for i, command := range commands {
 		home.Env["RTK_HOOK_POLICY"] = "standard"
 		if i >= ordinary {

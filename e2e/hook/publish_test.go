@@ -163,7 +163,7 @@ func TestGuardKnowsEveryOptionOfRTKInject(t *testing.T) {
 		}
 		option, _, _ := strings.Cut(words[0], "[")
 		if len(words) > 1 && !strings.Contains(words[1], "[=") {
-			option += " value"
+			option += " a.example/value" // no public name, should it be one
 		}
 		options++
 		expectClaude(t, home, "rtk-inject add "+option+" a.example/a:1 ghcr.io/o/b:2", "deny", "ghcr.io/o/b:2 DIGEST")

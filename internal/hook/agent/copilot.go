@@ -118,7 +118,7 @@ func copilotRunsUnasked(site Site, script *shell.Script, allTools bool) error {
 	allowed := splitRules(flagValues(site.Args(), "--allow-tool"))
 	for _, c := range plain.commands {
 		isAllowed := allTools || slices.Contains(allowed, "shell") || slices.Contains(allowed, "shell("+c.Program()+":*)")
-		if isSimple := len(c.Wrappers) == 0 && !c.IsShell() && !shell.OneOf(c.Program(), "cd pushd popd curl wget"); !isSimple {
+		if len(c.Wrappers) > 0 || c.IsShell() || shell.OneOf(c.Program(), "cd pushd popd curl wget") {
 			return fmt.Errorf("`%s` has checks of its own", c.Source)
 		} else if !isAllowed && !isReader(c, commonReaders, copilotReaders) {
 			return fmt.Errorf("`%s` is not known to only read, and no allow rule covers it", c.Source)

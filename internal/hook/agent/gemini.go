@@ -167,9 +167,8 @@ func (r *geminiRules) addPolicies(place string, counts bool) error {
 		}
 		for _, p := range content.Rule {
 			p.source = file + " has a rule to " + p.Decision
-			tools := oneOrMany(p.ToolName)
 			switch {
-			case tools != nil && !slices.ContainsFunc(tools, func(tool string) bool { return wildcard(tool, geminiShell) || tool == "ShellTool" }):
+			case !p.isForShell():
 			case p.Decision == "allow" && !p.hasPattern():
 				r.allowsAll = r.allowsAll || counts && p.Modes == nil && p.Interactive == nil
 			default:
@@ -189,6 +188,11 @@ func (r *geminiRules) matching(script *shell.Script) string {
 		}
 	}
 	return ""
+}
+
+func (p geminiPolicy) isForShell() bool {
+	isShell := func(tool string) bool { return wildcard(tool, geminiShell) || tool == "ShellTool" }
+	return p.ToolName == nil || slices.ContainsFunc(oneOrMany(p.ToolName), isShell)
 }
 
 func (p geminiPolicy) hasPattern() bool {
@@ -265,7 +269,7 @@ func (c geminiConfig) inspect(s *Status, file, text string) {
 }
 
 func (geminiConfig) Next(*Hook) []string {
-	return []string{"start a new Gemini CLI session; commands are rewritten only with --yolo, or where " + geminiShell + " is allowed as a whole"}
+	return []string{"start a new Gemini CLI session", "commands are rewritten only with --yolo, or where all of " + geminiShell + " is allowed"}
 }
 
 func (gemini) system() System {

@@ -126,8 +126,8 @@ func (p *plainScript) addPath(base, name string) error {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(base, name)
 	}
-	real, err := realPath(filepath.Clean(name))
-	p.paths = append(p.paths, filepath.Clean(name), real)
+	resolved, err := realPath(filepath.Clean(name))
+	p.paths = append(p.paths, filepath.Clean(name), resolved)
 	return err
 }
 
@@ -143,12 +143,12 @@ func realPath(path string) (string, error) {
 // within says why the script may touch something outside root, or returns nil.
 func (p *plainScript) within(root string) error {
 	root, _ = filepath.Abs(root) // readPlain has found the working folder
-	real, err := filepath.EvalSymlinks(root)
-	if err != nil || real == "/" {
+	resolved, err := filepath.EvalSymlinks(root)
+	if err != nil || resolved == "/" {
 		return errors.New("it does not run in a project")
 	}
 	for _, path := range p.paths {
-		if !strings.HasPrefix(path+"/", root+"/") && !strings.HasPrefix(path+"/", real+"/") {
+		if !strings.HasPrefix(path+"/", root+"/") && !strings.HasPrefix(path+"/", resolved+"/") {
 			return fmt.Errorf("%s is outside the project", path)
 		}
 	}
