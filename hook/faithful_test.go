@@ -37,6 +37,7 @@ func TestFaithfulRulesOutWithoutStartingRTK(t *testing.T) {
 		"ls -lt":                    "row ls does not cover -lt",
 		"ls *":                      "row ls does not take that many operands",
 		"grep -rnh x .":             "row grep does not cover -rnh",
+		"rg -ni x":                  "row rg needs -n last in -ni",
 		"grep x":                    "row grep needs a file",
 		"grep x* a.txt":             "row grep needs a pattern",
 		"grep -- -v a.txt":          "row grep takes no operand that starts with -",

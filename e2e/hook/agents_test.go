@@ -103,7 +103,8 @@ priority = 100`
 		"the shell is allowed": {
 			files:     map[string]string{".gemini/settings.json": `{"tools": {"allowed": ["run_shell_command"]}}`},
 			rewritten: []string{"git status", "ls -la && git log -3"},
-			commands:  append(examples(1), "cat out-file", "git status 2>&1", "ls && rm -rf none", "cd src && ls", "git -C src status"),
+			commands:  []string{"cat out-file", "git status 2>&1", "ls && rm -rf none", "cd src && ls", "git -C src status"},
+			many:      examples(1),
 		},
 	})
 }
@@ -114,12 +115,12 @@ func TestTheRealCopilotCLI(t *testing.T) {
 		"no rules": {
 			rewritten: []string{"git status", "cat a.txt", "ls -la && git log -3", "grep -rn TODO src"},
 			stopped:   []string{"pip list", "cat out-file", "git -C src status"},
-			commands:  slices.Concat(examples(1), everyFlag(), paths, awkward),
+			commands:  examples(1), many: slices.Concat(everyFlag(), paths, awkward),
 		},
 		"rules": {
 			flags:     []string{"--allow-all-tools", "--deny-tool", "shell(git log)", "shell(wc)", "--deny-tool=shell(rtk ls:*)"},
 			rewritten: []string{"git status", "pip list"}, stopped: []string{"git log -3", "ls && wc -l a.txt", "cat out-file"},
-			commands: append(examples(1), "git --no-pager log -2", "jq . out-file", "jq '.[] | .id' data/orders.json"),
+			commands: []string{"git --no-pager log -2", "jq . out-file", "jq '.[] | .id' data/orders.json"}, many: examples(1),
 		},
 		"yolo": {
 			flags:     []string{"--yolo", "--deny-tool", "shell(git:*)"},

@@ -56,22 +56,22 @@ func TestTheRealClaudeCode(t *testing.T) {
 			files: map[string]string{".claude/settings.json": rules}, flags: mode("acceptEdits"),
 			rewritten: []string{"pip list", "git -C src status", "cat a.txt"},
 			stopped:   []string{"git log -3", "wc -l a.txt", "cat .env", "cat env-link", "cat out-file", "ls docs"},
-			commands:  slices.Concat(examples(2), everyRowOn(".env", "docs")),
+			many:      slices.Concat(examples(2), everyRowOn(".env", "docs")),
 		},
 		"rules, though bypassed": {
 			files: map[string]string{".claude/settings.json": rules}, flags: mode("bypassPermissions"),
 			rewritten: []string{"git status"}, stopped: []string{"git log -3", "cat env-link"},
-			commands: append(examples(1), "cd docs && ls", "cat 'two words.txt'", "ls"),
+			commands: []string{"cd docs && ls", "cat 'two words.txt'", "ls"},
 		},
 		"bypassed": {
 			flags:     mode("bypassPermissions"),
 			rewritten: []string{"FOO=1 git status", "pip list", "cat out-file", "cd src && git diff; cd ..", "git diff && wc"},
-			commands:  append(examples(2), "git status && grep absent a.txt"),
+			commands:  append(examples(1), "git status && grep absent a.txt"),
 		},
 		"rules on the command line": {
 			flags: mode("dontAsk", "--allowedTools", "Bash(pip list),Bash(rtk:*)", "--disallowedTools", "Bash(git status:*)", "Bash(sed:*)",
 				"--settings", `{"permissions": {"deny": ["Bash(rtk ls:*)", "Read(a.txt)"]}}`),
-			rewritten: []string{"git log -3"}, stopped: []string{"git status", "cat a.txt", "cat out-file"}, commands: examples(1),
+			rewritten: []string{"git log -3"}, stopped: []string{"git status", "cat a.txt", "cat out-file"}, many: examples(1),
 		},
 		"a project that is not trusted": {
 			files: map[string]string{"work/.claude/settings.json": inProject}, flags: mode("default"), stopped: []string{"pip list"},

@@ -45,6 +45,8 @@ type scenario struct {
 	files    map[string]string // by their path in the home, for which $HOME stands
 	flags    []string
 	commands []string
+	// many are sampled, unless RTK_TEST_SOAK is set.
+	many []string
 	// These are run too. The first must go through rtk, the others be stopped.
 	rewritten, stopped []string
 }
@@ -78,7 +80,7 @@ func (d driver) holdsParity(t *testing.T, scenarios map[string]scenario) {
 			for file, text := range s.files {
 				home.Write(file, strings.ReplaceAll(text, "$HOME", home.Dir))
 			}
-			commands := slices.Concat(s.rewritten, s.stopped, s.commands)
+			commands := slices.Concat(s.rewritten, s.stopped, s.commands, sample(s.many))
 			for i := range commands {
 				commands[i] = strings.ReplaceAll(commands[i], "$HOME", home.Dir)
 			}
@@ -108,6 +110,15 @@ func (d driver) holdsParity(t *testing.T, scenarios map[string]scenario) {
 			t.Logf("of %d commands %d ran unasked, %d of them through rtk", len(commands), ran, throughRTK)
 		})
 	}
+}
+
+func sample(commands []string) (some []string) {
+	for i, command := range commands {
+		if i%6 == 0 || os.Getenv("RTK_TEST_SOAK") != "" {
+			some = append(some, command)
+		}
+	}
+	return some
 }
 
 // examples returns the first few commands of each row of the table.

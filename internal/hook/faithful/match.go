@@ -119,6 +119,9 @@ func (m *match) readFlag(known Flags, args []word) (rest []word, err error) {
 		case strings.HasPrefix(flag, "--"):
 			name, value, joined = strings.Cut(flag, "=")
 		case len(flag) > 2 && known.has(flag[:2]) && isLetter(flag[2]): // a cluster, as in -rn
+			if m.row.Last.has(flag[:2]) {
+				return nil, fmt.Errorf("needs %s last in %s", flag[:2], args[0].text)
+			}
 			m.flags, flag = append(m.flags, flag[:2]), "-"+flag[2:]
 			continue
 		case len(flag) > 2:

@@ -11,6 +11,8 @@ type Row struct {
 	Flags   Flags
 	// Needs lists flags of which the command must have one.
 	Needs Flags
+	// Last lists flags that must end a cluster: rtk does not see them earlier in one.
+	Last Flags
 	// LeastCount is the smallest count that the command may have.
 	LeastCount int
 	// Query means that the first operand is a pattern or filter, unless -e gives it.
@@ -80,7 +82,7 @@ var Table = []Row{
 	},
 	{
 		Name: "rg", Reason: "each match is shown, or counted in a notice",
-		Command: "rg", Query: true, Most: Any, Guard: &rgMatches,
+		Command: "rg", Query: true, Most: Any, Guard: &rgMatches, Last: "-n -H",
 		Flags: "-F -i -S -v -w -x -n -H -e= -g= -t= -m# --fixed-strings --ignore-case --smart-case --line-number " +
 			"--hidden --no-ignore --no-heading --glob= --type= --",
 	},
