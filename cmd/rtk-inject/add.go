@@ -82,6 +82,7 @@ beside it. A DST without a tag gets that tag too.`,
 	flags.BoolVar(&c.opts.Force, "force", false, "send whatever the destination lacks, even if its labels say current")
 	flags.BoolVar(&c.opts.Verify, "verify", false, "write only if the result passes the checks of verify --base")
 	flags.StringVar(&c.provenance, "provenance", "", "write a SLSA v1 predicate to `FILE`, for cosign attest")
+	onlyOnce(flags, "provenance")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
 	c.scans.register(flags)
 	c.rtk.register(flags)

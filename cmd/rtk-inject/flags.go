@@ -46,6 +46,24 @@ func readVariables(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
+// onlyOnce refuses a second value for each of the flags, which would silently
+// take the place of the first.
+func onlyOnce(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		f := flags.Lookup(name)
+		f.Value = singleValue{f.Value}
+	}
+}
+
+type singleValue struct{ pflag.Value }
+
+func (v singleValue) Set(value string) error {
+	if first := v.String(); first != "" && first != value {
+		return fmt.Errorf("it takes one value, and already has %q", first)
+	}
+	return v.Value.Set(value)
+}
+
 // byteSize is a flag such as 512MiB.
 type byteSize int64
 

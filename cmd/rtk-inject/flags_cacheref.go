@@ -16,6 +16,7 @@ type cacheRef string
 
 func (r *cacheRef) register(flags *pflag.FlagSet) {
 	flags.Var(r, "cache-ref", "keep layer scans in `REPO[:TAG]` too, for other machines; TAG is "+cacheref.DefaultTag+" by default")
+	onlyOnce(flags, "cache-ref")
 	withVariables(flags, "cache-ref")
 }
 

@@ -16,4 +16,5 @@ func registerExtras(flags *pflag.FlagSet, e *container.Extras) {
 	flags.StringVar(&e.ToolsFile, "tools", "", "with the executables that `FILE` pins, in /usr/local/bin")
 	flags.StringArrayVar(&e.Copies, "copy", nil, "with a local file or folder, given as `SRC:DEST`; repeatable")
 	flags.BoolVar(&e.SBOM, "sbom", false, "with an SPDX document of all that is added")
+	onlyOnce(flags, "tools")
 }

@@ -33,6 +33,7 @@ type ruleFlags struct {
 
 func (f *ruleFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.images, "images", "", "mirror the images that `FILE` lists, one a line; - is standard input")
+	onlyOnce(flags, "images")
 	flags.StringArrayVar(&f.include, "include", nil, "select only the tags that match a `PATTERN`; repeatable")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave out the tags that match `PATTERN`; repeatable")
 	flags.StringVar(&f.semver, "semver", "", "select only the versions in `RANGE`, such as '>=3.10 <4'")
