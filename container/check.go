@@ -110,7 +110,7 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 			platforms = append(platforms, platform)
 		}
 	}
-	return reports, verdict(describe(image), platforms)
+	return reports, verdict(CheckError{Image: describe(image)}, platforms)
 }
 
 func openBase(ctx context.Context, client *store.Client, name string, image store.Ref) (store.Image, func() error, error) {
@@ -160,6 +160,9 @@ func checkOne(ctx context.Context, selected store.Selected, name string, opts Ch
 // Verify holds a twin to the checks of [Check] against its base, and suits [Job.Check].
 func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 	subject := "the result for " + cmp.Or(twin.Base.Name, twin.Base.ID().String())
+	if twin.foundAt != "" {
+		subject = "the existing twin " + twin.foundAt
+	}
 	reports, err := check.Audit(ctx, twin.Image, check.Options{
 		RTK: in.rtk, Extras: in.extras, Base: &twin.Base, Env: in.opts.Env, Labels: in.opts.Labels,
 		Platforms: twin.Platforms, // not those that were kept without rtk
@@ -167,7 +170,7 @@ func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 	if err != nil {
 		return fmt.Errorf("verify %s: %w", subject, err)
 	}
-	return verdict("nothing was written: "+subject, reports)
+	return verdict(CheckError{Image: "nothing was written: " + subject, Existing: twin.foundAt != ""}, reports)
 }
 
 // CheckError means that an image did not pass every check.
@@ -175,6 +178,8 @@ type CheckError struct {
 	Image string
 	// Failed is true for a finding, and false if a check could not be made.
 	Failed bool
+	// Existing means that it is a twin which the destination had. Job.Force replaces it.
+	Existing bool
 }
 
 func (e *CheckError) Error() string {
@@ -184,8 +189,8 @@ func (e *CheckError) Error() string {
 	return e.Image + " could not be fully checked"
 }
 
-// verdict returns nil if all is well, and else a CheckError with the findings under it.
-func verdict(image string, reports []PlatformReport) error {
+// verdict returns nil if all is well, and else failure with the findings under it.
+func verdict(failure CheckError, reports []PlatformReport) error {
 	status := check.Verdict(reports)
 	if status == check.OK {
 		return nil
@@ -198,7 +203,8 @@ func verdict(image string, reports []PlatformReport) error {
 			}
 		}
 	}
-	return text.WithLines(&CheckError{image, status == check.Failed}, findings...)
+	failure.Failed = status == check.Failed
+	return text.WithLines(&failure, findings...)
 }
 
 func describe(image string) string {

@@ -99,6 +99,8 @@ type Result struct {
 	// Status and Targets are set by Add. Targets are in the job's order.
 	Status  Status
 	Targets []Target
+
+	foundAt string // the name that had the twin already, if Add did not make it
 }
 
 // warn adds the notices that the result does not have yet.

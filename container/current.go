@@ -54,8 +54,23 @@ func (in *Injector) current(ctx context.Context, base, twin store.Image, frugal 
 	return result
 }
 
+// lacksSettings reports whether a twin's config has lost a variable or a label
+// that we set. A tool that edits a config leaves our record as it was.
+func (in *Injector) lacksSettings(n *node) bool {
+	settings := n.config.Config
+	for key, want := range in.opts.Labels {
+		if got, ok := settings.Labels[key]; !ok || got != want {
+			return true
+		}
+	}
+	return !slices.Equal(settings.Env, patchEnv(settings.Env, in.opts.Env, map[string][]string{}))
+}
+
 // hasRecipe reports whether root is our own output, by the recipe for base.
 func (in *Injector) hasRecipe(root *node, base store.Image) bool {
+	if slices.ContainsFunc(patchedImages(root), in.lacksSettings) {
+		return false
+	}
 	ofIndex := in.recipe(base, "")
 	if root.role == roleImage {
 		// It may also be one platform taken out of a twin index.

@@ -18,11 +18,14 @@ import (
 // If base is a twin of the same recipe, it is the result; if of another, its
 // rtk is replaced.
 func (in *Injector) Inject(ctx context.Context, base store.Image) (*Result, error) {
-	return in.inject(ctx, base, base.Source, base.Kind)
+	return in.inject(ctx, base, base.Source, base.Kind, false)
 }
 
 // inject reads layers through scanned, and suits the twin to a kind of store.
-func (in *Injector) inject(ctx context.Context, base store.Image, scanned store.Source, target store.Kind) (*Result, error) {
+// With force, even a base that has the recipe is made anew.
+func (in *Injector) inject(
+	ctx context.Context, base store.Image, scanned store.Source, target store.Kind, force bool,
+) (*Result, error) {
 	if in.opts.RecordBaseName && in.baseName(base) == "" {
 		return nil, ErrNoBaseName
 	}
@@ -34,7 +37,7 @@ func (in *Injector) inject(ctx context.Context, base store.Image, scanned store.
 	r := &renderer{in: in, base: base, target: target, overlay: &store.Overlay{Base: base.Source}, documents: &l.fetched}
 	// A twin out of an archive may have to be adapted, so it is made anew. That
 	// gives the same config.
-	if in.hasRecipe(root, base) && (base.Kind == store.Registry || !r.mustAdapt(root)) {
+	if !force && in.hasRecipe(root, base) && (base.Kind == store.Registry || !r.mustAdapt(root)) {
 		l.remember()
 		return r.result(root.desc, root), nil
 	}

@@ -28,8 +28,8 @@ type Job struct {
 	Targets []Target
 	// DryRun writes nothing.
 	DryRun bool
-	// Force makes the twin even if a name seems to have it, and sends whatever
-	// part the destination lacks. It does not overrule the checks below.
+	// Force makes the twin even if the base or a name seems to have it, and sends
+	// whatever part the destination lacks. It does not overrule the checks below.
 	Force bool
 	// Frugal has a current twin cost the base's registry no download. Its Result
 	// then names the platforms that it lacks only if the base's index is cached.
@@ -82,7 +82,7 @@ func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
 		}
 		return result, err
 	}
-	result, err := in.inject(ctx, base, scanned, job.To.Ref().Kind)
+	result, err := in.inject(ctx, base, scanned, job.To.Ref().Kind, job.Force)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", cmp.Or(base.Name, base.ID().String()), err)
 	}
@@ -148,6 +148,7 @@ func (in *Injector) currentTarget(ctx context.Context, job Job, base store.Image
 		}
 		tried[target.Digest()] = true
 		if result := in.current(ctx, base, *target.Before, job.Frugal); result != nil {
+			result.foundAt = reference(job.To.Ref(), target.Name)
 			return result
 		}
 	}

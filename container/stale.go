@@ -36,7 +36,8 @@ type Drift struct {
 	Foreign bool
 	// Base means that it was made from another base.
 	Base bool
-	// Recipe means that it was made with another rtk, or other options.
+	// Recipe means that it was made with another rtk, or other options, or has
+	// since lost a variable or a label that they set.
 	Recipe bool
 	// Version is that of its rtk, if that is not the Injector's.
 	Version string

@@ -13,6 +13,12 @@ var imageHints = []hint{
 	ifIs(container.ErrNoBaseName, "give one with --base-name=NAME"),
 	ifIs(container.ErrNotScanned, "leave out --no-scan"),
 	ifIs(container.ErrVersionInTag, "if the image has another, pass --rtk-version"),
+	ifAs(func(e *container.CheckError) string {
+		if !e.Existing || !e.Failed {
+			return ""
+		}
+		return "its labels say that it is current; --force makes it anew"
+	}),
 	ifAs(func(e *container.LostSettingsError) string {
 		if len(e.Env)+len(e.Labels) == 0 {
 			return ""
