@@ -109,3 +109,39 @@ func TestMirrorSameTagCrossesAnAirGap(t *testing.T) {
 		r.mirror("--same-tag", "--env", "TZ=UTC").ok().counts("0 0 1 0 0")
 	}
 }
+
+func TestMirrorCopiesATwinUnderAPlainTagAsItIs(t *testing.T) {
+	t.Parallel()
+	r := newMirrorRig(t, "1")
+	r.src.Put("app:index", kit.Index(nil, markedImage("i")))
+	r.withRTK("mirror", r.src.Ref("app"), r.src.Ref("gap"), "--same-tag", "--sbom").ok()
+	inside := []string{r.src.Ref("gap"), r.dst.Ref("app"), "--copy-twins"}
+
+	r.withRTK("mirror", inside...).ok().counts("2 0 0 0 0")
+	r.withRTK("mirror", append(inside, "--copy-base")...).ok().counts("2 0 2 0 0")
+	r.withRTK("mirror", append(inside, "--rtk-version", "9.9.9")...).exits(1, "it is a twin with rtk", "copies it")
+
+	r.wantTags("1", "1+", "index", "index+")
+	for _, tag := range []string{"1", "index"} {
+		same(t, tag, r.dst.Get("app:"+tag+twinSuffix).Digest, r.src.Get("gap:"+tag).Digest)
+	}
+}
+
+func TestMirrorCopyTwinsReadsNoBaseOfACurrentTwin(t *testing.T) {
+	t.Parallel()
+	r := newMirrorRig(t, "1")
+	r.mirror("--copy-twins").ok()
+	r.anew()
+
+	r.mirror("--copy-twins").ok().counts("0 0 1 0 0")
+
+	r.wantNone(r.src.Requests(), `^GET .*/(manifests|blobs)/`)
+}
+
+func TestMirrorSameTagSuggestsNoCopyOfTheBase(t *testing.T) {
+	t.Parallel()
+	out := newMirrorRig(t).mirror("--same-tag", "--copy-signatures").exits(2, "pass --copy-twins")
+	if strings.Contains(out.stderr, "--copy-base") {
+		t.Errorf("the hint names a flag that would be refused:\n%s", out.stderr)
+	}
+}

@@ -12,6 +12,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
 )
 
+// OtherVersionError is the version of rtk in a twin that Rule.CopyTwins would
+// copy, if the rule had that version.
+type OtherVersionError string
+
+func (e OtherVersionError) Error() string {
+	return "not copied, as it is a twin with rtk " + string(e)
+}
+
 // transfer is an image of the source, and the name in the destination that is
 // to get it, or its twin.
 type transfer struct {
@@ -59,7 +67,10 @@ func (d *destination) lookUp(ctx context.Context, t *task) {
 	twin.target, errs[3] = d.job(t.source).LookUp(ctx, t.twinTag)
 	wg.Wait()
 	err := cmp.Or(errs[:]...)
-	if err == nil && t.SameTag && t.CopyTwins && !t.carried {
+	if t.base != nil && !t.carried {
+		t.base.image = twin.image
+	}
+	if err == nil && t.mayCarryOwnTag() {
 		t.carried, err = twin.isTwinAlready(ctx)
 	}
 	if err != nil {
@@ -67,20 +78,40 @@ func (d *destination) lookUp(ctx context.Context, t *task) {
 		return
 	}
 	t.twin = twin
-	if t.base != nil && !t.carried {
-		t.base.image = twin.image
-	}
 }
 
-// isTwinAlready reports whether the source's image is a twin, with our rtk,
-// under the tag of its base.
+// mayCarryOwnTag reports whether a twin under the task's own tag is to be copied.
+func (t *task) mayCarryOwnTag() bool {
+	if !t.CopyTwins || t.carried || t.inPlace {
+		return false
+	}
+	return t.SameTag || !mayBeTwin(t.tag)
+}
+
+// isTwinAlready reports whether the source's image is a twin under the tag of
+// its base. One with another rtk can be neither copied nor made anew unasked.
 func (t *transfer) isTwinAlready(ctx context.Context) (bool, error) {
 	image := t.image
 	if t.target.Digest() == image.Descriptor.Digest {
 		image = *t.target.Before // spares the source a download
+	} else if t.isBaseOfTarget(ctx) {
+		return false, nil // and so does this
 	}
 	drift, err := t.injector.Compare(ctx, image, image)
-	return !drift.Foreign && drift.Version == "", err
+	if drift.Version != "" {
+		return false, OtherVersionError(drift.Version)
+	}
+	return !drift.Foreign, err
+}
+
+// isBaseOfTarget reports whether the destination's twin records the source's
+// image as its base, which a twin never is.
+func (t *transfer) isBaseOfTarget(ctx context.Context) bool {
+	if t.target.Before == nil {
+		return false
+	}
+	records, _ := t.injector.Inspect(ctx, *t.target.Before)
+	return len(records) > 0 && (records[0].Base == t.image.ID() || records[0].Index == t.image.ID())
 }
 
 // byDigest groups the tasks that have one and the same twin.

@@ -23,6 +23,8 @@ var (
 	ErrPruneShard = errors.New("a shard cannot prune, as another may be about to tag what it deletes")
 	// ErrNothingCopied means that a rule has CopySignatures, and keeps no digest.
 	ErrNothingCopied = errors.New("no signature holds for a twin that is made here, and nothing is copied")
+	// ErrNoTwinCopied takes its place under SameTag, where no base can be copied.
+	ErrNoTwinCopied = errors.New("no signature holds for a twin that is made here, and no twin is copied")
 )
 
 // Rule is one source, and where its twins go.
@@ -90,6 +92,8 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 				rule.Destination)
 		case rule.SameTag && rule.CopyBase:
 			err = errors.New("a twin and the copy of its base cannot have the same tag; copy the bases to another repository")
+		case rule.CopySignatures && rule.SameTag && !rule.CopyTwins:
+			err = ErrNoTwinCopied
 		case rule.CopySignatures && !rule.CopyBase && !rule.CopyTwins:
 			err = ErrNothingCopied
 		case rule.Prune:
