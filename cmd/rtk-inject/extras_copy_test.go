@@ -153,6 +153,11 @@ func TestCopyReplacesNothingSilently(t *testing.T) {
 		{[]string{file}, 2, "is not SRC:DEST"},
 		{[]string{file + ":data"}, 2, "is not SRC:DEST"},
 		{[]string{file + ":/data/../x"}, 2, "has .. in its DEST"},
+		{[]string{file + ":/data:ro"}, 2, "leave out :ro"},
+		{[]string{file + ":/data/:rw"}, 2, "leave out :rw"},
+		{[]string{file + ":/data:z"}, 2, "leave out :z"},
+		{[]string{file + ":/data:Z"}, 2, "leave out :Z"},
+		{[]string{file + ":/data:ro,Z"}, 2, "leave out :ro,Z"},
 	} {
 		args := []string{reg.Ref("app:1")}
 		for _, spec := range tc.copies {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,9 @@ type Copy struct {
 	items []layer.Item
 }
 
+// mountOptions matches the end of a `docker run -v` argument, such as :ro or :ro,Z.
+var mountOptions = regexp.MustCompile(`:(\w+,)*(ro|rw|z|Z)(,\w+)*$`)
+
 // SplitCopy takes SRC:DEST apart.
 func SplitCopy(spec string) (source, dest string, err error) {
 	source, dest, found := strings.Cut(spec, ":/")
@@ -38,6 +42,8 @@ func SplitCopy(spec string) (source, dest string, err error) {
 		return "", "", fmt.Errorf("%q is not SRC:DEST, with a DEST that starts with /", spec)
 	case slices.Contains(strings.Split(dest, "/"), ".."):
 		return "", "", fmt.Errorf("%q has .. in its DEST; write the path out", spec)
+	case mountOptions.MatchString(dest):
+		return "", "", fmt.Errorf("%q is a copy, which takes no mount options; leave out %s", spec, mountOptions.FindString(dest))
 	}
 	return source, dest, nil
 }
