@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -121,6 +122,10 @@ func TestANydusEntryIsUnsupported(t *testing.T) {
 	}
 	twin, _ := c.twinOf(base, "--unsupported", "keep")
 	same(t, "kept", twin.Children()[1].Digest, nydus.Digest)
+	table := c.withRTK("verify", serveBase(t, twin).Ref("app:1")).ok().stdout
+	if !regexp.MustCompile(`content +absent .*nydus`).MatchString(table) {
+		t.Errorf("the Nydus entry has no row:\n%s", table)
+	}
 	c.add(serveBase(t, nydus).Ref("app:1")).exits(1, "cannot add rtk", "nydus")
 }
 

@@ -33,6 +33,9 @@ func TestVerifyChecksEachExtra(t *testing.T) {
 	verify("dated:1", withBase...).ok()
 	verify("twin:1", append(slices.Clip(flags), "--base", reg.Ref("dated:1"))...).ok()
 	verify("twin:1").ok()
+	if out := verify("twin:1", "--sbom").exits(exitRefused).stdout; !strings.Contains(out, "repeat every --hook") {
+		t.Errorf("the SBOM's row has no hint:\n%s", out)
+	}
 	verify("twin:1", "--base", reg.Ref("app:1")).exits(exitRefused)
 
 	twin := reg.Get("twin:1")

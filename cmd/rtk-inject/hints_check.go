@@ -5,6 +5,7 @@ import "github.com/rtk-inject/rtk-inject/internal/image/check"
 var checkHints = []hint{
 	ifIs(check.ErrOtherRelease, "--rtk-version would accept it"),
 	ifIs(check.ErrOtherMachine, "--platform does that"),
+	ifIs(check.ErrOtherSBOM, "it lists all that was added, so repeat every --hook, --tools and --copy that add was given"),
 	ifAs(func(e *check.SettingError) string {
 		flag := "--env"
 		if e.Label {

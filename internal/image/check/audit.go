@@ -42,6 +42,8 @@ var (
 	ErrOtherRelease = errors.New("it is another release")
 	// ErrOtherMachine means that a platform cannot be run on this machine's architecture.
 	ErrOtherMachine = errors.New("choose among the image's platforms")
+	// ErrOtherSBOM means that the SBOM is not the one for the expected extras.
+	ErrOtherSBOM = errors.New(extras.SBOMPath + " has other content")
 )
 
 // Status is the outcome of a check.
@@ -85,7 +87,8 @@ func Verdict(reports []Report) Status {
 // Audit returns a report for each platform of top. An error means that content
 // could not be read, and is never a finding.
 func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error) {
-	images, err := Images(ctx, top, opts.Platforms...)
+	w := &walker{top: top, wanted: opts.Platforms}
+	images, err := w.walk(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -118,9 +121,9 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 		})
 	}
 	if err := g.Wait(); err != nil || len(opts.Platforms) > 0 {
-		return reports, err
+		return append(reports, w.unusual...), err
 	}
-	return append(reports, leftOut(images, bases)...), nil
+	return slices.Concat(reports, w.unusual, leftOut(images, bases)), nil
 }
 
 // leftOut reports each platform of the base that the image lacks. That fails nothing.

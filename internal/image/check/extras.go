@@ -83,7 +83,10 @@ func (e *exam) checkExtras(ctx context.Context) error {
 	var faulty []string
 	for _, item := range e.items {
 		fault, err := e.judgeItem(ctx, item)
-		if layer.LeadsNowhere(err) || errors.Is(err, layer.ErrCannotRun) {
+		if errors.Is(err, ErrOtherSBOM) {
+			faulty = append(faulty, item.Path)
+			e.add("extras", Failed, "%w", err)
+		} else if layer.LeadsNowhere(err) || errors.Is(err, layer.ErrCannotRun) {
 			fault = (&layer.ToolError{Name: item.Path, Err: err}).Error()
 		} else if err != nil {
 			return err
@@ -135,6 +138,8 @@ func (e *exam) judgeItem(ctx context.Context, item layer.Item) (string, error) {
 		return "", e.files.CheckMounts(ctx, path.Dir(item.Path))
 	case item.Extends && got.Digest != item.Digest:
 		return item.Path + " lacks the hook", nil
+	case item.Path == extras.SBOMPath && got.Digest != item.Digest:
+		return "", fmt.Errorf("%w: got %s, want %s", ErrOtherSBOM, got.Digest, item.Digest)
 	case got.Digest != item.Digest:
 		return fmt.Sprintf("%s has other content: got %s, want %s", item.Path, got.Digest, item.Digest), nil
 	case !item.Extends && describe(got) != describe(&layer.Entry{Mode: item.Mode}):

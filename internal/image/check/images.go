@@ -42,12 +42,15 @@ func (i *Image) sharesPlatform(other *Image) bool {
 // Images returns the images under top, in order, and leaves out attestations
 // and other artifacts. With platforms it returns only those, and each must be there.
 func Images(ctx context.Context, top store.Image, platforms ...v1.Platform) ([]*Image, error) {
-	w := &walker{top: top, wanted: platforms}
-	if _, err := oci.Walk(ctx, top.Descriptor, w.visit); err != nil {
+	return (&walker{top: top, wanted: platforms}).walk(ctx)
+}
+
+func (w *walker) walk(ctx context.Context) ([]*Image, error) {
+	if _, err := oci.Walk(ctx, w.top.Descriptor, w.visit); err != nil {
 		return nil, err
 	}
 	present := slices.DeleteFunc(slices.Clone(w.images), func(i *Image) bool { return i.Absent })
-	for _, want := range platforms {
+	for _, want := range w.wanted {
 		if !slices.ContainsFunc(present, func(i *Image) bool { return oci.Matches(i.Platform, want) }) {
 			return nil, &PlatformError{Want: want, Others: w.others}
 		}
@@ -74,11 +77,15 @@ func (e *PlatformError) Error() string {
 	return fmt.Sprintf("it holds no image for %s, but for %s", e.Want, strings.Join(e.Others, ", "))
 }
 
+var errUnusual = fmt.Errorf("%w of the usual kind", oci.ErrNotImage)
+
 type walker struct {
 	top    store.Image
 	wanted []v1.Platform
 	images []*Image
 	others []string
+	// unusual are the entries that need a snapshotter of their own, such as Nydus.
+	unusual []Report
 }
 
 func (w *walker) visit(ctx context.Context, at oci.Step[any]) (any, error) {
@@ -99,6 +106,9 @@ func (w *walker) visit(ctx context.Context, at oci.Step[any]) (any, error) {
 	switch {
 	case errors.Is(err, store.ErrNotFound) && depth > 0 && w.top.Kind != store.Registry:
 		w.images = append(w.images, &Image{Platform: image.Platform, Digest: desc.Digest, Absent: true})
+	case errors.Is(err, errUnusual) && depth > 0:
+		checks := []Check{{Name: "content", Status: Absent, Detail: err.Error()}}
+		w.unusual = append(w.unusual, Report{platformName(image.Platform), desc.Digest, Absent, checks})
 	case errors.Is(err, oci.ErrNotImage) && depth > 0:
 	case err != nil:
 		return nil, err
@@ -118,7 +128,7 @@ func (w *walker) read(ctx context.Context, desc v1.Descriptor, image *Image) (*o
 	} else if err := manifest.CheckImage(); err != nil {
 		return nil, err
 	} else if err := manifest.CheckLayers(); err != nil {
-		return nil, fmt.Errorf("%w of the usual kind: %w", oci.ErrNotImage, err)
+		return nil, fmt.Errorf("%w: %w", errUnusual, err)
 	}
 	if image.rawConfig, err = oci.ReadAll(ctx, image.Open, *manifest.Config, oci.MaxConfigSize); err != nil {
 		return nil, err
