@@ -50,7 +50,8 @@ func TestTheRealClaudeCode(t *testing.T) {
 				"grep -rn TODO src", "grep ERROR logs/shop.log", "rg TODO",
 			},
 			stopped:  []string{"cat out-file", "ls ..", "pip list"},
-			commands: slices.Concat(examples(9), everyFlag(), everyRowOn("out-file", "out-dir", "$HOME/outside", "env-link"), awkward),
+			commands: examples(1),
+			many:     slices.Concat(examples(9), everyFlag(), everyRowOn("out-file", "out-dir", "$HOME/outside", "env-link"), awkward),
 		},
 		"rules": {
 			files: map[string]string{".claude/settings.json": rules}, flags: mode("acceptEdits"),
