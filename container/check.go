@@ -166,6 +166,7 @@ func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 	reports, err := check.Audit(ctx, twin.Image, check.Options{
 		RTK: in.rtk, Extras: in.extras, Base: &twin.Base, Env: in.opts.Env, Labels: in.opts.Labels,
 		Platforms: twin.Platforms, // not those that were kept without rtk
+		Scans:     check.ScansAfter(in.layers),
 	})
 	if err != nil {
 		return fmt.Errorf("verify %s: %w", subject, err)

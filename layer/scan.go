@@ -32,6 +32,9 @@ type Cache struct {
 	// Shared, if set, is asked for a scan that Dir lacks, before the layer is
 	// read. What it returns is validated, and never written to Dir.
 	Shared ScanStore
+	// Lender, if set, lends the scans that it has made itself from a layer's
+	// bytes, and none that came out of its Dir or Shared.
+	Lender *Cache
 
 	scans    flight.Group[string, *index]
 	held     atomic.Int64 // by scans, at most
@@ -66,6 +69,9 @@ var errNotCached = errors.New("not cached")
 func (c *Cache) recall(ctx context.Context, desc v1.Descriptor, watched *watchlist) *index {
 	key := scanKey(desc, watched)
 	x, _ := c.scans.Do(ctx, key, func() (*index, error) {
+		if x := c.Lender.lend(ctx, key); x != nil {
+			return c.hold(x), nil
+		}
 		if data, ok := cache.Dir(c.Dir).Get(cache.Scans, key); ok {
 			if x := decodeIndex(data, watched); x != nil {
 				return c.hold(x), nil
@@ -82,6 +88,17 @@ func (c *Cache) recall(ctx context.Context, desc v1.Descriptor, watched *watchli
 		}
 		return nil, errNotCached
 	})
+	return x
+}
+
+func (c *Cache) lend(ctx context.Context, key string) *index {
+	if c == nil {
+		return nil
+	}
+	x, _ := c.scans.Do(ctx, key, func() (*index, error) { return nil, errNotCached })
+	if x == nil || x.trace == nil {
+		return nil
+	}
 	return x
 }
 

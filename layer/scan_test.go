@@ -157,6 +157,12 @@ func TestSharedScans(t *testing.T) {
 	if !reads(&layer.Cache{Dir: dir}) {
 		t.Error("a shared scan reached the disk")
 	}
+	for lender, lends := range map[*layer.Cache]bool{{}: true, {Shared: shared}: false, {Dir: dir}: false} {
+		reads(lender)
+		if reads(&layer.Cache{Lender: lender}) == lends {
+			t.Errorf("with Dir %q and Shared %t, lending should be %t", lender.Dir, lender.Shared != nil, lends)
+		}
+	}
 
 	key := slices.Collect(maps.Keys(shared.values))[0]
 	good := shared.values[key]

@@ -22,6 +22,9 @@ type Scans struct {
 	paths map[string]bool
 }
 
+// ScansAfter returns Scans that need not repeat those which c has made in this process.
+func ScansAfter(c *layer.Cache) *Scans { return &Scans{cache: layer.Cache{Lender: c}} }
+
 // Expect announces an image that will be audited, so that earlier audits watch
 // its PATH too. If it cannot be read, its own audit says so.
 func (s *Scans) Expect(ctx context.Context, top store.Image, platforms ...v1.Platform) {
