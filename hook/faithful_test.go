@@ -110,7 +110,7 @@ func TestExclude(t *testing.T) {
 		home := standardHome(t)
 		home.Write(settings, exclude)
 		sorts(t, home, hook.Hermes, "leave alone",
-			[]string{"git log -3", "git -C a log -3", "ls && /usr/bin/wc f", "timeout 1 wc", "head -3 prod.env"},
+			[]string{"git log -3", "git -C a log -3", "ls && /usr/bin/wc f", "timeout 1 wc", "head -3 prod.env", "head -3 deploy/prod.env"},
 			[]string{"git status", "ls wc", "head a.txt"})
 	}
 	home := hooktest.NewHome(t)

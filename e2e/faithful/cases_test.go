@@ -38,7 +38,7 @@ var awkward = map[string][]string{
 	"git-status": each("git % status", oddRepos...),
 	"git-log":    append(each("git % log -9", oddRepos[12:]...), "git -C repos/messages log -9 --oneline", "git log -3 absent"),
 	"git-diff": append(each("git % diff HEAD", oddRepos...),
-		"git -C repos/merging diff", "git diff absent", "git diff a.txt ../../a/shop/README.md"),
+		"git -C repos/merging diff", "git diff absent", "git diff long main", "git diff a.txt ../../a/shop/README.md"),
 	"git-show": append(each("git show %", "HEAD v1 HEAD~3 HEAD:a.txt HEAD:src absent"),
 		each("git -C repos/messages show HEAD~%", "0 1 2 3 4")...),
 	"pip-list": {"pip list 2>/dev/null"},

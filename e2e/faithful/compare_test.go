@@ -242,13 +242,13 @@ func commits(output []string, _ bool) (results []string) {
 }
 
 // changes gives the commits, and for each file every line of its diff that says
-// something: a hunk's place, a change, a mode, a rename.
+// something: a hunk's place, a change, a mode, a rename, a deletion.
 func changes(output []string, fromRTK bool) []string {
 	results, file, inHunk := commits(output, fromRTK), "", false
 	if body := extract(output, `^    (\S.*)`, "$1"); !fromRTK && len(results) > 0 && slices.Contains(output, "    ") {
 		results = append(results, body[1:]...)
 	}
-	wordless := regexp.MustCompile(`^( |$|index |(new|deleted) file mode 100644|commit |Merge:|Author:|Date:|Changes:|[0-9a-f]{7} )`)
+	wordless := regexp.MustCompile(`^( |$|index |new file mode 100644|commit |Merge:|Author:|Date:|Changes:|[0-9a-f]{7} )`)
 	for i, line := range output {
 		switch {
 		case strings.HasPrefix(line, "diff --git "):

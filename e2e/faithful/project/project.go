@@ -45,7 +45,7 @@ var Examples = map[string][]string{
 	"jq":         {"jq . data/orders.json", "jq -r .name package.json", "jq -c '.[]' data/orders.json"},
 	"git-status": {"git status", "FOO=1 git status", "git -C src status"},
 	"git-log":    {"git log -3", "git log --oneline -5", "git log -n 70", "git log -4 -- src", "git --no-pager log -2 long"},
-	"git-diff":   {"git diff", "git diff --cached", "git diff long", "git diff HEAD~4 -- NEWS", "git diff main...long"},
+	"git-diff":   {"git diff", "git diff --cached", "git diff main long", "git diff HEAD~4 -- NEWS", "git diff main...long"},
 	"git-show":   {"git show HEAD^2", "git show long"},
 	"pip-list":   {"pip list"},
 }
@@ -73,6 +73,7 @@ var Unfaithful = lines(`
 	git -C repos/mode diff
 	git -C repos/rename diff --cached
 	git -C repos/crlf diff
+	git diff long main
 	git show v1^{commit}
 	find src -type f
 	diff odd/latin1.txt odd/latin1.txt

@@ -114,9 +114,9 @@ var Table = []Row{
 }
 
 // diffLine matches the lines of a diff that rtk keeps or has no need to. It drops
-// those on modes, renames, binary files and last newlines, and an empty file
-// (the blob e69de29) would look like a deleted one.
-const diffLine = `[-+ @]|index |(new|deleted) file mode 100644|diff --git a\/([^ ]*) b\/\3$`
+// those on modes, renames, deletions, binary files and last newlines, and an empty
+// file (the blob e69de29) would look like a missing one.
+const diffLine = `[-+ @]|index |new file mode 100644|diff --git a\/([^ ]*) b\/\3$`
 
 // oddMatch finds a match that rtk would drop, or whose path it would shorten.
 const oddMatch = `/[Bb]inary file|^[^:]{51,}:/=`

@@ -44,9 +44,11 @@ func Excluded(entries []string, script *shell.Script) string {
 }
 
 func isNamed(command, entry []string) bool {
+	// With its slashes hidden, *.csv fits data/a.csv too.
+	flat := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "/", "\x00") }
 	fits := func(pattern, word string) bool {
-		ok, _ := path.Match(strings.ToLower(pattern), strings.ToLower(word))
-		return ok || pattern == word || pattern == "*"
+		ok, _ := path.Match(flat(pattern), flat(word))
+		return ok || pattern == word
 	}
 	if len(command) == 0 || len(entry) == 0 || !fits(entry[0], path.Base(command[0])) {
 		return false
