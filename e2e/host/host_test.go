@@ -82,7 +82,7 @@ func TestBusyBoxUserland(t *testing.T) {
 func TestSystemFolder(t *testing.T) {
 	s := newServer(t, "/bin/bash")
 	s.refused("cannot use sudo", "install", "--sudo", "box")
-	s.refused("is not writable; pass --sudo", "install", "--dir", "/usr/local/bin", "box")
+	s.refused("is not writable\npass --sudo", "install", "--dir", "/usr/local/bin", "box")
 
 	s.Script(`echo 'agent ALL=(root) NOPASSWD: ALL' >>sudoers`)
 	s.own(".bashrc", "umask 077\n")
