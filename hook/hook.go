@@ -1,8 +1,8 @@
 // Package hook decides whether a coding agent's shell command may be rewritten
 // by rtk, and speaks the hook protocol of each [Agent].
 //
-// All rewriting is rtk's. The hook asks for it only where that cannot break the
-// command: a user may lose token savings, but never a working command.
+// All rewriting is rtk's. The hook asks for it only where that changes no answer:
+// a user may lose token savings, but never a working command.
 // The hook can also bound what the model sees of a command's output, and keep an
 // agent from publishing what the owner has not approved.
 // Settings are read on each call; docs/hook.md describes them.

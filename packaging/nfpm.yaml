@@ -11,7 +11,7 @@ license: Apache-2.0
 description: |-
   put a verified rtk where an agent's commands run
   rtk-inject adds a SHA-256-verified rtk to container images, with no daemon.
-  rtk-hook has an agent's commands rewritten where that cannot break them.
+  rtk-hook has an agent's commands rewritten where that changes no answer.
 recommends:
   - ca-certificates
 rpm:

@@ -9,7 +9,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/version"
 )
 
-const about = "rtk-hook has a coding agent's shell commands rewritten by rtk, where that cannot break them."
+const about = "rtk-hook has a coding agent's shell commands rewritten by rtk, where that changes no answer."
 
 func runVersion(inv *invocation) error {
 	_, err := fmt.Fprintln(inv.stdout, "rtk-hook", version.String())

@@ -1,5 +1,5 @@
 // Command rtk-hook is the hook through which coding agents have their
-// shell commands rewritten by rtk, where that cannot break them.
+// shell commands rewritten by rtk, where that changes no answer.
 package main
 
 import (

@@ -4,7 +4,7 @@ _rtk-hook() {
   local word=${COMP_WORDS[COMP_CWORD]} earlier flags= valued= choices=
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
-    COMPREPLY=($(compgen -W 'install uninstall doctor savings explain guard artifacts approve hermes claude codex version help ' -- "$word"))
+    COMPREPLY=($(compgen -W 'install uninstall doctor savings explain guard artifacts approve hermes claude codex gemini copilot opencode version help ' -- "$word"))
     return
   fi
   for earlier in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
@@ -14,12 +14,12 @@ _rtk-hook() {
     install)
       flags='--profile --backends --shell-hook --skill --publish-guard --budgets --dry-run '
       valued='--profile --backends '
-      choices='hermes claude codex'
+      choices='hermes claude codex gemini copilot opencode'
       ;;
     uninstall)
       flags='--profile --dry-run '
       valued='--profile '
-      choices='hermes claude codex'
+      choices='hermes claude codex gemini copilot opencode'
       ;;
     doctor)
       flags='--profile --json '
@@ -57,6 +57,21 @@ _rtk-hook() {
       choices=''
       ;;
     codex)
+      flags='--publish-guard --budgets '
+      valued=''
+      choices=''
+      ;;
+    gemini)
+      flags='--publish-guard --budgets '
+      valued=''
+      choices=''
+      ;;
+    copilot)
+      flags='--publish-guard --budgets '
+      valued=''
+      choices=''
+      ;;
+    opencode)
       flags='--publish-guard --budgets '
       valued=''
       choices=''

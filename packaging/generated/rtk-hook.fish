@@ -3,7 +3,7 @@
 complete -c rtk-hook -n 'not contains -- -- (commandline -opc)' -f
 
 complete -c rtk-hook -n __fish_use_subcommand -a install -d 'Put the hook into an agent'\''s configuration'
-complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -a 'hermes claude codex'
+complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -a 'hermes claude codex gemini copilot opencode'
 complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l profile -r -d 'the Hermes profile (default: that of HERMES_HOME)'
 complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l backends -r -d 'where Hermes may rewrite: backends and ssh:TARGET, with commas, or all'
 complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l shell-hook -d 'use a Hermes shell hook in place of the plugin'
@@ -13,7 +13,7 @@ complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l budgets -
 complete -c rtk-hook -n 'contains -- install (commandline -opc)[2]' -l dry-run -d 'print the changes as a diff, and write nothing'
 
 complete -c rtk-hook -n __fish_use_subcommand -a uninstall -d 'Undo an install'
-complete -c rtk-hook -n 'contains -- uninstall (commandline -opc)[2]' -a 'hermes claude codex'
+complete -c rtk-hook -n 'contains -- uninstall (commandline -opc)[2]' -a 'hermes claude codex gemini copilot opencode'
 complete -c rtk-hook -n 'contains -- uninstall (commandline -opc)[2]' -l profile -r -d 'the Hermes profile (default: that of HERMES_HOME)'
 complete -c rtk-hook -n 'contains -- uninstall (commandline -opc)[2]' -l dry-run -d 'print the changes as a diff, and write nothing'
 
@@ -54,6 +54,18 @@ complete -c rtk-hook -n 'contains -- claude (commandline -opc)[2]' -l budgets -d
 complete -c rtk-hook -n __fish_use_subcommand -a codex -d 'Answer a hook call of Codex'
 complete -c rtk-hook -n 'contains -- codex (commandline -opc)[2]' -l publish-guard -d 'keep the publish guard on, and block if the hook cannot answer'
 complete -c rtk-hook -n 'contains -- codex (commandline -opc)[2]' -l budgets -d 'turn the output budgets on, as they are for Codex'
+
+complete -c rtk-hook -n __fish_use_subcommand -a gemini -d 'Answer a hook call of Gemini CLI'
+complete -c rtk-hook -n 'contains -- gemini (commandline -opc)[2]' -l publish-guard -d 'keep the publish guard on, and block if the hook cannot answer'
+complete -c rtk-hook -n 'contains -- gemini (commandline -opc)[2]' -l budgets -d 'turn the output budgets on, as they are for Codex'
+
+complete -c rtk-hook -n __fish_use_subcommand -a copilot -d 'Answer a hook call of Copilot CLI'
+complete -c rtk-hook -n 'contains -- copilot (commandline -opc)[2]' -l publish-guard -d 'keep the publish guard on, and block if the hook cannot answer'
+complete -c rtk-hook -n 'contains -- copilot (commandline -opc)[2]' -l budgets -d 'turn the output budgets on, as they are for Codex'
+
+complete -c rtk-hook -n __fish_use_subcommand -a opencode -d 'Answer a hook call of OpenCode'
+complete -c rtk-hook -n 'contains -- opencode (commandline -opc)[2]' -l publish-guard -d 'keep the publish guard on, and block if the hook cannot answer'
+complete -c rtk-hook -n 'contains -- opencode (commandline -opc)[2]' -l budgets -d 'turn the output budgets on, as they are for Codex'
 
 complete -c rtk-hook -n __fish_use_subcommand -a version -d 'Print the version'
 

@@ -14,6 +14,9 @@ if ((CURRENT == 2)); then
     'hermes:Answer a hook call of Hermes'
     'claude:Answer a hook call of Claude Code'
     'codex:Answer a hook call of Codex'
+    'gemini:Answer a hook call of Gemini CLI'
+    'copilot:Answer a hook call of Copilot CLI'
+    'opencode:Answer a hook call of OpenCode'
     'version:Print the version'
     'help:Describe a command'
   )
@@ -33,13 +36,13 @@ case $words[1] in
       '--publish-guard[keep the publish guard on, and block if the hook cannot answer]' \
       '--budgets[turn the output budgets on, as they are for Codex]' \
       '--dry-run[print the changes as a diff, and write nothing]' \
-      '1:argument:(hermes claude codex)'
+      '1:argument:(hermes claude codex gemini copilot opencode)'
     ;;
   uninstall)
     _arguments -S \
       '--profile=[the Hermes profile (default\: that of HERMES_HOME)]:NAME:_default' \
       '--dry-run[print the changes as a diff, and write nothing]' \
-      '1:argument:(hermes claude codex)'
+      '1:argument:(hermes claude codex gemini copilot opencode)'
     ;;
   doctor)
     _arguments -S \
@@ -81,6 +84,21 @@ case $words[1] in
       '--budgets[turn the output budgets on, as they are for Codex]'
     ;;
   codex)
+    _arguments -S \
+      '--publish-guard[keep the publish guard on, and block if the hook cannot answer]' \
+      '--budgets[turn the output budgets on, as they are for Codex]'
+    ;;
+  gemini)
+    _arguments -S \
+      '--publish-guard[keep the publish guard on, and block if the hook cannot answer]' \
+      '--budgets[turn the output budgets on, as they are for Codex]'
+    ;;
+  copilot)
+    _arguments -S \
+      '--publish-guard[keep the publish guard on, and block if the hook cannot answer]' \
+      '--budgets[turn the output budgets on, as they are for Codex]'
+    ;;
+  opencode)
     _arguments -S \
       '--publish-guard[keep the publish guard on, and block if the hook cannot answer]' \
       '--budgets[turn the output budgets on, as they are for Codex]'
