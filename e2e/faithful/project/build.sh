@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2016 # repo takes scripts, in single quotes
 # Builds a small project in the working folder. Whatever is under odd/, and each
 # repository under repos/, is content that rtk may get wrong.
 set -eu
