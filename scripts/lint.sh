@@ -10,5 +10,7 @@ command -v shellcheck >/dev/null || debian_packages shellcheck
 
 "$RTK_DEV_TOOLS/bin/golangci-lint" run ./... # includes go vet
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
-git ls-files -z '*.py' | xargs -0 -r "$RTK_DEV_TOOLS/python-linters/bin/ruff" check --quiet
-git ls-files -z '*.py' ':!e2e' ':!*/testdata/*' | xargs -0 -r "$RTK_DEV_TOOLS/python-linters/bin/mypy" --strict
+# testdata holds what releases wrote. In Python, tools is Hermes's package and not our folder.
+git ls-files -z '*.py' ':!testdata' | xargs -0 -r "$RTK_DEV_TOOLS/python-linters/bin/ruff" check --quiet \
+  --config 'lint.isort.known-third-party = ["tools"]'
+git ls-files -z '*.py' ':!e2e' ':!testdata' ':!*/testdata/*' | xargs -0 -r "$RTK_DEV_TOOLS/python-linters/bin/mypy" --strict
