@@ -13,9 +13,15 @@ demo: build ## patches an image in an embedded registry; takes RTK_FILE=FILE or 
 test: ## needs no network, no root and no daemon
 	go test ./...
 
-race: ## the same tests under the race detector, which needs a C compiler
+# All of rtk-inject's command tests take six minutes under the race detector, so
+# it gets those in which work is shared. RACE=. runs them all.
+RACE ?= ^TestServe|Once|CacheRef|Race|Share|Worker|Bar|AnIndex
+
+race: export GORACE := atexit_sleep_ms=0
+race: ## the tests under the race detector, which needs a C compiler
 	. scripts/tools.sh && { command -v cc >/dev/null || debian_packages gcc libc6-dev; }
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/cmd/rtk-inject$$')
+	CGO_ENABLED=1 go test -race -timeout 20m -run '$(RACE)' ./cmd/rtk-inject
 
 lint:
 	scripts/lint.sh
