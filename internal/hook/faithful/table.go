@@ -116,7 +116,7 @@ var Table = []Row{
 // diffLine matches the lines of a diff that rtk keeps or has no need to. It drops
 // those on modes, renames, deletions, binary files and last newlines, and an empty
 // file (the blob e69de29) would look like a missing one.
-const diffLine = `[-+ @]|index |new file mode 100644|diff --git a\/([^ ]*) b\/\3$`
+const diffLine = `[-+ @]|index |new file mode 100644|diff --git a\/([^ ]*) b\/\2$`
 
 // oddMatch finds a match that rtk would drop, or whose path it would shorten.
 const oddMatch = `/[Bb]inary file|^[^:]{51,}:/=`
