@@ -73,7 +73,7 @@ var Unfaithful = lines(`
 	git -C repos/mode diff
 	git -C repos/rename diff --cached
 	git -C repos/crlf diff
-	git diff long main
+	git diff HEAD^2 HEAD^2~
 	git show v1^{commit}
 	find src -type f
 	diff odd/latin1.txt odd/latin1.txt
