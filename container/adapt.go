@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
@@ -104,7 +105,7 @@ func gzipLayer(ctx context.Context, src store.Source, plain v1.Descriptor) (gz g
 	}
 	sum := sha256.New()
 	zw := gzip.NewWriter(io.MultiWriter(gz.file, sum))
-	if _, err = io.Copy(zw, oci.Interruptible(ctx, content)); err == nil {
+	if _, err = io.Copy(zw, flight.Reader(ctx, content)); err == nil {
 		err = zw.Close()
 	}
 	if err == nil {

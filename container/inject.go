@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -110,23 +110,20 @@ func (in *Injector) forSupported(ctx context.Context, images []*node, step func(
 	if err := in.checkServed(images); err != nil {
 		return err
 	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(4) // each scan has buffers of its own
-	for _, n := range images {
+	const parallel = 4 // each scan has buffers of its own
+	err := flight.Each(ctx, images, parallel, func(ctx context.Context, n *node) error {
 		if n.unsupported != nil {
-			continue
-		}
-		g.Go(func() error {
-			err := step(ctx, n)
-			if errors.Is(err, verify.ErrNoBuild) || errors.Is(err, layer.ErrCannotRun) {
-				n.unsupported = err
-			} else if err != nil {
-				return fmt.Errorf("%s: %w", n.platform, err)
-			}
 			return nil
-		})
-	}
-	if err := g.Wait(); err != nil {
+		}
+		err := step(ctx, n)
+		if errors.Is(err, verify.ErrNoBuild) || errors.Is(err, layer.ErrCannotRun) {
+			n.unsupported = err
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", n.platform, err)
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	return in.checkServed(images)

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 // ErrDamaged means that a twin which seemed current cannot be read in full.
@@ -110,7 +110,7 @@ func (job Job) lookUpAll(ctx context.Context) (*Result, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	found := &Result{Targets: append(make([]Target, len(job.Names)), job.Targets...)}
+	found := new(Result)
 	baseErr := make(chan error, 1)
 	go func() {
 		var err error
@@ -119,22 +119,12 @@ func (job Job) lookUpAll(ctx context.Context) (*Result, error) {
 		}
 		baseErr <- err
 	}()
-	g := job.group()
-	for i, name := range job.Names {
-		g.Go(func() (err error) {
-			found.Targets[i], err = job.LookUp(ctx, name)
-			return err
-		})
-	}
-	err := g.Wait()
+	targets, err := flight.Map(ctx, job.Names, job.parallel(), job.LookUp)
+	found.Targets = append(targets, job.Targets...)
 	return found, cmp.Or(<-baseErr, err) // the base's error is the more telling one
 }
 
-func (job Job) group() *errgroup.Group {
-	g := new(errgroup.Group)
-	g.SetLimit(cmp.Or(job.Parallel, 16))
-	return g
-}
+func (job Job) parallel() int { return cmp.Or(job.Parallel, 16) }
 
 // currentTarget returns the twin of base if one of the targets has it already.
 func (in *Injector) currentTarget(ctx context.Context, job Job, base store.Image, targets []Target) *Result {

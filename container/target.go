@@ -9,6 +9,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 	"github.com/rtk-inject/rtk-inject/internal/text"
@@ -149,11 +150,10 @@ func (job Job) write(ctx context.Context, image store.Image, targets []*Target) 
 	if err := job.To.Write(ctx, image); err != nil {
 		return err
 	}
-	g := job.group()
-	for _, t := range targets {
-		g.Go(func() error { t.Err = job.name(ctx, image, t); return nil })
-	}
-	return g.Wait()
+	return flight.Each(ctx, targets, job.parallel(), func(ctx context.Context, t *Target) error {
+		t.Err = job.name(ctx, image, t)
+		return nil
+	})
 }
 
 // name points all of the targets at image.

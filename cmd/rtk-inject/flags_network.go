@@ -97,11 +97,7 @@ func (f *networkFlags) readPasswords(ctx context.Context, stdin io.Reader) (src,
 	if isTerminal(stdin) {
 		return "", "", usagef("standard input is a terminal, which would show the password; pipe it in")
 	}
-	var data []byte
-	err = flight.Await(ctx, func() (err error) {
-		data, err = io.ReadAll(io.LimitReader(stdin, 1<<20))
-		return err
-	})
+	data, err := flight.AwaitValue(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(stdin, 1<<20)) })
 	if err != nil {
 		return "", "", err
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/host"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
@@ -100,19 +100,12 @@ func (c *hostCommand) visit(ctx context.Context, targets []host.Target, job host
 	// Two prompts at once would send one host's password to another.
 	dialer.Prompt = isTerminal(c.stdin) && min(c.jobs, len(targets)) == 1
 
-	results := make([]hostResult, len(targets))
-	var group errgroup.Group
-	group.SetLimit(c.jobs)
-	for i, target := range targets {
-		group.Go(func() error {
-			results[i] = visitHost(ctx, dialer, target, job)
-			if dialer.Prompt {
-				c.console.flush() // no bar over the next prompt
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // errors are in the results
+	results, _ := flight.Map(ctx, targets, c.jobs, func(ctx context.Context, target host.Target) (hostResult, error) {
+		if dialer.Prompt {
+			defer c.console.flush() // no bar over the next prompt
+		}
+		return visitHost(ctx, dialer, target, job), nil // errors are in the results
+	})
 	return results
 }
 

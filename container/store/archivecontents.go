@@ -86,8 +86,8 @@ func (c *contents) collect(ctx context.Context, src Source, root v1.Descriptor) 
 		} else if err != nil {
 			return nil, err
 		}
-		for _, blob := range append(m.Blobs(), at.Desc) {
-			if !c.seen[blob.Digest] && !oci.IsForeign(blob) {
+		for _, blob := range append(m.StoredBlobs(), at.Desc) {
+			if !c.seen[blob.Digest] {
 				c.seen[blob.Digest] = true
 				c.blobs = append(c.blobs, blob)
 			}

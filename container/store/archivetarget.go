@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
@@ -86,12 +87,12 @@ func surelyHoldsNoImage(ctx context.Context, path string) bool {
 		return false
 	}
 	defer file.Close()
-	content, err := oci.Decompress(oci.Interruptible(ctx, file))
+	content, err := oci.Decompress(flight.Reader(ctx, file))
 	if err != nil {
 		return false
 	}
 	defer content.Close()
-	r := bufio.NewReader(oci.Interruptible(ctx, content))
+	r := bufio.NewReader(flight.Reader(ctx, content))
 	head, err := r.Peek(tarBlock)
 	if err != nil {
 		return errors.Is(err, io.EOF)

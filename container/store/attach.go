@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
@@ -21,29 +20,23 @@ import (
 // Missing returns those of another store's attachments that Attach would write.
 func (w *Writer) Missing(ctx context.Context, attachments []Attachment) ([]Attachment, error) {
 	var listed flight.Group[v1.Hash, []v1.Descriptor]
-	lacks := make([]bool, len(attachments))
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelTransfers)
-	for i, a := range attachments {
-		g.Go(func() error {
-			if a.Tag != "" {
-				image, _, err := w.toTag(ctx, a)
-				lacks[i] = image != nil
-				return err
-			}
-			have, err := listed.Do(ctx, a.Subject, func() ([]v1.Descriptor, error) { return Referrers(ctx, w, a.Subject) })
-			if err == nil && !slices.ContainsFunc(have, func(d v1.Descriptor) bool { return d.Digest == a.Descriptor.Digest }) {
-				lacks[i], err = a.refers(ctx)
-			}
-			return err
-		})
-	}
-	if err := g.Wait(); err != nil {
+	lacking, err := flight.Map(ctx, attachments, parallelTransfers, func(ctx context.Context, a Attachment) (bool, error) {
+		if a.Tag != "" {
+			image, _, err := w.toTag(ctx, a)
+			return image != nil, err
+		}
+		have, err := listed.Do(ctx, a.Subject, func() ([]v1.Descriptor, error) { return Referrers(ctx, w, a.Subject) })
+		if err != nil || slices.ContainsFunc(have, func(d v1.Descriptor) bool { return d.Digest == a.Descriptor.Digest }) {
+			return false, err
+		}
+		return a.refers(ctx)
+	})
+	if err != nil {
 		return nil, err
 	}
 	var missing []Attachment
 	for i, a := range attachments {
-		if lacks[i] {
+		if lacking[i] {
 			missing = append(missing, a)
 		}
 	}

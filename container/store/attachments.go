@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
@@ -65,16 +65,14 @@ func attachedTo(ctx context.Context, s Store, subjects []v1.Hash, hasTag func(st
 			return nil, fmt.Errorf("attachments are over the limit of %d for a manifest, or of %d deep",
 				oci.MaxManifests, oci.MaxIndexDepth)
 		}
-		found := make([][]Attachment, len(subjects))
-		g, ctx := errgroup.WithContext(ctx)
-		g.SetLimit(parallelTransfers)
-		for i, subject := range subjects {
-			if !asked[subject] {
-				asked[subject] = true
-				g.Go(func() (err error) { found[i], err = directlyAttached(ctx, s, subject, hasTag); return err })
-			}
-		}
-		if err := g.Wait(); err != nil {
+		subjects = slices.DeleteFunc(slices.Clone(subjects), func(subject v1.Hash) (repeated bool) {
+			repeated, asked[subject] = asked[subject], true
+			return repeated
+		})
+		found, err := flight.Map(ctx, subjects, parallelTransfers, func(ctx context.Context, subject v1.Hash) ([]Attachment, error) {
+			return directlyAttached(ctx, s, subject, hasTag)
+		})
+		if err != nil {
 			return nil, err
 		}
 		subjects = nil

@@ -6,7 +6,8 @@ import (
 	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 // ErrConflict means that a name was left alone, because another writer changed
@@ -67,24 +68,26 @@ type condition struct {
 
 // check returns a *ConflictError unless the condition holds.
 func (c condition) check(ctx context.Context, ref Ref, resolve resolver) error {
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelTransfers)
-	for _, name := range c.names {
+	return flight.Each(ctx, c.names, parallelTransfers, func(ctx context.Context, name string) error {
 		seen, guarded := c.seen[name]
 		if !guarded || name == "" { // an unnamed image takes no place but that of one which was seen
-			continue
-		}
-		g.Go(func() error {
-			image, err := resolve(ctx, name)
-			if err != nil && !errors.Is(err, ErrNotFound) {
-				return err
-			} else if now := image.Descriptor.Digest; now != seen && now != c.goal {
-				return &ConflictError{Ref: ref, Name: name, Digest: now, Names: c.names}
-			}
 			return nil
-		})
+		}
+		now, err := digestAt(ctx, resolve, name)
+		if err == nil && now != seen && now != c.goal {
+			return &ConflictError{Ref: ref, Name: name, Digest: now, Names: c.names}
+		}
+		return err
+	})
+}
+
+// digestAt returns what a name points at: the zero Hash for nothing.
+func digestAt(ctx context.Context, resolve resolver, name string) (v1.Hash, error) {
+	image, err := resolve(ctx, name)
+	if errors.Is(err, ErrNotFound) {
+		return v1.Hash{}, nil
 	}
-	return g.Wait()
+	return image.Descriptor.Digest, err
 }
 
 // Remove takes names off a manifest, unless one of them has moved. Conflicts are
@@ -104,7 +107,12 @@ func (w *Writer) Remove(ctx context.Context, digest v1.Hash, names ...string) er
 	} else if err := unmoved.check(ctx, w.Ref(), w.Resolve); err != nil {
 		return err
 	}
-	err := w.deleteTagged(ctx, digest, names)
+	var err error
+	if r, ok := unwrap(w).(*repository); ok {
+		err = r.DeleteManifest(ctx, digest, names...) // some registries delete no manifest that still has a tag
+	} else {
+		err = w.Delete(ctx, digest)
+	}
 	if errors.Is(err, ErrNotFound) {
 		// Either another writer came first, or the registry has no such route.
 		if _, again := w.Resolve(ctx, digest.String()); errors.Is(again, ErrNotFound) {
@@ -112,12 +120,4 @@ func (w *Writer) Remove(ctx context.Context, digest v1.Hash, names ...string) er
 		}
 	}
 	return err
-}
-
-// deleteTagged names the tags, as some registries delete no manifest that still has one.
-func (w *Writer) deleteTagged(ctx context.Context, digest v1.Hash, tags []string) error {
-	if r, ok := unwrap(w).(*repository); ok {
-		return r.DeleteManifest(ctx, digest, tags...)
-	}
-	return w.Delete(ctx, digest)
 }

@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"maps"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 )
 
@@ -44,14 +45,15 @@ func (w *Writer) Detach(ctx context.Context, subjects ...v1.Hash) (removed []Att
 	for _, a := range doomed {
 		delete(others, a.Tag)
 	}
-	shared := &sync.Map{}
+	var shared []v1.Hash
 	if catalogOf(w) == nil && len(doomed) > 0 {
-		if shared, err = w.digestsOf(ctx, others); err != nil {
+		lookUp := func(ctx context.Context, name string) (v1.Hash, error) { return digestAt(ctx, w.Resolve, name) }
+		if shared, err = flight.Map(ctx, slices.Collect(maps.Keys(others)), parallelTransfers, lookUp); err != nil {
 			return nil, err
 		}
 	}
 	for i, a := range doomed {
-		if _, stays := shared.Load(a.Descriptor.Digest); stays {
+		if slices.Contains(shared, a.Descriptor.Digest) {
 			continue
 		} else if err := w.detach(ctx, a); err != nil {
 			return removed, fmt.Errorf("remove %s from %s: %w", cmp.Or(a.Tag, a.Descriptor.Digest.String()), a.Subject, err)
@@ -98,24 +100,6 @@ func (w *Writer) fallbackTags(ctx context.Context, attached []Attachment, names 
 		lists = append(lists, Attachment{image, a.Subject, tag})
 	}
 	return lists, nil
-}
-
-// digestsOf returns the set of the digests that names point at.
-func (w *Writer) digestsOf(ctx context.Context, names map[string]bool) (*sync.Map, error) {
-	digests := &sync.Map{}
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelTransfers)
-	for name := range names {
-		g.Go(func() error {
-			image, err := w.Resolve(ctx, name)
-			if errors.Is(err, ErrNotFound) {
-				return nil
-			}
-			digests.Store(image.Descriptor.Digest, true)
-			return err
-		})
-	}
-	return digests, g.Wait()
 }
 
 func (w *Writer) detach(ctx context.Context, a Attachment) error {

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
@@ -129,7 +130,7 @@ func (f *archiveFile) describeLayer(ctx context.Context, layer legacyLayer) (des
 
 // digest returns that of a compressed layer.
 func (l legacyLayer) digest(ctx context.Context, r *io.SectionReader) (v1.Hash, error) {
-	digest, _, err := v1.SHA256(oci.Interruptible(ctx, rewound(r)))
+	digest, _, err := v1.SHA256(flight.Reader(ctx, rewound(r)))
 	if named, _ := digestInName(l.name); err != nil || named == digest {
 		return digest, err
 	}
@@ -156,7 +157,7 @@ func (l legacyLayer) unpack(ctx context.Context, r *io.SectionReader, w io.Write
 	content, err := oci.Decompress(rewound(r))
 	if err == nil {
 		defer content.Close()
-		got, size, err = v1.SHA256(io.TeeReader(oci.Interruptible(ctx, content), w))
+		got, size, err = v1.SHA256(io.TeeReader(flight.Reader(ctx, content), w))
 	}
 	switch {
 	case ctx.Err() != nil:

@@ -43,7 +43,8 @@ func openTar(ctx context.Context, location string, stdin io.Reader) (_ *tarFile,
 	}()
 	input := stdin
 	if location != Stdio {
-		if t.input, err = openFile(ctx, location); err != nil {
+		// A named pipe may never get a writer.
+		if t.input, err = flight.AwaitValue(ctx, func() (*os.File, error) { return os.Open(location) }); err != nil {
 			return nil, cmp.Or(context.Cause(ctx), damaged(err))
 		} else if t.opened, err = t.input.Stat(); err != nil {
 			return nil, damaged(err)
@@ -55,19 +56,10 @@ func openTar(ctx context.Context, location string, stdin io.Reader) (_ *tarFile,
 	}
 	if t.file, err = oci.Spool(); err != nil {
 		return nil, err
-	} else if err := flight.Await(ctx, func() error { return decompressTo(t.file, oci.Interruptible(ctx, input)) }); err != nil {
+	} else if err := flight.Await(ctx, func() error { return decompressTo(t.file, flight.Reader(ctx, input)) }); err != nil {
 		return nil, err
 	}
 	return t, t.index(ctx)
-}
-
-// openFile gives up with ctx on a named pipe that has no writer.
-func openFile(ctx context.Context, path string) (*os.File, error) {
-	var f *os.File
-	if err := flight.Await(ctx, func() (err error) { f, err = os.Open(path); return err }); err != nil {
-		return nil, err
-	}
-	return f, nil
 }
 
 // isStillAt reports whether path has been neither replaced nor written since t was opened.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
@@ -64,26 +63,18 @@ func (w *Writer) write(ctx context.Context, image Image, unmoved condition) erro
 		return fmt.Errorf("write to %s: %w", w.Ref(), err)
 	}
 	image.Descriptor = stated(image.Descriptor, m)
+	image = withManifest(image, m.Raw)
 	if c := catalogOf(w.Store); c != nil && len(unmoved.names) > 0 {
-		return c.tag(ctx, withManifest(image, m.Raw), unmoved)
+		return c.tag(ctx, image, unmoved)
 	} else if err := unmoved.check(ctx, w.Ref(), w.Resolve); err != nil {
 		return err
 	}
-	return w.tag(ctx, withManifest(image, m.Raw), unmoved.names)
-}
-
-func (w *Writer) tag(ctx context.Context, image Image, names []string) error {
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelTransfers)
-	for _, name := range names {
-		g.Go(func() error {
-			if err := w.Tag(ctx, name, image); err != nil {
-				return fmt.Errorf("write %s:%s: %w", w.Ref(), name, err)
-			}
-			return nil
-		})
-	}
-	return g.Wait()
+	return flight.Each(ctx, unmoved.names, parallelTransfers, func(ctx context.Context, name string) error {
+		if err := w.Tag(ctx, name, image); err != nil {
+			return fmt.Errorf("write %s:%s: %w", w.Ref(), name, err)
+		}
+		return nil
+	})
 }
 
 // parts copies everything that image's top manifest refers to, and returns that manifest.
@@ -96,14 +87,9 @@ func (w *Writer) parts(ctx context.Context, image Image) (*oci.Manifest, error) 
 		} else if _, err := at.Descend(ctx, m.Manifests, parallelTransfers); err != nil {
 			return nil, err
 		}
-		g, ctx := errgroup.WithContext(ctx)
-		g.SetLimit(parallelTransfers)
-		for _, blob := range m.Blobs() {
-			if !oci.IsForeign(blob) {
-				g.Go(func() error { return w.blob(ctx, blob, image.Source) })
-			}
-		}
-		return m, g.Wait()
+		return m, flight.Each(ctx, m.StoredBlobs(), parallelTransfers, func(ctx context.Context, blob v1.Descriptor) error {
+			return w.blob(ctx, blob, image.Source)
+		})
 	}
 	return oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at step) (*oci.Manifest, error) {
 		if at.Depth == 0 {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 const memoryInterval = 100 * time.Millisecond
@@ -78,12 +80,7 @@ func (p initProcess) end() {
 // The kernel would do that only in a cgroup, which few users may make.
 func watchMemory(ctx context.Context, pid int, limit int64, over func()) {
 	proc := fmt.Sprintf("/proc/%d/root/proc/", pid)
-	for limit > 0 {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(memoryInterval):
-		}
+	for limit > 0 && flight.Sleep(ctx, memoryInterval) == nil {
 		// Until the box is set up this is the host's, in which we see ourselves.
 		if _, err := os.Readlink(proc + "self"); err == nil {
 			continue

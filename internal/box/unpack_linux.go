@@ -19,6 +19,7 @@ import (
 	"github.com/opencontainers/umoci/oci/layer"
 	"github.com/opencontainers/umoci/pkg/unpriv"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
@@ -64,7 +65,7 @@ func unpackLayer(ctx context.Context, root string, r io.Reader) error {
 		} else if h.Typeflag == tar.TypeXGlobalHeader {
 			continue
 		}
-		if err := u.put(h, oci.Interruptible(ctx, tr)); err != nil { // the holes of a sparse file do not come from r
+		if err := u.put(h, flight.Reader(ctx, tr)); err != nil { // the holes of a sparse file do not come from r
 			return err
 		}
 	}
@@ -144,6 +145,6 @@ func copyEntry(ctx context.Context, source, target string, info fs.FileInfo) err
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(out, oci.Interruptible(ctx, in))
+	_, err = io.Copy(out, flight.Reader(ctx, in))
 	return errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close(), os.Chtimes(target, info.ModTime(), info.ModTime()))
 }

@@ -1,4 +1,5 @@
-// Package flight does a piece of work once, however many callers want it.
+// Package flight runs work under a context: once for all who want it ([Group]),
+// side by side ([Map]), or without outlasting the context ([Await]).
 package flight
 
 import (

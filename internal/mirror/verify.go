@@ -28,10 +28,7 @@ func (d *destination) checkParts(ctx context.Context, image store.Image) error {
 		if err != nil {
 			return nil, err
 		}
-		for _, blob := range m.Blobs() {
-			if oci.IsForeign(blob) {
-				continue
-			}
+		for _, blob := range m.StoredBlobs() {
 			_, err := d.present.Do(ctx, blob.Digest, func() (struct{}, error) {
 				content, err := d.store.Blob(ctx, blob)
 				if err == nil {

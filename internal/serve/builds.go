@@ -11,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 const (
@@ -80,13 +81,9 @@ func (q *buildQueue) takeTurn(ctx context.Context, repo *repository, build build
 	defer cancel(nil)
 	src := &meteredSource{Source: repo}
 	go func() {
-		for ticks := time.Tick(max(q.window/5, time.Millisecond)); ctx.Err() == nil; {
-			select {
-			case <-ctx.Done():
-			case <-ticks:
-				if src.crawlingFor() > q.window && own.waiting.Load()+q.all.waiting.Load() > 0 {
-					cancel(errCrawling)
-				}
+		for flight.Sleep(ctx, max(q.window/5, time.Millisecond)) == nil {
+			if src.crawlingFor() > q.window && own.waiting.Load()+q.all.waiting.Load() > 0 {
+				cancel(errCrawling)
 			}
 		}
 	}()

@@ -3,6 +3,8 @@ package serve
 import (
 	"context"
 	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 // scansPause is the least time between two writes of the cache of scans, each of
@@ -11,17 +13,12 @@ const scansPause = 30 * time.Second
 
 // keepSavingScans writes what builds have learnt, until ctx ends.
 func (s *Server) keepSavingScans(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		select {
 		case <-s.built:
 			s.saveScans(ctx)
+			_ = flight.Sleep(ctx, scansPause)
 		case <-ctx.Done():
-			return
-		}
-		select {
-		case <-time.After(scansPause):
-		case <-ctx.Done():
-			return
 		}
 	}
 }

@@ -114,15 +114,8 @@ func (s slots) release() { <-s }
 
 // Listen reads the files that config names, opens the store and binds the address.
 func Listen(ctx context.Context, config Config) (*Server, error) {
-	var s *Server
-	err := flight.Await(ctx, func() (err error) { // a file may be a pipe, or on a dead mount
-		s, err = listen(ctx, config)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
+	// A file may be a pipe, or on a dead mount.
+	return flight.AwaitValue(ctx, func() (*Server, error) { return listen(ctx, config) })
 }
 
 func listen(ctx context.Context, config Config) (s *Server, err error) {

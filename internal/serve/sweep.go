@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
@@ -71,7 +72,7 @@ func (d *diskStore) removeLeftovers() {
 
 // keepSweeping bounds the store by StoreMaxAge until ctx ends.
 func (s *Server) keepSweeping(ctx context.Context) {
-	for ticks := time.Tick(sweepInterval / 6); ; {
+	for {
 		s.store.removeLeftovers()
 		if s.store.claimSweep(s.StoreMaxAge) {
 			removed, err := s.store.sweep(ctx, s.StoreMaxAge)
@@ -81,9 +82,7 @@ func (s *Server) keepSweeping(ctx context.Context) {
 				s.Log.Warn("cannot sweep the store", "error", err)
 			}
 		}
-		select {
-		case <-ticks:
-		case <-ctx.Done():
+		if flight.Sleep(ctx, sweepInterval/6) != nil {
 			return
 		}
 	}

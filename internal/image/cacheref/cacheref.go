@@ -115,10 +115,7 @@ func (c *Cache) current(ctx context.Context, maxAge time.Duration) (*snapshot, e
 	}
 	looking := c.looking
 	c.mu.Unlock()
-	if err := flight.Await(ctx, func() error { looking(); return nil }); err != nil {
-		return nil, err
-	}
-	return looking(), nil
+	return flight.AwaitValue(ctx, func() (*snapshot, error) { return looking(), nil })
 }
 
 // Get returns a scan, once the artifact has arrived. The caller must not trust it.

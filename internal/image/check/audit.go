@@ -12,9 +12,9 @@ import (
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/extras"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -103,24 +103,19 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 	opts.Scans.expect(images)
 	kept := store.Keep(ctx, top.Source)
 	defer kept.Close()
-	reports := make([]Report, len(images))
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(4) // each scan has buffers of its own
-	for i, image := range images {
-		g.Go(func() error {
-			e := &exam{opts: opts, image: image, bases: bases}
-			if top.Kind == store.Registry {
-				e.keepRereadLayers(kept)
-			}
-			e.Report = Report{Platform: platformName(image.Platform), Digest: image.Digest, Status: OK}
-			if err := e.run(ctx); err != nil {
-				return fmt.Errorf("%s: %w", e.Platform, err)
-			}
-			reports[i] = e.Report
-			return nil
-		})
-	}
-	if err := g.Wait(); err != nil || len(opts.Platforms) > 0 {
+	const parallel = 4 // each scan has buffers of its own
+	reports, err := flight.Map(ctx, images, parallel, func(ctx context.Context, image *Image) (Report, error) {
+		e := &exam{opts: opts, image: image, bases: bases}
+		if top.Kind == store.Registry {
+			e.keepRereadLayers(kept)
+		}
+		e.Report = Report{Platform: platformName(image.Platform), Digest: image.Digest, Status: OK}
+		if err := e.run(ctx); err != nil {
+			return Report{}, fmt.Errorf("%s: %w", e.Platform, err)
+		}
+		return e.Report, nil
+	})
+	if err != nil || len(opts.Platforms) > 0 {
 		return append(reports, w.unusual...), err
 	}
 	return slices.Concat(reports, w.unusual, leftOut(images, bases)), nil

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -183,16 +183,9 @@ func (s *Set) CheckArch(arch string) error {
 
 // Binaries returns the verified executables for arch, other than rtk.
 func (s *Set) Binaries(ctx context.Context, arch string) ([]*verify.Binary, error) {
-	binaries := make([]*verify.Binary, len(s.releases))
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(4)
-	for i, release := range s.releases {
-		g.Go(func() (err error) {
-			binaries[i], err = release.Binary(ctx, arch)
-			return err
-		})
-	}
-	return binaries, g.Wait()
+	return flight.Map(ctx, s.releases, 4, func(ctx context.Context, release *verify.Release) (*verify.Binary, error) {
+		return release.Binary(ctx, arch)
+	})
 }
 
 // Destinations returns, sorted, the paths that were asked for, without the

@@ -132,18 +132,3 @@ func ReadAll(ctx context.Context, open Opener, desc v1.Descriptor, limit int64) 
 
 // Opener opens a blob.
 type Opener = func(context.Context, v1.Descriptor) (io.ReadCloser, error)
-
-// Interruptible returns a reader that fails once ctx has ended.
-func Interruptible(ctx context.Context, r io.Reader) io.Reader { return interruptible{ctx, r} }
-
-type interruptible struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (i interruptible) Read(p []byte) (int, error) {
-	if err := context.Cause(i.ctx); err != nil {
-		return 0, err
-	}
-	return i.r.Read(p)
-}

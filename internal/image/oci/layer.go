@@ -6,6 +6,8 @@ import (
 	"io"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 // ReadLayer gives read the tar of a layer, and then checks the whole blob
@@ -26,7 +28,7 @@ func ReadLayer(ctx context.Context, open Opener, desc v1.Descriptor, read func(t
 	verified := readAhead(ctx, Verify(ctx, desc, blob))
 	content, err := Decompress(verified)
 	if err == nil {
-		err = read(Interruptible(ctx, content))
+		err = read(flight.Reader(ctx, content))
 		content.Close()
 	}
 	// The tar may end before the blob does, and a wrong digest is the better

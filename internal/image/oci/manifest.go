@@ -86,6 +86,11 @@ func (m *Manifest) Blobs() []v1.Descriptor {
 	return append([]v1.Descriptor{*m.Config}, m.Layers...)
 }
 
+// StoredBlobs leaves out the foreign layers, which live at their URLs and are never copied.
+func (m *Manifest) StoredBlobs() []v1.Descriptor {
+	return slices.DeleteFunc(m.Blobs(), func(d v1.Descriptor) bool { return len(d.URLs) > 0 && !d.MediaType.IsDistributable() })
+}
+
 // CheckImage returns ErrNotImage unless m is one runnable image.
 func (m *Manifest) CheckImage() error {
 	switch {
@@ -128,11 +133,6 @@ func (m *Manifest) CheckLayers() error {
 // IsDocker reports whether a manifest type is Docker's rather than OCI's.
 func IsDocker(t types.MediaType) bool {
 	return t == types.DockerManifestSchema2 || t == types.DockerManifestList
-}
-
-// IsForeign reports whether a layer lives at its URLs and is never copied.
-func IsForeign(layer v1.Descriptor) bool {
-	return len(layer.URLs) > 0 && !layer.MediaType.IsDistributable()
 }
 
 // Attests returns the digest of the image that an index entry is a BuildKit

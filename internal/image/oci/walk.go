@@ -5,7 +5,8 @@ import (
 	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/sync/errgroup"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 // Walk visits the tree of manifests under root, and returns what visit makes of
@@ -32,16 +33,10 @@ func (s Step[T]) Descend(ctx context.Context, entries []v1.Descriptor, parallel 
 	} else if s.entries.Add(int64(len(entries))) >= MaxManifests {
 		return nil, ErrTooMany
 	}
-	results := make([]T, len(entries))
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallel)
-	for i, entry := range entries {
-		g.Go(func() (err error) {
-			if err = context.Cause(ctx); err == nil {
-				results[i], err = s.visit(ctx, Step[T]{entry, s.Depth + 1, s.visit, s.entries})
-			}
-			return err
-		})
-	}
-	return results, g.Wait()
+	return flight.Map(ctx, entries, parallel, func(ctx context.Context, entry v1.Descriptor) (none T, _ error) {
+		if err := context.Cause(ctx); err != nil {
+			return none, err
+		}
+		return s.visit(ctx, Step[T]{entry, s.Depth + 1, s.visit, s.entries})
+	})
 }

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"syscall"
 	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 const (
@@ -80,7 +82,7 @@ func (r *Retries) Wait(ctx context.Context, err error) error {
 	} else {
 		r.t.opts.Log.Warn(fmt.Sprintf("%v; retrying in %s", f, pause.Round(10*time.Millisecond)))
 	}
-	return sleep(ctx, pause)
+	return flight.Sleep(ctx, pause)
 }
 
 func attemptLimit(err error, answered bool) int {
@@ -109,17 +111,8 @@ func (h *host) awaitTurn(ctx context.Context) error {
 			return nil
 		}
 		// The jitter keeps the waiting requests from all arriving at once.
-		if err := sleep(ctx, wait+rand.N(firstPause)); err != nil {
+		if err := flight.Sleep(ctx, wait+rand.N(firstPause)); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
