@@ -3,7 +3,6 @@ package layer
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -29,9 +28,20 @@ func (b *Base) Glob(ctx context.Context, pattern string) ([]string, error) {
 		return nil, err
 	}
 	names := map[string]bool{}
+	note := func(h *tar.Header, _ io.Reader) error {
+		p := path.Clean("/" + h.Name)
+		base := path.Base(p)
+		if matches, _ := path.Match(name, base); matches && path.Dir(p) == realDir && !strings.HasPrefix(base, whiteoutPrefix) {
+			names[base] = true
+		}
+		if len(names) > maxMatches {
+			return fmt.Errorf("%s has over %d files named %s, which is the limit", realDir, maxMatches, name)
+		}
+		return nil
+	}
 	for i, desc := range b.layers {
 		if _, _, err = b.slice(i, i+1).Stat(ctx, realDir); err == nil {
-			err = oci.ReadLayer(ctx, b.open, desc, func(r io.Reader) error { return listFolder(r, realDir, name, names) })
+			err = oci.ReadEntries(ctx, b.open, desc, note)
 		}
 		if err != nil && !LeadsNowhere(err) {
 			return nil, err
@@ -51,22 +61,4 @@ func (b *Base) Glob(ctx context.Context, pattern string) ([]string, error) {
 		}
 	}
 	return found, nil
-}
-
-// listFolder adds to names those of a tar's entries in dir that match pattern.
-func listFolder(r io.Reader, dir, pattern string, names map[string]bool) error {
-	for tr := tar.NewReader(r); len(names) <= maxMatches; {
-		h, err := tr.Next()
-		if err == io.EOF { // a wrapped EOF is a failed read
-			return nil
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
-			return err
-		}
-		p := path.Clean("/" + h.Name)
-		name := path.Base(p)
-		if matches, _ := path.Match(pattern, name); matches && path.Dir(p) == dir && !strings.HasPrefix(name, whiteoutPrefix) {
-			names[name] = true
-		}
-	}
-	return fmt.Errorf("%s has over %d files named %s, which is the limit", dir, maxMatches, pattern)
 }

@@ -3,9 +3,9 @@ package layer
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
@@ -29,13 +29,7 @@ func (b *Base) ReadFile(ctx context.Context, p string) ([]byte, error) {
 		if x == nil || !x.holds(e.Digest) {
 			continue
 		}
-		content, err := b.cache.contents.Do(ctx, e.Digest, func() (content []byte, err error) {
-			err = oci.ReadLayer(ctx, b.open, b.layers[i], func(r io.Reader) (err error) {
-				content, err = findContent(r, e.Digest)
-				return err
-			})
-			return content, err
-		})
+		content, err := b.cache.contents.Do(ctx, e.Digest, func() ([]byte, error) { return b.findContent(ctx, i, e.Digest) })
 		if err != nil || content != nil {
 			return content, err
 		}
@@ -52,20 +46,17 @@ func (x *index) holds(content digest.Digest) bool {
 	return false
 }
 
-// findContent returns the small file of a tar that has the digest, or nil.
-func findContent(r io.Reader, want digest.Digest) ([]byte, error) {
-	for tr := tar.NewReader(r); ; {
-		h, err := tr.Next()
-		switch {
-		case err == io.EOF: // a wrapped EOF is a failed read
-			return nil, nil
-		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // names are never used on disk
-			return nil, err
-		case h.Size > maxReadSize:
-			continue
+// findContent returns the small file of layer i that has the digest, or nil.
+func (b *Base) findContent(ctx context.Context, i int, want digest.Digest) (found []byte, err error) {
+	err = oci.ReadEntries(ctx, b.open, b.layers[i], func(h *tar.Header, r io.Reader) error {
+		if h.Size > maxReadSize {
+			return nil
 		}
-		if content, err := io.ReadAll(tr); err != nil || digest.FromBytes(content) == want {
-			return content, err
+		content, err := io.ReadAll(r)
+		if err == nil && digest.FromBytes(content) == want {
+			found, err = content, fs.SkipAll
 		}
-	}
+		return err
+	})
+	return found, err
 }

@@ -2,8 +2,8 @@ package layer
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
@@ -55,31 +54,14 @@ func newUnpacker(watched *watchlist, missed names) *unpacker {
 }
 
 func (u *unpacker) unpack(ctx context.Context, r io.Reader) error {
-	tr := tar.NewReader(r)
 	u.seen = seenNames{}
-	content := flight.Reader(ctx, tr) // the holes of a sparse file do not come from r
-	for range oci.MaxLayerEntries {
-		h, err := tr.Next()
-		if err == io.EOF { // a wrapped EOF is a failed read
-			return nil
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
-			return err
-		}
-		if err := u.apply(h, content); err != nil {
-			return err
-		}
-		if err := u.checkLimits(); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("it has over %d entries, which is the limit", oci.MaxLayerEntries)
+	return oci.EachEntry(ctx, r, func(h *tar.Header, content io.Reader) error {
+		return cmp.Or(u.apply(h, content), u.checkLimits())
+	})
 }
 
 func (u *unpacker) apply(h *tar.Header, content io.Reader) error {
 	parts := cleanComponents(h.Name)
-	if h.Typeflag == tar.TypeXGlobalHeader {
-		return nil
-	}
 	if u.seen.add(h.Name) {
 		u.fault("%s is listed twice; podman and Docker refuse that, and containerd takes the last", h.Name)
 	}

@@ -3,6 +3,7 @@ package verify
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
 // maxSize bounds an archive and an executable. rtk's are under 20 MB.
@@ -89,37 +92,29 @@ func unpack(archive []byte) (executable []byte, licences map[string]string, err 
 		return nil, nil, err
 	}
 	licences = map[string]string{}
-	for tr := tar.NewReader(io.LimitReader(zr, maxSize)); ; {
-		h, err := tr.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, nil, err
-		}
+	err = oci.EachEntry(context.Background(), io.LimitReader(zr, maxSize), func(h *tar.Header, content io.Reader) error {
 		name := path.Base(h.Name)
 		if h.Typeflag != tar.TypeReg || name != "rtk" && !isLicence(name) {
-			continue
+			return nil
 		}
-		if h.Size > maxSize {
-			return nil, nil, fmt.Errorf("%s is over the limit of %d MiB", name, maxSize>>20)
-		}
-		data := make([]byte, h.Size)
-		if _, err := io.ReadFull(tr, data); err != nil {
-			return nil, nil, err
-		}
-		switch {
+		switch data, err := readBounded(content, h.Size); {
+		case errors.Is(err, errTooLarge):
+			return fmt.Errorf("%s is %w", name, err)
+		case err != nil:
+			return err
 		case name != "rtk":
 			licences[name] = string(data)
 		case executable != nil:
-			return nil, nil, errors.New("it holds two files named rtk")
+			return errors.New("it holds two files named rtk")
 		default:
 			executable = data
 		}
+		return nil
+	})
+	if err == nil && executable == nil {
+		err = errors.New("it holds no file named rtk")
 	}
-	if executable == nil {
-		return nil, nil, errors.New("it holds no file named rtk")
-	}
-	return executable, licences, nil
+	return executable, licences, err
 }
 
 func isLicence(name string) bool {

@@ -53,7 +53,7 @@ func (b *Box) Close() error { return b.folder.remove() }
 func (b *Box) fill(ctx context.Context, spec Spec) error {
 	root := b.folder.root()
 	for _, layer := range spec.Layers {
-		if err := oci.ReadLayer(ctx, spec.Open, layer, func(r io.Reader) error { return unpackLayer(ctx, root, r) }); err != nil {
+		if err := oci.ReadEntries(ctx, spec.Open, layer, newUnpacker(root).put); err != nil {
 			return err
 		}
 	}

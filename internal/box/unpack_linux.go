@@ -20,7 +20,6 @@ import (
 	"github.com/opencontainers/umoci/pkg/unpriv"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
 // silenceUmoci keeps its global logger off the command's standard error.
@@ -52,24 +51,6 @@ func (u unpacker) put(h *tar.Header, content io.Reader) error {
 		return fmt.Errorf("unpack %q: %w", h.Name, err)
 	}
 	return nil
-}
-
-func unpackLayer(ctx context.Context, root string, r io.Reader) error {
-	u, tr := newUnpacker(root), tar.NewReader(r)
-	for range oci.MaxLayerEntries {
-		h, err := tr.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
-			return err
-		} else if h.Typeflag == tar.TypeXGlobalHeader {
-			continue
-		}
-		if err := u.put(h, flight.Reader(ctx, tr)); err != nil { // the holes of a sparse file do not come from r
-			return err
-		}
-	}
-	return fmt.Errorf("it has over %d entries, which is the limit", oci.MaxLayerEntries)
 }
 
 // emptyFolder replaces whatever is at a name directly under the root.

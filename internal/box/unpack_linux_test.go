@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 
@@ -41,7 +42,7 @@ func TestUnpackMergesLayers(t *testing.T) {
 		{kit.Text("a/gone", ""), kit.Text("b/gone", ""), kit.Text("tool", "1").With(0o4755, 5, 5), kit.Text("old", "1")},
 		{kit.Text("a/.wh.gone", ""), kit.Text("b/new", "2"), kit.Text("b/.wh..wh..opq", ""), hardLink("twin", "tool"), kit.Text("old", "2")},
 	} {
-		if err := unpackLayer(t.Context(), root, bytes.NewReader(kit.Tar(files...))); err != nil {
+		if err := oci.EachEntry(t.Context(), bytes.NewReader(kit.Tar(files...)), newUnpacker(root).put); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -71,7 +72,7 @@ func TestUnpackStaysInItsFolder(t *testing.T) {
 		{kit.Text("../.wh.outside", "")},
 	} {
 		_, _ = os.RemoveAll(root), os.Mkdir(root, 0o755)
-		_ = unpackLayer(t.Context(), root, bytes.NewReader(kit.Tar(files...))) // refusing is as good as confining
+		_ = oci.EachEntry(t.Context(), bytes.NewReader(kit.Tar(files...)), newUnpacker(root).put) // refusing is as good as confining
 		if got := listing(dir, root); got != before || strings.Contains(listing(root, ""), "/hard -") {
 			t.Fatalf("layer %d reached outside:\n%s", i, listing(dir, ""))
 		}

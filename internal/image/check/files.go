@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -41,7 +42,7 @@ func (e *exam) compareFiles(ctx context.Context, base *Image) ([]string, error) 
 	var added []addition
 	for i := len(base.Layers); i < len(e.image.Layers) && len(added) <= mostAdded; i++ {
 		honest, err := readLayer(ctx, e.image, i, func(r io.Reader) (err error) {
-			added, err = appendEntries(added, r, plan)
+			added, err = appendEntries(ctx, added, r, plan)
 			return err
 		})
 		if err != nil {
@@ -75,7 +76,7 @@ func (e *exam) compareFiles(ctx context.Context, base *Image) ([]string, error) 
 // appendEntries adds those of a layer's entries that are not as planned. A parent
 // that the layer leaves out counts as the 0755 folder of root's that overlay
 // filesystems make of it.
-func appendEntries(added []addition, r io.Reader, plan *layer.Plan) ([]addition, error) {
+func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *layer.Plan) ([]addition, error) {
 	listed := map[string]bool{}
 	note := func(a addition) {
 		listed[a.path] = true
@@ -83,33 +84,28 @@ func appendEntries(added []addition, r io.Reader, plan *layer.Plan) ([]addition,
 			added = append(added, a)
 		}
 	}
-	for tr := tar.NewReader(r); len(added) <= mostAdded; {
-		h, err := tr.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
-			break
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are never used on disk
-			return nil, err
-		}
+	err := oci.EachEntry(ctx, r, func(h *tar.Header, content io.Reader) (err error) {
 		a := addition{path.Clean("/" + h.Name), layer.Entry{Type: h.Typeflag, Link: h.Linkname, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid, Xattrs: map[string][]byte{}}}
-		if h.Typeflag == tar.TypeXGlobalHeader || a.path == "/" && a.IsDir() { // runtimes ignore both
-			continue
+		if len(added) > mostAdded {
+			return fs.SkipAll
+		} else if a.path == "/" && a.IsDir() { // runtimes ignore it
+			return nil
 		}
 		for key, value := range h.PAXRecords {
 			if name, ok := strings.CutPrefix(key, "SCHILY.xattr."); ok {
 				a.Xattrs[name] = []byte(value)
 			}
 		}
-		if a.Digest, err = digest.FromReader(io.LimitReader(tr, oci.HashedSize(h))); err != nil {
-			return nil, err
-		}
+		a.Digest, err = digest.FromReader(io.LimitReader(content, oci.HashedSize(h)))
 		note(a)
-	}
+		return err
+	})
 	for _, p := range slices.Sorted(maps.Keys(listed)) {
 		for dir := path.Dir(p); dir != "/" && !listed[dir] && len(added) <= mostAdded; dir = path.Dir(dir) {
 			note(addition{dir, layer.Entry{Type: tar.TypeDir, Mode: 0o755}})
 		}
 	}
-	return added, nil
+	return added, err
 }
 
 // comparison judges additions against the base's filesystem.

@@ -42,6 +42,9 @@ func ParseConfig(raw []byte, layers int) (*Config, error) {
 	return &c, nil
 }
 
+// DefaultPath is what runtimes and builders supply where an image has no PATH.
+const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 // Getenv looks a variable up in an image's environment. The last one wins, as
 // in container runtimes.
 func Getenv(env []string, key string) (string, bool) {
