@@ -2,13 +2,13 @@ package container
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -21,8 +21,22 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
-// Images out of archives do not always suit their destination as they are.
+// retype gives OCI's types to the manifests that were read under root. Each node
+// keeps its descriptor, which still names the base.
+func retype(root *node) (err error) {
+	for _, n := range root.all(roleIndex, roleImage) {
+		was := n.manifest
+		if was == nil {
+			continue
+		} else if n.manifest, err = was.Retype(); err != nil {
+			return err
+		}
+		n.converted = n.manifest != was
+	}
+	return nil
+}
 
+// mustAdapt holds for an image out of an archive that does not suit its destination as it is.
 func (r *renderer) mustAdapt(root *node) bool {
 	return len(root.all(roleAbsent)) > 0 || r.mustRetype() || slices.ContainsFunc(root.all(roleImage), r.mustGzip)
 }
@@ -43,17 +57,11 @@ func isPlain(layer v1.Descriptor) bool {
 	return layer.MediaType == types.DockerUncompressedLayer || layer.MediaType == types.OCIUncompressedLayer
 }
 
-// adapted returns an image's manifest as the destination needs it, and its type.
-func (r *renderer) adapted(ctx context.Context, n *node) (*rawjson.Object, types.MediaType, error) {
-	if r.mustRetype() {
-		var m v1.Manifest
-		err := json.Unmarshal(n.raw, &m)
-		oci.Retype(&m)
-		return rawjson.Parse(rawjson.Encode(m)), m.MediaType, err
-	}
-	manifest := rawjson.Parse(n.raw)
+// adapted returns an image's manifest with its layers as the destination needs them.
+func (r *renderer) adapted(ctx context.Context, n *node) (*rawjson.Object, error) {
+	manifest := rawjson.Parse(n.manifest.Raw)
 	if !r.mustGzip(n) {
-		return manifest, n.manifest.MediaType, nil
+		return manifest, nil
 	}
 	var layers []*rawjson.Object
 	_ = json.Unmarshal(manifest.Raw(manifest.Field("layers")), &layers) // ParseManifest has read the same
@@ -63,22 +71,21 @@ func (r *renderer) adapted(ctx context.Context, n *node) (*rawjson.Object, types
 		}
 		gz, err := r.in.gzipped.Do(ctx, plain.Digest, func() (gzippedLayer, error) { return gzipLayer(ctx, r.base.Source, plain) })
 		if err != nil {
-			return nil, "", fmt.Errorf("compress layer %s: %w", oci.Short(plain.Digest), err)
+			return nil, fmt.Errorf("compress layer %s: %w", oci.Short(plain.Digest), err)
 		}
-		if gz.file != nil {
-			r.overlay.Add(gz.desc.Digest, func() io.Reader { return io.NewSectionReader(gz.file, 0, gz.desc.Size) })
+		if gz.content != nil {
+			r.overlay.Add(gz.desc.Digest, func() io.Reader { return oci.Rewound(gz.content) })
 			repoint(layers[i], gz.desc)
 		}
 		layers[i].Set(layers[i].Field("mediaType"), types.DockerLayer)
 	}
 	manifest.Set(manifest.Field("layers"), layers)
-	return manifest, n.manifest.MediaType, nil
+	return manifest, nil
 }
 
-// gzippedLayer is in a file without a name, which goes when it is collected.
 type gzippedLayer struct {
-	desc v1.Descriptor
-	file *os.File // nil if the layer was gzipped all along
+	desc    v1.Descriptor
+	content *io.SectionReader // nil if the layer was gzipped all along
 }
 
 // gzipLayer goes by the bytes, as some tools type a layer as plain whatever it is.
@@ -100,20 +107,14 @@ func gzipLayer(ctx context.Context, src store.Source, plain v1.Descriptor) (gz g
 		return gz, err
 	}
 	defer content.Close()
-	if gz.file, err = oci.Spool(); err != nil {
+	sum := sha256.New()
+	spooled, err := oci.FillSpool(func(w io.Writer) error {
+		zw := gzip.NewWriter(io.MultiWriter(w, sum))
+		_, err := io.Copy(zw, flight.Reader(ctx, content))
+		return cmp.Or(err, zw.Close())
+	})
+	if err != nil {
 		return gz, err
 	}
-	sum := sha256.New()
-	zw := gzip.NewWriter(io.MultiWriter(gz.file, sum))
-	if _, err = io.Copy(zw, flight.Reader(ctx, content)); err == nil {
-		err = zw.Close()
-	}
-	if err == nil {
-		gz.desc.Size, err = gz.file.Seek(0, io.SeekCurrent)
-	}
-	if err != nil {
-		gz.file.Close()
-	}
-	gz.desc.Digest = oci.Sum(sum)
-	return gz, err
+	return gzippedLayer{v1.Descriptor{Digest: oci.Sum(sum), Size: spooled.Size()}, spooled.SectionReader}, nil
 }

@@ -21,7 +21,7 @@ type historyEntry struct {
 
 // patchConfig returns an image's config with the layers, the variables and the record.
 func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
-	config := rawjson.Parse(n.rawConfig)
+	config := rawjson.Parse(n.config.Raw)
 	unexplained := len(n.config.RootFS.DiffIDs)
 	for _, h := range n.config.History {
 		if !h.EmptyLayer {

@@ -3,21 +3,23 @@ package container
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
 // Inspect returns the record of each image under twin that is our own output.
 // It reads no layer. For anything else, artifacts included, it returns none.
 func (in *Injector) Inspect(ctx context.Context, twin store.Image) ([]Record, error) {
-	l := &loader{in: in, image: twin}
-	root, err := oci.Walk(ctx, twin.Descriptor, l.visit)
-	if err != nil {
+	root, err := in.read(ctx, twin, nil)
+	if errors.Is(err, ErrNotImage) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
-	l.remember()
 	var records []Record
 	for _, n := range patchedImages(root) {
 		records = append(records, Record(*n.record))
@@ -25,33 +27,41 @@ func (in *Injector) Inspect(ctx context.Context, twin store.Image) ([]Record, er
 	return records, nil
 }
 
-// current returns twin as a Result if its labels say that it was made from
-// base by our recipe, and nil otherwise. Of the base it needs only the digest;
-// unless frugal, it may also fetch an index, to name the platforms left out.
-func (in *Injector) current(ctx context.Context, base, twin store.Image, frugal bool) *Result {
-	if twin.Descriptor.Digest == base.Descriptor.Digest {
-		return nil // Inject knows its own output, and the base may be none
-	}
-	l := &loader{in: in, image: twin}
-	root, err := l.load(ctx)
-	// Whatever keeps it from being read, the way on is to make it anew.
-	if err != nil || !in.hasRecipe(root, base) || len(root.all(roleAbsent)) > 0 {
-		return nil
-	}
-	patched := patchedImages(root)
-	for _, n := range patched {
-		if recordedBase(root, Record(*n.record)) != base.ID() {
-			return nil
+// examineTargets returns the twin of base if a target's labels say that it has
+// it already. Otherwise it returns what the targets' twins are about to lose.
+func (in *Injector) examineTargets(ctx context.Context, job Job, base store.Image, targets []Target) (_ *Result, lost []error) {
+	seen := map[v1.Hash]bool{base.Descriptor.Digest: true} // Inject knows its own output, and the base may be none
+	for _, target := range targets {
+		if target.Before == nil || seen[target.Digest()] {
+			continue
 		}
+		seen[target.Digest()] = true
+		l := &loader{in: in, image: *target.Before}
+		root, err := l.load(ctx)
+		if err != nil {
+			continue // whatever keeps it from being read, the way on is to make it anew
+		} else if job.Force || !job.expects(target.Digest()) || !in.isCurrent(root, base) {
+			lost = append(lost, in.lostSettings(root)...)
+			continue
+		}
+		l.remember()
+		patched := patchedImages(root)
+		twin := &Result{Image: l.image, Base: base, Platforms: platformsOf(patched), foundAt: reference(job.To.Ref(), target.Name)}
+		twin.Image.Name = cmp.Or(base.Name, twin.Image.Name)
+		if job.Frugal && base.Kind == store.Registry {
+			base.Source = unasked{base.Source}
+		}
+		twin.warn(in.lacking(ctx, base, patched)...)
+		return twin, nil
 	}
-	l.remember()
-	twin.Name = cmp.Or(base.Name, twin.Name)
-	result := &Result{Image: twin, Base: base, Platforms: platformsOf(patched)}
-	if frugal && base.Kind == store.Registry {
-		base.Source = unasked{base.Source}
-	}
-	result.warn(in.lacking(ctx, base, patched)...)
-	return result
+	return nil, lost
+}
+
+// isCurrent reports whether root is whole, and was made from base by our recipe.
+// Of the base it needs only the digest.
+func (in *Injector) isCurrent(root *node, base store.Image) bool {
+	hasOtherBase := func(n *node) bool { return recordedBase(root, Record(*n.record)) != base.ID() }
+	return in.hasRecipe(root, base) && len(root.all(roleAbsent)) == 0 && !slices.ContainsFunc(patchedImages(root), hasOtherBase)
 }
 
 // lacksSettings reports whether a twin's config has lost a variable or a label

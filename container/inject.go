@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,16 +43,13 @@ func (in *Injector) inject(
 		return r.result(root.desc, root), nil
 	}
 
-	if in.opts.Format == OCI {
-		if err := convertToOCI(root); err != nil {
+	if in.opts.Format == OCI || r.mustRetype() {
+		if err := retype(root); err != nil {
 			return nil, err
 		}
 	}
 	r.warn(in.lostSettings(root)...)
-	for _, n := range root.all(roleImage) {
-		in.settledByPlatform(n)
-	}
-	if err := in.checkSelection(root); err != nil {
+	if err := in.settle(root); err != nil {
 		return nil, err
 	}
 	images := root.all(roleImage)
@@ -73,6 +71,25 @@ func (in *Injector) inject(
 		l.remember()
 	}
 	return result, err
+}
+
+// CanPatch returns the error that Add would, as far as base's manifests and
+// configs tell: ErrNotImage, ErrUnsupported, or a failure to read them. It reads
+// no layer and needs no rtk.
+func (in *Injector) CanPatch(ctx context.Context, base store.Image) error {
+	root, err := in.read(ctx, base, in.needsNoReading)
+	if err != nil {
+		return err
+	}
+	return in.settle(root)
+}
+
+// settle marks the images that their platforms rule out, and fails if that dooms the whole.
+func (in *Injector) settle(root *node) error {
+	for _, n := range root.all(roleImage) {
+		in.settledByPlatform(n)
+	}
+	return cmp.Or(in.checkSelection(root), in.checkServed(root.all(roleImage)))
 }
 
 // needsNoReading holds for an entry that is left out or passes through as it is.
@@ -107,9 +124,6 @@ func (in *Injector) settledByPlatform(n *node) bool {
 // forSupported runs a step for the platforms side by side. It marks those that
 // turn out to be unsupported, and stops as soon as that dooms the whole.
 func (in *Injector) forSupported(ctx context.Context, images []*node, step func(context.Context, *node) error) error {
-	if err := in.checkServed(images); err != nil {
-		return err
-	}
 	const parallel = 4 // each scan has buffers of its own
 	err := flight.Each(ctx, images, parallel, func(ctx context.Context, n *node) error {
 		if n.unsupported != nil {

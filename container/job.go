@@ -75,7 +75,8 @@ func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
 	ctx, scanned, release := job.shareDownloads(ctx, &base)
 	defer release()
 
-	if current := in.currentTarget(ctx, job, base, found.Targets); current != nil {
+	current, lost := in.examineTargets(ctx, job, base, found.Targets)
+	if current != nil {
 		result, err := job.publish(ctx, current, found.Targets)
 		if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrCorrupt) {
 			err = fmt.Errorf("%w: %w", ErrDamaged, err)
@@ -86,7 +87,7 @@ func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", cmp.Or(base.Name, base.ID().String()), err)
 	}
-	result.warn(in.lostInTargets(ctx, found.Targets)...)
+	result.warn(lost...)
 	return job.publish(ctx, result, found.Targets)
 }
 
@@ -125,25 +126,6 @@ func (job Job) lookUpAll(ctx context.Context) (*Result, error) {
 }
 
 func (job Job) parallel() int { return cmp.Or(job.Parallel, 16) }
-
-// currentTarget returns the twin of base if one of the targets has it already.
-func (in *Injector) currentTarget(ctx context.Context, job Job, base store.Image, targets []Target) *Result {
-	if job.Force {
-		return nil
-	}
-	tried := map[v1.Hash]bool{}
-	for _, target := range targets {
-		if target.Before == nil || tried[target.Digest()] || !job.expects(target.Digest()) {
-			continue
-		}
-		tried[target.Digest()] = true
-		if result := in.current(ctx, base, *target.Before, job.Frugal); result != nil {
-			result.foundAt = reference(job.To.Ref(), target.Name)
-			return result
-		}
-	}
-	return nil
-}
 
 func (job Job) expects(digest v1.Hash) bool {
 	return job.ExpectDigest == (v1.Hash{}) || job.ExpectDigest == digest

@@ -21,12 +21,10 @@ func (in *Injector) lacking(ctx context.Context, base store.Image, patched []*no
 	if !base.Descriptor.MediaType.IsIndex() {
 		return nil
 	}
-	l := &loader{in: in, image: base, skip: func(n *node) bool { return n.desc.MediaType.IsImage() }}
-	root, err := l.load(ctx)
+	root, err := in.read(ctx, base, func(n *node) bool { return n.desc.MediaType.IsImage() })
 	if err != nil {
 		return nil
 	}
-	l.remember()
 	for _, n := range slices.Concat(root.all(roleImage), root.all(roleAbsent)) {
 		_, attests := oci.Attests(n.desc)
 		hasTwin := slices.ContainsFunc(patched, func(twin *node) bool { return twin.record.Base == n.desc.Digest })

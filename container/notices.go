@@ -1,14 +1,11 @@
 package container
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
@@ -102,21 +99,6 @@ func (in *Injector) lostSettings(root *node) (notices []error) {
 		lost.Extras = slices.DeleteFunc(n.record.Extras(), func(p string) bool { return slices.Contains(in.extraPaths(), p) })
 		if len(lost.Env)+len(lost.Labels)+len(lost.Extras) > 0 {
 			notices = append(notices, &lost)
-		}
-	}
-	return notices
-}
-
-// lostInTargets is lostSettings for the twins that the targets are about to leave.
-func (in *Injector) lostInTargets(ctx context.Context, targets []Target) (notices []error) {
-	seen := map[v1.Hash]bool{}
-	for _, target := range targets {
-		if target.Before == nil || seen[target.Digest()] {
-			continue
-		}
-		seen[target.Digest()] = true
-		if root, err := (&loader{in: in, image: *target.Before}).load(ctx); err == nil {
-			notices = append(notices, in.lostSettings(root)...)
 		}
 	}
 	return notices

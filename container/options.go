@@ -23,6 +23,12 @@ const (
 	Fail Policy = "fail" // return ErrUnsupported
 )
 
+// Format is the family of media types that a twin has. Empty means its base's.
+type Format string
+
+// OCI converts Docker's media types. Layers and configs keep their bytes.
+const OCI Format = "oci"
+
 // Options decide what a twin holds. The zero value is ready for use.
 type Options struct {
 	// Platforms selects from an index; each must get rtk. Empty means all.

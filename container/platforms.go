@@ -7,10 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
+
+func (in *Injector) selects(p v1.Platform) bool { return oci.Selects(in.opts.Platforms, p) }
 
 // checkSelection fails if a platform that was asked for is not in the base.
 func (in *Injector) checkSelection(root *node) error {
@@ -45,7 +49,8 @@ func (in *Injector) checkServed(images []*node) error {
 	var first error
 	var others []string
 	for _, n := range images {
-		needed := len(served) == 0 || in.opts.Unsupported == Fail || in.names(n.platform) && !served[n.platform.String()]
+		named := len(in.opts.Platforms) > 0 && in.selects(n.platform)
+		needed := len(served) == 0 || in.opts.Unsupported == Fail || named && !served[n.platform.String()]
 		if n.unsupported == nil || !needed {
 			continue
 		}

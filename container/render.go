@@ -54,7 +54,7 @@ func (r *renderer) render(ctx context.Context, root *node) (*Result, error) {
 		}
 		root.desc.Digest = r.base.ID()
 	}
-	for _, n := range slices.Concat(root.all(roleImage), root.all(roleUnselected), root.all(roleAbsent), root.all(roleIndex)) {
+	for _, n := range slices.Concat(root.all(roleImage), root.all(roleUnselected, roleAbsent, roleIndex)) {
 		r.changed[n.desc.Digest.String()] = n.unsupported == nil || r.in.opts.Unsupported != Keep || n.converted
 	}
 	desc, err := r.node(ctx, root)
@@ -93,7 +93,7 @@ func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 		}
 		r.warn(r.in.platformError(n, r.in.opts.Unsupported))
 		if r.in.opts.Unsupported == Keep && n.converted {
-			desc := r.add(n.manifest.MediaType, n.raw)
+			desc := r.add(n.manifest.MediaType, n.manifest.Raw)
 			desc.Annotations = map[string]string{baseDigestKey: n.desc.Digest.String()}
 			return &desc, nil
 		} else if r.in.opts.Unsupported == Keep {
@@ -123,7 +123,7 @@ func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 	if n.record != nil {
 		record.Base = n.record.Base
 	}
-	manifest, mediaType, err := r.adapted(ctx, n)
+	manifest, err := r.adapted(ctx, n)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 	rawjson.Edit(manifest, "config", func(desc *rawjson.Object) { repoint(desc, config) })
 
 	layerType := types.OCILayer
-	if oci.IsDocker(mediaType) {
+	if oci.IsDocker(n.manifest.MediaType) {
 		layerType = types.DockerLayer
 	} else {
 		r.annotate(manifest, record.Base.String())
@@ -143,13 +143,13 @@ func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 			*layers = append(*layers, rawjson.Encode(v1.Descriptor{MediaType: layerType, Digest: l.Digest, Size: l.Size}))
 		}
 	})
-	desc := r.add(mediaType, rawjson.Encode(manifest))
+	desc := r.add(n.manifest.MediaType, rawjson.Encode(manifest))
 	desc.Annotations = map[string]string{baseDigestKey: record.Base.String()}
 	return &desc, nil
 }
 
 func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, error) {
-	index := rawjson.Parse(n.raw)
+	index := rawjson.Parse(n.manifest.Raw)
 	var entries, kept []*rawjson.Object
 	_ = json.Unmarshal(index.Raw(index.Field("manifests")), &entries) // ParseManifest has read the same
 	for i, child := range n.children {
@@ -191,8 +191,7 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 }
 
 func (r *renderer) add(mediaType types.MediaType, document []byte) v1.Descriptor {
-	desc := oci.Describe(mediaType, document)
-	r.overlay.AddBytes(desc.Digest, document)
+	desc := r.overlay.Put(mediaType, document)
 	if r.target == store.Registry {
 		r.documents.Store(desc.Digest, document) // the next run will ask whether the twin is current
 	}

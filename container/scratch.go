@@ -9,7 +9,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
@@ -41,8 +40,7 @@ func (*emptyBase) Close() error   { return nil }
 var scratch = sync.OnceValue(func() *emptyBase {
 	base, content := &emptyBase{}, &store.Overlay{}
 	add := func(mediaType types.MediaType, document string) v1.Descriptor {
-		desc := oci.Describe(mediaType, []byte(document))
-		content.AddBytes(desc.Digest, []byte(document))
+		desc := content.Put(mediaType, []byte(document))
 		base.digests = append(base.digests, desc.Digest.String())
 		return desc
 	}

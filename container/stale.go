@@ -10,25 +10,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 )
 
-// CanPatch returns the error that Add would, as far as base's manifests and
-// configs tell: ErrNotImage, ErrUnsupported, or a failure to read them. It reads
-// no layer and needs no rtk.
-func (in *Injector) CanPatch(ctx context.Context, base store.Image) error {
-	l := &loader{in: in, image: base, skip: in.needsNoReading}
-	root, err := l.load(ctx)
-	if err != nil {
-		return err
-	}
-	l.remember()
-	for _, n := range root.all(roleImage) {
-		in.settledByPlatform(n)
-	}
-	if err := in.checkSelection(root); err != nil {
-		return err
-	}
-	return in.checkServed(root.all(roleImage))
-}
-
 // Drift is what keeps an image from being the twin that Add would make. The zero
 // Drift means that it is current.
 type Drift struct {
@@ -68,14 +49,12 @@ func (d Drift) String() string {
 // Compare holds the labels of twin against base and the options. It reads no
 // layer and needs no rtk.
 func (in *Injector) Compare(ctx context.Context, base, twin store.Image) (Drift, error) {
-	l := &loader{in: in, image: twin}
-	root, err := l.load(ctx)
+	root, err := in.read(ctx, twin, nil)
 	if errors.Is(err, ErrNotImage) {
 		return Drift{Foreign: true}, nil
 	} else if err != nil {
 		return Drift{}, err
 	}
-	l.remember()
 	bases := map[v1.Hash]bool{}
 	drift := Drift{Recipe: !in.hasRecipe(root, base), Incomplete: len(root.all(roleAbsent)) > 0}
 	for _, n := range patchedImages(root) {

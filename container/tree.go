@@ -32,15 +32,13 @@ const (
 type node struct {
 	desc      v1.Descriptor
 	role      role
-	raw       []byte
 	manifest  *oci.Manifest
 	children  []*node
-	converted bool // raw and manifest have been given OCI types
+	converted bool // manifest has been given OCI types
 
-	platform  v1.Platform
-	rawConfig []byte
-	config    *oci.Config
-	record    *twin.Record // set if the image is our own output
+	platform v1.Platform
+	config   *oci.Config
+	record   *twin.Record // set if the image is our own output
 
 	unsupported error            // why no rtk runs on it
 	binary      *verify.Binary   // rtk
@@ -50,14 +48,13 @@ type node struct {
 	notices     []error
 }
 
-// all returns the nodes of a role under n, in order.
-func (n *node) all(r role) []*node {
-	var found []*node
-	if n.role == r {
+// all returns the nodes under n that have one of the roles, in order.
+func (n *node) all(roles ...role) (found []*node) {
+	if slices.Contains(roles, n.role) {
 		found = append(found, n)
 	}
 	for _, child := range n.children {
-		found = append(found, child.all(r)...)
+		found = append(found, child.all(roles...)...)
 	}
 	return found
 }
@@ -88,6 +85,16 @@ type loader struct {
 	skip func(*node) bool
 
 	fetched sync.Map // v1.Hash to []byte: what remember is to cache
+}
+
+// read loads a tree, and caches what was fetched for it.
+func (in *Injector) read(ctx context.Context, image store.Image, skip func(*node) bool) (*node, error) {
+	l := &loader{in: in, image: image, skip: skip}
+	root, err := l.load(ctx)
+	if err == nil {
+		l.remember()
+	}
+	return root, err
 }
 
 // load returns the tree of an image or an index, and fails for an artifact.
@@ -124,10 +131,7 @@ func (l *loader) visit(ctx context.Context, at oci.Step[*node]) (*node, error) {
 
 // read fills in n from its manifest, and from its config or its children.
 func (l *loader) read(ctx context.Context, n *node, at oci.Step[*node]) (err error) {
-	if n.raw, err = l.document(ctx, n.desc, l.image.Source.Manifest); err != nil {
-		return err
-	}
-	if n.manifest, err = oci.ParseManifest(n.desc.MediaType, n.raw); err != nil {
+	if n.manifest, err = oci.ReadManifest(ctx, l.cached(l.image.Source.Manifest), n.desc); err != nil {
 		return err
 	}
 	if n.manifest.MediaType.IsIndex() {
@@ -139,16 +143,10 @@ func (l *loader) read(ctx context.Context, n *node, at oci.Step[*node]) (err err
 		return nil
 	}
 
-	n.rawConfig, err = l.document(ctx, *n.manifest.Config, func(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
-		return oci.ReadAll(ctx, l.image.Source.Blob, desc, oci.MaxConfigSize)
-	})
-	if err != nil {
+	if n.config, err = n.manifest.ReadConfig(ctx, l.cached(oci.ConfigReader(l.image.Source.Blob))); err != nil {
 		return err
 	}
-	if n.config, err = oci.ParseConfig(n.rawConfig, len(n.manifest.Layers)); err != nil {
-		return err
-	}
-	if config := rawjson.Parse(n.rawConfig); config.Repeats("config") || config.Repeats("rootfs") || config.Repeats("history") {
+	if config := rawjson.Parse(n.config.Raw); config.Repeats("config") || config.Repeats("rootfs") || config.Repeats("history") {
 		return errors.New("malformed image config: it has config, rootfs or history twice, so runtimes would read it differently")
 	}
 	// Runtimes choose by the index, and cross-built configs often get it wrong.
@@ -160,22 +158,24 @@ func (l *loader) read(ctx context.Context, n *node, at oci.Step[*node]) (err err
 	return err
 }
 
-// document reads a manifest or config. Those of a registry are cached by
-// digest, so that a rerun asks only where the tags point.
-func (l *loader) document(ctx context.Context, desc v1.Descriptor, read func(context.Context, v1.Descriptor) ([]byte, error)) ([]byte, error) {
+// cached keeps a registry's manifests and configs by digest, so that a rerun
+// asks only where the tags point.
+func (l *loader) cached(read oci.DocumentReader) oci.DocumentReader {
 	if l.image.Kind != store.Registry {
-		return read(ctx, desc)
+		return read
 	}
-	return l.in.documents.Do(ctx, desc.Digest, func() ([]byte, error) {
-		if data, ok := l.in.cache().Get(cache.Documents, desc.Digest.String()); ok {
-			return data, nil
-		}
-		data, err := read(ctx, desc)
-		if err == nil {
-			l.fetched.Store(desc.Digest, data)
-		}
-		return data, err
-	})
+	return func(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+		return l.in.documents.Do(ctx, desc.Digest, func() ([]byte, error) {
+			if data, ok := l.in.cache().Get(cache.Documents, desc.Digest.String()); ok {
+				return data, nil
+			}
+			data, err := read(ctx, desc)
+			if err == nil {
+				l.fetched.Store(desc.Digest, data)
+			}
+			return data, err
+		})
+	}
 }
 
 // remember caches what was fetched. It comes last, so that a run that a
@@ -187,12 +187,3 @@ func (l *loader) remember() {
 }
 
 func (in *Injector) cache() cache.Dir { return cache.Dir(in.opts.CacheDir) }
-
-func (in *Injector) selects(p v1.Platform) bool {
-	return len(in.opts.Platforms) == 0 || in.names(p)
-}
-
-// names reports whether the user asked for p in so many words.
-func (in *Injector) names(p v1.Platform) bool {
-	return slices.ContainsFunc(in.opts.Platforms, func(want v1.Platform) bool { return oci.Matches(p, want) })
-}

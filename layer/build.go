@@ -39,7 +39,7 @@ type Layer struct {
 func (l *Layer) Reader() io.Reader {
 	readers := make([]io.Reader, len(l.parts))
 	for i, part := range l.parts {
-		readers[i] = io.NewSectionReader(part, 0, part.Size())
+		readers[i] = oci.Rewound(part)
 	}
 	return io.MultiReader(readers...)
 }

@@ -4,11 +4,11 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/klauspost/compress/flate"
@@ -56,40 +56,24 @@ func identify(files []Placed) string {
 	return sum.Digest().String()
 }
 
-// spool compresses the tar entries of files into a file without a name, which
-// goes when it is collected.
+// spool compresses the tar entries of files into a temporary file.
 func spool(ctx context.Context, files []Placed) (run, error) {
-	file, err := oci.Spool()
-	if err != nil {
-		return run{}, err
-	}
-	size, err := deflateFiles(ctx, file, files)
-	if err != nil {
-		file.Close()
-		return run{}, err
-	}
+	deflated, err := oci.FillSpool(func(w io.Writer) error {
+		buffered := bufio.NewWriterSize(w, 256<<10)
+		zw, _ := flate.NewWriter(buffered, deflateLevel) // the level is valid
+		tw, scratch := tar.NewWriter(zw), make([]byte, 128<<10)
+		for _, f := range files {
+			if err := f.write(ctx, tw, scratch); err != nil {
+				return fmt.Errorf("pack %s: %w", f.Path, err)
+			}
+		}
+		return cmp.Or(tw.Flush(), zw.Flush(), buffered.Flush())
+	})
 	plain := func() io.Reader {
 		const lastBlock = "\x01\x00\x00\xff\xff" // empty; a run has none of its own
-		return flate.NewReader(io.MultiReader(io.NewSectionReader(file, 0, size), strings.NewReader(lastBlock)))
+		return flate.NewReader(io.MultiReader(oci.Rewound(deflated.SectionReader), strings.NewReader(lastBlock)))
 	}
-	return run{deflated: io.NewSectionReader(file, 0, size), plain: plain}, nil
-}
-
-func deflateFiles(ctx context.Context, to *os.File, files []Placed) (size int64, err error) {
-	buffered := bufio.NewWriterSize(to, 256<<10)
-	zw, _ := flate.NewWriter(buffered, deflateLevel) // the level is valid
-	tw, scratch := tar.NewWriter(zw), make([]byte, 128<<10)
-	for _, f := range files {
-		if err := f.write(ctx, tw, scratch); err != nil {
-			return 0, fmt.Errorf("pack %s: %w", f.Path, err)
-		}
-	}
-	for _, flush := range []func() error{tw.Flush, zw.Flush, buffered.Flush} {
-		if err := flush(); err != nil {
-			return 0, err
-		}
-	}
-	return to.Seek(0, io.SeekCurrent)
+	return run{deflated.SectionReader, plain}, err
 }
 
 func (p Placed) write(ctx context.Context, tw *tar.Writer, scratch []byte) error {

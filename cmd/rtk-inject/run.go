@@ -114,9 +114,8 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 
 	ctx, stop := outliveTerminal(ctx)
 	defer stop()
-	spec := image.Spec()
-	spec.Copy = c.copy
-	b, err := box.New(ctx, spec)
+	image.Copy = c.copy
+	b, err := box.New(ctx, image.Spec)
 	if err != nil {
 		return err
 	}

@@ -92,7 +92,7 @@ func (f *archiveFile) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadClos
 	name := blobPath(desc.Digest)
 	r := f.tar.open(name)
 	if other, ok := f.elsewhere.Load(desc.Digest); ok {
-		r = rewound(other.(*io.SectionReader))
+		r = oci.Rewound(other.(*io.SectionReader))
 	}
 	if r == nil {
 		return nil, fmt.Errorf("blob %s: %w in %s; pull the image in full, and save it again", desc.Digest, ErrNotFound, f.ref)

@@ -45,17 +45,7 @@ func (a *archive) verifiedFirst(ctx context.Context, desc v1.Descriptor) (io.Rea
 		return a.Blob(ctx, desc)
 	}
 	return oci.Reread(func() (io.ReadCloser, error) {
-		spool, err := oci.Spool()
-		if err != nil {
-			return nil, err
-		}
-		if err = copyBlob(ctx, spool, desc, a.Blob); err == nil {
-			_, err = spool.Seek(0, io.SeekStart)
-		}
-		if err != nil {
-			spool.Close()
-		}
-		return spool, err
+		return oci.FillSpool(func(w io.Writer) error { return copyBlob(ctx, w, desc, a.Blob) })
 	})
 }
 

@@ -129,10 +129,8 @@ func mergeCosign(ctx context.Context, old Image, a Attachment) (*Image, error) {
 	for _, layer := range layers {
 		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, layer.Digest)
 	}
-	rawConfig := rawjson.Encode(config)
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: want.MediaType, Layers: layers}
-	manifest.Config = oci.Describe(want.Config.MediaType, rawConfig)
-	source.AddBytes(manifest.Config.Digest, rawConfig)
+	manifest.Config = source.Put(want.Config.MediaType, rawjson.Encode(config))
 	merged := madeUp(source, manifest.MediaType, rawjson.Encode(manifest))
 	return &merged, nil
 }

@@ -87,10 +87,13 @@ func (f *archiveFile) makeUpManifest(ctx context.Context, image legacyImage) (Im
 		needsOCI = needsOCI || layer.MediaType == types.OCILayerZStd // Docker has no type for it
 		m.Layers = append(m.Layers, layer)
 	}
+	made := &oci.Manifest{MediaType: m.MediaType, Raw: rawjson.Encode(m)}
 	if needsOCI {
-		oci.Retype(&m)
+		if made, err = made.Retype(); err != nil {
+			return Image{}, err
+		}
 	}
-	result := madeUp(f, m.MediaType, rawjson.Encode(m))
+	result := madeUp(f, made.MediaType, made.Raw)
 	result.LegacyID = m.Config.Digest
 	return result, nil
 }
@@ -118,7 +121,9 @@ func (f *archiveFile) describeLayer(ctx context.Context, layer legacyLayer) (des
 		desc.MediaType = types.OCILayerZStd
 		desc.Digest, err = layer.digest(ctx, r)
 	default: // no manifest has a type for it
-		r, err = layer.unpacked(ctx, r)
+		var plain oci.Spooled
+		plain, err = oci.FillSpool(func(w io.Writer) error { return layer.unpack(ctx, r, w) })
+		r = plain.SectionReader
 	}
 	if err != nil {
 		return desc, err
@@ -130,44 +135,30 @@ func (f *archiveFile) describeLayer(ctx context.Context, layer legacyLayer) (des
 
 // digest returns that of a compressed layer.
 func (l legacyLayer) digest(ctx context.Context, r *io.SectionReader) (v1.Hash, error) {
-	digest, _, err := v1.SHA256(flight.Reader(ctx, rewound(r)))
+	digest, _, err := v1.SHA256(flight.Reader(ctx, oci.Rewound(r)))
 	if named, _ := digestInName(l.name); err != nil || named == digest {
 		return digest, err
 	}
-	_, err = l.unpack(ctx, r, io.Discard) // nothing else vouches for these bytes
-	return digest, err
-}
-
-// unpacked returns the layer's tar in a temporary file, which goes when it is collected.
-func (l legacyLayer) unpacked(ctx context.Context, r *io.SectionReader) (*io.SectionReader, error) {
-	spool, err := oci.Spool()
-	if err != nil {
-		return nil, err
-	}
-	size, err := l.unpack(ctx, r, spool)
-	if err != nil {
-		spool.Close()
-	}
-	return io.NewSectionReader(spool, 0, size), err
+	return digest, l.unpack(ctx, r, io.Discard) // nothing else vouches for these bytes
 }
 
 // unpack writes the layer's tar to w, and checks it against the diff ID.
-func (l legacyLayer) unpack(ctx context.Context, r *io.SectionReader, w io.Writer) (size int64, err error) {
+func (l legacyLayer) unpack(ctx context.Context, r *io.SectionReader, w io.Writer) error {
 	var got v1.Hash
-	content, err := oci.Decompress(rewound(r))
+	content, err := oci.Decompress(oci.Rewound(r))
 	if err == nil {
 		defer content.Close()
-		got, size, err = v1.SHA256(io.TeeReader(flight.Reader(ctx, content), w))
+		got, _, err = v1.SHA256(io.TeeReader(flight.Reader(ctx, content), w))
 	}
 	switch {
 	case ctx.Err() != nil:
-		return 0, context.Cause(ctx)
+		return context.Cause(ctx)
 	case err != nil:
-		return 0, fmt.Errorf("layer %s: %w", l.name, damaged(err))
+		return fmt.Errorf("layer %s: %w", l.name, damaged(err))
 	case got != l.diffID:
-		return 0, fmt.Errorf("layer %s is %w: it does not unpack to %s", l.name, ErrCorrupt, l.diffID)
+		return fmt.Errorf("layer %s is %w: it does not unpack to %s", l.name, ErrCorrupt, l.diffID)
 	}
-	return size, nil
+	return nil
 }
 
 func digestInName(name string) (v1.Hash, bool) {

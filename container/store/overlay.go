@@ -6,6 +6,8 @@ import (
 	"io"
 	"sync"
 
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
@@ -24,6 +26,13 @@ func (o *Overlay) Add(digest v1.Hash, open func() io.Reader) { o.added.Store(dig
 // AddBytes is Add for content in memory.
 func (o *Overlay) AddBytes(digest v1.Hash, data []byte) {
 	o.Add(digest, func() io.Reader { return bytes.NewReader(data) })
+}
+
+// Put is AddBytes for new content, whose descriptor it returns.
+func (o *Overlay) Put(mediaType types.MediaType, data []byte) v1.Descriptor {
+	desc := oci.Describe(mediaType, data)
+	o.AddBytes(desc.Digest, data)
+	return desc
 }
 
 // Added reports whether digest is the overlay's own, and not the base's.

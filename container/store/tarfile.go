@@ -207,6 +207,3 @@ func (t *tarFile) readJSON(name string) ([]byte, error) {
 	data, err := t.read(name, oci.MaxManifestSize)
 	return []byte(text.Decode(data)), err
 }
-
-// rewound returns a reader of its own of the same bytes.
-func rewound(r *io.SectionReader) *io.SectionReader { return io.NewSectionReader(r, 0, r.Size()) }

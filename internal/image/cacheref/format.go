@@ -92,16 +92,11 @@ func decode(blob []byte) ([]note, error) {
 // pack returns the artifact for a blob from encode.
 func pack(blob []byte) store.Image {
 	content := &store.Overlay{}
-	add := func(mediaType types.MediaType, data []byte) v1.Descriptor {
-		desc := oci.Describe(mediaType, data)
-		content.AddBytes(desc.Digest, data)
-		return desc
-	}
 	manifest := rawjson.Encode(map[string]any{
 		"schemaVersion": 2, "mediaType": types.OCIManifestSchema1, "artifactType": artifactType,
-		"config": add(emptyType, []byte("{}")), "layers": []v1.Descriptor{add(notesType, blob)},
+		"config": content.Put(emptyType, []byte("{}")), "layers": []v1.Descriptor{content.Put(notesType, blob)},
 	})
-	return store.Image{Descriptor: add(types.OCIManifestSchema1, manifest), Source: content}
+	return store.Image{Descriptor: content.Put(types.OCIManifestSchema1, manifest), Source: content}
 }
 
 func unpack(ctx context.Context, artifact store.Image) ([]note, error) {

@@ -60,7 +60,7 @@ func (e *exam) checkBase(ctx context.Context) error {
 func (e *exam) matchingBases() []*Image {
 	var bases []*Image
 	for _, base := range e.bases {
-		if oci.Matches(base.Platform, e.image.Platform) || oci.Matches(e.image.Platform, base.Platform) {
+		if base.sharesPlatform(e.image) {
 			bases = append(bases, base)
 			if original := withoutRTK(base); original != nil {
 				bases = append(bases, original)
@@ -81,12 +81,12 @@ func withoutRTK(patched *Image) *Image {
 	if record == nil {
 		return nil
 	}
-	config := rawjson.Parse(patched.rawConfig)
+	config := rawjson.Parse(patched.Config.Raw)
 	twin.Undo(config, record)
 	original := *patched
-	original.Digest, original.Layers, original.rawConfig = record.Base, patched.Layers[:len(patched.Layers)-record.Layers()], rawjson.Encode(config)
+	original.Digest, original.Layers = record.Base, patched.Layers[:len(patched.Layers)-record.Layers()]
 	var err error
-	if original.Config, err = oci.ParseConfig(original.rawConfig, len(original.Layers)); err != nil {
+	if original.Config, err = oci.ParseConfig(rawjson.Encode(config), len(original.Layers)); err != nil {
 		return nil
 	}
 	return &original

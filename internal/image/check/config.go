@@ -46,7 +46,7 @@ func (e *SettingError) Error() string {
 // compareConfig returns the settings that differ from base's for no given reason.
 func (e *exam) compareConfig(base *Image) []error {
 	var findings []error
-	was, is := settings(base.rawConfig), settings(e.image.rawConfig)
+	was, is := settings(base.Config.Raw), settings(e.image.Config.Raw)
 	for _, key := range keys(was, is) {
 		if !reflect.DeepEqual(was[key], is[key]) {
 			findings = append(findings, fmt.Errorf("%s is %s, and in the base %s", key, show(is, key), show(was, key)))

@@ -65,7 +65,7 @@ func (e *exam) extrasFor(ctx context.Context, files *layer.Base) ([]layer.Item, 
 		return nil, nil, err
 	}
 	var config struct{ Created time.Time }
-	_ = json.Unmarshal(e.image.rawConfig, &config) // without a date, the SBOM is the same again
+	_ = json.Unmarshal(e.image.Config.Raw, &config) // without a date, the SBOM is the same again
 	return set.Dated(config.Created).Items(ctx, arch, files)
 }
 

@@ -11,23 +11,18 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/box"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 // Image is one platform of an index, or a single image.
 type Image struct {
-	Platform v1.Platform
-	Digest   v1.Hash
-	// Absent marks a platform that a layout or archive lists without its
-	// content. The fields below are then unset.
+	box.Spec
+	Digest v1.Hash
+	// Absent marks a platform that a layout or archive lists without its content.
+	// It has no Layers and no Config.
 	Absent bool
-
-	Layers []v1.Descriptor
-	Config *oci.Config
-	Open   oci.Opener
-
-	rawConfig []byte
 }
 
 func (i *Image) process() layer.Process {
@@ -90,7 +85,7 @@ type walker struct {
 
 func (w *walker) visit(ctx context.Context, at oci.Step[any]) (any, error) {
 	desc, depth := at.Desc, at.Depth
-	image := &Image{Digest: desc.Digest, Open: w.top.Source.Blob}
+	image := &Image{Digest: desc.Digest, Spec: box.Spec{Open: w.top.Source.Blob}}
 	if depth == 0 {
 		image.Digest = w.top.ID()
 	} else if desc.Platform != nil && desc.Platform.Architecture != "" && desc.MediaType.IsImage() {
@@ -105,7 +100,7 @@ func (w *walker) visit(ctx context.Context, at oci.Step[any]) (any, error) {
 	manifest, err := w.read(ctx, desc, image)
 	switch {
 	case errors.Is(err, store.ErrNotFound) && depth > 0 && w.top.Kind != store.Registry:
-		w.images = append(w.images, &Image{Platform: image.Platform, Digest: desc.Digest, Absent: true})
+		image.Absent, w.images = true, append(w.images, image)
 	case errors.Is(err, errUnusual) && depth > 0:
 		checks := []Check{{Name: "content", Status: Absent, Detail: err.Error()}}
 		w.unusual = append(w.unusual, Report{platformName(image.Platform), desc.Digest, Absent, checks})
@@ -130,13 +125,10 @@ func (w *walker) read(ctx context.Context, desc v1.Descriptor, image *Image) (*o
 	} else if err := manifest.CheckLayers(); err != nil {
 		return nil, fmt.Errorf("%w: %w", errUnusual, err)
 	}
-	if image.rawConfig, err = oci.ReadAll(ctx, image.Open, *manifest.Config, oci.MaxConfigSize); err != nil {
+	if image.Config, err = manifest.ReadConfig(ctx, oci.ConfigReader(image.Open)); err != nil {
 		return nil, err
 	}
 	image.Layers = manifest.Layers
-	if image.Config, err = oci.ParseConfig(image.rawConfig, len(image.Layers)); err != nil {
-		return nil, err
-	}
 	if image.Platform.Architecture == "" {
 		image.Platform = image.Config.Platform
 	}
@@ -145,7 +137,7 @@ func (w *walker) read(ctx context.Context, desc v1.Descriptor, image *Image) (*o
 
 // selects also notes a platform that is passed over.
 func (w *walker) selects(p v1.Platform) bool {
-	if len(w.wanted) == 0 || slices.ContainsFunc(w.wanted, func(want v1.Platform) bool { return oci.Matches(p, want) }) {
+	if oci.Selects(w.wanted, p) {
 		return true
 	}
 	if name := platformName(p); !slices.Contains(w.others, name) {

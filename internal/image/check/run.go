@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/box"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -24,16 +25,7 @@ type trial struct {
 	prefix bool
 }
 
-// String is the trial as a shell takes it.
-func (t trial) String() string {
-	words := slices.Clone(t.args)
-	for i, word := range words {
-		if strings.Contains(word, " ") {
-			words[i] = "'" + word + "'"
-		}
-	}
-	return strings.Join(words, " ")
-}
+func (t trial) String() string { return shell.Join(t.args...) }
 
 func trials(version string) []trial {
 	versionTrial := trial{args: []string{"rtk", "--version"}, codes: []int{0}, line: "rtk " + version}
@@ -47,11 +39,6 @@ func trials(version string) []trial {
 	}
 }
 
-// Spec returns the box for an image.
-func (i *Image) Spec() box.Spec {
-	return box.Spec{Platform: i.Platform, Layers: i.Layers, Open: i.Open, Config: i.Config}
-}
-
 // checkRun runs rtk directly, and as agents do: from a login shell, whose
 // profile may set another PATH.
 func (e *exam) checkRun(ctx context.Context) (err error) {
@@ -59,7 +46,7 @@ func (e *exam) checkRun(ctx context.Context) (err error) {
 		e.add("run", Unchecked, "not run, because of the findings above")
 		return nil
 	}
-	spec := e.image.Spec()
+	spec := e.image.Spec
 	spec.Files = map[string]string{"a.txt": sampleText + "\n"}
 	b, err := box.New(ctx, spec)
 	switch {

@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -27,11 +28,29 @@ type Config struct {
 		CreatedBy  string `json:"created_by"`
 		EmptyLayer bool   `json:"empty_layer"`
 	} `json:"history"`
+
+	Raw []byte `json:"-"` // the bytes that were parsed
+}
+
+// ConfigReader reads configs out of a store's blobs.
+func ConfigReader(open Opener) DocumentReader {
+	return func(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+		return ReadAll(ctx, open, desc, MaxConfigSize)
+	}
+}
+
+// ReadConfig reads and parses the config of an image.
+func (m *Manifest) ReadConfig(ctx context.Context, read DocumentReader) (*Config, error) {
+	raw, err := read(ctx, *m.Config)
+	if err != nil {
+		return nil, err
+	}
+	return ParseConfig(raw, len(m.Layers))
 }
 
 // ParseConfig reads the config of an image that has the given layers.
 func ParseConfig(raw []byte, layers int) (*Config, error) {
-	var c Config
+	c := Config{Raw: raw}
 	if err := json.Unmarshal(raw, &c); err != nil {
 		return nil, fmt.Errorf("malformed image config: %w", err)
 	}

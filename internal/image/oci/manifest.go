@@ -66,11 +66,11 @@ func ParseManifest(declared types.MediaType, raw []byte) (*Manifest, error) {
 	return &m, nil
 }
 
-// ManifestReader is a store's Manifest method.
-type ManifestReader = func(context.Context, v1.Descriptor) ([]byte, error)
+// DocumentReader reads a manifest or a config.
+type DocumentReader = func(context.Context, v1.Descriptor) ([]byte, error)
 
 // ReadManifest reads and parses the manifest at desc.
-func ReadManifest(ctx context.Context, read ManifestReader, desc v1.Descriptor) (*Manifest, error) {
+func ReadManifest(ctx context.Context, read DocumentReader, desc v1.Descriptor) (*Manifest, error) {
 	raw, err := read(ctx, desc)
 	if err != nil {
 		return nil, err
@@ -140,17 +140,4 @@ func IsDocker(t types.MediaType) bool {
 func Attests(entry v1.Descriptor) (subject string, ok bool) {
 	_, ok = entry.Annotations["vnd.docker.reference.type"]
 	return entry.Annotations["vnd.docker.reference.digest"], ok
-}
-
-// Retype gives a manifest that we made up the OCI media types.
-func Retype(m *v1.Manifest) {
-	m.MediaType, m.Config.MediaType = types.OCIManifestSchema1, types.OCIConfigJSON
-	for i, l := range m.Layers {
-		switch l.MediaType {
-		case types.DockerLayer:
-			m.Layers[i].MediaType = types.OCILayer
-		case types.DockerUncompressedLayer:
-			m.Layers[i].MediaType = types.OCIUncompressedLayer
-		}
-	}
 }

@@ -61,3 +61,8 @@ func Matches(have, want v1.Platform) bool {
 	}
 	return have.OS == want.OS && have.Architecture == want.Architecture && (want.Variant == "" || have.Variant == want.Variant)
 }
+
+// Selects reports whether p is among the wanted platforms. Wanting none means any.
+func Selects(wanted []v1.Platform, p v1.Platform) bool {
+	return len(wanted) == 0 || slices.ContainsFunc(wanted, func(want v1.Platform) bool { return Matches(p, want) })
+}

@@ -1,4 +1,4 @@
-package container
+package oci
 
 import (
 	"cmp"
@@ -6,15 +6,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
-
-// Format is the family of media types that a twin has. Empty means its base's.
-type Format string
-
-// OCI converts Docker's media types. Layers and configs keep their bytes.
-const OCI Format = "oci"
 
 var ociTypes = map[types.MediaType]types.MediaType{
 	types.DockerManifestList:                            types.OCIImageIndex,
@@ -26,28 +19,21 @@ var ociTypes = map[types.MediaType]types.MediaType{
 	"application/vnd.docker.image.rootfs.diff.tar.zstd": types.OCILayerZStd,
 }
 
-// convertToOCI retypes the manifests that were read under n. Each node keeps
-// its descriptor, which still names the base.
-func convertToOCI(n *node) (err error) {
-	for _, child := range n.children {
-		if err := convertToOCI(child); err != nil {
-			return err
-		}
-	}
-	if n.manifest == nil || n.role == roleArtifact {
-		return nil
-	}
+// Retype returns m with OCI's media types in place of Docker's: its own, and
+// those of its config and layers. If it has none of them, that is m itself.
+func (m *Manifest) Retype() (*Manifest, error) {
+	changed := IsDocker(m.MediaType)
 	retype := func(o *rawjson.Object) {
 		var was types.MediaType
 		_ = json.Unmarshal(o.Raw(o.Field("mediaType")), &was) // a manifest may state none
 		if to, isDocker := ociTypes[was]; isDocker {
 			o.Set(o.Field("mediaType"), to)
-			n.converted = true
+			changed = true
 		}
 	}
-	manifest := rawjson.Parse(n.raw)
+	manifest := rawjson.Parse(m.Raw)
 	retype(manifest)
-	if n.role != roleIndex {
+	if !m.MediaType.IsIndex() {
 		rawjson.Edit(manifest, "config", retype)
 		rawjson.Edit(manifest, "layers", func(layers *[]*rawjson.Object) {
 			for _, layer := range *layers {
@@ -55,9 +41,8 @@ func convertToOCI(n *node) (err error) {
 			}
 		})
 	}
-	if n.converted = n.converted || oci.IsDocker(n.manifest.MediaType); n.converted {
-		n.raw = rawjson.Encode(manifest)
-		n.manifest, err = oci.ParseManifest(cmp.Or(ociTypes[n.manifest.MediaType], n.manifest.MediaType), n.raw)
+	if !changed {
+		return m, nil
 	}
-	return err
+	return ParseManifest(cmp.Or(ociTypes[m.MediaType], m.MediaType), rawjson.Encode(manifest))
 }
