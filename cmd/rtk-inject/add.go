@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
 )
 
 type addCommand struct {
@@ -19,7 +22,6 @@ type addCommand struct {
 	rtk     rtkFlags
 	image   imageFlags
 	network networkFlags
-	scans   cacheRef
 
 	opts                     container.AddOptions
 	expectDigest, provenance string
@@ -84,11 +86,11 @@ beside it. A DST without a tag gets that tag too.`,
 	flags.StringVar(&c.provenance, "provenance", "", "write a SLSA v1 predicate to `FILE`, for cosign attest")
 	onlyOnce(flags, "provenance")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
-	c.scans.register(flags)
+	(*cacheRef)(&c.opts.CacheRef).register(flags)
 	c.rtk.register(flags)
 	c.network.register(flags)
-	c.network.registerSource(flags)
-	c.network.registerDestination(flags)
+	c.network.src.register(flags, "src", "source")
+	c.network.dst.register(flags, "dst", "destination")
 	return cmd
 }
 
@@ -112,14 +114,33 @@ func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
 	if c.opts.Options, err = c.image.options(c.app); err != nil {
 		return err
 	}
-	if c.opts.Store, err = c.storeOptions(ctx, &c.network, src); err != nil {
+	if c.opts.Store, err = c.network.options(ctx, c.app, src); err != nil {
 		return err
 	}
-	c.opts.RTK, c.opts.NoCache, c.opts.CacheRef = c.rtk.Options, c.cacheDir == "", c.scans.String()
+	c.opts.RTK, c.opts.NoCache = c.rtk.Options, c.cacheDir == ""
 
 	results, err := container.Add(ctx, src, dst, c.opts)
 	if err == nil && c.opts.Provenance && !c.opts.DryRun {
 		err = os.WriteFile(c.provenance, results[0].Provenance, 0o666)
 	}
 	return cmp.Or(err, c.print(out, results))
+}
+
+// checkProvenanceFile refuses, before anything is pushed, a file that could not
+// be written afterwards, or that is one of the images.
+func checkProvenanceFile(file string, images ...string) error {
+	if info, err := os.Stat(file); err == nil && info.IsDir() || file == "" || file == store.Stdio {
+		return usagef("--provenance takes the name of a file, not %q", file)
+	}
+	for _, image := range images {
+		ref, _ := store.ParseRef(image)
+		isNamedAlike := ref.Kind != store.Registry && filepath.Clean(ref.Location) == filepath.Clean(file)
+		if isNamedAlike || ref.SameStore(store.Ref{Location: file}) {
+			return usagef("%s holds images; give --provenance a file of its own", file)
+		}
+	}
+	if _, err := os.Stat(filepath.Dir(file)); err != nil {
+		return fmt.Errorf("write the provenance: %w", err)
+	}
+	return nil
 }

@@ -65,7 +65,9 @@ func (c *addCommand) print(w io.Writer, results []container.Result) (err error) 
 			return err
 		}
 	}
-	c.scans.suggest(c.console, scanned)
+	if c.opts.CacheRef == "" {
+		c.console.suggestCacheRef(scanned)
+	}
 	return nil
 }
 

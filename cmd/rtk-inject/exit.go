@@ -11,6 +11,9 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/host"
+	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/serve"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -72,11 +75,13 @@ func exitCode(err error) int {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
 	_, isUsage := errors.AsType[usageError](err)
+	_, isServeConfig := errors.AsType[serve.ConfigError](err)
 	check, isCheck := errors.AsType[*container.CheckError](err)
 	switch {
-	case isUsage, isAny(verify.ErrOptions, container.ErrInvalid, store.ErrAmbiguous):
+	case isUsage, isServeConfig, isAny(verify.ErrOptions, container.ErrInvalid, store.ErrAmbiguous):
 		return exitUsage
-	case isCheck && check.Failed, isAny(verify.ErrChecksum, container.ErrUnexpectedDigest, container.ErrExists):
+	case isCheck && check.Failed, isAny(verify.ErrChecksum, container.ErrUnexpectedDigest, container.ErrExists),
+		isAny(store.ErrConflict, mirror.ErrNotOurs, host.ErrChanged):
 		return exitRefused
 	}
 	return exitFailed

@@ -32,9 +32,9 @@ func (r *cacheRef) Set(value string) error {
 	return nil
 }
 
-// suggest names the flag after a run that has read much without it.
-func (r *cacheRef) suggest(c *console, scanned int64) {
-	if *r == "" && scanned >= longScan {
+// suggestCacheRef names the flag after a run that has read much without it.
+func (c *console) suggestCacheRef(scanned int64) {
+	if scanned >= longScan {
 		c.note("read %s of layers to scan them; --cache-ref REPO would spare other machines that", byteSize(scanned))
 	}
 }

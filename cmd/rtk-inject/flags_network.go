@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/spf13/pflag"
@@ -20,46 +19,41 @@ import (
 
 // networkFlags say how servers are reached, and as whom.
 type networkFlags struct {
-	caFiles, insecureTLS, plainHTTP []string
-	allowPrivate                    []string
-	stallTimeout                    time.Duration
-	src, dst                        loginFlags
+	store.Options
+	src, dst loginFlags
 }
 
-// register adds the TLS and timeout flags. A command that logs in also calls
-// registerSource, registerDestination or both.
+// register adds the TLS and timeout flags. A command that logs in also registers
+// src, dst or both.
 func (f *networkFlags) register(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.caFiles, "ca-file", nil, "also trust the CA certificates in `FILE`; repeatable")
-	flags.StringSliceVar(&f.insecureTLS, "insecure-tls", nil, "do not check the certificate of `HOST`; repeatable")
-	flags.StringSliceVar(&f.plainHTTP, "plain-http", nil, "talk to `HOST` without TLS; repeatable")
-	flags.StringSliceVar(&f.allowPrivate, "allow-private", nil,
+	flags.StringArrayVar(&f.CAFiles, "ca-file", nil, "also trust the CA certificates in `FILE`; repeatable")
+	flags.StringSliceVar(&f.InsecureTLS, "insecure-tls", nil, "do not check the certificate of `HOST`; repeatable")
+	flags.StringSliceVar(&f.PlainHTTP, "plain-http", nil, "talk to `HOST` without TLS; repeatable")
+	flags.StringSliceVar(&f.AllowPrivate, "allow-private", nil,
 		"let a public registry send us to `HOST`, though its address is private; repeatable")
-	flags.DurationVar(&f.stallTimeout, "stall-timeout", web.DefaultStallTimeout,
+	flags.DurationVar(&f.StallTimeout, "stall-timeout", web.DefaultStallTimeout,
 		"retry a request that carries nothing for this long")
 	withVariables(flags, "ca-file", "insecure-tls", "plain-http", "allow-private", "stall-timeout")
 }
 
-func (f *networkFlags) registerSource(flags *pflag.FlagSet) { f.src.register(flags, "src", "source") }
-
-func (f *networkFlags) registerDestination(flags *pflag.FlagSet) {
-	f.dst.register(flags, "dst", "destination")
-}
-
-// options may read standard input, so it is called once.
-func (f *networkFlags) options(ctx context.Context, a *app) (opts store.Options, err error) {
-	for _, host := range slices.Concat(f.insecureTLS, f.plainHTTP, f.allowPrivate) {
+// options may read a password from standard input, so it is called once. One of
+// the images may come from there instead.
+func (f *networkFlags) options(ctx context.Context, a *app, images ...string) (opts store.Options, err error) {
+	if slices.ContainsFunc(images, isStdio) {
+		if err := f.claimStdin(a, "as from `podman save IMAGE`"); err != nil {
+			return opts, err
+		}
+	}
+	for _, host := range slices.Concat(f.InsecureTLS, f.PlainHTTP, f.AllowPrivate) {
 		if host == "" || strings.ContainsAny(host, "/@* ") || strings.HasPrefix(host, "-") {
 			return opts, usagef("--plain-http, --insecure-tls and --allow-private take HOST or HOST:PORT, not %q", host)
 		}
 	}
-	if f.stallTimeout <= 0 {
+	if f.StallTimeout <= 0 {
 		return opts, usagef("--stall-timeout must be above zero")
 	}
-	opts = store.Options{
-		CAFiles: f.caFiles, InsecureTLS: f.insecureTLS, PlainHTTP: f.plainHTTP, AllowPrivate: f.allowPrivate,
-		StallTimeout: f.stallTimeout,
-		Stdin:        a.stdin, Stdout: a.stdout, Log: slog.New(a.console), Progress: a.console.progress,
-	}
+	opts = f.Options
+	opts.Stdin, opts.Stdout, opts.Log, opts.Progress = a.stdin, a.stdout, slog.New(a.console), a.console.progress
 	srcInput, dstInput, err := f.readPasswords(ctx, a.stdin)
 	if err != nil {
 		return opts, err
@@ -71,17 +65,24 @@ func (f *networkFlags) options(ctx context.Context, a *app) (opts store.Options,
 	return opts, err
 }
 
-func (f *networkFlags) client(ctx context.Context, a *app) (*store.Client, error) {
-	opts, err := f.options(ctx, a)
+func (f *networkFlags) client(ctx context.Context, a *app, images ...string) (*store.Client, error) {
+	opts, err := f.options(ctx, a, images...)
 	if err != nil {
 		return nil, err
 	}
 	return store.NewClient(opts)
 }
 
-// checkStdin refuses an image on standard input when a password is there.
-func (f *networkFlags) checkStdin(src store.Ref) error {
-	if src.Location == store.Stdio && (f.src.fromStdin || f.dst.fromStdin) {
+func isStdio(image string) bool {
+	ref, err := store.ParseRef(image)
+	return err == nil && ref.Location == store.Stdio
+}
+
+// claimStdin refuses to read an image from a terminal, or from where a password is.
+func (f *networkFlags) claimStdin(a *app, how string) error {
+	if isTerminal(a.stdin) {
+		return usagef("standard input is a terminal; pipe an archive in, %s", how)
+	} else if f.src.fromStdin || f.dst.fromStdin {
 		return usagef("standard input cannot hold both the image and a password; " +
 			"set RTK_INJECT_DST_PASSWORD or RTK_INJECT_SRC_PASSWORD")
 	}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/pflag"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
@@ -26,6 +28,10 @@ func (f *rtkFlags) options(a *app, client *store.Client) verify.Options {
 	return opts
 }
 
-func (f *rtkFlags) open(a *app, client *store.Client) (*verify.Release, error) {
+func (f *rtkFlags) open(ctx context.Context, a *app, network *networkFlags) (*verify.Release, error) {
+	client, err := network.client(ctx, a)
+	if err != nil {
+		return nil, err
+	}
 	return verify.Open(f.options(a, client))
 }

@@ -43,11 +43,7 @@ and says what to add if a login shell does not find rtk.
 			if err != nil {
 				return err
 			}
-			client, err := c.network.client(ctx, a)
-			if err != nil {
-				return err
-			}
-			release, err := rtk.open(a, client)
+			release, err := rtk.open(ctx, a, &c.network)
 			if err != nil {
 				return err
 			}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/host"
 	"github.com/rtk-inject/rtk-inject/internal/text"
-	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // hostResult is a line of --json.
@@ -29,10 +28,7 @@ func (r hostResult) failed(ctx context.Context, err error) hostResult {
 		err = cause
 	}
 	r.err = withHints(err)
-	r.Status, r.Error, r.code = "failed", text.Message(r.err), exitFailed
-	if errors.Is(err, verify.ErrChecksum) || errors.Is(err, host.ErrChanged) {
-		r.code = exitRefused
-	}
+	r.Status, r.Error, r.code = "failed", text.Message(r.err), exitCode(err)
 	return r
 }
 

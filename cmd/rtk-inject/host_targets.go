@@ -51,7 +51,7 @@ func (c *hostCommand) setDir(dir string) error {
 
 // registerStallTimeout is for the commands that have no other network flag.
 func (c *hostCommand) registerStallTimeout(flags *pflag.FlagSet) {
-	flags.DurationVar(&c.network.stallTimeout, "stall-timeout", web.DefaultStallTimeout, "give up on a target that is silent for this long")
+	flags.DurationVar(&c.network.StallTimeout, "stall-timeout", web.DefaultStallTimeout, "give up on a target that is silent for this long")
 	withVariables(flags, "stall-timeout")
 }
 
@@ -60,7 +60,7 @@ func (c *hostCommand) parse(args []string) ([]host.Target, error) {
 	switch {
 	case len(args) == 0 && len(c.profiles) == 0:
 		return nil, usagef("name a TARGET, or pass --hermes-profile")
-	case c.jobs < 1 || c.dialer.ConnectTimeout <= 0 || c.network.stallTimeout <= 0:
+	case c.jobs < 1 || c.dialer.ConnectTimeout <= 0 || c.network.StallTimeout <= 0:
 		return nil, usagef("--jobs, --connect-timeout and --stall-timeout must be above zero")
 	}
 	var targets []host.Target
@@ -96,7 +96,7 @@ func profileTargets(name string) ([]host.Target, error) {
 // visit does job on every target. One failure stops no other.
 func (c *hostCommand) visit(ctx context.Context, targets []host.Target, job hostJob) []hostResult {
 	dialer := c.dialer
-	dialer.StallTimeout, dialer.Log, dialer.Progress = c.network.stallTimeout, slog.New(c.console), c.console.progress
+	dialer.StallTimeout, dialer.Log, dialer.Progress = c.network.StallTimeout, slog.New(c.console), c.console.progress
 	// Two prompts at once would send one host's password to another.
 	dialer.Prompt = isTerminal(c.stdin) && min(c.jobs, len(targets)) == 1
 

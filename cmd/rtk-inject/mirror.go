@@ -66,7 +66,7 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 			if err := arguments(count, count)(cmd, args); err != nil {
 				return usageError{err}
 			}
-			c.neverPrune = cmd.Flags().Changed("prune") && !c.rule.prune
+			c.neverPrune = cmd.Flags().Changed("prune") && !c.rule.Prune
 			return c.run(cmd.Context(), args)
 		},
 	}
@@ -81,8 +81,8 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each tag, in place of the table")
 	c.rtk.register(flags)
 	c.network.register(flags)
-	c.network.registerSource(flags)
-	c.network.registerDestination(flags)
+	c.network.src.register(flags, "src", "source")
+	c.network.dst.register(flags, "dst", "destination")
 	return cmd
 }
 
@@ -91,7 +91,7 @@ func (c *mirrorCommand) noteScans(size int64, unsaved []error) {
 		c.console.warn(warning)
 	}
 	if !c.sharesScans {
-		c.rule.scans.suggest(c.console, size)
+		c.console.suggestCacheRef(size)
 	}
 }
 

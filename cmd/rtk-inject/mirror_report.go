@@ -14,7 +14,6 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/rtk-inject/rtk-inject/container"
-	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
 	"github.com/rtk-inject/rtk-inject/internal/text"
@@ -106,7 +105,7 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 
 func (r *mirrorReport) showFailure(subject string, err error) {
 	r.failures++
-	if exitCode(err) == exitRefused || errors.Is(err, mirror.ErrNotOurs) || errors.Is(err, store.ErrConflict) {
+	if exitCode(err) == exitRefused {
 		r.refusals++
 	}
 	// A spent quota fails every tag that is left, and all in the same words.

@@ -14,21 +14,18 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // ruleFlags may differ from one repository to the next.
 type ruleFlags struct {
-	source, destination, images string
-
-	include, exclude                       []string
-	semver                                 string
-	latest                                 int
-	copyBase, copyTwins, noClobber, prune  bool
-	sameTag, copySignatures, verify, check bool
-	rtkVersion                             string // set only by a config
-	scans                                  cacheRef
-	image                                  imageFlags
+	mirror.Rule
+	// These are as typed; rulesOf reads them into the above.
+	source, destination, images, semver string
+	include, exclude                    []string
+	latest                              int
+	image                               imageFlags
 }
 
 func (f *ruleFlags) register(flags *pflag.FlagSet) {
@@ -38,49 +35,46 @@ func (f *ruleFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave out the tags that match `PATTERN`; repeatable")
 	flags.StringVar(&f.semver, "semver", "", "select only the versions in `RANGE`, such as '>=3.10 <4'")
 	flags.IntVar(&f.latest, "latest", 0, "of the tags selected, keep the `N` highest versions")
-	flags.BoolVar(&f.sameTag, "same-tag", false, "give each twin the tag of its base, with no -rtk<version>")
-	flags.BoolVar(&f.copyBase, "copy-base", false, "also copy each tag untouched, with its digest")
-	flags.BoolVar(&f.copyTwins, "copy-twins", false, "copy the twins that the source already has, as from a layout that crossed an air gap")
-	flags.BoolVar(&f.copySignatures, "copy-signatures", false, "with each image that is copied, copy its signatures and other attachments")
-	flags.BoolVar(&f.prune, "prune", false, "delete our twins whose base tag is gone")
-	flags.BoolVar(&f.noClobber, "no-clobber", false, "refuse to move a tag that names another image")
-	flags.BoolVar(&f.verify, "verify", false, "write a twin only if it passes the checks of verify --base")
-	flags.BoolVar(&f.check, "check", false, "say which twins are missing or stale, and exit 3 if any is; write nothing, and read no layer")
+	flags.BoolVar(&f.SameTag, "same-tag", false, "give each twin the tag of its base, with no -rtk<version>")
+	flags.BoolVar(&f.CopyBase, "copy-base", false, "also copy each tag untouched, with its digest")
+	flags.BoolVar(&f.CopyTwins, "copy-twins", false, "copy the twins that the source already has, as from a layout that crossed an air gap")
+	flags.BoolVar(&f.CopySignatures, "copy-signatures", false, "with each image that is copied, copy its signatures and other attachments")
+	flags.BoolVar(&f.Prune, "prune", false, "delete our twins whose base tag is gone")
+	flags.BoolVar(&f.NoClobber, "no-clobber", false, "refuse to move a tag that names another image")
+	flags.BoolVar(&f.Verify, "verify", false, "write a twin only if it passes the checks of verify --base")
+	flags.BoolVar(&f.Check, "check", false, "say which twins are missing or stale, and exit 3 if any is; write nothing, and read no layer")
 	f.image.register(flags)
-	f.scans.register(flags)
+	(*cacheRef)(&f.CacheRef).register(flags)
 }
 
 // keys gives each key of a config file its flag.
 func (f *ruleFlags) keys() mirror.Keys[any] {
 	return mirror.Keys[any]{
 		Source: &f.source, Destination: &f.destination, Images: &f.images,
-		SameTag: &f.sameTag, CopySignatures: &f.copySignatures, Verify: &f.verify, Check: &f.check,
-		RTKVersion: &f.rtkVersion, CacheRef: f.scans.Set,
+		SameTag: &f.SameTag, CopySignatures: &f.CopySignatures, Verify: &f.Verify, Check: &f.Check,
+		RTKVersion: &f.RTKVersion, CacheRef: (*cacheRef)(&f.CacheRef).Set,
 		Include: &f.include, Exclude: &f.exclude, Semver: &f.semver, Latest: &f.latest,
-		CopyBase: &f.copyBase, CopyTwins: &f.copyTwins, Prune: &f.prune, NoClobber: &f.noClobber,
-		Platform: mirror.Commas{List: &f.image.platforms}, Unsupported: &f.image.unsupported,
-		Format: &f.image.format, NoScan: &f.image.noScan, Env: &f.image.env, Label: &f.image.labels,
+		CopyBase: &f.CopyBase, CopyTwins: &f.CopyTwins, Prune: &f.Prune, NoClobber: &f.NoClobber,
+		Platform: mirror.Commas{List: &f.image.platforms}, Unsupported: (*string)(&f.image.Unsupported),
+		Format: (*string)(&f.image.Format), NoScan: &f.image.NoScan, Env: &f.image.Env, Label: &f.image.labels,
 		BaseName: mirror.Optional{Value: &f.image.baseName, On: sourceName},
-		Hook:     mirror.Commas{List: &f.image.extras.Hooks}, HookFile: &f.image.extras.HookFiles,
-		Tools: &f.image.extras.ToolsFile, Copy: &f.image.extras.Copies, SBOM: &f.image.extras.SBOM,
+		Hook:     mirror.Commas{List: &f.image.Extras.Hooks}, HookFile: &f.image.Extras.HookFiles,
+		Tools: &f.image.Extras.ToolsFile, Copy: &f.image.Extras.Copies, SBOM: &f.image.Extras.SBOM,
 	}
 }
 
 // rulesOf checks all that is set so far. It returns one rule or, for a list of
 // images, one for each repository.
 func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
-	rule := mirror.Rule{
-		CopyBase: f.copyBase, CopyTwins: f.copyTwins, CopySignatures: f.copySignatures, SameTag: f.sameTag,
-		NoClobber: f.noClobber, Prune: f.prune && !c.neverPrune, Verify: f.verify, Check: f.check || c.rule.check,
-		CacheRef: f.scans.String(),
-	}
+	rule := f.Rule
+	rule.Prune, rule.Check = f.Prune && !c.neverPrune, f.Check || c.rule.Check
 	if rule.Filter, err = mirror.NewFilter(f.include, f.exclude, f.semver, f.latest); err != nil {
 		return nil, err
 	}
 	if rule.Image, err = f.image.options(c.app); err != nil {
 		return nil, err
 	}
-	if rule.RTKVersion, err = c.knownVersion(f.rtkVersion); err != nil {
+	if rule.RTKVersion, err = c.knownVersion(f.RTKVersion); err != nil {
 		return nil, err
 	}
 	if f.images != "" {
@@ -123,7 +117,7 @@ func (c *mirrorCommand) listedRules(rule mirror.Rule, f *ruleFlags) ([]mirror.Ru
 		return nil, err
 	}
 	rules, err := rule.ForImages(list, f.destination)
-	if _, inList := errors.AsType[*mirror.ConfigError](err); inList {
+	if _, inList := errors.AsType[*strict.Error](err); inList {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return rules, err
@@ -168,19 +162,14 @@ func (c *mirrorCommand) parse(ctx context.Context, args []string) ([]mirror.Rule
 }
 
 // takeStdin reads a list of images, or sees that an archive can be read.
-func (c *mirrorCommand) takeStdin(ctx context.Context) error {
-	source, _ := store.ParseRef(cmp.Or(c.rule.images, c.rule.source)) // rulesOf reports a bad name
-	if source.Location != store.Stdio {
+func (c *mirrorCommand) takeStdin(ctx context.Context) (err error) {
+	if !isStdio(cmp.Or(c.rule.images, c.rule.source)) {
 		return nil
-	} else if isTerminal(c.stdin) {
-		return usagef("standard input is a terminal; pipe an archive in, or a list")
-	} else if err := c.network.checkStdin(source); err != nil || c.rule.images == "" {
+	} else if err := c.network.claimStdin(c.app, "or a list"); err != nil || c.rule.images == "" {
 		return err
 	}
-	return flight.Await(ctx, func() (err error) {
-		c.piped, err = io.ReadAll(c.stdin)
-		return err
-	})
+	c.piped, err = flight.AwaitValue(ctx, func() ([]byte, error) { return io.ReadAll(c.stdin) })
+	return err
 }
 
 func (c *mirrorCommand) configuredRules() ([]mirror.Rule, error) {
@@ -188,21 +177,9 @@ func (c *mirrorCommand) configuredRules() ([]mirror.Rule, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}
-	entries, err := mirror.ParseConfig(data)
+	rules, err := mirror.ReadConfig(data, c.shard, c.rule, (*ruleFlags).keys, c.rulesOf)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.config, err)
-	}
-	var rules []mirror.Rule
-	var lines []int
-	for _, entry := range entries {
-		more, err := mirror.RulesOf(entry, c.rule, (*ruleFlags).keys, c.rulesOf)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", c.config, err)
-		}
-		rules, lines = append(rules, more...), append(lines, slices.Repeat([]int{entry.Line}, len(more))...)
-	}
-	if i, err := mirror.CheckRules(rules, c.shard); err != nil {
-		return nil, fmt.Errorf("%s: %w", c.config, &mirror.ConfigError{Line: lines[i], Err: err})
 	}
 	return rules, nil
 }

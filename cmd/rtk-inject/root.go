@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/version"
@@ -28,24 +26,6 @@ type app struct {
 	timeout      time.Duration
 }
 
-// storeOptions settles the network flags. One of the images, or else a
-// password, may come from standard input.
-func (a *app) storeOptions(ctx context.Context, network *networkFlags, images ...string) (store.Options, error) {
-	if slices.ContainsFunc(images, isStdio) {
-		if isTerminal(a.stdin) {
-			return store.Options{}, usagef("standard input is a terminal; pipe an archive in, as from `podman save IMAGE`")
-		} else if err := network.checkStdin(store.Ref{Location: store.Stdio}); err != nil {
-			return store.Options{}, err
-		}
-	}
-	return network.options(ctx, a)
-}
-
-func isStdio(image string) bool {
-	ref, err := store.ParseRef(image)
-	return err == nil && ref.Location == store.Stdio
-}
-
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rtk-inject",
@@ -61,7 +41,6 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("rtk-inject {{.Version}}\n")
-
 	root.SetUsageFunc(printUsage)
 
 	a.cacheMaxSize = cache.DefaultMaxSize
@@ -129,12 +108,6 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		if err := readVariables(cmd.Flags()); err != nil {
 			return err
 		}
-		if err := cmd.ValidateRequiredFlags(); err != nil {
-			return err
-		}
-		if err := cmd.ValidateFlagGroups(); err != nil {
-			return err
-		}
 		if !cmd.Flags().Changed("cache-dir") {
 			a.cacheDir = cache.Default()
 		}
@@ -154,4 +127,16 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		cache.Dir(a.cacheDir).Trim(int64(a.cacheMaxSize), began)
 	}
 	return a.report(ctx, cmd, err)
+}
+
+func newVersion(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			_, err := fmt.Fprintln(a.stdout, "rtk-inject", version.String())
+			return err
+		},
+	}
 }

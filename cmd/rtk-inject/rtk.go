@@ -74,11 +74,7 @@ that folder, to carry to a machine without internet: there, pass it as --rtk-url
 				}
 				archs = append(archs, p.Architecture)
 			}
-			client, err := network.client(cmd.Context(), a)
-			if err != nil {
-				return err
-			}
-			release, err := rtk.open(a, client)
+			release, err := rtk.open(cmd.Context(), a, &network)
 			if err != nil {
 				return err
 			}

@@ -82,7 +82,7 @@ it. For a failure of its own it exits 125.`,
 	flags.Var((*byteSize)(&c.limits.Memory), "memory", "let the command and its children use `SIZE` of memory; 0 for no limit")
 	flags.IntVar(&c.limits.Processes, "pids-limit", c.limits.Processes, "allow `N` processes and threads; 0 for no limit")
 	c.network.register(flags)
-	c.network.registerSource(flags)
+	c.network.src.register(flags, "src", "source")
 	return cmd
 }
 
@@ -94,11 +94,7 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 	if err = cmp.Or(err, container.CheckVariables(c.env)); err != nil {
 		return usageError{err}
 	}
-	opts, err := c.storeOptions(ctx, &c.network, arg)
-	if err != nil {
-		return err
-	}
-	client, err := store.NewClient(opts)
+	client, err := c.network.client(ctx, c.app, arg)
 	if err != nil {
 		return err
 	}

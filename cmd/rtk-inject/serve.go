@@ -88,9 +88,7 @@ func (c *serveCommand) run(ctx context.Context) error {
 		return err
 	}
 	server, err := serve.Listen(ctx, c.config)
-	if _, wrong := errors.AsType[serve.ConfigError](err); wrong {
-		return usageError{err}
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	fmt.Fprintln(c.stdout, server.URL)

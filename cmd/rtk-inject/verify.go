@@ -68,7 +68,7 @@ Exit codes: 0 all is well, 3 a finding, 1 something could not be checked.`,
 	registerExtras(flags, &c.opts.Extras)
 	c.rtk.register(flags)
 	c.network.register(flags)
-	c.network.registerSource(flags)
+	c.network.src.register(flags, "src", "source")
 	return cmd
 }
 
@@ -82,7 +82,7 @@ func (c *verifyCommand) run(ctx context.Context, image string) (err error) {
 	if c.opts.Platforms, err = parsePlatforms(c.platforms); err != nil {
 		return err
 	}
-	if c.opts.Store, err = c.storeOptions(ctx, &c.network, image, c.opts.Base); err != nil {
+	if c.opts.Store, err = c.network.options(ctx, c.app, image, c.opts.Base); err != nil {
 		return err
 	}
 	if c.opts.Run {

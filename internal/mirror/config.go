@@ -2,21 +2,21 @@ package mirror
 
 import (
 	"errors"
-	"fmt"
-	"io"
-	"reflect"
-	"regexp"
-	"strings"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 )
 
-const (
-	configVersion = "1"
-	wantList      = "want `repositories:` with a list under it, each item starting with `- source:`"
-)
+var configFormat = strict.Format{
+	Version: "1", Section: "repositories", Structs: []any{config{}, Keys[yaml.Node]{}},
+	Empty:    "the file is empty; list the work under `repositories:`",
+	WantList: "want `repositories:` with a list under it, each item starting with `- source:`",
+}
+
+// ErrConfigStdin means that an entry names standard input.
+var ErrConfigStdin = errors.New("a config cannot read from standard input; name the file")
 
 // config is the file. Values stay nodes, to keep their lines and their
 // spelling: 3.10 is not 3.1.
@@ -59,130 +59,43 @@ type Keys[V any] struct {
 	SBOM           V `yaml:"sbom"`
 }
 
-// ConfigError is a fault at a line of a config file, or of a list of images.
-type ConfigError struct {
-	Line int
-	Err  error
-}
-
-func (e *ConfigError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
-func (e *ConfigError) Unwrap() error { return e.Err }
-
-func errorAt(line int, format string, args ...any) error {
-	return &ConfigError{line, fmt.Errorf(format, args...)}
-}
-
-// ParseConfig reads a config file. Every error is a *ConfigError.
-func ParseConfig(data []byte) ([]Entry, error) {
-	source := text.Decode(data)
-	root, position, err := onlyDocument(source)
+// ReadConfig returns the rules of a config file, which have passed CheckRules. It
+// lays each entry over a copy of settings, whose variables keys names, and has
+// build make its rules. Every error is a *strict.Error.
+func ReadConfig[S any](data []byte, shard Shard, settings S, keys func(*S) Keys[any], build func(*S) ([]Rule, error)) ([]Rule, error) {
+	entries, err := parseConfig(data)
 	if err != nil {
 		return nil, err
 	}
+	var rules []Rule
+	var lines []int
+	for _, e := range entries {
+		more, err := rulesOf(e, settings, keys, build)
+		if err != nil {
+			return nil, err
+		}
+		rules, lines = append(rules, more...), append(lines, slices.Repeat([]int{e.line}, len(more))...)
+	}
+	if i, err := CheckRules(rules, shard); err != nil {
+		return nil, strict.ErrorAt(lines[i], "%w", err)
+	}
+	return rules, nil
+}
+
+func parseConfig(data []byte) (entries []entry, err error) {
 	var c config
-	strict := yaml.NewDecoder(strings.NewReader(source))
-	strict.KnownFields(true)
-	for range position + 1 {
-		err = strict.Decode(&c)
+	root, err := configFormat.Decode(data, &c)
+	if err != nil {
+		return nil, err
 	}
 	var outline struct{ Repositories yaml.Node } // for the entries' lines, which a struct has lost
-	_ = root.Decode(&outline)                    // whatever is wrong here is wrong above
-	list := follow(&outline.Repositories)
-
-	switch version := follow(&c.Version); {
-	case !version.IsZero() && version.Value != configVersion:
-		return nil, errorAt(version.Line, "this rtk-inject reads version %s, not %q", configVersion, version.Value)
-	case err != nil:
-		return nil, explain(source, err)
-	case len(c.Repositories) == 0:
-		return nil, errorAt(max(list.Line, root.Line), wantList)
+	_ = root.Decode(&outline)                    // c came from the same
+	list := strict.Follow(&outline.Repositories)
+	if len(c.Repositories) == 0 {
+		return nil, strict.ErrorAt(max(list.Line, root.Line), "%s", configFormat.WantList)
 	}
-	var entries []Entry
 	for i, own := range c.Repositories {
-		entries = append(entries, Entry{Line: list.Content[i].Line, own: own, defaults: &c.Defaults})
+		entries = append(entries, entry{list.Content[i].Line, own, &c.Defaults})
 	}
 	return entries, nil
-}
-
-// onlyDocument returns the one document that is not blank, and how many precede it.
-func onlyDocument(source string) (root *yaml.Node, position int, err error) {
-	decoder := yaml.NewDecoder(strings.NewReader(source))
-	for i := 0; ; i++ {
-		var doc yaml.Node
-		switch err := decoder.Decode(&doc); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, 0, errorAt(1, "the file is empty; list the work under `repositories:`")
-		case errors.Is(err, io.EOF):
-			return root, position, nil
-		case err != nil:
-			return nil, 0, explain(source, err)
-		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null":
-		case root != nil:
-			return nil, 0, errorAt(doc.Line, "a second document; put every entry under one `repositories:`")
-		default:
-			root, position = doc.Content[0], i
-		}
-	}
-}
-
-var (
-	// unquoted finds a pattern or range that YAML takes for syntax of its own.
-	unquoted = regexp.MustCompile(`^\s*(- +)?((include|exclude|semver): +)?(\[(.*, *)?)?` +
-		`(\*[^\w]|\*\w*[.*]|\*$|>[=\d]|> +\d|\[[^]]*\][^\s,\]])`)
-	badAnchor = regexp.MustCompile(`anchor '(.*)' (referenced|value contains itself)`)
-
-	// shapeFaults reword what the decoder says in terms of Go's types.
-	shapeFaults = []struct {
-		said  *regexp.Regexp
-		means string
-	}{
-		{regexp.MustCompile(`^field (.*) not found in type .*config$`), `unknown key "$1"; the keys here are ` + keysOf[config]()},
-		{regexp.MustCompile(`^field (.*) not found in type .*`), `unknown key "$1"; the keys here are ` + keysOf[Keys[any]]()},
-		{regexp.MustCompile(`^mapping key "(.*)" already defined.*`), "$1 is given twice; for several values, give a list"},
-		{regexp.MustCompile(`^cannot unmarshal .* into \[\].*`), wantList},
-		{regexp.MustCompile(`^cannot unmarshal .*`), "want `key: value` lines here"},
-	}
-)
-
-func keysOf[T any]() string {
-	var keys []string
-	for field := range reflect.TypeFor[T]().Fields() {
-		keys = append(keys, field.Tag.Get("yaml"))
-	}
-	return strings.Join(keys, ", ")
-}
-
-// explain gives an error of the decoder a line, which it leaves out of some.
-func explain(source string, err error) error {
-	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-	shape, isShape := errors.AsType[*yaml.TypeError](err)
-	if isShape {
-		message = shape.Errors[0]
-	}
-	if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {
-		_, message, _ = strings.Cut(message, ": ")
-	}
-	if isShape {
-		for _, fault := range shapeFaults {
-			message = fault.said.ReplaceAllString(message, fault.means)
-		}
-		return errorAt(line, "%s", message)
-	}
-
-	anchor := badAnchor.FindStringSubmatch(message)
-	for i, text := range strings.Split(source, "\n") {
-		text, _, _ = strings.Cut(text, "#")
-		usesAnchor := anchor != nil && strings.Contains(text, "*"+anchor[1])
-		switch {
-		case strings.Contains(text, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(text, " "), "\u00a0"):
-			return errorAt(i+1, "not YAML: a no-break space, as from a web page; type a plain one")
-		case i+1 >= line && strings.HasPrefix(strings.TrimLeft(text, " "), "\t") && strings.TrimSpace(text) != "":
-			return errorAt(i+1, "not YAML: indent with spaces, not tabs")
-		case usesAnchor && anchor[2] != "referenced":
-			return errorAt(i+1, "a merge includes itself")
-		case usesAnchor && !strings.ContainsAny(text, `"'`), anchor == nil && unquoted.MatchString(text):
-			return errorAt(i+1, "%s is not YAML; put a value that starts with *, > or [ in quotes", strings.TrimSpace(text))
-		}
-	}
-	return errorAt(line, "not YAML: %s", message)
 }

@@ -12,14 +12,12 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 )
 
-// ErrConfigStdin means that an entry names standard input.
-var ErrConfigStdin = errors.New("a config cannot read from standard input; name the file")
-
-// Entry is one repository of a config file.
-type Entry struct {
-	Line          int
+// entry is one repository of a config file.
+type entry struct {
+	line          int
 	own, defaults *Keys[yaml.Node] // own is nil for a blank entry
 }
 
@@ -40,9 +38,7 @@ type word struct {
 	text string
 }
 
-// RulesOf lays an entry over a copy of settings, whose variables keys names, and
-// has build make the rules. Every error is a *ConfigError.
-func RulesOf[S any](e Entry, settings S, keys func(*S) Keys[any], build func(*S) ([]Rule, error)) ([]Rule, error) {
+func rulesOf[S any](e entry, settings S, keys func(*S) Keys[any], build func(*S) ([]Rule, error)) ([]Rule, error) {
 	laid := settings
 	if err := e.apply(keys(&laid), func() error { return nil }); err != nil {
 		return nil, err
@@ -55,18 +51,18 @@ func RulesOf[S any](e Entry, settings S, keys func(*S) Keys[any], build func(*S)
 				return err
 			}
 			return nil
-		}), error(&ConfigError{e.Line, err}))
+		}), strict.ErrorAt(e.line, "%w", err))
 	case rules[0].Source.Location == "" || rules[0].Destination.Location == "":
-		return nil, errorAt(e.Line, "an entry needs both a source and a destination, which may be the same")
+		return nil, strict.ErrorAt(e.line, "an entry needs both a source and a destination, which may be the same")
 	case rules[0].Source.Location == store.Stdio:
-		return nil, &ConfigError{e.Line, ErrConfigStdin}
+		return nil, strict.ErrorAt(e.line, "%w", ErrConfigStdin)
 	}
 	return rules, nil
 }
 
 // apply sets the variable of each key that the entry or the defaults have, and
 // calls check after each value.
-func (e Entry) apply(variables Keys[any], check func() error) error {
+func (e entry) apply(variables Keys[any], check func() error) error {
 	for field, variable := range reflect.ValueOf(variables).Fields() {
 		var node yaml.Node
 		for _, keys := range []*Keys[yaml.Node]{e.own, e.defaults} {
@@ -84,7 +80,7 @@ func (e Entry) apply(variables Keys[any], check func() error) error {
 }
 
 func applyKey(key string, node *yaml.Node, variable any, check func() error) error {
-	words, err := wordsOf(key, follow(node))
+	words, err := wordsOf(key, strict.Follow(node))
 	if err != nil {
 		return err
 	}
@@ -95,7 +91,7 @@ func applyKey(key string, node *yaml.Node, variable any, check func() error) err
 		*list.List = nil
 	default:
 		if len(words) != 1 {
-			return errorAt(node.Line, "%s takes one value", key)
+			return strict.ErrorAt(node.Line, "%s takes one value", key)
 		}
 	}
 	for _, w := range words {
@@ -103,7 +99,7 @@ func applyKey(key string, node *yaml.Node, variable any, check func() error) err
 			err = check()
 		}
 		if err != nil {
-			return errorAt(w.line, "%s: %w", key, err)
+			return strict.ErrorAt(w.line, "%s: %w", key, err)
 		}
 	}
 	return nil
@@ -154,20 +150,20 @@ func wordsOf(key string, node *yaml.Node) (words []word, err error) {
 		}
 	case yaml.MappingNode:
 		if err := node.Decode(new(map[string]yaml.Node)); err != nil {
-			return nil, errorAt(node.Line, "%s: want `KEY: VALUE` lines, each key once", key)
+			return nil, strict.ErrorAt(node.Line, "%s: want `KEY: VALUE` lines, each key once", key)
 		}
 		items = members(node)
 	}
 	for _, item := range items {
-		switch n := follow(item.value); {
+		switch n := strict.Follow(item.value); {
 		case n.Kind != yaml.ScalarNode:
-			return nil, errorAt(n.Line, "%s takes words; put a value that starts with [ or { in quotes", key)
+			return nil, strict.ErrorAt(n.Line, "%s takes words; put a value that starts with [ or { in quotes", key)
 		case !strings.HasPrefix(n.ShortTag(), "!!"): // as in `semver: !=1.2`
-			return nil, errorAt(n.Line, "%s: put a value that starts with ! in quotes", key)
+			return nil, strict.ErrorAt(n.Line, "%s: put a value that starts with ! in quotes", key)
 		case item.prefix != "":
 			words = append(words, word{n.Line, item.prefix + n.Value})
 		case strings.TrimSpace(n.Value) == "":
-			return nil, errorAt(n.Line, "%s has no value; give it one, or leave it out", key)
+			return nil, strict.ErrorAt(n.Line, "%s has no value; give it one, or leave it out", key)
 		default:
 			words = append(words, word{n.Line, strings.TrimSpace(n.Value)})
 		}
@@ -185,8 +181,8 @@ type member struct {
 func members(mapping *yaml.Node) (all []member) {
 	for queue := []*yaml.Node{mapping}; len(queue) > 0; queue = queue[1:] {
 		var own []member
-		for pair := range slices.Chunk(follow(queue[0]).Content, 2) {
-			switch m := (member{follow(pair[0]).Value + "=", follow(pair[1])}); {
+		for pair := range slices.Chunk(strict.Follow(queue[0]).Content, 2) {
+			switch m := (member{strict.Follow(pair[0]).Value + "=", strict.Follow(pair[1])}); {
 			case pair[0].Tag == "!!merge" && m.value.Kind == yaml.SequenceNode:
 				queue = append(queue, m.value.Content...)
 			case pair[0].Tag == "!!merge":
@@ -198,11 +194,4 @@ func members(mapping *yaml.Node) (all []member) {
 		all = append(own, all...)
 	}
 	return all
-}
-
-func follow(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
 }

@@ -11,11 +11,12 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 )
 
 // ForImages returns a copy of the rule for each repository in a list of images,
 // one a line. Each keeps its path, under the registry path or the oci:DIR that
-// prefix names. A fault in the list is a *ConfigError.
+// prefix names. A fault in the list is a *strict.Error.
 func (r Rule) ForImages(list []byte, prefix string) ([]Rule, error) {
 	if _, err := under(prefix, "any/path"); err != nil {
 		return nil, fmt.Errorf("%q is no prefix for repositories; want REGISTRY[/PATH] or oci:DIR", prefix)
@@ -34,10 +35,10 @@ func (r Rule) ForImages(list []byte, prefix string) ([]Rule, error) {
 		}
 		from, to, err := parseImage(line, prefix)
 		if err != nil {
-			return nil, &ConfigError{i + 1, err}
+			return nil, strict.ErrorAt(i+1, "%w", err)
 		}
 		if other, taken := sourceOf[to]; taken && other.ref != from {
-			return nil, errorAt(i+1, "%s and %s, of line %d, would both go to %s; keep one, or give each a run and a prefix",
+			return nil, strict.ErrorAt(i+1, "%s and %s, of line %d, would both go to %s; keep one, or give each a run and a prefix",
 				from, other.ref, other.line, to)
 		}
 		sourceOf[to] = listed{i + 1, from}
@@ -51,7 +52,7 @@ func (r Rule) ForImages(list []byte, prefix string) ([]Rule, error) {
 		rules[ruleOf[from.Location]].Images[to.Name] = from.Digest
 	}
 	if len(rules) == 0 {
-		return nil, errorAt(1, "the list names no image")
+		return nil, strict.ErrorAt(1, "the list names no image")
 	}
 	return rules, nil
 }

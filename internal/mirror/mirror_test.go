@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 )
 
 func FuzzParseConfig(f *testing.F) {
@@ -11,8 +13,8 @@ func FuzzParseConfig(f *testing.F) {
 	f.Add("\ufeffrepositories:\r\n- include: *-slim\r\n")
 	f.Add("\xff\xfer\x00:\x00")
 	f.Fuzz(func(t *testing.T, config string) {
-		entries, err := ParseConfig([]byte(config))
-		if fault, ok := errors.AsType[*ConfigError](err); err != nil && (!ok || fault.Line < 1) {
+		entries, err := parseConfig([]byte(config))
+		if fault, ok := errors.AsType[*strict.Error](err); err != nil && (!ok || fault.Line < 1) {
 			t.Errorf("an error without a line: %v", err)
 		} else if err == nil && len(entries) == 0 {
 			t.Error("no entry, and no error")
@@ -25,7 +27,7 @@ func FuzzForImages(f *testing.F) {
 	f.Add("example.com/../x:1\n")
 	f.Fuzz(func(t *testing.T, list string) {
 		rules, err := Rule{}.ForImages([]byte(list), "oci:/prefix")
-		if fault, ok := errors.AsType[*ConfigError](err); err != nil && (!ok || fault.Line < 1) {
+		if fault, ok := errors.AsType[*strict.Error](err); err != nil && (!ok || fault.Line < 1) {
 			t.Errorf("an error without a line: %v", err)
 		}
 		for _, rule := range rules {

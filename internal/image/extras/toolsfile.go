@@ -3,22 +3,24 @@ package extras
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-const toolsVersion = "1"
+var toolsFormat = strict.Format{
+	Version: "1", Section: "tools", Structs: []any{toolsFile{}, toolEntry{}, buildEntry{}},
+	Empty:    "it lists nothing under `tools:`",
+	WantList: "want a list, each item starting with `- platform:`",
+}
 
 // Every value of a tools file is a string, so that 1.10 stays 1.10.
 type (
@@ -52,7 +54,7 @@ func readTools(file string) ([]tool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the tools file: %w", err)
 	}
-	tools, err := parseTools(text.Decode(data), filepath.Dir(file))
+	tools, err := parseTools(data, filepath.Dir(file))
 	if err != nil {
 		return nil, fmt.Errorf("%w %s: %w", ErrToolsFile, file, err)
 	}
@@ -60,24 +62,18 @@ func readTools(file string) ([]tool, error) {
 }
 
 // parseTools starts relative paths at dir.
-func parseTools(source, dir string) ([]tool, error) {
+func parseTools(data []byte, dir string) ([]tool, error) {
 	var file toolsFile
-	var nodes struct { // the same again, for the lines
-		Version yaml.Node
-		Tools   map[string]yaml.Node
-	}
-	_ = yaml.Unmarshal([]byte(source), &nodes) // decodeStrictly reports the same
-	// A later version may have other keys, so this comes first.
-	if v := nodes.Version; v.Kind == yaml.ScalarNode && v.Value != toolsVersion {
-		return nil, fmt.Errorf("line %d: this rtk-inject reads version %s, not %q", v.Line, toolsVersion, v.Value)
-	}
-	if err := decodeStrictly(source, &file); err != nil {
+	root, err := toolsFormat.Decode(data, &file)
+	if err != nil {
 		return nil, err
 	} else if len(file.Tools) == 0 {
-		return nil, errors.New("it lists nothing under `tools:`")
-	} else if file.Version != toolsVersion {
-		return nil, fmt.Errorf("line 1: want `version: %s`", toolsVersion)
+		return nil, errors.New(toolsFormat.Empty)
+	} else if file.Version != toolsFormat.Version {
+		return nil, fmt.Errorf("line 1: want `version: %s`", toolsFormat.Version)
 	}
+	var nodes struct{ Tools map[string]yaml.Node } // the same again, for the lines
+	_ = root.Decode(&nodes)
 	var tools []tool
 	for _, name := range slices.Sorted(maps.Keys(file.Tools)) {
 		t, err := file.Tools[name].tool(name, dir, nodes.Tools[name])
@@ -127,49 +123,4 @@ func (e buildEntry) build(dir string) (verify.ToolBuild, error) {
 		b.From = filepath.Join(dir, b.From)
 	}
 	return b, nil
-}
-
-var (
-	unknownKey = regexp.MustCompile(`field (.*) not found in type (\S+)$`)
-	wrongShape = regexp.MustCompile(`cannot unmarshal .* into (\S+)$`)
-	// shapes words the decoder's Go types for the user.
-	shapes = map[string]string{
-		"extras.toolsFile":            "the keys version and tools",
-		"extras.toolEntry":            "the keys version, builds, license and purl",
-		"extras.buildEntry":           "the keys platform, from, sha256 and member",
-		"map[string]extras.toolEntry": "a key for each tool's name",
-		"[]extras.buildEntry":         "a list, each item starting with `- platform:`",
-		"string":                      "a single value",
-	}
-)
-
-// decodeStrictly refuses an unknown key, and a second document.
-func decodeStrictly(source string, file *toolsFile) error {
-	decoder := yaml.NewDecoder(strings.NewReader(source))
-	decoder.KnownFields(true)
-	err := decoder.Decode(file)
-	if typed, ok := errors.AsType[*yaml.TypeError](err); ok {
-		return errors.New(reword(typed.Errors[0]))
-	}
-	for err == nil {
-		var next yaml.Node
-		if err = decoder.Decode(&next); err == nil && next.Content[0].ShortTag() != "!!null" {
-			return fmt.Errorf("line %d: a second document; put every tool under one `tools:`", next.Line)
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
-func reword(message string) string {
-	line, _, _ := strings.Cut(message, ": ")
-	if m := unknownKey.FindStringSubmatch(message); m != nil {
-		return fmt.Sprintf("%s: unknown key %q; want %s", line, m[1], shapes[m[2]])
-	}
-	if m := wrongShape.FindStringSubmatch(message); m != nil {
-		return fmt.Sprintf("%s: want %s", line, shapes[m[1]])
-	}
-	return message
 }

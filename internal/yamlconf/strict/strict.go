@@ -1,0 +1,157 @@
+// Package strict reads rtk-inject's own YAML files, in which every key must be
+// known, and words each fault with its line. Start with [Format.Decode].
+package strict
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
+)
+
+// Error is a fault at a line of a file.
+type Error struct {
+	Line int
+	Err  error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+func (e *Error) Unwrap() error { return e.Err }
+
+// ErrorAt returns an *Error.
+func ErrorAt(line int, format string, args ...any) error {
+	return &Error{line, fmt.Errorf(format, args...)}
+}
+
+// A Format is a kind of file.
+type Format struct {
+	Version string
+	Section string // the key that holds its entries
+	// Empty and WantList are the messages for an empty file, and where a list is due.
+	Empty, WantList string
+	Structs         []any // all that a file is decoded into, whose keys a message may list
+}
+
+// Decode reads a file into a struct, and returns its root. Every error is an *Error.
+func (f Format) Decode(data []byte, into any) (*yaml.Node, error) {
+	source := text.Decode(data)
+	root, position, err := f.onlyDocument(source)
+	if err != nil {
+		return nil, err
+	}
+	// A later version may have other keys, so this comes first.
+	var head struct{ Version yaml.Node }
+	_ = root.Decode(&head) // whatever is wrong here is wrong below
+	if version := Follow(&head.Version); !version.IsZero() && version.Value != f.Version {
+		return nil, ErrorAt(version.Line, "this rtk-inject reads version %s, not %q", f.Version, version.Value)
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(source))
+	decoder.KnownFields(true)
+	for range position + 1 {
+		err = decoder.Decode(into)
+	}
+	if err != nil {
+		return nil, f.explain(source, err)
+	}
+	return root, nil
+}
+
+// Follow returns the node that an alias stands for, and any other as it is.
+func Follow(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
+
+// onlyDocument returns the one document that is not blank, and how many precede it.
+func (f Format) onlyDocument(source string) (root *yaml.Node, position int, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(source))
+	for i := 0; ; i++ {
+		var doc yaml.Node
+		switch err := decoder.Decode(&doc); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, 0, ErrorAt(1, "%s", f.Empty)
+		case errors.Is(err, io.EOF):
+			return root, position, nil
+		case err != nil:
+			return nil, 0, f.explain(source, err)
+		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			return nil, 0, ErrorAt(doc.Line, "a second document; put every entry under one `%s:`", f.Section)
+		default:
+			root, position = doc.Content[0], i
+		}
+	}
+}
+
+var (
+	// unquoted finds a pattern or range that YAML takes for syntax of its own.
+	unquoted = regexp.MustCompile(`^\s*(- +)?((include|exclude|semver): +)?(\[(.*, *)?)?` +
+		`(\*[^\w]|\*\w*[.*]|\*$|>[=\d]|> +\d|\[[^]]*\][^\s,\]])`)
+	badAnchor = regexp.MustCompile(`anchor '(.*)' (referenced|value contains itself)`)
+
+	unknownKey  = regexp.MustCompile(`^field (.*) not found in type (.*)`)
+	repeatedKey = regexp.MustCompile(`^mapping key "(.*)" already defined.*`)
+)
+
+// reword takes Go's types out of what the decoder says.
+func (f Format) reword(message string) string {
+	switch unknown := unknownKey.FindStringSubmatch(message); {
+	case unknown != nil:
+		return fmt.Sprintf("unknown key %q; the keys here are %s", unknown[1], f.keysOf(unknown[2]))
+	case !strings.HasPrefix(message, "cannot unmarshal"):
+		return repeatedKey.ReplaceAllString(message, "$1 is given twice; for several values, give a list")
+	case strings.Contains(message, " into []"):
+		return f.WantList
+	case strings.HasSuffix(message, " into string"):
+		return "want a single value"
+	}
+	return "want `key: value` lines here"
+}
+
+func (f Format) keysOf(typeName string) string {
+	var keys []string
+	for _, s := range f.Structs {
+		if t := reflect.TypeOf(s); t.String() == typeName {
+			for field := range t.Fields() {
+				keys = append(keys, field.Tag.Get("yaml"))
+			}
+		}
+	}
+	return strings.Join(keys, ", ")
+}
+
+// explain gives an error of the decoder a line, which it leaves out of some.
+func (f Format) explain(source string, err error) error {
+	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	shape, isShape := errors.AsType[*yaml.TypeError](err)
+	if isShape {
+		message = shape.Errors[0]
+	}
+	if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {
+		_, message, _ = strings.Cut(message, ": ")
+	}
+	if isShape {
+		return ErrorAt(line, "%s", f.reword(message))
+	}
+
+	anchor := badAnchor.FindStringSubmatch(message)
+	for i, text := range strings.Split(source, "\n") {
+		text, _, _ = strings.Cut(text, "#")
+		usesAnchor := anchor != nil && strings.Contains(text, "*"+anchor[1])
+		switch {
+		case strings.Contains(text, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(text, " "), "\u00a0"):
+			return ErrorAt(i+1, "not YAML: a no-break space, as from a web page; type a plain one")
+		case i+1 >= line && strings.HasPrefix(strings.TrimLeft(text, " "), "\t") && strings.TrimSpace(text) != "":
+			return ErrorAt(i+1, "not YAML: indent with spaces, not tabs")
+		case usesAnchor && anchor[2] != "referenced":
+			return ErrorAt(i+1, "a merge includes itself")
+		case usesAnchor && !strings.ContainsAny(text, `"'`), anchor == nil && unquoted.MatchString(text):
+			return ErrorAt(i+1, "%s is not YAML; put a value that starts with *, > or [ in quotes", strings.TrimSpace(text))
+		}
+	}
+	return ErrorAt(line, "not YAML: %s", message)
+}
