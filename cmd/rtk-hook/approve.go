@@ -17,9 +17,19 @@ func runApprove(inv *invocation) error {
 	if inv.isSet("list") {
 		return inv.listApprovals()
 	}
-	destination, digest, err := inv.approval()
+	// The operands may be one line of `rtk-inject add`.
+	destination, digest, _ := strings.Cut(strings.Join(inv.operands, "@"), "@")
+	if destination == "" {
+		return usagef("name the destination and the digest that `rtk-inject add --dry-run` printed")
+	}
+	destination, err := publishguard.Destination(destination)
+	if inv.isSet("revoke") {
+		digest = ""
+	} else if err == nil {
+		err = publishguard.CheckDigest(digest)
+	}
 	if err != nil {
-		return usageError{err}
+		return usagef("%w; take it from `rtk-inject add --dry-run`", err)
 	}
 	if file, ok := inv.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
 		return errors.New("standard input is not a terminal; an approval is the owner's act, so run this yourself at one")
@@ -40,18 +50,6 @@ func runApprove(inv *invocation) error {
 		fmt.Fprintf(inv.stderr, "next: push it with `rtk-inject add ... --expect-digest %s`\n", digest)
 	}
 	return nil
-}
-
-// approval reads the operands, which may be one line of `rtk-inject add`.
-func (inv *invocation) approval() (destination, digest string, err error) {
-	destination, digest, _ = strings.Cut(strings.Join(inv.operands, "@"), "@")
-	if destination == "" {
-		return "", "", errors.New("name the destination and the digest that `rtk-inject add --dry-run` printed")
-	}
-	if destination, err = publishguard.Destination(destination); err != nil || inv.isSet("revoke") {
-		return destination, "", err
-	}
-	return destination, digest, publishguard.CheckDigest(digest)
 }
 
 func (inv *invocation) listApprovals() error {

@@ -87,7 +87,7 @@ func (*codexEvent) Replace(summary string) any {
 func (codex) Judge(site Site, script *shell.Script) (Ruling, error) {
 	rules := map[string][]prefixRule{} // by file
 	for _, dir := range codexDirs(site) {
-		for _, file := range append(filesIn(filepath.Join(dir, "rules"), ".rules"), filepath.Join(dir, "requirements.toml")) {
+		for _, file := range append(filesIn(".rules", filepath.Join(dir, "rules")), filepath.Join(dir, "requirements.toml")) {
 			data, err := readOptional(file)
 			if err != nil {
 				return Ruling{}, err
@@ -116,48 +116,30 @@ func codexDirs(site Site) []string {
 	return existing(append(projectDirs(site.Dir, ".codex"), codexHome(site), "/etc/codex"))
 }
 
-type codexConfig struct{ hooksFile }
-
-func (codex) Config(site Site) Config { return newCodexConfig(site) }
-
-func newCodexConfig(site Site) codexConfig {
-	return codexConfig{hooksFile{
-		site: site, agent: "codex", home: codexHome(site), name: "hooks.json",
-		before: trigger{"PreToolUse", `^(Bash|(.*\.)?exec_command)$`},
-		after:  trigger{"PostToolUse", `^(Bash|(.*\.)?(exec_command|write_stdin)|multi_tool_use\.parallel)$`},
-	}}
+func (codex) Config(site Site) Config {
+	f := hooksFile{
+		agent: "codex", home: codexHome(site), name: "hooks.json",
+		before:   trigger{"PreToolUse", `^(Bash|(.*\.)?exec_command)$`},
+		after:    trigger{"PostToolUse", `^(Bash|(.*\.)?(exec_command|write_stdin)|multi_tool_use\.parallel)$`},
+		next:     []string{"start Codex, open /hooks and trust rtk-hook; Codex skips the hook until then"},
+		system:   System{File: "/etc/codex/hooks.json", Inputs: []string{"/etc/codex/hooks.json", "/etc/codex/*.toml"}},
+		settings: func() []string { return within(codexDirs(site), "hooks.json", "config.toml") },
+	}
+	f.check = func(s *Status, file, text string) {
+		if filepath.Ext(file) == ".toml" {
+			scanCodexTOML(f, s, file, text)
+		}
+		s.Trust = &Obstacle{"only Codex can tell whether the hook is trusted", "open /hooks in Codex"}
+		if strings.HasPrefix(s.Installed, "in /etc/codex/") {
+			s.Trust = nil
+		}
+	}
+	return f
 }
 
-func (c codexConfig) Status() (s Status, err error) {
-	s.Trust = &Obstacle{"only Codex can tell whether the hook is trusted", "open /hooks in Codex"}
-	for _, dir := range codexDirs(c.site) {
-		s.read([]string{filepath.Join(dir, "hooks.json"), filepath.Join(dir, "config.toml")}, c.inspect)
-	}
-	if strings.HasPrefix(s.Installed, "in /etc/codex/") {
-		s.Trust = nil
-	}
-	return s, nil
-}
-
-func (c codexConfig) inspect(s *Status, file, text string) {
-	if filepath.Ext(file) == ".toml" {
-		c.scanTOML(s, file, text)
-	} else {
-		c.scan(s, file, text)
-	}
-}
-
-func (codex) system() System {
-	c := newCodexConfig(nowhere)
-	return System{
-		File: "/etc/codex/hooks.json", Inputs: []string{"/etc/codex/hooks.json", "/etc/codex/*.toml"},
-		edit: c.Edit, inspect: c.inspect,
-	}
-}
-
-// scanTOML looks for hooks and plugins line by line. It only warns, and a TOML
+// scanCodexTOML looks for hooks and plugins line by line. It only warns, and a TOML
 // library would add to the start-up of every call of the hook.
-func (c codexConfig) scanTOML(s *Status, file, text string) {
+func scanCodexTOML(f hooksFile, s *Status, file, text string) {
 	var section, name string // of the current table, [section.name]
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
@@ -171,11 +153,7 @@ func (c codexConfig) scanTOML(s *Status, file, text string) {
 		case setting == "features.hooks" && name == "" && strings.HasPrefix(value, "false"):
 			s.obstacle(file+" switches hooks off", "codex features enable hooks")
 		case setting == "hooks.command":
-			c.note(s, file, strings.TrimSuffix(name, ".hooks"), value)
+			f.note(s, file, strings.TrimSuffix(name, ".hooks"), value)
 		}
 	}
-}
-
-func (codexConfig) Next(*Hook) []string {
-	return []string{"start Codex, open /hooks and trust rtk-hook; Codex skips the hook until then"}
 }

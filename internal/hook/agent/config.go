@@ -93,6 +93,10 @@ func (s *Status) read(files []string, inspect func(s *Status, file, text string)
 
 func (s *Status) obstacle(what, fix string) { s.Obstacles = append(s.Obstacles, Obstacle{what, fix}) }
 
+func (s *Status) silenced(setting, file string) {
+	s.obstacle(setting+" in "+file+" silences the hook", "remove that setting")
+}
+
 func (s *Status) rival(name, file, fix string) {
 	s.obstacle("another rtk hook, "+name+" in "+file+", rewrites commands past rtk-hook's gate", fix)
 }

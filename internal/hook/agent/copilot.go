@@ -127,43 +127,25 @@ func copilotRunsUnasked(site Site, script *shell.Script, allTools bool) error {
 	return nil
 }
 
-type copilotConfig struct{ hooksFile }
-
-func (copilot) Config(site Site) Config { return newCopilotConfig(site) }
-
-func newCopilotConfig(site Site) copilotConfig {
-	return copilotConfig{hooksFile{
-		site: site, agent: "copilot", home: homeDir(site.Getenv, "COPILOT_HOME", ".copilot"), name: "hooks/rtk-hook.json",
+func (copilot) Config(site Site) Config {
+	const policies = copilotManaged + "/policy.d"
+	home := homeDir(site.Getenv, "COPILOT_HOME", ".copilot")
+	return hooksFile{
+		agent: "copilot", home: home, name: "hooks/rtk-hook.json",
 		before: trigger{"preToolUse", "bash"}, empty: "{\n  \"version\": 1\n}\n", failsClosed: true,
+		next:   []string{"start a new Copilot CLI session; no consent step is left"},
+		system: System{File: policies + "/50-rtk-hook.json", Inputs: []string{policies + "/*.json"}},
 		entry: func(matcher, command string) any {
 			return object{"type": "command", "matcher": matcher, "bash": command, "timeoutSec": hookTimeout}
 		},
-	}}
-}
-
-func (c copilotConfig) Status() (s Status, err error) {
-	for _, dir := range existing(append(projectDirs("", ".github/hooks"), filepath.Dir(c.File()), copilotManaged+"/policy.d")) {
-		s.read(filesIn(dir, ".json"), c.inspect)
-	}
-	s.read([]string{filepath.Join(c.home, "settings.json"), filepath.Join(c.home, "config.json")}, c.inspect)
-	return s, nil
-}
-
-func (c copilotConfig) inspect(s *Status, file, text string) {
-	c.scan(s, file, text)
-	if !strings.Contains(s.Installed+file, copilotManaged) && gjson.Get(text, "disableAllHooks").Bool() {
-		s.obstacle("disableAllHooks in "+file+" silences the hook", "remove that setting")
-	}
-}
-
-func (copilotConfig) Next(*Hook) []string {
-	return []string{"start a new Copilot CLI session; no consent step is left"}
-}
-
-func (copilot) system() System {
-	c := newCopilotConfig(nowhere)
-	return System{
-		File: copilotManaged + "/policy.d/50-rtk-hook.json", Inputs: []string{copilotManaged + "/policy.d/*.json"},
-		edit: c.Edit, inspect: c.inspect,
+		settings: func() []string {
+			dirs := existing(append(projectDirs("", ".github/hooks"), filepath.Join(home, "hooks"), policies))
+			return append(filesIn(".json", dirs...), filepath.Join(home, "settings.json"), filepath.Join(home, "config.json"))
+		},
+		check: func(s *Status, file, text string) {
+			if !strings.Contains(s.Installed+file, copilotManaged) && gjson.Get(text, "disableAllHooks").Bool() {
+				s.silenced("disableAllHooks", file)
+			}
+		},
 	}
 }

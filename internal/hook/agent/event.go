@@ -165,3 +165,18 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	}
 	return nil
 }
+
+// updatedInput is the reply that replaces a tool's whole input.
+func updatedInput(input object, allow bool) any {
+	output := object{"hookEventName": "PreToolUse", "updatedInput": input}
+	if allow {
+		output["permissionDecision"] = "allow"
+	}
+	return object{"hookSpecificOutput": output}
+}
+
+func permission(decision, reason string) any {
+	return object{"hookSpecificOutput": object{
+		"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason,
+	}}
+}

@@ -34,6 +34,16 @@ func projectDirs(dir, name string) []string {
 	return dirs
 }
 
+// within lists the paths of the names in each of dirs.
+func within(dirs []string, names ...string) (paths []string) {
+	for _, dir := range dirs {
+		for _, name := range names {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	return paths
+}
+
 // readOptional returns nothing for a missing file, and drops a byte order mark.
 func readOptional(file string) ([]byte, error) {
 	data, err := confedit.ReadFile(file)
@@ -77,13 +87,14 @@ func existing(dirs []string) []string {
 	return found
 }
 
-// filesIn lists the files of a folder that have an extension.
-func filesIn(dir, extension string) []string {
-	var files []string
-	entries, _ := os.ReadDir(dir) // the folder is optional
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == extension {
-			files = append(files, filepath.Join(dir, entry.Name()))
+// filesIn lists the files that have an extension in each of dirs.
+func filesIn(extension string, dirs ...string) (files []string) {
+	for _, dir := range dirs {
+		entries, _ := os.ReadDir(dir) // the folder is optional
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) == extension {
+				files = append(files, filepath.Join(dir, entry.Name()))
+			}
 		}
 	}
 	return files

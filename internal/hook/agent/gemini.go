@@ -22,9 +22,7 @@ const geminiShell = "run_shell_command"
 
 type gemini struct{}
 
-type geminiEvent struct {
-	toolEvent
-}
+type geminiEvent struct{ toolEvent }
 
 func (gemini) NewEvent() Event { return new(geminiEvent) }
 
@@ -155,7 +153,7 @@ func (r *geminiRules) addTools(source, key string, tools []string) {
 // addPolicies reads a policy file, or a folder of them. Only a place that is
 // certain to count can allow.
 func (r *geminiRules) addPolicies(place string, counts bool) error {
-	files := filesIn(place, ".toml")
+	files := filesIn(".toml", place)
 	if info, err := os.Stat(place); err == nil && !info.IsDir() {
 		files = []string{place}
 	}
@@ -240,41 +238,24 @@ func geminiSettings(site Site) []string {
 	return existing([]string{defaults, filepath.Join(geminiHome(site), "settings.json"), project, system})
 }
 
-type geminiConfig struct{ hooksFile }
-
-func (gemini) Config(site Site) Config { return newGeminiConfig(site) }
-
-func newGeminiConfig(site Site) geminiConfig {
-	return geminiConfig{hooksFile{
-		site: site, agent: "gemini", home: geminiHome(site), name: "settings.json", before: trigger{"BeforeTool", geminiShell},
+func (gemini) Config(site Site) Config {
+	return hooksFile{
+		agent: "gemini", home: geminiHome(site), name: "settings.json", before: trigger{"BeforeTool", geminiShell},
+		next: []string{
+			"start a new Gemini CLI session", "commands are rewritten only with --yolo, or where all of " + geminiShell + " is allowed",
+		},
+		system: System{File: "/etc/gemini-cli/settings.json", Inputs: []string{"/etc/gemini-cli/*.json"}},
 		entry: func(matcher, command string) any { // its timeout is in milliseconds
 			return hookGroup{matcher, []hookDef{{"command", command, 1000 * hookTimeout}}}
 		},
-	}}
-}
-
-func (c geminiConfig) Status() (s Status, err error) {
-	s.read(geminiSettings(c.site), c.inspect)
-	return s, nil
-}
-
-func (c geminiConfig) inspect(s *Status, file, text string) {
-	c.scan(s, file, text)
-	isOurs := func(command string) bool { return ourProgram(command) != "" }
-	if gjson.Get(text, "hooksConfig.enabled").Type == gjson.False {
-		s.obstacle("hooksConfig.enabled in "+file+" silences the hook", "remove that setting")
-	} else if slices.ContainsFunc(stringsOf(gjson.Get(text, "hooksConfig.disabled")), isOurs) {
-		s.obstacle("hooksConfig.disabled in "+file+" names the hook", "remove it from that list")
-	}
-}
-
-func (geminiConfig) Next(*Hook) []string {
-	return []string{"start a new Gemini CLI session", "commands are rewritten only with --yolo, or where all of " + geminiShell + " is allowed"}
-}
-
-func (gemini) system() System {
-	c := newGeminiConfig(nowhere)
-	return System{
-		File: "/etc/gemini-cli/settings.json", Inputs: []string{"/etc/gemini-cli/*.json"}, edit: c.Edit, inspect: c.inspect,
+		settings: func() []string { return geminiSettings(site) },
+		check: func(s *Status, file, text string) {
+			isOurs := func(command string) bool { return ourProgram(command) != "" }
+			if gjson.Get(text, "hooksConfig.enabled").Type == gjson.False {
+				s.silenced("hooksConfig.enabled", file)
+			} else if slices.ContainsFunc(stringsOf(gjson.Get(text, "hooksConfig.disabled")), isOurs) {
+				s.obstacle("hooksConfig.disabled in "+file+" names the hook", "remove it from that list")
+			}
+		},
 	}
 }

@@ -223,7 +223,7 @@ func isOurShellHook(item *yaml.Node) bool {
 func (c hermesConfig) Extras(hook *Hook) []File {
 	files := []File{{Path: c.pluginFile("hook.json")}, {Path: c.pluginFile("__init__.py")}, {Path: c.pluginFile("plugin.yaml")}}
 	if hook == nil || hook.ShellHook {
-		for _, compiled := range filesIn(c.pluginFile("__pycache__"), ".pyc") {
+		for _, compiled := range filesIn(".pyc", c.pluginFile("__pycache__")) {
 			files = append(files, File{Path: compiled})
 		}
 		return files

@@ -20,11 +20,16 @@ const (
 )
 
 // A hooksFile is JSON in Claude Code's shape, hooks.EVENT[].hooks[].command.
-// It is the part of a Config that the agents with such a file share.
+// It is the Config of every agent that has such a file.
 type hooksFile struct {
-	site              Site
 	agent, home, name string
 	before, after     trigger
+	next              []string // the user's steps after an install
+	system            System   // its File and Inputs
+	// settings lists the files that bear on the hook.
+	settings func() []string
+	// check adds what one of them says, besides its JSON hooks, to a status.
+	check func(s *Status, file, text string)
 	// entry makes an item of an event's list. Nil means Claude Code's shape.
 	entry func(matcher, command string) any
 	// empty is what a file without hooks must hold, if anything.
@@ -58,6 +63,17 @@ func (f hooksFile) File() string { return filepath.Join(f.home, f.name) }
 func (f hooksFile) Home() string { return f.home }
 
 func (hooksFile) Extras(*Hook) []File { return nil }
+
+func (f hooksFile) Next(*Hook) []string { return f.next }
+
+func (f hooksFile) Status() (s Status, err error) {
+	s.read(f.settings(), f.inspect)
+	return s, nil
+}
+
+func (f hooksFile) System() System {
+	return System{File: f.system.File, Inputs: f.system.Inputs, edit: f.Edit, inspect: f.inspect}
+}
 
 // Edit leaves a hook that is already right where it is: Codex's trust in it
 // would not survive a move.
@@ -147,15 +163,18 @@ func removeHooks(text string, stale func(foundHook) bool) (string, error) {
 	return text, err
 }
 
-// scan adds the hooks in one file's text to a status.
-func (f hooksFile) scan(s *Status, file, text string) {
-	found, err := findHooks(text)
-	if err != nil {
-		s.obstacle(file+": "+err.Error(), "mend that file")
+// inspect adds one file's hooks and settings to a status.
+func (f hooksFile) inspect(s *Status, file, text string) {
+	if filepath.Ext(file) != ".toml" {
+		found, err := findHooks(text)
+		if err != nil {
+			s.obstacle(file+": "+err.Error(), "mend that file")
+		}
+		for _, h := range found {
+			f.note(s, file, h.event, h.command)
+		}
 	}
-	for _, h := range found {
-		f.note(s, file, h.event, h.command)
-	}
+	f.check(s, file, text)
 }
 
 // note adds one hook to a status, if it is ours or a rival.

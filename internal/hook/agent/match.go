@@ -1,16 +1,12 @@
 package agent
 
 import (
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
-
-// A sourced rule says where it comes from, in words that lead up to its text.
-type sourced struct{ text, source string }
-
-func (r sourced) String() string { return r.source + " " + r.text }
 
 // runs reports whether the script has one of the programs in a list with spaces.
 func runs(script *shell.Script, programs string) bool {
@@ -63,4 +59,26 @@ func widen(glob string) string {
 		}
 	}
 	return strings.ReplaceAll(glob, "?", "*")
+}
+
+// commandMatches takes both `git push:*` and `git push *` to match `git push` as well.
+func commandMatches(pattern, text string) bool {
+	if prefix, ok := strings.CutSuffix(pattern, ":*"); ok {
+		pattern = prefix + " *"
+	}
+	return wildcard(pattern, text) || wildcard(pattern, text+" ")
+}
+
+// mayName reports whether a part of file matches the last telling part of a
+// path pattern: secrets, for ./secrets/**.
+func mayName(pattern, file string) bool {
+	pattern, file = strings.ToLower(pattern), strings.ToLower(file)
+	name := widen(path.Base(strings.TrimRight(pattern, "*/")))
+	if name == "." || name == "~" {
+		return true
+	}
+	if base := path.Base(pattern); strings.Trim(base, "*") != "" {
+		name = widen(base)
+	}
+	return slices.ContainsFunc(strings.Split(file, "/"), func(part string) bool { return wildcard(name, part) })
 }

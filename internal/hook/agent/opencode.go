@@ -134,10 +134,7 @@ func openCodeHome(site Site) string {
 func openCodeSettings(site Site) []string {
 	dirs := slices.Concat(projectDirs(site.Dir, ".opencode"), projectDirs(site.Dir, "."), []string{openCodeHome(site)})
 	slices.Reverse(dirs)
-	var files []string
-	for _, dir := range append(dirs, openCodeManaged) {
-		files = append(files, filepath.Join(dir, "opencode.json"), filepath.Join(dir, "opencode.jsonc"))
-	}
+	files := within(append(dirs, openCodeManaged), "opencode.json", "opencode.jsonc")
 	return existing(append(files, site.Getenv("OPENCODE_CONFIG")))
 }
 
@@ -169,10 +166,8 @@ func openCodePluginFor(command []string) string {
 
 func (c openCodeConfig) Status() (s Status, err error) {
 	files := append(openCodeSettings(c.site), openCodeManaged+"/rtk-hook.js")
-	for _, dir := range existing(append(projectDirs("", ".opencode"), c.Home())) {
-		for _, plugins := range []string{dir + "/plugin", dir + "/plugins"} {
-			files = slices.Concat(files, filesIn(plugins, ".js"), filesIn(plugins, ".ts"))
-		}
+	for _, plugins := range within(existing(append(projectDirs("", ".opencode"), c.Home())), "plugin", "plugins") {
+		files = slices.Concat(files, filesIn(".js", plugins), filesIn(".ts", plugins))
 	}
 	s.read(files, inspectOpenCode)
 	return s, nil
@@ -202,8 +197,8 @@ func (openCodeConfig) Next(*Hook) []string {
 	return []string{"restart OpenCode; no consent step is left"}
 }
 
-// system names the plugin in the managed config, whose folder is not searched for any.
-func (openCode) system() System {
+// System names the plugin in the managed config, whose folder is not searched for any.
+func (openCodeConfig) System() System {
 	const plugin = openCodeManaged + "/rtk-hook.js"
 	return System{
 		File: openCodeManaged + "/opencode.json", Inputs: []string{openCodeManaged + "/opencode.json*"}, inspect: inspectOpenCode,

@@ -123,11 +123,9 @@ func (p *plainScript) addPath(base, name string) error {
 	if slices.Contains(strings.Split(strings.ReplaceAll(name, `\`, "/"), "/"), "..") {
 		return fmt.Errorf("%s may leave the project", name)
 	}
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(base, name)
-	}
-	resolved, err := realPath(filepath.Clean(name))
-	p.paths = append(p.paths, filepath.Clean(name), resolved)
+	name = filepath.Clean(inDir(base, name))
+	resolved, err := realPath(name)
+	p.paths = append(p.paths, name, resolved)
 	return err
 }
 
@@ -208,4 +206,49 @@ func (r reader) hasFlag(arg string) bool {
 		return true
 	}
 	return arg != "-" && !strings.ContainsFunc(arg[1:], func(letter rune) bool { return !shell.OneOf("-"+string(letter), r.flags) })
+}
+
+// isOrdinaryCheckout rules out a folder that git could take for a bare repository,
+// and one whose .git leads elsewhere.
+func isOrdinaryCheckout(dir string) bool {
+	if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+		return info.IsDir() && len(existing([]string{dir + "/.git/HEAD"})) == 1
+	}
+	return len(existing([]string{dir + "/HEAD", dir + "/objects", dir + "/refs"})) == 0
+}
+
+// onlySelects reports whether a jq filter names nothing but fields, keys and length.
+func onlySelects(args []string) bool {
+	i := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	if i < 0 || strings.ContainsAny(args[i], `+=:@/()\`) {
+		return false
+	}
+	for word := range strings.FieldsSeq("env input import include module system") {
+		if strings.Contains(strings.ToLower(strings.Join(args, " ")), word) { // even in a file's name
+			return false
+		}
+	}
+	for step := range strings.FieldsFuncSeq(args[i], func(r rune) bool { return strings.ContainsRune(" |,", r) }) {
+		if step[0] != '.' && !shell.OneOf(step, "keys length") {
+			return false
+		}
+	}
+	return true
+}
+
+// loneSearch reports whether the script is one grep or rg, which may run twice.
+func loneSearch(script *shell.Script, dir string) bool {
+	if len(script.File.Stmts) != 1 || len(script.Commands) != 1 || !runs(script, "grep rg") {
+		return false
+	}
+	stmt := script.File.Stmts[0]
+	if _, isCall := stmt.Cmd.(*syntax.CallExpr); !isCall || stmt.Semicolon.IsValid() {
+		return false
+	}
+	for _, arg := range script.Commands[0].Args() {
+		if info, err := os.Stat(inDir(dir, arg)); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+			return false
+		}
+	}
+	return script.Source(stmt) == strings.TrimSpace(script.Text) // no comment
 }

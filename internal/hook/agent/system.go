@@ -19,16 +19,14 @@ type System struct {
 	inspect func(s *Status, file, text string)
 }
 
-// nowhere is the site of settings that belong to no user.
-var nowhere = Site{Getenv: func(string) string { return "" }}
-
 // System returns the agent's system-wide settings, if it has any.
 func (a Agent) System() (System, error) {
-	owner, ok := a.Adapter.(interface{ system() System })
+	ofNoUser := a.Config(Site{Getenv: func(string) string { return "" }})
+	owner, ok := ofNoUser.(interface{ System() System })
 	if !ok {
 		return System{}, fmt.Errorf("%s has no system-wide settings that can hold a hook", a.Title)
 	}
-	s := owner.system()
+	s := owner.System()
 	s.budgets = a.Budgets
 	return s, nil
 }

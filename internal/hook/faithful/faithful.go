@@ -95,11 +95,6 @@ func (plan Plan) Allows() bool {
 	return slices.ContainsFunc(plan.parts, func(p part) bool { return p.kept == nil })
 }
 
-// Guarded reports whether a part that may be rewritten carries a guard.
-func (plan Plan) Guarded() bool {
-	return slices.ContainsFunc(plan.parts, func(p part) bool { return p.kept == nil && p.guarded })
-}
-
 // String gives a line for each part, with the row that decided.
 func (plan Plan) String() string {
 	lines := make([]string, len(plan.parts))

@@ -37,7 +37,7 @@ func Destination(name string) (string, error) {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:[]"
 	r := parseReference(name)
 	if isFile(name) || r.tag == "" || strings.Trim(name, allowed) != "" || strings.Contains(r.repository+"/", "//") {
-		return "", fmt.Errorf("%q is not REGISTRY/REPOSITORY:TAG; take it from `rtk-inject add --dry-run`", name)
+		return "", fmt.Errorf("%q is not REGISTRY/REPOSITORY:TAG", name)
 	}
 	return r.String(), nil
 }
@@ -45,7 +45,7 @@ func Destination(name string) (string, error) {
 // CheckDigest accepts a SHA-256 digest as registries spell it.
 func CheckDigest(digest string) error {
 	if hex, ok := strings.CutPrefix(digest, "sha256:"); !ok || len(hex) != 64 || strings.Trim(hex, "0123456789abcdef") != "" {
-		return fmt.Errorf("%q is not sha256: and 64 hex digits; take it from `rtk-inject add --dry-run`", digest)
+		return fmt.Errorf("%q is not sha256: and 64 hex digits", digest)
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func (g Guard) image(a Attempt) error {
 		return fmt.Errorf("it is not bound to a digest. Next: get DIGEST from the same command with --dry-run; %s; then push with --expect-digest DIGEST", approve)
 	}
 	if err := CheckDigest(a.Digest); err != nil {
-		return err
+		return fmt.Errorf("%w; take it from `rtk-inject add --dry-run`", err)
 	}
 	all, err := Approvals(g.Getenv)
 	switch i := indexOf(all, a.Destination); {
