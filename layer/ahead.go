@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
@@ -137,7 +138,7 @@ func (b *Base) scanNextInTime(tar, blob io.Reader, i int, x *index, goal []strin
 			b.ahead.work.Go(func() { _, _ = b.load(b.ahead.ctx, i-1, x.watched, goal) }) // the look-up tries again
 		}
 	})
-	return readerFunc(func(p []byte) (int, error) {
+	return flight.ReadFunc(func(p []byte) (int, error) {
 		n, err := tar.Read(p)
 		if oci.Unread(blob) <= leadSize {
 			decide()
@@ -145,7 +146,3 @@ func (b *Base) scanNextInTime(tar, blob io.Reader, i int, x *index, goal []strin
 		return n, err
 	})
 }
-
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

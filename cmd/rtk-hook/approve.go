@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/rtk-inject/rtk-inject/internal/hook/publishguard"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 func runApprove(inv *invocation) error {
@@ -31,7 +30,7 @@ func runApprove(inv *invocation) error {
 	if err != nil {
 		return usagef("%w; take it from `rtk-inject add --dry-run`", err)
 	}
-	if file, ok := inv.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !text.IsTerminal(inv.stdin) {
 		return errors.New("standard input is not a terminal; an approval is the owner's act, so run this yourself at one")
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 type addCommand struct {
@@ -101,7 +102,7 @@ func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
 	}
 	out := c.stdout
 	if isStdio(cmp.Or(dst, src)) {
-		if isTerminal(c.stdout) && !c.opts.DryRun {
+		if text.IsTerminal(c.stdout) && !c.opts.DryRun {
 			return usagef("refusing to write an archive to a terminal; pipe it on, as into `podman load`, or name a file")
 		}
 		out = c.console.out

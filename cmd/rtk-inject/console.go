@@ -12,8 +12,8 @@ import (
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/term"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
@@ -27,11 +27,6 @@ type console struct {
 	mu   sync.Mutex
 	bars *mpb.Progress // nil while none is drawn
 	held bool          // bars has lines that wait for its next frame
-}
-
-func isTerminal(stream any) bool {
-	f, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
 }
 
 // println prints one line, whatever an image or a registry has put in it.
@@ -61,7 +56,7 @@ func (c *console) note(format string, args ...any) {
 func (c *console) warn(message string) { c.note("warning: %s", message) }
 
 func (c *console) drawsBars() bool {
-	return !c.quiet && isTerminal(c.out) && os.Getenv("TERM") != "dumb"
+	return !c.quiet && text.IsTerminal(c.out) && os.Getenv("TERM") != "dumb"
 }
 
 // progress shows a transfer until its body is closed.
@@ -76,7 +71,8 @@ func (c *console) progress(label string, size int64, body io.ReadCloser) io.Read
 		c.println(label)
 		return body
 	}
-	return &barReader{body, c.bar(label, size, decor.CountersKibiByte("% .1f / % .1f"))}
+	bar := c.bar(label, size, decor.CountersKibiByte("% .1f / % .1f"))
+	return flight.Meter(body, bar.IncrBy, func() { bar.Abort(true) })
 }
 
 // bar draws a bar that goes away when it is complete or aborted.
@@ -88,22 +84,6 @@ func (c *console) bar(label string, total int64, counter decor.Decorator) *mpb.B
 	}
 	return c.bars.AddBar(total, mpb.BarRemoveOnComplete(),
 		mpb.PrependDecorators(decor.Name(text.Escape(label), decor.WCSyncSpaceR)), mpb.AppendDecorators(counter))
-}
-
-type barReader struct {
-	io.ReadCloser
-	bar *mpb.Bar
-}
-
-func (r *barReader) Read(p []byte) (int, error) {
-	n, err := r.ReadCloser.Read(p)
-	r.bar.IncrBy(n)
-	return n, err
-}
-
-func (r *barReader) Close() error {
-	r.bar.Abort(true)
-	return r.ReadCloser.Close()
 }
 
 // flush clears the bars, so that a result can be printed.

@@ -15,6 +15,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // networkFlags say how servers are reached, and as whom.
@@ -80,7 +81,7 @@ func isStdio(image string) bool {
 
 // claimStdin refuses to read an image from a terminal, or from where a password is.
 func (f *networkFlags) claimStdin(a *app, how string) error {
-	if isTerminal(a.stdin) {
+	if text.IsTerminal(a.stdin) {
 		return usagef("standard input is a terminal; pipe an archive in, %s", how)
 	} else if f.src.fromStdin || f.dst.fromStdin {
 		return usagef("standard input cannot hold both the image and a password; " +
@@ -95,7 +96,7 @@ func (f *networkFlags) readPasswords(ctx context.Context, stdin io.Reader) (src,
 	if !f.src.fromStdin && !f.dst.fromStdin {
 		return "", "", nil
 	}
-	if isTerminal(stdin) {
+	if text.IsTerminal(stdin) {
 		return "", "", usagef("standard input is a terminal, which would show the password; pipe it in")
 	}
 	data, err := flight.AwaitValue(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(stdin, 1<<20)) })

@@ -13,6 +13,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/host"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // hostCommand is what the host commands share: which targets, and how to reach them.
@@ -98,7 +99,7 @@ func (c *hostCommand) visit(ctx context.Context, targets []host.Target, job host
 	dialer := c.dialer
 	dialer.StallTimeout, dialer.Log, dialer.Progress = c.network.StallTimeout, slog.New(c.console), c.console.progress
 	// Two prompts at once would send one host's password to another.
-	dialer.Prompt = isTerminal(c.stdin) && min(c.jobs, len(targets)) == 1
+	dialer.Prompt = text.IsTerminal(c.stdin) && min(c.jobs, len(targets)) == 1
 
 	results, _ := flight.Map(ctx, targets, c.jobs, func(ctx context.Context, target host.Target) (hostResult, error) {
 		if dialer.Prompt {

@@ -171,7 +171,7 @@ func (r *mirrorReport) printJSON(o mirror.Outcome, reason string) {
 	} else if o.Planned && plans[o.Status] != "" {
 		result.Status, result.Plan = container.Planned, o.Status
 	}
-	if r.bar == nil || !isTerminal(r.stdout) {
+	if r.bar == nil || !text.IsTerminal(r.stdout) {
 		r.writeErr = cmp.Or(r.writeErr, printJSON(r.stdout, result))
 		return
 	}

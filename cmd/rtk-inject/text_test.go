@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"github.com/vbauerster/mpb/v8/decor"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
@@ -90,12 +91,12 @@ func TestNoLineIsLostAfterABar(t *testing.T) {
 	c := &console{out: terminal}
 	const rounds = 6
 	for i := range rounds {
-		body := c.progress("reading", 1, io.NopCloser(strings.NewReader("x")))
+		bar := c.bar("reading", 1, decor.Name(""))
 		if i%3 > 0 {
-			body.Close()
+			bar.Abort(true)
 		}
 		if i%3 > 1 {
-			body.(*barReader).bar.Wait()
+			bar.Wait()
 		}
 		c.warn(fmt.Sprint("number ", i))
 		c.flush()

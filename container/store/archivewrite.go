@@ -10,10 +10,10 @@ import (
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"golang.org/x/term"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // stream writes to standard output, a pipe or a device, as it goes.
@@ -31,7 +31,7 @@ func (a *archive) stream(ctx context.Context, next *snapshot) error {
 			return err
 		}
 		defer f.Close()
-		if term.IsTerminal(int(f.Fd())) {
+		if text.IsTerminal(f) {
 			return errors.New("it is a terminal; pipe the archive on, or name a file")
 		}
 		return a.encode(ctx, f, c, a.verifiedFirst)

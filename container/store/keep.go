@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
@@ -65,7 +66,7 @@ func (k *Kept) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, err
 	} else if _, err := blob.await(ctx, 0); err != nil && !errors.Is(err, errDetached) && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	return follow(ctx, io.NopCloser(&keptReader{ctx: ctx, blob: blob}), k.Source, desc), nil
+	return follow(ctx, io.NopCloser(blob.reader(ctx)), k.Source, desc), nil
 }
 
 // find returns the copy of a blob, which it may have to start, or nil.
@@ -148,21 +149,18 @@ func (b *keptBlob) await(ctx context.Context, offset int64) (int64, error) {
 	}
 }
 
-type keptReader struct {
-	ctx    context.Context
-	blob   *keptBlob
-	offset int64
-}
-
-func (r *keptReader) Read(p []byte) (int, error) {
-	ready, err := r.blob.await(r.ctx, r.offset)
-	if err != nil {
-		return 0, err
+// reader follows the file as it grows.
+func (b *keptBlob) reader(ctx context.Context) flight.ReadFunc {
+	var offset int64
+	return func(p []byte) (int, error) {
+		ready, err := b.await(ctx, offset)
+		if err != nil {
+			return 0, err
+		}
+		n, err := b.file.ReadAt(p[:min(int64(len(p)), ready)], offset)
+		if offset += int64(n); err != nil {
+			return n, errDetached
+		}
+		return n, nil
 	}
-	n, err := r.blob.file.ReadAt(p[:min(int64(len(p)), ready)], r.offset)
-	r.offset += int64(n)
-	if err != nil {
-		return n, errDetached
-	}
-	return n, nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -134,13 +133,11 @@ func checkTag(tag string) error {
 	return nil
 }
 
-var repositoryPath = regexp.MustCompile(`^` + oci.NameComponent + `(?:/` + oci.NameComponent + `)*$`)
-
 // parseRepository is stricter than package name, which lets ".." through.
 func parseRepository(s string) (name.Repository, error) {
 	repo, err := name.NewRepository(s)
 	oddHost := strings.ContainsAny(repo.RegistryStr(), "@%") || strings.HasPrefix(s, ".")
-	if err != nil || oddHost || !repositoryPath.MatchString(repo.RepositoryStr()) {
+	if err != nil || oddHost || !oci.ValidRepository(repo.RepositoryStr()) {
 		return repo, errors.New("want REGISTRY/REPOSITORY[:TAG], with the repository in lower case")
 	}
 	return repo, nil

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 )
 
@@ -61,10 +62,7 @@ func (t *tapped) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, e
 	if err != nil {
 		return nil, err
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.TeeReader(r, t), r}, nil
+	return flight.ReadCloser(io.TeeReader(r, t).Read, r.Close), nil
 }
 
 // Write never fails: the copy goes on when the reader has lost interest.

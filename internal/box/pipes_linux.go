@@ -10,9 +10,9 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/term"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // pipes connect a box to us. Only a terminal is handed in as it is: a file of
@@ -30,7 +30,7 @@ func (p *pipes) connect(cmd *exec.Cmd, c Command) (status, gate *os.File) {
 	theirGate, gate := p.toBox()
 	cmd.ExtraFiles = []*os.File{theirStatus, theirGate}
 
-	if cmd.Stdin = c.Stdin; c.Stdin != nil && !isTerminal(c.Stdin) {
+	if cmd.Stdin = c.Stdin; c.Stdin != nil && !text.IsTerminal(c.Stdin) {
 		r, w := p.toBox()
 		cmd.Stdin = r
 		go func() {
@@ -46,7 +46,7 @@ func (p *pipes) connect(cmd *exec.Cmd, c Command) (status, gate *os.File) {
 }
 
 func (p *pipes) output(to io.Writer) io.Writer {
-	if isTerminal(to) {
+	if text.IsTerminal(to) {
 		return to
 	}
 	r, w := p.fromBox()
@@ -95,11 +95,6 @@ func (p *pipes) close() {
 	for _, f := range p.ours {
 		f.Close()
 	}
-}
-
-func isTerminal(stream any) bool {
-	f, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
 }
 
 func sameFile(a, b io.Writer) bool {

@@ -137,22 +137,5 @@ func (m *meteredSource) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCl
 		ended()
 		return nil, err
 	}
-	return &meteredBody{body, m, ended}, nil
-}
-
-type meteredBody struct {
-	io.ReadCloser
-	meter *meteredSource
-	ended func()
-}
-
-func (b *meteredBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	b.meter.note(0, n)
-	return n, err
-}
-
-func (b *meteredBody) Close() error {
-	b.ended()
-	return b.ReadCloser.Close()
+	return flight.Meter(body, func(n int) { m.note(0, n) }, ended), nil
 }

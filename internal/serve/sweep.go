@@ -14,6 +14,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // A file's time is its last use. A sweep removes the files that are old and that
@@ -32,8 +33,8 @@ const (
 
 var (
 	// tempPattern matches the names of our temporary files, and renameio's.
-	tempPattern   = lazyPattern(`^(?:\.[0-9a-f]{64,128}(?:\.json)?)?[0-9]+$`)
-	storedPattern = lazyPattern(`^[0-9a-f]{64,128}(?:\.json)?$`)
+	tempPattern   = text.Pattern(`^(?:\.[0-9a-f]{64,128}(?:\.json)?)?[0-9]+$`)
+	storedPattern = text.Pattern(`^[0-9a-f]{64,128}(?:\.json)?$`)
 )
 
 // use notes a use of a file, and reports whether it is there.

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -17,20 +16,15 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 const dockerHub = "docker.io"
 
-// Compiled on first use: every other command would pay for it at start.
 var (
-	namePattern = lazyPattern(`^` + oci.NameComponent + `(?:/` + oci.NameComponent + `)*$`)
-	hostPattern = lazyPattern(`^(?:[a-z0-9][a-z0-9._-]*|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?$`)
-	globPattern = lazyPattern(`^[a-z0-9._*-]+(?:/[a-z0-9._*-]+)*$`)
+	hostPattern = text.Pattern(`^(?:[a-z0-9][a-z0-9._-]*|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?$`)
+	globPattern = text.Pattern(`^[a-z0-9._*-]+(?:/[a-z0-9._*-]+)*$`)
 )
-
-func lazyPattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
 
 // upstreams turns the names that clients ask for into upstream repositories.
 type upstreams struct {
@@ -73,7 +67,7 @@ func newUpstreams(ctx context.Context, client *store.Client, specs, allow []stri
 			return nil, fmt.Errorf("invalid upstream %q: %w", spec, err)
 		case u.named(up.alias) != nil:
 			return nil, fmt.Errorf("two upstreams go by %s; tell them apart as ALIAS=REGISTRY", up.alias)
-		case len(u.all) > 0 && !namePattern().MatchString(up.alias):
+		case len(u.all) > 0 && !oci.ValidRepository(up.alias):
 			return nil, fmt.Errorf("%s cannot be part of an image's name; give it an alias, as other=%s", up.alias, spec)
 		}
 		// Opening makes no request, but shows now whether the client's login may go there.
@@ -103,7 +97,7 @@ func (u *upstreams) parse(spec string) (*upstream, error) {
 	alias, target, aliased := strings.Cut(spec, "=")
 	if !aliased {
 		target = spec
-	} else if !namePattern().MatchString(alias) || strings.Contains(alias, "/") {
+	} else if !oci.ValidRepository(alias) || strings.Contains(alias, "/") {
 		return nil, errors.New("an alias is one word in lower case")
 	}
 	target, plain := strings.CutPrefix(strings.TrimPrefix(target, "https://"), "http://")
@@ -111,7 +105,7 @@ func (u *upstreams) parse(spec string) (*upstream, error) {
 	switch host = strings.ToLower(host); {
 	case host == name.DefaultRegistry || host == "registry-1.docker.io":
 		host = dockerHub
-	case !hostPattern().MatchString(host) || prefix != "" && !namePattern().MatchString(prefix):
+	case !hostPattern().MatchString(host) || prefix != "" && !oci.ValidRepository(prefix):
 		return nil, errors.New("want [ALIAS=]REGISTRY[/PREFIX], such as docker.io or registry.example.com/team")
 	case !strings.ContainsAny(host, ".:"): // package name would take it for a part of Docker Hub
 		return nil, fmt.Errorf("a registry's name has a dot or a port; write %s:443, or docker.io/%[1]s", host)
@@ -161,7 +155,7 @@ func (up *upstream) complete(path string) string {
 // open returns the repository for a request's name and ?ns=, which is how
 // containerd tells a mirror the registry that it had in mind.
 func (u *upstreams) open(ctx context.Context, asked, namespace string) (*repository, error) {
-	if len(asked) > 255 || !namePattern().MatchString(asked) {
+	if len(asked) > 255 || !oci.ValidRepository(asked) {
 		return nil, refuse(http.StatusBadRequest, "NAME_INVALID",
 			"a repository's name is up to 255 lower-case letters, digits and separators")
 	}

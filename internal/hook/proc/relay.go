@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/term"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // lingerLimit is how long the output may stay open once a signal has ended the command.
@@ -31,7 +31,7 @@ func Relay(argv []string, stdin io.Reader, out io.Writer) (status int, err error
 	// In a group of its own, every stage of a pipeline gets a signal. At a
 	// terminal the command stays in ours, or it could not read.
 	group := 0
-	if file, ok := stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !text.IsTerminal(stdin) {
 		var release func()
 		if group, release, err = newGroup(); err != nil {
 			return 0, err

@@ -1,9 +1,9 @@
 package oci
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // MaxTagLength is the distribution spec's limit.
@@ -33,7 +33,12 @@ func SplitName(name string) (repository, tag string) {
 // referrers API, attaches a signature or the like to a digest.
 func IsAttachmentTag(tag string) bool { return attachmentTag().MatchString(tag) }
 
-var attachmentTag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^sha(256|512)-[0-9a-f]{64}`) })
+// ValidRepository reports whether the distribution spec allows a repository's path.
+func ValidRepository(path string) bool { return repositoryPath().MatchString(path) }
 
-// NameComponent is the distribution spec's pattern for one part of a repository's path.
-const NameComponent = `[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*`
+const nameComponent = `[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*`
+
+var (
+	attachmentTag  = text.Pattern(`^sha(256|512)-[0-9a-f]{64}`)
+	repositoryPath = text.Pattern(`^` + nameComponent + `(?:/` + nameComponent + `)*$`)
+)

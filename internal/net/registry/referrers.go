@@ -11,9 +11,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
 // ReferrersTag names the index that lists what refers to subject, in a registry
@@ -47,7 +47,7 @@ func (r *Repository) Referrers(ctx context.Context, subject v1.Hash, artifactTyp
 	pages, err := paginate(ctx, r, target, collect)
 	if pages == 1 && lacksReferrersAPI(err) {
 		var index v1.IndexManifest
-		if err = r.readFallback(ctx, subject, &index); err == nil {
+		if index, _, err = r.readFallback(ctx, subject); err == nil {
 			err = collect(index)
 		}
 	}
@@ -66,23 +66,21 @@ func lacksReferrersAPI(err error) bool {
 	}, statusOf(err))
 }
 
-// readFallback decodes subject's fallback tag into each of views, if it exists.
-func (r *Repository) readFallback(ctx context.Context, subject v1.Hash, views ...any) error {
+// readFallback returns subject's fallback tag, or an empty index if there is none.
+func (r *Repository) readFallback(ctx context.Context, subject v1.Hash) (index v1.IndexManifest, raw []byte, err error) {
 	desc, raw, err := r.get(ctx, ReferrersTag(subject))
 	switch {
 	case errors.Is(err, oci.ErrNotFound):
-		return nil
+		return index, rawjson.Encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}), nil
 	case err != nil:
-		return err
 	case !desc.MediaType.IsIndex():
-		return fmt.Errorf("the tag %s is no index, but %q", ReferrersTag(subject), desc.MediaType)
-	}
-	for _, view := range views {
-		if err := json.Unmarshal(raw, view); err != nil {
-			return fmt.Errorf("the tag %s is %w: %w", ReferrersTag(subject), oci.ErrCorrupt, err)
+		err = fmt.Errorf("the tag %s is no index, but %q", ReferrersTag(subject), desc.MediaType)
+	default:
+		if err = json.Unmarshal(raw, &index); err != nil {
+			err = fmt.Errorf("the tag %s is %w: %w", ReferrersTag(subject), oci.ErrCorrupt, err)
 		}
 	}
-	return nil
+	return index, raw, err
 }
 
 // PutReferrer stores raw, a manifest that refers to subject, and sees to it
@@ -106,26 +104,12 @@ func (r *Repository) addToFallback(ctx context.Context, subject v1.Hash, entry v
 		return context.Cause(ctx)
 	}
 	defer r.fallbackTag.Release(1)
-	var (
-		index   v1.IndexManifest
-		entries struct{ Manifests []json.RawMessage }
-		members = map[string]any{"schemaVersion": 2, "mediaType": types.OCIImageIndex}
-	)
-	if err := r.readFallback(ctx, subject, &index, &entries, &members); err != nil {
+	index, raw, err := r.readFallback(ctx, subject)
+	if err != nil || slices.ContainsFunc(index.Manifests, func(d v1.Descriptor) bool { return d.Digest == entry.Digest }) {
 		return err
 	}
-	if slices.ContainsFunc(index.Manifests, func(d v1.Descriptor) bool { return d.Digest == entry.Digest }) {
-		return nil
-	}
-	added, err := json.Marshal(entry)
-	if err != nil {
-		return err
-	}
-	members["manifests"] = append(entries.Manifests, added)
-	raw, err := json.Marshal(members)
-	if err != nil {
-		return err
-	}
-	sum := v1.Hash{Algorithm: "sha256", Hex: digest.FromBytes(raw).Encoded()}
-	return r.PutManifest(ctx, ReferrersTag(subject), v1.Descriptor{MediaType: types.OCIImageIndex, Digest: sum}, raw)
+	members := rawjson.Parse(raw)
+	rawjson.Edit(members, "manifests", func(all *[]json.RawMessage) { *all = append(*all, rawjson.Encode(entry)) })
+	raw = rawjson.Encode(members)
+	return r.PutManifest(ctx, ReferrersTag(subject), oci.Describe(types.OCIImageIndex, raw), raw)
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
 // watchdog cancels a request when the server keeps us waiting. Time spent on
@@ -49,7 +51,7 @@ type bodyError struct{ error }
 
 func (w *watchdog) requestBody(body io.ReadCloser) io.ReadCloser {
 	var sent int64
-	return readCloser{close: body.Close, read: func(p []byte) (int, error) {
+	return flight.ReadCloser(func(p []byte) (int, error) {
 		if w.replied.Load() {
 			return body.Read(p)
 		}
@@ -67,33 +69,19 @@ func (w *watchdog) requestBody(body io.ReadCloser) io.ReadCloser {
 			w.timer.Reset(patience)
 		}
 		return n, err
-	}}
+	}, body.Close)
 }
 
 func (w *watchdog) responseBody(req *http.Request, body io.ReadCloser) io.ReadCloser {
 	w.replied.Store(true)
 	w.timer.Stop()
-	return readCloser{
-		read: func(p []byte) (int, error) {
-			w.timer.Reset(w.limit)
-			n, err := body.Read(p)
-			w.timer.Stop()
-			if err != nil && err != io.EOF { //nolint:errorlint // as io.Reader defines it
-				err = classify(req, w.explain(err))
-			}
-			return n, err
-		},
-		close: func() error {
-			defer w.stop()
-			return body.Close()
-		},
-	}
+	return flight.ReadCloser(func(p []byte) (int, error) {
+		w.timer.Reset(w.limit)
+		n, err := body.Read(p)
+		w.timer.Stop()
+		if err != nil && err != io.EOF { //nolint:errorlint // as io.Reader defines it
+			err = classify(req, w.explain(err))
+		}
+		return n, err
+	}, func() error { defer w.stop(); return body.Close() })
 }
-
-type readCloser struct {
-	read  func([]byte) (int, error)
-	close func() error
-}
-
-func (r readCloser) Read(p []byte) (int, error) { return r.read(p) }
-func (r readCloser) Close() error               { return r.close() }

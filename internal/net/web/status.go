@@ -10,10 +10,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/rtk-inject/rtk-inject/internal/text"
@@ -65,20 +63,15 @@ func ReadStatus(resp *http.Response) *StatusError {
 	return e
 }
 
-// Compiled on first use: a run that meets no refusal should not pay for them.
 var (
 	// telling matches the elements that say what went wrong, in a proxy's HTML
 	// and in a blob store's XML.
-	telling = lazyPattern(`(?i)<(?:title|code|message|h1|p)(?:\s[^>]*)?>([^<]+)`)
+	telling = text.Pattern(`(?i)<(?:title|code|message|h1|p)(?:\s[^>]*)?>([^<]+)`)
 	// queryString matches the query of a URL, which may be a signature.
-	queryString = lazyPattern(`\?[^\s"'<>=]+=[^\s"'<>]*`)
+	queryString = text.Pattern(`\?[^\s"'<>=]+=[^\s"'<>]*`)
 	// secretParameter matches the names under which signed URLs carry their proof.
-	secretParameter = lazyPattern(`(?i)sig|token|credential|state|key`)
+	secretParameter = text.Pattern(`(?i)sig|token|credential|state|key`)
 )
-
-func lazyPattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
 
 // parseRefusal reads the spec's JSON, a token service's, markup or plain text.
 func parseRefusal(body []byte) (codes, reasons []string) {

@@ -48,9 +48,7 @@ type Options struct {
 type Transport struct {
 	opts  Options
 	roots *x509.CertPool // nil for the system's
-
-	mu    sync.Mutex
-	hosts map[string]*host
+	hosts sync.Map       // HOST:PORT to *host
 }
 
 // host is what all requests to one HOST:PORT share.
@@ -72,7 +70,7 @@ func New(opts Options) (*Transport, error) {
 	if opts.Proxy == nil {
 		opts.Proxy = http.ProxyFromEnvironment
 	}
-	t := &Transport{opts: opts, hosts: map[string]*host{}}
+	t := &Transport{opts: opts}
 	var err error
 	if len(opts.CAFiles) > 0 {
 		t.roots, err = addRoots(nil, opts.CAFiles)
@@ -84,12 +82,8 @@ func New(opts Options) (*Transport, error) {
 func (t *Transport) Log() *slog.Logger { return t.opts.Log }
 
 func (t *Transport) host(name string) *host {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.hosts[name] == nil {
-		t.hosts[name] = new(host)
-	}
-	return t.hosts[name]
+	h, _ := t.hosts.LoadOrStore(name, new(host))
+	return h.(*host)
 }
 
 type bufferKey struct{}
