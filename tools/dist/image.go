@@ -2,83 +2,70 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
-	"io"
+	"cmp"
+	"context"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	specs "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
 // imageArchive returns an OCI archive that holds one index. Each of layers is
 // ARCH=DIR, and those of one architecture are stacked in order.
 func imageArchive(layers []string, version string, date time.Time) ([]byte, error) {
-	dir, err := os.MkdirTemp("", "layout")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	store, err := layout.Write(dir, empty.Index)
-	if err != nil {
-		return nil, err
-	}
-
 	dirs := map[string][]string{}
 	for _, layer := range layers {
 		arch, dir, _ := strings.Cut(layer, "=")
 		dirs[arch] = append(dirs[arch], dir)
 	}
+	content := &store.Overlay{}
 	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}
 	for _, arch := range slices.Sorted(maps.Keys(dirs)) {
-		config := imageConfig(arch, version, date)
-		image, err := buildImage(config, dirs[arch])
+		image, err := addImage(content, imageConfig(arch, version, date), dirs[arch])
 		if err != nil {
 			return nil, err
 		}
-		if err := store.WriteImage(image); err != nil {
-			return nil, err
-		}
-		child, err := partial.Descriptor(image)
-		if err != nil {
-			return nil, err
-		}
-		// With an artifactType, older skopeo cannot copy the index and keep its digest.
-		child.Platform, child.ArtifactType = config.Platform(), ""
-		index.Manifests = append(index.Manifests, *child)
+		index.Manifests = append(index.Manifests, image)
 	}
-	if err := writeIndex(store, index, strings.ReplaceAll(version, "+", "_")); err != nil { // a tag cannot hold a plus
+
+	var out bytes.Buffer
+	ctx, tag := context.Background(), strings.ReplaceAll(version, "+", "_") // a tag cannot hold a plus
+	client, err := store.NewClient(store.Options{Stdout: &out})
+	if err != nil {
 		return nil, err
 	}
-	var out bytes.Buffer
-	err = writeTar(&out, dir, date)
+	archive, err := client.Destination(ctx, store.Ref{Kind: store.OCIArchive, Location: store.Stdio}, store.OCIArchive)
+	if err != nil {
+		return nil, err
+	}
+	top := store.Image{Descriptor: content.Put(index.MediaType, rawjson.Encode(index)), Source: content}
+	err = cmp.Or(store.NewWriter(archive).Write(ctx, top, tag), archive.Commit(ctx))
 	return out.Bytes(), err
 }
 
-func writeIndex(store layout.Path, index v1.IndexManifest, tag string) error {
-	data, err := json.Marshal(index)
-	if err != nil {
-		return err
+func addImage(content *store.Overlay, config *v1.ConfigFile, dirs []string) (v1.Descriptor, error) {
+	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1}
+	for _, dir := range dirs {
+		plain, gzipped, err := pack(dir, config.Created.Time)
+		if err != nil {
+			return v1.Descriptor{}, err
+		}
+		manifest.Layers = append(manifest.Layers, content.Put(types.OCILayer, gzipped))
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, oci.Describe("", plain).Digest)
+		config.History = append(config.History, v1.History{Created: config.Created, CreatedBy: "make dist"})
 	}
-	digest, size, err := v1.SHA256(bytes.NewReader(data))
-	if err != nil {
-		return err
-	}
-	if err := store.WriteBlob(digest, io.NopCloser(bytes.NewReader(data))); err != nil {
-		return err
-	}
-	return store.AppendDescriptor(v1.Descriptor{
-		MediaType: index.MediaType, Digest: digest, Size: size, Annotations: map[string]string{specs.AnnotationRefName: tag},
-	})
+	manifest.Config = content.Put(types.OCIConfigJSON, rawjson.Encode(config))
+	image := content.Put(manifest.MediaType, rawjson.Encode(manifest))
+	image.Platform = config.Platform()
+	return image, nil
 }
 
 // imageConfig has no entrypoint, because CI runners start their own shell.
@@ -95,28 +82,4 @@ func imageConfig(arch, version string, date time.Time) *v1.ConfigFile {
 			},
 		},
 	}
-}
-
-func buildImage(config *v1.ConfigFile, dirs []string) (v1.Image, error) {
-	image := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
-	image, err := mutate.ConfigFile(image, config)
-	if err != nil {
-		return nil, err
-	}
-	for _, dir := range dirs {
-		data, err := gzippedTar(dir, config.Created.Time)
-		if err != nil {
-			return nil, err
-		}
-		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
-		layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer))
-		if err != nil {
-			return nil, err
-		}
-		history := v1.History{Created: config.Created, CreatedBy: "make dist"}
-		if image, err = mutate.Append(image, mutate.Addendum{Layer: layer, History: history}); err != nil {
-			return nil, err
-		}
-	}
-	return image, nil
 }

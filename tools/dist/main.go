@@ -28,7 +28,7 @@ func run(args []string) error {
 	var data []byte
 	switch {
 	case len(args) == 3 && args[0] == "archive":
-		data, err = gzippedTar(args[2], date)
+		_, data, err = pack(args[2], date)
 	case len(args) >= 3 && args[0] == "image":
 		data, err = imageArchive(args[2:], os.Getenv("VERSION"), date)
 	default:

@@ -3,6 +3,7 @@ package main
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"io"
 	"io/fs"
@@ -10,20 +11,12 @@ import (
 	"time"
 )
 
-func gzippedTar(dir string, date time.Time) ([]byte, error) {
-	var out bytes.Buffer
-	zw := gzip.NewWriter(&out)
-	if err := writeTar(zw, dir, date); err != nil {
-		return nil, err
-	}
-	err := zw.Close()
-	return out.Bytes(), err
-}
-
-// writeTar writes what dir holds in lexical order, owned by root, with one date
-// and with modes that no umask has touched.
-func writeTar(w io.Writer, dir string, date time.Time) error {
-	tree, tw := os.DirFS(dir), tar.NewWriter(w)
+// pack returns a tar of what dir holds, plain and gzipped: in lexical order, owned
+// by root, with one date and with modes that no umask has touched.
+func pack(dir string, date time.Time) (_, _ []byte, _ error) {
+	var plain, gzipped bytes.Buffer
+	zw := gzip.NewWriter(&gzipped)
+	tree, tw := os.DirFS(dir), tar.NewWriter(io.MultiWriter(&plain, zw))
 	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return err
@@ -53,10 +46,8 @@ func writeTar(w io.Writer, dir string, date time.Time) error {
 		_, err = tw.Write(content)
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return tw.Close()
+	err = cmp.Or(err, tw.Close(), zw.Close())
+	return plain.Bytes(), gzipped.Bytes(), err
 }
 
 func fixedMode(mode fs.FileMode) int64 {
