@@ -117,43 +117,29 @@ func codexDirs(site Site) []string {
 }
 
 func (codex) Config(site Site) Config {
-	f := hooksFile{
+	return hooksFile{
 		agent: "codex", home: codexHome(site), name: "hooks.json",
 		before:   trigger{"PreToolUse", `^(Bash|(.*\.)?exec_command)$`},
 		after:    trigger{"PostToolUse", `^(Bash|(.*\.)?(exec_command|write_stdin)|multi_tool_use\.parallel)$`},
 		next:     []string{"start Codex, open /hooks and trust rtk-hook; Codex skips the hook until then"},
 		system:   System{File: "/etc/codex/hooks.json", Inputs: []string{"/etc/codex/hooks.json", "/etc/codex/*.toml"}},
 		settings: func() []string { return within(codexDirs(site), "hooks.json", "config.toml") },
+		check:    checkCodex,
 	}
-	f.check = func(s *Status, file, text string) {
-		if filepath.Ext(file) == ".toml" {
-			scanCodexTOML(f, s, file, text)
-		}
-		s.Trust = &Obstacle{"only Codex can tell whether the hook is trusted", "open /hooks in Codex"}
-		if strings.HasPrefix(s.Installed, "in /etc/codex/") {
-			s.Trust = nil
-		}
-	}
-	return f
 }
 
-// scanCodexTOML looks for hooks and plugins line by line. It only warns, and a TOML
-// library would add to the start-up of every call of the hook.
-func scanCodexTOML(f hooksFile, s *Status, file, text string) {
-	var section, name string // of the current table, [section.name]
-	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
-		key, value, _ := strings.Cut(line, "=")
-		key, value = strings.TrimSpace(key), strings.Trim(value, " \t\"'")
-		switch setting := section + "." + key; {
-		case strings.HasPrefix(line, "["):
-			section, name, _ = strings.Cut(strings.Trim(line, "[]"), ".")
-		case setting == "plugins.enabled" && strings.HasPrefix(value, "true") && isRival(name):
-			s.rival("the plugin "+name, file, "set its `enabled` to false")
-		case setting == "features.hooks" && name == "" && strings.HasPrefix(value, "false"):
-			s.obstacle(file+" switches hooks off", "codex features enable hooks")
-		case setting == "hooks.command":
-			f.note(s, file, strings.TrimSuffix(name, ".hooks"), value)
+func checkCodex(s *Status, file, text string) {
+	gjson.Get(text, "plugins").ForEach(func(name, plugin gjson.Result) bool {
+		if plugin.Get("enabled").Bool() && isRival(name.Str) {
+			s.rival("the plugin "+name.Raw, file, "set its `enabled` to false")
 		}
+		return true
+	})
+	if gjson.Get(text, "features.hooks").Type == gjson.False {
+		s.obstacle(file+" switches hooks off", "codex features enable hooks")
+	}
+	s.Trust = &Obstacle{"only Codex can tell whether the hook is trusted", "open /hooks in Codex"}
+	if strings.HasPrefix(s.Installed, "in /etc/codex/") {
+		s.Trust = nil
 	}
 }

@@ -2,11 +2,13 @@ package agent
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/tidwall/gjson"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
@@ -28,7 +30,7 @@ type hooksFile struct {
 	system            System   // its File and Inputs
 	// settings lists the files that bear on the hook.
 	settings func() []string
-	// check adds what one of them says, besides its JSON hooks, to a status.
+	// check adds what one of them says, besides its hooks, to a status. The text is JSON.
 	check func(s *Status, file, text string)
 	// entry makes an item of an event's list. Nil means Claude Code's shape.
 	entry func(matcher, command string) any
@@ -163,26 +165,31 @@ func removeHooks(text string, stale func(foundHook) bool) (string, error) {
 	return text, err
 }
 
-// inspect adds one file's hooks and settings to a status.
+// inspect adds one file's settings to a status, and those of its hooks that are ours or rivals.
 func (f hooksFile) inspect(s *Status, file, text string) {
-	if filepath.Ext(file) != ".toml" {
-		found, err := findHooks(text)
-		if err != nil {
-			s.obstacle(file+": "+err.Error(), "mend that file")
-		}
-		for _, h := range found {
-			f.note(s, file, h.event, h.command)
+	text, tomlErr := asJSON(file, text)
+	found, err := findHooks(text)
+	if err = cmp.Or(tomlErr, err); err != nil {
+		s.obstacle(file+": "+err.Error(), "mend that file")
+	}
+	for _, h := range found {
+		if program := ourProgram(h.command); program != "" {
+			s.found("in "+file, program, strings.Fields(h.command))
+			s.AfterCommand = s.AfterCommand || h.event == f.after.event
+		} else if strings.EqualFold(h.event, f.before.event) && isRival(h.command) {
+			s.rival("`"+h.command+"`", file, "remove it from hooks."+h.event)
 		}
 	}
 	f.check(s, file, text)
 }
 
-// note adds one hook to a status, if it is ours or a rival.
-func (f hooksFile) note(s *Status, file, event, command string) {
-	if program := ourProgram(command); program != "" {
-		s.found("in "+file, program, strings.Fields(command))
-		s.AfterCommand = s.AfterCommand || event == f.after.event
-	} else if strings.EqualFold(event, f.before.event) && isRival(command) {
-		s.rival("`"+command+"`", file, "remove it from hooks."+event)
+// asJSON converts a TOML file, and returns any other as it is.
+func asJSON(file, text string) (string, error) {
+	if filepath.Ext(file) != ".toml" {
+		return text, nil
 	}
+	settings := object{}
+	err := toml.Unmarshal([]byte(text), &settings)
+	converted, jsonErr := json.Marshal(settings)
+	return string(converted), cmp.Or(err, jsonErr)
 }

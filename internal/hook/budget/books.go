@@ -73,48 +73,38 @@ func (b books) isRaw(session, stream string) bool {
 	return b != "" && stream != "" && err == nil
 }
 
-// A turnCount is the locked count of one turn. A nil one stays at zero.
+// A turnCount is the locked count of one turn. The zero one is kept nowhere.
 type turnCount struct {
 	lock  *flock.Flock
 	Bytes int `json:"visible_bytes"`
 }
 
 // lockTurn makes parallel calls take turns, so that each sees the others' bytes.
-func (b books) lockTurn(ctx context.Context, session, turn string) (*turnCount, error) {
+// If it cannot, the count is zero, and the limits of the single call still hold.
+func (b books) lockTurn(ctx context.Context, session, turn string) turnCount {
 	record := b.record(turnPrefix, session, turn)
-	if err := b.prepare(record); err != nil {
-		return nil, err
+	if b.prepare(record) != nil {
+		return turnCount{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockLimit)
 	defer cancel()
-	count := &turnCount{lock: flock.New(record, flock.SetPermissions(0o600))}
+	count := turnCount{lock: flock.New(record, flock.SetPermissions(0o600))}
 	if _, err := count.lock.TryLockContext(ctx, time.Millisecond); err != nil {
-		return nil, err
+		return turnCount{}
 	}
-	if data, err := os.ReadFile(record); err != nil || json.Unmarshal(data, count) != nil {
+	if data, err := os.ReadFile(record); err != nil || json.Unmarshal(data, &count) != nil {
 		count.Bytes = 0 // a new or damaged record
 	}
-	return count, nil
+	return count
 }
 
-func (c *turnCount) used() int {
-	if c == nil {
-		return 0
-	}
-	return c.Bytes
-}
-
-func (c *turnCount) add(n int) {
-	if c == nil {
+// settle adds the bytes that the model will see, and unlocks the count.
+func (c turnCount) settle(shown int) {
+	if c.lock == nil {
 		return
 	}
-	c.Bytes += n
+	defer c.lock.Close()
+	c.Bytes += shown
 	data, _ := json.Marshal(c)                   // a number always encodes
 	_ = os.WriteFile(c.lock.Path(), data, 0o600) // a lost count costs only savings
-}
-
-func (c *turnCount) unlock() {
-	if c != nil {
-		c.lock.Close()
-	}
 }

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -39,7 +40,7 @@ type Compactor struct {
 
 // Compact returns the summary that is to replace an output, or "" if the output
 // stands. After an error it stands too.
-func (c Compactor) Compact(ctx context.Context, out Output) (string, error) {
+func (c Compactor) Compact(ctx context.Context, out Output) (text string, err error) {
 	scripts := make([]*shell.Script, len(out.Commands))
 	for i, command := range out.Commands {
 		if len(command) <= maxParsed {
@@ -63,20 +64,13 @@ func (c Compactor) Compact(ctx context.Context, out Output) (string, error) {
 		class, humanFacing = policy.OutputClass(scripts[0])
 	}
 	limits := readLimits(c.Getenv)
-	var count *turnCount
+	var count turnCount
 	if limits.turn > 0 && out.Turn != "" {
-		// Without a count, the limits of the single call still hold.
-		count, _ = books.lockTurn(ctx, out.Session, out.Turn)
-		defer count.unlock()
+		count = books.lockTurn(ctx, out.Session, out.Turn)
 	}
-	text, err := "", error(nil)
-	if reason := limits.exceeded(out.Text, humanFacing, count.used()); reason != "" {
+	defer func() { count.settle(len(cmp.Or(text, out.Text))) }()
+	if reason := limits.exceeded(out.Text, humanFacing, count.Bytes); reason != "" {
 		text, err = c.save(summary{Output: out, class: class, reason: reason, program: c.Program}, limits)
-	}
-	if text == "" {
-		count.add(len(out.Text))
-	} else {
-		count.add(len(text))
 	}
 	return text, err
 }

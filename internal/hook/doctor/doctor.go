@@ -137,7 +137,7 @@ func (d *Doctor) examine(ctx context.Context, name, profile string) Report {
 		e.docker(ctx)
 	case "ssh":
 	default:
-		e.cloudImage(ctx, backend)
+		e.image(ctx, e.terminalImage(backend))
 	}
 	if e.target.Profile != nil {
 		e.ssh()

@@ -46,10 +46,6 @@ func (e *exam) terminalImage(backend string) image {
 	return image{check: "image", backend: backend, setting: "terminal." + key, name: name}
 }
 
-func (e *exam) cloudImage(ctx context.Context, backend string) {
-	e.image(ctx, e.terminalImage(backend))
-}
-
 // lookIn asks an engine for its copy of the image, which is the one that runs.
 func (img *image) lookIn(ctx context.Context, engine ...string) {
 	if img.name == "" {

@@ -5,7 +5,11 @@ package setup
 import (
 	"cmp"
 	"context"
-	_ "embed" // the skill
+	"time"
+
+	"github.com/gofrs/flock"
+
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -17,6 +21,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/loginshell"
 )
+
+// the skill
 
 //go:embed SKILL.md
 var skill string
@@ -125,4 +131,18 @@ func (p *Plan) installSkill(path string) error {
 	}
 	p.change(path, old, []byte(skill))
 	return nil
+}
+
+// Lock waits until no other install or uninstall is at work in the agent's
+// folder, which it creates. A Target reads files when it is opened, so open it
+// again while the lock is held.
+func (t *Target) Lock(ctx context.Context) (unlock func(), err error) {
+	if err := os.MkdirAll(t.Home(), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(t.Home(), flock.SetFlag(os.O_RDONLY)) // the folder itself: no file to leave behind
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("wait for another rtk-hook in %s: %w", t.Home(), err)
+	}
+	return func() { _ = lock.Unlock() }, nil
 }
