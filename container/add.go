@@ -207,7 +207,7 @@ func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err
 			return nil, err
 		}
 		result.Reference, result.Scanned = reference(job.To.Ref(), job.Names[0]), injector.Scanned()-scannedBefore
-		if to := job.To.Ref(); to.Kind == store.DockerArchive && !hasRepository(job.Names[0]) {
+		if repository, _ := oci.SplitName(job.Names[0]); repository == "" && job.To.Ref().Kind == store.DockerArchive {
 			result.warn(errNoRepository)
 		}
 		if o.Provenance {
@@ -218,11 +218,6 @@ func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err
 		results = append(results, *result)
 	}
 	return results, nil
-}
-
-func hasRepository(name string) bool {
-	repository, _ := oci.SplitName(name)
-	return repository != ""
 }
 
 // both returns a check that runs first, unless that is nil, and then second.

@@ -16,7 +16,7 @@ import (
 
 func (in *Injector) obtainExecutables(ctx context.Context, n *node) (err error) {
 	n.binary, err = in.rtk.Binary(ctx, n.platform.Architecture)
-	if err == nil && in.extras != nil {
+	if err == nil {
 		n.tools, err = in.extras.Binaries(ctx, n.platform.Architecture)
 	}
 	return err
@@ -32,9 +32,7 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src store.Source) 
 	}
 	base := in.layers.Base(layers, src.Blob)
 	defer base.ReadAhead(ctx)()
-	if in.extras != nil {
-		in.extras.Expect(base, n.tools)
-	}
+	in.extras.Expect(base, n.tools)
 	if err := in.checkLibraries(ctx, n, base, n.binary); err != nil {
 		return err
 	}
@@ -53,7 +51,7 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src store.Source) 
 	for _, hazard := range hazards {
 		n.warnf("%w", hazard)
 	}
-	if err != nil || in.extras == nil {
+	if err != nil || in.extras.Empty() {
 		return err
 	}
 	return in.buildExtras(ctx, n, base)

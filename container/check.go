@@ -74,11 +74,15 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 	}
 	expected := check.Options{Platforms: opts.Platforms, Env: opts.Env, Labels: opts.Labels, Run: opts.Run}
 	if opts.Base != "" {
-		base, closeBase, err := openBase(ctx, client, opts.Base, ref)
+		bases, err := selectBase(ctx, client, opts.Base, ref)
 		if err != nil {
 			return nil, fmt.Errorf("read the base: %w", err)
 		}
-		defer closeBase() //nolint:errcheck // it was only read
+		defer bases.Close()
+		base, err := bases.One(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("read the base: %w", err)
+		}
 		expected.Base = &base
 	}
 	images, err := client.Select(ctx, ref)
@@ -113,22 +117,14 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 	return reports, verdict(CheckError{Image: describe(image)}, platforms)
 }
 
-func openBase(ctx context.Context, client *store.Client, name string, image store.Ref) (store.Image, func() error, error) {
+func selectBase(ctx context.Context, client *store.Client, name string, image store.Ref) (*store.Selection, error) {
 	ref, err := parseRef(name)
 	if err != nil {
-		return store.Image{}, nil, err
+		return nil, err
 	} else if ref.Location == store.Stdio && image.Location == store.Stdio {
-		return store.Image{}, nil, invalidf("standard input cannot hold both the image and its base; save one to a file")
+		return nil, invalidf("standard input cannot hold both the image and its base; save one to a file")
 	}
-	bases, err := selectImages(ctx, client, name, ref)
-	if err != nil {
-		return store.Image{}, nil, err
-	}
-	base, err := bases.One(ctx)
-	if err != nil {
-		bases.Close()
-	}
-	return base, bases.Close, err
+	return selectImages(ctx, client, name, ref)
 }
 
 func checkOne(ctx context.Context, selected store.Selected, name string, opts CheckOptions, expected check.Options) (Report, error) {

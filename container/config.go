@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
@@ -53,7 +54,7 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 				was.Labels[key] = labels.Raw(key)
 				labels.Set(key, in.opts.Labels[key])
 			}
-			twin.Write(labels, record, was, diffIDs, in.extraPaths())
+			twin.Write(labels, record, was, diffIDs, in.extras.Destinations())
 		})
 	})
 	rawjson.Edit(config, "rootfs", func(rootfs *rawjson.Object) {
@@ -83,8 +84,8 @@ func patchEnv(base, extra []string, was map[string][]string) []string {
 	env := slices.Clone(base)
 	for _, entry := range append([]string{twin.TelemetryKey + "=1"}, extra...) {
 		key, _, _ := strings.Cut(entry, "=")
-		was[key] = valuesOf(base, key)
-		if len(valuesOf(env, key)) == 0 {
+		was[key] = oci.Values(base, key)
+		if len(oci.Values(env, key)) == 0 {
 			env = append(env, entry)
 		}
 		// Every one: runtimes differ in which of a repeated variable they take.
@@ -103,7 +104,7 @@ func patchEnv(base, extra []string, was map[string][]string) []string {
 	for i := range env {
 		dirs, ok := strings.CutPrefix(env[i], "PATH=")
 		if ok && !slices.ContainsFunc(strings.Split(dirs, ":"), func(dir string) bool { return path.Clean(dir) == bin }) {
-			was["PATH"] = valuesOf(base, "PATH")
+			was["PATH"] = oci.Values(base, "PATH")
 			if dirs != "" {
 				env[i] += ":"
 			}
@@ -111,14 +112,4 @@ func patchEnv(base, extra []string, was map[string][]string) []string {
 		}
 	}
 	return env
-}
-
-func valuesOf(env []string, key string) []string {
-	values := []string{}
-	for _, entry := range env {
-		if value, ok := strings.CutPrefix(entry, key+"="); ok {
-			values = append(values, value)
-		}
-	}
-	return values
 }

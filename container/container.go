@@ -30,7 +30,7 @@ import (
 type Injector struct {
 	rtk       *verify.Release
 	opts      Options
-	extras    *extras.Set // nil if there are none
+	extras    *extras.Set
 	layers    *layer.Cache
 	documents flight.Group[v1.Hash, []byte]
 	gzipped   flight.Group[v1.Hash, gzippedLayer]
@@ -59,11 +59,7 @@ func Open(ctx context.Context, rtk *verify.Release, opts Options) (*Injector, er
 
 // With returns an Injector for another rtk, with the same options and local files.
 func (in *Injector) With(rtk *verify.Release) *Injector {
-	other := &Injector{rtk: rtk, opts: in.opts, layers: in.layers}
-	if in.extras != nil {
-		other.extras = in.extras.With(rtk)
-	}
-	return other
+	return &Injector{rtk: rtk, opts: in.opts, extras: in.extras.With(rtk), layers: in.layers}
 }
 
 // Status says what Add did.

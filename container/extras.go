@@ -37,7 +37,6 @@ var ErrNoHook = extras.ErrNoHook
 // mostReplaced bounds the warnings for a folder that is copied over its like.
 const mostReplaced = 20
 
-// open returns nil if e asks for nothing.
 func (e Extras) open(ctx context.Context, rtk *verify.Release, created time.Time) (*extras.Set, error) {
 	set, err := extras.Open(ctx, rtk, extras.Options(e), created)
 	if errors.Is(err, extras.ErrToolsFile) {
@@ -51,14 +50,6 @@ func (e Extras) validate() error {
 		return invalidf("%w", err)
 	}
 	return nil
-}
-
-// extraPaths returns the paths that the extras were asked to go to.
-func (in *Injector) extraPaths() []string {
-	if in.extras == nil {
-		return nil
-	}
-	return in.extras.Destinations()
 }
 
 // buildExtras makes the second layer. Its base is the one that rtk was built for.
@@ -77,7 +68,7 @@ func (in *Injector) buildExtras(ctx context.Context, n *node, base *layer.Base) 
 	if err := in.shadows(ctx, n, base, plan); err != nil {
 		return err
 	}
-	destinations := in.extraPaths()
+	destinations := in.extras.Destinations()
 	if in.opts.NoScan {
 		n.notices = append(n.notices, fmt.Errorf("no layer was read, so anything of the base's at %s is replaced, "+
 			"and each folder on the way becomes root's, with mode 0755", strings.Join(destinations, ", ")))

@@ -112,11 +112,9 @@ func (in *Injector) settledByPlatform(n *node) bool {
 		n.unsupported = errors.New("rtk is added only to Linux images")
 	case len(in.rtk.Digests(p.Architecture)) == 0:
 		_, n.unsupported = in.rtk.Binary(context.Background(), p.Architecture) // fails at once, and says why
-	case in.extras != nil:
-		n.unsupported = in.extras.CheckArch(p.Architecture)
-		return n.unsupported != nil
 	default:
-		return false
+		n.unsupported = cmp.Or(n.unsupported, in.extras.CheckArch(p.Architecture))
+		return n.unsupported != nil
 	}
 	return true
 }

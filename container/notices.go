@@ -1,12 +1,15 @@
 package container
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
@@ -34,12 +37,9 @@ func (in *Injector) unexpanded(n *node) (notices []error) {
 		}
 		known := true
 		expanded := variableReference.ReplaceAllStringFunc(variable, func(reference string) string {
-			values := valuesOf(env, strings.Trim(reference, "${}"))
-			if len(values) == 0 {
-				known = false
-				return ""
-			}
-			return values[len(values)-1]
+			value, set := oci.Getenv(env, strings.Trim(reference, "${}"))
+			known = known && set
+			return value
 		})
 		notice := &ExpansionError{Variable: variable}
 		if known {
@@ -86,8 +86,8 @@ func (in *Injector) lostSettings(root *node) (notices []error) {
 		var lost LostSettingsError
 		replaced, plain := n.record.Replaced(), patchEnv(n.baseEnv(), nil, map[string][]string{})
 		for _, key := range slices.Sorted(maps.Keys(replaced.Env)) {
-			wasAskedFor := !slices.Equal(valuesOf(n.config.Config.Env, key), valuesOf(plain, key))
-			if wasAskedFor && len(valuesOf(in.opts.Env, key)) == 0 {
+			wasAskedFor := !slices.Equal(oci.Values(n.config.Config.Env, key), oci.Values(plain, key))
+			if wasAskedFor && len(oci.Values(in.opts.Env, key)) == 0 {
 				lost.Env = append(lost.Env, key)
 			}
 		}
@@ -96,10 +96,32 @@ func (in *Injector) lostSettings(root *node) (notices []error) {
 				lost.Labels = append(lost.Labels, key)
 			}
 		}
-		lost.Extras = slices.DeleteFunc(n.record.Extras(), func(p string) bool { return slices.Contains(in.extraPaths(), p) })
+		lost.Extras = slices.DeleteFunc(n.record.Extras(), func(p string) bool { return slices.Contains(in.extras.Destinations(), p) })
 		if len(lost.Env)+len(lost.Labels)+len(lost.Extras) > 0 {
 			notices = append(notices, &lost)
 		}
 	}
 	return notices
 }
+
+// ErrBaseSigned is the notice that the base has a signature, which its twin has not.
+var ErrBaseSigned = errors.New("the base is signed, and its signature does not cover the twin; sign the twin's digest")
+
+// noteSignature adds ErrBaseSigned to a new twin whose base is signed in its
+// layout or archive. A registry is not asked, as that would take further requests.
+func noteSignature(ctx context.Context, from store.Store, twin *Result) {
+	if twin.Base.Kind == store.Registry || twin.Status == Unchanged || twin.Image.ID() == twin.Base.ID() {
+		return
+	}
+	attachments, _ := store.Attachments(ctx, from, twin.Base, nil) // a failure costs only the notice
+	if slices.ContainsFunc(attachments, isSignature) {
+		twin.warn(ErrBaseSigned)
+	}
+}
+
+func isSignature(a store.Attachment) bool {
+	return strings.HasSuffix(a.Tag, ".sig") || signatureType.MatchString(a.Descriptor.ArtifactType)
+}
+
+// signatureType knows the artifact types of cosign, Sigstore's bundles and Notation.
+var signatureType = regexp.MustCompile(`\.cosign\.artifact\.sig|\.sigstore\.bundle|\.signature`)

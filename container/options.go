@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
@@ -64,7 +65,7 @@ func (o Options) Validate() error {
 	if err := CheckVariables(o.Env); err != nil {
 		return err
 	}
-	for _, value := range valuesOf(o.Env, twin.TelemetryKey) {
+	for _, value := range oci.Values(o.Env, twin.TelemetryKey) {
 		if value != "1" {
 			return invalidf("%s is always 1 in the image; override it where the container starts", twin.TelemetryKey)
 		}

@@ -18,22 +18,6 @@ const (
 	buildType = builderID + "/blob/main/docs/extras.md#provenance"
 )
 
-// predicate is SLSA's provenance v1. The in-toto module has these types too,
-// but brings gRPC with them.
-type predicate struct {
-	BuildDefinition struct {
-		BuildType            string     `json:"buildType"`
-		ExternalParameters   parameters `json:"externalParameters"`
-		ResolvedDependencies []resource `json:"resolvedDependencies"`
-	} `json:"buildDefinition"`
-	RunDetails struct {
-		Builder struct {
-			ID      string            `json:"id"`
-			Version map[string]string `json:"version"`
-		} `json:"builder"`
-	} `json:"runDetails"`
-}
-
 type parameters struct {
 	Base        string            `json:"base"`
 	RTKVersion  string            `json:"rtkVersion"`
@@ -49,13 +33,6 @@ type parameters struct {
 	SBOM        bool              `json:"sbom,omitempty"`
 }
 
-type resource struct {
-	Name        string                      `json:"name"`
-	URI         string                      `json:"uri,omitempty"`
-	Digest      map[digest.Algorithm]string `json:"digest"`
-	Annotations map[string]string           `json:"annotations,omitempty"`
-}
-
 // Provenance returns a SLSA v1 predicate for a twin of this Injector, which
 // names the base and every input by digest. It downloads no executable, and has
 // neither a time nor a local path in it.
@@ -64,39 +41,30 @@ func (in *Injector) Provenance(ctx context.Context, twin *Result) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	var p predicate
-	p.BuildDefinition.BuildType, p.BuildDefinition.ExternalParameters = buildType, in.parameters(twin)
-	p.RunDetails.Builder.ID, p.RunDetails.Builder.Version = builderID, map[string]string{"rtk-inject": version.String()}
-
 	var inputs []extras.Input
 	if base := twin.Base.ID().String(); !isScratch(base) {
-		input := extras.Input{Name: "base", Digest: digest.Digest(base)}
+		inputs = append(inputs, extras.NewInput("base", "", digest.Digest(base)))
 		if twin.Base.Kind == store.Registry && twin.Base.Name != "" {
-			input.URL = "docker://" + twin.Base.Name
+			inputs[0].URI = "docker://" + twin.Base.Name
 		}
-		inputs = append(inputs, input)
 	}
 	var archs []string
 	for _, n := range patchedImages(root) {
 		if arch := n.platform.Architecture; !slices.Contains(archs, arch) {
-			archs = append(archs, arch)
-			inputs = append(inputs, extras.Input{Name: "rtk", Arch: arch, Digest: n.record.Binary})
+			if err := n.record.Binary.Validate(); err != nil { // it is a label's
+				return nil, fmt.Errorf("the digest of rtk: %w", err)
+			}
+			archs, inputs = append(archs, arch), append(inputs, extras.NewInput("rtk", arch, n.record.Binary))
 		}
 	}
-	if in.extras != nil {
-		inputs = append(inputs, in.extras.Inputs(archs)...)
-	}
-	for _, input := range inputs {
-		if err := input.Digest.Validate(); err != nil {
-			return nil, fmt.Errorf("the digest of %s: %w", input.Name, err)
-		}
-		r := resource{Name: input.Name, URI: input.URL, Digest: map[digest.Algorithm]string{input.Digest.Algorithm(): input.Digest.Encoded()}}
-		if input.Arch != "" {
-			r.Annotations = map[string]string{"platform": "linux/" + input.Arch}
-		}
-		p.BuildDefinition.ResolvedDependencies = append(p.BuildDefinition.ResolvedDependencies, r)
-	}
-	document, err := json.MarshalIndent(p, "", "  ")
+	type object = map[string]any // the in-toto module has SLSA's types, but brings gRPC with them
+	document, err := json.MarshalIndent(object{
+		"buildDefinition": object{
+			"buildType": buildType, "externalParameters": in.parameters(twin),
+			"resolvedDependencies": append(inputs, in.extras.Inputs(archs)...),
+		},
+		"runDetails": object{"builder": object{"id": builderID, "version": object{"rtk-inject": version.String()}}},
+	}, "", "  ")
 	return append(document, '\n'), err
 }
 

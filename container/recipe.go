@@ -25,11 +25,7 @@ type laterOptions struct {
 // laterOptions is for one architecture, or for all if arch is empty. A file
 // goes in by its content, never by its path.
 func (in *Injector) laterOptions(arch string) laterOptions {
-	later := laterOptions{MediaTypes: in.opts.Format}
-	if in.extras != nil {
-		later.Extras = in.extras.Recipe(arch)
-	}
-	return later
+	return laterOptions{MediaTypes: in.opts.Format, Extras: in.extras.Recipe(arch)}
 }
 
 // recipe hashes all that decides a twin besides its base. For a single image

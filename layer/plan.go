@@ -141,11 +141,9 @@ func (p *planner) add(ctx context.Context, item Item) error {
 // expectAll has the next scan watch every item. Where a tree merges into a
 // folder of the base, the layers would otherwise be read again for each name.
 func (p *planner) expectAll() {
-	var paths []string
 	for _, item := range p.unexpected {
-		paths = append(paths, item.Path)
+		p.base.Expect(item.Path)
 	}
-	p.base.Expect(paths...)
 	p.unexpected = nil
 }
 

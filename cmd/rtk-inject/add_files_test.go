@@ -115,7 +115,7 @@ func TestANydusEntryIsUnsupported(t *testing.T) {
 	nydus := kit.Image{LayerType: "application/vnd.oci.image.layer.nydus.blob.v1"}.Build()
 	nydus.Platform.OSFeatures = []string{"nydus.remoteimage.v1"}
 	base := kit.Index(nil, kit.Image{}.Build(), nydus)
-	for _, flags := range [][]string{nil, {"--platform", "linux/amd64", "--verify"}, {"--no-scan"}} {
+	for _, flags := range [][]string{nil, {"--platform", "linux/amd64", "--verify"}, {"--no-scan"}, {"--sbom"}} {
 		twin, out := c.twinOf(base, flags...)
 		out.ok("dropped linux/amd64", "nydus")
 		same(t, "entries", len(twin.Children()), 1)

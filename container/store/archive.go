@@ -66,10 +66,6 @@ func (a *archive) Resolve(ctx context.Context, name string) (Image, error) {
 	return a.catalog.Resolve(ctx, name)
 }
 
-func (a *archive) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
-	return oci.ReadAll(ctx, a.Blob, desc, oci.MaxManifestSize)
-}
-
 func (a *archive) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
 	if from, ok := a.staged.Load(desc.Digest); ok {
 		return from.(Source).Blob(ctx, desc)

@@ -57,6 +57,10 @@ func (c *catalog) show(s snapshot) { c.listed.Store(newListing(bundlePlatforms(s
 
 func (c *catalog) Ref() Ref { return c.ref }
 
+func (c *catalog) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+	return oci.ReadAll(ctx, c.store.Blob, desc, oci.MaxManifestSize)
+}
+
 func (c *catalog) Names(context.Context) ([]string, error) {
 	var names []string
 	l := c.listed.Load()
@@ -102,8 +106,8 @@ func (c *catalog) asIndex(entries []*entry) Image {
 }
 
 func madeUp(base Source, mediaType types.MediaType, manifest []byte) Image {
-	desc := oci.Describe(mediaType, manifest)
-	return withManifest(Image{Descriptor: desc, Source: base}, manifest)
+	top := &Overlay{Base: base}
+	return Image{Descriptor: top.Put(mediaType, manifest), Source: top}
 }
 
 func (c *catalog) Tag(ctx context.Context, name string, image Image) error {

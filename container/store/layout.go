@@ -72,14 +72,6 @@ func (l *layout) checkVacant() error {
 	return nil
 }
 
-// create makes the folder a layout, unless it is one.
-func (l *layout) create() error {
-	if _, err := os.Stat(l.path(markerFile)); err == nil {
-		return nil
-	}
-	return l.writeFile(markerFile, strings.NewReader(markerText))
-}
-
 // writeFile makes a file appear whole. Its temporary stays out of blobs/,
 // where other tools would trip over one that a kill has left.
 func (l *layout) writeFile(name string, content io.Reader) error {
@@ -90,10 +82,6 @@ func (l *layout) writeFile(name string, content io.Reader) error {
 		_, err := io.Copy(w, content)
 		return err
 	})
-}
-
-func (l *layout) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
-	return oci.ReadAll(ctx, l.Blob, desc, oci.MaxManifestSize)
 }
 
 func (l *layout) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
@@ -140,9 +128,12 @@ func (l *layout) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) e
 	})
 }
 
+// put first makes the folder a layout, unless it is one.
 func (l *layout) put(desc v1.Descriptor, content io.Reader) error {
-	if err := l.create(); err != nil {
-		return err
+	if _, err := os.Stat(l.path(markerFile)); err != nil {
+		if err := l.writeFile(markerFile, strings.NewReader(markerText)); err != nil {
+			return err
+		}
 	}
 	return l.writeFile(blobPath(desc.Digest), content)
 }

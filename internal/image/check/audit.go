@@ -99,7 +99,7 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 		}
 	}
 
-	opts.Scans = cmp.Or(opts.Scans, new(Scans))
+	opts.Scans, opts.Extras = cmp.Or(opts.Scans, new(Scans)), cmp.Or(opts.Extras, new(extras.Set))
 	opts.Scans.expect(images)
 	kept := store.Keep(ctx, top.Source)
 	defer kept.Close()

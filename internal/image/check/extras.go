@@ -18,7 +18,7 @@ import (
 // obtainTools verifies the tools before any layer is read.
 func (e *exam) obtainTools(ctx context.Context) (err error) {
 	set, arch := e.opts.Extras, e.image.Platform.Architecture
-	if set != nil && set.CheckArch(arch) == nil { // listExtras reports the rest
+	if set.CheckArch(arch) == nil { // listExtras reports the rest
 		e.tools, err = set.Binaries(ctx, arch)
 	}
 	return err
@@ -27,9 +27,6 @@ func (e *exam) obtainTools(ctx context.Context) (err error) {
 // listExtras learns what the image must have besides rtk. Its own settings
 // stand for the base's: with the hook in them, adding it changes nothing.
 func (e *exam) listExtras(ctx context.Context) error {
-	if e.opts.Extras == nil {
-		return nil
-	}
 	items, conflicts, err := e.extrasFor(ctx, e.files)
 	if isExtrasFinding(err) {
 		e.add("extras", Failed, "%w", err)
@@ -74,11 +71,9 @@ func (e *exam) checkExtras(ctx context.Context) error {
 	if len(e.items) == 0 {
 		return nil
 	}
-	paths := make([]string, len(e.items))
-	for i, item := range e.items {
-		paths[i] = item.Path
+	for _, item := range e.items {
+		e.files.Expect(item.Path)
 	}
-	e.files.Expect(paths...)
 
 	var faulty []string
 	for _, item := range e.items {
@@ -178,7 +173,7 @@ func (e *exam) judgeTool(ctx context.Context, tool *verify.Binary) (string, erro
 
 // planExtras returns where the extras land in a base, or why they cannot.
 func (e *exam) planExtras(ctx context.Context, base *layer.Base) (plan *layer.Plan, findings []string, err error) {
-	if e.opts.Extras == nil {
+	if e.opts.Extras.Empty() {
 		return new(layer.Plan), nil, nil
 	}
 	items, _, err := e.extrasFor(ctx, base)
@@ -193,7 +188,7 @@ func (e *exam) planExtras(ctx context.Context, base *layer.Base) (plan *layer.Pl
 
 // additions names all that the image may have besides its base.
 func (e *exam) additions() string {
-	if e.opts.Extras == nil {
+	if e.opts.Extras.Empty() {
 		return "rtk"
 	}
 	return "rtk and the extras"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -151,7 +152,7 @@ func (e *exam) checkLinking(ctx context.Context) error {
 
 func (e *exam) checkTelemetry() {
 	// Every value: runtimes differ in which of a repeated variable they take.
-	values := variables(e.image.Config.Config.Env)[twin.TelemetryKey]
+	values := oci.Values(e.image.Config.Config.Env, twin.TelemetryKey)
 	if i := slices.IndexFunc(values, func(v string) bool { return v != "1" }); i >= 0 {
 		e.add("telemetry", Failed, "%s is %q, and only 1 switches telemetry off", twin.TelemetryKey, values[i])
 	} else if len(values) == 0 {

@@ -49,9 +49,7 @@ func (s *Scans) expect(images []*Image) {
 func (e *exam) filesystem(image *Image) *layer.Base {
 	files := e.opts.Scans.cache.Base(image.Layers, image.Open)
 	files.Expect(slices.Collect(maps.Keys(e.opts.Scans.paths))...)
-	if e.opts.Extras != nil {
-		e.opts.Extras.Expect(files, e.tools)
-	}
+	e.opts.Extras.Expect(files, e.tools)
 	if e.opts.Run {
 		files.Expect("bash", "sh", "dash", "busybox")
 	}

@@ -40,9 +40,6 @@ type Options struct {
 	SBOM      bool
 }
 
-// Any reports whether the options ask for anything.
-func (o Options) Any() bool { return len(o.Hooks)+len(o.Copies) > 0 || o.ToolsFile != "" || o.SBOM }
-
 // Validate returns what is wrong with the options. It reads no file.
 func (o Options) Validate() error {
 	for _, spec := range o.Copies {
@@ -57,7 +54,7 @@ func (o Options) Validate() error {
 	return err
 }
 
-// Set is the extras of one run. It is safe for concurrent use.
+// Set is the extras of one run. The zero Set adds nothing. It is safe for concurrent use.
 type Set struct {
 	rtk      *verify.Release
 	tools    []tool            // rtk-hook among them
@@ -70,10 +67,10 @@ type Set struct {
 	files    digest.Digest            // stands for the copies and the agents' settings
 }
 
-// Open reads the tools file and hashes the local files. It uses no network,
-// and returns nil if opts ask for nothing. created, unless zero, dates the SBOM.
+// Open reads the tools file and hashes the local files. It uses no network.
+// created, unless zero, dates the SBOM.
 func Open(ctx context.Context, rtk *verify.Release, opts Options, created time.Time) (*Set, error) {
-	if err := opts.Validate(); err != nil || !opts.Any() {
+	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
 	s := &Set{rtk: rtk, withSBOM: opts.SBOM, created: created}
@@ -119,6 +116,9 @@ func (s *Set) openTools(opts Options) (err error) {
 	return nil
 }
 
+// Empty reports whether the set adds nothing, and so needs no layer.
+func (s *Set) Empty() bool { return len(s.tools)+len(s.copies) == 0 && !s.withSBOM }
+
 // With returns the same extras for another rtk.
 func (s *Set) With(rtk *verify.Release) *Set {
 	other := *s
@@ -133,9 +133,6 @@ func (s *Set) Dated(created time.Time) *Set {
 	return &other
 }
 
-// Copies returns the local files and folders, in the order given.
-func (s *Set) Copies() []Copy { return slices.Clone(s.copies) }
-
 // copied returns the items of all copies, each folder before its contents. The
 // order in which they were given makes no difference.
 func (s *Set) copied() []layer.Item {
@@ -148,8 +145,11 @@ func (s *Set) copied() []layer.Item {
 }
 
 // Recipe stands for every byte that the set adds to an image of arch, or of
-// any architecture if arch is empty. It downloads nothing.
+// any architecture if arch is empty. It is "" for none, and downloads nothing.
 func (s *Set) Recipe(arch string) string {
+	if s.Empty() {
+		return ""
+	}
 	parts := []any{s.files, s.Destinations()}
 	if s.withSBOM {
 		parts = append(parts, sbomFormat)

@@ -6,12 +6,21 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// Input is a file or folder that an image was made from.
+// Input is a file or folder that an image was made from, as SLSA describes one.
 type Input struct {
-	Name   string // a command's, or the path that a copy went to
-	Arch   string // empty if it serves all
-	URL    string // empty for a local file
-	Digest digest.Digest
+	Name        string                      `json:"name"`          // a command's, or the path that a copy went to
+	URI         string                      `json:"uri,omitempty"` // empty for a local file
+	Digest      map[digest.Algorithm]string `json:"digest"`
+	Annotations map[string]string           `json:"annotations,omitempty"`
+}
+
+// NewInput takes an empty arch for what serves every architecture.
+func NewInput(name, arch string, sum digest.Digest) Input {
+	input := Input{Name: name, Digest: map[digest.Algorithm]string{sum.Algorithm(): sum.Encoded()}}
+	if arch != "" {
+		input.Annotations = map[string]string{"platform": "linux/" + arch}
+	}
+	return input
 }
 
 // Inputs returns the tools' files for archs, and the copies. It downloads nothing.
@@ -20,12 +29,14 @@ func (s *Set) Inputs(archs []string) []Input {
 	for i, t := range s.tools {
 		for _, b := range t.Builds {
 			if slices.Contains(archs, b.Arch) {
-				inputs = append(inputs, Input{t.Name, b.Arch, b.URL(), s.releases[i].Digests(b.Arch)[0]})
+				input := NewInput(t.Name, b.Arch, s.releases[i].Digests(b.Arch)[0])
+				input.URI = b.URL()
+				inputs = append(inputs, input)
 			}
 		}
 	}
 	for _, c := range s.copies {
-		inputs = append(inputs, Input{Name: c.Dest, Digest: c.Digest})
+		inputs = append(inputs, NewInput(c.Dest, "", c.Digest))
 	}
 	return inputs
 }

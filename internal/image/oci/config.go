@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -64,13 +63,21 @@ func ParseConfig(raw []byte, layers int) (*Config, error) {
 // DefaultPath is what runtimes and builders supply where an image has no PATH.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// Getenv looks a variable up in an image's environment. The last one wins, as
-// in container runtimes.
-func Getenv(env []string, key string) (string, bool) {
-	for _, entry := range slices.Backward(env) {
+// Values returns each value that an image's environment gives a variable. It is never nil.
+func Values(env []string, key string) []string {
+	values := []string{}
+	for _, entry := range env {
 		if value, ok := strings.CutPrefix(entry, key+"="); ok {
-			return value, true
+			values = append(values, value)
 		}
+	}
+	return values
+}
+
+// Getenv returns the last of the Values, which container runtimes take.
+func Getenv(env []string, key string) (string, bool) {
+	if values := Values(env, key); len(values) > 0 {
+		return values[len(values)-1], true
 	}
 	return "", false
 }
