@@ -77,7 +77,7 @@ func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.ResultEven
 	if summary == "" {
 		return nil, err
 	}
-	return agent.Encode(event.Replace(summary))
+	return agent.Encode(event.Replace(summary)), nil
 }
 
 func (d *decider) hasBudgets() bool { return d.agent.HasBudgets(d.settings, d.Budgets) }

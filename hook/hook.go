@@ -86,8 +86,7 @@ func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
 	if reply == nil {
 		return nil, err
 	}
-	line, encodeErr := agent.Encode(reply)
-	return line, errors.Join(err, encodeErr)
+	return agent.Encode(reply), err
 }
 
 func answer(a agent.Agent, event agent.Event, decision Decision) any {
@@ -109,8 +108,7 @@ func (h Hook) unreadable(a agent.Agent, cause error) ([]byte, error) {
 	if !h.PublishGuard {
 		return nil, cause
 	}
-	reply, err := a.Unanswered(cause)
-	return reply, errors.Join(cause, err)
+	return a.Unanswered(cause), cause
 }
 
 func read(a agent.Agent, r io.Reader) (agent.Event, error) {

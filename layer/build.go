@@ -67,7 +67,7 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 			return nil, err
 		}
 	}
-	head, err := tarHead(dirs, dir, realPath, bin)
+	head, err := tarHead(ctx, dirs, dir, realPath, bin)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 }
 
 // tarHead returns the tar up to the first byte of the executable, its last file.
-func tarHead(dirs folders, docDir, realPath string, bin *verify.Binary) ([]byte, error) {
+func tarHead(ctx context.Context, dirs folders, docDir, realPath string, bin *verify.Binary) ([]byte, error) {
 	var buf bytes.Buffer
 	tw := tar.NewWriter(&buf)
 	if err := dirs.write(tw); err != nil {
@@ -95,12 +95,9 @@ func tarHead(dirs folders, docDir, realPath string, bin *verify.Binary) ([]byte,
 	}
 	licences := bin.Licences()
 	for _, name := range slices.Sorted(maps.Keys(licences)) {
-		h := header(tar.TypeReg, path.Join(docDir, name), 0o644)
-		h.Size = int64(len(licences[name]))
-		if err := tw.WriteHeader(h); err != nil {
-			return nil, err
-		}
-		if _, err := io.WriteString(tw, licences[name]); err != nil {
+		p := path.Join(docDir, name)
+		licence := Placed{Item: Document(p, []byte(licences[name])), RealPath: p}
+		if err := licence.write(ctx, tw, nil); err != nil {
 			return nil, err
 		}
 	}

@@ -29,9 +29,8 @@ func (inv *invocation) serveHook(args []string) {
 		return strings.HasPrefix(arg, "--publish-guard") && arg != "--publish-guard=false"
 	})
 	if guarded && (errors.Is(err, errPanic) || errors.As(err, new(usageError))) {
-		a, _ := agent.ByName(inv.command.name)     // a hook is named after its agent
-		reply, _ := a.Unanswered(errors.New(line)) // strings always encode
-		_, _ = inv.stdout.Write(reply)
+		a, _ := agent.ByName(inv.command.name) // a hook is named after its agent
+		_, _ = inv.stdout.Write(a.Unanswered(errors.New(line)))
 	}
 }
 

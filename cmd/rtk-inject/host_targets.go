@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/host"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
 	"github.com/rtk-inject/rtk-inject/internal/text"
@@ -73,25 +71,13 @@ func (c *hostCommand) parse(args []string) ([]host.Target, error) {
 		targets = append(targets, t)
 	}
 	for _, name := range c.profiles {
-		found, err := profileTargets(name)
+		found, err := host.HermesTargets(name)
 		if err != nil {
 			return nil, err
 		}
 		targets = append(targets, found...)
 	}
 	return targets, nil
-}
-
-func profileTargets(name string) ([]host.Target, error) {
-	profile, err := hermes.Open(os.Getenv, name)
-	if err != nil {
-		return nil, err
-	}
-	targets, err := host.HermesTargets(profile)
-	if err == nil && len(targets) == 0 {
-		err = fmt.Errorf("%s has no ssh backend and no targets of hermes-remote-tools; name a TARGET, or another profile", profile.ConfigFile())
-	}
-	return targets, err
 }
 
 // visit does job on every target. One failure stops no other.

@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
 
 	"github.com/rtk-inject/rtk-inject/container"
@@ -94,6 +91,10 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 	if err = cmp.Or(err, container.CheckVariables(c.env)); err != nil {
 		return usageError{err}
 	}
+	platforms, err := parsePlatforms(strings.Fields(c.platform))
+	if err != nil {
+		return err
+	}
 	client, err := c.network.client(ctx, c.app, arg)
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 		return err
 	}
 	defer src.Close()
-	image, err := c.choose(ctx, src)
+	image, err := check.Runnable(ctx, src, platforms...)
 	if err != nil {
 		return err
 	}
@@ -138,31 +139,6 @@ func outliveTerminal(ctx context.Context) (context.Context, func()) {
 		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
 	}
 	return ctx, func() { stop(); signal.Stop(brokenPipe) }
-}
-
-// choose takes the first image for this machine, or else the first of all, of
-// which the box will say why it cannot run.
-func (c *runCommand) choose(ctx context.Context, src *store.Selection) (*check.Image, error) {
-	platforms, err := parsePlatforms(strings.Fields(c.platform))
-	if err != nil {
-		return nil, err
-	}
-	top, err := src.One(ctx)
-	if err != nil {
-		return nil, err
-	}
-	wanted := platforms
-	if len(wanted) == 0 {
-		wanted = []v1.Platform{{OS: "linux", Architecture: runtime.GOARCH}}
-	}
-	images, err := check.Images(ctx, top, wanted...)
-	if _, foreign := errors.AsType[*check.PlatformError](err); foreign && len(platforms) == 0 {
-		images, err = check.Images(ctx, top)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", src.Ref(), err)
-	}
-	return images[slices.IndexFunc(images, func(i *check.Image) bool { return !i.Absent })], nil
 }
 
 func exitAs(code int, err error) error {

@@ -3,6 +3,7 @@ package store
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -94,10 +95,5 @@ func (a *archive) encode(ctx context.Context, w io.Writer, c *contents, open oci
 			return err
 		}
 	}
-	for _, finish := range []func() error{tw.Close, compressed.Close, buffered.Flush} {
-		if err := finish(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(tw.Close(), compressed.Close(), buffered.Flush())
 }

@@ -53,9 +53,10 @@ func (w *Writer) Detach(ctx context.Context, subjects ...v1.Hash) (removed []Att
 		}
 	}
 	for i, a := range doomed {
+		tags := slices.DeleteFunc([]string{a.Tag}, func(tag string) bool { return tag == "" }) // a referrer has none
 		if slices.Contains(shared, a.Descriptor.Digest) {
 			continue
-		} else if err := w.detach(ctx, a); err != nil {
+		} else if err := w.Remove(ctx, a.Descriptor.Digest, tags...); err != nil {
 			return removed, fmt.Errorf("remove %s from %s: %w", cmp.Or(a.Tag, a.Descriptor.Digest.String()), a.Subject, err)
 		} else if i >= len(lists) {
 			removed = append(removed, a)
@@ -100,11 +101,4 @@ func (w *Writer) fallbackTags(ctx context.Context, attached []Attachment, names 
 		lists = append(lists, Attachment{image, a.Subject, tag})
 	}
 	return lists, nil
-}
-
-func (w *Writer) detach(ctx context.Context, a Attachment) error {
-	if a.Tag != "" {
-		return w.Remove(ctx, a.Descriptor.Digest, a.Tag)
-	}
-	return w.Remove(ctx, a.Descriptor.Digest)
 }

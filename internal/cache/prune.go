@@ -38,10 +38,6 @@ func (d Dir) Prune(maxBytes int64, cutoff time.Time) (entries int, freed int64, 
 	if err != nil {
 		return 0, 0, err
 	}
-	return d.prune(files, maxBytes, cutoff)
-}
-
-func (d Dir) prune(files []file, maxBytes int64, cutoff time.Time) (entries int, freed int64, err error) {
 	slices.SortFunc(files, func(a, b file) int { return b.ModTime().Compare(a.ModTime()) })
 	var seen int64
 	for _, f := range files {
@@ -75,7 +71,7 @@ func (d Dir) Trim(maxBytes int64, since time.Time) {
 	}
 	size := totalSize(files)
 	if size > maxBytes {
-		_, freed, _ := d.prune(files, maxBytes-maxBytes/10, time.Time{})
+		_, freed, _ := d.Prune(maxBytes-maxBytes/10, time.Time{})
 		size -= freed
 	}
 	if len(files) < minLedgerEntries {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -86,8 +87,15 @@ func (t *Target) parseURL(s string) error {
 
 // HermesTargets lists the machines on which a profile runs commands. One with a
 // bad address fails when it is dialled, and so stops no other.
-func HermesTargets(profile *hermes.Profile) ([]Target, error) {
+func HermesTargets(name string) ([]Target, error) {
+	profile, err := hermes.Open(os.Getenv, name)
+	if err != nil {
+		return nil, err
+	}
 	found, err := profile.SSHTargets()
+	if err == nil && len(found) == 0 {
+		err = fmt.Errorf("%s has no ssh backend and no targets of hermes-remote-tools; name a TARGET, or another profile", profile.ConfigFile())
+	}
 	var targets []Target
 	for _, f := range found {
 		t := Target{Name: cmp.Or(f.Name, f.Hosts[0]), Hosts: f.Hosts, User: f.User, Port: f.Port, Key: f.Key, Bash: true}

@@ -112,12 +112,8 @@ func (s *Server) writeRefusal(w http.ResponseWriter, r *refusal) {
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) {
-	writeJSONAs(w, status, "application/json", v)
-}
-
-func writeJSONAs(w http.ResponseWriter, status int, mediaType string, v any) {
 	body, _ := json.Marshal(v) // plain data
-	w.Header().Set("Content-Type", mediaType)
+	w.Header().Set("Content-Type", cmp.Or(w.Header().Get("Content-Type"), "application/json"))
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body)

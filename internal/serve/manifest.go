@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
@@ -114,3 +116,27 @@ func notModified(w http.ResponseWriter, req *http.Request, digest v1.Hash) bool 
 }
 
 func etag(digest v1.Hash) string { return `"` + digest.String() + `"` }
+
+// serveReferrers asks upstream each time, so that a signature counts as soon as
+// it is pushed, and no longer than it is there.
+func (s *Server) serveReferrers(w http.ResponseWriter, req *http.Request, repo *repository, id string) error {
+	digest, err := parseDigest(id)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := s.withUpstreamTimeout(req.Context())
+	defer cancel()
+	artifactType := req.URL.Query().Get("artifactType")
+	referrers, err := repo.Referrers(ctx, digest, artifactType)
+	if err != nil {
+		return fromUpstream(err, "NAME_UNKNOWN", "referrers of "+id)
+	}
+	if artifactType != "" {
+		w.Header().Set("OCI-Filters-Applied", "artifactType")
+	}
+	w.Header().Set("Content-Type", string(types.OCIImageIndex))
+	writeJSON(w, http.StatusOK, v1.IndexManifest{
+		SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: append([]v1.Descriptor{}, referrers...),
+	})
+	return nil
+}

@@ -3,6 +3,7 @@
 package yamlconf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -56,15 +57,18 @@ func Scalar(text string) Value {
 	return Value{&yaml.Node{Kind: yaml.ScalarNode, Value: text}}
 }
 
-func wrap(n *yaml.Node) Value {
-	if n.Kind == yaml.AliasNode {
-		n = n.Alias
+func wrap(n *yaml.Node) Value { return Value{Resolve(n)} }
+
+// Resolve follows an alias, and returns nil for a null.
+func Resolve(n *yaml.Node) *yaml.Node {
+	if n == nil || cmp.Or(n.Alias, n).Tag == "!!null" {
+		return nil
 	}
-	if n.Tag == "!!null" {
-		return Value{}
-	}
-	return Value{n}
+	return cmp.Or(n.Alias, n)
 }
+
+// Node returns the value as it was parsed, or nil.
+func (v Value) Node() *yaml.Node { return v.node }
 
 // Exists reports whether the value is there and not null.
 func (v Value) Exists() bool { return v.node != nil }

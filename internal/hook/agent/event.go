@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
 // GuardPrefix starts what the publish guard tells a model or a human.
@@ -71,16 +72,10 @@ func (a Agent) Decode(data []byte) (Event, error) {
 }
 
 // Encode spells a reply as one line.
-func Encode(reply any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(reply)
-	return out.Bytes(), err
-}
+func Encode(reply any) []byte { return append(rawjson.Encode(reply), '\n') }
 
 // Unanswered is the reply of a hook that must guard, and cannot.
-func (a Agent) Unanswered(cause error) ([]byte, error) {
+func (a Agent) Unanswered(cause error) []byte {
 	return Encode(a.Block(GuardPrefix + "the command is blocked, because the hook cannot judge it: " + cause.Error()))
 }
 

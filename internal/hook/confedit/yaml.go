@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 
 // A Change maps a value to its replacement. Nil stands for no value.
@@ -99,20 +101,13 @@ func Items(ours func(*yaml.Node) bool, item any) Change {
 }
 
 func parseYAML(text string) (*yaml.Node, error) {
-	var doc yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &doc); err != nil || len(doc.Content) == 0 {
-		return nil, err
-	}
-	root := resolve(doc.Content[0])
-	if root != nil && root.Kind != yaml.MappingNode {
-		return nil, errors.New("the top level must be `key: value` lines")
-	}
-	return root, nil
+	root, err := yamlconf.Parse([]byte(text))
+	return root.Node(), err
 }
 
 // apply returns a changed copy of n, which shares all else with it.
 func apply(n *yaml.Node, path []string, change Change) (*yaml.Node, error) {
-	old := resolve(n)
+	old := yamlconf.Resolve(n)
 	if len(path) == 0 {
 		return change(old)
 	}
@@ -168,16 +163,6 @@ func find(mapping *yaml.Node, key string) int {
 	return -1
 }
 
-func resolve(n *yaml.Node) *yaml.Node {
-	if n != nil && n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
-	if n != nil && n.Tag == "!!null" {
-		return nil
-	}
-	return n
-}
-
 func equal(a, b *yaml.Node) bool { return equalWithin(a, b, 0) }
 
 // equalWithin follows aliases only a few deep, since one may lead to itself.
@@ -185,7 +170,7 @@ func equalWithin(a, b *yaml.Node, aliases int) bool {
 	if a != nil && a.Kind == yaml.AliasNode {
 		aliases++
 	}
-	if a, b = resolve(a), resolve(b); a == nil || b == nil || a == b {
+	if a, b = yamlconf.Resolve(a), yamlconf.Resolve(b); a == nil || b == nil || a == b {
 		return a == b
 	}
 	return aliases > 2 || a.Kind == b.Kind && a.Value == b.Value &&

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -40,6 +41,27 @@ func Images(ctx context.Context, top store.Image, platforms ...v1.Platform) ([]*
 	return (&walker{top: top, wanted: platforms}).walk(ctx)
 }
 
+// Runnable returns the first image of the platforms. With none given it takes the
+// first for this machine, or else the first of all, of which a box will say why it cannot run.
+func Runnable(ctx context.Context, src *store.Selection, platforms ...v1.Platform) (*Image, error) {
+	top, err := src.One(ctx)
+	if err != nil {
+		return nil, err
+	}
+	wanted := platforms
+	if len(wanted) == 0 {
+		wanted = []v1.Platform{{OS: "linux", Architecture: runtime.GOARCH}}
+	}
+	images, err := Images(ctx, top, wanted...)
+	if errors.Is(err, errNoPlatform) && len(platforms) == 0 {
+		images, err = Images(ctx, top)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", src.Ref(), err)
+	}
+	return images[slices.IndexFunc(images, func(i *Image) bool { return !i.Absent })], nil
+}
+
 func (w *walker) walk(ctx context.Context) ([]*Image, error) {
 	if _, err := oci.Walk(ctx, w.top.Descriptor, w.visit); err != nil {
 		return nil, err
@@ -47,7 +69,8 @@ func (w *walker) walk(ctx context.Context) ([]*Image, error) {
 	present := slices.DeleteFunc(slices.Clone(w.images), func(i *Image) bool { return i.Absent })
 	for _, want := range w.wanted {
 		if !slices.ContainsFunc(present, func(i *Image) bool { return oci.Matches(i.Platform, want) }) {
-			return nil, &PlatformError{Want: want, Others: w.others}
+			others := strings.TrimSuffix(", but for "+strings.Join(w.others, ", "), ", but for ")
+			return nil, fmt.Errorf("%w for %s%s", errNoPlatform, want, others)
 		}
 	}
 	switch {
@@ -59,26 +82,16 @@ func (w *walker) walk(ctx context.Context) ([]*Image, error) {
 	return nil, fmt.Errorf("%w: it is an index of no images", oci.ErrNotImage)
 }
 
-// PlatformError means that there is no image for a platform.
-type PlatformError struct {
-	Want   v1.Platform
-	Others []string // the platforms that were passed over
-}
-
-func (e *PlatformError) Error() string {
-	if len(e.Others) == 0 {
-		return fmt.Sprintf("it holds no image for %s", e.Want)
-	}
-	return fmt.Sprintf("it holds no image for %s, but for %s", e.Want, strings.Join(e.Others, ", "))
-}
-
-var errUnusual = fmt.Errorf("%w of the usual kind", oci.ErrNotImage)
+var (
+	errNoPlatform = errors.New("it holds no image")
+	errUnusual    = fmt.Errorf("%w of the usual kind", oci.ErrNotImage)
+)
 
 type walker struct {
 	top    store.Image
 	wanted []v1.Platform
 	images []*Image
-	others []string
+	others []string // the platforms that were passed over
 	// unusual are the entries that need a snapshotter of their own, such as Nydus.
 	unusual []Report
 }
