@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -78,5 +79,123 @@ func architecture(f *elf.File) string {
 		return "loong64"
 	default: // right for 386, arm and ppc64
 		return strings.ToLower(strings.TrimPrefix(m.String(), "EM_"))
+	}
+}
+
+// debug/elf copies a name for each reference to it, and inflates sections, so a
+// small file can make it allocate any amount. What is here takes a bounded one.
+const (
+	maxSections = 4096
+	maxNames    = 4096 // of libraries and symbol versions
+	maxNameSize = 1024
+)
+
+// openELF parses a file's headers, without the names of its sections.
+func openELF(data []byte) (*elf.File, error) {
+	header := slices.Clone(data[:min(len(data), 64)])
+	end := 64 // the header ends with the count of sections, and the index of their names
+	if header[elf.EI_CLASS] == byte(elf.ELFCLASS32) {
+		end = 52
+	}
+	if len(header) < end {
+		return nil, errors.New("it is cut short")
+	}
+	high := header[end-3]
+	if header[elf.EI_DATA] == byte(elf.ELFDATA2MSB) {
+		high = header[end-4]
+	}
+	if int(high)<<8 >= maxSections {
+		return nil, fmt.Errorf("it has over %d sections, which is the limit", maxSections-1)
+	}
+	clear(header[end-2 : end])
+	if header[end-3]|header[end-4] == 0 {
+		// No sections, or so many that they are counted elsewhere: drop their offset.
+		word := (end - 40) / 3
+		clear(header[24+2*word : 24+3*word])
+	}
+	return elf.NewFile(patchedReader{data, header})
+}
+
+// patchedReader reads data with head in place of its first bytes.
+type patchedReader struct{ data, head []byte }
+
+func (r patchedReader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := bytes.NewReader(r.data).ReadAt(p, offset)
+	if n > 0 && offset < int64(len(r.head)) {
+		copy(p[:n], r.head[offset:])
+	}
+	return n, err
+}
+
+// table is a section whose records refer to names. Reading out of its bounds
+// panics, which ReadELF reports as damage.
+type table struct {
+	file          *elf.File
+	records, text []byte
+	names         int
+}
+
+func openTable(f *elf.File, data []byte, kind elf.SectionType) *table {
+	content := func(s *elf.Section) []byte { return slices.Clip(data)[s.Offset:][:s.FileSize:s.FileSize] }
+	if s := f.SectionByType(kind); s != nil {
+		return &table{file: f, records: content(s), text: content(f.Sections[s.Link])}
+	}
+	return &table{file: f}
+}
+
+func (t *table) half(at int) uint16 { return t.file.ByteOrder.Uint16(t.records[at:]) }
+func (t *table) word(at int) int    { return int(t.file.ByteOrder.Uint32(t.records[at:])) }
+
+func (t *table) name(offset int) string {
+	name, _, _ := bytes.Cut(t.text[offset:min(len(t.text), offset+maxNameSize)], []byte{0})
+	if t.names++; t.names > maxNames {
+		panic(fmt.Sprintf("it names over %d libraries or versions, which is the limit", maxNames))
+	}
+	return string(name)
+}
+
+// chain returns the offsets of linked records, each of which has the distance to
+// the next at link.
+func (t *table) chain(first, link int) (offsets []int) {
+	for at := first; at < len(t.records) && len(offsets) <= maxNames; at += t.word(at + link) {
+		if offsets = append(offsets, at); t.word(at+link) == 0 {
+			break
+		}
+	}
+	return offsets
+}
+
+func (e *ELF) readLinkage(f *elf.File, data []byte) {
+	dynamic := openTable(f, data, elf.SHT_DYNAMIC)
+	size, field := 8, dynamic.word
+	if f.Class == elf.ELFCLASS64 {
+		size, field = 16, func(at int) int { return int(f.ByteOrder.Uint64(dynamic.records[at:])) }
+	}
+	for at := 0; at+size <= len(dynamic.records); at += size {
+		if elf.DynTag(field(at)) == elf.DT_NEEDED {
+			if e.Needs == nil {
+				e.Needs = map[string][]string{}
+			}
+			e.Needs[dynamic.name(field(at+size/2))] = nil
+		}
+	}
+
+	// The offsets are those of Elf_Verneed and Elf_Vernaux, then Elf_Verdef and Elf_Verdaux.
+	needed := openTable(f, data, elf.SHT_GNU_VERNEED)
+	for _, need := range needed.chain(0, 12) {
+		library := needed.name(needed.word(need + 4))
+		if needed.half(need+2) == 0 || e.Needs == nil {
+			continue
+		}
+		for _, aux := range needed.chain(need+needed.word(need+8), 12) {
+			version := needed.name(needed.word(aux + 8))
+			if elf.DynamicVersionFlag(needed.half(aux+4))&elf.VER_FLG_WEAK == 0 {
+				e.Needs[library] = append(e.Needs[library], version)
+			}
+		}
+	}
+	defined := openTable(f, data, elf.SHT_GNU_VERDEF)
+	for _, def := range defined.chain(0, 16) {
+		e.Provides = append(e.Provides, defined.name(defined.word(def+defined.word(def+12))))
 	}
 }
