@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +24,6 @@ type mirrorCommand struct {
 	shard               mirror.Shard
 	dryRun, force, json bool
 	neverPrune          bool   // --prune=false, which no config overrides
-	sharesScans         bool   // some rule has a cache-ref
 	piped               []byte // the list of --images -
 }
 
@@ -86,15 +84,6 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 	return cmd
 }
 
-func (c *mirrorCommand) noteScans(size int64, unsaved []error) {
-	for _, warning := range warnings(unsaved) {
-		c.console.warn(warning)
-	}
-	if !c.sharesScans {
-		c.console.suggestCacheRef(size)
-	}
-}
-
 func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	if c.jobs < 1 {
 		return usagef("--jobs must be 1 or more")
@@ -107,12 +96,11 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	c.sharesScans = slices.ContainsFunc(rules, func(rule mirror.Rule) bool { return rule.CacheRef != "" })
 	report := newMirrorReport(c, rules)
 	err = mirror.Run(ctx, rules, mirror.Options{
 		Client: client, RTK: c.rtk.options(c.app, client), Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun, Force: c.force,
 		Selected: report.selected, Report: report.add, Verified: c.noteVerified,
-		Scanned: c.noteScans,
+		Scanned: report.scanned,
 	})
 	if err != nil && report.isEmpty() {
 		return err

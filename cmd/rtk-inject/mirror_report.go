@@ -103,6 +103,15 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 	}
 }
 
+func (r *mirrorReport) scanned(size int64, unsaved []error) {
+	for _, warning := range warnings(unsaved) {
+		r.console.warn(warning)
+	}
+	if !slices.ContainsFunc(r.rules, func(rule mirror.Rule) bool { return rule.CacheRef != "" }) {
+		r.console.suggestCacheRef(size)
+	}
+}
+
 func (r *mirrorReport) showFailure(subject string, err error) {
 	r.failures++
 	if exitCode(err) == exitRefused {

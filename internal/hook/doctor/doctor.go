@@ -82,7 +82,10 @@ func (d *Doctor) Examine(ctx context.Context, profile string, report func(Report
 	}
 	found := len(names) > 0
 	for _, name := range agent.Names() {
-		if target, err := setup.Open(os.Getenv, name, ""); err == nil && target.Profile == nil && exists(target.Home()) {
+		target, err := setup.Open(os.Getenv, name, "")
+		if err != nil || target.Profile != nil {
+			continue
+		} else if _, err := os.Stat(target.Home()); err == nil {
 			report(d.examine(ctx, name, ""))
 			found = true
 		}
@@ -275,9 +278,4 @@ func (e *exam) versionFlag() []string {
 		return nil
 	}
 	return []string{"--rtk-version", e.version}
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

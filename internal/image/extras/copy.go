@@ -3,7 +3,6 @@ package extras
 import (
 	"archive/tar"
 	"context"
-	"crypto/sha1" //nolint:gosec // SPDX requires it; nothing is trusted by it
 	"fmt"
 	"io"
 	"io/fs"
@@ -22,7 +21,7 @@ import (
 
 // Copy is a local file or folder, as it was when it was read.
 type Copy struct {
-	Source, Dest string
+	Dest string
 	// Digest stands for every name, mode and byte, wherever they are to go.
 	// For a single file it is the file's own.
 	Digest digest.Digest
@@ -48,14 +47,9 @@ func SplitCopy(spec string) (source, dest string, err error) {
 	return source, dest, nil
 }
 
-// copier lists and hashes local files. It keeps none of their content.
-type copier struct {
-	sha1s   map[digest.Digest]string // nil unless the SBOM needs them
-	scratch []byte
-}
-
-// read follows SRC itself if it is a symlink, and no link under it.
-func (c *copier) read(ctx context.Context, spec string) (Copy, error) {
+// readCopy lists and hashes local files, and keeps none of their content.
+// It follows SRC itself if it is a symlink, and no link under it.
+func readCopy(ctx context.Context, spec string) (Copy, error) {
 	source, dest, err := SplitCopy(spec)
 	if err != nil {
 		return Copy{}, err
@@ -67,8 +61,8 @@ func (c *copier) read(ctx context.Context, spec string) (Copy, error) {
 	if !info.IsDir() && strings.HasSuffix(dest, "/") {
 		dest += filepath.Base(source)
 	}
-	result := Copy{Source: source, Dest: path.Clean(dest)}
-	if result.items, err = c.appendTree(ctx, nil, source, result.Dest, info); err != nil {
+	result := Copy{Dest: path.Clean(dest)}
+	if result.items, err = appendTree(ctx, nil, source, result.Dest, info); err != nil {
 		return Copy{}, err
 	}
 	if result.Digest = result.items[0].Digest; info.IsDir() {
@@ -78,13 +72,13 @@ func (c *copier) read(ctx context.Context, spec string) (Copy, error) {
 }
 
 // appendTree lists a folder before its contents, and those in order.
-func (c *copier) appendTree(ctx context.Context, items []layer.Item, source, dest string, info fs.FileInfo) ([]layer.Item, error) {
+func appendTree(ctx context.Context, items []layer.Item, source, dest string, info fs.FileInfo) ([]layer.Item, error) {
 	item := layer.Item{Path: dest, Source: source}
 	var children []fs.DirEntry
 	var err error
 	switch info.Mode().Type() {
 	case 0:
-		err = c.describeFile(ctx, &item, info)
+		err = describeFile(ctx, &item, info)
 	case fs.ModeSymlink:
 		item.Type = tar.TypeSymlink
 		item.Link, err = os.Readlink(source)
@@ -105,7 +99,7 @@ func (c *copier) appendTree(ctx context.Context, items []layer.Item, source, des
 		}
 		// Not filepath.Join, which would drop a ".." that follows a symlink.
 		from := strings.TrimSuffix(source, "/") + "/" + child.Name()
-		if items, err = c.appendTree(ctx, items, from, path.Join(dest, child.Name()), info); err != nil {
+		if items, err = appendTree(ctx, items, from, path.Join(dest, child.Name()), info); err != nil {
 			return nil, err
 		}
 	}
@@ -113,7 +107,7 @@ func (c *copier) appendTree(ctx context.Context, items []layer.Item, source, des
 }
 
 // describeFile keeps one bit of the mode, as git does: no umask clears it.
-func (c *copier) describeFile(ctx context.Context, item *layer.Item, info fs.FileInfo) error {
+func describeFile(ctx context.Context, item *layer.Item, info fs.FileInfo) error {
 	item.Type, item.Mode = tar.TypeReg, 0o644
 	if info.Mode()&0o100 != 0 {
 		item.Mode = 0o755
@@ -125,15 +119,9 @@ func (c *copier) describeFile(ctx context.Context, item *layer.Item, info fs.Fil
 		return err
 	}
 	defer f.Close()
-	sum, weak := digest.SHA256.Digester(), sha1.New() //nolint:gosec // as above
-	var sums io.Writer = sum.Hash()
-	if c.sha1s != nil {
-		sums = io.MultiWriter(sums, weak)
-	}
-	item.Size, err = io.CopyBuffer(sums, flight.Reader(ctx, f), c.scratch)
-	if item.Digest = sum.Digest(); c.sha1s != nil {
-		c.sha1s[item.Digest] = fmt.Sprintf("%x", weak.Sum(nil))
-	}
+	sum := digest.SHA256.Digester()
+	item.Size, err = io.Copy(sum.Hash(), flight.Reader(ctx, f))
+	item.Digest = sum.Digest()
 	return err
 }
 

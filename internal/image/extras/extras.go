@@ -57,14 +57,13 @@ func (o Options) Validate() error {
 // Set is the extras of one run. The zero Set adds nothing. It is safe for concurrent use.
 type Set struct {
 	rtk      *verify.Release
-	tools    []tool            // rtk-hook among them
-	releases []*verify.Release // one for each tool
+	tools    []tool // rtk-hook among them
 	agents   hooked
 	copies   []Copy
 	withSBOM bool
 	created  time.Time
-	sha1s    map[digest.Digest]string // of the copied files
-	files    digest.Digest            // stands for the copies and the agents' settings
+	sha1s    *flight.Group[digest.Digest, string] // for the SBOM, by SHA-256
+	files    digest.Digest                        // stands for the copies and the agents' settings
 }
 
 // Open reads the tools file and hashes the local files. It uses no network.
@@ -73,17 +72,13 @@ func Open(ctx context.Context, rtk *verify.Release, opts Options, created time.T
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
-	s := &Set{rtk: rtk, withSBOM: opts.SBOM, created: created}
+	s := &Set{rtk: rtk, withSBOM: opts.SBOM, created: created, sha1s: &flight.Group[digest.Digest, string]{Remember: 1 << 16}}
 	s.agents, _ = hookedAgents(opts.Hooks) // Validate has passed
 	if err := s.openTools(opts); err != nil {
 		return nil, err
 	}
-	if opts.SBOM {
-		s.sha1s = map[digest.Digest]string{}
-	}
-	c := copier{sha1s: s.sha1s, scratch: make([]byte, 128<<10)}
 	for _, spec := range opts.Copies {
-		copied, err := c.read(ctx, spec)
+		copied, err := readCopy(ctx, spec)
 		if err != nil {
 			return nil, fmt.Errorf("copy %s: %w", spec, err)
 		}
@@ -106,12 +101,10 @@ func (s *Set) openTools(opts Options) (err error) {
 		}
 		s.tools = append(s.tools, hook)
 	}
-	for _, t := range s.tools {
-		release, err := s.rtk.Tool(t.Tool)
-		if err != nil {
+	for i, t := range s.tools {
+		if s.tools[i].release, err = s.rtk.Tool(t.Tool); err != nil {
 			return err
 		}
-		s.releases = append(s.releases, release)
 	}
 	return nil
 }
@@ -154,13 +147,13 @@ func (s *Set) Recipe(arch string) string {
 	if s.withSBOM {
 		parts = append(parts, sbomFormat)
 	}
-	for i, t := range s.tools {
+	for _, t := range s.tools {
 		builds := map[string][]any{}
 		for _, b := range t.Builds {
 			if arch != "" && b.Arch != arch {
 				continue
 			}
-			builds[b.Arch] = []any{s.releases[i].Digests(b.Arch), path.Clean("/" + b.Member)}
+			builds[b.Arch] = []any{t.release.Digests(b.Arch), path.Clean("/" + b.Member)}
 			if s.withSBOM {
 				builds[b.Arch] = append(builds[b.Arch], t.Version, t.License, t.PURL, b.URL())
 			}
@@ -173,9 +166,9 @@ func (s *Set) Recipe(arch string) string {
 // CheckArch returns verify.ErrNoBuild if an executable has no build for arch.
 // It downloads nothing.
 func (s *Set) CheckArch(arch string) error {
-	for i, release := range s.releases {
-		if len(release.Digests(arch)) == 0 {
-			return &layer.ToolError{Name: s.tools[i].Name, Err: fmt.Errorf("%s has %w for %s", release, verify.ErrNoBuild, arch)}
+	for _, t := range s.tools {
+		if len(t.release.Digests(arch)) == 0 {
+			return &layer.ToolError{Name: t.Name, Err: fmt.Errorf("%s has %w for %s", t.release, verify.ErrNoBuild, arch)}
 		}
 	}
 	return nil
@@ -183,8 +176,8 @@ func (s *Set) CheckArch(arch string) error {
 
 // Binaries returns the verified executables for arch, other than rtk.
 func (s *Set) Binaries(ctx context.Context, arch string) ([]*verify.Binary, error) {
-	return flight.Map(ctx, s.releases, 4, func(ctx context.Context, release *verify.Release) (*verify.Binary, error) {
-		return release.Binary(ctx, arch)
+	return flight.Map(ctx, s.tools, 4, func(ctx context.Context, t tool) (*verify.Binary, error) {
+		return t.release.Binary(ctx, arch)
 	})
 }
 
@@ -251,6 +244,6 @@ func (s *Set) Items(ctx context.Context, arch string, base *layer.Base) (items [
 	if err != nil {
 		return nil, nil, err
 	}
-	sbom, err := s.sbom(rtk, items)
+	sbom, err := s.sbom(ctx, rtk, items)
 	return append(items, sbom), warnings, err
 }

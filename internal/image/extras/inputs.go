@@ -26,10 +26,10 @@ func NewInput(name, arch string, sum digest.Digest) Input {
 // Inputs returns the tools' files for archs, and the copies. It downloads nothing.
 func (s *Set) Inputs(archs []string) []Input {
 	var inputs []Input
-	for i, t := range s.tools {
+	for _, t := range s.tools {
 		for _, b := range t.Builds {
 			if slices.Contains(archs, b.Arch) {
-				input := NewInput(t.Name, b.Arch, s.releases[i].Digests(b.Arch)[0])
+				input := NewInput(t.Name, b.Arch, t.release.Digests(b.Arch)[0])
 				input.URI = b.URL()
 				inputs = append(inputs, input)
 			}

@@ -3,6 +3,7 @@ package extras
 import (
 	"archive/tar"
 	"cmp"
+	"context"
 	"crypto/sha1" //nolint:gosec // SPDX requires it; nothing is trusted by it
 	"encoding/json"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/spdx/tools-golang/spdx/v2/common"
 	spdx "github.com/spdx/tools-golang/spdx/v2/v2_3"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
@@ -34,7 +36,7 @@ const (
 
 // sbom describes rtk and items: a package for each executable, and every
 // regular file. It owes nothing to the clock, this machine or this release.
-func (s *Set) sbom(rtk *verify.Binary, items []layer.Item) (layer.Item, error) {
+func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []layer.Item) (layer.Item, error) {
 	doc := &spdx.Document{
 		SPDXVersion: spdx.Version, DataLicense: spdx.DataLicense, SPDXIdentifier: documentID,
 		DocumentName: "rtk-inject-linux-" + rtk.ELF().Arch,
@@ -51,7 +53,7 @@ func (s *Set) sbom(rtk *verify.Binary, items []layer.Item) (layer.Item, error) {
 		if item.Type != tar.TypeReg {
 			continue
 		}
-		file, err := s.spdxFile(item, len(doc.Files))
+		file, err := s.spdxFile(ctx, item, len(doc.Files))
 		if err != nil {
 			return layer.Item{}, err
 		}
@@ -86,24 +88,21 @@ func relate(doc *spdx.Document, from common.ElementID, kind string, to common.El
 	})
 }
 
-func (s *Set) spdxFile(item layer.Item, number int) (*spdx.File, error) {
-	weak, known := s.sha1s[item.Digest]
-	if !known {
+func (s *Set) spdxFile(ctx context.Context, item layer.Item, number int) (*spdx.File, error) {
+	weak, err := s.sha1s.Do(ctx, item.Digest, func() (string, error) {
 		content, err := item.Open()
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		defer content.Close()
 		sum := sha1.New() //nolint:gosec // as above
-		if _, err := io.Copy(sum, content); err != nil {
-			return nil, err
-		}
-		weak = fmt.Sprintf("%x", sum.Sum(nil))
-	}
+		_, err = io.Copy(sum, flight.Reader(ctx, content))
+		return fmt.Sprintf("%x", sum.Sum(nil)), err
+	})
 	return &spdx.File{
 		FileName: "." + item.Path, FileSPDXIdentifier: common.ElementID(fmt.Sprint("File-", number)), FileCopyrightText: unknown,
 		Checksums: []common.Checksum{{Algorithm: common.SHA1, Value: weak}, {Algorithm: common.SHA256, Value: item.Digest.Encoded()}},
-	}, nil
+	}, err
 }
 
 // spdxPackage describes the file that an executable came in.

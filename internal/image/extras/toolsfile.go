@@ -46,6 +46,7 @@ type (
 type tool struct {
 	verify.Tool
 	License, PURL string
+	release       *verify.Release // set by Open
 }
 
 // readTools returns the tools of a file, sorted by name.
@@ -86,7 +87,7 @@ func parseTools(data []byte, dir string) ([]tool, error) {
 }
 
 func (e toolEntry) tool(name, dir string, node yaml.Node) (tool, error) {
-	t := tool{verify.Tool{Name: name, Version: e.Version}, e.License, e.PURL}
+	t := tool{Tool: verify.Tool{Name: name, Version: e.Version}, License: e.License, PURL: e.PURL}
 	var nodes struct{ Builds []yaml.Node }
 	_ = node.Decode(&nodes) // e came from the same
 	items := slices.DeleteFunc(nodes.Builds, func(n yaml.Node) bool { return n.ShortTag() == "!!null" })

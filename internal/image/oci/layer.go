@@ -45,48 +45,41 @@ func ReadLayer(ctx context.Context, open Opener, desc v1.Descriptor, read func(t
 
 // readAhead reads r in a goroutine, so that the download and its hash run
 // beside the decompression, which is the slower by far.
-func readAhead(ctx context.Context, r io.Reader) io.Reader {
+func readAhead(ctx context.Context, r io.Reader) flight.ReadFunc {
 	const buffers, size = 8, 256 << 10
-	a := &aheadReader{full: make(chan []byte, buffers-2)}
+	full := make(chan []byte, buffers-2)
+	var err error // to be read only after full is closed
 	go func() {
-		defer close(a.full)
+		defer close(full)
 		var ring [buffers][]byte // one being filled, one being read, the rest queued
-		for i := 0; a.err == nil; i = (i + 1) % buffers {
+		for i := 0; err == nil; i = (i + 1) % buffers {
 			if ring[i] == nil {
 				ring[i] = make([]byte, size)
 			}
 			filled := 0
-			for filled < size && a.err == nil {
+			for filled < size && err == nil {
 				var n int
-				n, a.err = r.Read(ring[i][filled:])
+				n, err = r.Read(ring[i][filled:])
 				filled += n
 			}
 			select {
-			case a.full <- ring[i][:filled]:
+			case full <- ring[i][:filled]:
 			case <-ctx.Done():
-				a.err = context.Cause(ctx)
+				err = context.Cause(ctx)
 			}
 		}
 	}()
-	return a
-}
-
-type aheadReader struct {
-	full    chan []byte
-	err     error // to be read only after full is closed
-	current []byte
-}
-
-func (a *aheadReader) Read(p []byte) (int, error) {
-	for len(a.current) == 0 {
-		var open bool
-		if a.current, open = <-a.full; !open {
-			return 0, a.err
+	var current []byte
+	return func(p []byte) (int, error) {
+		for open := true; len(current) == 0; {
+			if current, open = <-full; !open {
+				return 0, err
+			}
 		}
+		n := copy(p, current)
+		current = current[n:]
+		return n, nil
 	}
-	n := copy(p, a.current)
-	a.current = a.current[n:]
-	return n, nil
 }
 
 // maxSparseSize bounds the work on a sparse file, which can claim any size.

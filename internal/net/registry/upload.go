@@ -66,8 +66,8 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 			return err
 		}
 	}
-	_, err := oci.Reread(func() (any, error) {
-		return nil, r.client.Transport.Retry(ctx, r.host(), func() error {
+	err := oci.Retry(func() error {
+		return r.client.Transport.Retry(ctx, r.host(), func() error {
 			defer func() { begin = start }()
 			return r.upload(ctx, desc, open, begin)
 		})
