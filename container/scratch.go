@@ -2,7 +2,6 @@ package container
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -29,8 +28,7 @@ func selectImages(ctx context.Context, client *store.Client, name string, ref st
 // what it is, and closed.
 type emptyBase struct {
 	store.Store
-	Image   store.Image
-	digests []string // of its manifests
+	Image store.Image
 }
 
 func (*emptyBase) Ref() store.Ref { return store.Ref{Kind: store.Layout} }
@@ -38,25 +36,23 @@ func (*emptyBase) Close() error   { return nil }
 
 // scratch is part of its twins' digests, so its bytes must never change.
 var scratch = sync.OnceValue(func() *emptyBase {
-	base, content := &emptyBase{}, &store.Overlay{}
-	add := func(mediaType types.MediaType, document string) v1.Descriptor {
-		desc := content.Put(mediaType, []byte(document))
-		base.digests = append(base.digests, desc.Digest.String())
-		return desc
-	}
+	content := &store.Overlay{}
 	var images []v1.Descriptor
 	for _, arch := range []string{"amd64", "arm64"} {
-		config := add(types.OCIConfigJSON, `{"architecture":"`+arch+`","os":"linux","created":"1970-01-01T00:00:00Z",`+
-			`"config":{},"rootfs":{"type":"layers","diff_ids":[]},"history":[]}`)
-		image := add(types.OCIManifestSchema1, `{"schemaVersion":2,"mediaType":"`+string(types.OCIManifestSchema1)+`",`+
-			`"config":`+string(rawjson.Encode(config))+`,"layers":[]}`)
+		config := content.Put(types.OCIConfigJSON, []byte(`{"architecture":"`+arch+`","os":"linux","created":"1970-01-01T00:00:00Z",`+
+			`"config":{},"rootfs":{"type":"layers","diff_ids":[]},"history":[]}`))
+		image := content.Put(types.OCIManifestSchema1, []byte(`{"schemaVersion":2,"mediaType":"`+string(types.OCIManifestSchema1)+`",`+
+			`"config":`+string(rawjson.Encode(config))+`,"layers":[]}`))
 		image.Platform = &v1.Platform{OS: "linux", Architecture: arch}
 		images = append(images, image)
 	}
 	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: images}
-	base.Image = store.Image{Descriptor: add(index.MediaType, string(rawjson.Encode(index))), Source: content, Kind: store.Layout}
-	return base
+	top := content.Put(index.MediaType, rawjson.Encode(index))
+	return &emptyBase{Image: store.Image{Descriptor: top, Source: content, Kind: store.Layout}}
 })
 
 // isScratch reports whether a digest is the empty base's, which no registry has.
-func isScratch(digest string) bool { return slices.Contains(scratch().digests, digest) }
+func isScratch(digest string) bool {
+	hash, _ := v1.NewHash(digest)
+	return scratch().Image.Source.(*store.Overlay).Added(hash)
+}

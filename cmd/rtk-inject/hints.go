@@ -14,10 +14,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 	"github.com/rtk-inject/rtk-inject/internal/net/web"
 	"github.com/rtk-inject/rtk-inject/internal/serve"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
-
-	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // A hint returns the next step for an error that it knows, and "" for any

@@ -17,12 +17,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rtk-inject/rtk-inject/internal/text"
-
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // archiveFile is one version of an archive, for reading.

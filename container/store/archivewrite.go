@@ -11,12 +11,11 @@ import (
 	"os"
 	"time"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
-
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 

@@ -23,11 +23,6 @@ const memoryInterval = 100 * time.Millisecond
 // it ends, the kernel ends all the others.
 type initProcess struct{ *os.Process }
 
-func adoptInit(pid int) initProcess {
-	p, _ := os.FindProcess(pid) // it cannot fail on Linux
-	return initProcess{p}
-}
-
 // limit works from outside, and late. Set before the user namespace is made,
 // the process limit would count all that the user runs on the host too.
 func (p initProcess) limit(limits Limits, guest *syscall.Credential) error {

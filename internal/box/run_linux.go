@@ -80,7 +80,8 @@ func supervise(ctx context.Context, cmd *exec.Cmd, status, gate *os.File, limits
 		return 0, fmt.Errorf("bubblewrap made no box: %w", errors.Join(waitErr, err))
 	}
 
-	first := adoptInit(report.PID)
+	process, _ := os.FindProcess(report.PID) // it cannot fail on Linux
+	first := initProcess{process}
 	err := first.limit(limits, cmd.SysProcAttr.Credential)
 	if err == nil {
 		_, err = io.WriteString(gate, "\n")

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 
@@ -128,7 +129,7 @@ func homeOf(getenv func(string) string, name string) (string, error) {
 
 func activeHome(getenv func(string) string) string {
 	if home := strings.TrimSpace(getenv("HERMES_HOME")); home != "" {
-		return filepath.Clean(expandTilde(getenv, home))
+		return filepath.Clean(shell.ExpandTilde(getenv, home))
 	}
 	user := getenv("HOME")
 	if user == "" {
@@ -154,13 +155,6 @@ func nameOf(home string) string {
 		return DefaultProfile
 	}
 	return filepath.Base(home)
-}
-
-func expandTilde(getenv func(string) string, path string) string {
-	if home := getenv("HOME"); home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return filepath.Join(home, path[1:])
-	}
-	return path
 }
 
 func isDir(path string) bool {

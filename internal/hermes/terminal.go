@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
 // Local is the backend that runs commands on Hermes's own machine.
@@ -97,7 +99,7 @@ func (p *Profile) SSHTargets() ([]SSHTarget, error) {
 }
 
 func (p *Profile) sshTarget(name string, hosts []string, get func(key string) string) (SSHTarget, error) {
-	target := SSHTarget{Name: name, User: get("user"), Key: expandTilde(p.getenv, get("key"))}
+	target := SSHTarget{Name: name, User: get("user"), Key: shell.ExpandTilde(p.getenv, get("key"))}
 	for _, host := range hosts {
 		target.Hosts = append(target.Hosts, p.expand(host))
 	}

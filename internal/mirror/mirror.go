@@ -7,9 +7,6 @@
 package mirror
 
 import (
-	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
-
 	"cmp"
 	"context"
 	"fmt"
@@ -23,7 +20,9 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
+	"github.com/rtk-inject/rtk-inject/internal/net/registry"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 

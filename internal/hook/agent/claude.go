@@ -191,7 +191,7 @@ func readClaudeRules(site Site) (*claudeRules, error) {
 		settings := gjson.Parse(values[0])
 		if !settings.IsObject() {
 			var err error
-			if settings, err = readJSON(inDir(r.project, values[0])); err != nil {
+			if settings, err = readJSON(shell.In(r.project, values[0])); err != nil {
 				return nil, err
 			}
 		}

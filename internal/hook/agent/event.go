@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
@@ -98,7 +99,7 @@ func (e *toolEvent) is(event string) bool { return e.Event == event || e.Event =
 
 // call reads the command under key, and the folder under dirKey.
 func (e *toolEvent) call(key, dirKey, backend string) Call {
-	return Call{Command: e.Input.text(key), Dir: e.Dir, WorkDir: inDir(e.Dir, e.Input.text(dirKey)), Backend: backend}
+	return Call{Command: e.Input.text(key), Dir: e.Dir, WorkDir: shell.In(e.Dir, e.Input.text(dirKey)), Backend: backend}
 }
 
 func (e *toolEvent) output(text, command string) budget.Output {

@@ -68,14 +68,6 @@ func stringsOf(array gjson.Result) []string {
 	return items
 }
 
-// inDir resolves a path that may be relative to dir.
-func inDir(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
 // existing keeps, once each, the paths that are there.
 func existing(dirs []string) []string {
 	var found []string

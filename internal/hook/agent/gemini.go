@@ -122,10 +122,8 @@ func readGeminiRules(site Site, args []string) (*geminiRules, error) {
 	isDefault := len(places) == 0 // named policies take the place of the user's
 	places = append(places, own, filepath.Join(site.Dir, ".gemini", "policies"), filepath.Join(geminiSystemDir(), "policies"))
 	for _, place := range append(places, extensions...) {
-		if rest, ok := strings.CutPrefix(place, "~/"); ok {
-			place = filepath.Join(site.Getenv("HOME"), rest)
-		}
-		if err := r.addPolicies(inDir(site.Dir, place), isDefault && place == own); err != nil {
+		place = shell.ExpandTilde(site.Getenv, place)
+		if err := r.addPolicies(shell.In(site.Dir, place), isDefault && place == own); err != nil {
 			return nil, err
 		}
 	}

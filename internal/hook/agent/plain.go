@@ -123,7 +123,7 @@ func (p *plainScript) addPath(base, name string) error {
 	if slices.Contains(strings.Split(strings.ReplaceAll(name, `\`, "/"), "/"), "..") {
 		return fmt.Errorf("%s may leave the project", name)
 	}
-	name = filepath.Clean(inDir(base, name))
+	name = filepath.Clean(shell.In(base, name))
 	resolved, err := realPath(name)
 	p.paths = append(p.paths, name, resolved)
 	return err
@@ -246,7 +246,7 @@ func loneSearch(script *shell.Script, dir string) bool {
 		return false
 	}
 	for _, arg := range script.Commands[0].Args() {
-		if info, err := os.Stat(inDir(dir, arg)); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		if info, err := os.Stat(shell.In(dir, arg)); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
 			return false
 		}
 	}

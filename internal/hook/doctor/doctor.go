@@ -174,11 +174,9 @@ func (e *exam) install(flags ...string) string {
 }
 
 func (e *exam) hook() {
-	program := e.status.Program
+	program := shell.ExpandTilde(os.Getenv, e.status.Program)
 	if found, ok := proc.LookPath(program, os.Getenv("PATH")); ok && !strings.Contains(program, "/") {
 		program = found
-	} else if rest, ok := strings.CutPrefix(program, "~/"); ok {
-		program = os.Getenv("HOME") + "/" + rest
 	}
 	switch {
 	case e.status.Installed == "":

@@ -1,13 +1,13 @@
 package policy
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 )
 
@@ -119,11 +119,7 @@ func isSource(file, dir string) bool {
 	if ext := filepath.Ext(file); ext != "" {
 		return oneOf(strings.ToLower(ext), sourceExtensions)
 	}
-	if !filepath.IsAbs(file) {
-		file = filepath.Join(dir, file)
-	}
-	info, err := os.Stat(file)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+	return proc.IsProgram(shell.In(dir, file))
 }
 
 // inProject takes the project to be dir's git work tree, or else dir.
@@ -132,13 +128,7 @@ func inProject(file, dir string) bool {
 	if err != nil {
 		return false
 	}
-	for d := root; d != filepath.Dir(d); d = filepath.Dir(d) {
-		if _, err := os.Lstat(filepath.Join(d, ".git")); err == nil {
-			root = d
-			break
-		}
-	}
-	rel, err := filepath.Rel(root, file)
+	rel, err := filepath.Rel(shell.ProjectRoot(root, ".git"), file)
 	return err == nil && filepath.IsLocal(rel)
 }
 

@@ -136,8 +136,6 @@ func readsSource(source, limiter shell.Command, dir string) bool {
 	if strings.HasPrefix(file, "~") {
 		return false
 	}
-	if !filepath.IsAbs(file) {
-		file, _ = filepath.Abs(filepath.Join(dir, file)) // "" is in no project
-	}
+	file, _ = filepath.Abs(shell.In(dir, file)) // "" is in no project
 	return inProject(file, dir) && isSource(file, dir) && !isRiskyFile(file)
 }

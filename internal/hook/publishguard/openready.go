@@ -23,7 +23,7 @@ func (g Guard) repository(ctx context.Context, a Attempt) (digest string, err er
 	dir := g.resolve(g.Dir, a.Dir)
 	candidate := g.resolve(dir, g.OpenReady.Candidate)
 	if g.OpenReady.Candidate == "" {
-		candidate = filepath.Join(projectRoot(dir), candidateFolder)
+		candidate = filepath.Join(shell.ProjectRoot(dir, candidateFolder, ".git"), candidateFolder)
 	}
 	licence := cmp.Or(g.OpenReady.Licence, intendedLicence(filepath.Dir(candidate)))
 	python := cmp.Or(g.OpenReady.Python, "python3")
@@ -74,27 +74,8 @@ func (g Guard) runPublisher(ctx context.Context, python string, args []string) (
 	return report, exit, err
 }
 
-// resolve reads a path as a shell in dir would.
 func (g Guard) resolve(dir, path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return filepath.Join(g.Getenv("HOME"), path[1:])
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
-// projectRoot is the nearest folder with a candidate or a git repository.
-func projectRoot(dir string) string {
-	for d := dir; d != filepath.Dir(d); d = filepath.Dir(d) {
-		for _, mark := range []string{candidateFolder, ".git"} {
-			if _, err := os.Lstat(filepath.Join(d, mark)); err == nil {
-				return d
-			}
-		}
-	}
-	return dir
+	return shell.In(dir, shell.ExpandTilde(g.Getenv, path))
 }
 
 // intendedLicence only says which approval to look for; it grants nothing.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
+	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 
@@ -111,10 +112,7 @@ func StateDir(getenv func(string) string) string {
 // StateFolder is a folder in StateDir, or the one that a variable names by an
 // absolute path. It is "" when there is neither.
 func StateFolder(getenv func(string) string, variable, name string) string {
-	dir := getenv(variable)
-	if rest, ok := strings.CutPrefix(dir, "~/"); ok && getenv("HOME") != "" {
-		dir = filepath.Join(getenv("HOME"), rest)
-	}
+	dir := shell.ExpandTilde(getenv, getenv(variable))
 	if filepath.IsAbs(dir) {
 		return filepath.Clean(dir)
 	}

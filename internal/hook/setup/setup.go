@@ -5,15 +5,14 @@ package setup
 import (
 	"cmp"
 	"context"
-	"time"
-
-	"github.com/gofrs/flock"
-
 	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"

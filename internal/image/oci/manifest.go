@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
-
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
 // Manifest is a view, for reading only, of an image manifest or an index.

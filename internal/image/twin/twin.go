@@ -3,11 +3,6 @@
 package twin
 
 import (
-	"github.com/opencontainers/go-digest"
-
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
-
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,6 +10,10 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
 )
 
 // The labels.
