@@ -184,6 +184,11 @@ func TestInstallWarns(t *testing.T) {
 	expect(t, home, "install claude", 0, "another rtk hook, `rtk hook claude`", "disableAllHooks")
 	home.Write(".codex/config.toml", "[plugins.\"rtk-codex-plugin@github\"]\nenabled = true\n")
 	expect(t, home, "install codex", 0, "another rtk hook, the plugin", "/hooks and trust")
+	home.Write(".codex/config.toml", "\ufefffeatures = { hooks = false }\r\n[hooks.state.'a:0']\r\ntrusted_hash = 'x'\r\n"+
+		"[[hooks.PreToolUse]]\r\n[[hooks.PreToolUse.hooks]]\r\ncommand = 'rtk hook codex' # theirs\r\n")
+	expect(t, home, "install codex", 0, "another rtk hook, `rtk hook codex`", "switches hooks off")
+	home.Write(".codex/config.toml", "[features\n")
+	expect(t, home, "install codex", 0, "config.toml: toml:", "mend that file")
 	home.Write(".gemini/settings.json", `{"hooksConfig": {"enabled": false}, "hooks":{"BeforeTool":[{"hooks":[{"command":"/x/rtk-hook-gemini.sh"}]}]}}`)
 	expect(t, home, "install gemini", 0, "another rtk hook", "hooksConfig.enabled")
 	home.Write(".copilot/hooks/rtk.json", `{"hooks":{"PreToolUse":[{"command":"rtk hook copilot"}]}}`)

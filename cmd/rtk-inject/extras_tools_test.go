@@ -162,6 +162,8 @@ func TestToolsFiles(t *testing.T) {
 		{"from: rg", "from: ftp://localhost/rg", "neither an http or https URL nor a path"},
 		{"from: rg", "from: rg\n        from: rg", "line 8"},
 		{"linux/amd64", "darwin/arm64", "line 6: rg: the platform"},
+		{"    builds:", "\tbuilds:", "line 5: not YAML: indent with spaces"},
+		{"builds:\n", "builds:\u00a0\n", "line 5: not YAML: a no-break space"},
 		{"- platform", "  platform", "line 6: want a list"},
 		{"version: 1\n", "version: 2\nnew: key\n", "line 1: this rtk-inject reads version 1"},
 		{"version: 1\n", "", "want `version: 1`"},
