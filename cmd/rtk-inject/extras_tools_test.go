@@ -164,6 +164,7 @@ func TestToolsFiles(t *testing.T) {
 		{"linux/amd64", "darwin/arm64", "line 6: rg: the platform"},
 		{"    builds:", "\tbuilds:", "line 5: not YAML: indent with spaces"},
 		{"builds:\n", "builds:\u00a0\n", "line 5: not YAML: a no-break space"},
+		{"        sha256:", "       sha256:", "line 8: not YAML: did not find expected '-' indicator; check its indentation"},
 		{"- platform", "  platform", "line 6: want a list"},
 		{"version: 1\n", "version: 2\nnew: key\n", "line 1: this rtk-inject reads version 1"},
 		{"version: 1\n", "", "want `version: 1`"},

@@ -9,6 +9,7 @@ import (
 	"io"
 	"reflect"
 	"regexp"
+	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -152,6 +153,15 @@ func (f Format) explain(source string, err error) error {
 		case usesAnchor && !strings.ContainsAny(text, `"'`), anchor == nil && unquoted.MatchString(text):
 			return ErrorAt(i+1, "%s is not YAML; put a value that starts with *, > or [ in quotes", strings.TrimSpace(text))
 		}
+	}
+	if strings.HasPrefix(message, "did not find expected key") || strings.Contains(message, "'-' indicator") {
+		// The decoder names the line where the block began, so find the first that it cannot take.
+		lines := strings.SplitAfter(source, "\n")
+		line = 1 + sort.Search(len(lines)-1, func(i int) bool {
+			cut := yaml.Unmarshal([]byte(strings.Join(lines[:i+1], "")), new(yaml.Node))
+			return cut != nil && cut.Error() == err.Error()
+		})
+		message += "; check its indentation and quotes"
 	}
 	return ErrorAt(line, "not YAML: %s", message)
 }
