@@ -146,6 +146,15 @@ func (o *AddOptions) complete() (err error) {
 	return cmp.Or(err, o.Validate())
 }
 
+// selectImages opens the images that a name stands for, given what it parses to.
+func selectImages(ctx context.Context, client *store.Client, name string, ref store.Ref) (*store.Selection, error) {
+	if name != Scratch {
+		return client.Select(ctx, ref)
+	}
+	resolve := func(context.Context) (store.Image, error) { return scratch().Image, nil }
+	return &store.Selection{Store: scratch(), Images: []store.Selected{{ID: Scratch, Resolve: resolve}}}, nil
+}
+
 // jobs returns one Job for each twin.
 func (o *AddOptions) jobs(ctx context.Context, names naming, to *store.Writer) ([]Job, error) {
 	twins, err := names.all()

@@ -1,7 +1,6 @@
 package container
 
 import (
-	"context"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -14,15 +13,6 @@ import (
 // Scratch names an empty base. Its twin holds only what is added, for each
 // platform whose executables need no libraries.
 const Scratch = "scratch"
-
-// selectImages opens the images that a name stands for, given what it parses to.
-func selectImages(ctx context.Context, client *store.Client, name string, ref store.Ref) (*store.Selection, error) {
-	if name != Scratch {
-		return client.Select(ctx, ref)
-	}
-	resolve := func(context.Context) (store.Image, error) { return scratch().Image, nil }
-	return &store.Selection{Store: scratch(), Images: []store.Selected{{ID: Scratch, Resolve: resolve}}}, nil
-}
 
 // emptyBase is an index of images without layers. As a Store it is only asked
 // what it is, and closed.

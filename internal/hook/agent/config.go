@@ -144,7 +144,7 @@ type System struct {
 func (a Agent) System() (System, error) {
 	ofNoUser := a.Config(Site{Getenv: func(string) string { return "" }})
 	owner, ok := ofNoUser.(interface{ System() System })
-	if !ok {
+	if !ok || owner.System().File == "" {
 		return System{}, fmt.Errorf("%s has no system-wide settings that can hold a hook", a.Title)
 	}
 	s := owner.System()

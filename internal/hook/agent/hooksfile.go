@@ -27,10 +27,10 @@ type hooksFile struct {
 	agent, home, name string
 	before, after     trigger
 	next              []string // the user's steps after an install
-	system            System   // its File and Inputs
-	// settings lists the files that bear on the hook.
+	system            System   // its File and Inputs, if the agent has system-wide settings
+	// settings lists the files that bear on the hook, File among them. It is required.
 	settings func() []string
-	// check adds what one of them says, besides its hooks, to a status. The text is JSON.
+	// check, if set, adds what one of them says, besides its hooks, to a status. The text is JSON.
 	check func(s *Status, file, text string)
 	// entry makes an item of an event's list. Nil means Claude Code's shape.
 	entry func(matcher, command string) any
@@ -180,7 +180,9 @@ func (f hooksFile) inspect(s *Status, file, text string) {
 			s.rival("`"+h.command+"`", file, "remove it from hooks."+h.event)
 		}
 	}
-	f.check(s, file, text)
+	if f.check != nil {
+		f.check(s, file, text)
+	}
 }
 
 // asJSON converts a TOML file, and returns any other as it is.
