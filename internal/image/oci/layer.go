@@ -71,7 +71,8 @@ func readAhead(ctx context.Context, r io.Reader) flight.ReadFunc {
 	}()
 	var current []byte
 	return func(p []byte) (int, error) {
-		for open := true; len(current) == 0; {
+		for len(current) == 0 {
+			var open bool
 			if current, open = <-full; !open {
 				return 0, err
 			}
