@@ -96,7 +96,8 @@ func (in *Injector) lostSettings(root *node) (notices []error) {
 				lost.Labels = append(lost.Labels, key)
 			}
 		}
-		lost.Extras = slices.DeleteFunc(n.record.Extras(), func(p string) bool { return slices.Contains(in.extras.Destinations(), p) })
+		kept := in.extras.Destinations()
+		lost.Extras = slices.DeleteFunc(n.record.Extras(), func(p string) bool { return slices.Contains(kept, p) })
 		if len(lost.Env)+len(lost.Labels)+len(lost.Extras) > 0 {
 			notices = append(notices, &lost)
 		}

@@ -31,7 +31,7 @@ type Call struct {
 	Dir string
 	// Backend is where the command will run, such as "local", "docker" or
 	// "ssh". Empty means the Hermes profile's backend, and "local" for other
-	// agent. A call for the backend "unknown" is never rewritten.
+	// agents. A call for the backend "unknown" is never rewritten.
 	Backend string
 	// Target names the machine of a terminal_remote call.
 	Target string

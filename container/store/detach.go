@@ -45,16 +45,23 @@ func (w *Writer) Detach(ctx context.Context, subjects ...v1.Hash) (removed []Att
 	for _, a := range doomed {
 		delete(others, a.Tag)
 	}
-	var shared []v1.Hash
+	shared := map[v1.Hash]bool{}
 	if catalogOf(w) == nil && len(doomed) > 0 {
 		lookUp := func(ctx context.Context, name string) (v1.Hash, error) { return digestAt(ctx, w.Resolve, name) }
-		if shared, err = flight.Map(ctx, slices.Collect(maps.Keys(others)), parallelTransfers, lookUp); err != nil {
+		digests, err := flight.Map(ctx, slices.Collect(maps.Keys(others)), parallelTransfers, lookUp)
+		if err != nil {
 			return nil, err
+		}
+		for _, digest := range digests {
+			shared[digest] = true
 		}
 	}
 	for i, a := range doomed {
-		tags := slices.DeleteFunc([]string{a.Tag}, func(tag string) bool { return tag == "" }) // a referrer has none
-		if slices.Contains(shared, a.Descriptor.Digest) {
+		var tags []string // a referrer has none
+		if a.Tag != "" {
+			tags = []string{a.Tag}
+		}
+		if shared[a.Descriptor.Digest] {
 			continue
 		} else if err := w.Remove(ctx, a.Descriptor.Digest, tags...); err != nil {
 			return removed, fmt.Errorf("remove %s from %s: %w", cmp.Or(a.Tag, a.Descriptor.Digest.String()), a.Subject, err)

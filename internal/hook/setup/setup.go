@@ -5,7 +5,7 @@ package setup
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	_ "embed" // the skill
 	"errors"
 	"fmt"
 	"os"
@@ -20,8 +20,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/loginshell"
 )
-
-// the skill
 
 //go:embed SKILL.md
 var skill string

@@ -69,8 +69,11 @@ func (w *walker) walk(ctx context.Context) ([]*Image, error) {
 	present := slices.DeleteFunc(slices.Clone(w.images), func(i *Image) bool { return i.Absent })
 	for _, want := range w.wanted {
 		if !slices.ContainsFunc(present, func(i *Image) bool { return oci.Matches(i.Platform, want) }) {
-			others := strings.TrimSuffix(", but for "+strings.Join(w.others, ", "), ", but for ")
-			return nil, fmt.Errorf("%w for %s%s", errNoPlatform, want, others)
+			err := fmt.Errorf("%w for %s", errNoPlatform, want)
+			if len(w.others) > 0 {
+				err = fmt.Errorf("%w, but for %s", err, strings.Join(w.others, ", "))
+			}
+			return nil, err
 		}
 	}
 	switch {
