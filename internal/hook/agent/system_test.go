@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"errors"
+	"os"
 	"strings"
 	"testing"
 )
@@ -38,5 +40,32 @@ func TestSystemSettings(t *testing.T) {
 	hermes, _ := ByName("hermes")
 	if _, err := hermes.System(); err == nil {
 		t.Error("Hermes has system-wide settings")
+	}
+}
+
+// minimal has a file of hooks, and neither system-wide settings nor a check of its own.
+type minimal struct {
+	claude
+	dir string
+}
+
+func (m minimal) Config(Site) Config {
+	f := hooksFile{agent: "claude", home: m.dir, name: "hooks.json", before: trigger{"PreToolUse", "Bash"}}
+	f.settings = func() []string { return []string{f.File()} }
+	return f
+}
+
+func TestAnAgentMayLeaveOutWhatItLacks(t *testing.T) {
+	a := Agent{Title: "Minimal", Adapter: minimal{dir: t.TempDir()}}
+	if _, err := a.System(); err == nil || !strings.Contains(err.Error(), "no system-wide settings") {
+		t.Errorf("System: %v", err)
+	}
+	config := a.Config(Site{})
+	text, err := config.Edit("", &Hook{Program: "/bin/rtk-hook"})
+	if err := errors.Join(err, os.WriteFile(config.File(), []byte(text), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if status, err := config.Status(); err != nil || status.Program != "/bin/rtk-hook" {
+		t.Errorf("Status: %+v, %v", status, err)
 	}
 }
