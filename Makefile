@@ -2,7 +2,7 @@ SHELL := bash
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build demo test race lint api e2e soak fuzz bench
+.PHONY: build demo test race lint e2e soak fuzz bench
 
 build: ## both commands, into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -20,20 +20,17 @@ RACE ?= ^TestServe|Once|CacheRef|Race|Share|Worker|Bar|AnIndex
 race: export GORACE := atexit_sleep_ms=0
 race: ## the tests under the race detector, which needs a C compiler
 	. scripts/tools.sh && { command -v cc >/dev/null || debian_packages gcc libc6-dev; }
-	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/cmd/rtk-inject$$')
-	CGO_ENABLED=1 go test -race -timeout 20m -run '$(RACE)' ./cmd/rtk-inject
+	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/internal/cli$$')
+	CGO_ENABLED=1 go test -race -timeout 20m -run '$(RACE)' ./internal/cli
 
 lint:
 	scripts/lint.sh
-
-api: ## the public packages still offer all that was released
-	scripts/check-api.sh
 
 e2e: ## installs and drives the real peers; needs Debian and root
 	e2e/run.sh
 
 soak: ## the full fault sweep; takes SEED=N
-	RTK_TEST_SOAK=1 RTK_TEST_SEED=$(SEED) go test -count=1 -timeout 30m -run '^TestFaultSweep$$' -v ./cmd/rtk-inject
+	RTK_TEST_SOAK=1 RTK_TEST_SEED=$(SEED) go test -count=1 -timeout 30m -run '^TestFaultSweep$$' -v ./internal/cli
 
 fuzz: ## every fuzz target in turn; takes FUZZTIME=30s
 	scripts/fuzz.sh

@@ -17,8 +17,8 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
 // retype gives OCI's types to the manifests that were read under root. Each node

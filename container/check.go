@@ -9,9 +9,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/audit"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
-	"github.com/rtk-inject/rtk-inject/internal/image/check"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -45,14 +45,14 @@ type Report struct {
 	Digest    string `json:"digest"`
 	OK        bool   `json:"ok"`
 	// Status is "ok", "failed" or "unchecked".
-	Status     check.Status     `json:"status"`
+	Status     audit.Status     `json:"status"`
 	RTKVersion string           `json:"rtkVersion"`
 	Platforms  []PlatformReport `json:"platforms"`
 }
 
 // PlatformReport has a Platform, its Digest and Status, and the Checks that
 // were made, each with a Name, a Status and a Detail.
-type PlatformReport = check.Report
+type PlatformReport = audit.Report
 
 // Check reads the files of every platform of an image, as `rtk-inject verify`
 // does, and returns one report for each image that the name selects.
@@ -72,7 +72,7 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 	if err != nil {
 		return nil, err
 	}
-	expected := check.Options{Platforms: opts.Platforms, Env: opts.Env, Labels: opts.Labels, Run: opts.Run}
+	expected := audit.Options{Platforms: opts.Platforms, Env: opts.Env, Labels: opts.Labels, Run: opts.Run}
 	if opts.Base != "" {
 		bases, err := selectBase(ctx, client, opts.Base, ref)
 		if err != nil {
@@ -91,7 +91,7 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 	}
 	defer images.Close()
 
-	expected.Scans = new(check.Scans)
+	expected.Scans = new(audit.Scans)
 	if len(images.Images) > 1 {
 		for _, selected := range images.Images {
 			if image, err := selected.Resolve(ctx); err == nil { // checkOne reports it
@@ -127,7 +127,7 @@ func selectBase(ctx context.Context, client *store.Client, name string, image st
 	return selectImages(ctx, client, name, ref)
 }
 
-func checkOne(ctx context.Context, selected store.Selected, name string, opts CheckOptions, expected check.Options) (Report, error) {
+func checkOne(ctx context.Context, selected store.Selected, name string, opts CheckOptions, expected audit.Options) (Report, error) {
 	image, err := selected.Resolve(ctx)
 	if err != nil {
 		return Report{}, err
@@ -145,12 +145,12 @@ func checkOne(ctx context.Context, selected store.Selected, name string, opts Ch
 	if expected.Extras, err = opts.Extras.open(ctx, expected.RTK, time.Time{}); err != nil {
 		return Report{}, err
 	}
-	platforms, err := check.Audit(ctx, image, expected)
+	platforms, err := audit.Audit(ctx, image, expected)
 	if err != nil {
 		return Report{}, fmt.Errorf("verify %s: %w", describe(name), err)
 	}
-	status := check.Verdict(platforms)
-	return Report{name, image.ID().String(), status == check.OK, status, expected.RTK.Version(), platforms}, nil
+	status := audit.Verdict(platforms)
+	return Report{name, image.ID().String(), status == audit.OK, status, expected.RTK.Version(), platforms}, nil
 }
 
 // Verify holds a twin to the checks of [Check] against its base, and suits [Job.Check].
@@ -159,10 +159,10 @@ func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 	if twin.foundAt != "" {
 		subject = "the existing twin " + twin.foundAt
 	}
-	reports, err := check.Audit(ctx, twin.Image, check.Options{
+	reports, err := audit.Audit(ctx, twin.Image, audit.Options{
 		RTK: in.rtk, Extras: in.extras, Base: &twin.Base, Env: in.opts.Env, Labels: in.opts.Labels,
 		Platforms: twin.Platforms, // not those that were kept without rtk
-		Scans:     check.ScansAfter(in.layers),
+		Scans:     audit.ScansAfter(in.layers),
 	})
 	if err != nil {
 		return fmt.Errorf("verify %s: %w", subject, err)
@@ -188,8 +188,8 @@ func (e *CheckError) Error() string {
 
 // verdict returns nil if all is well, and else failure with the findings under it.
 func verdict(failure CheckError, reports []PlatformReport) error {
-	status := check.Verdict(reports)
-	if status == check.OK {
+	status := audit.Verdict(reports)
+	if status == audit.OK {
 		return nil
 	}
 	var findings []string
@@ -200,7 +200,7 @@ func verdict(failure CheckError, reports []PlatformReport) error {
 			}
 		}
 	}
-	failure.Failed = status == check.Failed
+	failure.Failed = status == audit.Failed
 	return text.WithLines(&failure, findings...)
 }
 

@@ -18,9 +18,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/extras"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/image/extras"
-	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/extras"
+	"github.com/rtk-inject/rtk-inject/internal/extras"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // defaultDestination is src's own store or, for an archive, a file beside it.

@@ -9,8 +9,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 

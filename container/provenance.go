@@ -9,7 +9,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/extras"
+	"github.com/rtk-inject/rtk-inject/internal/extras"
 	"github.com/rtk-inject/rtk-inject/internal/version"
 )
 

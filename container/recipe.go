@@ -9,9 +9,9 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
-	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
 // laterOptions are the options that change an image and are newer than format 1.

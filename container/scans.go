@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
+	"github.com/rtk-inject/rtk-inject/internal/scancache"
 )
 
 // Scanned returns the stored size of the layers that the Injector has read to
@@ -19,14 +19,14 @@ func (o *AddOptions) shareScans(ctx context.Context, client *store.Client, jobs 
 	if o.CacheRef == "" {
 		return func() error { return nil }, nil
 	}
-	scans, err := cacheref.Open(client, o.CacheRef, o.DryRun)
+	scans, err := scancache.Open(client, o.CacheRef, o.DryRun)
 	if err != nil {
 		return nil, invalidf("%w", err)
 	}
 	for _, job := range jobs {
 		for _, name := range job.Names {
 			if scans.IsAt(job.To.Ref(), name) {
-				return nil, invalidf("%s: %w", o.CacheRef, cacheref.ErrTagTaken)
+				return nil, invalidf("%s: %w", o.CacheRef, scancache.ErrTagTaken)
 			}
 		}
 	}

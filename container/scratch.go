@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
 // Scratch names an empty base. Its twin holds only what is added, for each

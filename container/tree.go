@@ -10,9 +10,9 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
-	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )

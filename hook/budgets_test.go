@@ -19,7 +19,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/hook"
 	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 type object = map[string]any

@@ -15,7 +15,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // How long rtk may take, for each policy.

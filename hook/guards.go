@@ -7,12 +7,11 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
-	"github.com/rtk-inject/rtk-inject/internal/hook/artifact"
-	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
+	"github.com/rtk-inject/rtk-inject/internal/hook/output"
 	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/publishguard"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // guardPublishing is the only stage that works with broken settings.
@@ -67,12 +66,12 @@ func (d *decider) guardOutput(context.Context) (bool, error) {
 }
 
 // compact answers the event after a command.
-func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.ResultEvent, out budget.Output) ([]byte, error) {
+func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.ResultEvent, out output.Output) ([]byte, error) {
 	_, s, err := h.readSettings(a)
 	if err != nil || !a.HasBudgets(s, h.Budgets) || out.Text == "" {
 		return nil, err
 	}
-	compactor := budget.Compactor{Getenv: h.getenv, Store: artifact.Open(h.getenv, s), Program: h.program()}
+	compactor := output.Compactor{Getenv: h.getenv, Store: output.Open(h.getenv, s), Program: h.program()}
 	summary, err := compactor.Compact(ctx, out)
 	if summary == "" {
 		return nil, err

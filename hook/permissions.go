@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // avoidPrompt comes after the policy, so that explain names the row first.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/twin"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
 // maxReadSize bounds ReadFile, which is for settings.

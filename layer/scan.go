@@ -13,7 +13,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
 // A View is one of the ways in which runtimes merge layers. All give the same

@@ -26,4 +26,4 @@ uninstall:
 	packaging/install.sh --remove "$$ROOT"
 
 docs: ## the command reference, man pages and completions, from the flags
-	go test -count=1 -run '^TestReference$$' ./cmd/rtk-inject ./cmd/rtk-hook -update-reference
+	go test -count=1 -run '^TestReference$$' ./internal/cli ./cmd/rtk-hook -update-reference

@@ -13,7 +13,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
 // maxUnpacked bounds the work of looking through a compressed tar.

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/artifact"
+	"github.com/rtk-inject/rtk-inject/internal/hook/output"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 func runArtifacts(inv *invocation) error {
@@ -29,7 +29,7 @@ func runArtifacts(inv *invocation) error {
 	}
 	// Only prune depends on the settings.
 	s, err := settings.Load(os.Getenv, nil)
-	switch store := artifact.Open(os.Getenv, s); {
+	switch store := output.Open(os.Getenv, s); {
 	case action == "list":
 		return inv.listArtifacts(store)
 	case action == "show":
@@ -41,7 +41,7 @@ func runArtifacts(inv *invocation) error {
 	}
 }
 
-func (inv *invocation) listArtifacts(store artifact.Store) error {
+func (inv *invocation) listArtifacts(store output.Store) error {
 	entries, err := store.List()
 	if err != nil {
 		return err
@@ -66,13 +66,13 @@ func (inv *invocation) listArtifacts(store artifact.Store) error {
 	return table.Flush()
 }
 
-func (inv *invocation) showArtifact(store artifact.Store) (err error) {
+func (inv *invocation) showArtifact(store output.Store) (err error) {
 	if len(inv.operands) < 2 {
 		return usagef("name an artifact by its id or path; `rtk-hook artifacts list` shows them")
 	}
-	var selection artifact.Selection
+	var selection output.Selection
 	if text, given := inv.values["lines"]; given {
-		if selection.First, selection.Last, err = artifact.ParseRange(text); err != nil {
+		if selection.First, selection.Last, err = output.ParseRange(text); err != nil {
 			return usagef("--lines: %w", err)
 		}
 	}
@@ -92,7 +92,7 @@ func (inv *invocation) showArtifact(store artifact.Store) (err error) {
 	return err
 }
 
-func (inv *invocation) pruneArtifacts(store artifact.Store) (err error) {
+func (inv *invocation) pruneArtifacts(store output.Store) (err error) {
 	if text, given := inv.values["older-than"]; given {
 		store.MaxAge, err = time.ParseDuration(text)
 		if days, daysErr := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); daysErr == nil && strings.HasSuffix(text, "d") {

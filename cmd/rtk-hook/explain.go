@@ -10,7 +10,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/hook"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 func runExplain(inv *invocation) error {

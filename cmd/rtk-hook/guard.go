@@ -8,8 +8,7 @@ import (
 	"os"
 	"os/exec"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/artifact"
-	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
+	"github.com/rtk-inject/rtk-inject/internal/hook/output"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 )
@@ -36,7 +35,7 @@ func runGuard(inv *invocation) error {
 	}
 	s, _ := settings.Load(os.Getenv, nil) // a broken setting must not stop the command
 	program, _ := self()
-	stream := &budget.Stream{Out: inv.stdout, Store: artifact.Open(os.Getenv, s), Program: cmp.Or(program, "rtk-hook")}
+	stream := &output.Stream{Out: inv.stdout, Store: output.Open(os.Getenv, s), Program: cmp.Or(program, "rtk-hook")}
 
 	status, err := proc.Relay(argv, inv.stdin, stream)
 	if err = cmp.Or(err, stream.Close()); err == nil {

@@ -16,10 +16,9 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/net/credentials"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
-	"github.com/rtk-inject/rtk-inject/internal/net/web"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
+	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
 // Options configure a Client. The zero value uses TLS everywhere but on
@@ -60,7 +59,7 @@ type Client struct {
 
 // NewClient checks opts, and makes no request.
 func NewClient(opts Options) (*Client, error) {
-	transport, err := web.New(web.Options{
+	transport, err := transport.New(transport.Options{
 		CAFiles: opts.CAFiles, InsecureTLS: opts.InsecureTLS, PlainHTTP: opts.PlainHTTP, AllowPrivate: opts.AllowPrivate,
 		StallTimeout: opts.StallTimeout, Log: opts.Log, HTTP1: opts.HTTP1,
 	})
@@ -139,7 +138,7 @@ func (c *Client) openRegistry(ref Ref, access registry.Access, login authn.AuthC
 				first, repo.RegistryStr(), access.Side)
 		}
 		origin := "the " + access.Side + " user name and password given for this run"
-		access.Login = credentials.Login{AuthConfig: login, Origin: origin}
+		access.Login = registry.Login{AuthConfig: login, Origin: origin}
 	}
 	return &repository{c.registries.Repository(repo, access), Ref{Kind: Registry, Location: qualified(repo)}, &c.memory}, nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/gofrs/flock"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 

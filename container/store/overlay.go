@@ -9,7 +9,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
 // Overlay is a Wrapper that adds some content to its Base.

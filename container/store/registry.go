@@ -9,7 +9,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/e2e/rig"
 	"github.com/rtk-inject/rtk-inject/hook"
 	"github.com/rtk-inject/rtk-inject/internal/hook/faithful"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // A lab holds one rtk and two copies of the project: originals run in one, and

@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rtk-inject/rtk-inject/e2e/faithful/project"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // outsideTheTable holds everyday commands that only rtk's own hook rewrites.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 //go:embed remote.sh

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/rtk-inject/rtk-inject/container"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // OtherVersionError is the version of rtk in a twin that Rule.CopyTwins would

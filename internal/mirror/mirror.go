@@ -21,8 +21,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
+	"github.com/rtk-inject/rtk-inject/internal/scancache"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -55,7 +55,7 @@ type run struct {
 	reporting sync.Mutex
 
 	releases  map[string]*verify.Release     // by version
-	scans     map[string]*cacheref.Cache     // by Rule.CacheRef
+	scans     map[string]*scancache.Cache    // by Rule.CacheRef
 	injectors map[string]*container.Injector // equal options share their scans
 	local     map[store.Ref]store.Store      // layouts and archives are read once
 }
@@ -68,7 +68,7 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 	r := &run{
 		Options: opts, rules: rules, slots: semaphore.NewWeighted(int64(opts.Jobs)), abort: abort,
 		releases: map[string]*verify.Release{}, injectors: map[string]*container.Injector{},
-		scans: map[string]*cacheref.Cache{}, local: map[store.Ref]store.Store{},
+		scans: map[string]*scancache.Cache{}, local: map[store.Ref]store.Store{},
 	}
 	defer func() {
 		for _, s := range r.local {

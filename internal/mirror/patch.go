@@ -9,7 +9,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
+	"github.com/rtk-inject/rtk-inject/internal/scancache"
 )
 
 // shareScans gives s the cache that its rule names. A check scans nothing, and needs none.
@@ -13,7 +13,7 @@ func (r *run) shareScans(s *source) (err error) {
 	if s.CacheRef == "" {
 		return nil
 	} else if r.scans[s.CacheRef] == nil {
-		r.scans[s.CacheRef], err = cacheref.Open(r.Client, s.CacheRef, r.DryRun)
+		r.scans[s.CacheRef], err = scancache.Open(r.Client, s.CacheRef, r.DryRun)
 	}
 	if err == nil && !s.Check {
 		s.Image.Scans = r.scans[s.CacheRef]
@@ -35,7 +35,7 @@ func (r *run) holdsScans(in store.Ref, tag string) bool {
 // under the default tag. They are neither bases nor twins.
 func (r *run) withoutScans(in store.Ref, names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return name == cacheref.DefaultTag || r.holdsScans(in, name)
+		return name == scancache.DefaultTag || r.holdsScans(in, name)
 	})
 }
 

@@ -9,9 +9,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/scancache"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // ErrAttachment is why the tag of a signature is skipped.
@@ -79,7 +79,7 @@ func (d *destination) tasks(s *source, claims claims) (tasks []*task, refused []
 			continue
 		}
 		if d.holdsScans(s.Destination, twinTag) || s.copiesBase(tag) && d.holdsScans(s.Destination, tag) {
-			refused = append(refused, refusal{tag, Failed, cacheref.ErrTagTaken})
+			refused = append(refused, refusal{tag, Failed, scancache.ErrTagTaken})
 			continue
 		}
 		t := &task{source: s, tag: tag, twinTag: twinTag, carried: s.carries(twintag.Of(tag, s.version))}

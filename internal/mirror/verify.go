@@ -5,7 +5,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
 // verify checks a twin that is to be written. Of a current one it checks only

@@ -9,9 +9,9 @@ import (
 	"strconv"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/net/registry"
-	"github.com/rtk-inject/rtk-inject/internal/net/web"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
 // The errors that a caller may have advice for.
@@ -75,7 +75,7 @@ func fromUpstream(err error, code, subject string) error {
 
 // unavailable words a failure that says nothing of the image or of our access to it.
 func unavailable(err error, message string) *refusal {
-	if _, spent := errors.AsType[*web.QuotaError](err); spent {
+	if _, spent := errors.AsType[*transport.QuotaError](err); spent {
 		return relay(err, http.StatusTooManyRequests, "TOOMANYREQUESTS", message+": this registry is over its limit there")
 	} else if errors.Is(err, registry.ErrWithheld) {
 		return relay(err, http.StatusForbidden, "DENIED", message+": a policy there withholds it")
@@ -85,7 +85,7 @@ func unavailable(err error, message string) *refusal {
 
 // relay adds the reason that another server gave, which package web has scrubbed.
 func relay(cause error, status int, code, message string) *refusal {
-	if answer, ok := errors.AsType[*web.StatusError](cause); ok {
+	if answer, ok := errors.AsType[*transport.StatusError](cause); ok {
 		message += "; it was told: " + answer.Error()
 	}
 	return refuse(status, code, "%s", message).because(cause)

@@ -22,7 +22,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
+	"github.com/rtk-inject/rtk-inject/internal/scancache"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -88,8 +88,8 @@ type Server struct {
 	users       *watched[*users]          // nil if anyone may pull
 	certificate *watched[tls.Certificate] // nil without TLS
 	metrics     *metrics
-	scans       *cacheref.Cache // nil without CacheRef
-	built       chan struct{}   // wakes keepSavingScans
+	scans       *scancache.Cache // nil without CacheRef
+	built       chan struct{}    // wakes keepSavingScans
 
 	jobs      jobs
 	builds    *buildQueue
@@ -131,7 +131,7 @@ func listen(ctx context.Context, config Config) (s *Server, err error) {
 	if err != nil {
 		return nil, ConfigError{err}
 	}
-	if s.scans, err = cacheref.Open(s.Client, s.CacheRef, false); err != nil {
+	if s.scans, err = scancache.Open(s.Client, s.CacheRef, false); err != nil {
 		return nil, ConfigError{err}
 	} else if s.scans != nil {
 		s.Image.Scans = s.scans

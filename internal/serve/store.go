@@ -14,8 +14,8 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/opencontainers/go-digest"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
 // storeFormat versions the layout. Another format takes another folder.

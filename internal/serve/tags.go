@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rtk-inject/rtk-inject/internal/image/cacheref"
-	"github.com/rtk-inject/rtk-inject/internal/image/oci"
-	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/scancache"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // A client that pages through a long list gets the rest of it from memory for
@@ -83,7 +83,7 @@ func (s *Server) withTwins(upstream []string) []string {
 			continue
 		}
 		tags = append(tags, tag)
-		if s.SameTag || m != nil || oci.IsAttachmentTag(tag) || tag == cacheref.DefaultTag {
+		if s.SameTag || m != nil || oci.IsAttachmentTag(tag) || tag == scancache.DefaultTag {
 			continue
 		}
 		if twin := twintag.Of(tag, s.makers[0].version); oci.ValidTag(twin) {

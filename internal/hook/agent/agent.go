@@ -11,7 +11,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 var table = []Agent{

@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/hook/output"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // maxKeptStderr is the most of Claude Code's stderr that stays beside a summary.
@@ -44,7 +44,7 @@ func (e *claudeEvent) Ask(reason string) (any, bool) {
 	return permission("ask", reason), e.Mode != "bypassPermissions" && e.Mode != "dontAsk"
 }
 
-func (e *claudeEvent) Output() (budget.Output, bool) {
+func (e *claudeEvent) Output() (output.Output, bool) {
 	response := e.response()
 	text := response.text("stdout")
 	if stderr := response.text("stderr"); len(stderr) > maxKeptStderr {

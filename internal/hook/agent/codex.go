@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/hook/output"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // codex also serves Codez, a fork with its own tool names and command key.
@@ -57,7 +57,7 @@ func (e *codexEvent) Rewrite(command string, _ bool) any {
 // Ask is impossible: Codex takes "ask" for a failed hook, and runs the command.
 func (*codexEvent) Ask(string) (any, bool) { return nil, false }
 
-func (e *codexEvent) Output() (budget.Output, bool) {
+func (e *codexEvent) Output() (output.Output, bool) {
 	out := e.output(asText(e.Response), e.Input.text(e.commandKey()))
 	out.HidesStatus = e.Tool == "Bash"
 	switch {

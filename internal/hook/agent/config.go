@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // hookTimeout is the agent's limit in seconds, well above the hook's own.

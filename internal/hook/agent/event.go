@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
-	"github.com/rtk-inject/rtk-inject/internal/image/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/hook/output"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // GuardPrefix starts what the publish guard tells a model or a human.
@@ -38,7 +38,7 @@ type Event interface {
 type ResultEvent interface {
 	// Output returns false for any event but the result of a shell command that
 	// ran on this machine.
-	Output() (budget.Output, bool)
+	Output() (output.Output, bool)
 	// Replace is the reply that shows the model a summary instead of that result.
 	Replace(summary string) any
 }
@@ -102,8 +102,8 @@ func (e *toolEvent) call(key, dirKey, backend string) Call {
 	return Call{Command: e.Input.text(key), Dir: e.Dir, WorkDir: shell.In(e.Dir, e.Input.text(dirKey)), Backend: backend}
 }
 
-func (e *toolEvent) output(text, command string) budget.Output {
-	out := budget.Output{Text: text, Tool: e.Tool, Session: string(e.Session), Call: string(e.Use)}
+func (e *toolEvent) output(text, command string) output.Output {
+	out := output.Output{Text: text, Tool: e.Tool, Session: string(e.Session), Call: string(e.Use)}
 	out.Turn = string(cmp.Or(e.Turn, e.Prompt))
 	if command != "" {
 		out.Commands = []string{command}

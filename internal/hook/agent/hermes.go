@@ -15,10 +15,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/hook/budget"
 	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
+	"github.com/rtk-inject/rtk-inject/internal/hook/output"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 var (
@@ -84,7 +84,7 @@ func (e *hermesEvent) RequestOutput(reply any) any {
 }
 
 // Output takes only what our plugin sends: a shell hook cannot change a result.
-func (e *hermesEvent) Output() (budget.Output, bool) {
+func (e *hermesEvent) Output() (output.Output, bool) {
 	isLocal := e.Plugin != nil && e.Plugin.Backend == hermes.Local
 	return e.output(asText(e.Response), e.Input.text("command")), isLocal && e.Event == "transform_tool_result" && e.Tool == "terminal"
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 //go:embed plugin/opencode.js

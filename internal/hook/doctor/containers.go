@@ -15,7 +15,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
-	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // exitFinding is how `rtk-inject verify` says no.

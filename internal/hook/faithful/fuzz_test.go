@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/faithful"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // Whatever is spliced into a script, it stays a list of as many parts.

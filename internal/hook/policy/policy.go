@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 const bypassVariables = "RTK_CODEX_BYPASS RTK_CODEX_HOOK_DISABLE RTK_DISABLE RTK_DISABLED"

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // checkLimit is for all the checks of one command. An agent that tires of

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
-	"github.com/rtk-inject/rtk-inject/internal/image/twintag"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // The hook links none of rtk-inject, so tests hold these to it.

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // MaxCommand bounds a command before and after its rewrite. Linux limits one

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // The check says `test` because tirith, the scanner that Hermes runs, asks for

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/hook/shell"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 

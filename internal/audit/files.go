@@ -1,0 +1,246 @@
+package audit
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
+	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+const (
+	// mostAdded is far above what rtk's layer holds, and bounds the work on
+	// an image that is much more than its base.
+	mostAdded = 200
+)
+
+// addition is an entry of a layer above the base's.
+type addition struct {
+	path string
+	layer.Entry
+}
+
+// compareFiles returns what the layers above base's change, other than rtk and the extras.
+func (e *exam) compareFiles(ctx context.Context, base *Image) ([]string, error) {
+	files := e.filesystem(base)
+	plan, findings, err := e.planExtras(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	var added []addition
+	for i := len(base.Layers); i < len(e.image.Layers) && len(added) <= mostAdded; i++ {
+		honest, err := readLayer(ctx, e.image, i, func(r io.Reader) (err error) {
+			added, err = appendEntries(ctx, added, r, plan)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		} else if !honest {
+			findings = append(findings, fmt.Sprintf("layer %s does not have the diff ID that the config lists", oci.Short(e.image.Layers[i].Digest)))
+		}
+	}
+	if len(added) > mostAdded {
+		findings = append(findings, fmt.Sprintf("it adds over %d files and folders", mostAdded))
+	}
+
+	c := &comparison{exam: e, base: files, added: added}
+	for _, a := range added {
+		c.base.Expect(a.path)
+	}
+	if err := c.locate(ctx); err != nil {
+		return nil, err
+	}
+	for _, a := range added {
+		finding, err := c.judge(ctx, a)
+		if err != nil {
+			return nil, err
+		} else if finding != "" && !slices.Contains(findings, finding) {
+			findings = append(findings, finding)
+		}
+	}
+	return findings, nil
+}
+
+// appendEntries adds those of a layer's entries that are not as planned. A parent
+// that the layer leaves out counts as the 0755 folder of root's that overlay
+// filesystems make of it.
+func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *layer.Plan) ([]addition, error) {
+	listed := map[string]bool{}
+	note := func(a addition) {
+		listed[a.path] = true
+		if !plan.Has(a.path, &a.Entry) {
+			added = append(added, a)
+		}
+	}
+	err := oci.EachEntry(ctx, r, func(h *tar.Header, content io.Reader) (err error) {
+		a := addition{path.Clean("/" + h.Name), layer.Entry{Type: h.Typeflag, Link: h.Linkname, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid, Xattrs: map[string][]byte{}}}
+		if len(added) > mostAdded {
+			return fs.SkipAll
+		} else if a.path == "/" && a.IsDir() { // runtimes ignore it
+			return nil
+		}
+		for key, value := range h.PAXRecords {
+			if name, ok := strings.CutPrefix(key, "SCHILY.xattr."); ok {
+				a.Xattrs[name] = []byte(value)
+			}
+		}
+		a.Digest, err = digest.FromReader(io.LimitReader(content, oci.HashedSize(h)))
+		note(a)
+		return err
+	})
+	for _, p := range slices.Sorted(maps.Keys(listed)) {
+		for dir := path.Dir(p); dir != "/" && !listed[dir] && len(added) <= mostAdded; dir = path.Dir(dir) {
+			note(addition{dir, layer.Entry{Type: tar.TypeDir, Mode: 0o755}})
+		}
+	}
+	return added, err
+}
+
+// comparison judges additions against the base's filesystem.
+type comparison struct {
+	*exam
+	base  *layer.Base
+	added []addition
+
+	places   []string // where rtk, or a link to it, may be
+	licences string   // the licence folder, after symlinks
+}
+
+func (c *comparison) locate(ctx context.Context) (err error) {
+	paths := []string{layer.Path}
+	if c.rtk != nil {
+		paths = append(paths, c.rtk.Path, c.rtk.RealPath)
+	}
+	for _, p := range paths {
+		if realPath, _, err := c.files.Lstat(ctx, p); err == nil {
+			c.places = append(c.places, realPath)
+		} else if !layer.LeadsNowhere(err) {
+			return err
+		}
+	}
+	if slices.ContainsFunc(c.added, func(a addition) bool { return !a.IsDir() && !slices.Contains(c.places, a.path) }) {
+		if c.licences, _, err = c.files.Stat(ctx, twin.LicenceDir); layer.LeadsNowhere(err) {
+			return nil
+		}
+	}
+	return err
+}
+
+// judge returns what is wrong with an addition, or nothing.
+func (c *comparison) judge(ctx context.Context, a addition) (string, error) {
+	dir, name := path.Dir(a.path), path.Base(a.path)
+	target, isWhiteout := strings.CutPrefix(name, ".wh.")
+	if isWhiteout {
+		if a.path = path.Join(dir, target); name == ".wh..wh..opq" {
+			a.path = dir
+		}
+	}
+	_, old, err := c.base.Lstat(ctx, a.path)
+	if err != nil && !layer.LeadsNowhere(err) {
+		return "", err
+	}
+
+	switch {
+	case isWhiteout && old == nil:
+		return "", nil // builders mark a new folder as opaque
+	case isWhiteout:
+		return "it removes " + a.path, nil
+	case a.IsDir():
+		return c.judgeFolder(a, old), nil
+	case old != nil && old.IsDir():
+		return "it replaces the folder " + a.path, nil
+	case old != nil && name != "rtk" && dir != c.licences:
+		return "it replaces " + a.path, nil // even with rtk itself
+	}
+	if belongs, err := c.belongsToRTK(ctx, a); err != nil {
+		return "", err
+	} else if belongs && (a.Mode&(setID|0o002) != 0 && a.Type == tar.TypeReg || len(attributes(&a.Entry)) > 0) {
+		return fmt.Sprintf("it gives %s %s", a.path, describe(&a.Entry)), nil
+	} else if belongs {
+		return "", nil
+	} else if old != nil {
+		return "it replaces " + a.path, nil
+	}
+	return "it adds " + a.path, nil
+}
+
+func (c *comparison) judgeFolder(a addition, old *layer.Entry) string {
+	switch {
+	case old != nil && old.Type == tar.TypeSymlink:
+		return "it replaces the symlink " + a.path + " with a folder"
+	case old != nil && !old.IsDir():
+		return "it replaces the file " + a.path + " with a folder"
+	case old != nil:
+		was := *old
+		// Overlay's own marks describe one layer, not the folder.
+		was.Xattrs = maps.Clone(old.Xattrs)
+		maps.DeleteFunc(was.Xattrs, func(name string, _ []byte) bool {
+			_, repeated := a.Xattrs[name]
+			return !repeated && (strings.Contains(name, ".overlay.") || strings.Contains(name, ".fuseoverlayfs."))
+		})
+		if describe(&was) != describe(&a.Entry) {
+			return fmt.Sprintf("it changes %s from %s to %s", a.path, describe(&was), describe(&a.Entry))
+		}
+	case !slices.ContainsFunc(c.added, func(other addition) bool { return strings.HasPrefix(other.path, a.path+"/") }):
+		return "it adds the folder " + a.path
+	case describe(&a.Entry) != describe(&layer.Entry{Mode: 0o755}):
+		return fmt.Sprintf("it adds the folder %s with %s", a.path, describe(&a.Entry))
+	}
+	return ""
+}
+
+// belongsToRTK accepts the executable, a link to it, and the release's licences.
+func (c *comparison) belongsToRTK(ctx context.Context, a addition) (bool, error) {
+	var want digest.Digest
+	var err error
+	switch {
+	case a.Type == tar.TypeSymlink && c.rtk != nil && slices.Contains(c.places, a.path):
+		realPath, _, err := c.files.Stat(ctx, a.path)
+		if layer.LeadsNowhere(err) {
+			return false, nil
+		}
+		return realPath == c.rtk.RealPath, err
+	case a.Type != tar.TypeReg:
+	case slices.Contains(c.places, a.path):
+		want, err = c.expected(ctx, a.Digest)
+	case path.Dir(a.path) == c.licences:
+		var binary *verify.Binary
+		if binary, err = c.opts.RTK.Binary(ctx, c.image.Platform.Architecture); err == nil {
+			if text, ok := binary.Licences()[path.Base(a.path)]; ok {
+				want = digest.FromString(text)
+			}
+		}
+	}
+	if errors.Is(err, verify.ErrNoBuild) {
+		return false, nil
+	}
+	return a.Digest == want, err
+}
+
+// describe shows all that is compared of a folder.
+func describe(e *layer.Entry) string {
+	return strings.Join(append([]string{fmt.Sprintf("mode %04o, owner %d:%d", e.Mode, e.UID, e.GID)}, attributes(e)...), ", ")
+}
+
+// attributes leaves out the SELinux label, which is the build machine's.
+func attributes(e *layer.Entry) []string {
+	var list []string
+	for _, name := range keys(e.Xattrs) {
+		if name != "security.selinux" {
+			list = append(list, fmt.Sprintf("%s=%q", name, e.Xattrs[name]))
+		}
+	}
+	return list
+}

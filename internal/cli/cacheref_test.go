@@ -1,0 +1,338 @@
+package cli
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+)
+
+const (
+	cacheTag  = "rtk-inject-cache"
+	scansType = "application/vnd.rtk-inject.scans.v1"
+)
+
+// tallImage has 12 layers, of which only the lowest has rtk's folder and only the top differs.
+func tallImage(top string) kit.Content {
+	layers := [][]kit.File{{kit.Dir("usr"), kit.Dir("usr/local").With(0o2775, 0, 50), kit.Dir("usr/local/bin")}}
+	for i := range 10 {
+		layers = append(layers, []kit.File{kit.Text(fmt.Sprint("srv/", i), "")})
+	}
+	return kit.Image{Layers: append(layers, []kit.File{kit.Text("app", top)})}.Build()
+}
+
+// layersRead counts the downloads of an image's layers among requests.
+func layersRead(requests []string, image kit.Content) (count int) {
+	for _, layer := range image.Manifest().Layers {
+		count += len(kit.Matching(requests, "^GET .*/blobs/"+layer.Digest.String()))
+	}
+	return count
+}
+
+func notesOf(cache kit.Content) string {
+	blob := cache.Blobs[cache.Manifest().Layers[0].Digest]
+	return string(kit.Must(io.ReadAll(kit.Must(gzip.NewReader(bytes.NewReader(blob))))))
+}
+
+func scansArtifact(artifactType string, blob []byte) kit.Content {
+	c := kit.Artifact("application/vnd.oci.empty.v1+json", scansType+"+jsonl.gzip", string(blob))
+	manifest := kit.Decode[kit.Object](c.Blobs[c.Digest])
+	manifest["artifactType"] = artifactType
+	raw := kit.JSON(manifest)
+	c.Digest, c.Size, c.Blobs[kit.Digest(raw)] = kit.Digest(raw), int64(len(raw)), raw
+	return c
+}
+
+// warmCacheRef returns a registry whose cache knows app:1, and that has app:2 on the same lower layers.
+func warmCacheRef(t *testing.T) (reg *kit.Server, next kit.Content, flag string) {
+	reg, next = serveBase(t, tallImage("1")), tallImage("2")
+	flag = "--cache-ref=" + reg.Ref("scans")
+	newCLI(t).add(flag, reg.Ref("app:1")).ok()
+	reg.Put("app:2", next)
+	reg.Requests()
+	return reg, next, flag
+}
+
+func TestCacheRefSparesAFreshMachineTheOldLayers(t *testing.T) {
+	t.Parallel()
+	reg, next, flag := warmCacheRef(t)
+	want := newCLI(t).add("--dry-run", reg.Ref("app:2")).digest()
+	same(t, "layers read without it", layersRead(reg.Requests(), next), 12)
+
+	same(t, "a dry run", newCLI(t).add(flag, "--dry-run", reg.Ref("app:2")).digest(), want)
+	noWrites(t, reg)
+
+	same(t, "the twin", newCLI(t).addWithEnv([]string{"RTK_INJECT_CACHE_REF=" + reg.Ref("scans")}, reg.Ref("app:2")).digest(), want)
+	requests := reg.Requests()
+	same(t, "layers read", layersRead(requests, next), 1)
+	forCache := shapes(kit.Matching(requests, "/v2/scans/"))
+	if forCache["HEAD manifest"] == 2 { // a slow run looks again before it writes
+		forCache["HEAD manifest"]--
+	}
+	same(t, "requests for the cache", forCache,
+		map[string]int{"HEAD manifest": 1, "GET manifest": 1, "GET blob": 1, "POST blob": 2, "PUT blob": 2, "PUT manifest": 1})
+	cache := reg.Get("scans:" + cacheTag)
+	same(t, "notes", strings.Count(notesOf(cache), "\n"), 13)
+	if size := cache.Manifest().Layers[0].Size; size > 4<<10 {
+		t.Errorf("13 notes take %d bytes", size)
+	}
+
+	newCLI(t).add(flag, reg.Ref("app:2"), reg.Ref("other")).ok("created")
+	requests = reg.Requests()
+	same(t, "layers read once all are known", layersRead(requests, next), 0)
+	same(t, "writes when nothing was learnt", kit.Matching(requests, kit.Writes+"scans/"), []string{})
+}
+
+func TestCacheRefGetsWhatALocalCacheKnows(t *testing.T) {
+	t.Parallel()
+	c, reg := newCLI(t), serveBase(t, tallImage("1"))
+	c.add("--dry-run", reg.Ref("app:1")).ok()
+
+	c.add("--cache-ref", reg.Ref("app:scans"), reg.Ref("app:1")).ok()
+
+	same(t, "notes", strings.Count(notesOf(reg.Get("app:scans")), "\n"), 12)
+}
+
+// Each request of the twin's waits for its like of the cache's and the other way
+// round, so the run ends only if the cache adds no round trip of its own.
+func TestCacheRefIsReadAndWrittenBesideTheTwin(t *testing.T) {
+	t.Parallel()
+	reg, _, flag := warmCacheRef(t)
+	var look, write sync.WaitGroup
+	meetings := map[string]*sync.WaitGroup{
+		"HEAD /v2/app/manifests/2": &look, "HEAD /v2/scans/manifests/" + cacheTag: &look,
+		"PUT /v2/app/manifests/2" + twinSuffix: &write, "PUT /v2/scans/manifests/" + cacheTag: &write,
+	}
+	look.Add(2)
+	write.Add(2)
+	var arrived sync.Map
+	reg.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		request := req.Method + " " + req.URL.Path
+		if _, again := arrived.LoadOrStore(request, true); !again && meetings[request] != nil {
+			meetings[request].Done()
+			meetings[request].Wait()
+		}
+		next.ServeHTTP(w, req)
+	})
+
+	if out := newCLI(t).add(flag, reg.Ref("app:2")).ok(); strings.Contains(out.stderr, "warning") {
+		t.Error(out.stderr)
+	}
+}
+
+func TestACacheRefThatFailsCostsOnlyTime(t *testing.T) {
+	t.Parallel()
+	base := tallImage("1")
+	want := newCLI(t).add(serveBase(t, base).Ref("app:1")).digest()
+	lostBlob := scansArtifact(scansType, kit.Gzip(nil))
+	delete(lostBlob.Blobs, lostBlob.Manifest().Layers[0].Digest)
+	refuse := func(methods string, status int) kit.Interceptor {
+		return func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+			if strings.Contains(methods, req.Method) {
+				w.WriteHeader(status)
+				return
+			}
+			next.ServeHTTP(w, req)
+		}
+	}
+	for name, test := range map[string]struct {
+		holds   kit.Content
+		fault   kit.Interceptor
+		warning string // and the tag is kept; without one it is replaced
+	}{
+		"not gzip":     {holds: scansArtifact(scansType, []byte("junk"))},
+		"not JSON":     {holds: scansArtifact(scansType, kit.Gzip([]byte("junk\n")))},
+		"a bomb":       {holds: scansArtifact(scansType, kit.Gzip(bytes.Repeat([]byte(" "), 16<<20)))},
+		"too large":    {holds: scansArtifact(scansType, make([]byte, 3<<20))},
+		"a lost blob":  {holds: lostBlob},
+		"an image":     {holds: base, warning: "something else"},
+		"an index":     {holds: kit.Index(nil, base), warning: "something else"},
+		"newer":        {holds: scansArtifact("application/vnd.rtk-inject.scans.v2", nil), warning: "newer"},
+		"read-only":    {fault: refuse("POST PUT", http.StatusForbidden), warning: "denied"},
+		"unreadable":   {holds: lostBlob, fault: refuse("GET", http.StatusBadRequest), warning: "400"},
+		"never answer": {fault: func(_ http.ResponseWriter, req *http.Request, _ http.Handler) { <-req.Context().Done() }, warning: "no answer"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			reg, caches := serveBase(t, base), kit.Serve(t, &kit.Registry{})
+			if test.holds.Blobs != nil {
+				caches.Put("scans:"+cacheTag, test.holds)
+			}
+			caches.Intercept(test.fault)
+
+			out := newCLI(t).add("--cache-ref", caches.Ref("scans"), reg.Ref("app:1")).ok(test.warning)
+
+			same(t, "the twin", out.digest(), want)
+			if after := caches.Get("scans:" + cacheTag); test.warning != "" {
+				same(t, "the tag", after.Digest, test.holds.Digest)
+			} else {
+				same(t, "notes", strings.Count(notesOf(after), "\n"), 12)
+			}
+		})
+	}
+}
+
+func TestAHostileCacheRefCannotChangeRTKOrFoolVerify(t *testing.T) {
+	t.Parallel()
+	reg, _, flag := warmCacheRef(t)
+	honest := notesOf(reg.Get("scans:" + cacheTag))
+	want := newCLI(t).add("--dry-run", reg.Ref("app:2")).digest()
+	// A scan of a base that has another program at rtk's path, under an open folder.
+	reg.Put("lie:1", kit.Image{Layers: [][]kit.File{{
+		kit.Dir("usr"), kit.Dir("usr/local"), kit.Dir("usr/local/bin").With(0o777, 0, 0), kit.Program("usr/local/bin/rtk", []byte("other")),
+	}}}.Build())
+	newCLI(t).add("--cache-ref", reg.Ref("lie"), reg.Ref("lie:1")).ok()
+	lie := string(kit.JSON(kit.Decode[kit.Object]([]byte(notesOf(reg.Get("lie:" + cacheTag))))["scan"]))
+
+	for i, scan := range []string{lie, "null", "[]", `"x"`, strings.ReplaceAll(lie, "511", "-1")} {
+		var forged []byte
+		for line := range strings.Lines(honest) {
+			forged = fmt.Appendf(forged, `{"key":%q,"scan":%s}`+"\n", kit.Decode[kit.Object]([]byte(line))["key"], scan)
+		}
+		reg.Put("scans:"+cacheTag, scansArtifact(scansType, kit.Gzip(forged)))
+		c, twin := newCLI(t), fmt.Sprint("twin:", i)
+		if scan == lie {
+			c.add(flag, "--verify", reg.Ref("app:2"), reg.Ref(twin)).exits(3)
+			c.add(flag, "--expect-digest", want, reg.Ref("app:2"), reg.Ref(twin)).exits(3)
+			same(t, "the cache after a refusal", notesOf(reg.Get("scans:"+cacheTag)), string(forged))
+		}
+
+		got := c.add(flag, reg.Ref("app:2"), reg.Ref(twin)).digest()
+
+		files := reg.Get(twin).TopLayer()
+		if rtk := files[len(files)-1]; rtk.Name != "usr/local/bin/rtk" || !bytes.Equal(rtk.Body, kit.ELF{}.Bytes()) {
+			t.Errorf("%.40s: the layer ends with %s", scan, describe(files))
+		}
+		same(t, "fooled by "+scan, got != want, scan == lie)
+		same(t, "a later run without the flag", c.add("--dry-run", reg.Ref("app:2"), reg.Ref("new")).digest(), want)
+	}
+}
+
+func TestCacheRefGetsOnlyTheLoginOfItsOwnRegistry(t *testing.T) {
+	t.Parallel()
+	private := kit.Serve(t, &kit.Registry{Username: "ci", Password: "secret", Realm: "/token"})
+	src, other := serveBase(t, tallImage("1")), kit.Serve(t, &kit.Registry{Username: "ci", Password: "secret"})
+	add := func(cache string, args ...string) outcome {
+		c := newCLI(t)
+		c.stdin = []byte("secret")
+		return c.add(slices.Concat([]string{"--cache-ref", cache, "--dst-username", "ci", "--dst-password-stdin"}, args)...)
+	}
+
+	add(private.Ref("scans"), src.Ref("app:1"), private.Ref("app")).ok()
+	add(other.Ref("scans"), src.Ref("app:1"), private.Ref("b")).ok("not updated", "anonymous")
+	add(other.Ref("scans"), src.Ref("app:1"), "oci:"+t.TempDir()).ok("not updated", "anonymous")
+	private.Requests()
+	add(private.Ref("scans"), "--dry-run", src.Ref("app:1"), private.Ref("c")).ok()
+
+	same(t, "tokens to push the cache in a dry run", kit.Matching(private.Requests(), "token.*scans.*push"), []string{})
+	same(t, "tags", [][]string{private.Tags("scans"), other.Tags("scans")}, [][]string{{cacheTag}, nil})
+}
+
+func TestCacheRefUsage(t *testing.T) {
+	t.Parallel()
+	c, reg := newCLI(t), serveBase(t, kit.Image{}.Build())
+	for _, ref := range []string{"oci:dir", "./dir", reg.Ref("Scans"), reg.Ref("scans@" + kit.Digest(nil).String())} {
+		c.add("--cache-ref", ref, reg.Ref("app:1")).exits(2, "--cache-ref", "REPOSITORY[:TAG]")
+	}
+	c.add("--cache-ref", reg.Ref("app:1"+twinSuffix), reg.Ref("app:1")).exits(2, "both a twin and the cache")
+	noWrites(t, reg)
+}
+
+func TestALongScanNamesCacheRefOnce(t *testing.T) {
+	t.Parallel()
+	large := kit.Image{LayerType: types.OCIUncompressedLayer, Layers: [][]kit.File{{kit.Program("big", make([]byte, longScan))}}}
+	reg := serveBase(t, large.Build())
+	reg.Put("small:1", kit.Image{}.Build())
+	notes := func(c *cli, args ...string) int {
+		return strings.Count(c.withRTK(args[0], append(args[1:], "--dry-run")...).ok().stderr, "--cache-ref")
+	}
+	c := newCLI(t)
+
+	same(t, "add", notes(c, "add", reg.Ref("app:1")), 1)
+	same(t, "from the local cache", notes(c, "add", reg.Ref("app:1")), 0)
+	same(t, "a small base", notes(c, "add", reg.Ref("small:1")), 0)
+	same(t, "with the flag", notes(newCLI(t), "add", "--cache-ref", reg.Ref("scans"), reg.Ref("app:1")), 0)
+	same(t, "mirror", notes(newCLI(t), "mirror", reg.Ref("app"), reg.Ref("app")), 1)
+}
+
+func TestMirrorUsesCacheRefAndLeavesItAlone(t *testing.T) {
+	t.Parallel()
+	for _, tag := range []string{cacheTag, "scans", "scans" + twinSuffix} {
+		reg, next := serveBase(t, tallImage("1")), tallImage("2")
+		mirror := func(args ...string) outcome {
+			return newCLI(t).withRTK("mirror", append(args, "--prune", "--cache-ref", reg.Ref("app:"+tag))...)
+		}
+		mirror(reg.Ref("app"), reg.Ref("app")).ok()
+		reg.Untag("app:1")
+		mirror(reg.Ref("app"), reg.Ref("app")).exits(1, "no base tag")
+		reg.Put("app:2", next)
+		reg.Requests()
+
+		out := mirror(reg.Ref("app"), reg.Ref("app")).ok()
+
+		same(t, "layers read", layersRead(reg.Requests(), next), 1)
+		same(t, "tags", reg.Tags("app"), []string{"2", "2" + twinSuffix, tag})
+		same(t, "rows about the cache", strings.Contains(out.stdout, tag), false)
+		mirror("--copy-base", "--copy-twins", reg.Ref("app"), reg.Ref("copy")).ok()
+		same(t, "copied", reg.Tags("copy"), []string{"2", "2" + twinSuffix})
+	}
+}
+
+func TestJobsThatWriteCacheRefAtOnceStayCorrect(t *testing.T) {
+	t.Parallel()
+	reg, _, flag := warmCacheRef(t)
+	digests := make([]string, 4)
+	var jobs sync.WaitGroup
+	for i := range digests {
+		reg.Put(fmt.Sprint("app:job", i), tallImage(fmt.Sprint("job", i)))
+		jobs.Go(func() { digests[i] = newCLI(t).add(flag, reg.Ref(fmt.Sprint("app:job", i))).stdout })
+	}
+	jobs.Wait()
+
+	for i, got := range digests {
+		same(t, "the twin", got, newCLI(t).add("--force", "--dry-run", reg.Ref(fmt.Sprint("app:job", i))).ok().stdout)
+	}
+	if notes := strings.Count(notesOf(reg.Get("scans:"+cacheTag)), "\n"); notes < 13 {
+		t.Errorf("%d notes are left", notes)
+	}
+}
+
+func TestServeUsesCacheRef(t *testing.T) {
+	t.Parallel()
+	reg, next, flag := warmCacheRef(t)
+	s := newCLI(t).serve(reg.Host, flag)
+	notes := func() int { return strings.Count(notesOf(reg.Get("scans:"+cacheTag)), "\n") }
+
+	s.get("/v2/app/manifests/2" + twinSuffix).digest()
+	same(t, "layers read", layersRead(reg.Requests(), next), 1)
+	s.until("it has saved the new layer's scan", func() bool { return notes() == 13 })
+
+	reg.Put("app:3", tallImage("3"))
+	s.get("/v2/app/manifests/3" + twinSuffix).digest()
+	same(t, "tags", string(s.get("/v2/scans/tags/list").body), `{"name":"scans","tags":["`+cacheTag+`"]}`)
+	s.stop()
+	same(t, "notes after shutdown", notes(), 14)
+}
+
+func TestVendorsTakeCacheRef(t *testing.T) {
+	eachVendor(t, func(t *testing.T, h hosted, _ kit.Vendor) {
+		for _, top := range []string{"1", "2"} {
+			h.cache = t.TempDir()
+			h.reg.Put("team/app:"+top, tallImage(top))
+			h.reg.Requests()
+			if out := h.do("add", "--cache-ref", h.reg.Ref("team/scans"), h.reg.Ref("team/app:"+top)).ok(); strings.Contains(out.stderr, "warning") {
+				t.Error(out.stderr)
+			}
+		}
+		same(t, "layers read", layersRead(h.reg.Requests(), tallImage("2")), 1)
+	})
+}

@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+)
+
+// Adds, a pruning mirror and rivals for one new tag all write one destination at
+// once, while disks fill, processes are killed and the network fails. Whatever a
+// command reported as written must be there afterwards, whole.
+func TestNothingReportedIsLost(t *testing.T) {
+	t.Parallel()
+	seeds, _ := strconv.Atoi(cmp.Or(os.Getenv("RTK_TEST_SEEDS"), "3"))
+	for _, kind := range []string{"layout", "archive", "registry"} {
+		for seed := range uint64(seeds) {
+			t.Run(fmt.Sprint(kind, "/", seed), func(t *testing.T) { newContention(t, kind, seed).run() })
+		}
+	}
+}
+
+// contention is one round. The seed decides the faults, and the scheduler the order.
+type contention struct {
+	*mirrorRig
+	kind, out string
+	faulty    bool // seed 0 has no faults, so there everything must succeed
+
+	mu      sync.Mutex
+	random  *rand.Rand
+	written map[string][]string // by tag, the digests that were reported
+}
+
+func newContention(t *testing.T, kind string, seed uint64) *contention {
+	r := newMirrorRig(t, "stays", "goes", "goes-too")
+	dst := map[string]string{"layout": "oci:" + r.path("out"), "archive": "oci-archive:" + r.path("out.tar.gz"), "registry": r.dst.Ref("app")}
+	return &contention{
+		mirrorRig: r, kind: kind, out: dst[kind], faulty: seed > 0,
+		random: rand.New(rand.NewPCG(seed, uint64(len(kind)))), written: map[string][]string{},
+	}
+}
+
+func (c *contention) run() {
+	for _, tag := range []string{"stays", "goes", "goes-too"} {
+		c.add(c.src.Ref("app:"+tag), c.out+":"+tag+twinSuffix).ok()
+	}
+	c.written["earlier"] = []string{c.add(c.src.Ref("app:stays"), c.out+":earlier", "--env", "A=1").digest()}
+	c.src.Put("other:goes", markedImage("goes"))
+	c.src.Untag("app:goes")
+	c.src.Untag("app:goes-too")
+	c.src.Put("app:new", markedImage("new"))
+
+	var actors []func()
+	for i := range 3 {
+		own := fmt.Sprint("n=", i)
+		actors = append(actors, c.adder("app:new", fmt.Sprint("own", i), "--label", own), c.adder("app:stays", "contested", "--env", own, "--no-clobber"))
+	}
+	if c.kind != "registry" { // there, a tag on an orphan's digest may fall into the stated window
+		actors = append(actors, c.adder("other:goes", "rescued"))
+	}
+	if c.kind != "archive" { // mirror writes none
+		actors = append(actors, c.mirrorer(), c.mirrorer())
+	}
+	c.src.Intercept(c.disturb)
+	c.dst.Intercept(c.disturb)
+	var wg sync.WaitGroup
+	for _, act := range actors {
+		wg.Go(act)
+	}
+	wg.Wait()
+	c.src.Intercept(nil)
+	c.dst.Intercept(nil)
+	c.check()
+}
+
+func (c *contention) check() {
+	if winners := len(c.written["contested"]); winners > 1 && c.kind != "registry" || winners == 0 && !c.faulty {
+		c.t.Errorf("%d of the rivals got the tag", winners)
+	}
+	for tag, digests := range c.written {
+		// A registry's window lets the last of several rivals win, even one that saw no reply.
+		if tag == "contested" && c.kind == "registry" {
+			c.withRTK("verify", c.out+":"+tag).ok()
+			continue
+		}
+		image := c.copyOut(tag)
+		for _, digest := range digests {
+			same(c.t, tag, image.Digest.String(), digest)
+		}
+	}
+	if _, kept := c.written["stays"+twinSuffix]; !kept {
+		c.copyOut("stays" + twinSuffix)
+	}
+	if !c.faulty && c.kind != "archive" {
+		c.withRTK("verify", c.out+":goes-too"+twinSuffix).exits(1)
+	}
+}
+
+// copyOut reads all of a tag, each part against its digest.
+func (c *contention) copyOut(tag string) v1.Descriptor {
+	ctx, client := c.t.Context(), kit.Must(store.NewClient(store.Options{}))
+	selected, err := client.Select(ctx, kit.Must(store.ParseRef(c.out+":"+tag)))
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	defer selected.Close()
+	image, err := selected.One(ctx)
+	if err == nil {
+		sink := kit.Must(client.Destination(ctx, store.Ref{Kind: store.Layout, Location: c.t.TempDir()}, store.Layout))
+		err = store.NewWriter(sink).Write(ctx, image, tag)
+	}
+	if err != nil {
+		c.t.Fatalf("%s: %v", tag, err)
+	}
+	return image.Descriptor
+}
+
+func (c *contention) adder(src, tag string, flags ...string) func() {
+	run := c.actor("add", append(flags, c.src.Ref(src), c.out+":"+tag)...)
+	return func() {
+		if out := run(); out.code == 0 {
+			c.report(tag, out.digest())
+		}
+	}
+}
+
+func (c *contention) mirrorer() func() {
+	run := c.actor("mirror", c.src.Ref("app"), c.out, "--prune", "--json")
+	return func() {
+		for _, r := range run().mirrorResults() {
+			if slices.Contains([]string{"created", "updated", "unchanged"}, string(r.Status)) {
+				c.report(r.Reference[strings.LastIndex(r.Reference, ":")+1:], r.Digest)
+			}
+		}
+	}
+}
+
+func (c *contention) report(tag, digest string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.written[tag] = append(c.written[tag], digest)
+}
+
+// actor draws a process's fault now, and returns what runs it.
+func (c *contention) actor(command string, args ...string) func() outcome {
+	cmd := c.process(command, args...)
+	switch fault := c.draw(10); fault {
+	case 1:
+		c.under("ulimit -f 2", cmd) // stands in for a full disk
+	case 2:
+		cmd.Env = append(cmd.Env, "TMPDIR="+c.path("missing"))
+	case 3, 4:
+		signal, delay := map[int]string{3: "KILL", 4: "TERM"}[fault], fmt.Sprintf("0.%03d", 20+c.draw(200))
+		cmd.Args = append([]string{"timeout", "--signal", signal, delay}, cmd.Args...)
+		cmd.Path = kit.Must(exec.LookPath("timeout"))
+	}
+	return func() outcome {
+		out := c.wait(cmd)
+		refused := out.code == 3 && slices.Contains(args, "--no-clobber")
+		if !c.faulty && out.code != 0 && !refused {
+			c.t.Errorf("%q: exit %d without a fault\n%s%s", args, out.code, out.stdout, out.stderr)
+		}
+		return out
+	}
+}
+
+// draw returns a number below n, and always 0 in a round without faults.
+func (c *contention) draw(n int) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.faulty {
+		return 0
+	}
+	return c.random.IntN(n)
+}
+
+func (c *contention) disturb(w http.ResponseWriter, req *http.Request, next http.Handler) {
+	switch c.draw(60) {
+	case 1:
+		w.WriteHeader(http.StatusForbidden)
+	case 2:
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case 3:
+		panic(http.ErrAbortHandler)
+	case 4: // the request takes effect, and its reply is lost
+		next.ServeHTTP(httptest.NewRecorder(), req)
+		panic(http.ErrAbortHandler)
+	default:
+		next.ServeHTTP(w, req)
+	}
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/spf13/pflag"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/internal/extras"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
+)
+
+// sourceName is what a bare --base-name stands for.
+const sourceName = "SRC"
+
+// imageFlags decide what a twin holds.
+type imageFlags struct {
+	container.Options
+	// These are as typed; options reads them into the above.
+	platforms, labels []string
+	baseName          string
+}
+
+func (f *imageFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.platforms, "platform", nil, "keep only `OS/ARCH[/VARIANT]`, which must get rtk; repeatable")
+	flags.StringVar((*string)(&f.Unsupported), "unsupported", string(container.Drop), "`POLICY` for a platform that no rtk runs on: drop, keep or fail")
+	flags.StringVar((*string)(&f.Format), "format", "", "convert Docker's media types to `FORMAT`, which is oci; layers keep their bytes")
+	flags.BoolVar(&f.NoScan, "no-scan", false, "read no layer, and assume that /usr/local/bin and its parents are plain 0755 folders")
+	flags.StringArrayVar(&f.Env, "env", nil, "also set the variable `KEY=VALUE` in the image; repeatable")
+	flags.StringArrayVar(&f.labels, "label", nil, "also set the label `KEY=VALUE`; repeatable")
+	flags.StringVar(&f.baseName, "base-name", "", "record the source's name, or `NAME`, in the base.name annotation")
+	flags.Lookup("base-name").NoOptDefVal = sourceName
+	registerExtras(flags, &f.Extras)
+}
+
+func (f *imageFlags) options(a *app) (opts container.Options, err error) {
+	opts = f.Options
+	opts.RecordBaseName, opts.CacheDir = f.baseName != "", a.cacheDir
+	if f.baseName != sourceName {
+		opts.BaseName = f.baseName
+	}
+	if opts.Platforms, err = parsePlatforms(f.platforms); err != nil {
+		return opts, err
+	}
+	if opts.Labels, err = parseLabels(f.labels); err != nil {
+		return opts, err
+	}
+	if opts.Created, err = container.SourceDateEpoch(); err != nil {
+		return opts, err
+	}
+	return opts, opts.Validate()
+}
+
+func parseLabels(pairs []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, usagef("label %q is not KEY=VALUE", pair)
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}
+
+func parsePlatforms(names []string) ([]v1.Platform, error) {
+	var platforms []v1.Platform
+	for _, name := range names {
+		if name == "all" && len(names) == 1 {
+			break
+		}
+		p, err := oci.ParsePlatform(name)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		platforms = append(platforms, p)
+	}
+	return platforms, nil
+}
+
+// registerExtras adds the flags for what an image has besides rtk.
+func registerExtras(flags *pflag.FlagSet, e *container.Extras) {
+	flags.StringSliceVar(&e.Hooks, "hook", nil, "with rtk-hook, and system-wide settings for `AGENT`: "+strings.Join(extras.Agents(), ", ")+"; repeatable")
+	flags.StringArrayVar(&e.HookFiles, "hook-file", nil, "take rtk-hook from `FILE`, a Linux build, and not from this install; repeatable")
+	flags.StringVar(&e.ToolsFile, "tools", "", "with the executables that `FILE` pins, in /usr/local/bin")
+	flags.StringArrayVar(&e.Copies, "copy", nil, "with a local file or folder, given as `SRC:DEST`; repeatable")
+	flags.BoolVar(&e.SBOM, "sbom", false, "with an SPDX document of all that is added")
+	onlyOnce(flags, "tools")
+}
+
+// takeBaseName removes from args the NAME of `--base-name NAME`. The value is
+// optional, so pflag has taken it for an argument. If it is the first of no more
+// arguments than the command takes, it stays one, and that reading is doubtful.
+func (f *imageFlags) takeBaseName(commandLine, args []string, most int) (rest []string, doubtful bool) {
+	at := slices.Index(commandLine, "--base-name")
+	if at < 0 || at+1 == len(commandLine) {
+		return args, false
+	}
+	for i, arg := range slices.Backward(args) {
+		if arg != commandLine[at+1] {
+			continue
+		} else if i == 0 && len(args) <= most {
+			return args, true
+		}
+		f.baseName = arg
+		return slices.Delete(slices.Clone(args), i, i+1), false
+	}
+	return args, false
+}
+
+// refuseToReplace keeps a doubtful command line from overwriting what its
+// author may have meant as SRC.
+func refuseToReplace(dst string) func(context.Context, *container.Result) error {
+	return func(_ context.Context, result *container.Result) error {
+		replaces := slices.ContainsFunc(result.Targets, func(t container.Target) bool { return t.Status == container.Updated })
+		if replaces && !strings.Contains(result.Targets[0].Name, twintag.Marker) {
+			return usagef("this would replace %s; if that is DST, put --base-name last, and if it is SRC, write --base-name=NAME", dst)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// rtkFlags say which rtk is meant.
+type rtkFlags struct{ verify.Options }
+
+func (f *rtkFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Version, "rtk-version", verify.DefaultVersion, "use rtk `VERSION`")
+	flags.StringArrayVar(&f.Files, "rtk-file", nil, "take rtk from `FILE`, a release archive or a bare binary, and download none; repeatable")
+	flags.StringSliceVar(&f.SHA256, "rtk-sha256", nil, "vouch for the digest `HEX`, for a version without a pin; repeatable")
+	flags.StringArrayVar(&f.ChecksumFiles, "rtk-checksums", nil, "vouch for the digests in `FILE`, as sha256sum writes them")
+	flags.StringVar(&f.BaseURL, "rtk-url", "", "download from the URL or folder `BASE`, as BASE/v<version>/<asset>")
+	withVariables(flags, "rtk-version", "rtk-file", "rtk-sha256", "rtk-checksums", "rtk-url")
+}
+
+// options downloads through client, so that its TLS settings and retries apply.
+func (f *rtkFlags) options(a *app, client *store.Client) verify.Options {
+	opts := f.Options
+	opts.CacheDir, opts.Client, opts.Progress = a.cacheDir, client.HTTP(), a.console.progress
+	return opts
+}
+
+func (f *rtkFlags) open(ctx context.Context, a *app, network *networkFlags) (*verify.Release, error) {
+	client, err := network.client(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	return verify.Open(f.options(a, client))
+}

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/audit"
+	"github.com/rtk-inject/rtk-inject/internal/host"
+	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
+	"github.com/rtk-inject/rtk-inject/internal/serve"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/transport"
+	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// A hint returns the next step for an error that it knows, and "" for any
+// other. Libraries name no flag, so this is where an error meets its flag.
+type hint func(error) string
+
+// hints are printed in this order.
+var hints = []hint{
+	// add and verify
+	ifIs(container.ErrDigestInDestination, "to insist on one, pass --expect-digest"),
+	ifIs(container.ErrExists, "choose another tag, or leave out --no-clobber"),
+	ifIs(container.ErrUnexpectedDigest, "the base or an option has changed; --dry-run prints the current digest"),
+	ifIs(container.ErrNoBaseName, "give one with --base-name=NAME"),
+	ifIs(container.ErrNotScanned, "leave out --no-scan"),
+	ifIs(container.ErrVersionInTag, "if the image has another, pass --rtk-version"),
+	ifAs(func(e *container.CheckError) string {
+		return when(e.Existing && e.Failed, "its labels say that it is current; --force makes it anew")
+	}),
+	ifAs(func(e *container.LostSettingsError) string {
+		return when(len(e.Env)+len(e.Labels) > 0, "pass --env and --label again to keep them")
+	}),
+	ifAs(func(e *container.ExpansionError) string {
+		if e.Expanded == "" {
+			return "write the value out in --env"
+		}
+		return "for the base's value, write --env " + shell.Quote(e.Expanded)
+	}),
+	ifAs(func(e *container.PlatformError) string {
+		return when(e.StaticVersion != "", "--rtk-version "+e.StaticVersion+" has a static build for it")
+	}),
+	ifAs(func(e *container.PlatformError) string {
+		return when(e.Outcome == container.Drop, "--unsupported keep passes it through without rtk, and --unsupported fail makes this an error")
+	}),
+
+	// Which rtk, and the extras
+	ifIs(verify.ErrNoDigest, "vouch for it with --rtk-sha256 or --rtk-checksums, or pick one from `rtk-inject rtk list`"),
+	ifIs(verify.ErrNoAssets, "pass the file itself with --rtk-file"),
+	ifIs(verify.ErrPinned, "a pinned version means the pinned bytes, so give your own build its own --rtk-version and its --rtk-sha256"),
+	ifIs(verify.ErrDownload, "check that URL, or name another with --rtk-url; a file at hand can be given as --rtk-file"),
+	ifIs(verify.ErrNoFile, "pass another --rtk-file"),
+	ifIs(container.ErrNoHook, "name a Linux build with --hook-file, or install rtk-inject from a package or with `make install`"),
+	ifAs(func(e *layer.ToolError) string {
+		return when(e.Name == "rtk-hook", "name a static build of rtk-hook for each architecture with --hook-file")
+	}),
+	ifAs(func(e *container.LostSettingsError) string {
+		return when(len(e.Extras) > 0, "to keep those files, repeat --hook, --tools, --copy or --sbom")
+	}),
+
+	// Registries
+	ifAs(func(e *transport.UntrustedError) string {
+		return "trust its CA with --ca-file, or skip the check with --insecure-tls " + e.Host
+	}),
+	ifAs(func(e *transport.NoTLSError) string { return "if that is intended, pass --plain-http " + e.Host }),
+	ifAs(func(e *transport.ReferralError) string {
+		return when(!e.LinkLocal, "if that host is yours, such as a private endpoint of S3, pass --allow-private "+e.Host)
+	}),
+	ifAs(func(e *transport.QuotaError) string {
+		return "try again later, or log in for a higher rate limit: `docker login " + e.Host + "`"
+	}),
+	ifIs(registry.ErrDockerTypes, "pass --format oci to convert them; the layers keep their bytes"),
+	ifIs(registry.ErrMaybeTLS, "if so, leave out --plain-http"),
+	ifIs(transport.ErrStalled, "if the server is only slow, raise --stall-timeout"),
+	ifIs(store.ErrURLScheme, "for a registry without TLS, pass --plain-http HOST"),
+
+	// mirror
+	ifIs(container.ErrDamaged, "--force sends what it lacks"),
+	ifIs(mirror.ErrTwinNotCopied, "--copy-twins copies such tags"),
+	ifIs(mirror.ErrOtherRecipe, "--force replaces it"),
+	ifIs(mirror.ErrNotOurs, "--force replaces it"),
+	ifIs(mirror.ErrUnexamined, "--force replaces it"),
+	ifIs(mirror.ErrNothingCopied, "pass --copy-twins or --copy-base"),
+	ifIs(mirror.ErrNoTwinCopied, "pass --copy-twins, or leave out --copy-signatures"),
+	ifAs(func(version mirror.OtherVersionError) string {
+		return "--rtk-version " + string(version) + " copies it; without --copy-twins it is patched anew"
+	}),
+	ifIs(mirror.ErrOneImage, "select its tags with --include"),
+	ifIs(mirror.ErrPruneShard, "--prune cannot go with --shard; prune in a run of its own"),
+	ifIs(mirror.ErrNoBase, "check the source, or pass --copy-twins if it holds only twins"),
+
+	// serve
+	ifIs(serve.ErrNoUpstream, "name one, as --upstream docker.io"),
+	ifIs(serve.ErrOpenToAll, "require a login with --htpasswd FILE, or accept that with --allow-anonymous"),
+	ifIs(serve.ErrAddress, "choose another address with --listen"),
+	ifIs(serve.ErrStore, "name a writable folder with --store"),
+	ifIs(serve.ErrNotAllowed, "its --allow names them"),
+	ifIs(serve.ErrCleartext, "pass --tls-cert and --tls-key"),
+	ifAs(func(host serve.PlainHTTPError) string { return "if it has none, pass --plain-http " + string(host) }),
+
+	// host
+	ifIs(host.ErrTargetPath, "the folder is chosen with --dir"),
+	ifIs(host.ErrNoPrompt, "to be asked for a password, use a terminal and --jobs 1"),
+	ifIs(host.ErrStalled, "if the target is only slow, raise --stall-timeout"),
+	ifIs(host.ErrNoHome, "give --dir a full path"),
+	ifIs(host.ErrSudo, "over SSH it must need no password; or leave out --sudo"),
+	ifIs(host.ErrNotWritable, "pass --sudo, or another --dir"),
+	ifAs(func(e *host.BuildError) string {
+		return when(e.Static != "", "--rtk-version "+e.Static+" has a static build for it")
+	}),
+	ifAs(func(e *host.NoHistoryError) string {
+		switch {
+		case e.Elsewhere == "":
+			return "if rtk was installed in another folder, pass that as --dir"
+		case e.Writable:
+			return "to undo the install in " + e.Elsewhere + ", pass that as --dir"
+		}
+		return "to undo the install in " + e.Elsewhere + ", pass --sudo"
+	}),
+
+	// The findings of verify
+	ifIs(audit.ErrOtherRelease, "--rtk-version would accept it"),
+	ifIs(audit.ErrOtherMachine, "--platform does that"),
+	ifIs(audit.ErrOtherSBOM, "it lists all that was added, so repeat every --hook, --tools and --copy that add was given"),
+	ifAs(func(e *audit.SettingError) string {
+		flag := "--env"
+		if e.Label {
+			flag = "--label"
+		}
+		if e.Asked {
+			return flag + " says so"
+		}
+		return "if that is meant, name it with " + flag
+	}),
+}
+
+// ifIs gives advice for a sentinel.
+func ifIs(target error, advice string) hint {
+	return func(err error) string { return when(errors.Is(err, target), advice) }
+}
+
+func when(applies bool, advice string) string {
+	if applies {
+		return advice
+	}
+	return ""
+}
+
+// ifAs gives advice for a type of error.
+func ifAs[E error](advise func(E) string) hint {
+	return func(err error) string {
+		if typed, ok := errors.AsType[E](err); ok {
+			return advise(typed)
+		}
+		return ""
+	}
+}
+
+func hintsFor(err error) (lines []string) {
+	for _, hint := range hints {
+		if line := hint(err); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// withHints returns err with each hint for it on a line of its own.
+func withHints(err error) error { return text.WithLines(err, hintsFor(err)...) }
+
+// warnings words notices, each with its hints on one line.
+func warnings(notices []error) (lines []string) {
+	for _, notice := range notices {
+		lines = append(lines, strings.Join(slices.Insert(hintsFor(notice), 0, notice.Error()), "; "))
+	}
+	return lines
+}

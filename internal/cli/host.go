@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rtk-inject/rtk-inject/internal/host"
+)
+
+const hostTargetHelp = `TARGET is ssh://[USER@]HOST[:PORT], an alias of your SSH config, or local.
+Targets run Linux. They are reached with the system's ssh, side by side.`
+
+func newHost(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "host",
+		Short: "Install rtk on SSH hosts, or on this machine",
+		Long:  "Host gives machines the same verified rtk as images.\n\n" + hostTargetHelp,
+	}
+	cmd.AddCommand(newHostInstall(a), newHostStatus(a), newHostUndo(a))
+	return cmd
+}
+
+func newHostInstall(a *app) *cobra.Command {
+	c := &hostCommand{app: a}
+	var rtk rtkFlags
+	cmd := &cobra.Command{
+		Use:   "install TARGET...",
+		Short: "Put a verified rtk on each target",
+		Long: `Install sends rtk under a temporary name, reads its SHA-256 back, runs it, and
+only then renames it. What it replaces is kept for undo. It edits no profile,
+and says what to add if a login shell does not find rtk.
+
+` + hostTargetHelp,
+		Example: `  rtk-inject host install devbox ssh://agent@build.example.com:2222
+  rtk-inject host install --sudo devbox
+
+  # The machines of a Hermes profile, and this one
+  rtk-inject host install --hermes-profile work local`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			targets, err := c.parse(args)
+			if err != nil {
+				return err
+			}
+			release, err := rtk.open(ctx, a, &c.network)
+			if err != nil {
+				return err
+			}
+			results := c.visit(ctx, targets, func(h *host.Host) (host.Report, error) { return h.Install(ctx, release, c.place) })
+			return c.finish(results, c.printChanges)
+		},
+	}
+	c.register(cmd.Flags())
+	c.registerPlace(cmd.Flags(), "install in")
+	rtk.register(cmd.Flags())
+	c.network.register(cmd.Flags())
+	cmd.Flags().Lookup("stall-timeout").Usage = "retry a download, or give up on a target, that carries nothing for this long [$RTK_INJECT_STALL_TIMEOUT]"
+	return cmd
+}
+
+func newHostStatus(a *app) *cobra.Command {
+	c := &hostCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "status TARGET...",
+		Short: "Show whether each target is reachable, and which rtk it has",
+		Long: `Status shows the rtk that a login shell finds, or else one in /usr/local/bin or
+~/.local/bin. It changes nothing, and fails if a target cannot be read.
+
+` + hostTargetHelp,
+		Example: `  rtk-inject host status local devbox
+  rtk-inject host status --json --hermes-profile work`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.run(cmd.Context(), args, c.printTable, func(h *host.Host) (host.Report, error) { return h.Inspect(c.place.Dir) })
+		},
+	}
+	c.register(cmd.Flags())
+	c.registerStallTimeout(cmd.Flags())
+	cmd.Flags().Func("dir", "show the rtk in `DIR` on the target", c.setDir)
+	return cmd
+}
+
+func newHostUndo(a *app) *cobra.Command {
+	c := &hostCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "undo TARGET...",
+		Short: "Take back the last install on each target",
+		Long: `Undo restores what the last install replaced, or removes rtk if there was none.
+Each run goes one step further back. Give it the --dir and --sudo of the install.
+
+` + hostTargetHelp,
+		Example: "  rtk-inject host undo devbox",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			undoer := &host.Undoer{Place: c.place}
+			return c.run(cmd.Context(), args, c.printChanges, undoer.Undo)
+		},
+	}
+	c.register(cmd.Flags())
+	c.registerPlace(cmd.Flags(), "undo in")
+	c.registerStallTimeout(cmd.Flags())
+	return cmd
+}
+
+// run is a host command that needs no rtk of its own.
+func (c *hostCommand) run(ctx context.Context, args []string, show func([]hostResult) error, job hostJob) error {
+	targets, err := c.parse(args)
+	if err != nil {
+		return err
+	}
+	return c.finish(c.visit(ctx, targets, job), show)
+}

@@ -1,0 +1,27 @@
+// Package cli holds the commands of rtk-inject. Each one reads its flags, makes
+// one call into a library, and prints the result.
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// Main runs this process's command line and returns its exit code. The first
+// interrupt lets the command clean up, and a second one ends it at once.
+func Main() int {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		signal.Stop(signals)
+		cancel(errInterrupted)
+	}()
+	return Execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}

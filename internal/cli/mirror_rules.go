@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+// ruleFlags may differ from one repository to the next.
+type ruleFlags struct {
+	mirror.Rule
+	// These are as typed; rulesOf reads them into the above.
+	source, destination, images, semver string
+	include, exclude                    []string
+	latest                              int
+	image                               imageFlags
+}
+
+func (f *ruleFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.images, "images", "", "mirror the images that `FILE` lists, one a line; - is standard input")
+	onlyOnce(flags, "images")
+	flags.StringArrayVar(&f.include, "include", nil, "select only the tags that match a `PATTERN`; repeatable")
+	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave out the tags that match `PATTERN`; repeatable")
+	flags.StringVar(&f.semver, "semver", "", "select only the versions in `RANGE`, such as '>=3.10 <4'")
+	flags.IntVar(&f.latest, "latest", 0, "of the tags selected, keep the `N` highest versions")
+	flags.BoolVar(&f.SameTag, "same-tag", false, "give each twin the tag of its base, with no -rtk<version>")
+	flags.BoolVar(&f.CopyBase, "copy-base", false, "also copy each tag untouched, with its digest")
+	flags.BoolVar(&f.CopyTwins, "copy-twins", false, "copy the twins that the source already has, as from a layout that crossed an air gap")
+	flags.BoolVar(&f.CopySignatures, "copy-signatures", false, "with each image that is copied, copy its signatures and other attachments")
+	flags.BoolVar(&f.Prune, "prune", false, "delete our twins whose base tag is gone")
+	flags.BoolVar(&f.NoClobber, "no-clobber", false, "refuse to move a tag that names another image")
+	flags.BoolVar(&f.Verify, "verify", false, "write a twin only if it passes the checks of verify --base")
+	flags.BoolVar(&f.Check, "check", false, "say which twins are missing or stale, and exit 3 if any is; write nothing, and read no layer")
+	f.image.register(flags)
+	(*cacheRef)(&f.CacheRef).register(flags)
+}
+
+// keys gives each key of a config file its flag.
+func (f *ruleFlags) keys() mirror.Keys[any] {
+	return mirror.Keys[any]{
+		Source: &f.source, Destination: &f.destination, Images: &f.images,
+		SameTag: &f.SameTag, CopySignatures: &f.CopySignatures, Verify: &f.Verify, Check: &f.Check,
+		RTKVersion: &f.RTKVersion, CacheRef: (*cacheRef)(&f.CacheRef).Set,
+		Include: &f.include, Exclude: &f.exclude, Semver: &f.semver, Latest: &f.latest,
+		CopyBase: &f.CopyBase, CopyTwins: &f.CopyTwins, Prune: &f.Prune, NoClobber: &f.NoClobber,
+		Platform: mirror.Commas{List: &f.image.platforms}, Unsupported: (*string)(&f.image.Unsupported),
+		Format: (*string)(&f.image.Format), NoScan: &f.image.NoScan, Env: &f.image.Env, Label: &f.image.labels,
+		BaseName: mirror.Optional{Value: &f.image.baseName, On: sourceName},
+		Hook:     mirror.Commas{List: &f.image.Extras.Hooks}, HookFile: &f.image.Extras.HookFiles,
+		Tools: &f.image.Extras.ToolsFile, Copy: &f.image.Extras.Copies, SBOM: &f.image.Extras.SBOM,
+	}
+}
+
+// rulesOf checks all that is set so far. It returns one rule or, for a list of
+// images, one for each repository.
+func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
+	rule := f.Rule
+	rule.Prune, rule.Check = f.Prune && !c.neverPrune, f.Check || c.rule.Check
+	if rule.Filter, err = mirror.NewFilter(f.include, f.exclude, f.semver, f.latest); err != nil {
+		return nil, err
+	}
+	if rule.Image, err = f.image.options(c.app); err != nil {
+		return nil, err
+	}
+	if rule.RTKVersion, err = c.knownVersion(f.RTKVersion); err != nil {
+		return nil, err
+	}
+	if f.images != "" {
+		return c.listedRules(rule, f)
+	}
+	if rule.Source, err = parseRepository(f.source, mirror.CheckSource); err != nil {
+		return nil, err
+	}
+	rule.Destination, err = parseRepository(f.destination, mirror.CheckDestination)
+	return []mirror.Rule{rule}, err
+}
+
+// knownVersion refuses a version of rtk for which no digest is pinned or vouched for.
+func (c *mirrorCommand) knownVersion(version string) (string, error) {
+	if version == "" {
+		return "", nil
+	}
+	rtk, err := verify.Open(verify.Options{Version: version, SHA256: c.rtk.SHA256, ChecksumFiles: c.rtk.ChecksumFiles})
+	if err != nil {
+		return "", err
+	}
+	return rtk.Version(), nil
+}
+
+func (c *mirrorCommand) listedRules(rule mirror.Rule, f *ruleFlags) ([]mirror.Rule, error) {
+	name, list, err := f.images, []byte(nil), error(nil)
+	switch {
+	case f.source != "":
+		return nil, errors.New("an entry has a source or a list of images, not both")
+	case f.destination == "":
+		return nil, errors.New("a list of images needs a destination, which is their prefix")
+	case name != store.Stdio:
+		list, err = os.ReadFile(name)
+	case c.config != "":
+		return nil, mirror.ErrConfigStdin
+	default:
+		name, list = "standard input", c.piped
+	}
+	if err != nil {
+		return nil, err
+	}
+	rules, err := rule.ForImages(list, f.destination)
+	if _, inList := errors.AsType[*strict.Error](err); inList {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return rules, err
+}
+
+func parseRepository(name string, check func(store.Ref) error) (store.Ref, error) {
+	if name == "" {
+		return store.Ref{}, nil
+	}
+	ref, err := store.ParseRef(name)
+	if err != nil {
+		return ref, err
+	}
+	return ref, check(ref)
+}
+
+// parse returns the rules, and refuses what it can before any work is done.
+func (c *mirrorCommand) parse(ctx context.Context, args []string) ([]mirror.Rule, error) {
+	switch {
+	case slices.Contains(args, ""):
+		return nil, usagef("SRC_REPO or DST_REPO is empty")
+	case c.config != "" && c.rule.images != "":
+		return nil, usagef("--images cannot go with --config, which has the key images")
+	case c.rule.images != "":
+		c.rule.destination = args[0]
+	case c.config == "":
+		c.rule.source, c.rule.destination = args[0], args[1]
+	}
+	if err := c.takeStdin(ctx); err != nil {
+		return nil, err
+	}
+	rules, err := c.rulesOf(&c.rule)
+	if err == nil && c.config != "" {
+		rules, err = c.configuredRules()
+	} else if err == nil {
+		_, err = mirror.CheckRules(rules, c.shard)
+	}
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return rules, nil
+}
+
+// takeStdin reads a list of images, or sees that an archive can be read.
+func (c *mirrorCommand) takeStdin(ctx context.Context) (err error) {
+	if !isStdio(cmp.Or(c.rule.images, c.rule.source)) {
+		return nil
+	} else if err := c.network.claimStdin(c.app, "or a list"); err != nil || c.rule.images == "" {
+		return err
+	}
+	c.piped, err = flight.AwaitValue(ctx, func() ([]byte, error) { return io.ReadAll(c.stdin) })
+	return err
+}
+
+func (c *mirrorCommand) configuredRules() ([]mirror.Rule, error) {
+	data, err := os.ReadFile(c.config)
+	if err != nil {
+		return nil, fmt.Errorf("--config: %w", err)
+	}
+	rules, err := mirror.ReadConfig(data, c.shard, c.rule, (*ruleFlags).keys, c.rulesOf)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.config, err)
+	}
+	return rules, nil
+}

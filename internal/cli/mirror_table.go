@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+)
+
+var (
+	// plans word what a dry run would have done.
+	plans = map[mirror.Status]string{
+		mirror.Created: "would create", mirror.Updated: "would update", mirror.Pruned: "would prune",
+	}
+	// findings word what --check has found.
+	findings = map[mirror.Status]string{mirror.Created: "missing", mirror.Updated: "stale"}
+)
+
+// mirrorTable is the result of a run, as people read it.
+type mirrorTable struct {
+	rules  []mirror.Rule
+	counts []map[mirror.Status]int // for each rule
+	rows   []mirrorRow
+	// attachments counts, for each rule, the skipped signatures, which share a row.
+	attachments map[int]int
+}
+
+type mirrorRow struct {
+	rule                    int
+	status, subject, detail string
+}
+
+func newMirrorTable(rules []mirror.Rule) *mirrorTable {
+	t := &mirrorTable{rules: rules, attachments: map[int]int{}}
+	for range rules {
+		t.counts = append(t.counts, map[mirror.Status]int{})
+	}
+	return t
+}
+
+func (t *mirrorTable) addRow(o mirror.Outcome, reason string) {
+	status := string(o.Status)
+	if t.rules[o.Rule].Check {
+		status = cmp.Or(findings[o.Status], plans[o.Status], status)
+	} else if o.Planned {
+		status = cmp.Or(plans[o.Status], status)
+	}
+	cause, _, _ := strings.Cut(reason, "\n")
+	t.rows = append(t.rows, mirrorRow{o.Rule, status, o.Subject().String(), cmp.Or(cause, digestText(o.Digest))})
+}
+
+func (t *mirrorTable) printRows(w io.Writer) error {
+	for rule, n := range t.attachments {
+		detail := fmt.Sprintf("signatures and other attachments: %d (-v lists them)", n)
+		t.rows = append(t.rows, mirrorRow{rule, string(mirror.Skipped), t.rules[rule].Source.String(), detail})
+	}
+	if len(t.rows) == 0 {
+		return nil
+	}
+	slices.SortFunc(t.rows, func(a, b mirrorRow) int {
+		return cmp.Or(a.rule-b.rule, strings.Compare(a.status, b.status), mirror.CompareTags(a.subject, b.subject))
+	})
+	// In blocks of one status, so that a long tag widens no other.
+	table := newTable(w)
+	for i, row := range t.rows {
+		if i > 0 && row.status != t.rows[i-1].status {
+			fmt.Fprintln(table)
+		}
+		fmt.Fprintf(table, "%s\t%s", row.status, text.Escape(row.subject))
+		if row.detail != "" {
+			fmt.Fprintf(table, "\t%s", text.Escape(row.detail))
+		}
+		fmt.Fprintln(table)
+	}
+	fmt.Fprintln(table)
+	return table.Flush()
+}
+
+// printCounts has a line for each repository, and one for all that lists of images name.
+func (t *mirrorTable) printCounts(w io.Writer) error {
+	columns := []mirror.Status{mirror.Created, mirror.Updated, mirror.Unchanged, mirror.Skipped, mirror.Failed}
+	if slices.ContainsFunc(t.rules, func(rule mirror.Rule) bool { return rule.Prune }) {
+		columns = append(columns, mirror.Pruned)
+	}
+	onlyChecks := !slices.ContainsFunc(t.rules, func(rule mirror.Rule) bool { return !rule.Check })
+	table := newTable(w)
+	fmt.Fprint(table, "SOURCE")
+	for _, status := range columns {
+		heading := string(status)
+		if onlyChecks {
+			heading = cmp.Or(findings[status], heading)
+		}
+		fmt.Fprintf(table, "\t%s", strings.ToUpper(heading))
+	}
+	line := func(name string, counts map[mirror.Status]int) {
+		fmt.Fprintf(table, "\n%s", text.Escape(name))
+		for _, status := range columns {
+			fmt.Fprintf(table, "\t%d", counts[status])
+		}
+	}
+	listed, total, lines := map[mirror.Status]int{}, map[mirror.Status]int{}, 0
+	for i, rule := range t.rules {
+		for status, n := range t.counts[i] {
+			total[status] += n
+			if rule.Images != nil {
+				listed[status] += n
+			}
+		}
+		if rule.Images == nil {
+			line(rule.Source.String(), t.counts[i])
+			lines++
+		}
+	}
+	if lines < len(t.rules) {
+		line("images", listed)
+		lines++
+	}
+	if lines > 1 {
+		line("total", total)
+	}
+	fmt.Fprintln(table)
+	return table.Flush()
+}

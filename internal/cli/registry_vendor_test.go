@@ -1,0 +1,228 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+)
+
+// hosted is a vendor's imitation, and a command line that is logged in to it.
+type hosted struct {
+	*cli
+	reg *kit.Server
+}
+
+func newHosted(t *testing.T, vendor string) hosted {
+	return hosted{newCLI(t), kit.VendorNamed(vendor).Serve(t)}
+}
+
+// do runs a command in a process of its own, which finds the login as Docker stores it.
+func (h hosted) do(command string, args ...string) outcome {
+	cmd := h.process(command, args...)
+	cmd.Env = append(cmd.Env, "DOCKER_AUTH_CONFIG="+authFile(h.reg.Host, kit.VendorPassword))
+	out := h.wait(cmd)
+	h.leaksNothing(out)
+	return out
+}
+
+func (h hosted) put(repository string, tags ...string) {
+	for _, tag := range tags {
+		h.reg.Put(repository+":"+tag, kit.Image{Layers: [][]kit.File{kit.UsualLayer(tag)}}.Build())
+	}
+}
+
+func eachVendor(t *testing.T, test func(t *testing.T, h hosted, vendor kit.Vendor)) {
+	t.Parallel()
+	for _, vendor := range kit.Vendors {
+		t.Run(vendor.Name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newHosted(t, vendor.Name), vendor)
+		})
+	}
+}
+
+func TestVendorsAdd(t *testing.T) {
+	eachVendor(t, func(t *testing.T, h hosted, vendor kit.Vendor) {
+		h.put("key/app", "1")
+		src, dst := h.reg.Ref("key/app:1"), h.reg.Ref("key/new:1"+twinSuffix)
+		planned := h.do("add", "--dry-run", src, dst).digest()
+		same(t, "scopes with push in a dry run", len(kit.Matching(h.reg.Scopes(), "push")), 0)
+		noWrites(t, h.reg)
+
+		same(t, "the digest", h.do("add", src, dst).digest(), planned)
+		same(t, "the tag", h.reg.Get("key/new:1"+twinSuffix).Digest.String(), planned)
+		h.reg.Requests()
+		if same(t, "a rerun", h.do("add", src, dst).digest(), planned); vendor.Withholds == nil {
+			noWrites(t, h.reg)
+		}
+		replaced := h.do("add", "--label", "a=b", src, dst).ok("updated").digest()
+		same(t, "the tag, replaced", h.reg.Get("key/new:1"+twinSuffix).Digest.String(), replaced)
+		h.do("add", "--no-clobber", src, dst).exits(exitRefused)
+	})
+}
+
+func TestVendorsMirrorAndPrune(t *testing.T) {
+	eachVendor(t, func(t *testing.T, h hosted, vendor kit.Vendor) {
+		h.put("key/app", "1", "2", "gone")
+		src, dst := h.reg.Ref("key/app"), h.reg.Ref("key/twins")
+		h.do("mirror", "--dry-run", "--prune", src, dst).ok()
+		same(t, "scopes with push in a dry run", len(kit.Matching(h.reg.Scopes(), "push")), 0)
+		h.do("mirror", src, dst).ok()
+		all := []string{"1" + twinSuffix, "2" + twinSuffix, "gone" + twinSuffix}
+		same(t, "twins", h.reg.Tags("key/twins"), all)
+
+		h.reg.Untag("key/app:gone")
+		pruned := h.do("mirror", "--prune", src, dst)
+		pruned.stderr += pruned.stdout
+		switch {
+		case vendor.NoDelete:
+			pruned.exits(1, "405", "The operation is unsupported", "GHCR")
+			same(t, "a hint at the login", strings.Contains(pruned.stderr, "may delete"), false)
+		case vendor.Withholds != nil:
+			pruned.exits(1, "412", "not signed")
+		case vendor.MissingIs403:
+			pruned.exits(1, "nothing was pruned", "403") // a 403 does not prove that the base is gone
+		default:
+			pruned.ok()
+			all = all[:2]
+		}
+		same(t, "twins after pruning", h.reg.Tags("key/twins"), all)
+	})
+}
+
+func TestVendorsServe(t *testing.T) {
+	eachVendor(t, func(t *testing.T, h hosted, _ kit.Vendor) {
+		h.put("key/app", "1")
+		want := h.do("add", "--dry-run", h.reg.Ref("key/app:1")).digest()
+		s := h.serveProcess("DOCKER_AUTH_CONFIG=" + authFile(h.reg.Host, kit.VendorPassword))
+		same(t, "the twin", s.pull("key/app", "1"+twinSuffix).Digest.String(), want)
+		same(t, "the base", s.pull("key/app", "1").Digest, h.reg.Get("key/app:1").Digest)
+		same(t, "tags", strings.Contains(string(s.get("/v2/key/app/tags/list").is(http.StatusOK).body), "1"+twinSuffix), true)
+	})
+}
+
+// serveProcess is serve with an environment of its own.
+func (h hosted) serveProcess(env ...string) *served {
+	s := &served{t: h.t, log: &lockedBuffer{}, client: &http.Client{Transport: &http.Transport{}}}
+	cmd := h.process("serve", "--listen", "127.0.0.1:0", "--upstream", h.reg.Host)
+	cmd.Env, cmd.Stderr = append(cmd.Env, env...), s.log
+	stdout := kit.Must(cmd.StdoutPipe())
+	same(h.t, "start", cmd.Start(), nil)
+	h.t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
+	if _, err := fmt.Fscanln(stdout, &s.url); err != nil {
+		h.t.Fatalf("serve did not start: %v\n%s", err, s.log)
+	}
+	return s
+}
+
+func TestASpentPullLimitStopsAtOnce(t *testing.T) {
+	t.Parallel()
+	h := newHosted(t, "Docker Hub")
+	h.reg.Change(func() { h.reg.PullLimit = 2 })
+	for i := range 64 {
+		h.put("app", fmt.Sprint(i))
+	}
+	out := h.do("mirror", "--jobs", "4", h.reg.Ref("app"), "oci:out").exits(1, "reached your pull rate limit", "docker login "+h.reg.Host)
+	if pulls := len(kit.Matching(h.reg.Requests(), "^GET .*/manifests/")); pulls > 2+4 || strings.Contains(out.stderr, "retrying") {
+		t.Errorf("%d pulls:\n%s", pulls, out.stderr)
+	}
+	same(t, "times that the advice is given", strings.Count(out.stderr+out.stdout, "docker login"), 1)
+}
+
+func TestAnExpiredLoginIsFetchedAgain(t *testing.T) {
+	t.Parallel()
+	for _, vendor := range []string{"ECR", "Nexus", "GAR"} {
+		h := newHosted(t, vendor)
+		h.put("app", "1", "2", "3")
+		helper := "#!/bin/sh\necho >>calls\nprintf '{\"Username\":\"ci\",\"Secret\":\"%s\"}' \"$(cat password)\"\n"
+		same(t, "helper", os.Chmod(h.write("docker-credential-x", []byte(helper)), 0o755), nil)
+		h.write("password", []byte(kit.VendorPassword))
+		s := h.serveProcess(`DOCKER_AUTH_CONFIG={"credsStore":"x"}`, "PATH="+h.dir+":"+os.Getenv("PATH"))
+		s.pull("app", "1"+twinSuffix)
+		same(t, vendor+": runs of the helper", len(kit.Must(os.ReadFile(h.path("calls")))), 1)
+
+		h.reg.Change(func() { h.reg.Password = "secret-renewed" })
+		h.reg.Restart()
+		s.get("/v2/app/manifests/2" + twinSuffix).is(http.StatusForbidden)
+		h.write("password", []byte("secret-renewed"))
+		s.pull("app", "3"+twinSuffix)
+	}
+}
+
+func TestARegistrysReasonReachesTheUser(t *testing.T) {
+	t.Parallel()
+	h := newHosted(t, "ECR")
+	h.put("app", "1")
+	h.reg.Change(func() { h.reg.Password = "another" })
+	h.do("add", h.reg.Ref("app:1")).exits(1, "403", "authorization token has expired")
+
+	h = newHosted(t, "Harbor")
+	h.put("app", "1-rtkit")
+	h.do("add", h.reg.Ref("app:1-rtkit")).exits(1, "412", "not signed by cosign")
+	h.do("add", h.reg.Ref("app:missing")).exits(1, "not found", "the registry says: MANIFEST_UNKNOWN: manifest unknown")
+
+	// Whichever request is refused, and whether the body is the spec's or not.
+	for _, request := range []string{"/token", "manifests/1", "GET /v2/app/blobs", "POST", "PUT /v2/new/blobs", "PUT /v2/new/manifests"} {
+		for status, body := range map[int]string{
+			http.StatusPaymentRequired: `{"errors":[{"code":"DENIED","message":"the bill is unpaid, ECHO"}]}`,
+			http.StatusForbidden:       "the bill is unpaid\r\n\x1b[2JECHO",
+		} {
+			h := newHosted(t, "ACR")
+			h.put("app", "1")
+			on(h.reg, 0, func(w http.ResponseWriter, req *http.Request, _ http.Handler) {
+				echo := req.Header.Get("Authorization")
+				if echo != "" {
+					echo += " " + secret
+				}
+				http.Error(w, strings.Replace(body, "ECHO", echo, 1), status)
+			}, request)
+			h.do("add", h.reg.Ref("app:1"), h.reg.Ref("new:2")).exits(1, fmt.Sprint(status), "the bill is unpaid")
+		}
+	}
+}
+
+func TestEveryTagOfALongListIsSeen(t *testing.T) {
+	t.Parallel()
+	for _, vendor := range []string{"Nexus", "Artifactory", "Quay"} {
+		h, image := newHosted(t, vendor), kit.Image{}.Build()
+		for i := range 1200 {
+			h.reg.Put(fmt.Sprintf("key/app:1.%d.0", 1000+i), image)
+		}
+		h.do("mirror", "--latest", "1", h.reg.Ref("key/app"), h.reg.Ref("key/twins")).ok()
+		same(t, vendor, h.reg.Tags("key/twins"), []string{"1.2199.0" + twinSuffix})
+	}
+}
+
+func TestARegistryThatTakesOnlyOCITypes(t *testing.T) {
+	t.Parallel()
+	h := newHosted(t, "zot")
+	h.reg.Put("app:1", kit.Image{Docker: true}.Build())
+	h.do("add", h.reg.Ref("app:1")).exits(1, "415", "manifest invalid", "--format oci")
+	h.do("mirror", h.reg.Ref("app"), h.reg.Ref("twins")).exits(1, "--format oci")
+	digest := h.do("add", "--format", "oci", h.reg.Ref("app:1")).digest()
+	same(t, "the twin", h.reg.Get("app:1"+twinSuffix).Digest.String(), digest)
+	h.do("mirror", "--format", "oci", "--include", "1", h.reg.Ref("app"), h.reg.Ref("twins")).ok()
+}
+
+func TestARefusedScopeCostsOnlyTheMount(t *testing.T) {
+	t.Parallel()
+	h := newHosted(t, "a strict token service")
+	h.reg.Change(func() { h.reg.AnonymousPull, h.reg.Foreign = true, []string{"theirs"} })
+	h.reg.Put("theirs:1", kit.Image{Layers: slices.Repeat([][]kit.File{kit.UsualLayer("a"), kit.UsualLayer("b")}, 2)}.Build())
+	h.stdin = []byte(kit.VendorPassword)
+	digest := h.add("--dst-username", kit.VendorUser, "--dst-password-stdin", h.reg.Ref("theirs:1"), h.reg.Ref("ours:1")).digest()
+	same(t, "the twin", h.reg.Get("ours:1").Digest.String(), digest)
+}
+
+func TestAnIdentityTokenFallsBackToGET(t *testing.T) {
+	t.Parallel()
+	h := newHosted(t, "a strict token service")
+	h.put("app", "1")
+	config := kit.Object{"auths": kit.Object{h.reg.Host: kit.Object{"username": kit.VendorUser, "identitytoken": kit.VendorPassword}}}
+	h.leaksNothing(h.addWithEnv([]string{"DOCKER_AUTH_CONFIG=" + string(kit.JSON(config))}, "-v", h.reg.Ref("app:1")).ok("405"))
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rtk-inject/rtk-inject/internal/cache"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/version"
+)
+
+// app is what every command shares: the streams and the global flags.
+type app struct {
+	args    []string // as typed
+	stdin   io.Reader
+	stdout  io.Writer
+	console *console // stderr
+
+	cacheDir     string
+	cacheMaxSize byteSize
+	timeout      time.Duration
+}
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "rtk-inject",
+		Short: "Put a verified rtk where an agent's commands run",
+		Long: `rtk-inject adds a SHA-256-verified rtk to container images and SSH hosts.
+It needs no Docker daemon, no root and no Dockerfile.
+
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
+		Example: `  rtk-inject add registry.example.com/team/app:1.0
+  podman save localhost/my-image:1.0 | rtk-inject add - - | podman load`,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("rtk-inject {{.Version}}\n")
+	root.SetUsageFunc(printUsage)
+
+	a.cacheMaxSize = cache.DefaultMaxSize
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.cacheDir, "cache-dir", "", "keep rtk, scans and manifests in `DIR` (default: rtk-inject in the user's cache folder)")
+	flags.Var(&a.cacheMaxSize, "cache-max-size", "drop the least recently used cache entries beyond `SIZE`")
+	flags.DurationVar(&a.timeout, "timeout", 0, "give up after this long in all, such as 10m (default: no limit)")
+	flags.BoolVarP(&a.console.quiet, "quiet", "q", false, "show only the result and errors")
+	flags.BoolVarP(&a.console.verbose, "verbose", "v", false, "show each request")
+	withVariables(flags, "cache-dir", "cache-max-size", "timeout")
+
+	for _, command := range []func(*app) *cobra.Command{newAdd, newVerify, newRun, newMirror, newServe, newHost, newRTK, newCache, newVersion} {
+		root.AddCommand(command(a))
+	}
+	root.InitDefaultCompletionCmd()
+	requireSubcommands(root)
+	return root
+}
+
+// printUsage is cobra's usage without the [=true|false] that pflag puts after
+// every switch. Spaces take its place, to keep the columns.
+func printUsage(cmd *cobra.Command) error {
+	const values = "[=true|false]"
+	var usage strings.Builder
+	out := cmd.OutOrStderr()
+	cmd.SetOut(&usage)
+	err := new(cobra.Command).UsageFunc()(cmd)
+	cmd.SetOut(out)
+	fmt.Fprint(out, strings.ReplaceAll(usage.String(), values, strings.Repeat(" ", len(values))))
+	return err
+}
+
+// requireSubcommands makes a missing or unknown subcommand wrong usage, where
+// cobra would print help and succeed.
+func requireSubcommands(cmd *cobra.Command) {
+	for _, sub := range cmd.Commands() {
+		requireSubcommands(sub)
+	}
+	if !cmd.HasSubCommands() {
+		return
+	}
+	cmd.Args, cmd.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2
+	cmd.Flags().SetInterspersed(false) // the flags after a misspelt command are not its parent's
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return text.WithLines(usagef("a command is needed"), strings.Split("\n"+cmd.UsageString(), "\n")...)
+		} else if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+			return usagef("unknown command %q; did you mean %q?", args[0], similar[0])
+		}
+		return usagef("unknown command %q", args[0])
+	}
+}
+
+// Execute runs a command line and returns its exit code.
+func Execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{args: args, stdin: stdin, stdout: stdout, console: &console{out: stderr}}
+	root := newRoot(a)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	var began time.Time // stays zero if cobra refuses the command line
+	cancel := func() {}
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := readVariables(cmd.Flags()); err != nil {
+			return err
+		}
+		if !cmd.Flags().Changed("cache-dir") {
+			a.cacheDir = cache.Default()
+		}
+		if a.timeout > 0 {
+			ctx, cancel = context.WithTimeoutCause(ctx, a.timeout, fmt.Errorf("timed out after %s; raise --timeout", a.timeout))
+		}
+		cmd.SetContext(ctx)
+		began = time.Now()
+		return nil
+	}
+	cmd, err := root.ExecuteC()
+	defer cancel()
+	a.console.flush()
+	if err != nil && began.IsZero() {
+		err = usageError{err}
+	} else if ctx.Err() == nil {
+		cache.Dir(a.cacheDir).Trim(int64(a.cacheMaxSize), began)
+	}
+	return a.report(ctx, cmd, err)
+}
+
+func newVersion(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			_, err := fmt.Fprintln(a.stdout, "rtk-inject", version.String())
+			return err
+		},
+	}
+}

@@ -1,0 +1,332 @@
+package cli
+
+import (
+	"archive/tar"
+	"context"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/audit"
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+const (
+	auditedPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/bin"
+	noTelemetry = "RTK_TELEMETRY_DISABLED=1"
+)
+
+var placedRTK = kit.Program("usr/local/bin/rtk", kit.ELF{}.Bytes())
+
+// handMade is what a Dockerfile makes: the usual base, more layers, and no label.
+func handMade(settings kit.Object, layers ...[]kit.File) kit.Image {
+	all := kit.Object{"Env": []string{auditedPath, noTelemetry}}
+	maps.Copy(all, settings)
+	return kit.Image{Settings: all, Layers: append([][]kit.File{kit.UsualLayer("base")}, layers...)}
+}
+
+// stored writes images to a new layout, and returns its reference.
+func (c *cli) stored(images ...kit.Content) string {
+	dir := c.t.TempDir()
+	kit.WriteLayout(dir, images...)
+	return "oci:" + dir
+}
+
+// findings wants the checks that failed, as "NAME: DETAIL", to hold one phrase
+// each, and the exit code to agree.
+func (o outcome) findings(phrases ...string) {
+	o.t.Helper()
+	if len(phrases) == 0 {
+		o.ok()
+	} else {
+		o.exits(exitRefused, "failed verification")
+	}
+	result := kit.Decode[container.Report]([]byte(o.stdout))
+	var got []string
+	for _, report := range result.Platforms {
+		for _, c := range report.Checks {
+			if c.Status == audit.Failed {
+				got = append(got, c.Name+": "+c.Detail)
+			}
+		}
+	}
+	if !slices.EqualFunc(got, phrases, strings.Contains) || result.OK != (len(phrases) == 0) {
+		o.t.Errorf("ok is %t, with the findings\n%s\nwant\n%s", result.OK, strings.Join(got, "\n"), strings.Join(phrases, "\n"))
+	}
+}
+
+func TestVerifyJudgesTheMergedFilesystem(t *testing.T) {
+	t.Parallel()
+	type layers = [][]kit.File
+	other := kit.ELF{Padding: 1}.Bytes()
+	env := func(entries ...string) kit.Object { return kit.Object{"Env": entries} }
+	accounts := []kit.File{kit.Text("etc/passwd", "app:x:7:7::/:/bin/sh\n"), kit.Text("etc/group", "tools:x:9:app\n")}
+	hardLink := kit.File{Header: tar.Header{Typeflag: tar.TypeLink, Name: "usr/local/bin/rtk", Linkname: "opt/tool", Mode: 0o755}}
+	for name, tc := range map[string]struct {
+		settings kit.Object
+		layers   layers
+		want     []string
+	}{
+		"made by a Dockerfile":      {nil, layers{{placedRTK}}, nil},
+		"no PATH":                   {env(noTelemetry), layers{{placedRTK}}, nil},
+		"behind a symlink":          {nil, layers{{kit.Program("srv/x/tool", placedRTK.Body), kit.Symlink("usr/bin/rtk", "../../srv/x/tool")}}, nil},
+		"a hard link":               {nil, layers{{kit.Program("opt/tool", placedRTK.Body), hardLink}}, nil},
+		"after what a shell skips":  {env("PATH=/a:/b:/c:/usr/local/bin", noTelemetry), layers{{placedRTK, kit.Text("a/rtk", "x"), kit.Dir("b/rtk"), kit.Symlink("c/rtk", "gone")}}, nil},
+		"open to the user's group":  {kit.Object{"User": "app"}, layers{accounts, {placedRTK.With(0o750, 0, 9)}}, nil},
+		"missing":                   {nil, nil, []string{"path: no rtk on PATH"}},
+		"removed by a later layer":  {nil, layers{{placedRTK}, {kit.Text("usr/local/bin/.wh.rtk", "")}}, []string{"path: no rtk"}},
+		"under an opaque folder":    {nil, layers{{placedRTK}, {kit.Text("usr/local/.wh..wh..opq", "")}}, []string{"path: no rtk"}},
+		"not on PATH":               {env("PATH=/bin", noTelemetry), layers{{placedRTK}}, []string{"is there, but not on PATH"}},
+		"overwritten":               {nil, layers{{placedRTK}, {kit.Program(placedRTK.Name, other)}}, []string{"digest: /usr/local/bin/rtk is not rtk"}},
+		"shadowed":                  {nil, layers{{kit.Program("usr/local/sbin/rtk", other)}, {placedRTK}}, []string{"digest: /usr/local/sbin/rtk is not"}},
+		"shadowed from the WORKDIR": {kit.Object{"Env": []string{"PATH=:/usr/local/bin", noTelemetry}, "WorkingDir": "/app"}, layers{{placedRTK, kit.Program("app/rtk", other)}}, []string{"digest: /app/rtk"}},
+		"a script":                  {nil, layers{{kit.Program(placedRTK.Name, []byte("#!/bin/sh\n"))}}, []string{"digest:", "platform: /usr/local/bin/rtk is not a Linux executable"}},
+		"another architecture":      {nil, layers{{kit.Program(placedRTK.Name, kit.ELF{Arch: "arm64"}.Bytes())}}, []string{"digest:", "built for arm64"}},
+		"not executable":            {nil, layers{{placedRTK.With(0o644, 0, 0)}}, []string{"access:"}},
+		"closed to the user":        {kit.Object{"User": "app"}, layers{accounts, {placedRTK.With(0o750, 0, 0)}}, []string{"user 7 may not use /usr/local/bin/rtk"}},
+		"in a closed folder":        {kit.Object{"User": "7"}, layers{{kit.Dir("usr/local").With(0o700, 0, 0), placedRTK}}, []string{"may not use /usr/local "}},
+		"setuid":                    {nil, layers{{placedRTK.With(0o4755, 0, 0)}}, []string{"mode 4755"}},
+		"telemetry not set":         {env(auditedPath), layers{{placedRTK}}, []string{"telemetry:"}},
+		"telemetry set twice":       {env(auditedPath, "RTK_TELEMETRY_DISABLED=0", noTelemetry), layers{{placedRTK}}, []string{`is "0"`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCLI(t)
+			c.withRTK("verify", "--json", c.stored(handMade(tc.settings, tc.layers...).Build())).findings(tc.want...)
+		})
+	}
+}
+
+func TestVerifyLooksForLibraries(t *testing.T) {
+	t.Parallel()
+	dynamic := kit.ELF{Loader: "/lib/ld.so", Needs: map[string][]string{"libc.so.6": {"GLIBC_2.39"}}}
+	c := newCLI(t, dynamic)
+	with := func(version string) string {
+		return c.stored(handMade(nil, []kit.File{
+			kit.Program(placedRTK.Name, dynamic.Bytes()), kit.Program("lib/ld.so", kit.ELF{}.Bytes()),
+			kit.Program("lib/libc.so.6", kit.ELF{Provides: []string{version}}.Bytes()),
+		}).Build())
+	}
+	c.withRTK("verify", "--json", with("GLIBC_2.39")).findings()
+	c.withRTK("verify", "--json", with("GLIBC_2.36")).findings("needs GLIBC_2.39")
+}
+
+func TestVerifyTrustsNoLabel(t *testing.T) {
+	t.Parallel()
+	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
+	reg.Put("app:1", kit.Image{}.Build())
+	c.add(reg.Ref("app:1")).ok()
+	out := c.withRTK("verify", reg.Ref("app:1"+twinSuffix)).ok()
+	if !strings.Contains(out.stdout, "linux/amd64  digest     ok      rtk "+kit.StandInVersion) {
+		t.Errorf("the table is\n%s", out.stdout)
+	}
+
+	labels := kit.Object{"Labels": reg.Get("app:1" + twinSuffix).Config().Config.Labels}
+	c.withRTK("verify", "--json", c.stored(handMade(labels).Build())).findings("no rtk on PATH")
+}
+
+func TestVerifyChecksEveryPlatform(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	good, bare := handMade(nil, []kit.File{placedRTK}).Build(), kit.Image{Platform: "linux/s390x"}.Build()
+	image := c.stored(kit.Index(nil, good, kit.Attestation(good), kit.Index(nil, bare), kit.Image{Platform: "windows/amd64"}.Build()))
+
+	c.withRTK("verify", "--json", image).findings("no rtk on PATH", "telemetry:", "only in Linux images")
+	c.withRTK("verify", "--json", "--platform", "linux/amd64", image).findings()
+	c.withRTK("verify", "--platform", "linux/arm64", image).exits(exitFailed, "no image for linux/arm64, but for linux/amd64")
+
+	bare.Blobs = nil
+	if out := c.withRTK("verify", c.stored(kit.Index(nil, good, bare))).ok(); !strings.Contains(out.stdout, "absent") {
+		t.Errorf("the table hides the platform that is not there:\n%s", out.stdout)
+	}
+	c.withRTK("verify", c.stored(kit.Index(nil, bare))).exits(exitFailed, "not there")
+}
+
+func TestVerifyReadsEveryImageOnStandardInput(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	c.stdin = kit.Tar(kit.LayoutFiles(handMade(nil).Build().Named("bad"), handMade(nil, []kit.File{placedRTK}).Build().Named("good"))...)
+	out := c.withRTK("verify", "--json", "-").exits(exitRefused)
+	if strings.Count(out.stdout, `"ok":true`) != 1 || strings.Count(out.stdout, `"ok":false`) != 1 {
+		t.Errorf("stdout is\n%s", out.stdout)
+	}
+	c.stdin = c.stdin[:len(c.stdin)/2]
+	c.withRTK("verify", "-").exits(exitFailed)
+}
+
+func TestVerifyTellsDamageFromAFinding(t *testing.T) {
+	t.Parallel()
+	c, image := newCLI(t), handMade(nil, []kit.File{placedRTK}).Build()
+	ref := c.stored(image)
+	c.withRTK("verify", ref).ok()
+
+	top := image.Manifest().Layers[1]
+	if err := os.WriteFile(strings.TrimPrefix(ref, "oci:")+"/blobs/sha256/"+top.Digest.Hex, make([]byte, top.Size), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	c.withRTK("verify", ref).exits(exitFailed, "corrupt") // so the first run's scan was not kept
+	c.withRTK("verify", c.stored(kit.Artifact("application/x.chart", "application/x.data", ""))).exits(exitFailed, "not a container image")
+}
+
+func TestVerifyDownloadsOnlyWhatItMust(t *testing.T) {
+	t.Parallel()
+	c, image := newCLI(t), handMade(nil, []kit.File{placedRTK}).Build()
+	archive := kit.Gzip(kit.Tar(kit.Program("rtk", placedRTK.Body)))
+	server := kit.Unstarted(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v0.0.1/rtk-x86_64-unknown-linux-musl.tar.gz" {
+			t.Errorf("it asked for %s", r.URL.Path)
+		}
+		_, _ = w.Write(archive)
+	}))
+	server.Start()
+	check := func(tag string, args ...string) outcome {
+		return c.run(append([]string{"verify", "--json", "--rtk-url", server.URL, c.stored(image.Named(tag))}, args...)...)
+	}
+	check("1").findings("is not rtk " + verify.DefaultVersion)
+	check("1-rtk1.1.0").findings("is not rtk 1.1.0")
+	check("1-rtk1.1.0", "--rtk-version", verify.DefaultVersion).findings("is not rtk " + verify.DefaultVersion)
+	check("1-rtk0.0.2", "--rtk-sha256", kit.Digest(placedRTK.Body).Hex).findings()
+	check("1-rtk0.0.1", "--rtk-sha256", kit.Digest(archive).Hex).findings()
+	check("1-rtk0.0.1").exits(exitUsage, "has no pin")
+}
+
+func TestVerifyBaseJudgesByContent(t *testing.T) {
+	t.Parallel()
+	type files = []kit.File
+	capable := placedRTK
+	capable.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": "x"}
+	for name, tc := range map[string]struct {
+		settings kit.Object
+		added    files
+		flags    []string
+		want     []string
+	}{
+		"rtk alone":           {},
+		"a builder's traces":  {kit.Object{"Labels": kit.Object{"io.buildah.version": "1"}, "Image": "sha256:1", "Cmd": nil, "Tty": false}, files{kit.Dir("etc")}, nil, nil},
+		"a link to rtk":       {nil, files{kit.Text("usr/local/sbin/.wh..wh..opq", ""), kit.Symlink("usr/local/sbin/rtk", "../bin/rtk")}, nil, nil},
+		"named differences":   {kit.Object{"Env": []string{auditedPath, noTelemetry, "A=1"}, "Labels": kit.Object{"b": ""}}, nil, []string{"--env", "A=1", "--label", "b="}, nil},
+		"unnamed differences": {kit.Object{"Env": []string{auditedPath, noTelemetry, "A=1"}, "Labels": kit.Object{"b": ""}}, nil, nil, []string{`variable A is "1", and in the base unset`, "label b"}},
+		"named, and not made": {nil, nil, []string{"--env", "A=1", "--label", "b=2"}, []string{"--env says", "--label says"}},
+		"another PATH":        {kit.Object{"Env": []string{"PATH=/usr/local/bin", noTelemetry}}, nil, nil, []string{"variable PATH"}},
+		"other settings":      {kit.Object{"User": "7", "Entrypoint": []string{"x"}, "Volumes": kit.Object{"/v": kit.Object{}}}, nil, nil, []string{"config.Entrypoint", "config.User", "config.Volumes"}},
+		"another file":        {nil, files{kit.Text("etc/new\nline", "")}, nil, []string{"it adds /etc/new"}},
+		"an empty folder":     {nil, files{kit.Dir("srv")}, nil, []string{"it adds the folder /srv"}},
+		"a changed file":      {nil, files{kit.Text("etc/marker", "x")}, nil, []string{"it replaces /etc/marker"}},
+		"a removed file":      {nil, files{kit.Text("etc/.wh.marker", "")}, nil, []string{"it removes /etc/marker"}},
+		"an emptied folder":   {nil, files{kit.Text("etc/.wh..wh..opq", "")}, nil, []string{"it removes /etc"}},
+		"a changed folder":    {nil, files{kit.Dir("usr/local").With(0o777, 0, 0)}, nil, []string{"it changes /usr/local from mode 0755"}},
+		"a false licence":     {nil, files{kit.Text("usr/local/share/doc/rtk/LICENSE", "x")}, nil, []string{"it adds /usr/local/share/doc/rtk/LICENSE"}},
+		"a hidden other rtk":  {nil, files{kit.Program(placedRTK.Name, []byte("x"))}, nil, []string{"it adds /usr/local/bin/rtk"}},
+		"rtk with privileges": {nil, files{capable}, nil, []string{"security.capability"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCLI(t)
+			base := c.stored(handMade(kit.Object{"Env": []string{auditedPath}}).Build())
+			image := c.stored(handMade(tc.settings, tc.added, files{placedRTK}).Build())
+			c.withRTK("verify", append(tc.flags, "--json", "--base", base, image)...).findings(tc.want...)
+		})
+	}
+}
+
+func TestVerifyBaseSeesWhatAFixedLayerBreaks(t *testing.T) {
+	t.Parallel()
+	for want, files := range map[string][]kit.File{
+		"it replaces the symlink /usr/local/bin":   {kit.Symlink("usr/local/bin", "../../gone/bin")},
+		"it changes /usr/local/bin from mode 2775": {kit.Dir("usr/local/bin").With(0o2775, 0, 50)},
+	} {
+		c := newCLI(t)
+		base := c.stored(handMade(nil, files).Build().Named("1"))
+		c.add(base, "oci:"+c.path("scanned")).ok()
+		c.withRTK("verify", "--json", "--base", base, c.path("scanned")).findings()
+		c.add("--no-scan", base, "oci:"+c.path("blind")).ok()
+		c.withRTK("verify", "--json", "--base", base, c.path("blind")).findings(want)
+	}
+}
+
+func TestVerifyBaseReadsLayersThatAreCompressedAnotherWay(t *testing.T) {
+	t.Parallel()
+	c, plain := newCLI(t), handMade(nil)
+	plain.LayerType = types.OCIUncompressedLayer
+	base, honest := c.stored(plain.Build()), handMade(nil, []kit.File{placedRTK})
+	c.withRTK("verify", "--json", "--base", base, c.stored(honest.Build())).findings()
+
+	liar := handMade(nil, []kit.File{placedRTK})
+	liar.Layers[0], liar.Config = kit.UsualLayer("other"), kit.Object{"rootfs": honest.Build().Config().RootFS}
+	c.withRTK("verify", "--json", "--base", base, c.stored(liar.Build())).findings("not built on this base")
+}
+
+func TestVerifyTellsWhenTheBaseHasMovedOn(t *testing.T) {
+	t.Parallel()
+	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
+	reg.Put("app:1", kit.Index(nil, kit.Image{}.Build(), kit.Image{Platform: "linux/s390x"}.Build()))
+	c.add(reg.Ref("app:1")).ok()
+	check := func() outcome {
+		return c.withRTK("verify", "--json", "--base", reg.Ref("app:1"), reg.Ref("app:1"+twinSuffix))
+	}
+	check().findings()
+	reg.Put("app:1", handMade(nil).Build())
+	check().findings("the base has moved on: the image says", "lacks the base's layer 1")
+	reg.Put("app:1", kit.Image{Platform: "linux/s390x"}.Build())
+	check().findings("the base has no image for linux/amd64")
+}
+
+func TestVerifyRefusesWrongUsage(t *testing.T) {
+	t.Parallel()
+	c := newCLI(t)
+	two := c.stored(handMade(nil).Build().Named("a"), kit.Image{}.Build().Named("b"))
+	for phrase, args := range map[string][]string{
+		"argument is missing": {},
+		"need --base":         {two, "--env", "A=1"},
+		"--base is empty":     {two, "--base", ""},
+		"not KEY=VALUE":       {two, "--base", two + ":a", "--env", "A"},
+		"cannot hold both":    {"-", "--base", "-"},
+		"name one of: a, b":   {two + ":a", "--base", two},
+	} {
+		c.withRTK("verify", args...).exits(exitUsage, phrase)
+	}
+}
+
+func TestVerifyTwin(t *testing.T) {
+	t.Parallel()
+	c, ctx := newCLI(t), context.Background()
+	archive := kit.Gzip(kit.Tar(kit.Program("rtk", placedRTK.Body), kit.Text("LICENSE", "terms")))
+	rtk := kit.Must(verify.Open(verify.Options{Version: kit.StandInVersion, Files: []string{c.write("rtk.tar.gz", archive)}, SHA256: []string{kit.Digest(archive).Hex}}))
+	open := func(image kit.Content) store.Image {
+		s := kit.Must(kit.Must(store.NewClient(store.Options{})).Source(ctx, kit.Must(store.ParseRef(c.stored(image.Named("1"))))))
+		t.Cleanup(func() { s.Close() })
+		return kit.Must(s.Resolve(ctx, "1"))
+	}
+	check := func(base store.Image, opts container.Options) (store.Image, error) {
+		injector := kit.Must(container.New(rtk, opts))
+		twin := kit.Must(injector.Inject(ctx, base))
+		return twin.Image, injector.Verify(ctx, twin)
+	}
+
+	base := handMade(kit.Object{"Env": []string{"PATH=/bin", "A=0"}, "Labels": kit.Object{"a": "0"}}).Build()
+	image := open(kit.Index(nil, base, kit.Image{Platform: "linux/s390x"}.Build()))
+	for i, opts := range []container.Options{ // each on the twin before it
+		{Unsupported: container.Keep, Env: []string{"A=1", "B=1"}, Labels: map[string]string{"a": "1", "b": "1"}},
+		{Env: []string{"PATH=/opt"}, NoScan: true},
+		{Platforms: []v1.Platform{*base.Platform}},
+	} {
+		var err error
+		if image, err = check(image, opts); err != nil {
+			t.Errorf("twin %d: %v", i, err)
+		}
+	}
+
+	_, err := check(open(handMade(nil, []kit.File{kit.Program("usr/local/sbin/rtk", []byte("old"))}).Build()), container.Options{})
+	if exitCode(err) != exitRefused || !strings.Contains(err.Error(), "/usr/local/sbin/rtk is not rtk") {
+		t.Errorf("a shadowed rtk gave %v", err)
+	}
+}

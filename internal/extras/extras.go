@@ -1,0 +1,249 @@
+// Package extras lists what an image gets besides rtk: rtk-hook with the agents'
+// settings, pinned tools, local files and an SBOM. Start with [Open].
+//
+// All of them become [layer.Item] values, and go into one more layer.
+package extras
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/verify"
+)
+
+var (
+	// ErrToolsFile means that a tools file is malformed.
+	ErrToolsFile = errors.New("bad tools file")
+	// ErrSettings means that the hook cannot be merged into a file of the image.
+	ErrSettings = errors.New("cannot add the hook to the image's own settings")
+	// ErrNoHook means that no rtk-hook for Linux was named, and none is installed.
+	ErrNoHook = errors.New("no rtk-hook for Linux is installed with this program")
+)
+
+// Options is container.Extras, which describes the fields.
+type Options struct {
+	Hooks     []string
+	HookFiles []string
+	ToolsFile string
+	Copies    []string
+	SBOM      bool
+}
+
+// Validate returns what is wrong with the options. It reads no file.
+func (o Options) Validate() error {
+	for _, spec := range o.Copies {
+		if _, _, err := SplitCopy(spec); err != nil {
+			return err
+		}
+	}
+	if len(o.HookFiles) > 0 && len(o.Hooks) == 0 {
+		return errors.New("a file is given for rtk-hook, but no agent to hook")
+	}
+	_, err := hookedAgents(o.Hooks)
+	return err
+}
+
+// Set is the extras of one run. The zero Set adds nothing. It is safe for concurrent use.
+type Set struct {
+	rtk      *verify.Release
+	tools    []tool // rtk-hook among them
+	agents   hooked
+	copies   []Copy
+	withSBOM bool
+	created  time.Time
+	sha1s    *flight.Group[digest.Digest, string] // for the SBOM, by SHA-256
+	files    digest.Digest                        // stands for the copies and the agents' settings
+}
+
+// Open reads the tools file and hashes the local files. It uses no network.
+// created, unless zero, dates the SBOM.
+func Open(ctx context.Context, rtk *verify.Release, opts Options, created time.Time) (*Set, error) {
+	if err := opts.Validate(); err != nil {
+		return nil, err
+	}
+	s := &Set{rtk: rtk, withSBOM: opts.SBOM, created: created, sha1s: &flight.Group[digest.Digest, string]{Remember: 1 << 16}}
+	s.agents, _ = hookedAgents(opts.Hooks) // Validate has passed
+	if err := s.openTools(opts); err != nil {
+		return nil, err
+	}
+	for _, spec := range opts.Copies {
+		copied, err := readCopy(ctx, spec)
+		if err != nil {
+			return nil, fmt.Errorf("copy %s: %w", spec, err)
+		}
+		s.copies = append(s.copies, copied)
+	}
+	s.files = fingerprint(append(s.copied(), s.agents.defaults()...), "")
+	return s, nil
+}
+
+func (s *Set) openTools(opts Options) (err error) {
+	if opts.ToolsFile != "" {
+		if s.tools, err = readTools(opts.ToolsFile); err != nil {
+			return err
+		}
+	}
+	if len(opts.Hooks) > 0 {
+		hook, err := hookTool(opts.HookFiles)
+		if err != nil {
+			return err
+		}
+		s.tools = append(s.tools, hook)
+	}
+	for i, t := range s.tools {
+		if s.tools[i].release, err = s.rtk.Tool(t.Tool); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Empty reports whether the set adds nothing, and so needs no layer.
+func (s *Set) Empty() bool { return len(s.tools)+len(s.copies) == 0 && !s.withSBOM }
+
+// With returns the same extras for another rtk.
+func (s *Set) With(rtk *verify.Release) *Set {
+	other := *s
+	other.rtk = rtk
+	return &other
+}
+
+// Dated returns the same extras with another date in the SBOM.
+func (s *Set) Dated(created time.Time) *Set {
+	other := *s
+	other.created = created
+	return &other
+}
+
+// copied returns the items of all copies, each folder before its contents. The
+// order in which they were given makes no difference.
+func (s *Set) copied() []layer.Item {
+	var items []layer.Item
+	for _, c := range s.copies {
+		items = append(items, c.items...)
+	}
+	slices.SortStableFunc(items, func(a, b layer.Item) int { return strings.Compare(a.Path, b.Path) })
+	return items
+}
+
+// Recipe stands for every byte that the set adds to an image of arch, or of
+// any architecture if arch is empty. It is "" for none, and downloads nothing.
+func (s *Set) Recipe(arch string) string {
+	if s.Empty() {
+		return ""
+	}
+	parts := []any{s.files, s.Destinations()}
+	if s.withSBOM {
+		parts = append(parts, sbomFormat)
+	}
+	for _, t := range s.tools {
+		builds := map[string][]any{}
+		for _, b := range t.Builds {
+			if arch != "" && b.Arch != arch {
+				continue
+			}
+			builds[b.Arch] = []any{t.release.Digests(b.Arch), path.Clean("/" + b.Member)}
+			if s.withSBOM {
+				builds[b.Arch] = append(builds[b.Arch], t.Version, t.License, t.PURL, b.URL())
+			}
+		}
+		parts = append(parts, t.Name, builds)
+	}
+	return digest.FromBytes(rawjson.Encode(parts)).String()
+}
+
+// CheckArch returns verify.ErrNoBuild if an executable has no build for arch.
+// It downloads nothing.
+func (s *Set) CheckArch(arch string) error {
+	for _, t := range s.tools {
+		if len(t.release.Digests(arch)) == 0 {
+			return &layer.ToolError{Name: t.Name, Err: fmt.Errorf("%s has %w for %s", t.release, verify.ErrNoBuild, arch)}
+		}
+	}
+	return nil
+}
+
+// Binaries returns the verified executables for arch, other than rtk.
+func (s *Set) Binaries(ctx context.Context, arch string) ([]*verify.Binary, error) {
+	return flight.Map(ctx, s.tools, 4, func(ctx context.Context, t tool) (*verify.Binary, error) {
+		return t.release.Binary(ctx, arch)
+	})
+}
+
+// Destinations returns, sorted, the paths that were asked for, without the
+// contents of copied folders.
+func (s *Set) Destinations() []string {
+	var paths []string
+	for _, t := range s.tools {
+		paths = append(paths, path.Join(path.Dir(layer.Path), t.Name))
+	}
+	for _, item := range s.agents.defaults() {
+		paths = append(paths, item.Path)
+	}
+	for _, c := range s.copies {
+		paths = append(paths, c.Dest)
+	}
+	if s.withSBOM {
+		paths = append(paths, SBOMPath)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// Expect names to base what the tools, Items and a plan will look up, so that
+// one read of each layer serves for all.
+func (s *Set) Expect(base *layer.Base, tools []*verify.Binary) {
+	const fewItems = 256 // a larger tree is worth a second read, in the rare case that it meets a folder
+	paths := append(s.Destinations(), s.agents.inputs()...)
+	for _, c := range s.copies {
+		for _, item := range c.items[:min(len(c.items), fewItems)] {
+			paths = append(paths, item.Path)
+		}
+	}
+	for _, bin := range tools {
+		paths = slices.AppendSeq(paths, maps.Keys(bin.ELF().Needs))
+	}
+	base.Expect(paths...)
+}
+
+// Items returns all that an image of arch gets besides rtk, and warnings about
+// settings of the base that would silence the hook.
+func (s *Set) Items(ctx context.Context, arch string, base *layer.Base) (items []layer.Item, warnings []error, err error) {
+	binaries, err := s.Binaries(ctx, arch)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, bin := range binaries {
+		items = append(items, layer.Executable(bin))
+	}
+	copied := s.copied()
+	settings, warnings, err := s.agents.settings(ctx, unhooked{base, copied})
+	if err != nil {
+		return nil, nil, err
+	}
+	// An agent's file that is also copied has that copy's content in it.
+	copied = slices.DeleteFunc(copied, func(item layer.Item) bool {
+		return slices.ContainsFunc(settings, func(own layer.Item) bool { return own.Path == item.Path })
+	})
+	items = slices.Concat(items, copied, settings)
+	if !s.withSBOM {
+		return items, warnings, nil
+	}
+	rtk, err := s.rtk.Binary(ctx, arch)
+	if err != nil {
+		return nil, nil, err
+	}
+	sbom, err := s.sbom(ctx, rtk, items)
+	return append(items, sbom), warnings, err
+}

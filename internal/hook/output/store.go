@@ -1,0 +1,138 @@
+package output
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+)
+
+const (
+	timeLayout = "20060102T150405Z"
+	maxName    = 96
+	idLength   = 12 // hex digits of the SHA-256
+
+	finished   = ".txt"
+	unfinished = ".part"
+)
+
+// A Store is a folder of artifacts.
+type Store struct {
+	Dir     string // "" if there is no place for one
+	MaxAge  time.Duration
+	MaxSize int64
+}
+
+// Open finds the user's store, and touches nothing.
+func Open(getenv func(string) string, s settings.Settings) Store {
+	return Store{
+		Dir:     settings.StateFolder(getenv, "RTK_CODEX_ARTIFACT_DIR", "artifacts"),
+		MaxAge:  time.Duration(s.ArtifactDays) * 24 * time.Hour,
+		MaxSize: int64(s.ArtifactMiB) << 20,
+	}
+}
+
+// A Saved is an artifact that is complete.
+type Saved struct {
+	Path   string
+	SHA256 string
+}
+
+// ID is the short name by which Find knows it.
+func (s Saved) ID() string { return s.SHA256[:min(idLength, len(s.SHA256))] }
+
+// A Draft is an artifact that is being written.
+type Draft struct {
+	store Store
+	root  *os.Root
+	file  *os.File
+	stem  string
+	name  string
+	hash  hash.Hash
+}
+
+// Create starts an artifact for a call, in nested folders. The names are an
+// agent's ids, and may be anything.
+func (s Store) Create(call string, folders ...string) (_ *Draft, err error) {
+	if s.Dir == "" {
+		return nil, errors.New("there is no folder for artifacts: set HOME")
+	}
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	d := &Draft{store: s, hash: sha256.New()}
+	if d.root, err = os.OpenRoot(s.Dir); err != nil {
+		return nil, err
+	}
+	dir := ""
+	for _, folder := range folders {
+		dir = filepath.Join(dir, safeName(folder))
+	}
+	d.stem = filepath.Join(dir, time.Now().UTC().Format(timeLayout)+"-"+safeName(call)+"-")
+	d.name = fmt.Sprintf("%s%0*x%s", d.stem, idLength, rand.Uint64N(1<<(4*idLength)), unfinished)
+	// A prune beside us may remove the folder while it is still empty.
+	for range 3 {
+		if err = d.root.MkdirAll(dir, 0o700); err == nil {
+			if d.file, err = d.root.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+				return d, nil
+			}
+		}
+	}
+	d.root.Close()
+	return nil, fmt.Errorf("%s: %w", s.Dir, err)
+}
+
+// safeName makes an id one plain part of a path.
+func safeName(id string) string {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+	name := []byte(cmp.Or(id[:min(len(id), maxName)], "unknown"))
+	for i, c := range name {
+		if strings.IndexByte(allowed, c) < 0 || i == 0 && c == '.' {
+			name[i] = '_'
+		}
+	}
+	return string(name)
+}
+
+func (d *Draft) Write(p []byte) (int, error) {
+	n, err := d.file.Write(p)
+	d.hash.Write(p[:n])
+	return n, err
+}
+
+// ReadAt reads back what was written.
+func (d *Draft) ReadAt(p []byte, offset int64) (int, error) { return d.file.ReadAt(p, offset) }
+
+// Saved says what Commit would make of the text so far.
+func (d *Draft) Saved() Saved {
+	sum := hex.EncodeToString(d.hash.Sum(nil))
+	return Saved{filepath.Join(d.store.Dir, d.finalName(sum)), sum}
+}
+
+func (d *Draft) finalName(sum string) string { return d.stem + sum[:idLength] + finished }
+
+// Commit gives the artifact its name, and prunes the others.
+func (d *Draft) Commit() error {
+	saved := d.Saved()
+	if err := d.root.Rename(d.name, d.finalName(saved.SHA256)); err != nil {
+		return err
+	}
+	_, _ = d.store.Prune(saved.Path) // the next artifact tries again
+	return nil
+}
+
+// Close removes the artifact unless it was committed.
+func (d *Draft) Close() {
+	d.file.Close()
+	_ = d.root.Remove(d.name) // gone after a commit
+	d.root.Close()
+}

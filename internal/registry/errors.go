@@ -1,0 +1,123 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/transport"
+)
+
+var (
+	// ErrDenied means that a registry refused a login, or the lack of one.
+	ErrDenied = errors.New("access denied")
+	// ErrForbidden is the ErrDenied of a 403 from the registry itself, which is
+	// also how Artifactory says that a tag is missing.
+	ErrForbidden = fmt.Errorf("%w", ErrDenied)
+	// ErrWithheld means that a manifest exists, but a policy keeps it from being
+	// read. Harbor treats unsigned and vulnerable images so.
+	ErrWithheld = errors.New("withheld by the registry's policy")
+	// ErrDockerTypes means that a registry takes only OCI's media types.
+	ErrDockerTypes = errors.New("the registry does not take Docker's media types")
+	// ErrNoDelete means that a registry deletes nothing, whoever asks.
+	ErrNoDelete = errors.New("this registry does not delete by the distribution API")
+	// ErrMaybeTLS marks a refusal such as a TLS server gives to plain HTTP.
+	ErrMaybeTLS = errors.New("the registry may have TLS")
+)
+
+// LeaveToWrite reports whether a failed look-up of a tag that is about to be
+// written may be passed over: the write will tell, or there will be none.
+func LeaveToWrite(err error, dryRun bool) bool {
+	return errors.Is(err, ErrForbidden) || Unreadable(err) || dryRun && errors.Is(err, ErrDenied)
+}
+
+// Unreadable reports whether a failed look-up shows that the name is taken.
+func Unreadable(err error) bool {
+	return errors.Is(err, oci.ErrCorrupt) || errors.Is(err, ErrWithheld)
+}
+
+// answer is the final refusal of a request to the registry. A token service's
+// refusal, or an outage, has a status too but is no answer.
+type answer struct{ *transport.StatusError }
+
+func (a answer) Unwrap() error { return a.StatusError }
+
+func (a answer) Is(target error) bool {
+	return target == oci.ErrNotFound && a.Status == http.StatusNotFound
+}
+
+// statusOf returns the status of an answer, and 0 for any other error.
+func statusOf(err error) int {
+	if a, ok := errors.AsType[answer](err); ok {
+		return a.Status
+	}
+	return 0
+}
+
+// hasCode reports whether the registry answered with one of the spec's error codes.
+func hasCode(err error, codes ...string) bool {
+	a, ok := errors.AsType[answer](err)
+	return ok && slices.ContainsFunc(a.Codes, func(code string) bool { return slices.Contains(codes, code) })
+}
+
+// refused reports whether the registry said no, as opposed to not answering.
+func refused(err error) bool { return statusOf(err) != 0 || errors.Is(err, ErrDenied) }
+
+// badRequest reports whether err may mean that what we sent was garbled on the
+// way. Registries have no one code for that.
+func badRequest(err error) bool {
+	return statusOf(err) == http.StatusBadRequest && !hasCode(err, "TAG_INVALID", "NAME_INVALID")
+}
+
+// refusal turns a reply into an error, and closes it.
+func (r *Repository) refusal(resp *http.Response, login Login) error {
+	a, req := answer{transport.ReadStatus(resp)}, resp.Request
+	switch {
+	case !r.owns(req.URL):
+		return fmt.Errorf("%w from %s", a, req.URL.Host)
+	case a.Status == http.StatusUnauthorized:
+		return r.denied(req, ErrDenied, a, login)
+	case a.Status == http.StatusForbidden:
+		return r.denied(req, ErrForbidden, a, login)
+	case a.Status == http.StatusBadRequest && len(a.Codes) == 0 && r.client.Transport.PrefersPlain(r.host()):
+		return fmt.Errorf("%w; %w", a, ErrMaybeTLS)
+	}
+	return a
+}
+
+// denied says which side refused which login, and what to do about it.
+func (r *Repository) denied(req *http.Request, kind, cause error, login Login) error {
+	right, variables := "pull", "RTK_INJECT_SRC"
+	if r.access.Push {
+		variables = "RTK_INJECT_DST"
+	}
+	if req.Method == http.MethodDelete {
+		right = "delete"
+	} else if r.pushes(req.Context()) {
+		right = "push"
+	}
+	next := fmt.Sprintf("check that the repository exists and that this login may %s there, or run `docker login %s` again",
+		right, r.host())
+	if login.Anonymous() {
+		next = fmt.Sprintf("check the name, then run `docker login %s` or `podman login %[1]s`", r.host())
+	}
+	if r.origin == "" { // the variables never reach a registry that we were redirected to
+		next += fmt.Sprintf(", or set %s_USERNAME and %[1]s_PASSWORD", variables)
+	}
+	lines := []string{"tried " + describeLogin(login)}
+	for _, problem := range login.Problems {
+		lines = append(lines, "could not use "+problem)
+	}
+	return text.WithLines(fmt.Errorf("%w to the %s %s: %w", kind, r.access.Side, r.name, cause), append(lines, next)...)
+}
+
+// describeLogin leaves the user name out: some registries take a token there.
+func describeLogin(login Login) string {
+	if login.Anonymous() {
+		return "anonymous access, as no login was found"
+	}
+	return "the login from " + login.Origin
+}

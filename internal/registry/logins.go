@@ -1,0 +1,183 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
+)
+
+// Login is a credential and where it came from. The zero Login is anonymous.
+type Login struct {
+	authn.AuthConfig
+	// Origin says, for messages, where the login was found.
+	Origin string
+	// Problems are the files and helpers that could not be used. They matter
+	// only if access is then refused: a public image needs no login.
+	Problems []string
+}
+
+// Anonymous reports whether no login was found.
+func (l Login) Anonymous() bool { return l.Origin == "" }
+
+// config is the part that Docker's config.json and Podman's auth.json share.
+type config struct {
+	Auths map[string]struct {
+		Auth, Username, Password     string
+		IdentityToken, RegistryToken string
+	}
+	CredHelpers map[string]string
+	CredsStore  string
+}
+
+// loginFinder finds logins. It keeps what credential programs have answered, as one
+// may take a second and serves every repository of its registry.
+//
+// The zero loginFinder is ready for use, and safe for concurrent use.
+type loginFinder struct {
+	answers sync.Map // helperCall to *helperAnswer
+}
+
+// Find returns the first login for repo. A program is run again if its last
+// answer is from before since.
+func (f *loginFinder) Find(ctx context.Context, repo name.Repository, since time.Time) Login {
+	ask := func(helper, host string) (Login, error) { return f.ask(ctx, helperCall{helper, host}, since) }
+	var problems []string
+	for _, source := range sources() {
+		login, err := source.find(repo, ask)
+		if err != nil {
+			problems = append(problems, fmt.Sprintf("%s: %v", source.name, err))
+		} else if !login.Anonymous() {
+			login.Problems = problems
+			return login
+		}
+	}
+	return Login{Problems: problems}
+}
+
+type source struct {
+	name   string
+	inline string // the content, if name is a variable and not a file
+}
+
+// sources is in order: what was set for this run, then Docker's, then Podman's.
+func sources() []source {
+	var all []source
+	if inline := os.Getenv("DOCKER_AUTH_CONFIG"); inline != "" {
+		all = append(all, source{"DOCKER_AUTH_CONFIG", inline})
+	}
+	under := func(dir, rest string) string {
+		if dir == "" {
+			return ""
+		}
+		return filepath.Join(dir, rest)
+	}
+	home := os.Getenv("HOME")
+	for _, file := range []string{
+		os.Getenv("REGISTRY_AUTH_FILE"),
+		under(cmp.Or(os.Getenv("DOCKER_CONFIG"), under(home, ".docker")), "config.json"),
+		cmp.Or(under(os.Getenv("XDG_RUNTIME_DIR"), "containers/auth.json"),
+			fmt.Sprintf("/run/containers/%d/auth.json", os.Getuid())),
+		under(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), under(home, ".config")), "containers/auth.json"),
+	} {
+		if file != "" {
+			all = append(all, source{name: file})
+		}
+	}
+	return all
+}
+
+func (s source) find(repo name.Repository, ask func(helper, host string) (Login, error)) (Login, error) {
+	data := []byte(s.inline)
+	if s.inline == "" {
+		var err error
+		if data, err = os.ReadFile(s.name); errors.Is(err, fs.ErrNotExist) {
+			return Login{}, nil
+		} else if err != nil {
+			return Login{}, errors.Unwrap(err)
+		}
+	}
+	var c config
+	if content := strings.TrimSpace(text.Decode(data)); content != "" && json.Unmarshal([]byte(content), &c) != nil {
+		return Login{}, errors.New("not a valid JSON auth config") // the parser's message could quote a secret
+	}
+
+	host := canonical(repo.RegistryStr())
+	var helperErr error
+	if helper := cmp.Or(lookup(c.CredHelpers, host), c.CredsStore); helper != "" {
+		var login Login
+		if login, helperErr = ask(helper, host); !login.Anonymous() {
+			login.Origin += ", named in " + s.name
+			return login, nil
+		}
+	}
+	// Longest path first, as in containers-auth.json(5).
+	for key := host + "/" + repo.RepositoryStr(); key != "."; key = path.Dir(key) {
+		entry := lookup(c.Auths, key)
+		auth := authn.AuthConfig{
+			Username: entry.Username, Password: entry.Password,
+			IdentityToken: entry.IdentityToken, RegistryToken: entry.RegistryToken,
+		}
+		if entry.Auth != "" {
+			pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSpace(entry.Auth), "="))
+			var ok bool
+			// `echo user:password | base64` leaves a newline in it.
+			if auth.Username, auth.Password, ok = strings.Cut(strings.TrimRight(string(pair), "\r\n"), ":"); err != nil || !ok {
+				return Login{}, fmt.Errorf("the auth value for %s is not base64 of USER:PASSWORD", key)
+			}
+		}
+		if auth != (authn.AuthConfig{}) {
+			return Login{AuthConfig: auth, Origin: fmt.Sprintf("the entry %s in %s", key, s.name)}, nil
+		}
+	}
+	return Login{}, helperErr
+}
+
+// lookup prefers the key as it is written, then any other spelling of it.
+func lookup[V any](entries map[string]V, key string) V {
+	if v, ok := entries[key]; ok {
+		return v
+	}
+	for _, spelling := range slices.Sorted(maps.Keys(entries)) {
+		if withoutDefaultPort(canonical(spelling)) == withoutDefaultPort(key) {
+			return entries[spelling]
+		}
+	}
+	var none V
+	return none
+}
+
+func withoutDefaultPort(key string) string {
+	host, namespace, _ := strings.Cut(key, "/")
+	return path.Join(strings.TrimSuffix(host, ":443"), namespace)
+}
+
+// canonical reduces the spellings of a key to HOST[/PATH]. Docker's old keys
+// are URLs, whose path is an API version and not a namespace.
+func canonical(key string) string {
+	_, rest, isURL := strings.Cut(key, "://")
+	if isURL {
+		key, _, _ = strings.Cut(rest, "/")
+	}
+	host, namespace, _ := strings.Cut(strings.ToLower(key), "/")
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
+		host = "docker.io"
+	}
+	return path.Join(host, namespace)
+}

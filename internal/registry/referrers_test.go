@@ -1,0 +1,96 @@
+package registry
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/transport"
+)
+
+// attachment is an empty index that refers to subject.
+func attachment(subject v1.Descriptor, artifactType string, serial int) (v1.Descriptor, []byte) {
+	annotations := map[string]string{"serial": fmt.Sprint(serial)}
+	raw := kit.JSON(kit.Object{
+		"schemaVersion": 2, "mediaType": types.OCIImageIndex, "artifactType": artifactType,
+		"manifests": []any{}, "subject": subject, "annotations": annotations,
+	})
+	return v1.Descriptor{
+		MediaType: types.OCIImageIndex, Digest: kit.Digest(raw), Size: int64(len(raw)),
+		ArtifactType: artifactType, Annotations: annotations,
+	}, raw
+}
+
+func TestReferrers(t *testing.T) {
+	const signature, sbom = "application/vnd.example.signature+json", "application/spdx+json"
+	for name, reg := range map[string]*kit.Registry{
+		"the API":            {Referrers: true},
+		"the API, in pages":  {Referrers: true, PageSize: 2},
+		"the filter ignored": {Referrers: true, PageSize: 2, Habits: kit.Habits{IgnoresFilter: true}},
+		"the fallback tag":   {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			image := kit.Image{}.Build()
+			reg.Put("app:1", image)
+			repo := new(network).open(t, reg, true, transport.Options{})
+			count := func(artifactType string) int {
+				return len(kit.Must(repo.Referrers(t.Context(), image.Digest, artifactType)))
+			}
+			if n := count(""); n != 0 {
+				t.Fatalf("%d referrers of a new image", n)
+			}
+
+			var writers sync.WaitGroup
+			for i, kind := range slices.Repeat([]string{signature, sbom, signature, signature, sbom}, 2) {
+				writers.Go(func() {
+					entry, raw := attachment(image.Descriptor, kind, i%5)
+					if err := repo.PutReferrer(t.Context(), image.Digest, entry, raw); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			writers.Wait()
+			if got := []int{count(""), count(signature), count(sbom), count("other")}; !slices.Equal(got, []int{5, 3, 2, 0}) {
+				t.Errorf("all, signatures, SBOMs and others: %v", got)
+			}
+			if tagged := slices.Contains(reg.Tags("app"), "sha256-"+image.Digest.Hex); tagged == reg.Referrers {
+				t.Errorf("a fallback tag: %v", tagged)
+			}
+		})
+	}
+}
+
+func TestReferrersAreNeverLostInSilence(t *testing.T) {
+	image, reg := kit.Image{}.Build(), &kit.Registry{Referrers: true, PageSize: 1}
+	repo := new(network).open(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Query().Has("last") {
+			w.WriteHeader(http.StatusNotFound)
+			return
+		}
+		reg.ServeHTTP(w, req)
+	}), true, transport.Options{})
+	put := func(serial int) error {
+		entry, raw := attachment(image.Descriptor, "a/b", serial)
+		return repo.PutReferrer(t.Context(), image.Digest, entry, raw)
+	}
+	if put(1) != nil || put(2) != nil {
+		t.Fatal("cannot attach")
+	}
+	if found, err := repo.Referrers(t.Context(), image.Digest, ""); err == nil {
+		t.Errorf("with a page missing: %v", found)
+	}
+
+	reg.Change(func() { reg.Referrers = false })
+	tag := "app:" + ReferrersTag(image.Digest)
+	reg.Put(tag, image)
+	if err := put(3); err == nil || !strings.Contains(err.Error(), "no index") || reg.Get(tag).Digest != image.Digest {
+		t.Errorf("an image under the fallback tag: %v", err)
+	}
+}

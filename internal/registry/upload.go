@@ -1,0 +1,152 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/transport"
+)
+
+// quickBlob is the size below which round trips are much of an upload.
+const quickBlob = 32 << 20
+
+// mountStreak counts the blobs in a row that a registry lacked and then mounted.
+// A long streak means a run that fills new repositories, where asking for each
+// blob first only doubles the requests.
+type mountStreak struct{ n atomic.Int64 }
+
+const (
+	longStreak  = 32
+	sampleEvery = 16 // in a long streak, so that its end is noticed
+)
+
+// skipsLookUp counts a blob, and reports whether to mount it without asking.
+func (s *mountStreak) skipsLookUp() bool {
+	n := s.n.Add(1)
+	return n > longStreak && n%sampleEvery != 0
+}
+
+func (s *mountStreak) reset() { s.n.Store(0) }
+
+// PutBlob makes the repository hold a blob. If it lives in another repository,
+// pass that as origin; otherwise nil.
+func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.Opener, origin *Repository) error {
+	if r.sameRegistry(origin) && origin.name.RepositoryStr() == r.name.RepositoryStr() {
+		return nil
+	}
+	start := func() (*url.URL, error) { return r.mountOrStart(ctx, desc, origin) }
+	begin := sync.OnceValues(start) // the first attempt takes over what is begun here
+	switch {
+	case r.mayMountFrom(origin) && r.state.mounts.skipsLookUp():
+		if session, err := begin(); err == nil && session == nil {
+			return nil
+		}
+	case origin == nil && largeBlob <= desc.Size && desc.Size < quickBlob:
+		// Opening the upload while asking whether it is needed saves a round
+		// trip. Registries expire one that is never used.
+		go begin() //nolint:errcheck // the first attempt gets the result
+	}
+	// Small blobs that we made are new, or cheaper to send than to ask about.
+	if origin != nil || desc.Size >= largeBlob {
+		// Some registries answer 403 for what is missing. The upload will tell.
+		if _, err := r.BlobSize(ctx, desc.Digest); err == nil {
+			r.state.mounts.reset()
+			return nil
+		} else if !refused(err) {
+			return err
+		}
+	}
+	err := oci.Retry(func() error {
+		return r.client.Transport.Retry(ctx, r.host(), func() error {
+			defer func() { begin = start }()
+			return r.upload(ctx, desc, open, begin)
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("upload blob %s: %w", oci.Short(desc.Digest), err)
+	}
+	return nil
+}
+
+func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Opener, begin func() (*url.URL, error)) error {
+	session, err := begin()
+	if err != nil || session == nil {
+		return err
+	}
+	query := session.Query()
+	query.Set("digest", desc.Digest.String())
+	session.RawQuery = query.Encode()
+
+	content, err := open(ctx, desc)
+	if err != nil {
+		return err
+	}
+	body := r.client.Track("uploading", desc, content)
+	defer body.Close()
+	// The bare Reader keeps net/http from closing it, at a time of its own.
+	_, err = r.do(transport.Buffered(ctx, maxReply), request{
+		method: http.MethodPut, url: session.String(), body: struct{ io.Reader }{body}, size: desc.Size,
+		header: http.Header{"Content-Type": {"application/octet-stream"}}, want: []int{200, 201, 204},
+	})
+	switch {
+	case statusOf(err) == http.StatusNotFound, statusOf(err) == http.StatusRequestedRangeNotSatisfiable,
+		hasCode(err, "BLOB_UPLOAD_INVALID", "BLOB_UPLOAD_UNKNOWN"):
+		return transport.Retryable(errors.New("the registry lost the upload: " + err.Error())) // as after a restart
+	case badRequest(err):
+		return fmt.Errorf("the registry refuses it, or got it %w: %w", oci.ErrCorrupt, err)
+	}
+	return err
+}
+
+func (r *Repository) sameRegistry(other *Repository) bool {
+	return other != nil && transport.SameHost(other.host(), r.host())
+}
+
+// mountOrStart returns where to send the blob, or nil if it was mounted. A
+// refused mount becomes an upload.
+func (r *Repository) mountOrStart(ctx context.Context, desc v1.Descriptor, origin *Repository) (*url.URL, error) {
+	start := request{method: http.MethodPost, url: r.url("blobs/uploads/"), want: []int{202}}
+	if r.mayMountFrom(origin) {
+		from, mount := origin.name.RepositoryStr(), start
+		mount.url += "?" + url.Values{"mount": {desc.Digest.String()}, "from": {from}}.Encode()
+		mount.scope, mount.want = origin.name.Scope("pull"), []int{201, 202}
+		session, err := r.startUpload(ctx, mount)
+		if session != nil || err != nil {
+			r.state.mounts.reset()
+		}
+		if errors.Is(err, ErrDenied) || errors.Is(err, errNoToken) {
+			r.unmountable.Store(from, true)
+		} else if !refused(err) {
+			return session, err
+		}
+	}
+	return r.startUpload(ctx, start)
+}
+
+func (r *Repository) mayMountFrom(origin *Repository) bool {
+	if !r.sameRegistry(origin) {
+		return false
+	}
+	_, denied := r.unmountable.Load(origin.name.RepositoryStr())
+	return !denied
+}
+
+func (r *Repository) startUpload(ctx context.Context, call request) (*url.URL, error) {
+	resp, err := r.do(transport.Buffered(ctx, maxReply), call)
+	if errors.Is(err, oci.ErrNotFound) {
+		return nil, text.WithLines(err, "this registry may want the repository "+r.name.RepositoryStr()+" to be created first")
+	} else if err != nil || resp.StatusCode == http.StatusCreated {
+		return nil, err
+	}
+	return locate(resp, resp.Header.Get("Location"))
+}

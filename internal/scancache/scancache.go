@@ -1,0 +1,205 @@
+// Package scancache keeps the scans of layers in a registry, as one OCI artifact,
+// so that no machine reads a layer that another has read.
+//
+// [Open] a Cache, give it to an Injector, call [Cache.Start] once the run's other
+// stores are open, and [Cache.Save] at the end. No failure is more than a miss.
+// Writers that race may lose each other's notes.
+package scancache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"sync"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+)
+
+// DefaultTag is not "latest", so that a cache can live beside its images.
+const DefaultTag = "rtk-inject-cache"
+
+// ErrTagTaken means that a twin was to be written to the cache's own tag.
+var ErrTagTaken = errors.New("one tag cannot hold both a twin and the cache of scans")
+
+const (
+	readTimeout  = 5 * time.Second
+	writeTimeout = 15 * time.Second
+	// The artifact is looked at again on a miss, and before a write, if the last
+	// look is older than this.
+	maxAgeForMiss  = time.Minute
+	maxAgeForWrite = 2 * time.Second
+)
+
+// Cache is a layer.ScanStore. It is safe for concurrent use. The nil Cache holds nothing.
+type Cache struct {
+	client   *store.Client
+	ref      store.Ref
+	readOnly bool
+	saving   sync.Mutex
+
+	mu         sync.Mutex
+	ctx        context.Context // of Start
+	looking    func() *snapshot
+	lookedAt   time.Time
+	used       map[string]bool // hits since the last write
+	learnt     map[string][]byte
+	learntSize int
+}
+
+// ParseRef reads REPO[:TAG], and fills in the tag.
+func ParseRef(s string) (store.Ref, error) {
+	ref, err := store.ParseRef(s)
+	if err == nil && (ref.Kind != store.Registry || ref.Digest != (v1.Hash{})) {
+		err = fmt.Errorf("want REGISTRY/REPOSITORY[:TAG], not %q", s)
+	}
+	if err != nil {
+		return ref, fmt.Errorf("the cache of scans: %w", err)
+	}
+	ref.Name = cmp.Or(ref.Name, DefaultTag)
+	return ref, nil
+}
+
+// Open makes no request. For an empty ref it returns nil.
+func Open(client *store.Client, ref string, readOnly bool) (*Cache, error) {
+	if ref == "" {
+		return nil, nil
+	}
+	parsed, err := ParseRef(ref)
+	if err != nil {
+		return nil, err
+	}
+	return &Cache{client: client, ref: parsed, readOnly: readOnly, used: map[string]bool{}, learnt: map[string][]byte{}}, nil
+}
+
+// IsAt reports whether the cache is kept under a tag of a store.
+func (c *Cache) IsAt(in store.Ref, tag string) bool {
+	return c != nil && c.ref.SameStore(in) && c.ref.Name == tag
+}
+
+// Start begins to fetch the artifact. ctx bounds this and every later fetch.
+func (c *Cache) Start(ctx context.Context) {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ctx = ctx
+	c.lookAgain()
+}
+
+// lookAgain needs the lock.
+func (c *Cache) lookAgain() {
+	ctx, previous := c.ctx, c.looking
+	c.lookedAt, c.looking = time.Now(), sync.OnceValue(func() *snapshot {
+		var last snapshot
+		if previous != nil {
+			last = *previous()
+		}
+		return c.fetch(ctx, last)
+	})
+	go c.looking()
+}
+
+// current waits for a look that is no older than maxAge.
+func (c *Cache) current(ctx context.Context, maxAge time.Duration) (*snapshot, error) {
+	c.mu.Lock()
+	if time.Since(c.lookedAt) > maxAge {
+		c.lookAgain()
+	}
+	looking := c.looking
+	c.mu.Unlock()
+	return flight.AwaitValue(ctx, func() (*snapshot, error) { return looking(), nil })
+}
+
+// Get returns a scan, once the artifact has arrived. The caller must not trust it.
+func (c *Cache) Get(ctx context.Context, key string) ([]byte, bool) {
+	if c == nil {
+		return nil, false
+	}
+	for _, maxAge := range []time.Duration{math.MaxInt64, maxAgeForMiss} {
+		s, err := c.current(ctx, maxAge)
+		if err != nil {
+			break
+		}
+		if scan := s.scans[key]; scan != nil {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.used[key] = true
+			return scan, true
+		}
+	}
+	return nil, false
+}
+
+// Put notes a scan, which is JSON, for the next Save.
+func (c *Cache) Put(key string, scan []byte) {
+	if c == nil || c.readOnly || !fitsALine(key, scan) {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.learnt[key] == nil && c.learntSize < maxPlainSize {
+		c.learnt[key], c.learntSize = scan, c.learntSize+len(key)+len(scan)
+	}
+}
+
+// Save writes the artifact, if a scan was put that it lacks. The error is for a
+// warning; the scans are then kept for the next Save.
+func (c *Cache) Save(ctx context.Context) error {
+	if c == nil {
+		return nil
+	}
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	c.mu.Lock()
+	learnt, used := maps.Clone(c.learnt), maps.Clone(c.used)
+	c.mu.Unlock()
+	if len(learnt) == 0 {
+		return nil
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, writeTimeout, fmt.Errorf("no answer in %s", writeTimeout))
+	defer cancel()
+	if err := c.write(ctx, learnt, used); err != nil {
+		return fmt.Errorf("the cache %s was not updated, which costs only time: %w", c.ref, cmp.Or(context.Cause(ctx), err))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.used)
+	for key, scan := range learnt {
+		delete(c.learnt, key)
+		c.learntSize -= len(key) + len(scan)
+	}
+	return nil
+}
+
+func (c *Cache) write(ctx context.Context, learnt map[string][]byte, used map[string]bool) error {
+	last, err := c.current(ctx, maxAgeForWrite)
+	if err != nil {
+		return err
+	}
+	notes, grown := last.merge(learnt, used)
+	if !grown {
+		return nil
+	} else if err := cmp.Or(last.unreadable, last.unwritable); err != nil {
+		return err
+	}
+	blob, packed := encode(notes)
+	artifact := pack(blob)
+	if err := store.NewWriter(last.repository).Write(ctx, artifact, c.ref.Name); err != nil {
+		return err
+	}
+	written := *last
+	written.hold(artifact.ID(), packed)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.looking = func() *snapshot { return &written }
+	return nil
+}

@@ -1,0 +1,125 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// proxiedLookup bounds the look-up of a name that a proxy will resolve for us.
+// On a network with no other way out, the local resolver may never answer.
+const proxiedLookup = 200 * time.Millisecond
+
+// ReferralError means that Origin sent us to a Host whose address is more
+// private than its own.
+type ReferralError struct {
+	Origin, Host string
+	// LinkLocal is set for an address that Options.AllowPrivate does not open.
+	LinkLocal bool
+}
+
+func (e *ReferralError) Error() string {
+	return fmt.Sprintf("%s refers to %s: a registry may not send us to an address more private than its own", e.Origin, e.Host)
+}
+
+// reach orders addresses by how far inside a network they are.
+type reach int
+
+const (
+	public reach = iota
+	private
+	linkLocal // where cloud metadata services are
+)
+
+var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+
+func reachOf(addr netip.Addr) reach {
+	switch addr = addr.Unmap(); {
+	case addr.IsLinkLocalUnicast():
+		return linkLocal
+	case addr.IsPrivate(), addr.IsLoopback(), addr.IsUnspecified(), carrierNAT.Contains(addr):
+		return private
+	}
+	return public
+}
+
+// resolve returns the reach of each of a host's addresses. A name that does
+// not resolve here counts as public.
+func (t *Transport) resolve(ctx context.Context, host string) []reach {
+	if addr, err := netip.ParseAddr(hostname(host)); err == nil {
+		return []reach{reachOf(addr)}
+	}
+	if IsLoopback(host) {
+		return []reach{private}
+	}
+	h, limit, proxied := t.host(host), t.opts.StallTimeout, t.proxied(host)
+	if proxied {
+		if h.unresolvable.Load() {
+			return []reach{public}
+		}
+		limit = proxiedLookup
+	}
+	lookup, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	addrs, _ := t.opts.Lookup(lookup, "ip", hostname(host))
+	if len(addrs) == 0 {
+		h.unresolvable.Store(proxied && ctx.Err() == nil)
+		return []reach{public}
+	}
+	all := make([]reach, len(addrs))
+	for i, addr := range addrs {
+		all[i] = reachOf(addr)
+	}
+	return all
+}
+
+func (t *Transport) proxied(host string) bool {
+	target := &url.URL{Scheme: "https", Host: host}
+	if t.PrefersPlain(host) {
+		target.Scheme = "http"
+	}
+	proxy, _ := t.opts.Proxy(&http.Request{URL: target}) // the request itself reports a bad setting
+	return proxy != nil
+}
+
+// checkReferral decides whether origin may send us to an address of host's. So
+// a company's registry may use its own token service and blob store, and a
+// public one cannot make us call into the company.
+func (t *Transport) checkReferral(ctx context.Context, origin, host string, address reach) error {
+	if address == public || address == private && listed(t.opts.AllowPrivate, host) {
+		return nil
+	}
+	if address > slices.Min(t.resolve(ctx, origin)) {
+		return &ReferralError{origin, host, address == linkLocal}
+	}
+	return nil
+}
+
+// dialer checks the address that is really dialled too: a name may resolve
+// differently the second time.
+func (t *Transport) dialer(origin, host string) func(context.Context, string, string) (net.Conn, error) {
+	if t.opts.Dial != nil {
+		return t.opts.Dial
+	}
+	check := func(ctx context.Context, _, address string, _ syscall.RawConn) error {
+		ap, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return t.checkReferral(ctx, origin, host, reachOf(ap.Addr()))
+	}
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+		d := net.Dialer{Timeout: t.opts.StallTimeout}
+		// Any other address than the host's is the user's own proxy.
+		if origin != host && hostname(addr) == hostname(host) {
+			d.ControlContext = check
+		}
+		return d.DialContext(ctx, network, addr)
+	}
+}

@@ -1,0 +1,118 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"syscall"
+	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+)
+
+const (
+	maxAttempts   = 8 // about ten seconds in all
+	maxStalls     = 3
+	firstPause    = 100 * time.Millisecond
+	maxPause      = 5 * time.Second
+	maxRetryAfter = time.Minute
+
+	// A host that has answered and now refuses connections is restarting, and
+	// gets about half a minute. One that never answered is probably misspelt.
+	restartAttempts = 14
+	unknownAttempts = 3
+)
+
+// Retries paces the attempts at one operation.
+type Retries struct {
+	t                *Transport
+	name             string
+	attempts, stalls int
+}
+
+// Retries starts counting attempts at an operation on host.
+func (t *Transport) Retries(host string) *Retries { return &Retries{t: t, name: host} }
+
+// Retry calls attempt until it succeeds, fails for good, or has had its tries.
+func (t *Transport) Retry(ctx context.Context, host string, attempt func() error) error {
+	for retries := t.Retries(host); ; {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		if err := retries.Wait(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
+// Wait pauses before another attempt, or returns why there is to be none.
+func (r *Retries) Wait(ctx context.Context, err error) error {
+	f, ok := err.(*retryable) //nolint:errorlint // as in IsRetryable
+	if !ok {
+		return err
+	}
+	h := r.t.host(r.name)
+	r.attempts++
+	if errors.Is(f, ErrStalled) {
+		r.stalls++
+	}
+	switch {
+	case r.stalls >= maxStalls:
+		return fmt.Errorf("%w (%d times)", f, r.stalls)
+	case r.attempts >= attemptLimit(f, h.answered.Load()):
+		err = fmt.Errorf("%w (gave up after %d attempts)", f, r.attempts)
+		if h.asksCert.Load() && !h.answered.Load() {
+			// TLS 1.3 refuses a client after the handshake, and its alert can get lost.
+			return suggestClientCert(err, r.name)
+		}
+		return err
+	}
+
+	pause := min(firstPause<<(r.attempts-1), maxPause)
+	pause = max(pause/2+rand.N(pause/2), f.after)
+	if f.status == http.StatusTooManyRequests {
+		h.pauseAll(pause)
+	}
+	if f.status == 0 && !h.answered.Load() && r.stalls == 0 {
+		r.t.opts.Log.Debug(f.Error()) // the final error will say it
+	} else {
+		r.t.opts.Log.Warn(fmt.Sprintf("%v; retrying in %s", f, pause.Round(10*time.Millisecond)))
+	}
+	return flight.Sleep(ctx, pause)
+}
+
+func attemptLimit(err error, answered bool) int {
+	op, ok := errors.AsType[*net.OpError](err)
+	switch {
+	case !ok || op.Op == "read" || op.Op == "write" || errors.Is(err, syscall.ECONNRESET):
+		return maxAttempts
+	case answered:
+		return restartAttempts
+	}
+	return unknownAttempts
+}
+
+// pauseAll holds back every request to the host: a rate limit is on all of them.
+func (h *host) pauseAll(d time.Duration) {
+	until := time.Now().Add(d).UnixNano()
+	for old := h.pause.Load(); old < until && !h.pause.CompareAndSwap(old, until); {
+		old = h.pause.Load()
+	}
+}
+
+func (h *host) awaitTurn(ctx context.Context) error {
+	for {
+		wait := time.Until(time.Unix(0, h.pause.Load()))
+		if wait <= 0 {
+			return nil
+		}
+		// The jitter keeps the waiting requests from all arriving at once.
+		if err := flight.Sleep(ctx, wait+rand.N(firstPause)); err != nil {
+			return err
+		}
+	}
+}

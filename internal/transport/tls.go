@@ -1,0 +1,154 @@
+package transport
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// AllowsPlain reports whether host may be spoken to without TLS.
+func (t *Transport) AllowsPlain(host string) bool { return IsLoopback(host) || t.PrefersPlain(host) }
+
+// PrefersPlain reports whether the user said that host has no TLS.
+func (t *Transport) PrefersPlain(host string) bool { return listed(t.opts.PlainHTTP, host) }
+
+// IsLoopback reports whether HOST[:PORT] names this machine.
+func IsLoopback(host string) bool {
+	name := hostname(host)
+	addr, err := netip.ParseAddr(name)
+	return name == "localhost" || strings.HasSuffix(name, ".localhost") || err == nil && addr.Unmap().IsLoopback()
+}
+
+func hostname(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
+
+func listed(hosts []string, host string) bool {
+	return slices.ContainsFunc(hosts, func(h string) bool {
+		return strings.EqualFold(strings.TrimSuffix(h, ":443"), strings.TrimSuffix(host, ":443")) ||
+			strings.EqualFold(strings.Trim(h, "[]"), hostname(host))
+	})
+}
+
+// pool returns the connections to host for the requests that origin asks for.
+// They are kept apart, since the origin decides whom they trust and may dial.
+func (t *Transport) pool(origin, host string) (*http.Transport, error) {
+	create := sync.OnceValues(func() (*http.Transport, error) { return t.newPool(origin, host) })
+	pool, _ := t.host(host).pools.LoadOrStore(origin, create)
+	return pool.(func() (*http.Transport, error))()
+}
+
+func (t *Transport) newPool(origin, host string) (*http.Transport, error) {
+	config, err := t.tlsConfig(origin, host)
+	if err != nil {
+		return nil, err
+	}
+	return &http.Transport{
+		Proxy:               t.opts.Proxy,
+		DialContext:         t.dialer(origin, host),
+		TLSClientConfig:     config,
+		ForceAttemptHTTP2:   !t.opts.HTTP1,
+		DisableCompression:  true, // digests are of the bytes as stored
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     time.Minute,
+		ReadBufferSize:      16 << 10,
+		// Without pings, retries would reuse a dead connection.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: t.opts.StallTimeout / 2},
+	}, nil
+}
+
+// tlsConfig reads the certs.d of both hosts. As in Docker, a registry's folder
+// also serves for its token service and its blob store.
+func (t *Transport) tlsConfig(origin, host string) (*tls.Config, error) {
+	config := &tls.Config{RootCAs: t.roots, InsecureSkipVerify: listed(t.opts.InsecureTLS, host)}
+	var authorities []string
+	for _, dir := range certDirs(host, origin) {
+		files, _ := os.ReadDir(dir) // most do not exist, and root's may be closed to us
+		for _, f := range files {
+			file := filepath.Join(dir, f.Name())
+			switch filepath.Ext(file) {
+			case ".crt":
+				authorities = append(authorities, file)
+			case ".cert":
+				pair, err := tls.LoadX509KeyPair(file, strings.TrimSuffix(file, ".cert")+".key")
+				if err != nil {
+					return nil, fmt.Errorf("load the client certificate %s: %w", file, err)
+				}
+				config.Certificates = append(config.Certificates, pair)
+			}
+		}
+	}
+	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		t.host(host).asksCert.Store(true)
+		for _, pair := range config.Certificates {
+			if request.SupportsCertificate(&pair) == nil {
+				return &pair, nil
+			}
+		}
+		return new(tls.Certificate), nil
+	}
+	var err error
+	if len(authorities) > 0 {
+		config.RootCAs, err = addRoots(t.roots, authorities)
+	}
+	return config, err
+}
+
+// certDirs lists the folders for hosts, each with and without the default port.
+func certDirs(hosts ...string) []string {
+	var dirs []string
+	for _, host := range slices.Compact(hosts) {
+		spellings := []string{host}
+		if name := strings.TrimSuffix(host, ":443"); (&url.URL{Host: name}).Port() == "" {
+			spellings = []string{name, name + ":443"}
+		}
+		for _, parent := range configDirs() {
+			for _, name := range spellings {
+				dirs = append(dirs, filepath.Join(parent, "certs.d", filepath.Base(name)))
+			}
+		}
+	}
+	return dirs
+}
+
+// configDirs lists where Docker and Podman look for certs.d.
+func configDirs() []string {
+	dirs := []string{"/etc/containers", "/etc/docker"}
+	if home, err := os.UserHomeDir(); err == nil {
+		for _, dir := range []string{".docker", ".config/containers", ".config/docker"} {
+			dirs = append(dirs, filepath.Join(home, dir))
+		}
+	}
+	if config := os.Getenv("XDG_CONFIG_HOME"); config != "" {
+		dirs = append(dirs, filepath.Join(config, "containers"), filepath.Join(config, "docker"))
+	}
+	return dirs
+}
+
+// addRoots returns pool, or the system's if it is nil, plus those in files.
+func addRoots(pool *x509.CertPool, files []string) (*x509.CertPool, error) {
+	if pool != nil {
+		pool = pool.Clone()
+	} else if pool, _ = x509.SystemCertPool(); pool == nil {
+		pool = x509.NewCertPool()
+	}
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("read CA certificates: %w", err)
+		}
+		if cert, err := x509.ParseCertificate(data); err == nil {
+			pool.AddCert(cert)
+		} else if !pool.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(data), "\ufeff"))) {
+			return nil, fmt.Errorf("read CA certificates: %s holds no certificate in PEM or DER form", file)
+		}
+	}
+	return pool, nil
+}

@@ -1,0 +1,193 @@
+// Package transport is the one http.RoundTripper under every request: it retries,
+// gives up on stalls, and applies the TLS and plain-HTTP settings of each host.
+package transport
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/version"
+)
+
+// DefaultStallTimeout is how long a connection may carry nothing.
+const DefaultStallTimeout = 30 * time.Second
+
+// Options configure a Transport. Hosts are HOST:PORT, or HOST for any port.
+type Options struct {
+	CAFiles      []string // added to the system's roots
+	InsecureTLS  []string // hosts whose certificates are not checked
+	PlainHTTP    []string // hosts that are spoken to without TLS
+	AllowPrivate []string // hosts that a public registry may refer to, though their address is private
+	StallTimeout time.Duration
+	Log          *slog.Logger
+	// HTTP1 is for replies that may be read slowly: HTTP/2 keeps up to 4 MiB
+	// of each in memory.
+	HTTP1 bool
+
+	// Dial, Lookup and Proxy replace the network, so that tests can stage any topology.
+	Dial   func(ctx context.Context, network, addr string) (net.Conn, error)
+	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	Proxy  func(*http.Request) (*url.URL, error)
+}
+
+// Transport is safe for concurrent use.
+type Transport struct {
+	opts  Options
+	roots *x509.CertPool // nil for the system's
+	hosts sync.Map       // HOST:PORT to *host
+}
+
+// host is what all requests to one HOST:PORT share.
+type host struct {
+	pools        sync.Map    // by origin: its connections, as a func() (*http.Transport, error)
+	unresolvable atomic.Bool // only the proxy knows its name
+	answered     atomic.Bool
+	asksCert     atomic.Bool  // it has asked for a client certificate
+	pause        atomic.Int64 // Unix nanoseconds before which nobody may send
+}
+
+// New checks opts and returns a Transport.
+func New(opts Options) (*Transport, error) {
+	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout)
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	if opts.Lookup == nil {
+		opts.Lookup = net.DefaultResolver.LookupNetIP
+	}
+	if opts.Proxy == nil {
+		opts.Proxy = http.ProxyFromEnvironment
+	}
+	t := &Transport{opts: opts}
+	var err error
+	if len(opts.CAFiles) > 0 {
+		t.roots, err = addRoots(nil, opts.CAFiles)
+	}
+	return t, err
+}
+
+// Log returns the logger, which is never nil.
+func (t *Transport) Log() *slog.Logger { return t.opts.Log }
+
+func (t *Transport) host(name string) *host {
+	h, _ := t.hosts.LoadOrStore(name, new(host))
+	return h.(*host)
+}
+
+type bufferKey struct{}
+
+// Buffered marks requests whose replies are small. Their bodies, of up to limit
+// bytes, are read within the round trip, so that a broken one is retried too.
+func Buffered(ctx context.Context, limit int64) context.Context {
+	return context.WithValue(ctx, bufferKey{}, limit)
+}
+
+// RoundTrip sends req, and retries it after a transient failure. A request
+// whose body cannot be replayed is sent once, and the caller may ask IsRetryable.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	return t.roundTrip(req.URL.Host, req)
+}
+
+func replayable(req *http.Request) bool { return req.Body == nil || req.GetBody != nil }
+
+// roundTrip is RoundTrip for a request that origin has asked for.
+func (t *Transport) roundTrip(origin string, req *http.Request) (resp *http.Response, err error) {
+	if req.URL.Scheme != "https" && !t.AllowsPlain(req.URL.Host) {
+		return nil, &NoTLSError{req.URL.Host, fmt.Errorf("refusing plain HTTP to %s", req.URL.Host)}
+	}
+	if !replayable(req) {
+		return t.attempt(origin, req)
+	}
+	err = t.Retry(req.Context(), req.URL.Host, func() (err error) {
+		resp, err = t.attempt(origin, req)
+		return err
+	})
+	_, outage := errors.AsType[*StatusError](err)
+	_, spent := errors.AsType[*QuotaError](err)
+	if outage && !spent && req.Method == http.MethodHead {
+		return nil, t.addReason(origin, req, err)
+	}
+	return resp, err
+}
+
+// addReason repeats a failed HEAD once as a GET, whose reply can say why.
+func (t *Transport) addReason(origin string, head *http.Request, failure error) error {
+	get := head.Clone(head.Context())
+	get.Method = http.MethodGet
+	resp, err := t.attempt(origin, get)
+	if err == nil {
+		resp.Body.Close()
+	} else if status, ok := errors.AsType[*StatusError](err); ok && len(status.Reasons) > 0 {
+		return text.WithLines(failure, "to a GET it answers "+status.Error())
+	}
+	return failure
+}
+
+func (t *Transport) attempt(origin string, req *http.Request) (*http.Response, error) {
+	h := t.host(req.URL.Host)
+	base, err := t.pool(origin, req.URL.Host)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.awaitTurn(req.Context()); err != nil {
+		return nil, err
+	}
+	watch := newWatchdog(req.Context(), t.opts.StallTimeout)
+	sent := req.Clone(watch.ctx)
+	sent.Header.Set("User-Agent", "rtk-inject/"+version.String())
+	if req.GetBody != nil {
+		sent.Body, _ = req.GetBody() // ours are all in memory
+	}
+	if sent.Body != nil && sent.Body != http.NoBody {
+		sent.Body = watch.requestBody(sent.Body)
+	}
+
+	began := time.Now()
+	resp, err := base.RoundTrip(sent)
+	if err != nil {
+		defer watch.stop()
+		return nil, classify(req, watch.explain(err))
+	}
+	took := time.Since(began).Round(time.Millisecond)
+	t.opts.Log.Debug(fmt.Sprintf("%s: %s (%s)", describe(req), &StatusError{Status: resp.StatusCode}, took))
+	h.answered.Store(true)
+	resp.Request = req
+	resp.Body = watch.responseBody(req, resp.Body)
+
+	if err := retryableStatus(resp); err != nil {
+		return nil, err
+	}
+	if limit, ok := req.Context().Value(bufferKey{}).(int64); ok {
+		if err := buffer(resp, limit); err != nil {
+			return nil, err
+		}
+	}
+	return resp, nil
+}
+
+func buffer(resp *http.Response, limit int64) error {
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
+	if err == nil && int64(len(data)) > limit {
+		err = fmt.Errorf("%s: the reply is over the limit of %d MiB", describe(resp.Request), limit>>20)
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(data))
+	return err
+}
+
+// describe names a request without its query or login, which may be secret.
+func describe(req *http.Request) string {
+	return req.Method + " " + (&url.URL{Scheme: req.URL.Scheme, Host: req.URL.Host, Path: req.URL.Path}).String()
+}
