@@ -1,0 +1,213 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+)
+
+// geminiRules are the policies of one session that bear on the shell tool.
+type geminiRules struct {
+	policies   []geminiPolicy
+	allowsAll  bool // every command without a substitution or redirection
+	hasSandbox bool
+}
+
+// A geminiPolicy is a [[rule]] of a policy file. Some keys take a string or a list.
+type geminiPolicy struct {
+	ToolName, CommandPrefix   any
+	CommandRegex, ArgsPattern string
+	Decision                  string
+	Modes                     []string
+	Interactive               *bool
+	source                    string
+}
+
+// Judge finds a rewrite safe only where every command is allowed. Otherwise Gemini
+// CLI runs those that it knows to be harmless, and would ask about their rewrites.
+func (gemini) Judge(site Site, script *shell.Script) (Ruling, error) {
+	args := site.Args()
+	rules, err := readGeminiRules(site, args)
+	if err != nil {
+		return Ruling{}, err
+	}
+	isYolo := hasFlag(args, "--yolo", "-y") || slices.Contains(flagValues(args, "--approval-mode"), "yolo")
+	ruling := Ruling{Keep: rules.matching(script), SelfCheck: isYolo || rules.hasSandbox, NoGuards: !isYolo}
+	ruling.Check = func(rewrite *shell.Script) string {
+		switch {
+		case !isYolo && strings.ContainsAny(rewrite.Text, "$>"):
+			return "Gemini CLI would ask about the self-check"
+		case strings.Contains(rewrite.Text, "-lines ") && !strings.Contains(script.Text, "-lines "):
+			return "Gemini CLI asks about a flag that it has seen in a file, as it may have rtk's own"
+		}
+		return rules.matching(rewrite)
+	}
+	if isYolo {
+		return ruling, nil
+	}
+	if !rules.allowsAll {
+		ruling.Keep = cmp.Or(ruling.Keep, "Gemini CLI would ask about the rewrite, unless it runs with --yolo or allows "+geminiShell)
+	} else if err := geminiFindsHarmless(site, script); err != nil {
+		ruling.Doubt = "Gemini CLI might ask about one and not the other: " + err.Error()
+	}
+	return ruling, nil
+}
+
+// geminiFindsHarmless matters because Gemini CLI asks about what looks dangerous
+// even where all is allowed, and goes by a line's first word.
+func geminiFindsHarmless(site Site, script *shell.Script) error {
+	plain, err := readPlain(script, site.Dir)
+	if err != nil {
+		return err
+	}
+	for _, c := range plain.commands {
+		if !isReader(c, commonReaders) {
+			return fmt.Errorf("`%s` is not known to only read", c.Source)
+		}
+	}
+	return plain.within(site.Dir)
+}
+
+func readGeminiRules(site Site, args []string) (*geminiRules, error) {
+	r := &geminiRules{hasSandbox: site.Getenv("GEMINI_SANDBOX") != "" || hasFlag(args, "--sandbox", "-s")}
+	r.addTools(commandLine, "allowed", splitRules(flagValues(args, "--allowed-tools")))
+	places := splitRules(flagValues(args, "--policy", "--admin-policy"))
+	for _, file := range geminiSettings(site) {
+		settings, err := readJSON(file)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range []string{"allowed", "core", "exclude", "confirmationRequired"} {
+			r.addTools(file, key, stringsOf(settings.Get("tools."+key)))
+		}
+		r.hasSandbox = r.hasSandbox || settings.Get("security.toolSandboxing").Bool() || settings.Get("tools.sandbox").Exists()
+		places = slices.Concat(places, stringsOf(settings.Get("policyPaths")), stringsOf(settings.Get("adminPolicyPaths")))
+	}
+	extensions, _ := filepath.Glob(filepath.Join(geminiHome(site), "extensions", "*", "policies"))
+	own := filepath.Join(geminiHome(site), "policies")
+	isDefault := len(places) == 0 // named policies take the place of the user's
+	places = append(places, own, filepath.Join(site.Dir, ".gemini", "policies"), filepath.Join(geminiSystemDir(), "policies"))
+	for _, place := range append(places, extensions...) {
+		place = shell.ExpandTilde(site.Getenv, place)
+		if err := r.addPolicies(shell.In(site.Dir, place), isDefault && place == own); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// addTools reads a list of tools, such as run_shell_command(git), from the settings.
+func (r *geminiRules) addTools(source, key string, tools []string) {
+	for _, entry := range tools {
+		tool, prefix := splitRule(entry)
+		policy := geminiPolicy{source: fmt.Sprintf("%s has %s under %s", source, entry, key)}
+		switch {
+		case tool != geminiShell && tool != "shelltool" && tool != "*":
+			continue
+		case prefix == "*" && (key == "allowed" || key == "core"):
+			r.allowsAll = true
+			continue
+		case prefix != "*" && key == "exclude":
+			policy.CommandPrefix = prefix
+		}
+		r.policies = append(r.policies, policy) // to allow one prefix is to deny all else
+	}
+}
+
+// addPolicies reads a policy file, or a folder of them. Only a place that is
+// certain to count can allow.
+func (r *geminiRules) addPolicies(place string, counts bool) error {
+	files := filesIn(".toml", place)
+	if info, err := os.Stat(place); err == nil && !info.IsDir() {
+		files = []string{place}
+	}
+	for _, file := range files {
+		var content struct{ Rule []geminiPolicy }
+		data, err := readOptional(file)
+		if err = cmp.Or(err, toml.Unmarshal(data, &content)); err != nil {
+			return fmt.Errorf("%s: %w, so its rules are unknown; mend the file", file, err)
+		}
+		for _, p := range content.Rule {
+			p.source = file + " has a rule to " + p.Decision
+			switch {
+			case !p.isForShell():
+			case p.Decision == "allow" && !p.hasPattern():
+				r.allowsAll = r.allowsAll || counts && p.Modes == nil && p.Interactive == nil
+			default:
+				r.policies = append(r.policies, p)
+			}
+		}
+	}
+	return nil
+}
+
+// matching describes a rule that may match, or returns "". Allow rules count too:
+// under one, Gemini CLI asks about a substitution even with --yolo.
+func (r *geminiRules) matching(script *shell.Script) string {
+	for _, p := range r.policies {
+		if !p.hasPattern() || slices.ContainsFunc(spellings(script), p.matches) {
+			return p.source
+		}
+	}
+	return ""
+}
+
+func (p geminiPolicy) isForShell() bool {
+	isShell := func(tool string) bool { return wildcard(tool, geminiShell) || tool == "ShellTool" }
+	return p.ToolName == nil || slices.ContainsFunc(oneOrMany(p.ToolName), isShell)
+}
+
+func (p geminiPolicy) hasPattern() bool {
+	return p.CommandPrefix != nil || p.CommandRegex+p.ArgsPattern != ""
+}
+
+func (p geminiPolicy) matches(command string) bool {
+	if p.CommandPrefix != nil {
+		return slices.ContainsFunc(oneOrMany(p.CommandPrefix), func(prefix string) bool { return strings.HasPrefix(command, prefix) })
+	}
+	// Patterns see the arguments as JSON, with a NUL around each.
+	pattern, err := regexp.Compile(cmp.Or(p.ArgsPattern, `"command":"(?:`+p.CommandRegex+`)`))
+	return err != nil || pattern.MatchString("{\x00\"command\":"+strconv.Quote(command)+"\x00}")
+}
+
+func oneOrMany(value any) (texts []string) {
+	items, isList := value.([]any)
+	if !isList && value != nil {
+		items = []any{value}
+	}
+	for _, item := range items {
+		texts = append(texts, fmt.Sprint(item))
+	}
+	return texts
+}
+
+func geminiHome(site Site) string {
+	if home := cmp.Or(site.Getenv("GEMINI_CLI_HOME"), site.Getenv("HOME")); home != "" {
+		return filepath.Join(home, ".gemini")
+	}
+	return ""
+}
+
+func geminiSystemDir() string {
+	if runtime.GOOS == "darwin" {
+		return "/Library/Application Support/GeminiCli"
+	}
+	return "/etc/gemini-cli"
+}
+
+func geminiSettings(site Site) []string {
+	system := cmp.Or(site.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), filepath.Join(geminiSystemDir(), "settings.json"))
+	defaults := cmp.Or(site.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))
+	project := filepath.Join(site.Dir, ".gemini", "settings.json")
+	return existing([]string{defaults, filepath.Join(geminiHome(site), "settings.json"), project, system})
+}

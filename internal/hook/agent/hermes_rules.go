@@ -1,0 +1,78 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+)
+
+// HermesRules lists where a profile's config has globs over commands. One on the
+// allowlist would lose its exemption.
+func HermesRules() []string { return []string{"approvals.deny", "command_allowlist"} }
+
+func (hermesAgent) Judge(site Site, script *shell.Script) (Ruling, error) {
+	check := func(rewrite *shell.Script) string { return hermesGlob(site, rewrite, "approvals.deny") }
+	return Ruling{Keep: cmp.Or(hermesGlob(site, script, HermesRules()...), hermesGuard(site, script)), Check: check}, nil
+}
+
+func hermesGlob(site Site, script *shell.Script, keys ...string) string {
+	for _, key := range keys {
+		for _, glob := range site.Profile.Config(strings.Split(key, ".")...).Strings() {
+			pattern := widen(strings.ToLower(glob))
+			if slices.ContainsFunc(spellings(script), func(text string) bool { return wildcard(pattern, strings.ToLower(text)) }) {
+				return fmt.Sprintf("%s has %q", key, glob)
+			}
+		}
+	}
+	return ""
+}
+
+// hermesGuard names a built-in check that a rewrite would slip past, or trip.
+func hermesGuard(site Site, script *shell.Script) string {
+	for _, c := range script.Commands {
+		switch {
+		case runsHelper(c):
+			return "Hermes asks before " + c.Program() + " runs another program"
+		case site.SelfCheck && len(script.Commands) > 1 && startsGuardPattern(c):
+			return "Hermes's patterns for " + c.Program() + " could match across the self-check's two branches"
+		case site.SelfCheck && startsServer(c):
+			return "the self-check would hide a server from Hermes's check on foreground commands"
+		}
+	}
+	return ""
+}
+
+// runsHelper finds options that Hermes sees only when rg is the first word.
+func runsHelper(c shell.Command) bool {
+	return c.Program() == "rg" && slices.ContainsFunc(c.Args(), func(arg string) bool {
+		return strings.HasPrefix(arg, "--pre") || strings.HasPrefix(arg, "--hostname-bin")
+	})
+}
+
+// startsGuardPattern knows the programs that open a pattern like `cp .* /etc/`.
+// Said twice, `cat /etc/hosts && cp a b` matches it.
+func startsGuardPattern(c shell.Command) bool {
+	_, wrapped := c.Wrapper("xargs", "nohup")
+	switch c.Program() {
+	case "cp", "mv", "install", "tee", "dd", "chmod", "chown", "kill", "pkill", "killall", "perl", "ruby",
+		"curl", "wget", "base64", "xxd", "openssl", "launchctl":
+		return true
+	case "sed":
+		return slices.ContainsFunc(c.Args(), func(arg string) bool { return strings.HasPrefix(arg, "-") && strings.Contains(arg, "i") })
+	}
+	return wrapped || slices.Contains(c.Args(), "install")
+}
+
+// startsServer matters because Hermes skips that check for any command that
+// holds " --version".
+func startsServer(c shell.Command) bool {
+	words := append(c.Args(), c.Program())
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(names, word) })
+	}
+	return has("vite", "nodemon", "uvicorn", "gunicorn", "http.server") ||
+		has("npm", "pnpm", "yarn", "bun", "next", "compose") && has("dev", "start", "serve", "watch", "up")
+}
