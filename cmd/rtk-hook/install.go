@@ -15,7 +15,7 @@ import (
 )
 
 func runInstall(inv *invocation) (err error) {
-	hook := &agent.Hook{ShellHook: inv.isSet("shell-hook")}
+	hook := &agent.Installation{ShellHook: inv.isSet("shell-hook")}
 	if list, given := inv.values["backends"]; given {
 		if hook.Backends, _ = settings.Names(yamlconf.Scalar(list)); len(hook.Backends) == 0 {
 			return usagef("--backends names none; try local,docker or all")
@@ -113,7 +113,7 @@ func (inv *invocation) carryOut(plan *setup.Plan, unchanged string) error {
 }
 
 // advise reads the configuration anew, and says what is left to do.
-func (inv *invocation) advise(hook *agent.Hook) error {
+func (inv *invocation) advise(hook *agent.Installation) error {
 	target, err := inv.target()
 	if err != nil {
 		return err

@@ -44,7 +44,7 @@ func TestInstallKeepsWhatWasSavedMeanwhile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := target.Install(&agent.Hook{Program: "rtk-hook"}, false)
+	plan, err := target.Install(&agent.Installation{Program: "rtk-hook"}, false)
 	if err != nil {
 		t.Fatal(err)
 	}

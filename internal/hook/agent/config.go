@@ -25,13 +25,13 @@ type Config interface {
 	File() string
 	Home() string
 	// Edit returns File's text with the hook in it, or for nil without.
-	Edit(text string, hook *Hook) (string, error)
+	Edit(text string, hook *Installation) (string, error)
 	// Extras are the hook's other files. Those that must not exist have no content.
-	Extras(hook *Hook) []File
+	Extras(hook *Installation) []File
 	// Status reads what is installed.
 	Status() (Status, error)
 	// Next says what the user still has to do after an install.
-	Next(hook *Hook) []string
+	Next(hook *Installation) []string
 }
 
 // A File is a path and what it is to hold.
@@ -40,8 +40,8 @@ type File struct {
 	Content []byte
 }
 
-// A Hook says how an agent calls rtk-hook.
-type Hook struct {
+// An Installation says how an agent calls rtk-hook.
+type Installation struct {
 	Program      string // the path of rtk-hook
 	PublishGuard bool
 	Budgets      bool
@@ -50,7 +50,7 @@ type Hook struct {
 	Backends     []string // for Hermes; nil leaves the setting as it is
 }
 
-func (h Hook) command(agent string) []string {
+func (h Installation) command(agent string) []string {
 	command := []string{h.Program, agent}
 	if h.Budgets {
 		command = append(command, budgetsFlag)
@@ -64,7 +64,7 @@ func (h Hook) command(agent string) []string {
 // Status is what an agent's configuration holds.
 type Status struct {
 	Installed string // how, in words; "" if not
-	Hook
+	Installation
 	// Obstacles keep the hook from running, or defeat its gate.
 	Obstacles []Obstacle
 	// Trust is the consent that the hook needs, if only the agent knows of it.
@@ -134,8 +134,8 @@ type System struct {
 	// Inputs are the files that Conflicts reads. A name may hold a *.
 	Inputs []string
 
-	edit    func(text string, hook *Hook) (string, error)
-	extras  func(hook *Hook) []File
+	edit    func(text string, hook *Installation) (string, error)
+	extras  func(hook *Installation) []File
 	budgets bool
 	inspect func(s *Status, file, text string)
 }
@@ -155,7 +155,7 @@ func (a Agent) System() (System, error) {
 // Merge returns File's content: base, which may be nil, with the hook at the
 // path program added. Given its own result, it returns the same bytes.
 func (s System) Merge(base []byte, program string) ([]byte, error) {
-	text, err := s.edit(strings.TrimPrefix(string(base), "\ufeff"), &Hook{Program: program, AfterCommand: s.budgets})
+	text, err := s.edit(strings.TrimPrefix(string(base), "\ufeff"), &Installation{Program: program, AfterCommand: s.budgets})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.File, err)
 	}
@@ -167,7 +167,7 @@ func (s System) Extras(program string) []File {
 	if s.extras == nil {
 		return nil
 	}
-	return s.extras(&Hook{Program: program})
+	return s.extras(&Installation{Program: program})
 }
 
 // Conflicts describes what, in one of the Inputs, would silence the hook or

@@ -49,7 +49,7 @@ func (c hermesConfig) pluginFile(name string) string {
 }
 
 // Edit sets up one of the two ways in, and takes the other one out.
-func (hermesConfig) Edit(text string, hook *Hook) (_ string, err error) {
+func (hermesConfig) Edit(text string, hook *Installation) (_ string, err error) {
 	apply := func(path string, change confedit.Change) {
 		if err == nil {
 			text, err = confedit.YAML(text, strings.Split(path, "."), change)
@@ -83,7 +83,7 @@ func isOurShellHook(item *yaml.Node) bool {
 	return item.Decode(&hook) == nil && ourProgram(hook.Command) != ""
 }
 
-func (c hermesConfig) Extras(hook *Hook) []File {
+func (c hermesConfig) Extras(hook *Installation) []File {
 	files := []File{{Path: c.pluginFile("hook.json")}, {Path: c.pluginFile("__init__.py")}, {Path: c.pluginFile("plugin.yaml")}}
 	if hook == nil || hook.ShellHook {
 		for _, compiled := range filesIn(".pyc", c.pluginFile("__pycache__")) {
@@ -150,7 +150,7 @@ func (c hermesConfig) consented(command string) bool {
 	})
 }
 
-func (hermesConfig) Next(hook *Hook) []string {
+func (hermesConfig) Next(hook *Installation) []string {
 	steps := []string{"restart Hermes, and its gateway if one runs"}
 	if hook.ShellHook {
 		return append(steps, "a shell hook needs a Hermes with the `modify` directive, which 0.19.0 lacks; the plugin works on both")

@@ -64,9 +64,9 @@ func (f hooksFile) File() string { return filepath.Join(f.home, f.name) }
 
 func (f hooksFile) Home() string { return f.home }
 
-func (hooksFile) Extras(*Hook) []File { return nil }
+func (hooksFile) Extras(*Installation) []File { return nil }
 
-func (f hooksFile) Next(*Hook) []string { return f.next }
+func (f hooksFile) Next(*Installation) []string { return f.next }
 
 func (f hooksFile) Status() (s Status, err error) {
 	s.read(f.settings(), f.inspect)
@@ -79,7 +79,7 @@ func (f hooksFile) System() System {
 
 // Edit leaves a hook that is already right where it is: Codex's trust in it
 // would not survive a move.
-func (f hooksFile) Edit(text string, hook *Hook) (string, error) {
+func (f hooksFile) Edit(text string, hook *Installation) (string, error) {
 	if hook != nil && strings.TrimSpace(text) == "" {
 		text = cmp.Or(f.empty, text)
 	}
@@ -109,7 +109,7 @@ func (f hooksFile) newEntry(matcher, command string) any {
 }
 
 // commandLines returns what the agent is to run, by event.
-func (f hooksFile) commandLines(hook *Hook) map[string]string {
+func (f hooksFile) commandLines(hook *Installation) map[string]string {
 	if hook == nil {
 		return nil
 	}

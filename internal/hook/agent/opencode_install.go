@@ -29,10 +29,10 @@ func (c openCodeConfig) Home() string { return openCodeHome(c.site) }
 
 func (c openCodeConfig) File() string { return filepath.Join(c.Home(), "plugins", "rtk-hook.js") }
 
-func (openCodeConfig) Extras(*Hook) []File { return nil }
+func (openCodeConfig) Extras(*Installation) []File { return nil }
 
 // Edit writes the whole file, and removes only one that it wrote.
-func (openCodeConfig) Edit(text string, hook *Hook) (string, error) {
+func (openCodeConfig) Edit(text string, hook *Installation) (string, error) {
 	if hook != nil {
 		return openCodePluginFor(hook.command("opencode")), nil
 	}
@@ -76,7 +76,7 @@ func inspectOpenCode(s *Status, file, text string) {
 	}
 }
 
-func (openCodeConfig) Next(*Hook) []string {
+func (openCodeConfig) Next(*Installation) []string {
 	return []string{"restart OpenCode; no consent step is left"}
 }
 
@@ -85,13 +85,13 @@ func (openCodeConfig) System() System {
 	const plugin = openCodeManaged + "/rtk-hook.js"
 	return System{
 		File: openCodeManaged + "/opencode.json", Inputs: []string{openCodeManaged + "/opencode.json*"}, inspect: inspectOpenCode,
-		edit: func(text string, _ *Hook) (string, error) {
+		edit: func(text string, _ *Installation) (string, error) {
 			settings, err := confedit.ParseJSON(text)
 			if err != nil || slices.Contains(stringsOf(settings.Get("plugin")), "file://"+plugin) {
 				return text, err
 			}
 			return confedit.AppendJSON(text, []string{"plugin"}, "file://"+plugin)
 		},
-		extras: func(hook *Hook) []File { return []File{{plugin, []byte(openCodePluginFor(hook.command("opencode")))}} },
+		extras: func(hook *Installation) []File { return []File{{plugin, []byte(openCodePluginFor(hook.command("opencode")))}} },
 	}
 }

@@ -61,7 +61,7 @@ func TestAnAgentMayLeaveOutWhatItLacks(t *testing.T) {
 		t.Errorf("System: %v", err)
 	}
 	config := a.Config(Site{})
-	text, err := config.Edit("", &Hook{Program: "/bin/rtk-hook"})
+	text, err := config.Edit("", &Installation{Program: "/bin/rtk-hook"})
 	if err := errors.Join(err, os.WriteFile(config.File(), []byte(text), 0o600)); err != nil {
 		t.Fatal(err)
 	}

@@ -52,7 +52,7 @@ func Open(getenv func(string) string, name, profile string) (*Target, error) {
 
 // Install plans to put the hook in. The config comes last, so that it never
 // names a file that is not there yet.
-func (t *Target) Install(hook *agent.Hook, withSkill bool) (*Plan, error) {
+func (t *Target) Install(hook *agent.Installation, withSkill bool) (*Plan, error) {
 	p := &Plan{home: t.Home()}
 	err := p.putAll(t.Extras(hook))
 	if withSkill {
@@ -68,7 +68,7 @@ func (t *Target) Uninstall() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	installed := status.Hook // an install of the same shape, to compare the backup by
+	installed := status.Installation // an install of the same shape, to compare the backup by
 	installed.Program = "rtk-hook"
 	err = errors.Join(p.uninstall(t.File(), t.edit(&installed), t.edit(nil)), p.putAll(t.Extras(nil)))
 	if text, _ := confedit.ReadFile(t.skillFile()); string(text) == skill {
@@ -98,7 +98,7 @@ func (t *Target) CheckLogin(ctx context.Context, rtk string) (*loginshell.Miss, 
 	return loginshell.Check(ctx, cmp.Or(shell, "/bin/sh"), rtk)
 }
 
-func (t *Target) edit(hook *agent.Hook) edit {
+func (t *Target) edit(hook *agent.Installation) edit {
 	return func(text string) (string, error) { return t.Edit(text, hook) }
 }
 
