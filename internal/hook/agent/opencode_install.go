@@ -92,6 +92,8 @@ func (openCodeConfig) System() System {
 			}
 			return confedit.AppendJSON(text, []string{"plugin"}, "file://"+plugin)
 		},
-		extras: func(hook *Installation) []File { return []File{{plugin, []byte(openCodePluginFor(hook.command("opencode")))}} },
+		extras: func(hook *Installation) []File {
+			return []File{{plugin, []byte(openCodePluginFor(hook.command("opencode")))}}
+		},
 	}
 }

@@ -41,6 +41,7 @@ type Settings struct {
 	Exclude  []string // commands, or their first words, that are never rewritten
 	Fallback string
 
+	Fold         bool  // leave progress lines out of a command's output
 	Budgets      *bool // nil leaves the choice to the agent's default
 	ArtifactDays int
 	ArtifactMiB  int
@@ -70,10 +71,12 @@ func Load(getenv func(string) string, profile *hermes.Profile) (Settings, error)
 			Candidate: src.text("openready_candidate"),
 		},
 	}
+	fold, foldErr := src.toggle("fold")
+	s.Fold = fold == nil || *fold
 	budgets, budgetsErr := src.toggle("budgets")
 	guard, guardErr := src.toggle("publish_guard")
 	s.Budgets, s.PublishGuard = budgets, guardErr != nil || guard != nil && *guard
-	err = cmp.Or(err, budgetsErr, guardErr,
+	err = cmp.Or(err, foldErr, budgetsErr, guardErr,
 		src.names((*[]string)(&s.Backends), "backends", "[local, docker], or all"),
 		src.choose(&s.Policy, "policy", Standard, Conservative, Faithful),
 		src.commands(&s.Exclude, "exclude"),
