@@ -47,22 +47,6 @@ func (f *ruleFlags) register(flags *pflag.FlagSet) {
 	(*cacheRef)(&f.CacheRef).register(flags)
 }
 
-// keys gives each key of a config file its flag.
-func (f *ruleFlags) keys() mirror.Keys[any] {
-	return mirror.Keys[any]{
-		Source: &f.source, Destination: &f.destination, Images: &f.images,
-		SameTag: &f.SameTag, CopySignatures: &f.CopySignatures, Verify: &f.Verify, Check: &f.Check,
-		RTKVersion: &f.RTKVersion, CacheRef: (*cacheRef)(&f.CacheRef).Set,
-		Include: &f.include, Exclude: &f.exclude, Semver: &f.semver, Latest: &f.latest,
-		CopyBase: &f.CopyBase, CopyTwins: &f.CopyTwins, Prune: &f.Prune, NoClobber: &f.NoClobber,
-		Platform: mirror.Commas{List: &f.image.platforms}, Unsupported: (*string)(&f.image.Unsupported),
-		Format: (*string)(&f.image.Format), NoScan: &f.image.NoScan, Env: &f.image.Env, Label: &f.image.labels,
-		BaseName: mirror.Optional{Value: &f.image.baseName, On: sourceName},
-		Hook:     mirror.Commas{List: &f.image.Extras.Hooks}, HookFile: &f.image.Extras.HookFiles,
-		Tools: &f.image.Extras.ToolsFile, Copy: &f.image.Extras.Copies, SBOM: &f.image.Extras.SBOM,
-	}
-}
-
 // rulesOf checks all that is set so far. It returns one rule or, for a list of
 // images, one for each repository.
 func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
@@ -109,7 +93,7 @@ func (c *mirrorCommand) listedRules(rule mirror.Rule, f *ruleFlags) ([]mirror.Ru
 	case name != store.Stdio:
 		list, err = os.ReadFile(name)
 	case c.config != "":
-		return nil, mirror.ErrConfigStdin
+		return nil, errConfigStdin
 	default:
 		name, list = "standard input", c.piped
 	}
@@ -170,16 +154,4 @@ func (c *mirrorCommand) takeStdin(ctx context.Context) (err error) {
 	}
 	c.piped, err = flight.AwaitValue(ctx, func() ([]byte, error) { return io.ReadAll(c.stdin) })
 	return err
-}
-
-func (c *mirrorCommand) configuredRules() ([]mirror.Rule, error) {
-	data, err := os.ReadFile(c.config)
-	if err != nil {
-		return nil, fmt.Errorf("--config: %w", err)
-	}
-	rules, err := mirror.ReadConfig(data, c.shard, c.rule, (*ruleFlags).keys, c.rulesOf)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.config, err)
-	}
-	return rules, nil
 }

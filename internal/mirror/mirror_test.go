@@ -13,7 +13,7 @@ func FuzzParseConfig(f *testing.F) {
 	f.Add("\ufeffrepositories:\r\n- include: *-slim\r\n")
 	f.Add("\xff\xfer\x00:\x00")
 	f.Fuzz(func(t *testing.T, config string) {
-		entries, err := parseConfig([]byte(config))
+		entries, err := ParseConfig([]byte(config))
 		if fault, ok := errors.AsType[*strict.Error](err); err != nil && (!ok || fault.Line < 1) {
 			t.Errorf("an error without a line: %v", err)
 		} else if err == nil && len(entries) == 0 {
