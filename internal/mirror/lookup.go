@@ -3,22 +3,16 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
-
-// OtherVersionError is the version of rtk in a twin that Rule.CopyTwins would
-// copy, if the rule had that version.
-type OtherVersionError string
-
-func (e OtherVersionError) Error() string {
-	return "not copied, as it is a twin with rtk " + string(e)
-}
 
 // transfer is an image of the source, and the name in the destination that is
 // to get it, or its twin.
@@ -99,7 +93,8 @@ func (t *transfer) isTwinAlready(ctx context.Context) (bool, error) {
 	}
 	drift, err := t.injector.Compare(ctx, image, image)
 	if drift.Version != "" {
-		return false, OtherVersionError(drift.Version)
+		return false, text.WithLines(fmt.Errorf("not copied, as it is a twin with rtk %s", drift.Version),
+			"--rtk-version "+drift.Version+" copies it; without --copy-twins it is patched anew")
 	}
 	return !drift.Foreign, err
 }

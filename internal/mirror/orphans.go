@@ -12,11 +12,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
-
-// ErrNoBase means that pruning would have deleted every twin.
-var ErrNoBase = errors.New("has no base tag at all, so every twin would go")
 
 // survey finds the orphans, and all that is in use.
 func (p *pruner) survey(ctx context.Context, tasks []*task) error {
@@ -145,7 +143,8 @@ func (p *pruner) findABase(ctx context.Context, tasks []*task) error {
 			return err
 		}
 	}
-	return fmt.Errorf("%s %w", p.from.Source, ErrNoBase)
+	return text.WithLines(fmt.Errorf("%s has no base tag at all, so every twin would go", p.from.Source),
+		"check the source, or pass --copy-twins if it holds only twins")
 }
 
 func partialListing(ref store.Ref, tag string) error {

@@ -14,17 +14,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-)
-
-var (
-	// ErrOneImage means that a source has a tag or a digest.
-	ErrOneImage = errors.New("names one image; name the repository alone")
-	// ErrPruneShard means that a shard was asked to prune.
-	ErrPruneShard = errors.New("a shard cannot prune, as another may be about to tag what it deletes")
-	// ErrNothingCopied means that a rule has CopySignatures, and keeps no digest.
-	ErrNothingCopied = errors.New("no signature holds for a twin that is made here, and nothing is copied")
-	// ErrNoTwinCopied takes its place under SameTag, where no base can be copied.
-	ErrNoTwinCopied = errors.New("no signature holds for a twin that is made here, and no twin is copied")
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // Rule is one source, and where its twins go.
@@ -51,7 +41,7 @@ type Rule struct {
 // CheckSource refuses what cannot be the source of a rule.
 func CheckSource(ref store.Ref) error {
 	if ref.Name != "" || ref.Digest != (v1.Hash{}) {
-		return fmt.Errorf("%s %w", ref, ErrOneImage)
+		return text.WithLines(fmt.Errorf("%s names one image; name the repository alone", ref), "select its tags with --include")
 	}
 	return nil
 }
@@ -93,9 +83,11 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 		case rule.SameTag && rule.CopyBase:
 			err = errors.New("a twin and the copy of its base cannot have the same tag; copy the bases to another repository")
 		case rule.CopySignatures && rule.SameTag && !rule.CopyTwins:
-			err = ErrNoTwinCopied
+			err = text.WithLines(errors.New("no signature holds for a twin that is made here, and no twin is copied"),
+				"pass --copy-twins, or leave out --copy-signatures")
 		case rule.CopySignatures && !rule.CopyBase && !rule.CopyTwins:
-			err = ErrNothingCopied
+			err = text.WithLines(errors.New("no signature holds for a twin that is made here, and nothing is copied"),
+				"pass --copy-twins or --copy-base")
 		case rule.Prune:
 			err = rule.checkPrune(shard, writers[placeOf(rule.Destination)])
 		}
@@ -108,7 +100,8 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 
 func (r Rule) checkPrune(shard Shard, writers map[place]store.Ref) error {
 	if shard != (Shard{}) {
-		return ErrPruneShard
+		return text.WithLines(errors.New("a shard cannot prune, as another may be about to tag what it deletes"),
+			"--prune cannot go with --shard; prune in a run of its own")
 	} else if r.Images != nil {
 		return errors.New("cannot prune by a list of images, which does not say what is gone; prune by repository")
 	}

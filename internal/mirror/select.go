@@ -17,9 +17,6 @@ import (
 // ErrAttachment is why the tag of a signature is skipped.
 var ErrAttachment = errors.New("a signature or other attachment, which does not describe a twin")
 
-// ErrTwinNotCopied is why a twin of the source is skipped, where Rule.CopyTwins would copy it.
-var ErrTwinNotCopied = fmt.Errorf("%w", errOwnTag)
-
 var (
 	errOwnTag = errors.New("already a twin")
 	errNoTag  = errors.New("it has no tag to name a twin after")
@@ -164,7 +161,7 @@ func (s *source) choose() (tags []string, refused []refusal) {
 		case oci.IsAttachmentTag(tag):
 			refused = append(refused, refusal{name, Skipped, ErrAttachment})
 		case isTwin && !s.inPlace && !s.CopyTwins:
-			refused = append(refused, refusal{name, Skipped, ErrTwinNotCopied})
+			refused = append(refused, refusal{name, Skipped, fmt.Errorf("%w; --copy-twins copies such tags", errOwnTag)})
 		case isTwin:
 			refused = append(refused, refusal{name, Skipped, errOwnTag})
 		default:

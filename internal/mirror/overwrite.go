@@ -9,16 +9,15 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-var (
-	// ErrOtherRecipe is why a twin that may have been copied is left as it is.
-	ErrOtherRecipe = errors.New("the source has no twin to copy, and the one in the destination has another recipe")
-	// ErrNotOurs is why Rule.SameTag leaves a tag as it is.
-	ErrNotOurs = errors.New("not replaced, as rtk-inject did not make it")
-	// ErrUnexamined is why a tag that may be either of those is left as it is.
-	ErrUnexamined = errors.New("not replaced, as it cannot be read")
-)
+// ErrNotOurs means that a tag was left alone, because it holds an image that is not a twin.
+var ErrNotOurs = errors.New("not replaced, as rtk-inject did not make it")
+
+const forceAdvice = "--force replaces it"
+
+var errOtherRecipe = errors.New("the source has no twin to copy, and the one in the destination has another recipe; " + forceAdvice)
 
 func unreadable(err error) error { return fmt.Errorf("it cannot be read: %w", err) }
 
@@ -29,7 +28,7 @@ func (d *destination) guard(ctx context.Context, aliases []*transfer) []*transfe
 		if err == nil {
 			return false
 		}
-		if errors.Is(err, ErrOtherRecipe) {
+		if errors.Is(err, errOtherRecipe) {
 			d.skip(t.outcome(), err)
 		} else if cause := t.canPatch(ctx); t.cannotBePatched(cause) {
 			d.unpatched(ctx, t, cause) // there is nothing to replace it with
@@ -52,12 +51,12 @@ func (d *destination) objection(ctx context.Context, t *transfer) error {
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("%w: %w", ErrUnexamined, err)
+		return text.WithLines(fmt.Errorf("not replaced, as it cannot be read: %w", err), forceAdvice)
 	case t.carried && t.target.Digest() == t.image.Descriptor.Digest:
 	case drift.Foreign && t.SameTag:
-		return ErrNotOurs
+		return text.WithLines(ErrNotOurs, forceAdvice)
 	case drift.Recipe && mayBeCopy:
-		return ErrOtherRecipe
+		return errOtherRecipe
 	}
 	return nil
 }
