@@ -20,8 +20,8 @@ RACE ?= ^TestServe|Once|CacheRef|Race|Share|Worker|Bar|AnIndex
 race: export GORACE := atexit_sleep_ms=0
 race: ## the tests under the race detector, which needs a C compiler
 	. scripts/tools.sh && { command -v cc >/dev/null || debian_packages gcc libc6-dev; }
-	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/internal/cli$$')
-	CGO_ENABLED=1 go test -race -timeout 20m -run '$(RACE)' ./internal/cli
+	CGO_ENABLED=1 go test -race $$(go list ./... | grep -vE '/internal/(cli|mirror|serve|host)$$')
+	CGO_ENABLED=1 go test -race -timeout 20m -run '$(RACE)' ./internal/cli ./internal/mirror ./internal/serve ./internal/host
 
 lint:
 	scripts/lint.sh

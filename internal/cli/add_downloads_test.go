@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // layeredBase has rtk's folders only in its lowest layer, so that a scan reads all three.
@@ -29,45 +30,45 @@ func layerDownloads(reg *kit.Server, base kit.Content) (counts []int) {
 func TestEachLayerIsDownloadedOnce(t *testing.T) {
 	t.Parallel()
 	base := layeredBase()
-	src := serveBase(t, base)
-	digest := newCLI(t).add(src.Ref("app:1"), "--dry-run").digest()
+	src := clitest.ServeBase(t, base)
+	digest := clitest.New(t).Add(src.Ref("app:1"), "--dry-run").Digest()
 	for i, flags := range [][]string{nil, {"--verify"}, {"--no-clobber"}, {"--expect-digest", digest}} {
-		c, other := newCLI(t), kit.Serve(t, &kit.Registry{})
-		for _, dst := range []string{other.Ref("app"), src.Ref(fmt.Sprint("copy", i)), c.path("layout"), c.path("out.tar"), "-"} {
-			c.cache = t.TempDir()
+		c, other := clitest.New(t), kit.Serve(t, &kit.Registry{})
+		for _, dst := range []string{other.Ref("app"), src.Ref(fmt.Sprint("copy", i)), c.Path("layout"), c.Path("out.tar"), "-"} {
+			c.Cache = t.TempDir()
 			src.Requests()
-			c.add(append(flags, src.Ref("app:1"), dst)...).ok()
-			same(t, fmt.Sprint("downloads for ", dst, flags), layerDownloads(src, base), []int{1, 1, 1})
+			c.Add(append(flags, src.Ref("app:1"), dst)...).OK()
+			clitest.Same(t, fmt.Sprint("downloads for ", dst, flags), layerDownloads(src, base), []int{1, 1, 1})
 		}
 	}
 }
 
 func TestAFailedCheckUploadsNothing(t *testing.T) {
 	t.Parallel()
-	c, dst := newCLI(t), kit.Serve(t, &kit.Registry{})
+	c, dst := clitest.New(t), kit.Serve(t, &kit.Registry{})
 	shadowed := kit.Image{
 		Layers:   [][]kit.File{{kit.Dir("opt"), kit.Program("opt/rtk", []byte("another"))}, kit.UsualLayer("")},
 		Settings: kit.Object{"Env": []string{"PATH=/opt:/usr/local/bin"}},
 	}.Build()
-	c.add(serveBase(t, shadowed).Ref("app:1"), dst.Ref("app"), "--verify").exits(3)
-	noWrites(t, dst)
+	c.Add(clitest.ServeBase(t, shadowed).Ref("app:1"), dst.Ref("app"), "--verify").Exits(3)
+	clitest.NoWrites(t, dst)
 }
 
 // A limit on file size stands in for a full disk.
 func TestKeepingLayersNeedsNoRoom(t *testing.T) {
 	t.Parallel()
-	src := serveBase(t, layeredBase())
+	src := clitest.ServeBase(t, layeredBase())
 	for _, setting := range []string{"export TMPDIR=/nonexistent", "ulimit -f 200"} {
-		c, dst := newCLI(t), kit.Serve(t, &kit.Registry{})
-		c.wait(c.under(setting, c.process("add", src.Ref("app:1"), dst.Ref("app:1"), "--verify"))).ok()
-		c.withRTK("verify", dst.Ref("app:1"), "--base", src.Ref("app:1")).ok()
+		c, dst := clitest.New(t), kit.Serve(t, &kit.Registry{})
+		c.Wait(c.Under(setting, c.Process("add", src.Ref("app:1"), dst.Ref("app:1"), "--verify"))).OK()
+		c.WithRTK("verify", dst.Ref("app:1"), "--base", src.Ref("app:1")).OK()
 	}
 }
 
 func TestAGarbledDownloadIsNotKept(t *testing.T) {
 	t.Parallel()
-	c, base := newCLI(t), layeredBase()
-	src, top := serveBase(t, base), base.Manifest().Layers[2]
+	c, base := clitest.New(t), layeredBase()
+	src, top := clitest.ServeBase(t, base), base.Manifest().Layers[2]
 	var garbled atomic.Bool
 	src.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		if req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, top.Digest.Hex) && !garbled.Swap(true) {
@@ -76,6 +77,6 @@ func TestAGarbledDownloadIsNotKept(t *testing.T) {
 		}
 		next.ServeHTTP(w, req)
 	})
-	c.add(src.Ref("app:1"), c.path("out.tar"), "--verify").ok()
-	c.withRTK("verify", c.path("out.tar"), "--base", src.Ref("app:1")).ok()
+	c.Add(src.Ref("app:1"), c.Path("out.tar"), "--verify").OK()
+	c.WithRTK("verify", c.Path("out.tar"), "--base", src.Ref("app:1")).OK()
 }

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // edited returns image with a text of its config replaced, as by `crane mutate`.
@@ -21,10 +22,10 @@ func edited(image kit.Content, old, with string) kit.Content {
 
 func TestATwinThatLostItsSettingsIsMadeAnew(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	reg := serveBase(t, kit.Image{}.Build())
+	c := clitest.New(t)
+	reg := clitest.ServeBase(t, kit.Image{}.Build())
 	add := func(src, dst string) kit.Content {
-		c.add("--env", "TZ=UTC", "--label", "team=ours", reg.Ref(src), reg.Ref(dst)).ok()
+		c.Add("--env", "TZ=UTC", "--label", "team=ours", reg.Ref(src), reg.Ref(dst)).OK()
 		return reg.Get(dst)
 	}
 	twin := add("app:1", "twin:1")
@@ -34,8 +35,8 @@ func TestATwinThatLostItsSettingsIsMadeAnew(t *testing.T) {
 		reg.Put("twin:edited", edited(twin, old, with))
 		for _, src := range []string{"twin:edited", "app:1"} {
 			config := add(src, "twin:edited").Config().Config
-			same(t, "the label", config.Labels["team"], "ours")
-			same(t, "the variables", config.Env, twin.Config().Config.Env)
+			clitest.Same(t, "the label", config.Labels["team"], "ours")
+			clitest.Same(t, "the variables", config.Env, twin.Config().Config.Env)
 			reg.Put("twin:edited", edited(twin, old, with))
 		}
 	}
@@ -43,25 +44,25 @@ func TestATwinThatLostItsSettingsIsMadeAnew(t *testing.T) {
 
 func TestForceMakesASourceThatIsATwinAnew(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	twin, _ := c.twinOf(kit.Image{}.Build())
+	c := clitest.New(t)
+	twin, _ := c.TwinOf(kit.Image{}.Build())
 	lying := edited(twin, "rtk-inject add # rtk", "rtk-inject add # edited")
-	reg := serveBase(t, lying)
+	reg := clitest.ServeBase(t, lying)
 
-	same(t, "unforced", c.add(reg.Ref("app:1"), reg.Ref("app:2")).ok().digest(), lying.Digest.String())
-	c.add("--force", reg.Ref("app:1"), reg.Ref("app:2")).ok()
-	same(t, "forced", string(reg.Get("app:2").RawConfig()), string(twin.RawConfig()))
+	clitest.Same(t, "unforced", c.Add(reg.Ref("app:1"), reg.Ref("app:2")).OK().Digest(), lying.Digest.String())
+	c.Add("--force", reg.Ref("app:1"), reg.Ref("app:2")).OK()
+	clitest.Same(t, "forced", string(reg.Get("app:2").RawConfig()), string(twin.RawConfig()))
 }
 
 func TestAddVerifyNamesTheExistingTwinThatFails(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	reg := serveBase(t, kit.Image{}.Build())
+	c := clitest.New(t)
+	reg := clitest.ServeBase(t, kit.Image{}.Build())
 	args := []string{"--verify", reg.Ref("app:1"), reg.Ref("twin:1")}
-	want := c.add(args...).ok().digest()
+	want := c.Add(args...).OK().Digest()
 	reg.Put("twin:1", edited(reg.Get("twin:1"), `"Env":[`, `"Env":["EXTRA=1",`))
 
-	c.add(args...).exits(exitRefused, "the existing twin "+reg.Ref("twin:1"), "--force")
+	c.Add(args...).Exits(clitest.Refused, "the existing twin "+reg.Ref("twin:1"), "--force")
 
-	same(t, "forced", c.add(append(args, "--force")...).ok().digest(), want)
+	clitest.Same(t, "forced", c.Add(append(args, "--force")...).OK().Digest(), want)
 }

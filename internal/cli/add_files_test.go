@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bytes"
@@ -16,14 +16,15 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // Files as other tools write them, and files that must not be lost.
 
 func TestWhatMayHoldImagesIsNotReplaced(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	src, good := c.write("in.tar", legacyArchive(plainImage("new"))), legacyArchive(plainImage("old"))
+	c := clitest.New(t)
+	src, good := c.Write("in.tar", legacyArchive(plainImage("new"))), legacyArchive(plainImage("old"))
 	changed := func(data []byte, at int, to ...byte) []byte {
 		return slices.Concat(data[:at], to, data[at+len(to):])
 	}
@@ -39,143 +40,143 @@ func TestWhatMayHoldImagesIsNotReplaced(t *testing.T) {
 		"a tar of archives":    kit.Tar(kit.Text("app.tar", string(good))),
 		"an unknown packing":   append([]byte("\x04\x22\x4d\x18"), good...),
 	} {
-		dst := c.write("out.tar", data)
-		c.add(src, dst).exits(1, "was kept")
-		same(t, what, kit.Must(os.ReadFile(dst)), data)
+		dst := c.Write("out.tar", data)
+		c.Add(src, dst).Exits(1, "was kept")
+		clitest.Same(t, what, kit.Must(os.ReadFile(dst)), data)
 	}
-	c.add(src, c.write("out.tar", good[:len(good)/2]), "--no-clobber").exits(3)
+	c.Add(src, c.Write("out.tar", good[:len(good)/2]), "--no-clobber").Exits(3)
 
-	dst := c.write("images.tar.gz", kit.Gzip(good))
-	c.addWithEnv([]string{"TMPDIR=" + c.path("missing")}, src, dst).exits(1, "TMPDIR")
-	same(t, "without a TMPDIR", kit.Must(os.ReadFile(dst)), kit.Gzip(good))
+	dst := c.Write("images.tar.gz", kit.Gzip(good))
+	c.AddWithEnv([]string{"TMPDIR=" + c.Path("missing")}, src, dst).Exits(1, "TMPDIR")
+	clitest.Same(t, "without a TMPDIR", kit.Must(os.ReadFile(dst)), kit.Gzip(good))
 
-	c.add(src, c.write("out.tar", bytes.Repeat([]byte("text\n"), 500))).ok("replaced")
-	c.add(src, c.write("out.tar", kit.Gzip(kit.Tar(kit.UsualLayer("")...)))).ok("replaced")
+	c.Add(src, c.Write("out.tar", bytes.Repeat([]byte("text\n"), 500))).OK("replaced")
+	c.Add(src, c.Write("out.tar", kit.Gzip(kit.Tar(kit.UsualLayer("")...)))).OK("replaced")
 
-	site := filepath.Dir(c.write("site/index.json", []byte(`{"title":"mine"}`)))
-	c.add(src, site).exits(1, "not an OCI layout")
+	site := filepath.Dir(c.Write("site/index.json", []byte(`{"title":"mine"}`)))
+	c.Add(src, site).Exits(1, "not an OCI layout")
 }
 
 func TestImagesThatOnlyManifestJSONListsStay(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	indexed, named, unnamed := plainImage("indexed"), plainImage("named"), plainImage("unnamed")
 	legacy := legacyFiles([][]string{{"a:1"}, {"b:1"}, nil}, indexed, named, unnamed)
-	dst := c.write("out.tar", kit.Tar(append(kit.LayoutFiles(indexed.Named("a:1")), legacy...)...))
+	dst := c.Write("out.tar", kit.Tar(append(kit.LayoutFiles(indexed.Named("a:1")), legacy...)...))
 
-	c.add(c.write("in.tar", legacyArchive(plainImage("new"))), dst).ok()
+	c.Add(c.Write("in.tar", legacyArchive(plainImage("new"))), dst).OK()
 
 	index, names := unpackArchive(kit.Must(os.ReadFile(dst)))
-	same(t, "names", names, []string{"a:1", "b:1", localName + twinSuffix})
-	same(t, "entries", len(index.Children()), 4)
-	same(t, "the unnamed one", index.Children()[2].RawConfig(), unnamed.RawConfig())
+	clitest.Same(t, "names", names, []string{"a:1", "b:1", localName + clitest.TwinSuffix})
+	clitest.Same(t, "entries", len(index.Children()), 4)
+	clitest.Same(t, "the unnamed one", index.Children()[2].RawConfig(), unnamed.RawConfig())
 }
 
 func TestNoIndexIsWrittenOverItsLimit(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	names := make([]string, 20_000)
 	for i := range names {
 		names[i] = fmt.Sprintf("registry.example.com/%s/app:%d", strings.Repeat("team", 25), i)
 	}
 	before := kit.Tar(legacyFiles([][]string{names}, plainImage("many"))...)
-	dst := c.write("out.tar", before)
+	dst := c.Write("out.tar", before)
 
-	c.add(c.write("in.tar", legacyArchive(plainImage(""))), dst).exits(1, "index.json would be over the limit of 8 MiB")
+	c.Add(c.Write("in.tar", legacyArchive(plainImage(""))), dst).Exits(1, "index.json would be over the limit of 8 MiB")
 
-	same(t, "unchanged", bytes.Equal(kit.Must(os.ReadFile(dst)), before), true)
+	clitest.Same(t, "unchanged", bytes.Equal(kit.Must(os.ReadFile(dst)), before), true)
 }
 
 func TestAnApkoLayoutIsOneImage(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t, kit.ELF{}, kit.ELF{Arch: "arm64"})
+	c := clitest.New(t, kit.ELF{}, kit.ELF{Arch: "arm64"})
 	amd64, arm64 := kit.Image{}.Build(), kit.Image{Platform: "linux/arm64"}.Build()
-	dir, reg := c.path("apko"), kit.Serve(t, &kit.Registry{})
+	dir, reg := c.Path("apko"), kit.Serve(t, &kit.Registry{})
 	kit.WriteLayout(dir, amd64, arm64)
 	index := kit.Must(os.ReadFile(dir + "/index.json"))
-	c.write("apko/index.json", append([]byte("\ufeff"+`{"annotations":{"made.by":"apko"},`), index[1:]...))
+	c.Write("apko/index.json", append([]byte("\ufeff"+`{"annotations":{"made.by":"apko"},`), index[1:]...))
 
-	digest := c.add(dir, reg.Ref("app:1")).digest()
+	digest := c.Add(dir, reg.Ref("app:1")).Digest()
 	twin := reg.Get("app:1")
-	same(t, "platforms", platformsIn(twin), []string{"linux/amd64", "linux/arm64"})
-	same(t, "annotation", kit.Decode[v1.IndexManifest](twin.Blobs[twin.Digest]).Annotations["made.by"], "apko")
-	same(t, "into a layout", c.add(dir, c.path("out")).digest(), digest)
-	c.withRTK("verify", reg.Ref("app:1"), "--base", dir).ok()
+	clitest.Same(t, "platforms", platformsIn(twin), []string{"linux/amd64", "linux/arm64"})
+	clitest.Same(t, "annotation", kit.Decode[v1.IndexManifest](twin.Blobs[twin.Digest]).Annotations["made.by"], "apko")
+	clitest.Same(t, "into a layout", c.Add(dir, c.Path("out")).Digest(), digest)
+	c.WithRTK("verify", reg.Ref("app:1"), "--base", dir).OK()
 
-	c.add(dir+"@"+arm64.Digest.String(), reg.Ref("app:arm64")).ok()
-	same(t, "one by its digest", reg.Get("app:arm64").Config().Architecture, "arm64")
+	c.Add(dir+"@"+arm64.Digest.String(), reg.Ref("app:arm64")).OK()
+	clitest.Same(t, "one by its digest", reg.Get("app:arm64").Config().Architecture, "arm64")
 
-	kit.WriteLayout(c.path("two"), plainImage("a"), plainImage("b"))
-	c.add(c.path("two"), reg.Ref("app:2")).exits(2, "several")
+	kit.WriteLayout(c.Path("two"), plainImage("a"), plainImage("b"))
+	c.Add(c.Path("two"), reg.Ref("app:2")).Exits(2, "several")
 }
 
 func TestANydusEntryIsUnsupported(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	nydus := kit.Image{LayerType: "application/vnd.oci.image.layer.nydus.blob.v1"}.Build()
 	nydus.Platform.OSFeatures = []string{"nydus.remoteimage.v1"}
 	base := kit.Index(nil, kit.Image{}.Build(), nydus)
 	for _, flags := range [][]string{nil, {"--platform", "linux/amd64", "--verify"}, {"--no-scan"}, {"--sbom"}} {
-		twin, out := c.twinOf(base, flags...)
-		out.ok("dropped linux/amd64", "nydus")
-		same(t, "entries", len(twin.Children()), 1)
+		twin, out := c.TwinOf(base, flags...)
+		out.OK("dropped linux/amd64", "nydus")
+		clitest.Same(t, "entries", len(twin.Children()), 1)
 	}
-	twin, _ := c.twinOf(base, "--unsupported", "keep")
-	same(t, "kept", twin.Children()[1].Digest, nydus.Digest)
-	table := c.withRTK("verify", serveBase(t, twin).Ref("app:1")).ok().stdout
+	twin, _ := c.TwinOf(base, "--unsupported", "keep")
+	clitest.Same(t, "kept", twin.Children()[1].Digest, nydus.Digest)
+	table := c.WithRTK("verify", clitest.ServeBase(t, twin).Ref("app:1")).OK().Stdout
 	if !regexp.MustCompile(`content +absent .*nydus`).MatchString(table) {
 		t.Errorf("the Nydus entry has no row:\n%s", table)
 	}
-	c.add(serveBase(t, nydus).Ref("app:1")).exits(1, "cannot add rtk", "nydus")
+	c.Add(clitest.ServeBase(t, nydus).Ref("app:1")).Exits(1, "cannot add rtk", "nydus")
 }
 
 func TestEveryCompressionThatPodmanLoads(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
+	c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{})
 	const dir = "./testdata/compressed/"
-	want := c.add(dir+"image.tar.xz", reg.Ref("app:1"), "--verify").digest()
+	want := c.Add(dir+"image.tar.xz", reg.Ref("app:1"), "--verify").Digest()
 	for _, file := range []string{"image.tar.bz2", "layers.tar.xz"} {
-		same(t, file, c.add(dir+file, reg.Ref(file+":1"), "--verify").digest(), want)
+		clitest.Same(t, file, c.Add(dir+file, reg.Ref(file+":1"), "--verify").Digest(), want)
 	}
-	c.stdin = kit.Must(os.ReadFile(dir + "layers.tar.xz"))
-	c.add("-", "-").ok()
+	c.Stdin = kit.Must(os.ReadFile(dir + "layers.tar.xz"))
+	c.Add("-", "-").OK()
 
-	src := c.write("app.tar.xz", c.stdin)
-	c.add(src).ok()
-	c.withRTK("verify", c.path("app"+twinSuffix+".tar.gz"), "--base", src).ok()
-	c.add(src, src).exits(1, "only read")
-	c.add(c.write("cut.tar.xz", c.stdin[:300]), "-").exits(1, "truncated")
+	src := c.Write("app.tar.xz", c.Stdin)
+	c.Add(src).OK()
+	c.WithRTK("verify", c.Path("app"+clitest.TwinSuffix+".tar.gz"), "--base", src).OK()
+	c.Add(src, src).Exits(1, "only read")
+	c.Add(c.Write("cut.tar.xz", c.Stdin[:300]), "-").Exits(1, "truncated")
 }
 
 func TestAWindowOverTheLimitIsNamed(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	wide := []byte("\x28\xb5\x2f\xfd\x00\x98\x01\x00\x00") // an empty zstd frame that asks for 512 MiB
 	for _, src := range []string{
 		"./testdata/compressed/window.tar.xz",
-		c.write("wide.tar.zst", wide),
-		c.write("layer.tar", kit.Tar(
+		c.Write("wide.tar.zst", wide),
+		c.Write("layer.tar", kit.Tar(
 			kit.Text("l", string(wide)), kit.Text("c", string(plainImage("").RawConfig())),
 			kit.Text("manifest.json", `[{"Config":"c","RepoTags":["a:1"],"Layers":["l"]}]`))),
 	} {
-		out := c.add(src, "-").exits(1, "window over the limit of 128 MiB")
-		same(t, "called corrupt", strings.Contains(out.stderr, "corrupt"), false)
+		out := c.Add(src, "-").Exits(1, "window over the limit of 128 MiB")
+		clitest.Same(t, "called corrupt", strings.Contains(out.Stderr, "corrupt"), false)
 	}
 }
 
 func TestAnEditedLegacyConfigIsUsed(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	c.stdin = bytes.Replace(legacyArchive(plainImage("")), []byte("testkit"), []byte("TESTKIT"), 1)
-	out := c.add("-", "-").ok()
-	same(t, "warnings", strings.Count(out.stderr, "was edited"), 1)
-	index, _ := unpackArchive([]byte(out.stdout))
-	same(t, "history", index.Children()[0].Config().History[0].CreatedBy, "TESTKIT")
+	c := clitest.New(t)
+	c.Stdin = bytes.Replace(legacyArchive(plainImage("")), []byte("testkit"), []byte("TESTKIT"), 1)
+	out := c.Add("-", "-").OK()
+	clitest.Same(t, "warnings", strings.Count(out.Stderr, "was edited"), 1)
+	index, _ := unpackArchive([]byte(out.Stdout))
+	clitest.Same(t, "history", index.Children()[0].Config().History[0].CreatedBy, "TESTKIT")
 }
 
 func TestAMistypedLayerGoesByItsBytes(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
+	c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{})
 	for _, actual := range []types.MediaType{types.DockerLayer, types.OCILayerZStd} {
 		base := kit.Image{Docker: true, LayerType: actual}.Build()
 		raw := bytes.Replace(base.Blobs[base.Digest], []byte(actual), []byte(types.DockerUncompressedLayer), 1)
@@ -184,60 +185,60 @@ func TestAMistypedLayerGoesByItsBytes(t *testing.T) {
 		dir := t.TempDir()
 		kit.WriteLayout(dir, base.Named("1"))
 
-		c.add(dir, reg.Ref("app:1")).ok()
+		c.Add(dir, reg.Ref("app:1")).OK()
 
 		twin := reg.Get("app:1")
 		layer := twin.Manifest().Layers[0]
-		same(t, "type", layer.MediaType, types.DockerLayer)
-		same(t, "diff ID", kit.Digest(kit.Uncompress(twin.Blobs[layer.Digest])), twin.Config().RootFS.DiffIDs[0])
-		same(t, "the bytes are kept", layer.Digest == base.Manifest().Layers[0].Digest, actual == types.DockerLayer)
+		clitest.Same(t, "type", layer.MediaType, types.DockerLayer)
+		clitest.Same(t, "diff ID", kit.Digest(kit.Uncompress(twin.Blobs[layer.Digest])), twin.Config().RootFS.DiffIDs[0])
+		clitest.Same(t, "the bytes are kept", layer.Digest == base.Manifest().Layers[0].Digest, actual == types.DockerLayer)
 	}
 }
 
 func TestADaemonsImageIsPipedByItsOwnTool(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	c.add("docker-daemon:app:1").exits(2, "docker save app:1 | rtk-inject add - - | docker load")
-	c.add("containers-storage:app:1").exits(2, "podman save app:1")
+	c := clitest.New(t)
+	c.Add("docker-daemon:app:1").Exits(2, "docker save app:1 | rtk-inject add - - | docker load")
+	c.Add("containers-storage:app:1").Exits(2, "podman save app:1")
 }
 
 func TestWaitingOnFilesEndsWithTheTimeout(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	src, pipe := c.write("in.tar", legacyArchive(plainImage(""))), c.path("pipe.tar")
-	same(t, "mkfifo", syscall.Mkfifo(pipe, 0o600), nil)
-	kit.WriteLayout(c.path("layout"))
-	for _, locked := range []string{c.write(".out.tar.lock", nil), c.path("layout")} {
+	c := clitest.New(t)
+	src, pipe := c.Write("in.tar", legacyArchive(plainImage(""))), c.Path("pipe.tar")
+	clitest.Same(t, "mkfifo", syscall.Mkfifo(pipe, 0o600), nil)
+	kit.WriteLayout(c.Path("layout"))
+	for _, locked := range []string{c.Write(".out.tar.lock", nil), c.Path("layout")} {
 		f := kit.Must(os.Open(locked))
 		defer f.Close()
-		same(t, "flock", syscall.Flock(int(f.Fd()), syscall.LOCK_EX), nil)
+		clitest.Same(t, "flock", syscall.Flock(int(f.Fd()), syscall.LOCK_EX), nil)
 	}
-	for _, args := range [][]string{{pipe, "-"}, {src, pipe}, {src, c.path("out.tar")}, {src, c.path("layout")}} {
-		c.wait(c.process("add", append(args, "--timeout", "200ms")...)).exits(1, "timeout")
+	for _, args := range [][]string{{pipe, "-"}, {src, pipe}, {src, c.Path("out.tar")}, {src, c.Path("layout")}} {
+		c.Wait(c.Process("add", append(args, "--timeout", "200ms")...)).Exits(1, "timeout")
 	}
 }
 
 func TestAnImageOfNoPlatform(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	for _, config := range []kit.Object{{"os": "", "architecture": ""}, {"os": ""}, {"architecture": ""}} {
-		out := c.add(serveBase(t, kit.Image{Config: config}.Build()).Ref("app:1")).exits(1, "states no platform")
-		same(t, "a gap in the message", strings.Contains(out.stderr, " :"), false)
+		out := c.Add(clitest.ServeBase(t, kit.Image{Config: config}.Build()).Ref("app:1")).Exits(1, "states no platform")
+		clitest.Same(t, "a gap in the message", strings.Contains(out.Stderr, " :"), false)
 	}
 }
 
 func TestADockerDirIsRead(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	image := kit.Image{Docker: true}.Build()
 	for folder, base := range map[string]kit.Content{"image": image, "list": kit.Index(nil, image)} {
-		c.write(folder+"/version", []byte("Directory Transport Version: 1.1\n"))
+		c.Write(folder+"/version", []byte("Directory Transport Version: 1.1\n"))
 		for digest, data := range base.Blobs {
 			name := map[v1.Hash]string{image.Digest: digest.Hex + ".manifest.json", base.Digest: "manifest.json"}[digest]
-			c.write(folder+"/"+cmp.Or(name, digest.Hex), data)
+			c.Write(folder+"/"+cmp.Or(name, digest.Hex), data)
 		}
-		reg := serveBase(t, base)
-		same(t, folder, c.add(c.path(folder), reg.Ref("twin:1"), "--verify").digest(), c.add(reg.Ref("app:1")).digest())
-		c.add(c.path(folder)).exits(1, "not an OCI layout")
+		reg := clitest.ServeBase(t, base)
+		clitest.Same(t, folder, c.Add(c.Path(folder), reg.Ref("twin:1"), "--verify").Digest(), c.Add(reg.Ref("app:1")).Digest())
+		c.Add(c.Path(folder)).Exits(1, "not an OCI layout")
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"strings"
@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 func platformsIn(index kit.Content) []string {
@@ -28,20 +29,20 @@ func TestAnIndexStaysAnIndexInOrder(t *testing.T) {
 	for _, docker := range []bool{false, true} {
 		var annotations map[string]string
 		if !docker {
-			annotations = map[string]string{"keep": "me", baseName: "inherited"}
+			annotations = map[string]string{"keep": "me", clitest.BaseNameKey: "inherited"}
 		}
 		base := kit.Index(annotations, kit.Image{Platform: "linux/arm64/v8", Docker: docker}.Build(), kit.Image{Docker: docker}.Build())
-		twin, _ := newCLI(t, builds...).twinOf(base)
+		twin, _ := clitest.New(t, builds...).TwinOf(base)
 
-		same(t, "type", twin.MediaType, base.MediaType)
-		same(t, "platforms", platformsIn(twin), []string{"linux/arm64/v8", "linux/amd64"})
+		clitest.Same(t, "type", twin.MediaType, base.MediaType)
+		clitest.Same(t, "platforms", platformsIn(twin), []string{"linux/arm64/v8", "linux/amd64"})
 		for i, child := range twin.Children() {
 			files, labels := child.TopLayer(), child.Config().Config.Labels
-			same(t, "binary", files[len(files)-1].Body, builds[i].Bytes())
-			same(t, "lineage", labels["io.github.rtk-inject.base.digest"]+labels["io.github.rtk-inject.base.index-digest"], base.Children()[i].Digest.String()+base.Digest.String())
+			clitest.Same(t, "binary", files[len(files)-1].Body, builds[i].Bytes())
+			clitest.Same(t, "lineage", labels["io.github.rtk-inject.base.digest"]+labels["io.github.rtk-inject.base.index-digest"], base.Children()[i].Digest.String()+base.Digest.String())
 		}
 		if !docker {
-			same(t, "annotations", twin.Manifest().Annotations, map[string]string{"keep": "me", baseDigest: base.Digest.String()})
+			clitest.Same(t, "annotations", twin.Manifest().Annotations, map[string]string{"keep": "me", clitest.BaseDigestKey: base.Digest.String()})
 		}
 	}
 }
@@ -54,53 +55,53 @@ func TestUnsupportedPlatforms(t *testing.T) {
 	}}}.Build()
 	base := kit.Index(nil, s390x, amd64, windows, kit.Attestation(amd64), kit.Attestation(s390x))
 
-	twin, out := newCLI(t).twinOf(base)
-	out.ok("dropped linux/s390x", "no build for s390x", "dropped windows/amd64", "--unsupported keep", "attestations")
-	same(t, "drop", platformsIn(twin), []string{"linux/amd64"})
+	twin, out := clitest.New(t).TwinOf(base)
+	out.OK("dropped linux/s390x", "no build for s390x", "dropped windows/amd64", "--unsupported keep", "attestations")
+	clitest.Same(t, "drop", platformsIn(twin), []string{"linux/amd64"})
 
-	twin, out = newCLI(t).twinOf(base, "--unsupported", "keep")
-	out.ok("kept linux/s390x without rtk")
-	same(t, "keep", platformsIn(twin), []string{"linux/s390x", "linux/amd64", "windows/amd64", "unknown/unknown"})
-	same(t, "kept as it was", []v1.Hash{twin.Children()[0].Digest, twin.Children()[3].Digest}, []v1.Hash{s390x.Digest, kit.Attestation(s390x).Digest})
+	twin, out = clitest.New(t).TwinOf(base, "--unsupported", "keep")
+	out.OK("kept linux/s390x without rtk")
+	clitest.Same(t, "keep", platformsIn(twin), []string{"linux/s390x", "linux/amd64", "windows/amd64", "unknown/unknown"})
+	clitest.Same(t, "kept as it was", []v1.Hash{twin.Children()[0].Digest, twin.Children()[3].Digest}, []v1.Hash{s390x.Digest, kit.Attestation(s390x).Digest})
 
-	twin, out = newCLI(t).twinOf(base, "--platform", "linux/x86_64", "--unsupported", "fail")
-	same(t, "selected", platformsIn(twin), []string{"linux/amd64"})
-	same(t, "warns of what was not asked for", strings.Contains(out.stderr, "s390x"), false)
+	twin, out = clitest.New(t).TwinOf(base, "--platform", "linux/x86_64", "--unsupported", "fail")
+	clitest.Same(t, "selected", platformsIn(twin), []string{"linux/amd64"})
+	clitest.Same(t, "warns of what was not asked for", strings.Contains(out.Stderr, "s390x"), false)
 
-	c, reg := newCLI(t), serveBase(t, base)
-	c.add(reg.Ref("app:1"), "--unsupported", "fail").exits(1, "linux/s390x")
-	c.add(reg.Ref("app:1"), "--platform", "amd64,s390x").exits(1, "linux/s390x")
-	c.add(reg.Ref("app:1"), "--platform", "linux/arm64").exits(1, "no such image", "linux/amd64")
+	c, reg := clitest.New(t), clitest.ServeBase(t, base)
+	c.Add(reg.Ref("app:1"), "--unsupported", "fail").Exits(1, "linux/s390x")
+	c.Add(reg.Ref("app:1"), "--platform", "amd64,s390x").Exits(1, "linux/s390x")
+	c.Add(reg.Ref("app:1"), "--platform", "linux/arm64").Exits(1, "no such image", "linux/amd64")
 	reg.Put("app:2", kit.Index(nil, s390x, windows))
-	c.add(reg.Ref("app:2"), "--unsupported", "keep").exits(1, "linux/s390x", "windows/amd64")
+	c.Add(reg.Ref("app:2"), "--unsupported", "keep").Exits(1, "linux/s390x", "windows/amd64")
 	reg.Put("app:3", amd64)
-	c.add(reg.Ref("app:3"), "--platform", "linux/arm64").exits(1, "no such image")
-	noWrites(t, reg)
+	c.Add(reg.Ref("app:3"), "--platform", "linux/arm64").Exits(1, "no such image")
+	clitest.NoWrites(t, reg)
 
-	c.add(reg.Ref("app:1"), "--unsupported", "keep").ok("created")
-	c.add(reg.Ref("app:1"), "--unsupported", "keep").ok("unchanged")
-	c.add(reg.Ref("app:1")).ok("updated")
+	c.Add(reg.Ref("app:1"), "--unsupported", "keep").OK("created")
+	c.Add(reg.Ref("app:1"), "--unsupported", "keep").OK("unchanged")
+	c.Add(reg.Ref("app:1")).OK("updated")
 }
 
 func TestOddIndexEntries(t *testing.T) {
 	t.Parallel()
 	bare, embedded := kit.Image{}.Build(), kit.Image{Layers: [][]kit.File{kit.UsualLayer("embedded")}}.Build()
 	bare.Platform = nil
-	embedded.Data, embedded.Annotations = embedded.Blobs[embedded.Digest], map[string]string{baseName: "scratch"}
+	embedded.Data, embedded.Annotations = embedded.Blobs[embedded.Digest], map[string]string{clitest.BaseNameKey: "scratch"}
 	chart := kit.Artifact("application/vnd.cncf.helm.config.v1+json", "application/x-chart", "chart")
 	opaque := kit.Content{
 		Descriptor: v1.Descriptor{MediaType: "application/x-future", Digest: kit.Digest([]byte("{}\n")), Size: 3},
 		Blobs:      map[v1.Hash][]byte{kit.Digest([]byte("{}\n")): []byte("{}\n")},
 	}
 
-	twin, _ := newCLI(t).twinOf(kit.Index(nil, chart, kit.Index(nil, bare), kit.Index(nil, kit.Image{Platform: "linux/s390x"}.Build()), embedded, opaque))
+	twin, _ := clitest.New(t).TwinOf(kit.Index(nil, chart, kit.Index(nil, bare), kit.Index(nil, kit.Image{Platform: "linux/s390x"}.Build()), embedded, opaque))
 
 	children := twin.Children()
-	same(t, "entries", len(children), 4)
-	same(t, "passed through", []v1.Hash{children[0].Digest, children[3].Digest}, []v1.Hash{chart.Digest, opaque.Digest})
-	same(t, "nested image's layers", len(children[1].Children()[0].Manifest().Layers), 2)
-	same(t, "stale data", len(children[2].Data), 0)
-	same(t, "entry's annotations", children[2].Annotations, map[string]string{baseDigest: embedded.Digest.String()})
+	clitest.Same(t, "entries", len(children), 4)
+	clitest.Same(t, "passed through", []v1.Hash{children[0].Digest, children[3].Digest}, []v1.Hash{chart.Digest, opaque.Digest})
+	clitest.Same(t, "nested image's layers", len(children[1].Children()[0].Manifest().Layers), 2)
+	clitest.Same(t, "stale data", len(children[2].Data), 0)
+	clitest.Same(t, "entry's annotations", children[2].Annotations, map[string]string{clitest.BaseDigestKey: embedded.Digest.String()})
 }
 
 func TestWhatIsNoImageIsRefused(t *testing.T) {
@@ -124,7 +125,7 @@ func TestWhatIsNoImageIsRefused(t *testing.T) {
 		"lists 0 layers":      kit.Image{Config: kit.Object{"rootfs": nil}}.Build(),
 		"malformed image":     kit.Image{Settings: kit.Object{"Env": "A=1"}}.Build(),
 	} {
-		newCLI(t).add(serveBase(t, base).Ref("app:1")).exits(1, phrase)
+		clitest.New(t).Add(clitest.ServeBase(t, base).Ref("app:1")).Exits(1, phrase)
 	}
 }
 
@@ -151,12 +152,12 @@ func TestADynamicRTKNeedsItsLibraries(t *testing.T) {
 		{[][]kit.File{recent, {kit.Text("usr/lib/aarch64-linux-gnu/.wh.libgcc_s.so.1", "")}}, nil, "lacks libgcc_s.so.1"},
 	} {
 		base := kit.Index(nil, kit.Image{}.Build(), kit.Image{Platform: "linux/arm64", Layers: tc.layers}.Build())
-		twin, out := newCLI(t, kit.ELF{}, gnu).twinOf(base, tc.flags...)
+		twin, out := clitest.New(t, kit.ELF{}, gnu).TwinOf(base, tc.flags...)
 		want := []string{"linux/amd64", "linux/arm64"}
 		if tc.dropped != "" {
-			out.ok(tc.dropped, "--rtk-version 1.2.1 has a static build")
+			out.OK(tc.dropped, "--rtk-version 1.2.1 has a static build")
 			want = want[:1]
 		}
-		same(t, tc.dropped, platformsIn(twin), want)
+		clitest.Same(t, tc.dropped, platformsIn(twin), want)
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bytes"
@@ -19,7 +19,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
+	"github.com/rtk-inject/rtk-inject/internal/cli"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 const localName = "localhost/my-image:1.0"
@@ -84,107 +86,107 @@ func TestEveryLocalFormInEveryPairing(t *testing.T) {
 	for form, data := range inputs {
 		t.Run(form, func(t *testing.T) {
 			t.Parallel()
-			c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
-			src := c.write("in.tar", data)
+			c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{})
+			src := c.Write("in.tar", data)
 
-			c.add(src, reg.Ref("app")).ok("created")
-			pushed := reg.Get("app:1.0" + twinSuffix)
-			same(t, "pushed layers", kit.Uncompress(pushed.Blobs[pushed.Manifest().Layers[0].Digest]), kit.Tar(kit.UsualLayer("base")...))
-			c.add(src, reg.Ref("app")).ok("unchanged")
+			c.Add(src, reg.Ref("app")).OK("created")
+			pushed := reg.Get("app:1.0" + clitest.TwinSuffix)
+			clitest.Same(t, "pushed layers", kit.Uncompress(pushed.Blobs[pushed.Manifest().Layers[0].Digest]), kit.Tar(kit.UsualLayer("base")...))
+			c.Add(src, reg.Ref("app")).OK("unchanged")
 
-			c.add(src, c.path("layout")).ok("created")
-			index := kit.Must(layout.ImageIndexFromPath(c.path("layout")))
-			same(t, "type in a layout", kit.Must(index.IndexManifest()).Manifests[0].MediaType, types.OCIManifestSchema1)
-			c.add(c.path("layout"), reg.Ref("app:from-layout")).ok("created")
+			c.Add(src, c.Path("layout")).OK("created")
+			index := kit.Must(layout.ImageIndexFromPath(c.Path("layout")))
+			clitest.Same(t, "type in a layout", kit.Must(index.IndexManifest()).Manifests[0].MediaType, types.OCIManifestSchema1)
+			c.Add(c.Path("layout"), reg.Ref("app:from-layout")).OK("created")
 
-			c.stdin = data
-			piped := c.add("-", "-").ok(localName + twinSuffix + "@sha256:")
-			entries, names := unpackArchive([]byte(piped.stdout))
-			same(t, "names", names, []string{localName + twinSuffix})
-			same(t, "name for containerd", entries.Children()[0].Annotations["io.containerd.image.name"], localName+twinSuffix)
+			c.Stdin = data
+			piped := c.Add("-", "-").OK(localName + clitest.TwinSuffix + "@sha256:")
+			entries, names := unpackArchive([]byte(piped.Stdout))
+			clitest.Same(t, "names", names, []string{localName + clitest.TwinSuffix})
+			clitest.Same(t, "name for containerd", entries.Children()[0].Annotations["io.containerd.image.name"], localName+clitest.TwinSuffix)
 			copied := entries.Children()[0].Manifest().Layers[0].Digest
-			same(t, "the layer is copied as it is", bytes.Contains(kit.Uncompress(data), entries.Blobs[copied]), true)
+			clitest.Same(t, "the layer is copied as it is", bytes.Contains(kit.Uncompress(data), entries.Blobs[copied]), true)
 
-			c.add(src).ok("created")
-			beside := c.path("in" + twinSuffix + ".tar")
-			same(t, "a file is what a pipe is", kit.Digest(kit.Must(os.ReadFile(beside))), kit.Digest([]byte(piped.stdout)))
-			c.add(src).ok("unchanged")
-			c.add(beside).exits(2, "itself")
-			c.add(beside, reg.Ref("app:from-twin")).ok("created")
+			c.Add(src).OK("created")
+			beside := c.Path("in" + clitest.TwinSuffix + ".tar")
+			clitest.Same(t, "a file is what a pipe is", kit.Digest(kit.Must(os.ReadFile(beside))), kit.Digest([]byte(piped.Stdout)))
+			c.Add(src).OK("unchanged")
+			c.Add(beside).Exits(2, "itself")
+			c.Add(beside, reg.Ref("app:from-twin")).OK("created")
 
 			for _, out := range []string{"out.tar.gz", "out.tar.zst"} {
-				c.add(reg.Ref("app:from-twin"), "docker-archive:"+c.path(out)+":"+localName).ok()
-				compressed := kit.Must(os.ReadFile(c.path(out)))
+				c.Add(reg.Ref("app:from-twin"), "docker-archive:"+c.Path(out)+":"+localName).OK()
+				compressed := kit.Must(os.ReadFile(c.Path(out)))
 				plain := kit.Uncompress(compressed)
-				same(t, out+" is compressed", len(plain) > len(compressed), true)
+				clitest.Same(t, out+" is compressed", len(plain) > len(compressed), true)
 				if form == "legacy" { // another reader's verdict; it takes only gzipped layers
 					tag := kit.Must(name.NewTag(localName))
 					image := kit.Must(tarball.Image(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(plain)), nil }, &tag))
-					same(t, "validation", validate.Image(image), nil)
+					clitest.Same(t, "validation", validate.Image(image), nil)
 				}
 			}
-			same(t, "the input", kit.Must(os.ReadFile(src)), data)
+			clitest.Same(t, "the input", kit.Must(os.ReadFile(src)), data)
 		})
 	}
 }
 
 func TestLayoutsKeepTypesAndDigests(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, kit.Index(nil, kit.Image{Docker: true}.Build()))
-	want := c.add(reg.Ref("app:1")).digest()
-	for _, dst := range []string{"oci:" + c.path("layout"), "oci-archive:" + c.path("a.tar")} {
-		out := c.add(reg.Ref("app:1"), dst).ok("docker-archive:")
-		same(t, "printed", out.stdout, dst+":1"+twinSuffix+"@"+want+"\n")
-		same(t, "back again", c.add(strings.TrimSpace(out.stdout), reg.Ref("back")).digest(), want)
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Index(nil, kit.Image{Docker: true}.Build()))
+	want := c.Add(reg.Ref("app:1")).Digest()
+	for _, dst := range []string{"oci:" + c.Path("layout"), "oci-archive:" + c.Path("a.tar")} {
+		out := c.Add(reg.Ref("app:1"), dst).OK("docker-archive:")
+		clitest.Same(t, "printed", out.Stdout, dst+":1"+clitest.TwinSuffix+"@"+want+"\n")
+		clitest.Same(t, "back again", c.Add(strings.TrimSpace(out.Stdout), reg.Ref("back")).Digest(), want)
 	}
-	same(t, "validation", validate.Index(kit.Must(layout.ImageIndexFromPath(c.path("layout")))), nil)
+	clitest.Same(t, "validation", validate.Index(kit.Must(layout.ImageIndexFromPath(c.Path("layout")))), nil)
 }
 
 func TestArchiveWithSeveralImages(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
-	src := c.write("in.tar", kit.Tar(legacyFiles([][]string{{"a:1", "a:latest"}, {"b:1"}, nil}, plainImage("a"), plainImage("b"), plainImage("unnamed"))...))
+	c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{})
+	src := c.Write("in.tar", kit.Tar(legacyFiles([][]string{{"a:1", "a:latest"}, {"b:1"}, nil}, plainImage("a"), plainImage("b"), plainImage("unnamed"))...))
 
-	entries, names := unpackArchive([]byte(c.add(src, "-").ok("usable name").stdout))
-	same(t, "all", names, []string{"a:1" + twinSuffix, "a:latest" + twinSuffix, "b:1" + twinSuffix})
-	same(t, "entries", len(entries.Children()), 4)
+	entries, names := unpackArchive([]byte(c.Add(src, "-").OK("usable name").Stdout))
+	clitest.Same(t, "all", names, []string{"a:1" + clitest.TwinSuffix, "a:latest" + clitest.TwinSuffix, "b:1" + clitest.TwinSuffix})
+	clitest.Same(t, "entries", len(entries.Children()), 4)
 
-	_, names = unpackArchive([]byte(c.add("docker-archive:"+src+":docker.io/library/b:1", "-").ok().stdout))
-	same(t, "the one named", names, []string{"docker.io/library/b:1" + twinSuffix})
-	c.add("docker-archive:"+src+":c:1", "-").exits(1, "a:1, a:latest, b:1")
-	c.add(src, reg.Ref("app")).exits(2, "would both become")
-	c.add(src, reg.Ref("app:1")).exits(2, "a:1, a:latest, b:1")
+	_, names = unpackArchive([]byte(c.Add("docker-archive:"+src+":docker.io/library/b:1", "-").OK().Stdout))
+	clitest.Same(t, "the one named", names, []string{"docker.io/library/b:1" + clitest.TwinSuffix})
+	c.Add("docker-archive:"+src+":c:1", "-").Exits(1, "a:1, a:latest, b:1")
+	c.Add(src, reg.Ref("app")).Exits(2, "would both become")
+	c.Add(src, reg.Ref("app:1")).Exits(2, "a:1, a:latest, b:1")
 
-	c.add("docker-archive:"+src+":b:1", "docker-archive:"+src).ok()
+	c.Add("docker-archive:"+src+":b:1", "docker-archive:"+src).OK()
 	entries, names = unpackArchive(kit.Must(os.ReadFile(src)))
-	same(t, "in place, nothing is lost", names, []string{"a:1", "a:latest", "b:1", "b:1" + twinSuffix})
-	same(t, "entries", len(entries.Children()), 5)
+	clitest.Same(t, "in place, nothing is lost", names, []string{"a:1", "a:latest", "b:1", "b:1" + clitest.TwinSuffix})
+	clitest.Same(t, "entries", len(entries.Children()), 5)
 }
 
 func TestPlatformsListedButAbsent(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t, kit.ELF{}, kit.ELF{Arch: "arm64"})
+	c := clitest.New(t, kit.ELF{}, kit.ELF{Arch: "arm64"})
 	amd64, arm64 := kit.Image{}.Build(), kit.Image{Platform: "linux/arm64"}.Build()
 	attestation := kit.Attestation(amd64)
 	arm64.Blobs, attestation.Blobs = nil, nil
 
-	c.stdin = modernArchive(kit.Index(nil, arm64, amd64, attestation))
-	entries, _ := unpackArchive([]byte(c.add("-", "-").ok("dropped linux/arm64").stdout))
-	same(t, "platforms", platformsIn(entries.Children()[0]), []string{"linux/amd64"})
-	c.add("-", "-", "--platform", "linux/arm64").exits(1, "no such image")
+	c.Stdin = modernArchive(kit.Index(nil, arm64, amd64, attestation))
+	entries, _ := unpackArchive([]byte(c.Add("-", "-").OK("dropped linux/arm64").Stdout))
+	clitest.Same(t, "platforms", platformsIn(entries.Children()[0]), []string{"linux/amd64"})
+	c.Add("-", "-", "--platform", "linux/arm64").Exits(1, "no such image")
 
 	delete(amd64.Blobs, amd64.Manifest().Layers[0].Digest)
-	c.stdin = modernArchive(kit.Index(nil, arm64, amd64))
-	c.add("-", c.path("out.tar")).exits(1, "not found", "save it again")
-	c.add("-", c.path("out.tar"), "--no-scan").exits(1, "not found")
+	c.Stdin = modernArchive(kit.Index(nil, arm64, amd64))
+	c.Add("-", c.Path("out.tar")).Exits(1, "not found", "save it again")
+	c.Add("-", c.Path("out.tar"), "--no-scan").Exits(1, "not found")
 }
 
 func TestBadArchivesNameTheCause(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	base := plainImage("a marker to damage")
 	good := legacyArchive(base)
-	outside := c.write("outside.json", base.RawConfig())
+	outside := c.Write("outside.json", base.RawConfig())
 	escaping := func(config string, more ...kit.File) []byte {
 		return kit.Tar(append(more, kit.Text("manifest.json", `[{"Config":"`+config+`","RepoTags":["a:1"]}]`))...)
 	}
@@ -208,124 +210,124 @@ func TestBadArchivesNameTheCause(t *testing.T) {
 		{"not found", escaping("link", kit.Symlink("link", outside))},
 		{"not found", escaping("loop", kit.Symlink("loop", "loop"))},
 	} {
-		c.stdin = tc.data
-		for _, src := range []string{"-", c.write("bad.tar", tc.data)} {
-			c.cache = t.TempDir()
-			c.add(src, c.path("out/../out.tar")).exits(1, tc.phrase)
+		c.Stdin = tc.data
+		for _, src := range []string{"-", c.Write("bad.tar", tc.data)} {
+			c.Cache = t.TempDir()
+			c.Add(src, c.Path("out/../out.tar")).Exits(1, tc.phrase)
 		}
 	}
-	same(t, "outputs", kit.Must(filepath.Glob(c.path("*out.tar*"))), nil)
+	clitest.Same(t, "outputs", kit.Must(filepath.Glob(c.Path("*out.tar*"))), nil)
 }
 
 func TestTooManyMembersAreRefused(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	c.stdin = bytes.Repeat(kit.Gzip(bytes.Repeat(kit.Tar(kit.Dir("d"))[:512], 1000)), 201)
-	c.add("-", "-").exits(1, "over 200000 members")
+	c := clitest.New(t)
+	c.Stdin = bytes.Repeat(kit.Gzip(bytes.Repeat(kit.Tar(kit.Dir("d"))[:512], 1000)), 201)
+	c.Add("-", "-").Exits(1, "over 200000 members")
 }
 
 func TestTwentyWritersLoseNoTag(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	kit.WriteLayout(c.path("in"), kit.Image{}.Build().Named("1"))
+	c := clitest.New(t)
+	kit.WriteLayout(c.Path("in"), kit.Image{}.Build().Named("1"))
 	var writers sync.WaitGroup
-	outcomes := make([]outcome, 20)
+	outcomes := make([]clitest.Outcome, 20)
 	for i := range outcomes {
 		writers.Go(func() {
-			outcomes[i] = c.wait(c.process("add", "oci:in:1", fmt.Sprint("oci:out:tag", i), "--label", fmt.Sprint("n=", i)))
+			outcomes[i] = c.Wait(c.Process("add", "oci:in:1", fmt.Sprint("oci:out:tag", i), "--label", fmt.Sprint("n=", i)))
 		})
 	}
 	writers.Wait()
 	for _, o := range outcomes {
-		o.ok()
+		o.OK()
 	}
-	index := kit.Must(layout.ImageIndexFromPath(c.path("out")))
-	same(t, "tags", len(kit.Must(index.IndexManifest()).Manifests), 20)
-	same(t, "validation", validate.Index(index), nil)
+	index := kit.Must(layout.ImageIndexFromPath(c.Path("out")))
+	clitest.Same(t, "tags", len(kit.Must(index.IndexManifest()).Manifests), 20)
+	clitest.Same(t, "validation", validate.Index(index), nil)
 }
 
 func TestLayoutInPlace(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	dir := c.path("images")
+	c := clitest.New(t)
+	dir := c.Path("images")
 	kit.WriteLayout(dir, plainImage("a").Named("a"), plainImage("b").Named("b"))
 	index := kit.Must(os.ReadFile(dir + "/index.json"))
-	c.write("images/index.json", bytes.Replace(index, []byte(`{`), []byte(`{"com.example":1,`), 2))
+	c.Write("images/index.json", bytes.Replace(index, []byte(`{`), []byte(`{"com.example":1,`), 2))
 
-	same(t, "twins", strings.Count(c.add(dir).ok().stderr, "created"), 2)
-	same(t, "twins on a rerun", strings.Count(c.add(dir).ok().stderr, "unchanged"), 2)
-	c.add("oci:"+dir+":a", "--label", "k=v").ok("updated")
+	clitest.Same(t, "twins", strings.Count(c.Add(dir).OK().Stderr, "created"), 2)
+	clitest.Same(t, "twins on a rerun", strings.Count(c.Add(dir).OK().Stderr, "unchanged"), 2)
+	c.Add("oci:"+dir+":a", "--label", "k=v").OK("updated")
 	index = kit.Must(os.ReadFile(dir + "/index.json"))
-	same(t, "entries", len(kit.Decode[v1.IndexManifest](index).Manifests), 4)
-	same(t, "unknown members", bytes.Count(index, []byte("com.example")), 2)
+	clitest.Same(t, "entries", len(kit.Decode[v1.IndexManifest](index).Manifests), 4)
+	clitest.Same(t, "unknown members", bytes.Count(index, []byte("com.example")), 2)
 
 	// A damaged blob in the destination is written again.
-	c.add("oci:"+dir+":a", c.path("out")).ok()
+	c.Add("oci:"+dir+":a", c.Path("out")).OK()
 	blob := "out/blobs/sha256/" + plainImage("a").Manifest().Layers[0].Digest.Hex
-	whole := kit.Must(os.ReadFile(c.path(blob)))
-	c.write(blob, make([]byte, len(whole)))
-	c.add("oci:"+dir+":a", c.path("out"), "--label", "k=v").ok()
-	same(t, "mended", kit.Must(os.ReadFile(c.path(blob))), whole)
+	whole := kit.Must(os.ReadFile(c.Path(blob)))
+	c.Write(blob, make([]byte, len(whole)))
+	c.Add("oci:"+dir+":a", c.Path("out"), "--label", "k=v").OK()
+	clitest.Same(t, "mended", kit.Must(os.ReadFile(c.Path(blob))), whole)
 
-	c.add("oci:"+dir+":a", "oci:"+c.dir).exits(1, "not an OCI layout")
+	c.Add("oci:"+dir+":a", "oci:"+c.Dir).Exits(1, "not an OCI layout")
 }
 
 func TestNamesInLayouts(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	entries := func(dir string) []v1.Descriptor {
-		return kit.Decode[v1.IndexManifest](kit.Must(os.ReadFile(c.path(dir + "/index.json")))).Manifests
+		return kit.Decode[v1.IndexManifest](kit.Must(os.ReadFile(c.Path(dir + "/index.json")))).Manifests
 	}
-	c.add(c.write("in.tar", legacyArchive(plainImage(""))), c.path("named")).ok()
-	same(t, "by tag, and in full", entries("named")[0].Annotations, map[string]string{
-		"org.opencontainers.image.ref.name": "1.0" + twinSuffix, "io.containerd.image.name": localName + twinSuffix,
+	c.Add(c.Write("in.tar", legacyArchive(plainImage(""))), c.Path("named")).OK()
+	clitest.Same(t, "by tag, and in full", entries("named")[0].Annotations, map[string]string{
+		"org.opencontainers.image.ref.name": "1.0" + clitest.TwinSuffix, "io.containerd.image.name": localName + clitest.TwinSuffix,
 	})
-	_, names := unpackArchive([]byte(c.add(c.path("named"), "-").ok().stdout))
-	same(t, "back in an archive", names, []string{localName + twinSuffix})
+	_, names := unpackArchive([]byte(c.Add(c.Path("named"), "-").OK().Stdout))
+	clitest.Same(t, "back in an archive", names, []string{localName + clitest.TwinSuffix})
 
-	kit.WriteLayout(c.path("unnamed"), plainImage(""))
-	c.add(c.path("unnamed")).exits(2, "name a DST")
-	same(t, "tags", kit.Decode[addResult]([]byte(c.add("--json", c.path("unnamed"), c.path("out")).ok().stdout)).Tags, []string{})
-	c.add(c.path("unnamed"), c.path("out"), "--env", "A=1").ok("updated")
-	c.add(c.path("unnamed"), c.path("out"), "--env", "A=1").ok("unchanged")
-	same(t, "entries", len(entries("out")), 1)
+	kit.WriteLayout(c.Path("unnamed"), plainImage(""))
+	c.Add(c.Path("unnamed")).Exits(2, "name a DST")
+	clitest.Same(t, "tags", kit.Decode[cli.AddResult]([]byte(c.Add("--json", c.Path("unnamed"), c.Path("out")).OK().Stdout)).Tags, []string{})
+	c.Add(c.Path("unnamed"), c.Path("out"), "--env", "A=1").OK("updated")
+	c.Add(c.Path("unnamed"), c.Path("out"), "--env", "A=1").OK("unchanged")
+	clitest.Same(t, "entries", len(entries("out")), 1)
 }
 
 func TestOnlyAnArchiveIsOverwritten(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	src := c.write("in.tar", legacyArchive(plainImage("")))
-	c.add(src, c.write("notes.txt", []byte("notes"))).exits(1, "no image archive")
-	same(t, "notes", string(kit.Must(os.ReadFile(c.path("notes.txt")))), "notes")
-	c.add(src, c.path("out.tar.xz")).exits(1, ".tar.zst")
-	c.add(src, c.write("broken.tar", []byte("broken")), "--no-clobber").exits(3)
-	c.add(src, c.path("broken.tar")).ok("warning: replaced")
+	c := clitest.New(t)
+	src := c.Write("in.tar", legacyArchive(plainImage("")))
+	c.Add(src, c.Write("notes.txt", []byte("notes"))).Exits(1, "no image archive")
+	clitest.Same(t, "notes", string(kit.Must(os.ReadFile(c.Path("notes.txt")))), "notes")
+	c.Add(src, c.Path("out.tar.xz")).Exits(1, ".tar.zst")
+	c.Add(src, c.Write("broken.tar", []byte("broken")), "--no-clobber").Exits(3)
+	c.Add(src, c.Path("broken.tar")).OK("warning: replaced")
 }
 
 // A limit on file size stands in for a full disk.
 func TestAFullDiskLeavesEarlierOutputIntact(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t, kit.ELF{Padding: 1 << 20})
-	c.write("in.tar", legacyArchive(plainImage("")))
+	c := clitest.New(t, kit.ELF{Padding: 1 << 20})
+	c.Write("in.tar", legacyArchive(plainImage("")))
 	for dst, file := range map[string]string{"./out.tar": "out.tar", "oci:layout": "layout/index.json"} {
-		small := newCLI(t)
-		small.dir = c.dir
-		small.wait(small.process("add", "./in.tar", dst)).ok()
-		before, files := kit.Must(os.ReadFile(c.path(file))), kit.Must(filepath.Glob(filepath.Dir(c.path(file))+"/*"))
+		small := clitest.New(t)
+		small.Dir = c.Dir
+		small.Wait(small.Process("add", "./in.tar", dst)).OK()
+		before, files := kit.Must(os.ReadFile(c.Path(file))), kit.Must(filepath.Glob(filepath.Dir(c.Path(file))+"/*"))
 
-		c.wait(c.under("ulimit -f 500", c.process("add", "./in.tar", dst))).exits(1, "file too large")
+		c.Wait(c.Under("ulimit -f 500", c.Process("add", "./in.tar", dst))).Exits(1, "file too large")
 
-		same(t, file, kit.Must(os.ReadFile(c.path(file))), before)
-		same(t, "files", kit.Must(filepath.Glob(filepath.Dir(c.path(file))+"/*")), files)
+		clitest.Same(t, file, kit.Must(os.ReadFile(c.Path(file))), before)
+		clitest.Same(t, "files", kit.Must(filepath.Glob(filepath.Dir(c.Path(file))+"/*")), files)
 	}
 }
 
 func TestNoArchiveOnATerminal(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	c.write("in.tar", legacyArchive(plainImage("")))
+	c := clitest.New(t)
+	c.Write("in.tar", legacyArchive(plainImage("")))
 	for _, args := range [][]string{{"./in.tar", "-"}, {"-", "./out.tar"}, {"./in.tar", "docker-archive:/dev/stdout"}} {
-		cmd := c.process("add", args...)
+		cmd := c.Process("add", args...)
 		cmd.Stdin = nil
 		terminal := kit.Must(pty.Start(cmd))
 		screen, _ := io.ReadAll(terminal)

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bufio"
@@ -16,19 +16,21 @@ import (
 	"github.com/creack/pty"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/rtk-inject/rtk-inject/internal/cli"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 func TestAddPushesTheTwinAndPrintsIt(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
+	c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{})
 	reg.Put("app:1", kit.Image{}.Build())
 
-	out := c.add(reg.Ref("app:1")).ok("created")
+	out := c.Add(reg.Ref("app:1")).OK("created")
 
-	want := reg.Ref("app:1"+twinSuffix) + "@" + reg.Get("app:1"+twinSuffix).Digest.String() + "\n"
-	if out.stdout != want {
-		t.Errorf("stdout is %q, want %q", out.stdout, want)
+	want := reg.Ref("app:1"+clitest.TwinSuffix) + "@" + reg.Get("app:1"+clitest.TwinSuffix).Digest.String() + "\n"
+	if out.Stdout != want {
+		t.Errorf("stdout is %q, want %q", out.Stdout, want)
 	}
 }
 
@@ -45,15 +47,15 @@ func TestAddKeepsTheManifestsFamily(t *testing.T) {
 	} {
 		tc.image.Layers = [][]kit.File{{kit.Dir("usr"), kit.Dir("usr/local").With(0o2775, 0, 50)}}
 		base := tc.image.Build()
-		twin, _ := newCLI(t).twinOf(base)
+		twin, _ := clitest.New(t).TwinOf(base)
 
 		layers := twin.Manifest().Layers
-		same(t, "manifest type", twin.MediaType, base.MediaType)
-		same(t, "base layers", layers[:1], base.Manifest().Layers)
-		same(t, "our layer's type", layers[1].MediaType, tc.want)
-		same(t, "our layer", describe(twin.TopLayer()), []string{"usr/ 755 0:0", "usr/local/ 2775 0:50", "usr/local/bin/ 755 0:0", "usr/local/bin/rtk 755 0:0"})
-		same(t, "diff ID", twin.Config().RootFS.DiffIDs[1], kit.Digest(kit.Uncompress(twin.Blobs[layers[1].Digest])))
-		same(t, "has annotations", twin.Manifest().Annotations != nil, !tc.image.Docker)
+		clitest.Same(t, "manifest type", twin.MediaType, base.MediaType)
+		clitest.Same(t, "base layers", layers[:1], base.Manifest().Layers)
+		clitest.Same(t, "our layer's type", layers[1].MediaType, tc.want)
+		clitest.Same(t, "our layer", clitest.Describe(twin.TopLayer()), []string{"usr/ 755 0:0", "usr/local/ 2775 0:50", "usr/local/bin/ 755 0:0", "usr/local/bin/rtk 755 0:0"})
+		clitest.Same(t, "diff ID", twin.Config().RootFS.DiffIDs[1], kit.Digest(kit.Uncompress(twin.Blobs[layers[1].Digest])))
+		clitest.Same(t, "has annotations", twin.Manifest().Annotations != nil, !tc.image.Docker)
 	}
 }
 
@@ -65,20 +67,20 @@ func TestAddChangesNothingElse(t *testing.T) {
 			"Healthcheck": kit.Object{"StartInterval": 5}, "Labels": kit.Object{"a": "b"}, "Env": []string{"A=<1>"},
 		},
 		Config:   kit.Object{"container_config": kit.Object{"x": nil}, "com.example.huge": json.Number("12345678901234567890.10")},
-		Manifest: kit.Object{"com.example.key": 1, "annotations": kit.Object{"keep": "me", baseName: "inherited", baseDigest: "inherited"}},
+		Manifest: kit.Object{"com.example.key": 1, "annotations": kit.Object{"keep": "me", clitest.BaseNameKey: "inherited", clitest.BaseDigestKey: "inherited"}},
 	}.Build()
-	twin, _ := newCLI(t).twinOf(base)
+	twin, _ := clitest.New(t).TwinOf(base)
 
 	config := kit.Decode[kit.Object](twin.RawConfig())
 	settings := config["config"].(kit.Object)
 	maps.DeleteFunc(settings["Labels"].(kit.Object), func(k string, _ any) bool { return strings.HasPrefix(k, "io.github.rtk-inject.") })
-	same(t, "Env", settings["Env"], any([]any{"A=<1>", "RTK_TELEMETRY_DISABLED=1"}))
+	clitest.Same(t, "Env", settings["Env"], any([]any{"A=<1>", "RTK_TELEMETRY_DISABLED=1"}))
 	settings["Env"], config["history"] = settings["Env"].([]any)[:1], config["history"].([]any)[:1]
 	config["rootfs"].(kit.Object)["diff_ids"] = config["rootfs"].(kit.Object)["diff_ids"].([]any)[:1]
-	same(t, "config", config, kit.Decode[kit.Object](base.RawConfig()))
-	same(t, "keeps a number's digits", bytes.Contains(twin.RawConfig(), []byte("12345678901234567890.10")), true)
-	same(t, "unknown member", kit.Decode[kit.Object](twin.Blobs[twin.Digest])["com.example.key"], any(1.0))
-	same(t, "annotations", twin.Manifest().Annotations, map[string]string{"keep": "me", baseDigest: base.Digest.String()})
+	clitest.Same(t, "config", config, kit.Decode[kit.Object](base.RawConfig()))
+	clitest.Same(t, "keeps a number's digits", bytes.Contains(twin.RawConfig(), []byte("12345678901234567890.10")), true)
+	clitest.Same(t, "unknown member", kit.Decode[kit.Object](twin.Blobs[twin.Digest])["com.example.key"], any(1.0))
+	clitest.Same(t, "annotations", twin.Manifest().Annotations, map[string]string{"keep": "me", clitest.BaseDigestKey: base.Digest.String()})
 }
 
 func TestAddEnvironment(t *testing.T) {
@@ -93,8 +95,8 @@ func TestAddEnvironment(t *testing.T) {
 		{[]string{"RTK_TELEMETRY_DISABLED=0", "A=1", "RTK_TELEMETRY_DISABLED="}, nil, []string{off, "A=1", off}},
 		{[]string{"A=1"}, []string{"--env", "A=x,y=z", "--env", "PATH=/x"}, []string{"A=x,y=z", off, "PATH=/x:/usr/local/bin"}},
 	} {
-		twin, _ := newCLI(t).twinOf(kit.Image{Settings: kit.Object{"Env": tc.base}}.Build(), tc.flags...)
-		same(t, fmt.Sprint(tc.base), twin.Config().Config.Env, tc.want)
+		twin, _ := clitest.New(t).TwinOf(kit.Image{Settings: kit.Object{"Env": tc.base}}.Build(), tc.flags...)
+		clitest.Same(t, fmt.Sprint(tc.base), twin.Config().Config.Env, tc.want)
 	}
 }
 
@@ -104,8 +106,8 @@ func TestAddKeepsHistoryInStep(t *testing.T) {
 		"no history": {Layers: [][]kit.File{kit.UsualLayer("a"), kit.UsualLayer("b")}, Config: kit.Object{"history": nil, "created": nil, "config": nil}},
 		"no layers":  {Layers: [][]kit.File{}},
 	} {
-		twin, _ := newCLI(t).twinOf(image.Build())
-		same(t, name, len(twin.Config().History), len(twin.Manifest().Layers))
+		twin, _ := clitest.New(t).TwinOf(image.Build())
+		clitest.Same(t, name, len(twin.Config().History), len(twin.Manifest().Layers))
 	}
 }
 
@@ -117,9 +119,9 @@ func TestAddRefusesABaseWithNoPlaceForRTK(t *testing.T) {
 		"part of a loop":           {kit.Symlink("usr/local", "/opt"), kit.Symlink("opt", "usr/local")},
 		"it is a folder":           {kit.Text("usr/local/bin/rtk/data", "")},
 	} {
-		c, reg := newCLI(t), serveBase(t, kit.Image{Layers: [][]kit.File{files}}.Build())
-		c.add(reg.Ref("app:1")).exits(1, phrase)
-		noWrites(t, reg)
+		c, reg := clitest.New(t), clitest.ServeBase(t, kit.Image{Layers: [][]kit.File{files}}.Build())
+		c.Add(reg.Ref("app:1")).Exits(1, phrase)
+		clitest.NoWrites(t, reg)
 	}
 }
 
@@ -140,66 +142,66 @@ func TestAddWarnsWhereRTKMayBeOutOfReach(t *testing.T) {
 		{kit.Image{Layers: closed, Settings: kit.Object{"User": "1000:staff"}}, ""},
 		{kit.Image{Layers: closed}, ""},
 	} {
-		_, out := newCLI(t).twinOf(tc.image.Build())
-		out.ok(tc.want)
-		same(t, fmt.Sprint("warns for ", tc.image.Settings), strings.Contains(out.stderr, "warning"), tc.want != "")
+		_, out := clitest.New(t).TwinOf(tc.image.Build())
+		out.OK(tc.want)
+		clitest.Same(t, fmt.Sprint("warns for ", tc.image.Settings), strings.Contains(out.Stderr, "warning"), tc.want != "")
 	}
 }
 
 func TestAddChecksComeBeforeAnyWrite(t *testing.T) {
 	t.Parallel()
-	c, src, dst := newCLI(t), serveBase(t, kit.Image{}.Build()), kit.Serve(t, &kit.Registry{})
+	c, src, dst := clitest.New(t), clitest.ServeBase(t, kit.Image{}.Build()), kit.Serve(t, &kit.Registry{})
 	dst.Put("app:taken", kit.Image{Docker: true}.Build())
-	add := func(to string, flags ...string) outcome {
-		c.cache = t.TempDir() // so that the layer is read, which could start a copy
-		return c.add(append(flags, src.Ref("app:1"), dst.Ref(to))...)
+	add := func(to string, flags ...string) clitest.Outcome {
+		c.Cache = t.TempDir() // so that the layer is read, which could start a copy
+		return c.Add(append(flags, src.Ref("app:1"), dst.Ref(to))...)
 	}
 
-	planned := add("app", "--dry-run").ok("planned").digest()
-	add("app", "--expect-digest", kit.Digest(nil).String()).exits(3, "got  "+planned, "want "+kit.Digest(nil).String())
-	add("app:new", "--no-clobber", "--tag", "taken").exits(3, dst.Get("app:taken").Digest.String(), planned)
-	noWrites(t, dst)
+	planned := add("app", "--dry-run").OK("planned").Digest()
+	add("app", "--expect-digest", kit.Digest(nil).String()).Exits(3, "got  "+planned, "want "+kit.Digest(nil).String())
+	add("app:new", "--no-clobber", "--tag", "taken").Exits(3, dst.Get("app:taken").Digest.String(), planned)
+	clitest.NoWrites(t, dst)
 
-	same(t, "digest", add("app", "--expect-digest", planned, "--no-clobber").digest(), planned)
-	add("app", "--expect-digest", planned, "--no-clobber").ok("unchanged")
-	add("app", "--expect-digest", kit.Digest(nil).String()).exits(3)
+	clitest.Same(t, "digest", add("app", "--expect-digest", planned, "--no-clobber").Digest(), planned)
+	add("app", "--expect-digest", planned, "--no-clobber").OK("unchanged")
+	add("app", "--expect-digest", kit.Digest(nil).String()).Exits(3)
 }
 
 func TestAddVerifiesBeforeAnyWrite(t *testing.T) {
 	t.Parallel()
 	shadowed := kit.Image{Layers: [][]kit.File{{kit.Program("bin/rtk", []byte("another"))}}, Settings: kit.Object{"Env": []string{"PATH=/bin"}}}
 	linked := kit.Image{Layers: [][]kit.File{{kit.Symlink("usr/local", "/opt"), kit.Dir("opt")}}}
-	c, src, dst := newCLI(t), serveBase(t, shadowed.Build()), kit.Serve(t, &kit.Registry{})
+	c, src, dst := clitest.New(t), clitest.ServeBase(t, shadowed.Build()), kit.Serve(t, &kit.Registry{})
 	src.Put("app:2", kit.Index(nil, linked.Build(), kit.Image{Platform: "linux/s390x"}.Build()))
 
-	c.add("--verify", src.Ref("app:1"), dst.Ref("app")).exits(3, "/bin/rtk")
-	c.add("--verify", "--no-scan", src.Ref("app:2"), dst.Ref("app")).exits(3, "/usr/local")
-	noWrites(t, dst)
+	c.Add("--verify", src.Ref("app:1"), dst.Ref("app")).Exits(3, "/bin/rtk")
+	c.Add("--verify", "--no-scan", src.Ref("app:2"), dst.Ref("app")).Exits(3, "/usr/local")
+	clitest.NoWrites(t, dst)
 
 	for _, status := range []string{"created", "unchanged"} {
-		c.add("--verify", "--unsupported", "keep", "--env", "A=1", "--label", "b=2", src.Ref("app:2"), dst.Ref("app")).ok("verified", status)
+		c.Add("--verify", "--unsupported", "keep", "--env", "A=1", "--label", "b=2", src.Ref("app:2"), dst.Ref("app")).OK("verified", status)
 	}
-	c.add("--verify", dst.Ref("app:2"+twinSuffix), dst.Ref("app:again")).ok("verified")
-	c.add("--verify", c.write("in.tar", legacyArchive(plainImage(""))), dst.Ref("legacy")).ok("verified")
+	c.Add("--verify", dst.Ref("app:2"+clitest.TwinSuffix), dst.Ref("app:again")).OK("verified")
+	c.Add("--verify", c.Write("in.tar", legacyArchive(plainImage(""))), dst.Ref("legacy")).OK("verified")
 }
 
 func TestAddReportsEachStatus(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, kit.Image{}.Build())
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Image{}.Build())
 	status := func(flags ...string) string {
-		out := c.add(append(flags, "--json", "--quiet", reg.Ref("app:1"))...).ok()
-		same(t, "stderr", out.stderr, "")
-		r := kit.Decode[addResult]([]byte(out.stdout))
-		same(t, "result", []any{r.Reference, r.Platforms}, []any{reg.Ref("app:1" + twinSuffix), []string{"linux/amd64"}})
+		out := c.Add(append(flags, "--json", "--quiet", reg.Ref("app:1"))...).OK()
+		clitest.Same(t, "stderr", out.Stderr, "")
+		r := kit.Decode[cli.AddResult]([]byte(out.Stdout))
+		clitest.Same(t, "result", []any{r.Reference, r.Platforms}, []any{reg.Ref("app:1" + clitest.TwinSuffix), []string{"linux/amd64"}})
 		return string(r.Status)
 	}
-	same(t, "statuses",
+	clitest.Same(t, "statuses",
 		[]string{status("--dry-run"), status(), status(), status("--tag", "a,b"), status("--label", "k=v")},
 		[]string{"planned", "created", "unchanged", "created", "updated"})
-	same(t, "tags", reg.Tags("app"), []string{"1", "1" + twinSuffix, "a", "b"})
+	clitest.Same(t, "tags", reg.Tags("app"), []string{"1", "1" + clitest.TwinSuffix, "a", "b"})
 
 	reg.Put("app:1", kit.Image{Layers: [][]kit.File{kit.UsualLayer("moved on")}}.Build())
-	same(t, "after the base has moved", status("--label", "k=v"), "updated")
+	clitest.Same(t, "after the base has moved", status("--label", "k=v"), "updated")
 }
 
 func TestAddOnItsOwnOutput(t *testing.T) {
@@ -207,32 +209,32 @@ func TestAddOnItsOwnOutput(t *testing.T) {
 	image := kit.Image{Settings: kit.Object{"Env": []string{"A=1", "PATH=/bin"}, "Labels": kit.Object{"l": "1"}}, Config: kit.Object{"history": nil}}
 	options := []string{"--env", "A=2", "--env", "B=2", "--label", "l=2", "--label", "m=2", "--base-name=example.com/a:1"}
 	for name, base := range map[string]kit.Content{"image": image.Build(), "index": kit.Index(nil, image.Build(), kit.Image{Platform: "linux/s390x"}.Build())} {
-		c, other, reg := newCLI(t), newCLI(t, kit.ELF{Padding: 1}), serveBase(t, base)
-		first := c.add(append(options, reg.Ref("app:1"), reg.Ref("app:first"))...).digest()
-		direct := other.add(reg.Ref("app:1"), reg.Ref("app:direct")).digest()
+		c, other, reg := clitest.New(t), clitest.New(t, kit.ELF{Padding: 1}), clitest.ServeBase(t, base)
+		first := c.Add(append(options, reg.Ref("app:1"), reg.Ref("app:first"))...).Digest()
+		direct := other.Add(reg.Ref("app:1"), reg.Ref("app:direct")).Digest()
 		reg.Untag("app:1")
 
-		same(t, name+": same recipe", c.add(append(options, reg.Ref("app:first"), reg.Ref("app:again"))...).digest(), first)
-		c.add(append(options, reg.Ref("app:first"), reg.Ref("app:first"))...).ok("unchanged")
-		same(t, name+": another recipe", other.add(reg.Ref("app:first"), reg.Ref("app:second")).digest(), direct)
+		clitest.Same(t, name+": same recipe", c.Add(append(options, reg.Ref("app:first"), reg.Ref("app:again"))...).Digest(), first)
+		c.Add(append(options, reg.Ref("app:first"), reg.Ref("app:first"))...).OK("unchanged")
+		clitest.Same(t, name+": another recipe", other.Add(reg.Ref("app:first"), reg.Ref("app:second")).Digest(), direct)
 	}
 }
 
 func TestAnImageBuiltOnATwinIsABase(t *testing.T) {
 	t.Parallel()
-	twin, _ := newCLI(t).twinOf(kit.Index(nil, kit.Image{}.Build()))
+	twin, _ := clitest.New(t).TwinOf(kit.Index(nil, kit.Image{}.Build()))
 	twin = twin.Children()[0]
 	derived := kit.Image{
 		Layers:   [][]kit.File{kit.UsualLayer("linux/amd64"), twin.TopLayer(), {kit.Text("app", "")}},
 		Settings: kit.Object{"Labels": twin.Config().Config.Labels},
 	}.Build()
 
-	again, _ := newCLI(t).twinOf(derived)
+	again, _ := clitest.New(t).TwinOf(derived)
 
 	labels := again.Config().Config.Labels
-	same(t, "layers", len(again.Manifest().Layers), 4)
-	same(t, "base", labels["io.github.rtk-inject.base.digest"], derived.Digest.String())
-	same(t, "inherited index", labels["io.github.rtk-inject.base.index-digest"], "")
+	clitest.Same(t, "layers", len(again.Manifest().Layers), 4)
+	clitest.Same(t, "base", labels["io.github.rtk-inject.base.digest"], derived.Digest.String())
+	clitest.Same(t, "inherited index", labels["io.github.rtk-inject.base.index-digest"], "")
 }
 
 // golden is the twin of a fixed base. If it changes, so does every user's
@@ -242,56 +244,56 @@ const golden = "sha256:146c6a120075ec2c226be3515c40887c11674a2671d41adf64d6baa7c
 func TestTheDigestDependsOnlyOnBaseAndOptions(t *testing.T) {
 	t.Parallel()
 	base := kit.Image{LayerType: types.OCIUncompressedLayer, Layers: [][]kit.File{{kit.Dir("usr"), kit.Dir("usr/local").With(0o2775, 0, 50)}}}.Build()
-	reg := serveBase(t, base)
+	reg := clitest.ServeBase(t, base)
 	for i, machine := range []struct{ umask, zone, procs, src string }{
 		{"022", "UTC", "1", reg.Ref("app:1")},
 		{"077", "Asia/Kathmandu", "8", "oci:images:other-name"},
 	} {
-		c := newCLI(t, kit.ELF{Padding: 1 << 20, Provides: strings.Fields(strings.Repeat("text that compresses ", 1000))})
-		kit.WriteLayout(c.path("images"), base.Named("other-name"))
+		c := clitest.New(t, kit.ELF{Padding: 1 << 20, Provides: strings.Fields(strings.Repeat("text that compresses ", 1000))})
+		kit.WriteLayout(c.Path("images"), base.Named("other-name"))
 		for _, cache := range []string{"cold", "warm"} {
-			cmd := c.under("umask "+machine.umask, c.process("add", machine.src, "oci:"+cache))
+			cmd := c.Under("umask "+machine.umask, c.Process("add", machine.src, "oci:"+cache))
 			cmd.Env = append(cmd.Env, "TZ="+machine.zone, "GOMAXPROCS="+machine.procs)
-			same(t, fmt.Sprint("machine ", i, ", ", cache), c.wait(cmd).digest(), golden)
+			clitest.Same(t, fmt.Sprint("machine ", i, ", ", cache), c.Wait(cmd).Digest(), golden)
 		}
 	}
 }
 
 func TestSourceDateEpoch(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, kit.Image{}.Build())
-	plain := c.add(reg.Ref("app:1")).digest()
-	same(t, "created", reg.Get("app:1"+twinSuffix).Config().Created.Year(), 2020)
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Image{}.Build())
+	plain := c.Add(reg.Ref("app:1")).Digest()
+	clitest.Same(t, "created", reg.Get("app:1"+clitest.TwinSuffix).Config().Created.Year(), 2020)
 
-	c.addWithEnv([]string{"SOURCE_DATE_EPOCH=1700000000"}, reg.Ref("app:1")).ok("updated")
-	same(t, "created", reg.Get("app:1"+twinSuffix).Config().Created.Unix(), 1700000000)
-	same(t, "undone", c.add(reg.Ref("app:1"+twinSuffix), reg.Ref("app:undone")).digest(), plain)
-	c.addWithEnv([]string{"SOURCE_DATE_EPOCH=yesterday"}, reg.Ref("app:1")).exits(2, "SOURCE_DATE_EPOCH")
+	c.AddWithEnv([]string{"SOURCE_DATE_EPOCH=1700000000"}, reg.Ref("app:1")).OK("updated")
+	clitest.Same(t, "created", reg.Get("app:1"+clitest.TwinSuffix).Config().Created.Unix(), 1700000000)
+	clitest.Same(t, "undone", c.Add(reg.Ref("app:1"+clitest.TwinSuffix), reg.Ref("app:undone")).Digest(), plain)
+	c.AddWithEnv([]string{"SOURCE_DATE_EPOCH=yesterday"}, reg.Ref("app:1")).Exits(2, "SOURCE_DATE_EPOCH")
 }
 
 func TestBaseNameAndSignatures(t *testing.T) {
 	t.Parallel()
 	base := kit.Image{}.Build()
-	c, reg := newCLI(t), serveBase(t, base)
+	c, reg := clitest.New(t), clitest.ServeBase(t, base)
 	reg.Put("app:sha256-"+base.Digest.Hex+".sig", kit.Attestation(base))
 
-	c.add("--base-name", reg.Ref("app:1"), reg.Ref("copy")).ok()
+	c.Add("--base-name", reg.Ref("app:1"), reg.Ref("copy")).OK()
 
-	same(t, "base.name", reg.Get("copy:1" + twinSuffix).Manifest().Annotations[baseName], reg.Ref("app:1"))
+	clitest.Same(t, "base.name", reg.Get("copy:1" + clitest.TwinSuffix).Manifest().Annotations[clitest.BaseNameKey], reg.Ref("app:1"))
 	for i, args := range [][]string{{"--base-name", "a.test/b:1", reg.Ref("app:1"), reg.Ref("app")}, {reg.Ref("app:1"), "--base-name", "a.test/b:2"}} {
-		c.add(args...).ok()
-		same(t, "a name of its own", reg.Get("app:1" + twinSuffix).Manifest().Annotations[baseName], fmt.Sprint("a.test/b:", i+1))
+		c.Add(args...).OK()
+		clitest.Same(t, "a name of its own", reg.Get("app:1" + clitest.TwinSuffix).Manifest().Annotations[clitest.BaseNameKey], fmt.Sprint("a.test/b:", i+1))
 	}
 	reg.Put("upstream:1", base)
-	c.add("--base-name", reg.Ref("upstream:1"), reg.Ref("app:1")).exits(2, "--base-name=NAME")
-	same(t, "the signature stays behind", reg.Tags("copy"), []string{"1" + twinSuffix})
+	c.Add("--base-name", reg.Ref("upstream:1"), reg.Ref("app:1")).Exits(2, "--base-name=NAME")
+	clitest.Same(t, "the signature stays behind", reg.Tags("copy"), []string{"1" + clitest.TwinSuffix})
 }
 
 func TestProgressBarsOnlyOnATerminal(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t, kit.ELF{Padding: 1 << 20}), serveBase(t, kit.Image{}.Build())
-	out := c.add(reg.Ref("app:1")).ok("uploading")
-	same(t, "escape codes in a pipe", strings.Contains(out.stderr, "\x1b"), false)
+	c, reg := clitest.New(t, kit.ELF{Padding: 1 << 20}), clitest.ServeBase(t, kit.Image{}.Build())
+	out := c.Add(reg.Ref("app:1")).OK("uploading")
+	clitest.Same(t, "escape codes in a pipe", strings.Contains(out.Stderr, "\x1b"), false)
 
 	// The upload is held until its bar has been drawn.
 	drawn := make(chan struct{})
@@ -304,15 +306,15 @@ func TestProgressBarsOnlyOnATerminal(t *testing.T) {
 		}
 		next.ServeHTTP(w, req)
 	})
-	c = newCLI(t, kit.ELF{Padding: 24 << 20}) // more than the socket buffers take
-	cmd := c.process("add", reg.Ref("app:1"), reg.Ref("other"))
+	c = clitest.New(t, kit.ELF{Padding: 24 << 20}) // more than the socket buffers take
+	cmd := c.Process("add", reg.Ref("app:1"), reg.Ref("other"))
 	cmd.Stdin = nil
 	terminal := kit.Must(pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 100}))
 	defer terminal.Close()
 	screen, _ := bufio.NewReader(terminal).ReadString(']')
 	close(drawn)
 	rest, _ := io.ReadAll(terminal)
-	same(t, "exit", cmd.Wait(), nil)
+	clitest.Same(t, "exit", cmd.Wait(), nil)
 	if !regexp.MustCompile(`uploading \w+ +\[[=>-]+\]`).MatchString(screen) || !strings.Contains(string(rest), "@sha256:") {
 		t.Errorf("the terminal shows %q", screen+string(rest))
 	}

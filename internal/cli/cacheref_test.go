@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bytes"
@@ -13,7 +13,9 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/rtk-inject/rtk-inject/internal/cli"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 const (
@@ -54,9 +56,9 @@ func scansArtifact(artifactType string, blob []byte) kit.Content {
 
 // warmCacheRef returns a registry whose cache knows app:1, and that has app:2 on the same lower layers.
 func warmCacheRef(t *testing.T) (reg *kit.Server, next kit.Content, flag string) {
-	reg, next = serveBase(t, tallImage("1")), tallImage("2")
+	reg, next = clitest.ServeBase(t, tallImage("1")), tallImage("2")
 	flag = "--cache-ref=" + reg.Ref("scans")
-	newCLI(t).add(flag, reg.Ref("app:1")).ok()
+	clitest.New(t).Add(flag, reg.Ref("app:1")).OK()
 	reg.Put("app:2", next)
 	reg.Requests()
 	return reg, next, flag
@@ -65,41 +67,41 @@ func warmCacheRef(t *testing.T) (reg *kit.Server, next kit.Content, flag string)
 func TestCacheRefSparesAFreshMachineTheOldLayers(t *testing.T) {
 	t.Parallel()
 	reg, next, flag := warmCacheRef(t)
-	want := newCLI(t).add("--dry-run", reg.Ref("app:2")).digest()
-	same(t, "layers read without it", layersRead(reg.Requests(), next), 12)
+	want := clitest.New(t).Add("--dry-run", reg.Ref("app:2")).Digest()
+	clitest.Same(t, "layers read without it", layersRead(reg.Requests(), next), 12)
 
-	same(t, "a dry run", newCLI(t).add(flag, "--dry-run", reg.Ref("app:2")).digest(), want)
-	noWrites(t, reg)
+	clitest.Same(t, "a dry run", clitest.New(t).Add(flag, "--dry-run", reg.Ref("app:2")).Digest(), want)
+	clitest.NoWrites(t, reg)
 
-	same(t, "the twin", newCLI(t).addWithEnv([]string{"RTK_INJECT_CACHE_REF=" + reg.Ref("scans")}, reg.Ref("app:2")).digest(), want)
+	clitest.Same(t, "the twin", clitest.New(t).AddWithEnv([]string{"RTK_INJECT_CACHE_REF=" + reg.Ref("scans")}, reg.Ref("app:2")).Digest(), want)
 	requests := reg.Requests()
-	same(t, "layers read", layersRead(requests, next), 1)
+	clitest.Same(t, "layers read", layersRead(requests, next), 1)
 	forCache := shapes(kit.Matching(requests, "/v2/scans/"))
 	if forCache["HEAD manifest"] == 2 { // a slow run looks again before it writes
 		forCache["HEAD manifest"]--
 	}
-	same(t, "requests for the cache", forCache,
+	clitest.Same(t, "requests for the cache", forCache,
 		map[string]int{"HEAD manifest": 1, "GET manifest": 1, "GET blob": 1, "POST blob": 2, "PUT blob": 2, "PUT manifest": 1})
 	cache := reg.Get("scans:" + cacheTag)
-	same(t, "notes", strings.Count(notesOf(cache), "\n"), 13)
+	clitest.Same(t, "notes", strings.Count(notesOf(cache), "\n"), 13)
 	if size := cache.Manifest().Layers[0].Size; size > 4<<10 {
 		t.Errorf("13 notes take %d bytes", size)
 	}
 
-	newCLI(t).add(flag, reg.Ref("app:2"), reg.Ref("other")).ok("created")
+	clitest.New(t).Add(flag, reg.Ref("app:2"), reg.Ref("other")).OK("created")
 	requests = reg.Requests()
-	same(t, "layers read once all are known", layersRead(requests, next), 0)
-	same(t, "writes when nothing was learnt", kit.Matching(requests, kit.Writes+"scans/"), []string{})
+	clitest.Same(t, "layers read once all are known", layersRead(requests, next), 0)
+	clitest.Same(t, "writes when nothing was learnt", kit.Matching(requests, kit.Writes+"scans/"), []string{})
 }
 
 func TestCacheRefGetsWhatALocalCacheKnows(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, tallImage("1"))
-	c.add("--dry-run", reg.Ref("app:1")).ok()
+	c, reg := clitest.New(t), clitest.ServeBase(t, tallImage("1"))
+	c.Add("--dry-run", reg.Ref("app:1")).OK()
 
-	c.add("--cache-ref", reg.Ref("app:scans"), reg.Ref("app:1")).ok()
+	c.Add("--cache-ref", reg.Ref("app:scans"), reg.Ref("app:1")).OK()
 
-	same(t, "notes", strings.Count(notesOf(reg.Get("app:scans")), "\n"), 12)
+	clitest.Same(t, "notes", strings.Count(notesOf(reg.Get("app:scans")), "\n"), 12)
 }
 
 // Each request of the twin's waits for its like of the cache's and the other way
@@ -110,7 +112,7 @@ func TestCacheRefIsReadAndWrittenBesideTheTwin(t *testing.T) {
 	var look, write sync.WaitGroup
 	meetings := map[string]*sync.WaitGroup{
 		"HEAD /v2/app/manifests/2": &look, "HEAD /v2/scans/manifests/" + cacheTag: &look,
-		"PUT /v2/app/manifests/2" + twinSuffix: &write, "PUT /v2/scans/manifests/" + cacheTag: &write,
+		"PUT /v2/app/manifests/2" + clitest.TwinSuffix: &write, "PUT /v2/scans/manifests/" + cacheTag: &write,
 	}
 	look.Add(2)
 	write.Add(2)
@@ -124,15 +126,15 @@ func TestCacheRefIsReadAndWrittenBesideTheTwin(t *testing.T) {
 		next.ServeHTTP(w, req)
 	})
 
-	if out := newCLI(t).add(flag, reg.Ref("app:2")).ok(); strings.Contains(out.stderr, "warning") {
-		t.Error(out.stderr)
+	if out := clitest.New(t).Add(flag, reg.Ref("app:2")).OK(); strings.Contains(out.Stderr, "warning") {
+		t.Error(out.Stderr)
 	}
 }
 
 func TestACacheRefThatFailsCostsOnlyTime(t *testing.T) {
 	t.Parallel()
 	base := tallImage("1")
-	want := newCLI(t).add(serveBase(t, base).Ref("app:1")).digest()
+	want := clitest.New(t).Add(clitest.ServeBase(t, base).Ref("app:1")).Digest()
 	lostBlob := scansArtifact(scansType, kit.Gzip(nil))
 	delete(lostBlob.Blobs, lostBlob.Manifest().Layers[0].Digest)
 	refuse := func(methods string, status int) kit.Interceptor {
@@ -163,19 +165,19 @@ func TestACacheRefThatFailsCostsOnlyTime(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			reg, caches := serveBase(t, base), kit.Serve(t, &kit.Registry{})
+			reg, caches := clitest.ServeBase(t, base), kit.Serve(t, &kit.Registry{})
 			if test.holds.Blobs != nil {
 				caches.Put("scans:"+cacheTag, test.holds)
 			}
 			caches.Intercept(test.fault)
 
-			out := newCLI(t).add("--cache-ref", caches.Ref("scans"), reg.Ref("app:1")).ok(test.warning)
+			out := clitest.New(t).Add("--cache-ref", caches.Ref("scans"), reg.Ref("app:1")).OK(test.warning)
 
-			same(t, "the twin", out.digest(), want)
+			clitest.Same(t, "the twin", out.Digest(), want)
 			if after := caches.Get("scans:" + cacheTag); test.warning != "" {
-				same(t, "the tag", after.Digest, test.holds.Digest)
+				clitest.Same(t, "the tag", after.Digest, test.holds.Digest)
 			} else {
-				same(t, "notes", strings.Count(notesOf(after), "\n"), 12)
+				clitest.Same(t, "notes", strings.Count(notesOf(after), "\n"), 12)
 			}
 		})
 	}
@@ -185,12 +187,12 @@ func TestAHostileCacheRefCannotChangeRTKOrFoolVerify(t *testing.T) {
 	t.Parallel()
 	reg, _, flag := warmCacheRef(t)
 	honest := notesOf(reg.Get("scans:" + cacheTag))
-	want := newCLI(t).add("--dry-run", reg.Ref("app:2")).digest()
+	want := clitest.New(t).Add("--dry-run", reg.Ref("app:2")).Digest()
 	// A scan of a base that has another program at rtk's path, under an open folder.
 	reg.Put("lie:1", kit.Image{Layers: [][]kit.File{{
 		kit.Dir("usr"), kit.Dir("usr/local"), kit.Dir("usr/local/bin").With(0o777, 0, 0), kit.Program("usr/local/bin/rtk", []byte("other")),
 	}}}.Build())
-	newCLI(t).add("--cache-ref", reg.Ref("lie"), reg.Ref("lie:1")).ok()
+	clitest.New(t).Add("--cache-ref", reg.Ref("lie"), reg.Ref("lie:1")).OK()
 	lie := string(kit.JSON(kit.Decode[kit.Object]([]byte(notesOf(reg.Get("lie:" + cacheTag))))["scan"]))
 
 	for i, scan := range []string{lie, "null", "[]", `"x"`, strings.ReplaceAll(lie, "511", "-1")} {
@@ -199,91 +201,91 @@ func TestAHostileCacheRefCannotChangeRTKOrFoolVerify(t *testing.T) {
 			forged = fmt.Appendf(forged, `{"key":%q,"scan":%s}`+"\n", kit.Decode[kit.Object]([]byte(line))["key"], scan)
 		}
 		reg.Put("scans:"+cacheTag, scansArtifact(scansType, kit.Gzip(forged)))
-		c, twin := newCLI(t), fmt.Sprint("twin:", i)
+		c, twin := clitest.New(t), fmt.Sprint("twin:", i)
 		if scan == lie {
-			c.add(flag, "--verify", reg.Ref("app:2"), reg.Ref(twin)).exits(3)
-			c.add(flag, "--expect-digest", want, reg.Ref("app:2"), reg.Ref(twin)).exits(3)
-			same(t, "the cache after a refusal", notesOf(reg.Get("scans:"+cacheTag)), string(forged))
+			c.Add(flag, "--verify", reg.Ref("app:2"), reg.Ref(twin)).Exits(3)
+			c.Add(flag, "--expect-digest", want, reg.Ref("app:2"), reg.Ref(twin)).Exits(3)
+			clitest.Same(t, "the cache after a refusal", notesOf(reg.Get("scans:"+cacheTag)), string(forged))
 		}
 
-		got := c.add(flag, reg.Ref("app:2"), reg.Ref(twin)).digest()
+		got := c.Add(flag, reg.Ref("app:2"), reg.Ref(twin)).Digest()
 
 		files := reg.Get(twin).TopLayer()
 		if rtk := files[len(files)-1]; rtk.Name != "usr/local/bin/rtk" || !bytes.Equal(rtk.Body, kit.ELF{}.Bytes()) {
-			t.Errorf("%.40s: the layer ends with %s", scan, describe(files))
+			t.Errorf("%.40s: the layer ends with %s", scan, clitest.Describe(files))
 		}
-		same(t, "fooled by "+scan, got != want, scan == lie)
-		same(t, "a later run without the flag", c.add("--dry-run", reg.Ref("app:2"), reg.Ref("new")).digest(), want)
+		clitest.Same(t, "fooled by "+scan, got != want, scan == lie)
+		clitest.Same(t, "a later run without the flag", c.Add("--dry-run", reg.Ref("app:2"), reg.Ref("new")).Digest(), want)
 	}
 }
 
 func TestCacheRefGetsOnlyTheLoginOfItsOwnRegistry(t *testing.T) {
 	t.Parallel()
 	private := kit.Serve(t, &kit.Registry{Username: "ci", Password: "secret", Realm: "/token"})
-	src, other := serveBase(t, tallImage("1")), kit.Serve(t, &kit.Registry{Username: "ci", Password: "secret"})
-	add := func(cache string, args ...string) outcome {
-		c := newCLI(t)
-		c.stdin = []byte("secret")
-		return c.add(slices.Concat([]string{"--cache-ref", cache, "--dst-username", "ci", "--dst-password-stdin"}, args)...)
+	src, other := clitest.ServeBase(t, tallImage("1")), kit.Serve(t, &kit.Registry{Username: "ci", Password: "secret"})
+	add := func(cache string, args ...string) clitest.Outcome {
+		c := clitest.New(t)
+		c.Stdin = []byte("secret")
+		return c.Add(slices.Concat([]string{"--cache-ref", cache, "--dst-username", "ci", "--dst-password-stdin"}, args)...)
 	}
 
-	add(private.Ref("scans"), src.Ref("app:1"), private.Ref("app")).ok()
-	add(other.Ref("scans"), src.Ref("app:1"), private.Ref("b")).ok("not updated", "anonymous")
-	add(other.Ref("scans"), src.Ref("app:1"), "oci:"+t.TempDir()).ok("not updated", "anonymous")
+	add(private.Ref("scans"), src.Ref("app:1"), private.Ref("app")).OK()
+	add(other.Ref("scans"), src.Ref("app:1"), private.Ref("b")).OK("not updated", "anonymous")
+	add(other.Ref("scans"), src.Ref("app:1"), "oci:"+t.TempDir()).OK("not updated", "anonymous")
 	private.Requests()
-	add(private.Ref("scans"), "--dry-run", src.Ref("app:1"), private.Ref("c")).ok()
+	add(private.Ref("scans"), "--dry-run", src.Ref("app:1"), private.Ref("c")).OK()
 
-	same(t, "tokens to push the cache in a dry run", kit.Matching(private.Requests(), "token.*scans.*push"), []string{})
-	same(t, "tags", [][]string{private.Tags("scans"), other.Tags("scans")}, [][]string{{cacheTag}, nil})
+	clitest.Same(t, "tokens to push the cache in a dry run", kit.Matching(private.Requests(), "token.*scans.*push"), []string{})
+	clitest.Same(t, "tags", [][]string{private.Tags("scans"), other.Tags("scans")}, [][]string{{cacheTag}, nil})
 }
 
 func TestCacheRefUsage(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, kit.Image{}.Build())
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Image{}.Build())
 	for _, ref := range []string{"oci:dir", "./dir", reg.Ref("Scans"), reg.Ref("scans@" + kit.Digest(nil).String())} {
-		c.add("--cache-ref", ref, reg.Ref("app:1")).exits(2, "--cache-ref", "REPOSITORY[:TAG]")
+		c.Add("--cache-ref", ref, reg.Ref("app:1")).Exits(2, "--cache-ref", "REPOSITORY[:TAG]")
 	}
-	c.add("--cache-ref", reg.Ref("app:1"+twinSuffix), reg.Ref("app:1")).exits(2, "both a twin and the cache")
-	noWrites(t, reg)
+	c.Add("--cache-ref", reg.Ref("app:1"+clitest.TwinSuffix), reg.Ref("app:1")).Exits(2, "both a twin and the cache")
+	clitest.NoWrites(t, reg)
 }
 
 func TestALongScanNamesCacheRefOnce(t *testing.T) {
 	t.Parallel()
-	large := kit.Image{LayerType: types.OCIUncompressedLayer, Layers: [][]kit.File{{kit.Program("big", make([]byte, longScan))}}}
-	reg := serveBase(t, large.Build())
+	large := kit.Image{LayerType: types.OCIUncompressedLayer, Layers: [][]kit.File{{kit.Program("big", make([]byte, cli.LongScan))}}}
+	reg := clitest.ServeBase(t, large.Build())
 	reg.Put("small:1", kit.Image{}.Build())
-	notes := func(c *cli, args ...string) int {
-		return strings.Count(c.withRTK(args[0], append(args[1:], "--dry-run")...).ok().stderr, "--cache-ref")
+	notes := func(c *clitest.CLI, args ...string) int {
+		return strings.Count(c.WithRTK(args[0], append(args[1:], "--dry-run")...).OK().Stderr, "--cache-ref")
 	}
-	c := newCLI(t)
+	c := clitest.New(t)
 
-	same(t, "add", notes(c, "add", reg.Ref("app:1")), 1)
-	same(t, "from the local cache", notes(c, "add", reg.Ref("app:1")), 0)
-	same(t, "a small base", notes(c, "add", reg.Ref("small:1")), 0)
-	same(t, "with the flag", notes(newCLI(t), "add", "--cache-ref", reg.Ref("scans"), reg.Ref("app:1")), 0)
-	same(t, "mirror", notes(newCLI(t), "mirror", reg.Ref("app"), reg.Ref("app")), 1)
+	clitest.Same(t, "add", notes(c, "add", reg.Ref("app:1")), 1)
+	clitest.Same(t, "from the local cache", notes(c, "add", reg.Ref("app:1")), 0)
+	clitest.Same(t, "a small base", notes(c, "add", reg.Ref("small:1")), 0)
+	clitest.Same(t, "with the flag", notes(clitest.New(t), "add", "--cache-ref", reg.Ref("scans"), reg.Ref("app:1")), 0)
+	clitest.Same(t, "mirror", notes(clitest.New(t), "mirror", reg.Ref("app"), reg.Ref("app")), 1)
 }
 
 func TestMirrorUsesCacheRefAndLeavesItAlone(t *testing.T) {
 	t.Parallel()
-	for _, tag := range []string{cacheTag, "scans", "scans" + twinSuffix} {
-		reg, next := serveBase(t, tallImage("1")), tallImage("2")
-		mirror := func(args ...string) outcome {
-			return newCLI(t).withRTK("mirror", append(args, "--prune", "--cache-ref", reg.Ref("app:"+tag))...)
+	for _, tag := range []string{cacheTag, "scans", "scans" + clitest.TwinSuffix} {
+		reg, next := clitest.ServeBase(t, tallImage("1")), tallImage("2")
+		mirror := func(args ...string) clitest.Outcome {
+			return clitest.New(t).WithRTK("mirror", append(args, "--prune", "--cache-ref", reg.Ref("app:"+tag))...)
 		}
-		mirror(reg.Ref("app"), reg.Ref("app")).ok()
+		mirror(reg.Ref("app"), reg.Ref("app")).OK()
 		reg.Untag("app:1")
-		mirror(reg.Ref("app"), reg.Ref("app")).exits(1, "no base tag")
+		mirror(reg.Ref("app"), reg.Ref("app")).Exits(1, "no base tag")
 		reg.Put("app:2", next)
 		reg.Requests()
 
-		out := mirror(reg.Ref("app"), reg.Ref("app")).ok()
+		out := mirror(reg.Ref("app"), reg.Ref("app")).OK()
 
-		same(t, "layers read", layersRead(reg.Requests(), next), 1)
-		same(t, "tags", reg.Tags("app"), []string{"2", "2" + twinSuffix, tag})
-		same(t, "rows about the cache", strings.Contains(out.stdout, tag), false)
-		mirror("--copy-base", "--copy-twins", reg.Ref("app"), reg.Ref("copy")).ok()
-		same(t, "copied", reg.Tags("copy"), []string{"2", "2" + twinSuffix})
+		clitest.Same(t, "layers read", layersRead(reg.Requests(), next), 1)
+		clitest.Same(t, "tags", reg.Tags("app"), []string{"2", "2" + clitest.TwinSuffix, tag})
+		clitest.Same(t, "rows about the cache", strings.Contains(out.Stdout, tag), false)
+		mirror("--copy-base", "--copy-twins", reg.Ref("app"), reg.Ref("copy")).OK()
+		clitest.Same(t, "copied", reg.Tags("copy"), []string{"2", "2" + clitest.TwinSuffix})
 	}
 }
 
@@ -294,12 +296,12 @@ func TestJobsThatWriteCacheRefAtOnceStayCorrect(t *testing.T) {
 	var jobs sync.WaitGroup
 	for i := range digests {
 		reg.Put(fmt.Sprint("app:job", i), tallImage(fmt.Sprint("job", i)))
-		jobs.Go(func() { digests[i] = newCLI(t).add(flag, reg.Ref(fmt.Sprint("app:job", i))).stdout })
+		jobs.Go(func() { digests[i] = clitest.New(t).Add(flag, reg.Ref(fmt.Sprint("app:job", i))).Stdout })
 	}
 	jobs.Wait()
 
 	for i, got := range digests {
-		same(t, "the twin", got, newCLI(t).add("--force", "--dry-run", reg.Ref(fmt.Sprint("app:job", i))).ok().stdout)
+		clitest.Same(t, "the twin", got, clitest.New(t).Add("--force", "--dry-run", reg.Ref(fmt.Sprint("app:job", i))).OK().Stdout)
 	}
 	if notes := strings.Count(notesOf(reg.Get("scans:"+cacheTag)), "\n"); notes < 13 {
 		t.Errorf("%d notes are left", notes)
@@ -309,30 +311,30 @@ func TestJobsThatWriteCacheRefAtOnceStayCorrect(t *testing.T) {
 func TestServeUsesCacheRef(t *testing.T) {
 	t.Parallel()
 	reg, next, flag := warmCacheRef(t)
-	s := newCLI(t).serve(reg.Host, flag)
+	s := clitest.New(t).Serve(reg.Host, flag)
 	notes := func() int { return strings.Count(notesOf(reg.Get("scans:"+cacheTag)), "\n") }
 
-	s.get("/v2/app/manifests/2" + twinSuffix).digest()
-	same(t, "layers read", layersRead(reg.Requests(), next), 1)
-	s.until("it has saved the new layer's scan", func() bool { return notes() == 13 })
+	s.Get("/v2/app/manifests/2" + clitest.TwinSuffix).Digest()
+	clitest.Same(t, "layers read", layersRead(reg.Requests(), next), 1)
+	s.Until("it has saved the new layer's scan", func() bool { return notes() == 13 })
 
 	reg.Put("app:3", tallImage("3"))
-	s.get("/v2/app/manifests/3" + twinSuffix).digest()
-	same(t, "tags", string(s.get("/v2/scans/tags/list").body), `{"name":"scans","tags":["`+cacheTag+`"]}`)
-	s.stop()
-	same(t, "notes after shutdown", notes(), 14)
+	s.Get("/v2/app/manifests/3" + clitest.TwinSuffix).Digest()
+	clitest.Same(t, "tags", string(s.Get("/v2/scans/tags/list").Data), `{"name":"scans","tags":["`+cacheTag+`"]}`)
+	s.Stop()
+	clitest.Same(t, "notes after shutdown", notes(), 14)
 }
 
 func TestVendorsTakeCacheRef(t *testing.T) {
 	eachVendor(t, func(t *testing.T, h hosted, _ kit.Vendor) {
 		for _, top := range []string{"1", "2"} {
-			h.cache = t.TempDir()
+			h.Cache = t.TempDir()
 			h.reg.Put("team/app:"+top, tallImage(top))
 			h.reg.Requests()
-			if out := h.do("add", "--cache-ref", h.reg.Ref("team/scans"), h.reg.Ref("team/app:"+top)).ok(); strings.Contains(out.stderr, "warning") {
-				t.Error(out.stderr)
+			if out := h.do("add", "--cache-ref", h.reg.Ref("team/scans"), h.reg.Ref("team/app:"+top)).OK(); strings.Contains(out.Stderr, "warning") {
+				t.Error(out.Stderr)
 			}
 		}
-		same(t, "layers read", layersRead(h.reg.Requests(), tallImage("2")), 1)
+		clitest.Same(t, "layers read", layersRead(h.reg.Requests(), tallImage("2")), 1)
 	})
 }

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"cmp"
@@ -18,6 +18,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // Adds, a pruning mirror and rivals for one new tag all write one destination at
@@ -35,7 +36,7 @@ func TestNothingReportedIsLost(t *testing.T) {
 
 // contention is one round. The seed decides the faults, and the scheduler the order.
 type contention struct {
-	*mirrorRig
+	*clitest.MirrorRig
 	kind, out string
 	faulty    bool // seed 0 has no faults, so there everything must succeed
 
@@ -45,23 +46,23 @@ type contention struct {
 }
 
 func newContention(t *testing.T, kind string, seed uint64) *contention {
-	r := newMirrorRig(t, "stays", "goes", "goes-too")
-	dst := map[string]string{"layout": "oci:" + r.path("out"), "archive": "oci-archive:" + r.path("out.tar.gz"), "registry": r.dst.Ref("app")}
+	r := clitest.NewMirrorRig(t, "stays", "goes", "goes-too")
+	dst := map[string]string{"layout": "oci:" + r.Path("out"), "archive": "oci-archive:" + r.Path("out.tar.gz"), "registry": r.Dst.Ref("app")}
 	return &contention{
-		mirrorRig: r, kind: kind, out: dst[kind], faulty: seed > 0,
+		MirrorRig: r, kind: kind, out: dst[kind], faulty: seed > 0,
 		random: rand.New(rand.NewPCG(seed, uint64(len(kind)))), written: map[string][]string{},
 	}
 }
 
 func (c *contention) run() {
 	for _, tag := range []string{"stays", "goes", "goes-too"} {
-		c.add(c.src.Ref("app:"+tag), c.out+":"+tag+twinSuffix).ok()
+		c.Add(c.Src.Ref("app:"+tag), c.out+":"+tag+clitest.TwinSuffix).OK()
 	}
-	c.written["earlier"] = []string{c.add(c.src.Ref("app:stays"), c.out+":earlier", "--env", "A=1").digest()}
-	c.src.Put("other:goes", markedImage("goes"))
-	c.src.Untag("app:goes")
-	c.src.Untag("app:goes-too")
-	c.src.Put("app:new", markedImage("new"))
+	c.written["earlier"] = []string{c.Add(c.Src.Ref("app:stays"), c.out+":earlier", "--env", "A=1").Digest()}
+	c.Src.Put("other:goes", clitest.MarkedImage("goes"))
+	c.Src.Untag("app:goes")
+	c.Src.Untag("app:goes-too")
+	c.Src.Put("app:new", clitest.MarkedImage("new"))
 
 	var actors []func()
 	for i := range 3 {
@@ -74,73 +75,73 @@ func (c *contention) run() {
 	if c.kind != "archive" { // mirror writes none
 		actors = append(actors, c.mirrorer(), c.mirrorer())
 	}
-	c.src.Intercept(c.disturb)
-	c.dst.Intercept(c.disturb)
+	c.Src.Intercept(c.disturb)
+	c.Dst.Intercept(c.disturb)
 	var wg sync.WaitGroup
 	for _, act := range actors {
 		wg.Go(act)
 	}
 	wg.Wait()
-	c.src.Intercept(nil)
-	c.dst.Intercept(nil)
+	c.Src.Intercept(nil)
+	c.Dst.Intercept(nil)
 	c.check()
 }
 
 func (c *contention) check() {
 	if winners := len(c.written["contested"]); winners > 1 && c.kind != "registry" || winners == 0 && !c.faulty {
-		c.t.Errorf("%d of the rivals got the tag", winners)
+		c.T.Errorf("%d of the rivals got the tag", winners)
 	}
 	for tag, digests := range c.written {
 		// A registry's window lets the last of several rivals win, even one that saw no reply.
 		if tag == "contested" && c.kind == "registry" {
-			c.withRTK("verify", c.out+":"+tag).ok()
+			c.WithRTK("verify", c.out+":"+tag).OK()
 			continue
 		}
 		image := c.copyOut(tag)
 		for _, digest := range digests {
-			same(c.t, tag, image.Digest.String(), digest)
+			clitest.Same(c.T, tag, image.Digest.String(), digest)
 		}
 	}
-	if _, kept := c.written["stays"+twinSuffix]; !kept {
-		c.copyOut("stays" + twinSuffix)
+	if _, kept := c.written["stays"+clitest.TwinSuffix]; !kept {
+		c.copyOut("stays" + clitest.TwinSuffix)
 	}
 	if !c.faulty && c.kind != "archive" {
-		c.withRTK("verify", c.out+":goes-too"+twinSuffix).exits(1)
+		c.WithRTK("verify", c.out+":goes-too"+clitest.TwinSuffix).Exits(1)
 	}
 }
 
 // copyOut reads all of a tag, each part against its digest.
 func (c *contention) copyOut(tag string) v1.Descriptor {
-	ctx, client := c.t.Context(), kit.Must(store.NewClient(store.Options{}))
+	ctx, client := c.T.Context(), kit.Must(store.NewClient(store.Options{}))
 	selected, err := client.Select(ctx, kit.Must(store.ParseRef(c.out+":"+tag)))
 	if err != nil {
-		c.t.Fatal(err)
+		c.T.Fatal(err)
 	}
 	defer selected.Close()
 	image, err := selected.One(ctx)
 	if err == nil {
-		sink := kit.Must(client.Destination(ctx, store.Ref{Kind: store.Layout, Location: c.t.TempDir()}, store.Layout))
+		sink := kit.Must(client.Destination(ctx, store.Ref{Kind: store.Layout, Location: c.T.TempDir()}, store.Layout))
 		err = store.NewWriter(sink).Write(ctx, image, tag)
 	}
 	if err != nil {
-		c.t.Fatalf("%s: %v", tag, err)
+		c.T.Fatalf("%s: %v", tag, err)
 	}
 	return image.Descriptor
 }
 
 func (c *contention) adder(src, tag string, flags ...string) func() {
-	run := c.actor("add", append(flags, c.src.Ref(src), c.out+":"+tag)...)
+	run := c.actor("add", append(flags, c.Src.Ref(src), c.out+":"+tag)...)
 	return func() {
-		if out := run(); out.code == 0 {
-			c.report(tag, out.digest())
+		if out := run(); out.Code == 0 {
+			c.report(tag, out.Digest())
 		}
 	}
 }
 
 func (c *contention) mirrorer() func() {
-	run := c.actor("mirror", c.src.Ref("app"), c.out, "--prune", "--json")
+	run := c.actor("mirror", c.Src.Ref("app"), c.out, "--prune", "--json")
 	return func() {
-		for _, r := range run().mirrorResults() {
+		for _, r := range run().MirrorResults() {
 			if slices.Contains([]string{"created", "updated", "unchanged"}, string(r.Status)) {
 				c.report(r.Reference[strings.LastIndex(r.Reference, ":")+1:], r.Digest)
 			}
@@ -155,23 +156,23 @@ func (c *contention) report(tag, digest string) {
 }
 
 // actor draws a process's fault now, and returns what runs it.
-func (c *contention) actor(command string, args ...string) func() outcome {
-	cmd := c.process(command, args...)
+func (c *contention) actor(command string, args ...string) func() clitest.Outcome {
+	cmd := c.Process(command, args...)
 	switch fault := c.draw(10); fault {
 	case 1:
-		c.under("ulimit -f 2", cmd) // stands in for a full disk
+		c.Under("ulimit -f 2", cmd) // stands in for a full disk
 	case 2:
-		cmd.Env = append(cmd.Env, "TMPDIR="+c.path("missing"))
+		cmd.Env = append(cmd.Env, "TMPDIR="+c.Path("missing"))
 	case 3, 4:
 		signal, delay := map[int]string{3: "KILL", 4: "TERM"}[fault], fmt.Sprintf("0.%03d", 20+c.draw(200))
 		cmd.Args = append([]string{"timeout", "--signal", signal, delay}, cmd.Args...)
 		cmd.Path = kit.Must(exec.LookPath("timeout"))
 	}
-	return func() outcome {
-		out := c.wait(cmd)
-		refused := out.code == 3 && slices.Contains(args, "--no-clobber")
-		if !c.faulty && out.code != 0 && !refused {
-			c.t.Errorf("%q: exit %d without a fault\n%s%s", args, out.code, out.stdout, out.stderr)
+	return func() clitest.Outcome {
+		out := c.Wait(cmd)
+		refused := out.Code == 3 && slices.Contains(args, "--no-clobber")
+		if !c.faulty && out.Code != 0 && !refused {
+			c.T.Errorf("%q: exit %d without a fault\n%s%s", args, out.Code, out.Stdout, out.Stderr)
 		}
 		return out
 	}

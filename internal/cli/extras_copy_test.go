@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 const formatLabel = "io.github.rtk-inject.format"
@@ -18,20 +19,20 @@ func imageOf(files ...kit.File) kit.Content {
 }
 
 // tree writes a folder of every kind of entry, with modes as a umask leaves them.
-func (c *cli) tree(name string, umask os.FileMode) string {
+func tree(c *clitest.CLI, name string, umask os.FileMode) string {
 	for file, mode := range map[string]os.FileMode{"a.conf": 0o666, "sub/run": 0o777 | os.ModeSetuid} {
-		c.must(os.Chmod(c.write(name+"/"+file, []byte(file)), mode&^umask))
+		must(c, os.Chmod(c.Write(name+"/"+file, []byte(file)), mode&^umask))
 	}
-	c.must(os.Mkdir(c.path(name+"/empty"), 0o777&^umask))
-	c.must(os.Symlink("../nowhere", c.path(name+"/link")))
-	c.must(os.Chtimes(c.path(name+"/a.conf"), time.Time{}, time.Unix(int64(umask), 0)))
-	return c.path(name)
+	must(c, os.Mkdir(c.Path(name+"/empty"), 0o777&^umask))
+	must(c, os.Symlink("../nowhere", c.Path(name+"/link")))
+	must(c, os.Chtimes(c.Path(name+"/a.conf"), time.Time{}, time.Unix(int64(umask), 0)))
+	return c.Path(name)
 }
 
-func (c *cli) must(err error) {
-	c.t.Helper()
+func must(c *clitest.CLI, err error) {
+	c.T.Helper()
 	if err != nil {
-		c.t.Fatal(err)
+		c.T.Fatal(err)
 	}
 }
 
@@ -41,55 +42,55 @@ func fileIn(t testing.TB, image kit.Content, name string) kit.File {
 	files := image.TopLayer()
 	i := slices.IndexFunc(files, func(f kit.File) bool { return f.Name == name })
 	if i < 0 {
-		t.Fatalf("no %s among %q", name, describe(files))
+		t.Fatalf("no %s among %q", name, clitest.Describe(files))
 	}
 	return files[i]
 }
 
 func TestCopyGoesThroughTheBasesLinksInOneMoreLayer(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	base := imageOf(kit.Dir("var"), kit.Dir("var/srv").With(0o2775, 7, 50), kit.Symlink("srv", "var/srv"),
 		kit.Dir("var/srv/app").With(0o750, 7, 7), kit.Symlink("var/srv/app/sub", "/var/sub"), kit.Dir("var/sub").With(0o1777, 0, 0))
-	plain, _ := c.twinOf(base)
+	plain, _ := c.TwinOf(base)
 
-	twin, out := c.twinOf(base, "--copy", c.tree("one", 0o022)+":/srv/app", "--copy", c.write("f:x", nil)+":/new/")
+	twin, out := c.TwinOf(base, "--copy", tree(c, "one", 0o022)+":/srv/app", "--copy", c.Write("f:x", nil)+":/new/")
 
-	same(t, "the layer", describe(twin.TopLayer()), []string{
+	clitest.Same(t, "the layer", clitest.Describe(twin.TopLayer()), []string{
 		"new/ 755 0:0", "var/ 755 0:0", "var/srv/ 2775 7:50", "var/srv/app/ 750 7:7", "var/srv/app/empty/ 755 0:0", "var/sub/ 1777 0:0",
 		"new/f:x 644 0:0", "var/srv/app/a.conf 644 0:0", "var/srv/app/link 777 0:0", "var/sub/run 755 0:0",
 	})
-	same(t, "the link", fileIn(t, twin, "var/srv/app/link").Linkname, "../nowhere")
-	same(t, "the content", string(fileIn(t, twin, "var/sub/run").Body), "sub/run")
-	same(t, "the layers below", twin.Manifest().Layers[:3], plain.Manifest().Layers)
-	same(t, "the diff ID", twin.Config().RootFS.DiffIDs[3], kit.Digest(kit.Uncompress(twin.Blobs[twin.Manifest().Layers[3].Digest])))
-	same(t, "the history", len(twin.Config().History), 4)
-	same(t, "the formats", plain.Config().Config.Labels[formatLabel]+twin.Config().Config.Labels[formatLabel], "12")
+	clitest.Same(t, "the link", fileIn(t, twin, "var/srv/app/link").Linkname, "../nowhere")
+	clitest.Same(t, "the content", string(fileIn(t, twin, "var/sub/run").Body), "sub/run")
+	clitest.Same(t, "the layers below", twin.Manifest().Layers[:3], plain.Manifest().Layers)
+	clitest.Same(t, "the diff ID", twin.Config().RootFS.DiffIDs[3], kit.Digest(kit.Uncompress(twin.Blobs[twin.Manifest().Layers[3].Digest])))
+	clitest.Same(t, "the history", len(twin.Config().History), 4)
+	clitest.Same(t, "the formats", plain.Config().Config.Labels[formatLabel]+twin.Config().Config.Labels[formatLabel], "12")
 
-	other := newCLI(t)
-	_, again := other.twinOf(base, "--copy", other.write("f:x", nil)+":/new/f:x", "--copy", other.tree("two", 0o077)+"/:/srv/app/")
-	same(t, "the digest under another umask, name, time and order", again.digest(), out.digest())
+	other := clitest.New(t)
+	_, again := other.TwinOf(base, "--copy", other.Write("f:x", nil)+":/new/f:x", "--copy", tree(other, "two", 0o077)+"/:/srv/app/")
+	clitest.Same(t, "the digest under another umask, name, time and order", again.Digest(), out.Digest())
 }
 
 func TestTheRecipeCoversEveryCopiedByte(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, imageOf())
-	args := []string{"--copy", c.tree("tree", 0o022) + ":/opt/tree", reg.Ref("app:1")}
-	seen := []string{c.add(args...).ok("created").digest()}
+	c, reg := clitest.New(t), clitest.ServeBase(t, imageOf())
+	args := []string{"--copy", tree(c, "tree", 0o022) + ":/opt/tree", reg.Ref("app:1")}
+	seen := []string{c.Add(args...).OK("created").Digest()}
 	for name, change := range map[string]func() error{
-		"content": func() error { return os.WriteFile(c.path("tree/a.conf"), []byte("A.CONF"), 0o644) },
-		"mode":    func() error { return os.Chmod(c.path("tree/sub/run"), 0o644) },
-		"name":    func() error { return os.Rename(c.path("tree/empty"), c.path("tree/void")) },
+		"content": func() error { return os.WriteFile(c.Path("tree/a.conf"), []byte("A.CONF"), 0o644) },
+		"mode":    func() error { return os.Chmod(c.Path("tree/sub/run"), 0o644) },
+		"name":    func() error { return os.Rename(c.Path("tree/empty"), c.Path("tree/void")) },
 		"target": func() error {
-			c.must(os.Remove(c.path("tree/link")))
-			return os.Symlink("elsewhere", c.path("tree/link"))
+			must(c, os.Remove(c.Path("tree/link")))
+			return os.Symlink("elsewhere", c.Path("tree/link"))
 		},
 	} {
 		reg.Requests()
-		c.add(args...).ok("unchanged")
-		noWrites(t, reg)
-		c.must(change())
-		digest := c.add(args...).ok("updated").digest()
+		c.Add(args...).OK("unchanged")
+		clitest.NoWrites(t, reg)
+		must(c, change())
+		digest := c.Add(args...).OK("updated").Digest()
 		if slices.Contains(seen, digest) {
 			t.Errorf("another %s gave the same digest", name)
 		}
@@ -99,36 +100,36 @@ func TestTheRecipeCoversEveryCopiedByte(t *testing.T) {
 
 func TestPatchingATwinReplacesBothLayers(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	variants := [][]string{nil, {"--copy", c.write("a", []byte("a")) + ":/etc/a"}, {"--sbom", "--env", "A=1"}}
+	c := clitest.New(t)
+	variants := [][]string{nil, {"--copy", c.Write("a", []byte("a")) + ":/etc/a"}, {"--sbom", "--env", "A=1"}}
 	for _, base := range []kit.Content{imageOf(), kit.Index(nil, kit.Image{Docker: true}.Build())} {
 		for _, first := range variants {
-			twin, _ := c.twinOf(base, first...)
+			twin, _ := c.TwinOf(base, first...)
 			for _, second := range variants {
-				want, _ := c.twinOf(base, second...)
-				got, _ := c.twinOf(twin, second...)
-				same(t, fmt.Sprintf("%q over %q", second, first), got.Digest, want.Digest)
+				want, _ := c.TwinOf(base, second...)
+				got, _ := c.TwinOf(twin, second...)
+				clitest.Same(t, fmt.Sprintf("%q over %q", second, first), got.Digest, want.Digest)
 			}
 		}
 	}
-	twin, _ := c.twinOf(imageOf(), variants[1]...)
-	_, out := c.twinOf(twin, "--sbom")
-	out.ok("the earlier twin was made with /etc/a", "--copy")
+	twin, _ := c.TwinOf(imageOf(), variants[1]...)
+	_, out := c.TwinOf(twin, "--sbom")
+	out.OK("the earlier twin was made with /etc/a", "--copy")
 }
 
 func TestCopyReplacesNothingSilently(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	reg := serveBase(t, imageOf(kit.Dir("data"), kit.Text("data/old", "old"), kit.Text("data/same", "new"),
+	c := clitest.New(t)
+	reg := clitest.ServeBase(t, imageOf(kit.Dir("data"), kit.Text("data/old", "old"), kit.Text("data/same", "new"),
 		kit.Symlink("data/link", "old"), kit.Symlink("bin", "usr/local/bin"), kit.Symlink("gone", "/made"), kit.Dir("many")))
-	file, tree := c.write("file", []byte("new")), c.tree("tree", 0o022)
-	c.write("whiteout/.wh.old", nil)
-	c.must(os.Mkdir(c.path("pipes"), 0o755))
-	c.must(syscall.Mkfifo(c.path("pipes/p"), 0o644))
+	file, tree := c.Write("file", []byte("new")), tree(c, "tree", 0o022)
+	c.Write("whiteout/.wh.old", nil)
+	must(c, os.Mkdir(c.Path("pipes"), 0o755))
+	must(c, syscall.Mkfifo(c.Path("pipes/p"), 0o644))
 	for i := range 300 { // more than the first scan watches
-		c.write(fmt.Sprint("large/", i), nil)
+		c.Write(fmt.Sprint("large/", i), nil)
 	}
-	c.write("large/old", nil)
+	c.Write("large/old", nil)
 	for _, tc := range []struct {
 		copies []string
 		code   int
@@ -136,7 +137,7 @@ func TestCopyReplacesNothingSilently(t *testing.T) {
 	}{
 		{[]string{file + ":/data/old"}, 0, "replaced the base's /data/old"},
 		{[]string{file + ":/data/link"}, 0, "replaced the base's /data/link"},
-		{[]string{c.path("large") + ":/data"}, 0, "replaced the base's /data/old"},
+		{[]string{c.Path("large") + ":/data"}, 0, "replaced the base's /data/old"},
 		{[]string{file + ":/data"}, 1, "it is a folder"},
 		{[]string{file + ":/bin"}, 1, "it is a folder"},
 		{[]string{file + ":/"}, 0, "updated"},
@@ -147,9 +148,9 @@ func TestCopyReplacesNothingSilently(t *testing.T) {
 		{[]string{file + ":/x/a.conf", tree + ":/x"}, 1, "two different files"},
 		{[]string{file + ":/x/link/y", tree + ":/x"}, 1, "it is a folder"},
 		{[]string{file + ":/gone", file + ":/gone/y"}, 1, "it is a folder"},
-		{[]string{c.path("whiteout") + ":/data"}, 1, "deletes a file"},
-		{[]string{c.path("pipes") + ":/data"}, 1, "pipe, socket or device"},
-		{[]string{c.path("missing") + ":/data"}, 1, "no such file"},
+		{[]string{c.Path("whiteout") + ":/data"}, 1, "deletes a file"},
+		{[]string{c.Path("pipes") + ":/data"}, 1, "pipe, socket or device"},
+		{[]string{c.Path("missing") + ":/data"}, 1, "no such file"},
 		{[]string{file}, 2, "is not SRC:DEST"},
 		{[]string{file + ":data"}, 2, "is not SRC:DEST"},
 		{[]string{file + ":/data/../x"}, 2, "has .. in its DEST"},
@@ -164,26 +165,26 @@ func TestCopyReplacesNothingSilently(t *testing.T) {
 			args = append(args, "--copy", spec)
 		}
 		reg.Requests()
-		if c.add(args...).exits(tc.code, tc.phrase); tc.code != 0 {
-			noWrites(t, reg)
+		if c.Add(args...).Exits(tc.code, tc.phrase); tc.code != 0 {
+			clitest.NoWrites(t, reg)
 		}
 	}
-	same(t, "what an equal file causes", c.add("--quiet", "--copy", file+":/data/same", reg.Ref("app:1")).ok().stderr, "")
-	c.add("--no-scan", "--copy", file+":/data/old", reg.Ref("app:1")).ok("no layer was read", "/data/old")
+	clitest.Same(t, "what an equal file causes", c.Add("--quiet", "--copy", file+":/data/same", reg.Ref("app:1")).OK().Stderr, "")
+	c.Add("--no-scan", "--copy", file+":/data/old", reg.Ref("app:1")).OK("no layer was read", "/data/old")
 }
 
 func TestCopyWarnsOfWhatWouldHideIt(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	reg := serveBase(t, kit.Image{
+	c := clitest.New(t)
+	reg := clitest.ServeBase(t, kit.Image{
 		Layers:   [][]kit.File{append(kit.UsualLayer(""), kit.Dir("root").With(0o700, 0, 0))},
 		Settings: kit.Object{"User": "1000", "Volumes": kit.Object{"/home": kit.Object{}}, "Env": []string{"PATH=/opt/bin:/usr/local/bin"}},
 	}.Build())
-	file := c.write("file", nil)
-	c.must(os.Chmod(file, 0o755))
+	file := c.Write("file", nil)
+	must(c, os.Chmod(file, 0o755))
 	for dest, phrase := range map[string]string{
 		"/home/a/f": "VOLUME /home", "/root/f": "may not use /root", "/dev/f": "runtimes mount over", "/opt/bin/rtk": "before /usr/local/bin/rtk",
 	} {
-		c.add("--copy", file+":"+dest, reg.Ref("app:1")).ok("warning", phrase)
+		c.Add("--copy", file+":"+dest, reg.Ref("app:1")).OK("warning", phrase)
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"net/http"
@@ -11,6 +11,7 @@ import (
 	spdx "github.com/spdx/tools-golang/spdx/v2/v2_3"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 const (
@@ -22,61 +23,61 @@ const (
 var standInHook = kit.ELF{Padding: 3}.Bytes()
 
 // everyExtra returns flags for one of each.
-func (c *cli) everyExtra() []string {
+func everyExtra(c *clitest.CLI) []string {
 	return []string{
-		"--hook=claude,codex", "--hook-file=" + c.write("rtk-hook", standInHook), c.localTool(standInTool),
-		"--copy=" + c.write("config.toml", []byte("a = 1\n")) + ":/etc/rtk/", "--sbom",
+		"--hook=claude,codex", "--hook-file=" + c.Write("rtk-hook", standInHook), localTool(c, standInTool),
+		"--copy=" + c.Write("config.toml", []byte("a = 1\n")) + ":/etc/rtk/", "--sbom",
 	}
 }
 
 func TestAddMirrorAndServeAgreeOnExtras(t *testing.T) {
 	t.Parallel()
-	c, reg, _ := servedApp(t)
-	flags := c.everyExtra()
-	want := c.add(append(flags, reg.Ref("app:1"), reg.Ref("added"))...).digest()
+	c, reg, _ := clitest.ServedApp(t)
+	flags := everyExtra(c)
+	want := c.Add(append(flags, reg.Ref("app:1"), reg.Ref("added"))...).Digest()
 
-	c.withRTK("mirror", append(flags, reg.Ref("app"), reg.Ref("mirrored"))...).ok()
-	config := c.write("mirror.yaml", []byte("repositories:\n  - source: "+reg.Ref("app")+"\n    destination: "+reg.Ref("configured")+`
+	c.WithRTK("mirror", append(flags, reg.Ref("app"), reg.Ref("mirrored"))...).OK()
+	config := c.Write("mirror.yaml", []byte("repositories:\n  - source: "+reg.Ref("app")+"\n    destination: "+reg.Ref("configured")+`
     hook: [codex, claude]
     hook-file: rtk-hook
     tools: tools/tools.yaml
     copy: [config.toml:/etc/rtk/config.toml]
     sbom: true
 `))
-	c.wait(c.process("mirror", "--config", config)).ok()
-	s := c.serve(reg.Host, flags...)
+	c.Wait(c.Process("mirror", "--config", config)).OK()
+	s := c.Serve(reg.Host, flags...)
 
-	same(t, "mirror", reg.Get("mirrored:1"+twinSuffix).Digest.String(), want)
-	same(t, "mirror's config", reg.Get("configured:1"+twinSuffix).Digest.String(), want)
-	same(t, "serve", kit.Digest(s.get(servedTwin).is(http.StatusOK).body).String(), want)
-	for _, layer := range reg.Get("added:1" + twinSuffix).Manifest().Layers {
-		same(t, "a served layer", kit.Digest(s.get("/v2/app/blobs/"+layer.Digest.String()).is(http.StatusOK).body), layer.Digest)
+	clitest.Same(t, "mirror", reg.Get("mirrored:1"+clitest.TwinSuffix).Digest.String(), want)
+	clitest.Same(t, "mirror's config", reg.Get("configured:1"+clitest.TwinSuffix).Digest.String(), want)
+	clitest.Same(t, "serve", kit.Digest(s.Get(clitest.ServedTwin).Is(http.StatusOK).Data).String(), want)
+	for _, layer := range reg.Get("added:1" + clitest.TwinSuffix).Manifest().Layers {
+		clitest.Same(t, "a served layer", kit.Digest(s.Get("/v2/app/blobs/"+layer.Digest.String()).Is(http.StatusOK).Data), layer.Digest)
 	}
 }
 
 func TestExtrasKeepTheirDigest(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	twin, _ := c.twinOf(imageOf(), c.localTool(standInTool), "--copy", c.tree("tree", 0o022)+":/opt/tree", "--sbom")
-	same(t, "the layer that people pin", twin.Manifest().Layers[3].Digest.Hex, "9ff8a7c8eb762e7d21f1f169f138cf143d54032994eea8fdcd8af43e7a3ee60f")
+	c := clitest.New(t)
+	twin, _ := c.TwinOf(imageOf(), localTool(c, standInTool), "--copy", tree(c, "tree", 0o022)+":/opt/tree", "--sbom")
+	clitest.Same(t, "the layer that people pin", twin.Manifest().Layers[3].Digest.Hex, "9ff8a7c8eb762e7d21f1f169f138cf143d54032994eea8fdcd8af43e7a3ee60f")
 }
 
 func TestServeRefusesAFileThatChangedAfterItsStart(t *testing.T) {
 	t.Parallel()
-	c, reg, _ := servedApp(t)
-	s := c.serve(reg.Host, "--copy", c.write("file", []byte("old"))+":/file")
+	c, reg, _ := clitest.ServedApp(t)
+	s := c.Serve(reg.Host, "--copy", c.Write("file", []byte("old"))+":/file")
 	for _, content := range []string{"new", "longer", ""} {
-		c.write("file", []byte(content))
-		if reply := s.get(servedTwin); reply.StatusCode == http.StatusOK || !strings.Contains(s.log.String(), "has changed since") {
-			t.Errorf("with %q: %s\n%s", content, reply.Status, s.log)
+		c.Write("file", []byte(content))
+		if reply := s.Get(clitest.ServedTwin); reply.StatusCode == http.StatusOK || !strings.Contains(s.Log.String(), "has changed since") {
+			t.Errorf("with %q: %s\n%s", content, reply.Status, s.Log)
 		}
 	}
 }
 
 func TestTheSBOMListsAllThatWasPlaced(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	twin, _ := c.twinOf(imageOf(), c.everyExtra()...)
+	c := clitest.New(t)
+	twin, _ := c.TwinOf(imageOf(), everyExtra(c)...)
 	doc := kit.Decode[spdx.Document](fileIn(t, twin, sbomPath).Body)
 
 	placed, listed := map[string]string{}, map[string]string{}
@@ -90,20 +91,20 @@ func TestTheSBOMListsAllThatWasPlaced(t *testing.T) {
 	for _, f := range doc.Files {
 		listed[f.FileName] = f.Checksums[1].Value
 	}
-	same(t, "the files", listed, placed)
+	clitest.Same(t, "the files", listed, placed)
 	var purls []string
 	for _, p := range doc.Packages {
 		purls = append(purls, p.PackageExternalReferences[0].Locator)
 	}
-	same(t, "the packages", purls, []string{
+	clitest.Same(t, "the packages", purls, []string{
 		"pkg:cargo/rtk@0.0.0-standin?vcs_url=git%2Bhttps%3A%2F%2Fgithub.com%2Frtk-ai%2Frtk", "pkg:generic/rg@1.10", "pkg:generic/rtk-hook",
 	})
 }
 
 func TestHookKeepsTheBasesSettings(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	hook := []string{"--hook", "claude,codex", "--hook-file", c.write("rtk-hook", standInHook)}
+	c := clitest.New(t)
+	hook := []string{"--hook", "claude,codex", "--hook-file", c.Write("rtk-hook", standInHook)}
 	theirs := `{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "theirs"}]}]}}`
 	holds := func(image kit.Content, name string, phrases ...string) {
 		t.Helper()
@@ -114,14 +115,14 @@ func TestHookKeepsTheBasesSettings(t *testing.T) {
 		}
 	}
 
-	twin, out := c.twinOf(imageOf(kit.Text("opt/hooks.json", theirs).With(0o664, 0, 50), kit.Symlink(codexHooks, "/opt/hooks.json")), append(hook, "--quiet")...)
+	twin, out := c.TwinOf(imageOf(kit.Text("opt/hooks.json", theirs).With(0o664, 0, 50), kit.Symlink(codexHooks, "/opt/hooks.json")), append(hook, "--quiet")...)
 	holds(twin, claudeSettings, "/usr/local/bin/rtk-hook claude")
 	holds(twin, "opt/hooks.json", "/usr/local/bin/rtk-hook codex", "theirs")
-	same(t, "the merged file", describe([]kit.File{fileIn(t, twin, "opt/hooks.json")}), []string{"opt/hooks.json 664 0:50"})
-	same(t, "rtk-hook", fileIn(t, twin, "usr/local/bin/rtk-hook").Body, standInHook)
-	same(t, "the warnings", out.stderr, "")
+	clitest.Same(t, "the merged file", clitest.Describe([]kit.File{fileIn(t, twin, "opt/hooks.json")}), []string{"opt/hooks.json 664 0:50"})
+	clitest.Same(t, "rtk-hook", fileIn(t, twin, "usr/local/bin/rtk-hook").Body, standInHook)
+	clitest.Same(t, "the warnings", out.Stderr, "")
 
-	twin, _ = c.twinOf(imageOf(), append(hook, "--copy", c.write("hooks.json", []byte(theirs))+":/"+codexHooks)...)
+	twin, _ = c.TwinOf(imageOf(), append(hook, "--copy", c.Write("hooks.json", []byte(theirs))+":/"+codexHooks)...)
 	holds(twin, codexHooks, "/usr/local/bin/rtk-hook codex", "theirs")
 
 	for file, content := range map[string]string{
@@ -129,45 +130,45 @@ func TestHookKeepsTheBasesSettings(t *testing.T) {
 		"etc/claude-code/managed-settings.d/90-off.json": `{"disableAllHooks": true}`,
 		"etc/codex/config.toml":                          "[features]\nhooks = false\n",
 	} {
-		_, out = c.twinOf(imageOf(kit.Text(file, content)), hook...)
-		out.ok("warning", "the hook may have no effect", file)
+		_, out = c.TwinOf(imageOf(kit.Text(file, content)), hook...)
+		out.OK("warning", "the hook may have no effect", file)
 	}
-	c.add(append(hook, serveBase(t, imageOf(kit.Text(codexHooks, "{broken"))).Ref("app:1"))...).exits(1, codexHooks)
+	c.Add(append(hook, clitest.ServeBase(t, imageOf(kit.Text(codexHooks, "{broken"))).Ref("app:1"))...).Exits(1, codexHooks)
 }
 
 func TestHookRefusals(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, imageOf())
-	file := "--hook-file=" + c.write("rtk-hook", standInHook)
-	add := func(args ...string) outcome { return c.add(append(args, reg.Ref("app:1"))...) }
+	c, reg := clitest.New(t), clitest.ServeBase(t, imageOf())
+	file := "--hook-file=" + c.Write("rtk-hook", standInHook)
+	add := func(args ...string) clitest.Outcome { return c.Add(append(args, reg.Ref("app:1"))...) }
 
-	add("--hook=clod", file).exits(exitUsage, `"clod"`, "claude")
-	add("--hook=hermes", file).exits(exitUsage, "Hermes has no system-wide settings")
-	add(file).exits(exitUsage, "no agent")
-	add("--hook=claude", file, "--no-scan").exits(exitUsage, "settings")
-	add("--hook=claude").exits(1, "no rtk-hook for Linux", "--hook-file")
-	add("--hook=claude", "--hook-file", c.write("mac", []byte("\xcf\xfa\xed\xfe"))).exits(1, "not a Linux ELF")
-	add("--hook=claude", file, "--hook-file", c.write("other", standInTool)).exits(1, "different builds for amd64")
-	noWrites(t, reg)
+	add("--hook=clod", file).Exits(clitest.WrongUsage, `"clod"`, "claude")
+	add("--hook=hermes", file).Exits(clitest.WrongUsage, "Hermes has no system-wide settings")
+	add(file).Exits(clitest.WrongUsage, "no agent")
+	add("--hook=claude", file, "--no-scan").Exits(clitest.WrongUsage, "settings")
+	add("--hook=claude").Exits(1, "no rtk-hook for Linux", "--hook-file")
+	add("--hook=claude", "--hook-file", c.Write("mac", []byte("\xcf\xfa\xed\xfe"))).Exits(1, "not a Linux ELF")
+	add("--hook=claude", file, "--hook-file", c.Write("other", standInTool)).Exits(1, "different builds for amd64")
+	clitest.NoWrites(t, reg)
 }
 
 func TestHookComesWithAnInstall(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t, kit.ELF{}, kit.ELF{Arch: "arm64"})
-	reg := serveBase(t, kit.Index(nil, kit.Image{}.Build(), kit.Image{Platform: "linux/arm64"}.Build()))
+	c := clitest.New(t, kit.ELF{}, kit.ELF{Arch: "arm64"})
+	reg := clitest.ServeBase(t, kit.Index(nil, kit.Image{}.Build(), kit.Image{Platform: "linux/arm64"}.Build()))
 	hooks := [][]byte{standInHook, standInToolARM}
 	for i, arch := range []string{"amd64", "arm64"} {
-		c.write("prefix/libexec/rtk-inject/rtk-hook-linux-"+arch, hooks[i])
+		c.Write("prefix/libexec/rtk-inject/rtk-hook-linux-"+arch, hooks[i])
 	}
-	c.write("prefix/bin/rtk-hook", []byte("\xcf\xfa\xed\xfe for macOS"))
-	cmd := c.process("add", "--hook", "codex", reg.Ref("app:1"))
-	c.must(exec.Command("cp", cmd.Path, c.path("prefix/bin/rtk-inject")).Run())
-	c.must(os.Symlink("prefix/bin/rtk-inject", c.path("rtk-inject")))
-	cmd.Path = c.path("rtk-inject")
+	c.Write("prefix/bin/rtk-hook", []byte("\xcf\xfa\xed\xfe for macOS"))
+	cmd := c.Process("add", "--hook", "codex", reg.Ref("app:1"))
+	must(c, exec.Command("cp", cmd.Path, c.Path("prefix/bin/rtk-inject")).Run())
+	must(c, os.Symlink("prefix/bin/rtk-inject", c.Path("rtk-inject")))
+	cmd.Path = c.Path("rtk-inject")
 
-	c.wait(cmd).ok()
+	c.Wait(cmd).OK()
 
-	for i, image := range reg.Get("app:1" + twinSuffix).Children() {
+	for i, image := range reg.Get("app:1" + clitest.TwinSuffix).Children() {
 		if got := fileIn(t, image, "usr/local/bin/rtk-hook").Body; !slices.Equal(got, hooks[i]) {
 			t.Errorf("%s has another rtk-hook", image.Platform)
 		}

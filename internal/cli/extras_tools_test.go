@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"archive/zip"
@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 var (
@@ -24,9 +25,9 @@ func toolsFile(from string, data []byte, more ...string) string {
 }
 
 // localTool writes data and a tools file for it, and returns the flag.
-func (c *cli) localTool(data []byte, more ...string) string {
-	c.write("tools/download", data)
-	return "--tools=" + c.write("tools/tools.yaml", []byte(toolsFile("download", data, more...)))
+func localTool(c *clitest.CLI, data []byte, more ...string) string {
+	c.Write("tools/download", data)
+	return "--tools=" + c.Write("tools/tools.yaml", []byte(toolsFile("download", data, more...)))
 }
 
 func zipOf(name string, content []byte) []byte {
@@ -61,23 +62,23 @@ func TestToolsComeBareOrInAnArchive(t *testing.T) {
 		"wrong platform":   {standInToolARM, "", "a build for arm64, not amd64"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, reg := newCLI(t), serveBase(t, imageOf())
-			out := c.add(c.localTool(tc.data, "member: "+tc.member), reg.Ref("app:1"), reg.Ref("twin:1"))
+			c, reg := clitest.New(t), clitest.ServeBase(t, imageOf())
+			out := c.Add(localTool(c, tc.data, "member: "+tc.member), reg.Ref("app:1"), reg.Ref("twin:1"))
 			if tc.phrase != "" {
-				out.exits(1, "rg 1.10", tc.phrase)
-				noWrites(t, reg)
+				out.Exits(1, "rg 1.10", tc.phrase)
+				clitest.NoWrites(t, reg)
 				return
 			}
-			out.ok()
-			same(t, "the layer", describe(reg.Get("twin:1").TopLayer())[3:], []string{"usr/local/bin/rg 755 0:0"})
-			same(t, "the tool", fileIn(t, reg.Get("twin:1"), "usr/local/bin/rg").Body, standInTool)
+			out.OK()
+			clitest.Same(t, "the layer", clitest.Describe(reg.Get("twin:1").TopLayer())[3:], []string{"usr/local/bin/rg 755 0:0"})
+			clitest.Same(t, "the tool", fileIn(t, reg.Get("twin:1"), "usr/local/bin/rg").Body, standInTool)
 		})
 	}
 }
 
 func TestToolsAreDownloadedOnceAndHashedFirst(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, imageOf())
+	c, reg := clitest.New(t), clitest.ServeBase(t, imageOf())
 	var downloads atomic.Int32
 	server := kit.Unstarted(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		downloads.Add(1)
@@ -85,44 +86,44 @@ func TestToolsAreDownloadedOnceAndHashedFirst(t *testing.T) {
 	}))
 	server.Start()
 	from := strings.Replace(server.URL, "//", "//user:secret@", 1) + "/@scope/rg?signature=secret"
-	tools := func(data []byte) string { return "--tools=" + c.write("tools.yaml", []byte(toolsFile(from, data))) }
+	tools := func(data []byte) string { return "--tools=" + c.Write("tools.yaml", []byte(toolsFile(from, data))) }
 
-	refused := c.add(tools([]byte("other")), reg.Ref("app:1")).exits(exitRefused, "checksum mismatch", server.URL+"/@scope/rg")
-	noWrites(t, reg)
+	refused := c.Add(tools([]byte("other")), reg.Ref("app:1")).Exits(clitest.Refused, "checksum mismatch", server.URL+"/@scope/rg")
+	clitest.NoWrites(t, reg)
 	downloads.Store(0)
-	c.add(tools(standInTool), "--sbom", reg.Ref("app:1")).ok("created")
-	c.add(tools(standInTool), reg.Ref("app:1"), reg.Ref("other")).ok("created")
-	newCLI(t).add(tools(standInTool), "--sbom", reg.Ref("app:1")).ok("unchanged")
+	c.Add(tools(standInTool), "--sbom", reg.Ref("app:1")).OK("created")
+	c.Add(tools(standInTool), reg.Ref("app:1"), reg.Ref("other")).OK("created")
+	clitest.New(t).Add(tools(standInTool), "--sbom", reg.Ref("app:1")).OK("unchanged")
 
-	same(t, "the downloads", downloads.Load(), 1)
-	sbom := string(fileIn(t, reg.Get("app:1"+twinSuffix), sbomPath).Body)
-	if strings.Contains(refused.stderr+sbom, "secret") || !strings.Contains(sbom, server.URL+"/@scope/rg") {
-		t.Errorf("want the URL without its secrets in:\n%s%s", refused.stderr, sbom)
+	clitest.Same(t, "the downloads", downloads.Load(), 1)
+	sbom := string(fileIn(t, reg.Get("app:1"+clitest.TwinSuffix), sbomPath).Body)
+	if strings.Contains(refused.Stderr+sbom, "secret") || !strings.Contains(sbom, server.URL+"/@scope/rg") {
+		t.Errorf("want the URL without its secrets in:\n%s%s", refused.Stderr, sbom)
 	}
 
-	local := c.localTool(standInTool)
-	c.add(local, reg.Ref("app:1")).ok()
-	c.write("tools/download", []byte("no archive, and never unpacked"))
-	c.add(local, reg.Ref("app:1"), reg.Ref("third")).exits(exitRefused, "checksum mismatch")
+	local := localTool(c, standInTool)
+	c.Add(local, reg.Ref("app:1")).OK()
+	c.Write("tools/download", []byte("no archive, and never unpacked"))
+	c.Add(local, reg.Ref("app:1"), reg.Ref("third")).Exits(clitest.Refused, "checksum mismatch")
 }
 
 func TestAToolThatCannotRunMakesThePlatformUnsupported(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t, kit.ELF{}, kit.ELF{Arch: "arm64"})
+	c := clitest.New(t, kit.ELF{}, kit.ELF{Arch: "arm64"})
 	index := kit.Index(nil, kit.Image{}.Build(), kit.Image{Platform: "linux/arm64"}.Build())
-	tools := c.localTool(standInTool)
+	tools := localTool(c, standInTool)
 
-	dropped, out := c.twinOf(index, tools)
-	out.ok("dropped linux/arm64", "rg 1.10 has no build for arm64")
-	same(t, "the platforms", len(dropped.Children()), 1)
-	kept, _ := c.twinOf(index, tools, "--unsupported", "keep")
-	same(t, "the kept image", kept.Children()[1].Digest, index.Children()[1].Digest)
-	failed := c.add(tools, "--unsupported", "fail", serveBase(t, index).Ref("app:1")).exits(1, "rg 1.10 has no build")
-	if strings.Contains(failed.stderr, "--rtk-") {
-		t.Errorf("another rtk would not help:\n%s", failed.stderr)
+	dropped, out := c.TwinOf(index, tools)
+	out.OK("dropped linux/arm64", "rg 1.10 has no build for arm64")
+	clitest.Same(t, "the platforms", len(dropped.Children()), 1)
+	kept, _ := c.TwinOf(index, tools, "--unsupported", "keep")
+	clitest.Same(t, "the kept image", kept.Children()[1].Digest, index.Children()[1].Digest)
+	failed := c.Add(tools, "--unsupported", "fail", clitest.ServeBase(t, index).Ref("app:1")).Exits(1, "rg 1.10 has no build")
+	if strings.Contains(failed.Stderr, "--rtk-") {
+		t.Errorf("another rtk would not help:\n%s", failed.Stderr)
 	}
 
-	tools = c.localTool(kit.ELF{Loader: "/lib/ld.so", Needs: map[string][]string{"libpcre.so": {"V2"}}}.Bytes())
+	tools = localTool(c, kit.ELF{Loader: "/lib/ld.so", Needs: map[string][]string{"libpcre.so": {"V2"}}}.Bytes())
 	loader := kit.Program("lib/ld.so", kit.ELF{}.Bytes())
 	library := func(version string) kit.File {
 		return kit.Text("lib/libpcre.so", string(kit.ELF{Provides: []string{version}}.Bytes()))
@@ -130,29 +131,29 @@ func TestAToolThatCannotRunMakesThePlatformUnsupported(t *testing.T) {
 	for phrase, base := range map[string]kit.Content{
 		"lacks the loader": imageOf(), "lacks libpcre.so": imageOf(loader), "needs V2": imageOf(loader, library("V1")),
 	} {
-		reg := serveBase(t, base)
-		c.add(tools, reg.Ref("app:1"), reg.Ref("twin")).exits(1, "rg cannot run", phrase)
-		noWrites(t, reg)
+		reg := clitest.ServeBase(t, base)
+		c.Add(tools, reg.Ref("app:1"), reg.Ref("twin")).Exits(1, "rg cannot run", phrase)
+		clitest.NoWrites(t, reg)
 	}
-	c.twinOf(imageOf(loader, library("V2")), tools)
-	c.add(tools, "--no-scan", serveBase(t, imageOf()).Ref("app:1")).exits(1, "rg cannot run")
+	c.TwinOf(imageOf(loader, library("V2")), tools)
+	c.Add(tools, "--no-scan", clitest.ServeBase(t, imageOf()).Ref("app:1")).Exits(1, "rg cannot run")
 }
 
 func TestToolsFiles(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, imageOf())
-	c.write("rg", standInTool)
+	c, reg := clitest.New(t), clitest.ServeBase(t, imageOf())
+	c.Write("rg", standInTool)
 	good, sum := toolsFile("rg", standInTool), kit.Digest(standInTool).Hex
-	add := func(content string) outcome {
-		return c.add("--sbom", "--tools", c.write("tools.yaml", []byte(content)), reg.Ref("app:1"))
+	add := func(content string) clitest.Outcome {
+		return c.Add("--sbom", "--tools", c.Write("tools.yaml", []byte(content)), reg.Ref("app:1"))
 	}
-	want := add(good).digest()
+	want := add(good).Digest()
 	for _, saved := range []string{
 		"\ufeff" + strings.ReplaceAll(good, "\n", "\r\n"),
 		"---\n" + good + "---\n# the end\n",
-		strings.NewReplacer("1.10", `"1.10"`, "amd64", "x86_64", sum, "sha256:"+strings.ToUpper(sum), "from: rg", "from: "+c.path("rg")).Replace(good),
+		strings.NewReplacer("1.10", `"1.10"`, "amd64", "x86_64", sum, "sha256:"+strings.ToUpper(sum), "from: rg", "from: "+c.Path("rg")).Replace(good),
 	} {
-		same(t, saved, add(saved).ok("unchanged").digest(), want)
+		clitest.Same(t, saved, add(saved).OK("unchanged").Digest(), want)
 	}
 	for _, tc := range [][3]string{
 		{"sha256:", "sha265:", `line 8: unknown key "sha265"`},
@@ -175,17 +176,17 @@ func TestToolsFiles(t *testing.T) {
 		{good, good + "---\n" + good, "a second document"},
 		{good, "", "lists nothing"},
 	} {
-		add(strings.Replace(good, tc[0], tc[1], 1)).exits(exitUsage, "tools.yaml", tc[2])
+		add(strings.Replace(good, tc[0], tc[1], 1)).Exits(clitest.WrongUsage, "tools.yaml", tc[2])
 	}
 }
 
 func TestAToolThatTheBaseShadowsIsNamed(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	base := kit.Image{
 		Layers:   [][]kit.File{{kit.Program("opt/bin/rg", nil)}},
 		Settings: kit.Object{"Env": []string{"PATH=/opt/bin"}},
 	}.Build()
-	_, out := c.twinOf(base, c.localTool(standInTool))
-	out.ok("the base's /opt/bin/rg comes before /usr/local/bin/rg on PATH")
+	_, out := c.TwinOf(base, localTool(c, standInTool))
+	out.OK("the base's /opt/bin/rg comes before /usr/local/bin/rg on PATH")
 }

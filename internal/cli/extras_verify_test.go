@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"fmt"
@@ -7,36 +7,37 @@ import (
 	"testing"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 func TestVerifyChecksEachExtra(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	theirs := kit.Text(codexHooks, `{"hooks": {"Stop": []}, "theirs": 1}`)
 	baseLayer := append(kit.UsualLayer(""), kit.Dir("etc/codex"), theirs, kit.Symlink("opt", "usr/local"))
 	settings := kit.Object{"Env": []string{"PATH=/usr/sbin:/usr/local/bin", "RTK_TELEMETRY_DISABLED=1"}}
-	reg := serveBase(t, kit.Image{Layers: [][]kit.File{baseLayer}, Settings: settings}.Build())
+	reg := clitest.ServeBase(t, kit.Image{Layers: [][]kit.File{baseLayer}, Settings: settings}.Build())
 	for i := range 300 {
-		c.write(fmt.Sprint("tree/many/", i), nil)
+		c.Write(fmt.Sprint("tree/many/", i), nil)
 	}
-	flags := append(c.everyExtra(), "--copy", c.tree("tree", 0o022)+":/opt/tree")
-	verify := func(image string, args ...string) outcome {
-		return c.withRTK("verify", append(args, reg.Ref(image))...)
+	flags := append(everyExtra(c), "--copy", tree(c, "tree", 0o022)+":/opt/tree")
+	verify := func(image string, args ...string) clitest.Outcome {
+		return c.WithRTK("verify", append(args, reg.Ref(image))...)
 	}
 	withBase := append(slices.Clip(flags), "--base", reg.Ref("app:1"))
 
-	c.add(append(flags, "--verify", reg.Ref("app:1"), reg.Ref("twin:1"))...).ok()
-	c.addWithEnv([]string{"SOURCE_DATE_EPOCH=1700000000"}, append(flags, "--verify", reg.Ref("app:1"), reg.Ref("dated:1"))...).ok()
-	if out := verify("twin:1", withBase...).ok().stdout; !strings.Contains(out, "/usr/local/bin/rg, "+kit.Digest(standInTool).String()) {
+	c.Add(append(flags, "--verify", reg.Ref("app:1"), reg.Ref("twin:1"))...).OK()
+	c.AddWithEnv([]string{"SOURCE_DATE_EPOCH=1700000000"}, append(flags, "--verify", reg.Ref("app:1"), reg.Ref("dated:1"))...).OK()
+	if out := verify("twin:1", withBase...).OK().Stdout; !strings.Contains(out, "/usr/local/bin/rg, "+kit.Digest(standInTool).String()) {
 		t.Errorf("the tool has no row:\n%s", out)
 	}
-	verify("dated:1", withBase...).ok()
-	verify("twin:1", append(slices.Clip(flags), "--base", reg.Ref("dated:1"))...).ok()
-	verify("twin:1").ok()
-	if out := verify("twin:1", "--sbom").exits(exitRefused).stdout; !strings.Contains(out, "repeat every --hook") {
+	verify("dated:1", withBase...).OK()
+	verify("twin:1", append(slices.Clip(flags), "--base", reg.Ref("dated:1"))...).OK()
+	verify("twin:1").OK()
+	if out := verify("twin:1", "--sbom").Exits(clitest.Refused).Stdout; !strings.Contains(out, "repeat every --hook") {
 		t.Errorf("the SBOM's row has no hint:\n%s", out)
 	}
-	verify("twin:1", "--base", reg.Ref("app:1")).exits(exitRefused)
+	verify("twin:1", "--base", reg.Ref("app:1")).Exits(clitest.Refused)
 
 	twin := reg.Get("twin:1")
 	layers := [][]kit.File{baseLayer, kit.Untar(twin.Blobs[twin.Manifest().Layers[1].Digest]), twin.TopLayer()}
@@ -68,9 +69,9 @@ func TestVerifyChecksEachExtra(t *testing.T) {
 		if tc.needsBase {
 			args = withBase
 		}
-		out := verify("changed:1", args...).exits(exitRefused)
-		if !strings.Contains(out.stdout+out.stderr, tc.finding) {
-			t.Errorf("want %q in:\n%s%s", tc.finding, out.stdout, out.stderr)
+		out := verify("changed:1", args...).Exits(clitest.Refused)
+		if !strings.Contains(out.Stdout+out.Stderr, tc.finding) {
+			t.Errorf("want %q in:\n%s%s", tc.finding, out.Stdout, out.Stderr)
 		}
 	}
 }

@@ -1,10 +1,14 @@
-package cli
+package cli_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
+)
 
 func TestASecondValueDoesNotDropTheFirst(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	for flag, commands := range map[string][]string{
 		"--tools":      {"add", "verify", "mirror", "serve"},
 		"--cache-ref":  {"add", "mirror", "serve"},
@@ -12,7 +16,7 @@ func TestASecondValueDoesNotDropTheFirst(t *testing.T) {
 		"--images":     {"mirror"},
 	} {
 		for _, command := range commands {
-			c.run(command, flag, "127.0.0.1:1/first", flag, "127.0.0.1:1/second").exits(exitUsage, flag, "takes one value")
+			c.Run(command, flag, "127.0.0.1:1/first", flag, "127.0.0.1:1/second").Exits(clitest.WrongUsage, flag, "takes one value")
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 	"time"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // on intercepts the requests whose "METHOD /path?query" has all the parts: the
@@ -56,46 +57,46 @@ func largeBase() (base kit.Content, layer string) {
 
 func TestRetryAfter(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, kit.Image{}.Build())
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Image{}.Build())
 	on(reg, 1, answer(http.StatusTooManyRequests, "Retry-After", "1"), "PUT", "manifests")
-	c.add(reg.Ref("app:1")).ok("429 Too Many Requests; retrying in 1s")
+	c.Add(reg.Ref("app:1")).OK("429 Too Many Requests; retrying in 1s")
 
 	hits := on(reg, 0, answer(http.StatusTooManyRequests, "Retry-After", time.Now().Add(6*time.Hour).UTC().Format(http.TimeFormat)), "manifests/1", "rtk")
-	c.add(reg.Ref("app:1")).exits(1, "asks for a wait of")
-	same(t, "requests", hits.Load(), 1)
+	c.Add(reg.Ref("app:1")).Exits(1, "asks for a wait of")
+	clitest.Same(t, "requests", hits.Load(), 1)
 }
 
 func TestNothingHangs(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, kit.Image{}.Build())
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Image{}.Build())
 	on(reg, 0, hang, "GET", "blobs")
-	c.add(reg.Ref("app:1"), "--stall-timeout", "200ms").exits(1, "stalled for 200ms", "--stall-timeout")
-	c.add(reg.Ref("app:1"), "--timeout", "200ms").exits(1, "timed out after 200ms")
+	c.Add(reg.Ref("app:1"), "--stall-timeout", "200ms").Exits(1, "stalled for 200ms", "--stall-timeout")
+	c.Add(reg.Ref("app:1"), "--timeout", "200ms").Exits(1, "timed out after 200ms")
 
 	hits := on(reg, 0, func(w http.ResponseWriter, req *http.Request, _ http.Handler) {
 		http.Redirect(w, req, req.URL.Path, http.StatusFound)
 	}, "GET", "blobs")
-	c.add(reg.Ref("app:1")).exits(1, "10 redirects")
-	same(t, "hops", hits.Load(), 10)
+	c.Add(reg.Ref("app:1")).Exits(1, "10 redirects")
+	clitest.Same(t, "hops", hits.Load(), 10)
 
 	closed := kit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	closed.Close()
-	c.add(closed.Addr().String()+"/app:1").exits(1, "refused", "3 attempts")
+	c.Add(closed.Addr().String()+"/app:1").Exits(1, "refused", "3 attempts")
 }
 
 func TestALocalNameOffersThePipe(t *testing.T) {
 	t.Parallel()
 	// A broken client certificate makes the pull fail before any port is dialled.
-	c := newCLI(t)
-	c.write(".docker/certs.d/localhost/client.cert", nil)
-	c.addWithEnv([]string{"HOME=" + c.dir}, localName).exits(1, "podman save localhost/my-image:1.0 | rtk-inject add - - | podman load")
+	c := clitest.New(t)
+	c.Write(".docker/certs.d/localhost/client.cert", nil)
+	c.AddWithEnv([]string{"HOME=" + c.Dir}, localName).Exits(1, "podman save localhost/my-image:1.0 | rtk-inject add - - | podman load")
 }
 
 func TestBrokenDownloadsResume(t *testing.T) {
 	t.Parallel()
 	base, layer := largeBase()
 	for _, ranges := range []bool{true, false} {
-		c, reg := newCLI(t), serveBase(t, base)
+		c, reg := clitest.New(t), clitest.ServeBase(t, base)
 		var resumed atomic.Int32
 		hits := on(reg, 0, func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 			if req.Header.Get("Range") == "" {
@@ -109,8 +110,8 @@ func TestBrokenDownloadsResume(t *testing.T) {
 			}
 			next.ServeHTTP(w, req)
 		}, "GET", layer)
-		c.add(reg.Ref("app:1")).ok()
-		same(t, "downloads, and those by range", []int32{hits.Load(), resumed.Load()}, []int32{2, 1})
+		c.Add(reg.Ref("app:1")).OK()
+		clitest.Same(t, "downloads, and those by range", []int32{hits.Load(), resumed.Load()}, []int32{2, 1})
 	}
 }
 
@@ -151,36 +152,36 @@ func TestAPushSurvives(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, reg := newCLI(t), kit.Serve(t, &kit.Registry{Username: "ci", Password: secret, Realm: "/token", AnonymousPull: true})
+			c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{Username: "ci", Password: secret, Realm: "/token", AnonymousPull: true})
 			reg.Put("app:1", base)
 			hits := arrange(reg)
-			c.stdin = []byte(secret)
-			digest := c.add("--dst-username", "ci", "--dst-password-stdin", reg.Ref("app:1"), reg.Ref("copy:1")).digest()
-			same(t, "tag, and whether the fault struck", []any{reg.Get("copy:1").Digest.String(), hits.Load() > 0}, []any{digest, true})
+			c.Stdin = []byte(secret)
+			digest := c.Add("--dst-username", "ci", "--dst-password-stdin", reg.Ref("app:1"), reg.Ref("copy:1")).Digest()
+			clitest.Same(t, "tag, and whether the fault struck", []any{reg.Get("copy:1").Digest.String(), hits.Load() > 0}, []any{digest, true})
 		})
 	}
 }
 
 func TestATokenServices404IsNotAMissingTag(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), lockedRegistry(t, "/token")
+	c, reg := clitest.New(t), lockedRegistry(t, "/token")
 	on(reg, 0, answer(http.StatusNotFound), "/token")
-	c.add(reg.Ref("team/app:1")).exits(1, "get a token from")
+	c.Add(reg.Ref("team/app:1")).Exits(1, "get a token from")
 }
 
 func TestImmutableTags(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{Immutable: true})
+	c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{Immutable: true})
 	reg.Put("app:1", kit.Image{}.Build())
-	digest := c.add(reg.Ref("app:1")).digest()
-	c.add(reg.Ref("app:1")).ok("unchanged")
+	digest := c.Add(reg.Ref("app:1")).Digest()
+	c.Add(reg.Ref("app:1")).OK("unchanged")
 
 	// As if another run had written the same image since we looked.
-	on(reg, 1, answer(http.StatusNotFound), "HEAD", twinSuffix)
-	same(t, "a race to the same digest", c.add(reg.Ref("app:1")).digest(), digest)
+	on(reg, 1, answer(http.StatusNotFound), "HEAD", clitest.TwinSuffix)
+	clitest.Same(t, "a race to the same digest", c.Add(reg.Ref("app:1")).Digest(), digest)
 
-	other := c.add(reg.Ref("app:1"), "--label", "a=b", "--dry-run").digest()
-	c.add(reg.Ref("app:1"), "--label", "a=b").exits(1, "conflict", digest, other)
+	other := c.Add(reg.Ref("app:1"), "--label", "a=b", "--dry-run").Digest()
+	c.Add(reg.Ref("app:1"), "--label", "a=b").Exits(1, "conflict", digest, other)
 }
 
 func TestContentThatDoesNotMatchStopsTheRun(t *testing.T) {
@@ -188,16 +189,16 @@ func TestContentThatDoesNotMatchStopsTheRun(t *testing.T) {
 	base, layer := largeBase()
 	for _, part := range []string{base.Digest.String(), base.Manifest().Config.Digest.String(), layer} {
 		for _, flags := range [][]string{nil, {"--no-scan"}} {
-			c, src, dst := newCLI(t), serveBase(t, base), kit.Serve(t, &kit.Registry{})
+			c, src, dst := clitest.New(t), clitest.ServeBase(t, base), kit.Serve(t, &kit.Registry{})
 			on(src, 0, func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 				faults["flipped byte"](rand.New(rand.NewPCG(1, 1)), w, req, next)
 			}, "GET", part)
-			for _, to := range []string{dst.Ref("app"), c.path("layout"), c.path("out.tar"), "-"} {
-				out := c.add(append(flags, src.Ref("app:1"), to)...).exits(1, "corrupt", part)
-				same(t, "an index in the stream", strings.Contains(out.stdout, "index.json"), false)
+			for _, to := range []string{dst.Ref("app"), c.Path("layout"), c.Path("out.tar"), "-"} {
+				out := c.Add(append(flags, src.Ref("app:1"), to)...).Exits(1, "corrupt", part)
+				clitest.Same(t, "an index in the stream", strings.Contains(out.Stdout, "index.json"), false)
 			}
-			same(t, "tags", len(dst.Tags("app")), 0)
-			same(t, "files", append(kit.Must(filepath.Glob(c.path("layout/index.json"))), kit.Must(filepath.Glob(c.path("*out.tar*")))...), nil)
+			clitest.Same(t, "tags", len(dst.Tags("app")), 0)
+			clitest.Same(t, "files", append(kit.Must(filepath.Glob(c.Path("layout/index.json"))), kit.Must(filepath.Glob(c.Path("*out.tar*")))...), nil)
 		}
 	}
 }
@@ -206,8 +207,8 @@ func TestSignalsStopARunAndCleanUp(t *testing.T) {
 	t.Parallel()
 	base, layer := largeBase()
 	for signal, dst := range map[syscall.Signal]string{syscall.SIGINT: "./out/a.tar", syscall.SIGTERM: "oci:out"} {
-		c, reg := newCLI(t), serveBase(t, base)
-		same(t, "folder", os.Mkdir(c.path("out"), 0o755), nil)
+		c, reg := clitest.New(t), clitest.ServeBase(t, base)
+		clitest.Same(t, "folder", os.Mkdir(c.Path("out"), 0o755), nil)
 		underWay := make(chan struct{})
 		on(reg, 1, func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 			sendPart(rand.New(rand.NewPCG(1, 1)), w, req, next)
@@ -216,35 +217,35 @@ func TestSignalsStopARunAndCleanUp(t *testing.T) {
 		}, "GET", layer)
 
 		var stderr bytes.Buffer
-		cmd := c.process("add", "--no-scan", "--stall-timeout", "1h", reg.Ref("app:1"), dst)
+		cmd := c.Process("add", "--no-scan", "--stall-timeout", "1h", reg.Ref("app:1"), dst)
 		cmd.Stderr = &stderr
-		same(t, "start", cmd.Start(), nil)
+		clitest.Same(t, "start", cmd.Start(), nil)
 		<-underWay
-		same(t, "signal", cmd.Process.Signal(signal), nil)
+		clitest.Same(t, "signal", cmd.Process.Signal(signal), nil)
 		_ = cmd.Wait()
 
-		outcome{t, cmd.Args, cmd.ProcessState.ExitCode(), "", stderr.String()}.exits(1, "interrupted")
-		same(t, "temporary files", kit.Must(filepath.Glob(c.path("out/.*"))), nil)
-		same(t, "results", kit.Must(filepath.Glob(c.path("out/[ai]*"))), nil)
+		clitest.Outcome{T: t, Args: cmd.Args, Code: cmd.ProcessState.ExitCode(), Stdout: "", Stderr: stderr.String()}.Exits(1, "interrupted")
+		clitest.Same(t, "temporary files", kit.Must(filepath.Glob(c.Path("out/.*"))), nil)
+		clitest.Same(t, "results", kit.Must(filepath.Glob(c.Path("out/[ai]*"))), nil)
 	}
 }
 
 func TestTheCacheOnlyEverCostsTime(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	reg := serveBase(t, kit.Image{Layers: [][]kit.File{{kit.Dir("usr/local").With(0o2775, 0, 50)}}}.Build())
-	c.rtk, _, _ = serveRelease(t, map[string][]byte{amd64Asset: releaseArchive(kit.ELF{})})
+	c := clitest.New(t)
+	reg := clitest.ServeBase(t, kit.Image{Layers: [][]kit.File{{kit.Dir("usr/local").With(0o2775, 0, 50)}}}.Build())
+	c.RTK, _, _ = serveRelease(t, map[string][]byte{amd64Asset: releaseArchive(kit.ELF{})})
 	args := []string{"--dry-run", reg.Ref("app:1")}
 
-	outcomes := make([]outcome, 8)
+	outcomes := make([]clitest.Outcome, 8)
 	var processes sync.WaitGroup
 	for i := range outcomes {
-		processes.Go(func() { outcomes[i] = c.wait(c.process("add", args...)) })
+		processes.Go(func() { outcomes[i] = c.Wait(c.Process("add", args...)) })
 	}
 	processes.Wait()
-	want := outcomes[0].digest()
+	want := outcomes[0].Digest()
 	for _, o := range outcomes {
-		same(t, "side by side", o.digest(), want)
+		clitest.Same(t, "side by side", o.Digest(), want)
 	}
 
 	for name, damage := range map[string]func([]byte) []byte{
@@ -256,19 +257,19 @@ func TestTheCacheOnlyEverCostsTime(t *testing.T) {
 		},
 	} {
 		entries := 0
-		_ = filepath.WalkDir(c.cache, func(path string, d fs.DirEntry, _ error) error {
+		_ = filepath.WalkDir(c.Cache, func(path string, d fs.DirEntry, _ error) error {
 			if d.IsDir() {
 				return nil
 			}
 			entries++
 			return os.WriteFile(path, damage(kit.Must(os.ReadFile(path))), 0o600)
 		})
-		same(t, name, []any{c.add(args...).digest(), entries}, []any{want, 7})
+		clitest.Same(t, name, []any{c.Add(args...).Digest(), entries}, []any{want, 7})
 		reg.Requests()
-		c.add(args...).ok()
-		same(t, name+": downloads once rebuilt", kit.Matching(reg.Requests(), "^GET"), []string{})
+		c.Add(args...).OK()
+		clitest.Same(t, name+": downloads once rebuilt", kit.Matching(reg.Requests(), "^GET"), []string{})
 	}
 
-	c.cache = c.write("a-file", nil) + "/cache" // not even root can write there
-	same(t, "unwritable", c.add(args...).digest(), want)
+	c.Cache = c.Write("a-file", nil) + "/cache" // not even root can write there
+	clitest.Same(t, "unwritable", c.Add(args...).Digest(), want)
 }

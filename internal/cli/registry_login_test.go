@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 const secret = "secret-password"
@@ -34,16 +35,16 @@ func authFile(pairs ...string) string {
 }
 
 // leaksNothing looks for a login or a token in the output and the cache.
-func (c *cli) leaksNothing(out outcome) {
-	c.t.Helper()
-	all := []byte(out.stdout + out.stderr)
-	_ = filepath.WalkDir(c.cache, func(path string, _ fs.DirEntry, _ error) error {
+func leaksNothing(c *clitest.CLI, out clitest.Outcome) {
+	c.T.Helper()
+	all := []byte(out.Stdout + out.Stderr)
+	_ = filepath.WalkDir(c.Cache, func(path string, _ fs.DirEntry, _ error) error {
 		data, _ := os.ReadFile(path)
 		all = append(all, data...)
 		return nil
 	})
 	if bytes.Contains(all, []byte("secret-")) || bytes.Contains(all, []byte(base64.StdEncoding.EncodeToString([]byte("ci:secret")))) {
-		c.t.Errorf("a secret is in the cache or the output:\n%s", out.stderr)
+		c.T.Errorf("a secret is in the cache or the output:\n%s", out.Stderr)
 	}
 }
 
@@ -73,15 +74,15 @@ func TestLoginsAsUsersHaveThem(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, reg := newCLI(t), lockedRegistry(t, "/token")
-			env := []string{"HOME=" + c.dir, "XDG_RUNTIME_DIR=" + c.dir, "PATH=" + c.dir + ":" + os.Getenv("PATH")}
+			c, reg := clitest.New(t), lockedRegistry(t, "/token")
+			env := []string{"HOME=" + c.Dir, "XDG_RUNTIME_DIR=" + c.Dir, "PATH=" + c.Dir + ":" + os.Getenv("PATH")}
 			for _, entry := range tc.env {
 				env = append(env, strings.ReplaceAll(entry, "HOST", reg.Host))
 			}
 			for name, content := range tc.files {
-				same(t, name, os.Chmod(c.write(name, []byte(strings.ReplaceAll(content, "HOST", reg.Host))), 0o755), nil)
+				clitest.Same(t, name, os.Chmod(c.Write(name, []byte(strings.ReplaceAll(content, "HOST", reg.Host))), 0o755), nil)
 			}
-			c.leaksNothing(c.addWithEnv(env, "-v", reg.Ref("team/app:1")).ok())
+			leaksNothing(c, c.AddWithEnv(env, "-v", reg.Ref("team/app:1")).OK())
 		})
 	}
 }
@@ -89,34 +90,34 @@ func TestLoginsAsUsersHaveThem(t *testing.T) {
 func TestADenialSaysSideLoginAndRemedy(t *testing.T) {
 	t.Parallel()
 	for _, realm := range []string{"", "/token"} {
-		c, src, dst := newCLI(t), lockedRegistry(t, realm), lockedRegistry(t, realm)
-		add := func(config string) outcome {
-			out := c.addWithEnv([]string{"REGISTRY_AUTH_FILE=" + c.write("auth.json", []byte(config))}, "-v", src.Ref("team/app:1"), dst.Ref("app"))
-			c.leaksNothing(out)
+		c, src, dst := clitest.New(t), lockedRegistry(t, realm), lockedRegistry(t, realm)
+		add := func(config string) clitest.Outcome {
+			out := c.AddWithEnv([]string{"REGISTRY_AUTH_FILE=" + c.Write("auth.json", []byte(config))}, "-v", src.Ref("team/app:1"), dst.Ref("app"))
+			leaksNothing(c, out)
 			return out
 		}
-		add(`{"credsStore":"missing"}`).exits(1, "to the source "+src.Ref("team/app"), "anonymous", "docker-credential-missing", "docker login "+src.Host)
-		add(authFile(src.Host+"/other", secret)).exits(1, "to the source", "anonymous")
-		add(authFile(src.Host, secret, dst.Host, "secret-but-wrong")).exits(1, "to the destination", "401", "the entry "+dst.Host+" in "+c.path("auth.json"), "may push")
+		add(`{"credsStore":"missing"}`).Exits(1, "to the source "+src.Ref("team/app"), "anonymous", "docker-credential-missing", "docker login "+src.Host)
+		add(authFile(src.Host+"/other", secret)).Exits(1, "to the source", "anonymous")
+		add(authFile(src.Host, secret, dst.Host, "secret-but-wrong")).Exits(1, "to the destination", "401", "the entry "+dst.Host+" in "+c.Path("auth.json"), "may push")
 
-		c.stdin = []byte(secret + "\r\n" + secret + "\n")
-		c.add("--src-username", "ci", "--src-password-stdin", "--dst-username", "ci", "--dst-password-stdin", src.Ref("team/app:1"), dst.Ref("app")).ok()
+		c.Stdin = []byte(secret + "\r\n" + secret + "\n")
+		c.Add("--src-username", "ci", "--src-password-stdin", "--dst-username", "ci", "--dst-password-stdin", src.Ref("team/app:1"), dst.Ref("app")).OK()
 	}
 }
 
 func TestAPublicImageNeedsNoHelper(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{Realm: "/token", AnonymousPull: true})
+	c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{Realm: "/token", AnonymousPull: true})
 	reg.Put("app:1", kit.Image{}.Build())
 	env := []string{`DOCKER_AUTH_CONFIG={"credsStore":"missing"}`}
-	c.addWithEnv(env, reg.Ref("app:1"), "oci:out").ok()
-	c.addWithEnv(env, reg.Ref("app:1"), "--dry-run").ok("planned")
+	c.AddWithEnv(env, reg.Ref("app:1"), "oci:out").OK()
+	c.AddWithEnv(env, reg.Ref("app:1"), "--dry-run").OK("planned")
 }
 
 func TestSecretsStayWithTheirHost(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), lockedRegistry(t, "")
-	c.stdin = []byte(secret)
+	c, reg := clitest.New(t), lockedRegistry(t, "")
+	c.Stdin = []byte(secret)
 	login := []string{"-v", "--src-username", "ci", "--src-password-stdin", reg.Ref("team/app:1")}
 
 	// Blobs come from a store on another host, by a signed URL.
@@ -125,7 +126,7 @@ func TestSecretsStayWithTheirHost(t *testing.T) {
 	storage.Put("team/app:1", reg.Get("team/app:1"))
 	storage.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		redirected.Add(1)
-		same(t, "Authorization at the blob store", req.Header.Get("Authorization"), "")
+		clitest.Same(t, "Authorization at the blob store", req.Header.Get("Authorization"), "")
 		next.ServeHTTP(w, req)
 	})
 	reg.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
@@ -135,11 +136,11 @@ func TestSecretsStayWithTheirHost(t *testing.T) {
 		}
 		next.ServeHTTP(w, req)
 	})
-	c.leaksNothing(c.add(append(login, "oci:"+c.path("out"))...).ok())
-	same(t, "blobs from the store", redirected.Load(), 2)
+	leaksNothing(c, c.Add(append(login, "oci:"+c.Path("out"))...).OK())
+	clitest.Same(t, "blobs from the store", redirected.Load(), 2)
 
 	// The source's login is not the destination's, and an echo is not printed.
-	c.add(append(login, lockedRegistry(t, "").Ref("app"))...).exits(1, "to the destination", "anonymous")
+	c.Add(append(login, lockedRegistry(t, "").Ref("app"))...).Exits(1, "to the destination", "anonymous")
 	reg.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		if req.Method != http.MethodGet {
 			next.ServeHTTP(w, req)
@@ -148,19 +149,19 @@ func TestSecretsStayWithTheirHost(t *testing.T) {
 		w.WriteHeader(http.StatusBadRequest)
 		fmt.Fprintf(w, `{"errors":[{"code":"ECHO","message":"%s %s"}]}`, req.Header.Get("Authorization"), secret)
 	})
-	c.cache = t.TempDir()
-	c.leaksNothing(c.add(append(login, "oci:"+c.path("other"))...).exits(1, "ECHO"))
+	c.Cache = t.TempDir()
+	leaksNothing(c, c.Add(append(login, "oci:"+c.Path("other"))...).Exits(1, "ECHO"))
 }
 
 // The alert that says why may be lost in a reset, or swallowed by HTTP/2.
 func TestClientCertificateIsSuggestedWithoutAnAlert(t *testing.T) {
 	t.Parallel()
-	c, cert := newCLI(t), kit.NewCert()
+	c, cert := clitest.New(t), kit.NewCert()
 	server := kit.Unstarted(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{cert.TLS}, ClientAuth: tls.RequestClientCert}
 	server.StartTLS()
 	host := server.Listener.Addr().String()
-	c.add("--ca-file", c.write("ca.pem", cert.PEM), host+"/app:1").exits(1, "client certificate", "certs.d/"+host)
+	c.Add("--ca-file", c.Write("ca.pem", cert.PEM), host+"/app:1").Exits(1, "client certificate", "certs.d/"+host)
 }
 
 func TestTLS(t *testing.T) {
@@ -176,34 +177,34 @@ func TestTLS(t *testing.T) {
 		server.StartTLS()
 		return server.Listener.Addr().String()
 	}
-	c, certA, certB, client := newCLI(t), kit.NewCert(), kit.NewCert(), kit.NewCert()
+	c, certA, certB, client := clitest.New(t), kit.NewCert(), kit.NewCert(), kit.NewCert()
 	a, b := serve(certA, nil), serve(certB, nil)
-	caA, caB := c.write("a.pem", certA.PEM), c.write("b.pem", certB.PEM)
-	add := func(flags ...string) outcome { return c.add(append(flags, a+"/app:1", b+"/copy")...) }
+	caA, caB := c.Write("a.pem", certA.PEM), c.Write("b.pem", certB.PEM)
+	add := func(flags ...string) clitest.Outcome { return c.Add(append(flags, a+"/app:1", b+"/copy")...) }
 
-	add().exits(1, "certificate", "--ca-file", "--insecure-tls "+a)
-	add("--insecure-tls", a).exits(1, "--insecure-tls "+b)
-	add("--plain-http", a, "--insecure-tls", b).exits(1, "400")
-	add("--ca-file", caA, "--insecure-tls", b).ok()
-	add("--ca-file", c.write("empty.pem", nil)).exits(1, "holds no certificate")
-	c.addWithEnv([]string{"SSL_CERT_FILE=" + caA, "RTK_INJECT_CA_FILE=" + caB}, a+"/app:1", b+"/copy").ok()
+	add().Exits(1, "certificate", "--ca-file", "--insecure-tls "+a)
+	add("--insecure-tls", a).Exits(1, "--insecure-tls "+b)
+	add("--plain-http", a, "--insecure-tls", b).Exits(1, "400")
+	add("--ca-file", caA, "--insecure-tls", b).OK()
+	add("--ca-file", c.Write("empty.pem", nil)).Exits(1, "holds no certificate")
+	c.AddWithEnv([]string{"SSL_CERT_FILE=" + caA, "RTK_INJECT_CA_FILE=" + caB}, a+"/app:1", b+"/copy").OK()
 
 	clients := x509.NewCertPool()
 	clients.AppendCertsFromPEM(client.PEM)
 	strict := serve(certA, clients)
-	c.add("--ca-file", caA, strict+"/app:1").exits(1, "client certificate")
+	c.Add("--ca-file", caA, strict+"/app:1").Exits(1, "client certificate")
 	for _, dir := range []string{".config/containers", ".docker"} {
-		c := newCLI(t)
+		c := clitest.New(t)
 		for name, data := range map[string][]byte{"ca.crt": certA.PEM, "client.cert": client.PEM, "client.key": client.KeyPEM} {
-			c.write(filepath.Join(dir, "certs.d", strict, name), data)
+			c.Write(filepath.Join(dir, "certs.d", strict, name), data)
 		}
-		c.addWithEnv([]string{"HOME=" + c.dir}, strict+"/app:1").ok()
+		c.AddWithEnv([]string{"HOME=" + c.Dir}, strict+"/app:1").OK()
 	}
 }
 
 func TestATokenServiceIsTrustedByItsRegistrysCA(t *testing.T) {
 	t.Parallel()
-	c, cert, reg := newCLI(t), kit.NewCert(), &kit.Registry{AnonymousPull: true}
+	c, cert, reg := clitest.New(t), kit.NewCert(), &kit.Registry{AnonymousPull: true}
 	reg.Put("app:1", kit.Image{}.Build())
 	listen := func(h http.Handler) string {
 		server := kit.Unstarted(t, h)
@@ -214,17 +215,17 @@ func TestATokenServiceIsTrustedByItsRegistrysCA(t *testing.T) {
 	tokens := listen(reg)
 	reg.Realm = "https://" + tokens + "/token"
 	host := listen(reg)
-	c.write(filepath.Join(".docker/certs.d", host, "ca.crt"), cert.PEM)
-	env := []string{"HOME=" + c.dir}
-	c.addWithEnv(env, host+"/app:1", "oci:out").ok()
+	c.Write(filepath.Join(".docker/certs.d", host, "ca.crt"), cert.PEM)
+	env := []string{"HOME=" + c.Dir}
+	c.AddWithEnv(env, host+"/app:1", "oci:out").OK()
 	// That trust is lent for the registry's sake alone.
-	c.addWithEnv(env, host+"/app:1", tokens+"/copy").exits(1, "--insecure-tls "+tokens)
+	c.AddWithEnv(env, host+"/app:1", tokens+"/copy").Exits(1, "--insecure-tls "+tokens)
 }
 
 func TestARedirectsTargetGetsItsOwnLogin(t *testing.T) {
 	t.Parallel()
 	for _, realm := range []string{"", "/token"} {
-		c, target := newCLI(t), lockedRegistry(t, realm)
+		c, target := clitest.New(t), lockedRegistry(t, realm)
 		front := kit.Serve(t, &kit.Registry{Username: "ci", Password: "secret-of-the-front"})
 		front.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 			if _, _, loggedIn := req.BasicAuth(); !loggedIn {
@@ -236,16 +237,16 @@ func TestARedirectsTargetGetsItsOwnLogin(t *testing.T) {
 		})
 		target.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 			_, password, _ := req.BasicAuth()
-			same(t, "the front's login at the target", password == front.Password, false)
+			clitest.Same(t, "the front's login at the target", password == front.Password, false)
 			next.ServeHTTP(w, req)
 		})
-		add := func(logins []string, args ...string) outcome {
-			return c.addWithEnv([]string{"DOCKER_AUTH_CONFIG=" + authFile(logins...)}, args...)
+		add := func(logins []string, args ...string) clitest.Outcome {
+			return c.AddWithEnv([]string{"DOCKER_AUTH_CONFIG=" + authFile(logins...)}, args...)
 		}
 		both := []string{front.Host, front.Password, target.Host, secret}
-		add(both[:2], front.Ref("app:1"), "oci:out").exits(1, "401", "docker login "+target.Host)
-		add(both, front.Ref("app:1"), "oci:out").ok()
-		add(both, front.Ref("app:1")).exits(1, "401", "from "+target.Host)
-		same(t, "tags after a redirected write", target.Tags("team/app"), []string{"1"})
+		add(both[:2], front.Ref("app:1"), "oci:out").Exits(1, "401", "docker login "+target.Host)
+		add(both, front.Ref("app:1"), "oci:out").OK()
+		add(both, front.Ref("app:1")).Exits(1, "401", "from "+target.Host)
+		clitest.Same(t, "tags after a redirected write", target.Tags("team/app"), []string{"1"})
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"fmt"
@@ -9,24 +9,25 @@ import (
 	"testing"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // hosted is a vendor's imitation, and a command line that is logged in to it.
 type hosted struct {
-	*cli
+	*clitest.CLI
 	reg *kit.Server
 }
 
 func newHosted(t *testing.T, vendor string) hosted {
-	return hosted{newCLI(t), kit.VendorNamed(vendor).Serve(t)}
+	return hosted{clitest.New(t), kit.VendorNamed(vendor).Serve(t)}
 }
 
 // do runs a command in a process of its own, which finds the login as Docker stores it.
-func (h hosted) do(command string, args ...string) outcome {
-	cmd := h.process(command, args...)
+func (h hosted) do(command string, args ...string) clitest.Outcome {
+	cmd := h.Process(command, args...)
 	cmd.Env = append(cmd.Env, "DOCKER_AUTH_CONFIG="+authFile(h.reg.Host, kit.VendorPassword))
-	out := h.wait(cmd)
-	h.leaksNothing(out)
+	out := h.Wait(cmd)
+	leaksNothing(h.CLI, out)
 	return out
 }
 
@@ -49,20 +50,20 @@ func eachVendor(t *testing.T, test func(t *testing.T, h hosted, vendor kit.Vendo
 func TestVendorsAdd(t *testing.T) {
 	eachVendor(t, func(t *testing.T, h hosted, vendor kit.Vendor) {
 		h.put("key/app", "1")
-		src, dst := h.reg.Ref("key/app:1"), h.reg.Ref("key/new:1"+twinSuffix)
-		planned := h.do("add", "--dry-run", src, dst).digest()
-		same(t, "scopes with push in a dry run", len(kit.Matching(h.reg.Scopes(), "push")), 0)
-		noWrites(t, h.reg)
+		src, dst := h.reg.Ref("key/app:1"), h.reg.Ref("key/new:1"+clitest.TwinSuffix)
+		planned := h.do("add", "--dry-run", src, dst).Digest()
+		clitest.Same(t, "scopes with push in a dry run", len(kit.Matching(h.reg.Scopes(), "push")), 0)
+		clitest.NoWrites(t, h.reg)
 
-		same(t, "the digest", h.do("add", src, dst).digest(), planned)
-		same(t, "the tag", h.reg.Get("key/new:1"+twinSuffix).Digest.String(), planned)
+		clitest.Same(t, "the digest", h.do("add", src, dst).Digest(), planned)
+		clitest.Same(t, "the tag", h.reg.Get("key/new:1"+clitest.TwinSuffix).Digest.String(), planned)
 		h.reg.Requests()
-		if same(t, "a rerun", h.do("add", src, dst).digest(), planned); vendor.Withholds == nil {
-			noWrites(t, h.reg)
+		if clitest.Same(t, "a rerun", h.do("add", src, dst).Digest(), planned); vendor.Withholds == nil {
+			clitest.NoWrites(t, h.reg)
 		}
-		replaced := h.do("add", "--label", "a=b", src, dst).ok("updated").digest()
-		same(t, "the tag, replaced", h.reg.Get("key/new:1"+twinSuffix).Digest.String(), replaced)
-		h.do("add", "--no-clobber", src, dst).exits(exitRefused)
+		replaced := h.do("add", "--label", "a=b", src, dst).OK("updated").Digest()
+		clitest.Same(t, "the tag, replaced", h.reg.Get("key/new:1"+clitest.TwinSuffix).Digest.String(), replaced)
+		h.do("add", "--no-clobber", src, dst).Exits(clitest.Refused)
 	})
 }
 
@@ -70,52 +71,52 @@ func TestVendorsMirrorAndPrune(t *testing.T) {
 	eachVendor(t, func(t *testing.T, h hosted, vendor kit.Vendor) {
 		h.put("key/app", "1", "2", "gone")
 		src, dst := h.reg.Ref("key/app"), h.reg.Ref("key/twins")
-		h.do("mirror", "--dry-run", "--prune", src, dst).ok()
-		same(t, "scopes with push in a dry run", len(kit.Matching(h.reg.Scopes(), "push")), 0)
-		h.do("mirror", src, dst).ok()
-		all := []string{"1" + twinSuffix, "2" + twinSuffix, "gone" + twinSuffix}
-		same(t, "twins", h.reg.Tags("key/twins"), all)
+		h.do("mirror", "--dry-run", "--prune", src, dst).OK()
+		clitest.Same(t, "scopes with push in a dry run", len(kit.Matching(h.reg.Scopes(), "push")), 0)
+		h.do("mirror", src, dst).OK()
+		all := []string{"1" + clitest.TwinSuffix, "2" + clitest.TwinSuffix, "gone" + clitest.TwinSuffix}
+		clitest.Same(t, "twins", h.reg.Tags("key/twins"), all)
 
 		h.reg.Untag("key/app:gone")
 		pruned := h.do("mirror", "--prune", src, dst)
-		pruned.stderr += pruned.stdout
+		pruned.Stderr += pruned.Stdout
 		switch {
 		case vendor.NoDelete:
-			pruned.exits(1, "405", "The operation is unsupported", "GHCR")
-			same(t, "a hint at the login", strings.Contains(pruned.stderr, "may delete"), false)
+			pruned.Exits(1, "405", "The operation is unsupported", "GHCR")
+			clitest.Same(t, "a hint at the login", strings.Contains(pruned.Stderr, "may delete"), false)
 		case vendor.Withholds != nil:
-			pruned.exits(1, "412", "not signed")
+			pruned.Exits(1, "412", "not signed")
 		case vendor.MissingIs403:
-			pruned.exits(1, "nothing was pruned", "403") // a 403 does not prove that the base is gone
+			pruned.Exits(1, "nothing was pruned", "403") // a 403 does not prove that the base is gone
 		default:
-			pruned.ok()
+			pruned.OK()
 			all = all[:2]
 		}
-		same(t, "twins after pruning", h.reg.Tags("key/twins"), all)
+		clitest.Same(t, "twins after pruning", h.reg.Tags("key/twins"), all)
 	})
 }
 
 func TestVendorsServe(t *testing.T) {
 	eachVendor(t, func(t *testing.T, h hosted, _ kit.Vendor) {
 		h.put("key/app", "1")
-		want := h.do("add", "--dry-run", h.reg.Ref("key/app:1")).digest()
+		want := h.do("add", "--dry-run", h.reg.Ref("key/app:1")).Digest()
 		s := h.serveProcess("DOCKER_AUTH_CONFIG=" + authFile(h.reg.Host, kit.VendorPassword))
-		same(t, "the twin", s.pull("key/app", "1"+twinSuffix).Digest.String(), want)
-		same(t, "the base", s.pull("key/app", "1").Digest, h.reg.Get("key/app:1").Digest)
-		same(t, "tags", strings.Contains(string(s.get("/v2/key/app/tags/list").is(http.StatusOK).body), "1"+twinSuffix), true)
+		clitest.Same(t, "the twin", s.Pull("key/app", "1"+clitest.TwinSuffix).Digest.String(), want)
+		clitest.Same(t, "the base", s.Pull("key/app", "1").Digest, h.reg.Get("key/app:1").Digest)
+		clitest.Same(t, "tags", strings.Contains(string(s.Get("/v2/key/app/tags/list").Is(http.StatusOK).Data), "1"+clitest.TwinSuffix), true)
 	})
 }
 
 // serveProcess is serve with an environment of its own.
-func (h hosted) serveProcess(env ...string) *served {
-	s := &served{t: h.t, log: &lockedBuffer{}, client: &http.Client{Transport: &http.Transport{}}}
-	cmd := h.process("serve", "--listen", "127.0.0.1:0", "--upstream", h.reg.Host)
-	cmd.Env, cmd.Stderr = append(cmd.Env, env...), s.log
+func (h hosted) serveProcess(env ...string) *clitest.Served {
+	s := &clitest.Served{T: h.T, Log: &clitest.LockedBuffer{}, Client: &http.Client{Transport: &http.Transport{}}}
+	cmd := h.Process("serve", "--listen", "127.0.0.1:0", "--upstream", h.reg.Host)
+	cmd.Env, cmd.Stderr = append(cmd.Env, env...), s.Log
 	stdout := kit.Must(cmd.StdoutPipe())
-	same(h.t, "start", cmd.Start(), nil)
-	h.t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
-	if _, err := fmt.Fscanln(stdout, &s.url); err != nil {
-		h.t.Fatalf("serve did not start: %v\n%s", err, s.log)
+	clitest.Same(h.T, "start", cmd.Start(), nil)
+	h.T.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
+	if _, err := fmt.Fscanln(stdout, &s.URL); err != nil {
+		h.T.Fatalf("serve did not start: %v\n%s", err, s.Log)
 	}
 	return s
 }
@@ -127,11 +128,11 @@ func TestASpentPullLimitStopsAtOnce(t *testing.T) {
 	for i := range 64 {
 		h.put("app", fmt.Sprint(i))
 	}
-	out := h.do("mirror", "--jobs", "4", h.reg.Ref("app"), "oci:out").exits(1, "reached your pull rate limit", "docker login "+h.reg.Host)
-	if pulls := len(kit.Matching(h.reg.Requests(), "^GET .*/manifests/")); pulls > 2+4 || strings.Contains(out.stderr, "retrying") {
-		t.Errorf("%d pulls:\n%s", pulls, out.stderr)
+	out := h.do("mirror", "--jobs", "4", h.reg.Ref("app"), "oci:out").Exits(1, "reached your pull rate limit", "docker login "+h.reg.Host)
+	if pulls := len(kit.Matching(h.reg.Requests(), "^GET .*/manifests/")); pulls > 2+4 || strings.Contains(out.Stderr, "retrying") {
+		t.Errorf("%d pulls:\n%s", pulls, out.Stderr)
 	}
-	same(t, "times that the advice is given", strings.Count(out.stderr+out.stdout, "docker login"), 1)
+	clitest.Same(t, "times that the advice is given", strings.Count(out.Stderr+out.Stdout, "docker login"), 1)
 }
 
 func TestAnExpiredLoginIsFetchedAgain(t *testing.T) {
@@ -140,17 +141,17 @@ func TestAnExpiredLoginIsFetchedAgain(t *testing.T) {
 		h := newHosted(t, vendor)
 		h.put("app", "1", "2", "3")
 		helper := "#!/bin/sh\necho >>calls\nprintf '{\"Username\":\"ci\",\"Secret\":\"%s\"}' \"$(cat password)\"\n"
-		same(t, "helper", os.Chmod(h.write("docker-credential-x", []byte(helper)), 0o755), nil)
-		h.write("password", []byte(kit.VendorPassword))
-		s := h.serveProcess(`DOCKER_AUTH_CONFIG={"credsStore":"x"}`, "PATH="+h.dir+":"+os.Getenv("PATH"))
-		s.pull("app", "1"+twinSuffix)
-		same(t, vendor+": runs of the helper", len(kit.Must(os.ReadFile(h.path("calls")))), 1)
+		clitest.Same(t, "helper", os.Chmod(h.Write("docker-credential-x", []byte(helper)), 0o755), nil)
+		h.Write("password", []byte(kit.VendorPassword))
+		s := h.serveProcess(`DOCKER_AUTH_CONFIG={"credsStore":"x"}`, "PATH="+h.Dir+":"+os.Getenv("PATH"))
+		s.Pull("app", "1"+clitest.TwinSuffix)
+		clitest.Same(t, vendor+": runs of the helper", len(kit.Must(os.ReadFile(h.Path("calls")))), 1)
 
 		h.reg.Change(func() { h.reg.Password = "secret-renewed" })
 		h.reg.Restart()
-		s.get("/v2/app/manifests/2" + twinSuffix).is(http.StatusForbidden)
-		h.write("password", []byte("secret-renewed"))
-		s.pull("app", "3"+twinSuffix)
+		s.Get("/v2/app/manifests/2" + clitest.TwinSuffix).Is(http.StatusForbidden)
+		h.Write("password", []byte("secret-renewed"))
+		s.Pull("app", "3"+clitest.TwinSuffix)
 	}
 }
 
@@ -159,12 +160,12 @@ func TestARegistrysReasonReachesTheUser(t *testing.T) {
 	h := newHosted(t, "ECR")
 	h.put("app", "1")
 	h.reg.Change(func() { h.reg.Password = "another" })
-	h.do("add", h.reg.Ref("app:1")).exits(1, "403", "authorization token has expired")
+	h.do("add", h.reg.Ref("app:1")).Exits(1, "403", "authorization token has expired")
 
 	h = newHosted(t, "Harbor")
 	h.put("app", "1-rtkit")
-	h.do("add", h.reg.Ref("app:1-rtkit")).exits(1, "412", "not signed by cosign")
-	h.do("add", h.reg.Ref("app:missing")).exits(1, "not found", "the registry says: MANIFEST_UNKNOWN: manifest unknown")
+	h.do("add", h.reg.Ref("app:1-rtkit")).Exits(1, "412", "not signed by cosign")
+	h.do("add", h.reg.Ref("app:missing")).Exits(1, "not found", "the registry says: MANIFEST_UNKNOWN: manifest unknown")
 
 	// Whichever request is refused, and whether the body is the spec's or not.
 	for _, request := range []string{"/token", "manifests/1", "GET /v2/app/blobs", "POST", "PUT /v2/new/blobs", "PUT /v2/new/manifests"} {
@@ -181,7 +182,7 @@ func TestARegistrysReasonReachesTheUser(t *testing.T) {
 				}
 				http.Error(w, strings.Replace(body, "ECHO", echo, 1), status)
 			}, request)
-			h.do("add", h.reg.Ref("app:1"), h.reg.Ref("new:2")).exits(1, fmt.Sprint(status), "the bill is unpaid")
+			h.do("add", h.reg.Ref("app:1"), h.reg.Ref("new:2")).Exits(1, fmt.Sprint(status), "the bill is unpaid")
 		}
 	}
 }
@@ -193,8 +194,8 @@ func TestEveryTagOfALongListIsSeen(t *testing.T) {
 		for i := range 1200 {
 			h.reg.Put(fmt.Sprintf("key/app:1.%d.0", 1000+i), image)
 		}
-		h.do("mirror", "--latest", "1", h.reg.Ref("key/app"), h.reg.Ref("key/twins")).ok()
-		same(t, vendor, h.reg.Tags("key/twins"), []string{"1.2199.0" + twinSuffix})
+		h.do("mirror", "--latest", "1", h.reg.Ref("key/app"), h.reg.Ref("key/twins")).OK()
+		clitest.Same(t, vendor, h.reg.Tags("key/twins"), []string{"1.2199.0" + clitest.TwinSuffix})
 	}
 }
 
@@ -202,11 +203,11 @@ func TestARegistryThatTakesOnlyOCITypes(t *testing.T) {
 	t.Parallel()
 	h := newHosted(t, "zot")
 	h.reg.Put("app:1", kit.Image{Docker: true}.Build())
-	h.do("add", h.reg.Ref("app:1")).exits(1, "415", "manifest invalid", "--format oci")
-	h.do("mirror", h.reg.Ref("app"), h.reg.Ref("twins")).exits(1, "--format oci")
-	digest := h.do("add", "--format", "oci", h.reg.Ref("app:1")).digest()
-	same(t, "the twin", h.reg.Get("app:1"+twinSuffix).Digest.String(), digest)
-	h.do("mirror", "--format", "oci", "--include", "1", h.reg.Ref("app"), h.reg.Ref("twins")).ok()
+	h.do("add", h.reg.Ref("app:1")).Exits(1, "415", "manifest invalid", "--format oci")
+	h.do("mirror", h.reg.Ref("app"), h.reg.Ref("twins")).Exits(1, "--format oci")
+	digest := h.do("add", "--format", "oci", h.reg.Ref("app:1")).Digest()
+	clitest.Same(t, "the twin", h.reg.Get("app:1"+clitest.TwinSuffix).Digest.String(), digest)
+	h.do("mirror", "--format", "oci", "--include", "1", h.reg.Ref("app"), h.reg.Ref("twins")).OK()
 }
 
 func TestARefusedScopeCostsOnlyTheMount(t *testing.T) {
@@ -214,9 +215,9 @@ func TestARefusedScopeCostsOnlyTheMount(t *testing.T) {
 	h := newHosted(t, "a strict token service")
 	h.reg.Change(func() { h.reg.AnonymousPull, h.reg.Foreign = true, []string{"theirs"} })
 	h.reg.Put("theirs:1", kit.Image{Layers: slices.Repeat([][]kit.File{kit.UsualLayer("a"), kit.UsualLayer("b")}, 2)}.Build())
-	h.stdin = []byte(kit.VendorPassword)
-	digest := h.add("--dst-username", kit.VendorUser, "--dst-password-stdin", h.reg.Ref("theirs:1"), h.reg.Ref("ours:1")).digest()
-	same(t, "the twin", h.reg.Get("ours:1").Digest.String(), digest)
+	h.Stdin = []byte(kit.VendorPassword)
+	digest := h.Add("--dst-username", kit.VendorUser, "--dst-password-stdin", h.reg.Ref("theirs:1"), h.reg.Ref("ours:1")).Digest()
+	clitest.Same(t, "the twin", h.reg.Get("ours:1").Digest.String(), digest)
 }
 
 func TestAnIdentityTokenFallsBackToGET(t *testing.T) {
@@ -224,5 +225,5 @@ func TestAnIdentityTokenFallsBackToGET(t *testing.T) {
 	h := newHosted(t, "a strict token service")
 	h.put("app", "1")
 	config := kit.Object{"auths": kit.Object{h.reg.Host: kit.Object{"username": kit.VendorUser, "identitytoken": kit.VendorPassword}}}
-	h.leaksNothing(h.addWithEnv([]string{"DOCKER_AUTH_CONFIG=" + string(kit.JSON(config))}, "-v", h.reg.Ref("app:1")).ok("405"))
+	leaksNothing(h.CLI, h.AddWithEnv([]string{"DOCKER_AUTH_CONFIG=" + string(kit.JSON(config))}, "-v", h.reg.Ref("app:1")).OK("405"))
 }

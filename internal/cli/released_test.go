@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"net/http"
@@ -12,17 +12,18 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 	"github.com/rtk-inject/rtk-inject/internal/testkit/released"
 )
 
 const releasedBases = "oci-archive:inputs/bases.tar.gz"
 
 // releasedCLI works in a copy of testdata, with the stand-ins for rtk that are there.
-func releasedCLI(t *testing.T) *cli {
-	c := newCLI(t)
-	c.rtk = []string{"--rtk-version", kit.StandInVersion, "--rtk-checksums", "inputs/SHA256SUMS"}
-	c.rtk = append(c.rtk, "--rtk-file", "inputs/rtk-amd64", "--rtk-file", "inputs/rtk-arm64")
-	t.Chdir(released.Copy(t, ".", c.dir))
+func releasedCLI(t *testing.T) *clitest.CLI {
+	c := clitest.New(t)
+	c.RTK = []string{"--rtk-version", kit.StandInVersion, "--rtk-checksums", "inputs/SHA256SUMS"}
+	c.RTK = append(c.RTK, "--rtk-file", "inputs/rtk-amd64", "--rtk-file", "inputs/rtk-arm64")
+	t.Chdir(released.Copy(t, ".", c.Dir))
 	return c
 }
 
@@ -33,8 +34,8 @@ func TestReleasedInputsKeepTheirDigests(t *testing.T) {
 		digest, epoch, args := words[0], words[1], words[2:]
 		t.Setenv("SOURCE_DATE_EPOCH", strings.TrimPrefix(epoch, "-"))
 		// The second run takes its scans from the cache.
-		same(t, line, c.add(append(args, "oci:out:1", "--dry-run")...).digest(), digest)
-		same(t, line, c.add(append(args, "oci:out:1")...).digest(), digest)
+		clitest.Same(t, line, c.Add(append(args, "oci:out:1", "--dry-run")...).Digest(), digest)
+		clitest.Same(t, line, c.Add(append(args, "oci:out:1")...).Digest(), digest)
 	}
 }
 
@@ -51,13 +52,13 @@ func TestReleasedTwinsOpen(t *testing.T) {
 	} {
 		t.Run(made.base, func(t *testing.T) {
 			c, base := releasedCLI(t), releasedBases+":"+made.base
-			c.withRTK("verify", append(made.flags, twin, "--base", base)...).ok()
-			c.add(append(made.flags, base, twin)...).ok("unchanged")
+			c.WithRTK("verify", append(made.flags, twin, "--base", base)...).OK()
+			c.Add(append(made.flags, base, twin)...).OK("unchanged")
 
 			// Its labels undo it: patched anew, it is what its base would give.
-			c.rtk = slices.Clone(c.rtk)
-			c.rtk[slices.Index(c.rtk, "inputs/rtk-amd64")] = "inputs/rtk-amd64-next"
-			same(t, "upgraded", c.add(twin, "oci:out:1").digest(), c.add(base, "oci:out:2").digest())
+			c.RTK = slices.Clone(c.RTK)
+			c.RTK[slices.Index(c.RTK, "inputs/rtk-amd64")] = "inputs/rtk-amd64-next"
+			clitest.Same(t, "upgraded", c.Add(twin, "oci:out:1").Digest(), c.Add(base, "oci:out:2").Digest())
 		})
 	}
 }
@@ -69,20 +70,20 @@ func TestReleasedStoresTakeAnotherImage(t *testing.T) {
 		"docker-archive:v1/docker-archive.tar": "localhost/app:docker",
 	} {
 		c := releasedCLI(t)
-		c.add(releasedBases+":plain", store+":localhost/new:1").ok()
-		c.withRTK("verify", store+":localhost/new:1").ok()
-		c.withRTK("verify", store+":"+old).ok()
+		c.Add(releasedBases+":plain", store+":localhost/new:1").OK()
+		c.WithRTK("verify", store+":localhost/new:1").OK()
+		c.WithRTK("verify", store+":"+old).OK()
 	}
 }
 
 func TestReleasedMirrorConfig(t *testing.T) {
-	out := releasedCLI(t).withRTK("mirror", "--config", "v1/mirror.yaml", "--json").ok()
-	got := slices.Sorted(strings.Lines(out.stdout))
+	out := releasedCLI(t).WithRTK("mirror", "--config", "v1/mirror.yaml", "--json").OK()
+	got := slices.Sorted(strings.Lines(out.Stdout))
 	want := released.Lines(t, "v1/mirror.jsonl", "")
-	same(t, "results", len(got), len(want))
+	clitest.Same(t, "results", len(got), len(want))
 	for i := range min(len(got), len(want)) {
 		for member, value := range kit.Decode[kit.Object]([]byte(want[i])) {
-			same(t, member, kit.Decode[kit.Object]([]byte(got[i]))[member], value)
+			clitest.Same(t, member, kit.Decode[kit.Object]([]byte(got[i]))[member], value)
 		}
 	}
 }
@@ -92,19 +93,19 @@ func TestReleasedServeStore(t *testing.T) {
 	c, upstream := releasedCLI(t), kit.Serve(t, &kit.Registry{})
 	upstream.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadGateway) })
 	moveRecords(t, "v1/serve/v1/repositories", "127.0.0.1:5511/app", upstream.Ref("app"))
-	s := c.serve(upstream.Host, "--store", "v1/serve", "--env", "TZ=UTC", "--ttl", "2000000h")
+	s := c.Serve(upstream.Host, "--store", "v1/serve", "--env", "TZ=UTC", "--ttl", "2000000h")
 
-	twin := s.get("/v2/app/manifests/plain" + twinSuffix)
-	same(t, "twin", twin.digest(), c.add("--env", "TZ=UTC", releasedBases+":plain", "oci:out:1").digest())
-	manifest := kit.Decode[v1.Manifest](twin.body)
+	twin := s.Get("/v2/app/manifests/plain" + clitest.TwinSuffix)
+	clitest.Same(t, "twin", twin.Digest(), c.Add("--env", "TZ=UTC", releasedBases+":plain", "oci:out:1").Digest())
+	manifest := kit.Decode[v1.Manifest](twin.Data)
 	for _, blob := range []v1.Hash{manifest.Config.Digest, manifest.Layers[1].Digest} {
-		same(t, "blob", s.get("/v2/app/blobs/"+blob.String()).digest(), blob.String())
+		clitest.Same(t, "blob", s.Get("/v2/app/blobs/"+blob.String()).Digest(), blob.String())
 	}
-	s.get("/v2/app/manifests/plain").digest()
-	if tags := s.get("/v2/app/tags/list").is(http.StatusOK).body; !strings.Contains(string(tags), `"plain"`) {
+	s.Get("/v2/app/manifests/plain").Digest()
+	if tags := s.Get("/v2/app/tags/list").Is(http.StatusOK).Data; !strings.Contains(string(tags), `"plain"`) {
 		t.Errorf("the tags are %s", tags)
 	}
-	same(t, "builds", s.builds(), 0)
+	clitest.Same(t, "builds", s.Builds(), 0)
 }
 
 // moveRecords gives a repository's records in a serve store to another, since
@@ -123,11 +124,11 @@ func moveRecords(t *testing.T, dir, from, to string) {
 }
 
 func TestReleasedFlags(t *testing.T) {
-	c, helps := newCLI(t), map[string]string{}
+	c, helps := clitest.New(t), map[string]string{}
 	for _, line := range released.Lines(t, "v1/flags.txt", "rtk-inject ") {
 		command, rest, _ := strings.Cut(line, ": ")
 		if helps[command] == "" {
-			helps[command] = c.run(append(strings.Fields(command), "--help")...).ok().stdout
+			helps[command] = c.Run(append(strings.Fields(command), "--help")...).OK().Stdout
 		}
 		_, help, _ := strings.Cut(helps[command], "\nFlags:")
 		words := strings.Fields(rest)
@@ -140,9 +141,9 @@ func TestReleasedFlags(t *testing.T) {
 			}
 		}
 		// At the end of a line, only a flag that needs a value is wrong usage.
-		out := c.run(append(strings.Fields(command), "--help", name)...)
-		if entry == "" || (out.code != 0) != (kind == "value") {
-			t.Errorf("%s %s is no longer a flag of the kind %q: %s", command, name, kind, out.stderr)
+		out := c.Run(append(strings.Fields(command), "--help", name)...)
+		if entry == "" || (out.Code != 0) != (kind == "value") {
+			t.Errorf("%s %s is no longer a flag of the kind %q: %s", command, name, kind, out.Stderr)
 		}
 	}
 }
@@ -150,13 +151,13 @@ func TestReleasedFlags(t *testing.T) {
 func TestReleasedJSONMembers(t *testing.T) {
 	c := releasedCLI(t)
 	json := func(command string, args ...string) string {
-		return c.withRTK(command, append(args, "--json")...).stdout
+		return c.WithRTK(command, append(args, "--json")...).Stdout
 	}
 	released.WantMembers(t, "rtk-inject add", json("add", releasedBases+":index", "oci:out:1", "--tag", "2"))
 	released.WantMembers(t, "rtk-inject verify", json("verify", "oci:out:1"))
 	released.WantMembers(t, "rtk-inject mirror",
 		json("mirror", releasedBases, "oci:out", "--include", "index", "--dry-run"),
 		json("mirror", releasedBases, "oci:out", "--include", "index", "--unsupported", "fail"))
-	released.WantMembers(t, "rtk-inject cache info", c.run("cache", "info", "--json").stdout)
-	released.WantMembers(t, "rtk-inject rtk list", c.run("rtk", "list", "--json").stdout)
+	released.WantMembers(t, "rtk-inject cache info", c.Run("cache", "info", "--json").Stdout)
+	released.WantMembers(t, "rtk-inject rtk list", c.Run("rtk", "list", "--json").Stdout)
 }

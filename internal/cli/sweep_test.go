@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"bytes"
@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // fault spoils one exchange. Where it may, the seeded source decides whether the
@@ -110,7 +111,7 @@ type scenario struct {
 
 // trial is one run of a scenario, on servers of its own.
 type trial struct {
-	*cli
+	*clitest.CLI
 	args   []string
 	dst    *kit.Server
 	before kit.Content
@@ -130,7 +131,7 @@ func (s scenario) start(t *testing.T, hit func(request string) fault, rng *rand.
 		return kit.Serve(t, &kit.Registry{})
 	}
 	src := registry()
-	tr := &trial{cli: &cli{t: t, dir: t.TempDir(), cache: t.TempDir(), stdin: []byte("secret-password")}, dst: src, before: kit.Image{Docker: true}.Build(), seen: map[string]int{}}
+	tr := &trial{CLI: &clitest.CLI{T: t, Dir: t.TempDir(), Cache: t.TempDir(), Stdin: []byte("secret-password")}, dst: src, before: kit.Image{Docker: true}.Build(), seen: map[string]int{}}
 	if !s.sameRegistry {
 		tr.dst = registry()
 	}
@@ -140,7 +141,7 @@ func (s scenario) start(t *testing.T, hit func(request string) fault, rng *rand.
 
 	release := releaseHandler(sweepAssets(), io.Discard)
 	releases := kit.Serve(t, &kit.Registry{})
-	tr.rtk = releaseFlags(t, sweepAssets(), releases)
+	tr.RTK = releaseFlags(t, sweepAssets(), releases)
 	for name, server := range map[string]*kit.Server{"src": src, "dst": tr.dst, "release": releases} {
 		if name == "dst" && s.sameRegistry {
 			continue
@@ -202,7 +203,7 @@ func TestFaultSweep(t *testing.T) {
 	for _, s := range scenarios {
 		var requests sync.Map
 		clean := s.start(t, func(request string) fault { requests.Store(request, true); return nil }, nil)
-		want := clean.add(clean.args...).digest()
+		want := clean.Add(clean.args...).Digest()
 		var names []string
 		for request := range requests.Range {
 			names = append(names, request.(string))
@@ -219,8 +220,8 @@ func TestFaultSweep(t *testing.T) {
 						struck.Add(1)
 						return faults[kind]
 					}, rng)
-					same(t, "digest and tag", []string{tr.add(tr.args...).digest(), tr.tag()}, []string{want, want})
-					same(t, "rerun", tr.add(tr.args...).digest(), want)
+					clitest.Same(t, "digest and tag", []string{tr.Add(tr.args...).Digest(), tr.tag()}, []string{want, want})
+					clitest.Same(t, "rerun", tr.Add(tr.args...).Digest(), want)
 				})
 			}
 		}
@@ -240,7 +241,7 @@ func TestFaultSweep(t *testing.T) {
 				if tag := tr.tag(); tag != want && tag != tr.before.Digest.String() {
 					t.Errorf("after the kill, the tag is %s", tag)
 				}
-				same(t, "rerun and tag", []string{tr.add(tr.args...).digest(), tr.tag()}, []string{want, want})
+				clitest.Same(t, "rerun and tag", []string{tr.Add(tr.args...).Digest(), tr.tag()}, []string{want, want})
 			})
 		}
 	}
@@ -255,9 +256,9 @@ func TestFaultSweep(t *testing.T) {
 
 // killWhen reports whether the kill came before the run's own end.
 func killWhen(tr *trial, due <-chan struct{}, delay time.Duration) bool {
-	cmd := tr.process("add", tr.args...)
+	cmd := tr.Process("add", tr.args...)
 	if err := cmd.Start(); err != nil {
-		tr.t.Fatal(err)
+		tr.T.Fatal(err)
 	}
 	ended := make(chan struct{})
 	go func() { _ = cmd.Wait(); close(ended) }()

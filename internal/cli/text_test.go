@@ -1,33 +1,27 @@
-package cli
+package cli_test
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
 
-	"github.com/creack/pty"
-	"github.com/vbauerster/mpb/v8/decor"
-
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // forgery would add a line, and steer a terminal in three ways.
 const forgery = "\n::notice::forged\r\x1b[2J\u009b2J\u202e\u2028x"
 
 // staysText fails if the output has a forged line or a control character.
-func (o outcome) staysText() {
-	o.t.Helper()
-	for line := range strings.Lines(o.stdout + o.stderr) {
+func staysText(o clitest.Outcome) {
+	o.T.Helper()
+	for line := range strings.Lines(o.Stdout + o.Stderr) {
 		if strings.HasPrefix(strings.TrimSpace(line), "::") || strings.ContainsAny(line, "\r\x1b\u009b\u202e\u2028") {
-			o.t.Errorf("%q printed %q", o.args, line)
+			o.T.Errorf("%q printed %q", o.Args, line)
 		}
 	}
-	if !strings.Contains(o.stdout+o.stderr, "forged") {
-		o.t.Errorf("%q did not quote the text at all:\n%s%s", o.args, o.stdout, o.stderr)
+	if !strings.Contains(o.Stdout+o.Stderr, "forged") {
+		o.T.Errorf("%q did not quote the text at all:\n%s%s", o.Args, o.Stdout, o.Stderr)
 	}
 }
 
@@ -42,16 +36,16 @@ func TestTextFromImagesStaysText(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCLI(t)
-			src := c.stored(image)
+			c := clitest.New(t)
+			src := stored(c, image)
 			for _, flags := range [][]string{nil, {"--json"}} {
-				c.add(append(flags, src, "oci:"+t.TempDir())...).staysText()
+				staysText(c.Add(append(flags, src, "oci:"+t.TempDir())...))
 				if name != "volume" && name != "link" {
-					c.withRTK("verify", append(flags, src)...).staysText()
+					staysText(c.WithRTK("verify", append(flags, src)...))
 				}
 			}
 			if name != "name" {
-				c.withRTK("mirror", src, "oci:"+t.TempDir()).staysText()
+				staysText(c.WithRTK("mirror", src, "oci:"+t.TempDir()))
 			}
 		})
 	}
@@ -59,7 +53,7 @@ func TestTextFromImagesStaysText(t *testing.T) {
 
 func TestTextFromRegistriesStaysText(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), serveBase(t, kit.Image{}.Build())
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Image{}.Build())
 	reg.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		if req.Method != http.MethodPut {
 			next.ServeHTTP(w, req)
@@ -68,54 +62,14 @@ func TestTextFromRegistriesStaysText(t *testing.T) {
 		w.WriteHeader(http.StatusBadRequest)
 		_, _ = w.Write(kit.JSON(kit.Object{"errors": []kit.Object{{"code": "DENIED", "message": forgery}}}))
 	})
-	c.add(reg.Ref("app:1")).exits(1).staysText()
-	c.withRTK("mirror", reg.Ref("app"), reg.Ref("copy")).exits(1).staysText()
-}
-
-func TestNoLineIsLostAfterABar(t *testing.T) {
-	t.Parallel()
-	screen, terminal, err := pty.Open()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer screen.Close()
-	if err := pty.Setsize(screen, &pty.Winsize{Rows: 24, Cols: 100}); err != nil {
-		t.Fatal(err)
-	}
-	shown := make(chan []byte)
-	go func() {
-		data, _ := io.ReadAll(screen) // ends with an error once the terminal is closed
-		shown <- data
-	}()
-
-	c := &console{out: terminal}
-	const rounds = 6
-	for i := range rounds {
-		bar := c.bar("reading", 1, decor.Name(""))
-		if i%3 > 0 {
-			bar.Abort(true)
-		}
-		if i%3 > 1 {
-			bar.Wait()
-		}
-		c.warn(fmt.Sprint("number ", i))
-		c.flush()
-	}
-	c.fail(errors.New("the end"))
-	terminal.Close()
-
-	data := <-shown
-	for i := range rounds {
-		if !bytes.Contains(data, fmt.Append(nil, "warning: number ", i)) {
-			t.Errorf("warning %d is not in %q", i, data)
-		}
-	}
+	staysText(c.Add(reg.Ref("app:1")).Exits(1))
+	staysText(c.WithRTK("mirror", reg.Ref("app"), reg.Ref("copy")).Exits(1))
 }
 
 func TestHelpShowsSwitchesPlainly(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{"add", "mirror", "host"} {
-		if help := newCLI(t).run(command, "--help").ok().stdout; strings.Contains(help, "true|false") || !strings.Contains(help, "--quiet  ") {
+		if help := clitest.New(t).Run(command, "--help").OK().Stdout; strings.Contains(help, "true|false") || !strings.Contains(help, "--quiet  ") {
 			t.Errorf("the help of %s is:\n%s", command, help)
 		}
 	}

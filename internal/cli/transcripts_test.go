@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"os"
@@ -8,6 +8,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // Each transcript gets $REG with app:1 and app:latest, and a stand-in for rtk,
@@ -18,7 +19,7 @@ func TestTranscripts(t *testing.T) {
 		Files: kit.Must(filepath.Glob("testdata/transcripts/*.txtar")), RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			base, standIn := kit.Image{}.Build(), kit.ELF{}.Bytes()
-			reg := serveBase(t, base)
+			reg := clitest.ServeBase(t, base)
 			reg.Put("app:latest", base)
 			env.Vars = append(env.Vars, "HOME="+env.WorkDir, "REG="+reg.Host, "BASE="+base.Digest.String(),
 				"RTK_INJECT_RTK_VERSION="+kit.StandInVersion, "RTK_INJECT_RTK_FILE=standin", "RTK_INJECT_RTK_SHA256="+kit.Digest(standIn).Hex)

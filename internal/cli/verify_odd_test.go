@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"archive/tar"
@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // e2e/verify holds such images to what podman makes of them.
@@ -63,8 +64,8 @@ func TestVerifyJudgesOddLayers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCLI(t)
-			c.withRTK("verify", "--json", c.stored(handMade(kit.Object{"User": tc.user}, tc.layers...).Build())).findings(tc.want...)
+			c := clitest.New(t)
+			findings(c.WithRTK("verify", "--json", stored(c, handMade(kit.Object{"User": tc.user}, tc.layers...).Build())), tc.want...)
 		})
 	}
 }
@@ -93,38 +94,38 @@ func TestAddWarnsFromTheLayersThatItRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCLI(t)
-			base := c.stored(handMade(tc.settings, tc.top).Build().Named("1"))
+			c := clitest.New(t)
+			base := stored(c, handMade(tc.settings, tc.top).Build().Named("1"))
 			for _, scan := range []string{"fresh", "cached"} {
-				out := c.add(base, "oci:"+c.path(scan)).ok(tc.want)
-				same(t, scan+" warnings", strings.Count(out.stderr, "warning:"), min(1, len(tc.want)))
+				out := c.Add(base, "oci:"+c.Path(scan)).OK(tc.want)
+				clitest.Same(t, scan+" warnings", strings.Count(out.Stderr, "warning:"), min(1, len(tc.want)))
 			}
 		})
 	}
 
-	c := newCLI(t)
+	c := clitest.New(t)
 	unread := handMade(kit.Object{"User": "app"}, files{kit.Text("etc/passwd", "app:x:7:7::/:/bin/sh\n")}, kit.UsualLayer("top"))
-	if out := c.add(c.stored(unread.Build().Named("1"))).ok(); strings.Contains(out.stderr, "warning") {
-		t.Errorf("a USER in a layer that was not read gave %s", out.stderr)
+	if out := c.Add(stored(c, unread.Build().Named("1"))).OK(); strings.Contains(out.Stderr, "warning") {
+		t.Errorf("a USER in a layer that was not read gave %s", out.Stderr)
 	}
 }
 
 func TestAFolderAtRTKsPath(t *testing.T) {
 	t.Parallel()
-	c, folder := newCLI(t), []kit.File{kit.Dir(placedRTK.Name), kit.Text(placedRTK.Name+"/x", "")}
-	c.add(c.stored(handMade(nil, folder).Build().Named("1"))).exits(exitFailed, "it is a folder")
+	c, folder := clitest.New(t), []kit.File{kit.Dir(placedRTK.Name), kit.Text(placedRTK.Name+"/x", "")}
+	c.Add(stored(c, handMade(nil, folder).Build().Named("1"))).Exits(clitest.Failed, "it is a folder")
 
 	// Under the layer that settles its parents, only a check that reads on sees it.
-	deep := c.stored(handMade(nil, folder, kit.UsualLayer("top")).Build().Named("1"))
-	c.add("--verify", deep).exits(exitRefused, "it replaces the folder /usr/local/bin/rtk")
+	deep := stored(c, handMade(nil, folder, kit.UsualLayer("top")).Build().Named("1"))
+	c.Add("--verify", deep).Exits(clitest.Refused, "it replaces the folder /usr/local/bin/rtk")
 }
 
 func TestVerifyBaseNamesThePlatformsThatATwinLacks(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	base := c.stored(kit.Index(nil, kit.Image{}.Build(), kit.Image{Platform: "linux/s390x"}.Build()).Named("1")) + ":1"
-	c.add(base, "oci:"+c.path("twin")).ok()
-	table := c.withRTK("verify", "--base", base, c.path("twin")).ok().stdout
+	c := clitest.New(t)
+	base := stored(c, kit.Index(nil, kit.Image{}.Build(), kit.Image{Platform: "linux/s390x"}.Build()).Named("1")) + ":1"
+	c.Add(base, "oci:"+c.Path("twin")).OK()
+	table := c.WithRTK("verify", "--base", base, c.Path("twin")).OK().Stdout
 	if !strings.Contains(strings.Join(strings.Fields(table), " "), "linux/s390x base absent the base has this platform") {
 		t.Errorf("the table is\n%s", table)
 	}
@@ -132,7 +133,7 @@ func TestVerifyBaseNamesThePlatformsThatATwinLacks(t *testing.T) {
 
 func TestVerifyReadsEachLayerOnce(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
+	c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{})
 	var images []kit.Content
 	for i := range 3 { // each with names of its own to watch
 		image := handMade(kit.Object{"Env": []string{fmt.Sprintf("PATH=/app%d/bin:/usr/local/bin", i)}}, []kit.File{kit.Text("x", fmt.Sprint(i))})
@@ -140,15 +141,15 @@ func TestVerifyReadsEachLayerOnce(t *testing.T) {
 		images = append(images, image.Build())
 	}
 	reg.Put("app:1", kit.Index(nil, images...))
-	c.add(reg.Ref("app:1")).ok()
+	c.Add(reg.Ref("app:1")).OK()
 
 	for _, flags := range [][]string{nil, {"--base", reg.Ref("app:1")}} {
 		reg.Requests()
-		c.withRTK("verify", append(flags, reg.Ref("app:1"+twinSuffix))...).ok()
+		c.WithRTK("verify", append(flags, reg.Ref("app:1"+clitest.TwinSuffix))...).OK()
 		requests := reg.Requests()
-		for _, twin := range reg.Get("app:1" + twinSuffix).Children() {
+		for _, twin := range reg.Get("app:1" + clitest.TwinSuffix).Children() {
 			for _, l := range twin.Manifest().Layers {
-				same(t, fmt.Sprint(flags, " downloads"), len(kit.Matching(requests, "^GET .*"+l.Digest.String())), 1)
+				clitest.Same(t, fmt.Sprint(flags, " downloads"), len(kit.Matching(requests, "^GET .*"+l.Digest.String())), 1)
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package cli
+package cli_test
 
 import (
 	"archive/tar"
@@ -16,7 +16,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/audit"
+	"github.com/rtk-inject/rtk-inject/internal/cli"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -35,22 +37,22 @@ func handMade(settings kit.Object, layers ...[]kit.File) kit.Image {
 }
 
 // stored writes images to a new layout, and returns its reference.
-func (c *cli) stored(images ...kit.Content) string {
-	dir := c.t.TempDir()
+func stored(c *clitest.CLI, images ...kit.Content) string {
+	dir := c.T.TempDir()
 	kit.WriteLayout(dir, images...)
 	return "oci:" + dir
 }
 
 // findings wants the checks that failed, as "NAME: DETAIL", to hold one phrase
 // each, and the exit code to agree.
-func (o outcome) findings(phrases ...string) {
-	o.t.Helper()
+func findings(o clitest.Outcome, phrases ...string) {
+	o.T.Helper()
 	if len(phrases) == 0 {
-		o.ok()
+		o.OK()
 	} else {
-		o.exits(exitRefused, "failed verification")
+		o.Exits(clitest.Refused, "failed verification")
 	}
-	result := kit.Decode[container.Report]([]byte(o.stdout))
+	result := kit.Decode[container.Report]([]byte(o.Stdout))
 	var got []string
 	for _, report := range result.Platforms {
 		for _, c := range report.Checks {
@@ -60,7 +62,7 @@ func (o outcome) findings(phrases ...string) {
 		}
 	}
 	if !slices.EqualFunc(got, phrases, strings.Contains) || result.OK != (len(phrases) == 0) {
-		o.t.Errorf("ok is %t, with the findings\n%s\nwant\n%s", result.OK, strings.Join(got, "\n"), strings.Join(phrases, "\n"))
+		o.T.Errorf("ok is %t, with the findings\n%s\nwant\n%s", result.OK, strings.Join(got, "\n"), strings.Join(phrases, "\n"))
 	}
 }
 
@@ -100,8 +102,8 @@ func TestVerifyJudgesTheMergedFilesystem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCLI(t)
-			c.withRTK("verify", "--json", c.stored(handMade(tc.settings, tc.layers...).Build())).findings(tc.want...)
+			c := clitest.New(t)
+			findings(c.WithRTK("verify", "--json", stored(c, handMade(tc.settings, tc.layers...).Build())), tc.want...)
 		})
 	}
 }
@@ -109,77 +111,77 @@ func TestVerifyJudgesTheMergedFilesystem(t *testing.T) {
 func TestVerifyLooksForLibraries(t *testing.T) {
 	t.Parallel()
 	dynamic := kit.ELF{Loader: "/lib/ld.so", Needs: map[string][]string{"libc.so.6": {"GLIBC_2.39"}}}
-	c := newCLI(t, dynamic)
+	c := clitest.New(t, dynamic)
 	with := func(version string) string {
-		return c.stored(handMade(nil, []kit.File{
+		return stored(c, handMade(nil, []kit.File{
 			kit.Program(placedRTK.Name, dynamic.Bytes()), kit.Program("lib/ld.so", kit.ELF{}.Bytes()),
 			kit.Program("lib/libc.so.6", kit.ELF{Provides: []string{version}}.Bytes()),
 		}).Build())
 	}
-	c.withRTK("verify", "--json", with("GLIBC_2.39")).findings()
-	c.withRTK("verify", "--json", with("GLIBC_2.36")).findings("needs GLIBC_2.39")
+	findings(c.WithRTK("verify", "--json", with("GLIBC_2.39")))
+	findings(c.WithRTK("verify", "--json", with("GLIBC_2.36")), "needs GLIBC_2.39")
 }
 
 func TestVerifyTrustsNoLabel(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
+	c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{})
 	reg.Put("app:1", kit.Image{}.Build())
-	c.add(reg.Ref("app:1")).ok()
-	out := c.withRTK("verify", reg.Ref("app:1"+twinSuffix)).ok()
-	if !strings.Contains(out.stdout, "linux/amd64  digest     ok      rtk "+kit.StandInVersion) {
-		t.Errorf("the table is\n%s", out.stdout)
+	c.Add(reg.Ref("app:1")).OK()
+	out := c.WithRTK("verify", reg.Ref("app:1"+clitest.TwinSuffix)).OK()
+	if !strings.Contains(out.Stdout, "linux/amd64  digest     ok      rtk "+kit.StandInVersion) {
+		t.Errorf("the table is\n%s", out.Stdout)
 	}
 
-	labels := kit.Object{"Labels": reg.Get("app:1" + twinSuffix).Config().Config.Labels}
-	c.withRTK("verify", "--json", c.stored(handMade(labels).Build())).findings("no rtk on PATH")
+	labels := kit.Object{"Labels": reg.Get("app:1" + clitest.TwinSuffix).Config().Config.Labels}
+	findings(c.WithRTK("verify", "--json", stored(c, handMade(labels).Build())), "no rtk on PATH")
 }
 
 func TestVerifyChecksEveryPlatform(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
+	c := clitest.New(t)
 	good, bare := handMade(nil, []kit.File{placedRTK}).Build(), kit.Image{Platform: "linux/s390x"}.Build()
-	image := c.stored(kit.Index(nil, good, kit.Attestation(good), kit.Index(nil, bare), kit.Image{Platform: "windows/amd64"}.Build()))
+	image := stored(c, kit.Index(nil, good, kit.Attestation(good), kit.Index(nil, bare), kit.Image{Platform: "windows/amd64"}.Build()))
 
-	c.withRTK("verify", "--json", image).findings("no rtk on PATH", "telemetry:", "only in Linux images")
-	c.withRTK("verify", "--json", "--platform", "linux/amd64", image).findings()
-	c.withRTK("verify", "--platform", "linux/arm64", image).exits(exitFailed, "no image for linux/arm64, but for linux/amd64")
+	findings(c.WithRTK("verify", "--json", image), "no rtk on PATH", "telemetry:", "only in Linux images")
+	findings(c.WithRTK("verify", "--json", "--platform", "linux/amd64", image))
+	c.WithRTK("verify", "--platform", "linux/arm64", image).Exits(clitest.Failed, "no image for linux/arm64, but for linux/amd64")
 
 	bare.Blobs = nil
-	if out := c.withRTK("verify", c.stored(kit.Index(nil, good, bare))).ok(); !strings.Contains(out.stdout, "absent") {
-		t.Errorf("the table hides the platform that is not there:\n%s", out.stdout)
+	if out := c.WithRTK("verify", stored(c, kit.Index(nil, good, bare))).OK(); !strings.Contains(out.Stdout, "absent") {
+		t.Errorf("the table hides the platform that is not there:\n%s", out.Stdout)
 	}
-	c.withRTK("verify", c.stored(kit.Index(nil, bare))).exits(exitFailed, "not there")
+	c.WithRTK("verify", stored(c, kit.Index(nil, bare))).Exits(clitest.Failed, "not there")
 }
 
 func TestVerifyReadsEveryImageOnStandardInput(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	c.stdin = kit.Tar(kit.LayoutFiles(handMade(nil).Build().Named("bad"), handMade(nil, []kit.File{placedRTK}).Build().Named("good"))...)
-	out := c.withRTK("verify", "--json", "-").exits(exitRefused)
-	if strings.Count(out.stdout, `"ok":true`) != 1 || strings.Count(out.stdout, `"ok":false`) != 1 {
-		t.Errorf("stdout is\n%s", out.stdout)
+	c := clitest.New(t)
+	c.Stdin = kit.Tar(kit.LayoutFiles(handMade(nil).Build().Named("bad"), handMade(nil, []kit.File{placedRTK}).Build().Named("good"))...)
+	out := c.WithRTK("verify", "--json", "-").Exits(clitest.Refused)
+	if strings.Count(out.Stdout, `"ok":true`) != 1 || strings.Count(out.Stdout, `"ok":false`) != 1 {
+		t.Errorf("stdout is\n%s", out.Stdout)
 	}
-	c.stdin = c.stdin[:len(c.stdin)/2]
-	c.withRTK("verify", "-").exits(exitFailed)
+	c.Stdin = c.Stdin[:len(c.Stdin)/2]
+	c.WithRTK("verify", "-").Exits(clitest.Failed)
 }
 
 func TestVerifyTellsDamageFromAFinding(t *testing.T) {
 	t.Parallel()
-	c, image := newCLI(t), handMade(nil, []kit.File{placedRTK}).Build()
-	ref := c.stored(image)
-	c.withRTK("verify", ref).ok()
+	c, image := clitest.New(t), handMade(nil, []kit.File{placedRTK}).Build()
+	ref := stored(c, image)
+	c.WithRTK("verify", ref).OK()
 
 	top := image.Manifest().Layers[1]
 	if err := os.WriteFile(strings.TrimPrefix(ref, "oci:")+"/blobs/sha256/"+top.Digest.Hex, make([]byte, top.Size), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	c.withRTK("verify", ref).exits(exitFailed, "corrupt") // so the first run's scan was not kept
-	c.withRTK("verify", c.stored(kit.Artifact("application/x.chart", "application/x.data", ""))).exits(exitFailed, "not a container image")
+	c.WithRTK("verify", ref).Exits(clitest.Failed, "corrupt") // so the first run's scan was not kept
+	c.WithRTK("verify", stored(c, kit.Artifact("application/x.chart", "application/x.data", ""))).Exits(clitest.Failed, "not a container image")
 }
 
 func TestVerifyDownloadsOnlyWhatItMust(t *testing.T) {
 	t.Parallel()
-	c, image := newCLI(t), handMade(nil, []kit.File{placedRTK}).Build()
+	c, image := clitest.New(t), handMade(nil, []kit.File{placedRTK}).Build()
 	archive := kit.Gzip(kit.Tar(kit.Program("rtk", placedRTK.Body)))
 	server := kit.Unstarted(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/v0.0.1/rtk-x86_64-unknown-linux-musl.tar.gz" {
@@ -188,15 +190,15 @@ func TestVerifyDownloadsOnlyWhatItMust(t *testing.T) {
 		_, _ = w.Write(archive)
 	}))
 	server.Start()
-	check := func(tag string, args ...string) outcome {
-		return c.run(append([]string{"verify", "--json", "--rtk-url", server.URL, c.stored(image.Named(tag))}, args...)...)
+	check := func(tag string, args ...string) clitest.Outcome {
+		return c.Run(append([]string{"verify", "--json", "--rtk-url", server.URL, stored(c, image.Named(tag))}, args...)...)
 	}
-	check("1").findings("is not rtk " + verify.DefaultVersion)
-	check("1-rtk1.1.0").findings("is not rtk 1.1.0")
-	check("1-rtk1.1.0", "--rtk-version", verify.DefaultVersion).findings("is not rtk " + verify.DefaultVersion)
-	check("1-rtk0.0.2", "--rtk-sha256", kit.Digest(placedRTK.Body).Hex).findings()
-	check("1-rtk0.0.1", "--rtk-sha256", kit.Digest(archive).Hex).findings()
-	check("1-rtk0.0.1").exits(exitUsage, "has no pin")
+	findings(check("1"), "is not rtk "+verify.DefaultVersion)
+	findings(check("1-rtk1.1.0"), "is not rtk 1.1.0")
+	findings(check("1-rtk1.1.0", "--rtk-version", verify.DefaultVersion), "is not rtk "+verify.DefaultVersion)
+	findings(check("1-rtk0.0.2", "--rtk-sha256", kit.Digest(placedRTK.Body).Hex))
+	findings(check("1-rtk0.0.1", "--rtk-sha256", kit.Digest(archive).Hex))
+	check("1-rtk0.0.1").Exits(clitest.WrongUsage, "has no pin")
 }
 
 func TestVerifyBaseJudgesByContent(t *testing.T) {
@@ -230,10 +232,10 @@ func TestVerifyBaseJudgesByContent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCLI(t)
-			base := c.stored(handMade(kit.Object{"Env": []string{auditedPath}}).Build())
-			image := c.stored(handMade(tc.settings, tc.added, files{placedRTK}).Build())
-			c.withRTK("verify", append(tc.flags, "--json", "--base", base, image)...).findings(tc.want...)
+			c := clitest.New(t)
+			base := stored(c, handMade(kit.Object{"Env": []string{auditedPath}}).Build())
+			image := stored(c, handMade(tc.settings, tc.added, files{placedRTK}).Build())
+			findings(c.WithRTK("verify", append(tc.flags, "--json", "--base", base, image)...), tc.want...)
 		})
 	}
 }
@@ -244,46 +246,46 @@ func TestVerifyBaseSeesWhatAFixedLayerBreaks(t *testing.T) {
 		"it replaces the symlink /usr/local/bin":   {kit.Symlink("usr/local/bin", "../../gone/bin")},
 		"it changes /usr/local/bin from mode 2775": {kit.Dir("usr/local/bin").With(0o2775, 0, 50)},
 	} {
-		c := newCLI(t)
-		base := c.stored(handMade(nil, files).Build().Named("1"))
-		c.add(base, "oci:"+c.path("scanned")).ok()
-		c.withRTK("verify", "--json", "--base", base, c.path("scanned")).findings()
-		c.add("--no-scan", base, "oci:"+c.path("blind")).ok()
-		c.withRTK("verify", "--json", "--base", base, c.path("blind")).findings(want)
+		c := clitest.New(t)
+		base := stored(c, handMade(nil, files).Build().Named("1"))
+		c.Add(base, "oci:"+c.Path("scanned")).OK()
+		findings(c.WithRTK("verify", "--json", "--base", base, c.Path("scanned")))
+		c.Add("--no-scan", base, "oci:"+c.Path("blind")).OK()
+		findings(c.WithRTK("verify", "--json", "--base", base, c.Path("blind")), want)
 	}
 }
 
 func TestVerifyBaseReadsLayersThatAreCompressedAnotherWay(t *testing.T) {
 	t.Parallel()
-	c, plain := newCLI(t), handMade(nil)
+	c, plain := clitest.New(t), handMade(nil)
 	plain.LayerType = types.OCIUncompressedLayer
-	base, honest := c.stored(plain.Build()), handMade(nil, []kit.File{placedRTK})
-	c.withRTK("verify", "--json", "--base", base, c.stored(honest.Build())).findings()
+	base, honest := stored(c, plain.Build()), handMade(nil, []kit.File{placedRTK})
+	findings(c.WithRTK("verify", "--json", "--base", base, stored(c, honest.Build())))
 
 	liar := handMade(nil, []kit.File{placedRTK})
 	liar.Layers[0], liar.Config = kit.UsualLayer("other"), kit.Object{"rootfs": honest.Build().Config().RootFS}
-	c.withRTK("verify", "--json", "--base", base, c.stored(liar.Build())).findings("not built on this base")
+	findings(c.WithRTK("verify", "--json", "--base", base, stored(c, liar.Build())), "not built on this base")
 }
 
 func TestVerifyTellsWhenTheBaseHasMovedOn(t *testing.T) {
 	t.Parallel()
-	c, reg := newCLI(t), kit.Serve(t, &kit.Registry{})
+	c, reg := clitest.New(t), kit.Serve(t, &kit.Registry{})
 	reg.Put("app:1", kit.Index(nil, kit.Image{}.Build(), kit.Image{Platform: "linux/s390x"}.Build()))
-	c.add(reg.Ref("app:1")).ok()
-	check := func() outcome {
-		return c.withRTK("verify", "--json", "--base", reg.Ref("app:1"), reg.Ref("app:1"+twinSuffix))
+	c.Add(reg.Ref("app:1")).OK()
+	check := func() clitest.Outcome {
+		return c.WithRTK("verify", "--json", "--base", reg.Ref("app:1"), reg.Ref("app:1"+clitest.TwinSuffix))
 	}
-	check().findings()
+	findings(check())
 	reg.Put("app:1", handMade(nil).Build())
-	check().findings("the base has moved on: the image says", "lacks the base's layer 1")
+	findings(check(), "the base has moved on: the image says", "lacks the base's layer 1")
 	reg.Put("app:1", kit.Image{Platform: "linux/s390x"}.Build())
-	check().findings("the base has no image for linux/amd64")
+	findings(check(), "the base has no image for linux/amd64")
 }
 
 func TestVerifyRefusesWrongUsage(t *testing.T) {
 	t.Parallel()
-	c := newCLI(t)
-	two := c.stored(handMade(nil).Build().Named("a"), kit.Image{}.Build().Named("b"))
+	c := clitest.New(t)
+	two := stored(c, handMade(nil).Build().Named("a"), kit.Image{}.Build().Named("b"))
 	for phrase, args := range map[string][]string{
 		"argument is missing": {},
 		"need --base":         {two, "--env", "A=1"},
@@ -292,17 +294,17 @@ func TestVerifyRefusesWrongUsage(t *testing.T) {
 		"cannot hold both":    {"-", "--base", "-"},
 		"name one of: a, b":   {two + ":a", "--base", two},
 	} {
-		c.withRTK("verify", args...).exits(exitUsage, phrase)
+		c.WithRTK("verify", args...).Exits(clitest.WrongUsage, phrase)
 	}
 }
 
 func TestVerifyTwin(t *testing.T) {
 	t.Parallel()
-	c, ctx := newCLI(t), context.Background()
+	c, ctx := clitest.New(t), context.Background()
 	archive := kit.Gzip(kit.Tar(kit.Program("rtk", placedRTK.Body), kit.Text("LICENSE", "terms")))
-	rtk := kit.Must(verify.Open(verify.Options{Version: kit.StandInVersion, Files: []string{c.write("rtk.tar.gz", archive)}, SHA256: []string{kit.Digest(archive).Hex}}))
+	rtk := kit.Must(verify.Open(verify.Options{Version: kit.StandInVersion, Files: []string{c.Write("rtk.tar.gz", archive)}, SHA256: []string{kit.Digest(archive).Hex}}))
 	open := func(image kit.Content) store.Image {
-		s := kit.Must(kit.Must(store.NewClient(store.Options{})).Source(ctx, kit.Must(store.ParseRef(c.stored(image.Named("1"))))))
+		s := kit.Must(kit.Must(store.NewClient(store.Options{})).Source(ctx, kit.Must(store.ParseRef(stored(c, image.Named("1"))))))
 		t.Cleanup(func() { s.Close() })
 		return kit.Must(s.Resolve(ctx, "1"))
 	}
@@ -326,7 +328,7 @@ func TestVerifyTwin(t *testing.T) {
 	}
 
 	_, err := check(open(handMade(nil, []kit.File{kit.Program("usr/local/sbin/rtk", []byte("old"))}).Build()), container.Options{})
-	if exitCode(err) != exitRefused || !strings.Contains(err.Error(), "/usr/local/sbin/rtk is not rtk") {
+	if cli.ExitCode(err) != clitest.Refused || !strings.Contains(err.Error(), "/usr/local/sbin/rtk is not rtk") {
 		t.Errorf("a shadowed rtk gave %v", err)
 	}
 }

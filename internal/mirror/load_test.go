@@ -1,4 +1,4 @@
-package cli
+package mirror_test
 
 import (
 	"bytes"
@@ -16,51 +16,53 @@ import (
 	"github.com/creack/pty"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rtk-inject/rtk-inject/internal/cli"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // numbered adds the tags 1.0 and up, which name so many distinct images.
-func (r *mirrorRig) numbered(tags, images int) *mirrorRig {
+func numbered(r *clitest.MirrorRig, tags, images int) *clitest.MirrorRig {
 	for i := range tags {
-		r.src.Put(fmt.Sprint("app:1.", i), markedImage(fmt.Sprint(i%images)))
+		r.Src.Put(fmt.Sprint("app:1.", i), clitest.MarkedImage(fmt.Sprint(i%images)))
 	}
 	return r
 }
 
 func TestMirrorShardsAtOnceEqualOneRun(t *testing.T) {
 	t.Parallel()
-	r := newMirrorRig(t, "old-rtk0.1.0").numbered(40, 15)
+	r := numbered(clitest.NewMirrorRig(t, "old-rtk0.1.0"), 40, 15)
 	flags := []string{"--json", "--copy-base", "--latest", "30"}
-	layout := "oci:" + r.path("layout")
-	alone := r.mirror(flags...).ok().mirrorResults()
-	r.dst.Empty("app")
+	layout := "oci:" + r.Path("layout")
+	alone := r.Mirror(flags...).OK().MirrorResults()
+	r.Dst.Empty("app")
 
 	const n = 4
-	var shards, toLayout [n]outcome
+	var shards, toLayout [n]clitest.Outcome
 	var wg sync.WaitGroup
 	for i := range n {
 		flags := append(slices.Clone(flags), "--shard", fmt.Sprintf("%d/%d", i, n))
-		wg.Go(func() { shards[i] = r.mirror(flags...) })
-		wg.Go(func() { toLayout[i] = r.withRTK("mirror", append(flags, r.src.Ref("app"), layout)...) })
+		wg.Go(func() { shards[i] = r.Mirror(flags...) })
+		wg.Go(func() { toLayout[i] = r.WithRTK("mirror", append(flags, r.Src.Ref("app"), layout)...) })
 	}
 	wg.Wait()
 
-	var together outcome
+	var together clitest.Outcome
 	var sizes []int
 	for i := range n {
-		together.stdout += shards[i].ok().stdout
-		sizes = append(sizes, len(shards[i].mirrorResults()))
-		toLayout[i].ok()
+		together.Stdout += shards[i].OK().Stdout
+		sizes = append(sizes, len(shards[i].MirrorResults()))
+		toLayout[i].OK()
 	}
-	if diff := cmp.Diff(alone, together.mirrorResults()); diff != "" {
+	if diff := cmp.Diff(alone, together.MirrorResults()); diff != "" {
 		t.Errorf("the shards differ from one run:\n%s", diff)
 	}
 	// Two releases may run side by side, so the split is for good.
 	if want := []int{17, 10, 22, 12}; !slices.Equal(sizes, want) {
 		t.Errorf("the shards have %v results, want %v", sizes, want)
 	}
-	r.mirror(flags[1:]...).ok().counts("0 0 60 1 0")
-	if got := mirroredNames(r.path("layout")); !slices.Equal(got, r.dst.Tags("app")) {
+	r.Mirror(flags[1:]...).OK().Counts("0 0 60 1 0")
+	if got := mirroredNames(r.Path("layout")); !slices.Equal(got, r.Dst.Tags("app")) {
 		t.Errorf("the layout has %q", got)
 	}
 }
@@ -68,11 +70,11 @@ func TestMirrorShardsAtOnceEqualOneRun(t *testing.T) {
 func TestMirrorKeepsToItsJobs(t *testing.T) {
 	t.Parallel()
 	const jobs = 3
-	r := newMirrorRig(t).numbered(4*jobs, 4*jobs)
+	r := numbered(clitest.NewMirrorRig(t), 4*jobs, 4*jobs)
 	var busy, most atomic.Int32
 	full := make(chan struct{})
 	fill := sync.OnceFunc(func() { close(full) })
-	r.src.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+	r.Src.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		if req.Method == http.MethodGet && strings.Contains(req.URL.Path, "/manifests/") {
 			if n := busy.Add(1); n > jobs {
 				most.Store(n)
@@ -89,7 +91,7 @@ func TestMirrorKeepsToItsJobs(t *testing.T) {
 		next.ServeHTTP(w, req)
 	})
 
-	r.mirror("--jobs", fmt.Sprint(jobs), "--timeout", "1m").ok()
+	r.Mirror("--jobs", fmt.Sprint(jobs), "--timeout", "1m").OK()
 
 	if most.Load() > 0 {
 		t.Errorf("%d tags were in flight", most.Load())
@@ -100,13 +102,13 @@ func TestMirrorKeepsToItsJobs(t *testing.T) {
 // then wait too, though nobody told them.
 func TestMirrorSlowsEveryWorkerAfterA429(t *testing.T) {
 	t.Parallel()
-	r := newMirrorRig(t).numbered(12, 12)
-	var stderr lockedBuffer
+	r := numbered(clitest.NewMirrorRig(t), 12, 12)
+	var stderr clitest.LockedBuffer
 	var limited atomic.Pointer[time.Time]
 	var early atomic.Int32
 	const jobs, wait = 4, 2 * time.Second
 	var arrived atomic.Int32
-	r.src.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+	r.Src.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		if req.Method == http.MethodHead {
 			switch n := arrived.Add(1); {
 			case n == jobs:
@@ -125,8 +127,8 @@ func TestMirrorSlowsEveryWorkerAfterA429(t *testing.T) {
 		next.ServeHTTP(w, req)
 	})
 
-	args := slices.Concat([]string{"mirror", r.src.Ref("app"), r.dst.Ref("app"), "--cache-dir", r.cache, "--timeout", "1m", "--jobs", fmt.Sprint(jobs)}, r.rtk)
-	if code := Execute(t.Context(), args, nil, io.Discard, &stderr); code != 0 || early.Load() > 0 {
+	args := slices.Concat([]string{"mirror", r.Src.Ref("app"), r.Dst.Ref("app"), "--cache-dir", r.Cache, "--timeout", "1m", "--jobs", fmt.Sprint(jobs)}, r.RTK)
+	if code := cli.Execute(t.Context(), args, nil, io.Discard, &stderr); code != 0 || early.Load() > 0 {
 		t.Errorf("exit %d, with %d requests during the pause\n%s", code, early.Load(), stderr.String())
 	}
 }
@@ -136,11 +138,11 @@ func TestMirrorStoppedMidwayIsRunAgain(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			r := newMirrorRig(t, "1", "2", "3")
-			args := []string{r.src.Ref("app"), "oci:" + r.path("layout"), "--jobs", "1"}
+			r := clitest.NewMirrorRig(t, "1", "2", "3")
+			args := []string{r.Src.Ref("app"), "oci:" + r.Path("layout"), "--jobs", "1"}
 			stuck := make(chan struct{})
-			last := markedImage("3").Manifest().Layers[1].Digest.Hex
-			r.src.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+			last := clitest.MarkedImage("3").Manifest().Layers[1].Digest.Hex
+			r.Src.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 				if strings.HasSuffix(req.URL.Path, last) {
 					close(stuck)
 					<-req.Context().Done()
@@ -148,7 +150,7 @@ func TestMirrorStoppedMidwayIsRunAgain(t *testing.T) {
 				}
 				next.ServeHTTP(w, req)
 			})
-			cmd := r.process("mirror", args...)
+			cmd := r.Process("mirror", args...)
 			var stdout bytes.Buffer
 			cmd.Stdout = &stdout
 			if err := cmd.Start(); err != nil {
@@ -156,25 +158,25 @@ func TestMirrorStoppedMidwayIsRunAgain(t *testing.T) {
 			}
 			<-stuck
 			// A kill keeps what has been published by then; an interrupt publishes.
-			for deadline := time.Now().Add(20 * time.Second); signal == syscall.SIGKILL && len(mirroredNames(r.path("layout"))) < 2 && time.Now().Before(deadline); {
+			for deadline := time.Now().Add(20 * time.Second); signal == syscall.SIGKILL && len(mirroredNames(r.Path("layout"))) < 2 && time.Now().Before(deadline); {
 				time.Sleep(20 * time.Millisecond)
 			}
 			_ = cmd.Process.Signal(signal)
 			if err := cmd.Wait(); err == nil {
 				t.Error("the stopped run succeeded")
 			} else if signal == syscall.SIGINT {
-				outcome{t: t, stdout: stdout.String()}.counts("2 0 0 0 0")
+				clitest.Outcome{T: t, Stdout: stdout.String()}.Counts("2 0 0 0 0")
 			}
-			r.src.Intercept(nil)
+			r.Src.Intercept(nil)
 
-			r.withRTK("mirror", args...).ok().counts("1 0 2 0 0")
+			r.WithRTK("mirror", args...).OK().Counts("1 0 2 0 0")
 		})
 	}
 }
 
 func TestMirrorEndsAtAWrongRTK(t *testing.T) {
 	t.Parallel()
-	r := newMirrorRig(t).numbered(5, 5)
+	r := numbered(clitest.NewMirrorRig(t), 5, 5)
 	var downloads atomic.Int32
 	releases := kit.Unstarted(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		downloads.Add(1)
@@ -182,24 +184,24 @@ func TestMirrorEndsAtAWrongRTK(t *testing.T) {
 	}))
 	releases.Start()
 
-	r.run("mirror", r.src.Ref("app"), r.dst.Ref("app"), "--rtk-url", releases.URL, "--jobs", "1").exits(3, "checksum mismatch")
+	r.Run("mirror", r.Src.Ref("app"), r.Dst.Ref("app"), "--rtk-url", releases.URL, "--jobs", "1").Exits(3, "checksum mismatch")
 
-	if r.wantNone(r.dst.Requests(), kit.Writes); downloads.Load() > 2 { // a mismatch gets one more try
+	if r.WantNone(r.Dst.Requests(), kit.Writes); downloads.Load() > 2 { // a mismatch gets one more try
 		t.Errorf("rtk was downloaded %d times", downloads.Load())
 	}
 }
 
 func TestMirrorDrawsProgressOnATerminal(t *testing.T) {
 	t.Parallel()
-	r := newMirrorRig(t, "1", "2")
-	var screen lockedBuffer
-	r.dst.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
-		for req.Method == http.MethodPut && strings.HasSuffix(req.URL.Path, "/2"+twinSuffix) && !strings.Contains(screen.String(), "1 / 2") && req.Context().Err() == nil {
+	r := clitest.NewMirrorRig(t, "1", "2")
+	var screen clitest.LockedBuffer
+	r.Dst.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		for req.Method == http.MethodPut && strings.HasSuffix(req.URL.Path, "/2"+clitest.TwinSuffix) && !strings.Contains(screen.String(), "1 / 2") && req.Context().Err() == nil {
 			time.Sleep(10 * time.Millisecond)
 		}
 		next.ServeHTTP(w, req)
 	})
-	cmd := r.process("mirror", r.src.Ref("app"), r.dst.Ref("app"), "--timeout", "20s")
+	cmd := r.Process("mirror", r.Src.Ref("app"), r.Dst.Ref("app"), "--timeout", "20s")
 	cmd.Stdin = nil
 	terminal := kit.Must(pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 120}))
 	defer terminal.Close()
@@ -219,21 +221,21 @@ func BenchmarkMirror(b *testing.B) {
 	}{{100, 30 * time.Millisecond}, {1000, 0}, {10_000, 0}} {
 		for _, run := range []string{"first", "again"} {
 			b.Run(fmt.Sprintf("%d tags/%s/%s", size.tags, size.latency, run), func(b *testing.B) {
-				r := newMirrorRig(b).numbered(size.tags, size.tags)
+				r := numbered(clitest.NewMirrorRig(b), size.tags, size.tags)
 				if run == "again" {
-					r.mirror().ok()
+					r.Mirror().OK()
 				}
-				for _, s := range []*kit.Server{r.src, r.dst} {
+				for _, s := range []*kit.Server{r.Src, r.Dst} {
 					s.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 						time.Sleep(size.latency)
 						next.ServeHTTP(w, req)
 					})
 				}
 				for b.Loop() {
-					if r.anew(); run == "first" {
-						r.dst.Empty("app")
+					if r.Anew(); run == "first" {
+						r.Dst.Empty("app")
 					}
-					r.wait(r.process("mirror", r.src.Ref("app"), r.dst.Ref("app"))).ok()
+					r.Wait(r.Process("mirror", r.Src.Ref("app"), r.Dst.Ref("app"))).OK()
 				}
 			})
 		}

@@ -1,4 +1,4 @@
-package cli
+package serve_test
 
 import (
 	"net/http"
@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 func TestServeAnswersReferrersFromUpstream(t *testing.T) {
@@ -23,21 +24,21 @@ func TestServeAnswersReferrersFromUpstream(t *testing.T) {
 	for _, hasAPI := range []bool{true, false} {
 		reg := kit.Serve(t, &kit.Registry{Referrers: hasAPI})
 		reg.Put("app:1", base)
-		s, path := newCLI(t).serve(reg.Host, "--same-tag"), "/v2/app/referrers/"+base.Digest.String()
+		s, path := clitest.New(t).Serve(reg.Host, "--same-tag"), "/v2/app/referrers/"+base.Digest.String()
 		list := func(path, filters string) map[v1.Hash]string {
-			r := s.get(path).is(200)
-			index := kit.Decode[v1.IndexManifest](r.body)
-			same(t, "headers", []string{r.Header.Get("Content-Type"), r.Header.Get("OCI-Filters-Applied")}, []string{string(types.OCIImageIndex), filters})
+			r := s.Get(path).Is(200)
+			index := kit.Decode[v1.IndexManifest](r.Data)
+			clitest.Same(t, "headers", []string{r.Header.Get("Content-Type"), r.Header.Get("OCI-Filters-Applied")}, []string{string(types.OCIImageIndex), filters})
 			if index.SchemaVersion != 2 || index.MediaType != types.OCIImageIndex || index.Manifests == nil {
-				t.Errorf("%s is no index", r.body)
+				t.Errorf("%s is no index", r.Data)
 			}
 			found := map[v1.Hash]string{}
 			for _, entry := range index.Manifests {
-				found[s.pull("app", entry.Digest.String()).Digest] = entry.ArtifactType
+				found[s.Pull("app", entry.Digest.String()).Digest] = entry.ArtifactType
 			}
 			return found
 		}
-		same(t, "before", len(list(path, "")), 0)
+		clitest.Same(t, "before", len(list(path, "")), 0)
 
 		if hasAPI {
 			reg.Put("app:a", signature)
@@ -46,12 +47,12 @@ func TestServeAnswersReferrersFromUpstream(t *testing.T) {
 			reg.Put("app:sha256-"+base.Digest.Hex, kit.Index(nil, signature, sbom))
 		}
 
-		same(t, "all", list(path, ""), map[v1.Hash]string{signature.Digest: signature.ArtifactType, sbom.Digest: sbom.ArtifactType})
-		same(t, "of one type", list(path+"?artifactType=application/x-signature%2Bjson", "artifactType"), map[v1.Hash]string{signature.Digest: signature.ArtifactType})
-		same(t, "of the twin", len(list("/v2/app/referrers/"+s.get(servedTwin).digest(), "")), 0)
+		clitest.Same(t, "all", list(path, ""), map[v1.Hash]string{signature.Digest: signature.ArtifactType, sbom.Digest: sbom.ArtifactType})
+		clitest.Same(t, "of one type", list(path+"?artifactType=application/x-signature%2Bjson", "artifactType"), map[v1.Hash]string{signature.Digest: signature.ArtifactType})
+		clitest.Same(t, "of the twin", len(list("/v2/app/referrers/"+s.Get(clitest.ServedTwin).Digest(), "")), 0)
 
 		// A failure must not read as "unsigned".
 		reg.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusTeapot) })
-		s.get(path).refuses(502, "UNAVAILABLE")
+		s.Get(path).Refuses(502, "UNAVAILABLE")
 	}
 }

@@ -1,6 +1,6 @@
 //go:build linux
 
-package cli
+package host_test
 
 import (
 	"bufio"
@@ -17,30 +17,30 @@ import (
 
 func TestHostUndoGoesBackOneStepAtATime(t *testing.T) {
 	r := newHostRig(t)
-	r.write("opt/bin/other", nil)
+	r.Write("opt/bin/other", nil)
 	states := []map[string]string{r.files()}
 	for i := range 11 { // past where 10 sorts before 2
 		data := r.release("true", fmt.Sprint(i))
-		wantHostStatus(r.host("install", "--json", "box").ok(), "box="+[]string{"installed", "updated"}[min(i, 1)])
+		wantHostStatus(r.host("install", "--json", "box").OK(), "box="+[]string{"installed", "updated"}[min(i, 1)])
 		r.wantRTK(data)
 		states = append(states, r.files())
 	}
 
-	before := kit.Must(os.Stat(r.path("opt/bin")))
-	again := r.host("install", "--json", "box").ok()
+	before := kit.Must(os.Stat(r.Path("opt/bin")))
+	again := r.host("install", "--json", "box").OK()
 	wantHostStatus(again, "box=unchanged")
-	if strings.Contains(again.stderr, "sending") || !kit.Must(os.Stat(r.path("opt/bin"))).ModTime().Equal(before.ModTime()) {
-		t.Errorf("the same rtk was sent again:\n%s", again.stderr)
+	if strings.Contains(again.Stderr, "sending") || !kit.Must(os.Stat(r.Path("opt/bin"))).ModTime().Equal(before.ModTime()) {
+		t.Errorf("the same rtk was sent again:\n%s", again.Stderr)
 	}
 	if steps := hostResults(again)[0].UndoSteps; steps != 11 {
 		t.Errorf("%d steps to undo, want 11", steps)
 	}
 
 	for i, want := range slices.Backward(states[:11]) {
-		wantHostStatus(r.host("undo", "--json", "box").ok(), "box="+[]string{"removed", "restored"}[min(i, 1)])
+		wantHostStatus(r.host("undo", "--json", "box").OK(), "box="+[]string{"removed", "restored"}[min(i, 1)])
 		r.wantFiles(want)
 	}
-	r.host("undo", "box").exits(1, "nothing to undo in "+r.bin)
+	r.host("undo", "box").Exits(1, "nothing to undo in "+r.bin)
 }
 
 func TestHostKeepsWhatItReplaces(t *testing.T) {
@@ -54,14 +54,14 @@ func TestHostKeepsWhatItReplaces(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newHostRig(t)
 			data := r.release("true", "one")
-			r.write("opt/bin/other", nil)
+			r.Write("opt/bin/other", nil)
 			kit.Must(exec.Command("sh", "-c", `cd "$0" && `+setUp, r.bin).Output())
 			before := r.files()
 
-			wantHostStatus(r.host("status", "--json", "local").ok("does not run"), "local=broken")
-			wantHostStatus(r.host("install", "--json", "local").ok(), "local=updated")
+			wantHostStatus(r.host("status", "--json", "local").OK("does not run"), "local=broken")
+			wantHostStatus(r.host("install", "--json", "local").OK(), "local=updated")
 			r.wantRTK(data)
-			r.host("undo", "local").ok()
+			r.host("undo", "local").OK()
 			r.wantFiles(before)
 		})
 	}
@@ -69,29 +69,29 @@ func TestHostKeepsWhatItReplaces(t *testing.T) {
 
 func TestHostUndoLosesNoForeignFile(t *testing.T) {
 	r := newHostRig(t)
-	r.write("opt/bin/rtk", []byte("first"))
-	r.host("install", "box").ok()
-	r.write("opt/bin/rtk", []byte("put there by hand"))
+	r.Write("opt/bin/rtk", []byte("first"))
+	r.host("install", "box").OK()
+	r.Write("opt/bin/rtk", []byte("put there by hand"))
 	before := r.files()
 
-	r.host("undo", "box").exits(3, "has changed since it was installed", "move it away")
+	r.host("undo", "box").Exits(3, "has changed since it was installed", "move it away")
 	r.wantFiles(before)
 
-	os.Remove(r.path("opt/bin/rtk"))
-	r.host("undo", "box").ok()
+	os.Remove(r.Path("opt/bin/rtk"))
+	r.host("undo", "box").OK()
 	r.wantRTK([]byte("first"))
 }
 
 func TestHostUndoSkipsAnInstallThatCrashedBetweenRenames(t *testing.T) {
 	r := newHostRig(t)
-	r.write("opt/bin/rtk", []byte("first"))
-	r.host("install", "box").ok()
+	r.Write("opt/bin/rtk", []byte("first"))
+	r.host("install", "box").OK()
 	r.release("true", "two")
 	r.tool("mv", `case $3 in */rtk) kill -9 $PPID ;; *) exec /bin/mv "$@" ;; esac`)
-	r.host("install", "box").exits(1)
-	os.Remove(r.path("tools/mv"))
+	r.host("install", "box").Exits(1)
+	os.Remove(r.Path("tools/mv"))
 
-	r.host("undo", "box").ok()
+	r.host("undo", "box").OK()
 	r.wantRTK([]byte("first"))
 }
 
@@ -131,12 +131,12 @@ func TestHostFailureLeavesTheOldState(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newHostRig(t)
 			c.setUp(r)
-			r.host("install", "box").exits(c.code, c.says)
+			r.host("install", "box").Exits(c.code, c.says)
 			r.wantFiles(map[string]string{})
 
-			r.write("opt/bin/rtk", []byte("old"))
+			r.Write("opt/bin/rtk", []byte("old"))
 			before := r.files()
-			r.host("install", "box").exits(c.code, c.says)
+			r.host("install", "box").Exits(c.code, c.says)
 			r.wantFiles(before)
 		})
 	}
@@ -144,16 +144,16 @@ func TestHostFailureLeavesTheOldState(t *testing.T) {
 
 func TestHostRefusesAFolderNamedRTK(t *testing.T) {
 	r := newHostRig(t)
-	r.write("opt/bin/rtk/notes", nil)
+	r.Write("opt/bin/rtk/notes", nil)
 	before := r.files()
-	r.host("install", "box").exits(1, "is not a file; move it away")
+	r.host("install", "box").Exits(1, "is not a file; move it away")
 	r.wantFiles(before)
 }
 
 func TestHostGivesUpOnSilence(t *testing.T) {
 	r := newHostRig(t)
 	r.tool("ssh", "cat >/dev/null")
-	r.host("status", "--connect-timeout", "10ms", "--stall-timeout", "10ms", "box").exits(1, "no answer for 10ms")
+	r.host("status", "--connect-timeout", "10ms", "--stall-timeout", "10ms", "box").Exits(1, "no answer for 10ms")
 }
 
 func TestHostInterrupted(t *testing.T) {
@@ -181,13 +181,13 @@ func TestHostFolderIsNeverSyntax(t *testing.T) {
 		t.Run(dir, func(t *testing.T) {
 			r := newHostRig(t)
 			data := r.release("true", "one")
-			r.bin = r.path(strings.TrimPrefix(dir, "~"))
-			r.write(filepath.Join(strings.TrimPrefix(dir, "~"), "rtk"), []byte("old"))
-			r.host("install", "--dir="+dir, "box").ok()
+			r.bin = r.Path(strings.TrimPrefix(dir, "~"))
+			r.Write(filepath.Join(strings.TrimPrefix(dir, "~"), "rtk"), []byte("old"))
+			r.host("install", "--dir="+dir, "box").OK()
 			r.wantRTK(data)
-			r.host("undo", "--dir="+dir, "box").ok()
+			r.host("undo", "--dir="+dir, "box").OK()
 			r.wantRTK([]byte("old"))
-			if _, err := os.Stat(r.path("ran")); err == nil {
+			if _, err := os.Stat(r.Path("ran")); err == nil {
 				t.Error("the folder's name was run")
 			}
 		})
@@ -200,7 +200,7 @@ func TestHostTargetsRunSideBySide(t *testing.T) {
 	r.tool("ssh", `mkdir -p met; : >met/$$; n=0
 until [ "$(ls met | wc -l)" -eq 4 ]; do [ $((n += 1)) -lt 400 ] || exit 255; sleep 0.05; done
 `+standInSSH)
-	o := r.host("install", "--json", "a", "dead", "b", "c").exits(1, "error: dead: cannot log in to dead", "Connection refused")
+	o := r.host("install", "--json", "a", "dead", "b", "c").Exits(1, "error: dead: cannot log in to dead", "Connection refused")
 
 	// The three are one machine, so only one of them had anything to do.
 	var got []string
@@ -214,32 +214,32 @@ until [ "$(ls met | wc -l)" -eq 4 ]; do [ $((n += 1)) -lt 400 ] || exit 255; sle
 
 func TestHostUndoTakesOneStepOnAMachineWithTwoNames(t *testing.T) {
 	r := newHostRig(t)
-	r.write("opt/bin/rtk", []byte("first"))
+	r.Write("opt/bin/rtk", []byte("first"))
 	second := r.release("true", "second")
-	r.host("install", "a").ok()
+	r.host("install", "a").OK()
 	r.release("true", "third")
-	r.host("install", "a").ok()
+	r.host("install", "a").OK()
 
-	wantHostStatus(r.host("undo", "--json", "a", "b", "local").ok(), "a=restored b=restored local=restored")
+	wantHostStatus(r.host("undo", "--json", "a", "b", "local").OK(), "a=restored b=restored local=restored")
 	r.wantRTK(second)
 }
 
 func TestHostStatusTable(t *testing.T) {
 	r := newHostRig(t)
-	wantHostStatus(r.host("status", "--json", "box").ok(), "box=missing")
+	wantHostStatus(r.host("status", "--json", "box").OK(), "box=missing")
 	r.wantFiles(map[string]string{})
 
 	r.tool("uname", `if [ "$1" = -s ]; then echo Linux; else echo aarch64; fi`)
 	r.tool("rtk", `printf 'rtk 1.2\033[2J\nmore\n'`)
-	r.bin = r.path("tools")
-	r.write(".profile", []byte(`PATH=$HOME/tools:$PATH; export RTK_TELEMETRY_DISABLED=1`))
+	r.bin = r.Path("tools")
+	r.Write(".profile", []byte(`PATH=$HOME/tools:$PATH; export RTK_TELEMETRY_DISABLED=1`))
 	var got []string
-	for line := range strings.Lines(r.host("status", "box", "dead").exits(1).stdout) {
+	for line := range strings.Lines(r.host("status", "box", "dead").Exits(1).Stdout) {
 		got = append(got, strings.Join(strings.Fields(line), " "))
 	}
 	want := []string{
 		"TARGET REACHABLE PLATFORM VERSION PATH ON PATH TELEMETRY DIGEST",
-		fmt.Sprintf("box yes linux/arm64 1.2?[2J %s/rtk yes disabled %s", r.bin, kit.Digest(kit.Must(os.ReadFile(r.path("tools/rtk"))))),
+		fmt.Sprintf("box yes linux/arm64 1.2?[2J %s/rtk yes disabled %s", r.bin, kit.Digest(kit.Must(os.ReadFile(r.Path("tools/rtk"))))),
 		"dead no - - - - - -",
 	}
 	if !slices.Equal(got, want) {
@@ -250,16 +250,16 @@ func TestHostStatusTable(t *testing.T) {
 func TestHostSaysWhatALoginShellFinds(t *testing.T) {
 	r := newHostRig(t)
 	r.tool("rtk", "")
-	r.write(".profile", []byte("PATH="+r.path("tools")+":"+r.bin+":$PATH"))
-	r.host("install", "box").ok("finds "+r.path("tools/rtk")+" before "+r.bin+"/rtk", "export PATH='"+r.bin+`':"$PATH"`)
-	r.write(".profile", []byte("exit"))
-	r.host("install", "box").ok("cannot tell whether a login shell")
+	r.Write(".profile", []byte("PATH="+r.Path("tools")+":"+r.bin+":$PATH"))
+	r.host("install", "box").OK("finds "+r.Path("tools/rtk")+" before "+r.bin+"/rtk", "export PATH='"+r.bin+`':"$PATH"`)
+	r.Write(".profile", []byte("exit"))
+	r.host("install", "box").OK("cannot tell whether a login shell")
 }
 
 func TestHostHermesProfile(t *testing.T) {
 	r := newHostRig(t)
-	r.write(".hermes/profiles/idle/config.yaml", nil)
-	r.write(".hermes/profiles/work/config.yaml", []byte(`
+	r.Write(".hermes/profiles/idle/config.yaml", nil)
+	r.Write(".hermes/profiles/work/config.yaml", []byte(`
 terminal: {backend: ssh, ssh_host: main, ssh_user: agent, ssh_port: 22}
 plugins:
   entries:
@@ -269,16 +269,16 @@ plugins:
           laptop: {host: [dead-lan, vpn, never], port: 2222, key: ~/key}
           odd: {host: "-oProxyCommand=x"}
 `))
-	o := r.host("install", "--json", "--jobs", "1", "--hermes-profile", "work").exits(1, "laptop: used vpn", "is no host name")
+	o := r.host("install", "--json", "--jobs", "1", "--hermes-profile", "work").Exits(1, "laptop: used vpn", "is no host name")
 	wantHostStatus(o, "main=installed laptop=unchanged odd=failed")
-	want := strings.NewReplacer("OPTIONS", "-T -o RemoteCommand=none -o ClearAllForwardings=yes -o ConnectTimeout=10 -o BatchMode=yes", "KEY", r.path("key")).Replace(
+	want := strings.NewReplacer("OPTIONS", "-T -o RemoteCommand=none -o ClearAllForwardings=yes -o ConnectTimeout=10 -o BatchMode=yes", "KEY", r.Path("key")).Replace(
 		"OPTIONS -l agent -- main sh\nOPTIONS -i KEY -p 2222 -- dead-lan sh\nOPTIONS -i KEY -p 2222 -- vpn sh\n")
-	if got := string(kit.Must(os.ReadFile(r.path("ssh.log")))); got != want {
+	if got := string(kit.Must(os.ReadFile(r.Path("ssh.log")))); got != want {
 		t.Errorf("ssh was run as\n%swant\n%s", got, want)
 	}
 
-	r.host("status", "--hermes-profile", "idle").exits(1, "has no ssh backend")
-	r.host("status", "--hermes-profile", "absent").exits(1, "absent")
+	r.host("status", "--hermes-profile", "idle").Exits(1, "has no ssh backend")
+	r.host("status", "--hermes-profile", "absent").Exits(1, "absent")
 }
 
 func TestHostWrongUsageTouchesNoTarget(t *testing.T) {
@@ -288,10 +288,10 @@ func TestHostWrongUsageTouchesNoTarget(t *testing.T) {
 		{"box", "--dir", "a:b"}, {"box", "--dir", "a\nb"}, {"box", "--dir", "~other/bin"}, {"box", "--dir", ""},
 	} {
 		for _, verb := range []string{"install", "status", "undo"} {
-			r.host(verb, args...).exits(2)
+			r.host(verb, args...).Exits(2)
 		}
 	}
-	if _, err := os.Stat(r.path("ssh.log")); err == nil {
+	if _, err := os.Stat(r.Path("ssh.log")); err == nil {
 		t.Error("ssh was run")
 	}
 }

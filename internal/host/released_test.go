@@ -1,6 +1,6 @@
 //go:build linux
 
-package cli
+package host_test
 
 import (
 	"os"
@@ -18,12 +18,12 @@ func TestReleasedHostHistory(t *testing.T) {
 	r := newHostRig(t)
 	released.Copy(t, "v1/host", r.bin)
 
-	wantHostStatus(r.host("undo", "--json", "local").ok(), "local=restored")
+	wantHostStatus(r.host("undo", "--json", "local").OK(), "local=restored")
 	r.wantRTK(kit.Must(os.ReadFile(released.Path("inputs/rtk-amd64"))))
-	wantHostStatus(r.host("undo", "--json", "local").ok(), "local=removed")
+	wantHostStatus(r.host("undo", "--json", "local").OK(), "local=removed")
 }
 
 func TestReleasedJSONMembersOfHost(t *testing.T) {
 	r := newHostRig(t)
-	released.WantMembers(t, "rtk-inject host", r.host("install", "--json", "box", "dead").stdout)
+	released.WantMembers(t, "rtk-inject host", r.host("install", "--json", "box", "dead").Stdout)
 }

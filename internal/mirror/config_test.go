@@ -1,4 +1,4 @@
-package cli
+package mirror_test
 
 import (
 	"slices"
@@ -6,12 +6,13 @@ import (
 	"testing"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // configured runs a config in which SRC and DST stand for the two hosts.
-func (r *mirrorRig) configured(config string, args ...string) outcome {
-	config = strings.NewReplacer("SRC", r.src.Host, "DST", r.dst.Host, "DIR", r.dir).Replace(config)
-	return r.withRTK("mirror", append([]string{"--config", r.write("mirror.yaml", []byte(config))}, args...)...)
+func configured(r *clitest.MirrorRig, config string, args ...string) clitest.Outcome {
+	config = strings.NewReplacer("SRC", r.Src.Host, "DST", r.Dst.Host, "DIR", r.Dir).Replace(config)
+	return r.WithRTK("mirror", append([]string{"--config", r.Write("mirror.yaml", []byte(config))}, args...)...)
 }
 
 const oneEntry = "repositories:\n  - source: SRC/app\n    destination: DST/app\n"
@@ -25,10 +26,10 @@ func TestMirrorConfigMeansWhatItsAuthorMeant(t *testing.T) {
 		"markers": "---\n" + config + "---\n# the end\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newMirrorRig(t, "3.1", "3.10", "1e3", "1000", "010", "8", "null", "no", "false")
-			r.configured(saved).ok()
-			r.wantTags("3.10+", "1e3+", "010+", "null+", "no+")
-			if env := r.dst.Get("app:3.10" + twinSuffix).Config().Config.Env; !slices.Contains(env, "V=3.10") {
+			r := clitest.NewMirrorRig(t, "3.1", "3.10", "1e3", "1000", "010", "8", "null", "no", "false")
+			configured(r, saved).OK()
+			r.WantTags("3.10+", "1e3+", "010+", "null+", "no+")
+			if env := r.Dst.Get("app:3.10" + clitest.TwinSuffix).Config().Config.Env; !slices.Contains(env, "V=3.10") {
 				t.Errorf("the variables are %q", env)
 			}
 		})
@@ -37,9 +38,9 @@ func TestMirrorConfigMeansWhatItsAuthorMeant(t *testing.T) {
 
 func TestMirrorConfigLaysEntriesOverDefaultsOverFlags(t *testing.T) {
 	t.Parallel()
-	r := newMirrorRig(t, "1", "2", "3")
+	r := clitest.NewMirrorRig(t, "1", "2", "3")
 
-	r.configured(`
+	configured(r, `
 defaults:
   source: SRC/app
   exclude: 1
@@ -58,12 +59,12 @@ repositories:
     destination: DST/missing
   - source: oci:DIR/missing
     destination: DST/missing
-`, "--exclude", "3", "--label", "from=flag").exits(1, "repository unknown", "no such folder").counts("7 0 0 0 2")
+`, "--exclude", "3", "--label", "from=flag").Exits(1, "repository unknown", "no such folder").Counts("7 0 0 0 2")
 
 	for repository, want := range map[string]string{"defaults": "2+ 3+ flag", "own": "1 1+ entry", "merged": "1+ 2+ 3+ entry"} {
-		tags := r.dst.Tags(repository)
-		label := r.dst.Get(repository + ":" + tags[len(tags)-1]).Config().Config.Labels["from"]
-		if got := strings.ReplaceAll(strings.Join(append(tags, label), " "), twinSuffix, "+"); got != want {
+		tags := r.Dst.Tags(repository)
+		label := r.Dst.Get(repository + ":" + tags[len(tags)-1]).Config().Config.Labels["from"]
+		if got := strings.ReplaceAll(strings.Join(append(tags, label), " "), clitest.TwinSuffix, "+"); got != want {
 			t.Errorf("%s has %q, want %q", repository, got, want)
 		}
 	}
@@ -71,7 +72,7 @@ repositories:
 
 func TestMirrorConfigFaultsAreRefusedWithTheirLine(t *testing.T) {
 	t.Parallel()
-	r := newMirrorRig(t, "1")
+	r := clitest.NewMirrorRig(t, "1")
 	const second = "  - source: SRC/other\n"
 	for config, want := range map[string]string{
 		"":                                         "line 1: the file is empty",
@@ -107,43 +108,43 @@ func TestMirrorConfigFaultsAreRefusedWithTheirLine(t *testing.T) {
 		oneEntry + second + "    destination: docker://DST/app\n    prune: true":               "line 4: cannot prune",
 		"repositories:\n- {source: SRC/a, destination: 'oci:DIR/x', prune: on}\n" + sameLayout: "line 2: cannot prune",
 	} {
-		r.configured(config).exits(2, "mirror.yaml: ", want)
+		configured(r, config).Exits(2, "mirror.yaml: ", want)
 	}
-	r.configured(oneEntry+"    prune: true", "--shard", "0/2").exits(2, "line 2: a shard cannot prune", "--prune cannot go with --shard")
-	r.wantNone(slices.Concat(r.src.Requests(), r.dst.Requests()), ".")
+	configured(r, oneEntry+"    prune: true", "--shard", "0/2").Exits(2, "line 2: a shard cannot prune", "--prune cannot go with --shard")
+	r.WantNone(slices.Concat(r.Src.Requests(), r.Dst.Requests()), ".")
 }
 
 const sameLayout = "- {source: SRC/b, destination: DIR/./x/}"
 
 func TestMirrorSourcesShareADestination(t *testing.T) {
 	t.Parallel()
-	r := newMirrorRig(t, "a", "both")
-	r.src.Put("other:b", markedImage("b"))
-	r.src.Put("other:both", markedImage("another"))
+	r := clitest.NewMirrorRig(t, "a", "both")
+	r.Src.Put("other:b", clitest.MarkedImage("b"))
+	r.Src.Put("other:both", clitest.MarkedImage("another"))
 	config := oneEntry + "  - {source: SRC/other, destination: DST/app}\n  - {source: SRC/app, destination: DST/app, include: a}"
 
-	r.configured(config).exits(1, "already writes both"+twinSuffix).counts("3 0 0 0 1")
+	configured(r, config).Exits(1, "already writes both"+clitest.TwinSuffix).Counts("3 0 0 0 1")
 
-	if uploads := kit.Matching(r.dst.Requests(), "^PUT .*"+markedImage("a").Manifest().Layers[0].Digest.Hex); len(uploads) != 1 {
+	if uploads := kit.Matching(r.Dst.Requests(), "^PUT .*"+clitest.MarkedImage("a").Manifest().Layers[0].Digest.Hex); len(uploads) != 1 {
 		t.Errorf("the shared layer went up %d times", len(uploads))
 	}
-	r.configured(config).exits(1).counts("0 0 3 0 1")
-	r.mirror().ok().counts("0 0 2 0 0")
+	configured(r, config).Exits(1).Counts("0 0 3 0 1")
+	r.Mirror().OK().Counts("0 0 2 0 0")
 }
 
 func TestMirrorConfigNamesACacheOfScans(t *testing.T) {
 	t.Parallel()
-	r := newMirrorRig(t, "1")
+	r := clitest.NewMirrorRig(t, "1")
 	const config = "defaults: {cache-ref: 'DST/app:scans', same-tag: true, prune: true}\n" + oneEntry
 
-	r.configured(config, "--check").exits(3)
-	r.configured(config, "--dry-run").ok()
-	r.wantTags()
-	r.anew()
-	r.configured(config).ok().counts("1 0 0 0 0 0")
-	r.configured(config).ok().counts("0 0 1 0 0 0")
+	configured(r, config, "--check").Exits(3)
+	configured(r, config, "--dry-run").OK()
+	r.WantTags()
+	r.Anew()
+	configured(r, config).OK().Counts("1 0 0 0 0 0")
+	configured(r, config).OK().Counts("0 0 1 0 0 0")
 
-	r.wantTags("1", "scans")
-	same(t, "writes of the cache", len(kit.Matching(r.dst.Requests(), "^PUT .*/scans")), 1)
-	r.configured(oneEntry+"    cache-ref: oci:dir").exits(2, "line 4: cache-ref:")
+	r.WantTags("1", "scans")
+	clitest.Same(t, "writes of the cache", len(kit.Matching(r.Dst.Requests(), "^PUT .*/scans")), 1)
+	configured(r, oneEntry+"    cache-ref: oci:dir").Exits(2, "line 4: cache-ref:")
 }
