@@ -1,7 +1,7 @@
 package text
 
 import (
-	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -31,7 +31,7 @@ func IsControl(r rune) bool {
 }
 
 // WithLines returns err with more lines under it. Errors quote images and
-// registries, so these are the only line breaks that Message lets through.
+// registries, so Message escapes a line break that is merely in an error's text.
 func WithLines(err error, lines ...string) error {
 	message := Message(err)
 	for _, line := range lines {
@@ -40,14 +40,44 @@ func WithLines(err error, lines ...string) error {
 	return &escapedError{err, message}
 }
 
-// Message returns err's text, escaped.
+// Message returns the text of err, escaped. It keeps the line breaks that
+// WithLines and errors.Join made, wherever they are in the tree of causes.
 func Message(err error) string {
-	if inner, ok := errors.AsType[*escapedError](err); ok {
-		if before, after, found := strings.Cut(err.Error(), inner.message); found {
-			return Escape(before) + inner.message + Escape(after)
-		}
+	var causes []error
+	switch err := err.(type) { //nolint:errorlint // this function does the unwrapping itself
+	case *escapedError:
+		return err.message
+	case interface{ Unwrap() error }:
+		causes = []error{err.Unwrap()}
+	case interface{ Unwrap() []error }:
+		causes = err.Unwrap()
 	}
-	return Escape(err.Error())
+	var message strings.Builder
+	rest := err.Error()
+	for i, cause := range causes {
+		if cause == nil || !strings.Contains(rest, "\n") {
+			continue
+		}
+		before, after, found := strings.Cut(rest, cause.Error())
+		if !found {
+			continue
+		}
+		if joined := i > 0 && before == "\n"; !joined {
+			before = Escape(before)
+		}
+		message.WriteString(before + Message(cause))
+		rest = after
+	}
+	return message.String() + Escape(rest)
+}
+
+// Line is Message on one line, for a warning, a log or a table cell.
+func Line(err error) string {
+	lines := strings.Split(Message(err), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimSpace(line)
+	}
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "; ")
 }
 
 type escapedError struct {
