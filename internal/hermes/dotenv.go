@@ -4,22 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
+const maxFileMiB = 4
+
 func readDotenv(path string) (map[string]string, error) {
-	data, err := os.ReadFile(path)
+	data, err := text.ReadFile(path, maxFileMiB)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	text := string(data)
-	if strings.ContainsRune(text, 0) {
+	if strings.ContainsRune(string(data), 0) {
 		return nil, fmt.Errorf("%s: not UTF-8 text; save it as UTF-8", path)
 	}
-	return parseDotenv(text), nil
+	return parseDotenv(string(data)), nil
 }
 
 // parseDotenv skips the lines that it cannot read, as python-dotenv does.

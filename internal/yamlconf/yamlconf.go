@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
+
+const maxFileMiB = 4
 
 // maxMergeDepth ends a chain of merge keys that leads back to itself.
 const maxMergeDepth = 8
@@ -23,7 +26,7 @@ type Value struct{ node *yaml.Node }
 func Load(path string) (Value, error) { return load(path, Parse) }
 
 func load(path string, parse func([]byte) (Value, error)) (Value, error) {
-	data, err := os.ReadFile(path)
+	data, err := text.ReadFile(path, maxFileMiB)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Value{}, nil
 	} else if err != nil {
