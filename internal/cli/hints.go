@@ -2,13 +2,10 @@ package cli
 
 import (
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/audit"
-	"github.com/rtk-inject/rtk-inject/internal/host"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 	"github.com/rtk-inject/rtk-inject/internal/serve"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
@@ -92,26 +89,6 @@ var hints = []hint{
 	ifIs(serve.ErrCleartext, "pass --tls-cert and --tls-key"),
 	ifAs(func(host serve.PlainHTTPError) string { return "if it has none, pass --plain-http " + string(host) }),
 
-	// host
-	ifIs(host.ErrTargetPath, "the folder is chosen with --dir"),
-	ifIs(host.ErrNoPrompt, "to be asked for a password, use a terminal and --jobs 1"),
-	ifIs(host.ErrStalled, "if the target is only slow, raise --stall-timeout"),
-	ifIs(host.ErrNoHome, "give --dir a full path"),
-	ifIs(host.ErrSudo, "over SSH it must need no password; or leave out --sudo"),
-	ifIs(host.ErrNotWritable, "pass --sudo, or another --dir"),
-	ifAs(func(e *host.BuildError) string {
-		return when(e.Static != "", "--rtk-version "+e.Static+" has a static build for it")
-	}),
-	ifAs(func(e *host.NoHistoryError) string {
-		switch {
-		case e.Elsewhere == "":
-			return "if rtk was installed in another folder, pass that as --dir"
-		case e.Writable:
-			return "to undo the install in " + e.Elsewhere + ", pass that as --dir"
-		}
-		return "to undo the install in " + e.Elsewhere + ", pass --sudo"
-	}),
-
 	// The findings of verify
 	ifIs(audit.ErrOtherRelease, "--rtk-version would accept it"),
 	ifIs(audit.ErrOtherMachine, "--platform does that"),
@@ -165,7 +142,7 @@ func withHints(err error) error { return text.WithLines(err, hintsFor(err)...) }
 // warnings words notices, each with its hints on one line.
 func warnings(notices []error) (lines []string) {
 	for _, notice := range notices {
-		lines = append(lines, strings.Join(slices.Insert(hintsFor(notice), 0, notice.Error()), "; "))
+		lines = append(lines, text.Line(withHints(notice)))
 	}
 	return lines
 }

@@ -16,19 +16,19 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// A Dialer reaches targets. None of its settings touches host-key checks.
+// A Dialer opens sessions on targets. It never changes how ssh checks host keys.
 type Dialer struct {
 	// ConfigFile replaces the user's SSH config, if set.
 	ConfigFile string
 	// ConnectTimeout bounds the wait for each address.
 	ConnectTimeout time.Duration
-	// StallTimeout ends a session that carries nothing while an answer is due.
+	// StallTimeout is how long a target may stay silent while we wait for it.
 	StallTimeout time.Duration
 	// Prompt lets ssh ask at the terminal: for a password, or about a new key.
 	Prompt bool
-	// Log is told each command that is started.
+	// Log receives each ssh command line, at the debug level.
 	Log *slog.Logger
-	// Progress, if set, may wrap each upload.
+	// Progress, if set, wraps the body of each upload in order to show its progress.
 	Progress func(label string, size int64, body io.ReadCloser) io.ReadCloser
 }
 
@@ -36,7 +36,8 @@ type Dialer struct {
 // after an error it is good only for Close.
 type Host struct {
 	Target Target
-	// Address is the one that answered, and Skipped says why no earlier one did.
+	// Address is the target's address that let us in. Skipped has the error of
+	// each address that was tried before it.
 	Address string
 	Skipped []error
 
@@ -44,7 +45,7 @@ type Host struct {
 	progress func(string, int64, io.ReadCloser) io.ReadCloser
 }
 
-// Dial opens a session at the first of the target's addresses that gives one.
+// Dial opens a session at the first of the target's addresses that lets us in.
 // The session lasts until Close, or until ctx ends.
 func (d Dialer) Dial(ctx context.Context, t Target) (*Host, error) {
 	if err := t.validate(); err != nil {
@@ -61,14 +62,14 @@ func (d Dialer) Dial(ctx context.Context, t Target) (*Host, error) {
 	if _, err := exec.LookPath("ssh"); err != nil {
 		return nil, errors.New("ssh is not on PATH; install the OpenSSH client")
 	}
-	patience := d.ConnectTimeout + d.StallTimeout
+	loginTimeout := d.ConnectTimeout + d.StallTimeout
 	if d.Prompt {
-		patience = math.MaxInt64 // someone may be typing
+		loginTimeout = math.MaxInt64 // the user may be typing a password
 	}
 	for _, h.Address = range t.Hosts {
 		args := d.arguments(t, h.Address)
 		d.Log.DebugContext(ctx, "ssh "+strings.Join(args, " "))
-		if h.session, err = start(ctx, patience, d.StallTimeout, "ssh", args...); err == nil {
+		if h.session, err = start(ctx, loginTimeout, d.StallTimeout, "ssh", args...); err == nil {
 			return h, nil
 		} else if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -84,8 +85,9 @@ func (d Dialer) Dial(ctx context.Context, t Target) (*Host, error) {
 
 func (h *Host) local() bool { return len(h.Target.Hosts) == 0 }
 
-// arguments gives the login shell one word to read, which fish and tcsh read as
-// bash does. All else goes to that sh on standard input.
+// arguments returns the command line of ssh. The remote command is the single
+// word "sh", which means the same to every login shell, fish and tcsh included.
+// The script itself is sent on standard input.
 func (d Dialer) arguments(t Target, host string) []string {
 	args := []string{
 		"-T", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes",
@@ -105,8 +107,8 @@ func (d Dialer) arguments(t Target, host string) []string {
 	return append(args, "--", host, "sh")
 }
 
-// explain adds the next step to a failed login. ssh has one exit code for all
-// its own failures, so only its words tell them apart.
+// explain adds advice to the error of a failed login. ssh exits with 255 for all
+// of its own failures, so they can be told apart only by their messages.
 func (d Dialer) explain(host string, err error) error {
 	ended, ok := errors.AsType[*endedError](err)
 	if !ok {
@@ -122,9 +124,10 @@ func (d Dialer) explain(host string, err error) error {
 	case strings.Contains(ended.output, "Host key verification failed"):
 		return text.WithLines(err, "compare the host's key with one that you trust, and put it in known_hosts")
 	case strings.Contains(ended.output, "Permission denied") && !d.Prompt:
-		return fmt.Errorf("%w; %w", err, ErrNoPrompt)
+		return text.WithLines(err, "check the user, and load the key with ssh-add",
+			"to be asked for a password, use a terminal and --jobs 1")
 	case strings.Contains(ended.output, "Permission denied"):
 		return text.WithLines(err, "check the user and the key")
 	}
-	return text.WithLines(err, "check the address, and that plain ssh gets through")
+	return text.WithLines(err, "check the address, and that you can log in with ssh itself")
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Install puts the release's build for the host in place, and keeps what it
-// replaces for Undo.
+// Install installs the build of rtk that suits the host. It saves the file that it
+// replaces, so that Undo can restore it.
 func (h *Host) Install(ctx context.Context, release *verify.Release, place Place) (Report, error) {
 	sys, err := h.probe()
 	if err != nil {
@@ -20,25 +20,25 @@ func (h *Host) Install(ctx context.Context, release *verify.Release, place Place
 	}
 	bin, err := release.Binary(ctx, sys.arch)
 	if errors.Is(err, verify.ErrNoBuild) {
-		return Report{}, &BuildError{err, release.StaticAlternative(sys.arch)}
+		return Report{}, suggestStaticBuild(err, release, sys.arch)
 	} else if err != nil {
 		return Report{}, err
 	}
 	if err := h.checkLibc(sys, bin.ELF()); err != nil {
 		err = fmt.Errorf("rtk %s cannot run on %s: %w", bin.Version(), sys.platform(), err)
-		return Report{}, &BuildError{err, release.StaticAlternative(sys.arch)}
+		return Report{}, suggestStaticBuild(err, release, sys.arch)
 	}
 
-	f, passed, err := h.choose(sys, place)
+	f, systemWide, err := h.choose(sys, place)
 	if err != nil {
 		return Report{}, err
 	}
-	holdsBin := func(f folder) bool { return f.runs && f.digest == bin.Digest().String() }
-	if !f.exists && holdsBin(passed) {
-		f = passed // installed for all users already
+	isUpToDate := func(f folder) bool { return f.runs && f.digest == bin.Digest().String() }
+	if !f.exists && isUpToDate(systemWide) {
+		f = systemWide // it is already installed for all users
 	}
 	status := Unchanged
-	if !holdsBin(f) {
+	if !isUpToDate(f) {
 		prefix, err := h.writeAccess(sys, place, f)
 		if err != nil {
 			return Report{}, err
@@ -52,12 +52,22 @@ func (h *Host) Install(ctx context.Context, release *verify.Release, place Place
 	}
 	report := h.report(sys, f, status)
 	if f.runs && f.version != bin.Version() {
-		report.warnf("%s calls itself %q, not %s", f.rtk(), f.version, bin.Version())
+		report.warnf("%s reports the version %q, not %s", f.rtk(), f.version, bin.Version())
 	}
 	return report, nil
 }
 
-// put is our side of the step of that name in remote.sh.
+// suggestStaticBuild adds to err a version of rtk that has a static build for the
+// architecture, if there is one.
+func suggestStaticBuild(err error, release *verify.Release, arch string) error {
+	if version := release.StaticAlternative(arch); version != "" {
+		return text.WithLines(err, "--rtk-version "+version+" has a static build for it")
+	}
+	return err
+}
+
+// put uploads rtk into the folder, by running the step "put" of remote.sh. The
+// file is renamed into place only after we have confirmed its digest.
 func (h *Host) put(prefix string, f folder, bin *verify.Binary) (Status, error) {
 	const intact = "nothing was replaced"
 	size, want := bin.Reader().Size(), bin.Digest().Encoded()
@@ -90,7 +100,7 @@ func (h *Host) put(prefix string, f folder, bin *verify.Binary) (Status, error) 
 	case err != nil:
 		return "", text.WithLines(err, "the target has either the old rtk or the new one; `rtk-inject host status` shows which")
 	case result["unchanged"] != "":
-		return Unchanged, nil // another install came first
+		return Unchanged, nil // a concurrent install wrote the same rtk
 	case f.exists:
 		return Updated, nil
 	}

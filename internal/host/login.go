@@ -17,11 +17,11 @@ const (
 	TelemetryUnknown  Telemetry = "unknown"
 )
 
-// login is what a login shell makes of an rtk.
+// login is what a login shell reported about an installed rtk.
 type login struct {
 	answered    bool
 	found       string // the rtk on its PATH
-	same        bool   // that is the file which was asked about
+	same        bool   // whether that is the installed file
 	telemetry   Telemetry
 	bashProfile string
 }
@@ -41,7 +41,8 @@ func (h *Host) login(shell, rtk string) (login, error) {
 	return l, err
 }
 
-// shells lists the login shells that must find rtk, the agent's last.
+// shells lists the login shells that must find rtk. The last one is the shell in
+// which the agent runs commands.
 func (h *Host) shells(sys system) []string {
 	if h.Target.Bash && sys.bash != "" && path.Base(sys.shell) != "bash" {
 		return []string{sys.shell, sys.bash}
@@ -49,8 +50,8 @@ func (h *Host) shells(sys system) []string {
 	return []string{sys.shell}
 }
 
-// checkLogins fills in what only a login shell can tell. By now any change is
-// made, so trouble is a warning.
+// checkLogins asks each login shell whether it finds rtk and whether telemetry is
+// on. The file is already in place, so a problem is reported as a warning.
 func (h *Host) checkLogins(sys system, f folder, r *Report) {
 	r.OnPath = true
 	for _, shell := range h.shells(sys) {

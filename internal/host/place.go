@@ -6,6 +6,8 @@ import (
 	"path"
 	"strconv"
 	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 const (
@@ -20,7 +22,7 @@ type Place struct {
 	Sudo bool   // write through sudo; without Dir, to /usr/local/bin
 }
 
-// CheckDir refuses a name that cannot serve as Place.Dir.
+// CheckDir returns an error if dir is not a valid Place.Dir.
 func CheckDir(dir string) error {
 	switch {
 	case dir == "":
@@ -33,12 +35,12 @@ func CheckDir(dir string) error {
 	return nil
 }
 
-// A folder is a place for rtk on a target, as it stood when it was described.
+// A folder describes a folder on a target, and the file named rtk in it.
 type folder struct {
 	dir      string
-	identity string // the same under every name of the machine
+	identity string // boot ID, device and inode, which do not depend on the host name
 	writable bool
-	steps    int // that undo can take
+	steps    int // how many installs can be undone
 	exists   bool
 	digest   string // "" if rtk cannot be read
 	runs     bool
@@ -50,7 +52,7 @@ func (f folder) rtk() string { return path.Join(f.dir, "rtk") }
 func (h *Host) describe(sys system, dir string) (folder, error) {
 	if rest, ok := strings.CutPrefix(dir, "~"); ok {
 		if !path.IsAbs(sys.home) {
-			return folder{}, ErrNoHome
+			return folder{}, text.WithLines(errors.New("the account has no HOME"), "give --dir a full path")
 		}
 		dir = sys.home + rest
 	} else if !path.IsAbs(dir) {
@@ -71,9 +73,9 @@ func (h *Host) describe(sys system, dir string) (folder, error) {
 	return found, nil
 }
 
-// choose returns the folder that place means. If that is the user's for want of
-// rights, passed is the system's.
-func (h *Host) choose(sys system, place Place) (chosen, passed folder, err error) {
+// choose returns the folder to work in. When it falls back on ~/.local/bin because
+// /usr/local/bin is not writable, it also returns the latter as systemWide.
+func (h *Host) choose(sys system, place Place) (chosen, systemWide folder, err error) {
 	if place.Dir != "" {
 		chosen, err = h.describe(sys, place.Dir)
 		return chosen, folder{}, err
@@ -81,23 +83,24 @@ func (h *Host) choose(sys system, place Place) (chosen, passed folder, err error
 	if chosen, err = h.describe(sys, systemDir); err != nil || chosen.writable || place.Sudo {
 		return chosen, folder{}, err
 	}
-	passed = chosen
+	systemWide = chosen
 	chosen, err = h.describe(sys, userDir)
-	return chosen, passed, err
+	return chosen, systemWide, err
 }
 
-// writeAccess returns what goes before a step that writes to f.
+// writeAccess checks that we can write to the folder. It returns the sudo command
+// to put before a step that writes, or "" if none is needed.
 func (h *Host) writeAccess(sys system, place Place, f folder) (prefix string, err error) {
 	switch {
 	case place.Sudo && !sys.root:
 		if prefix = "sudo -n"; h.local() {
-			prefix = "sudo" // here it has the terminal, and can ask
+			prefix = "sudo" // on this machine it can ask for a password at the terminal
 		}
 		if _, err := h.call(prefix, "true"); err != nil {
-			return "", fmt.Errorf("%w: %w", ErrSudo, err)
+			return "", text.WithLines(fmt.Errorf("cannot use sudo: %w", err), "over SSH, sudo must need no password; or leave out --sudo")
 		}
 	case !f.writable:
-		return "", fmt.Errorf("%s %w", f.dir, ErrNotWritable)
+		return "", text.WithLines(fmt.Errorf("%s is not writable", f.dir), "pass --sudo, or another --dir")
 	}
 	return prefix, nil
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The target's side, run as: sh -c SCRIPT sh MARK STEP ARGUMENT...
+# This script runs on the target, as: sh -c SCRIPT sh MARK STEP ARGUMENT...
 # It needs a POSIX sh, and coreutils or BusyBox. Folders are absolute paths.
 set -eu
 mark=$1
@@ -37,7 +37,7 @@ probe() {
 
 present() { if [ -e "$1" ]; then say present yes; fi; }
 
-# describe DIR tells of a folder, and of the rtk in it.
+# describe DIR reports on a folder, and on the file named rtk in it.
 describe() {
   rtk=$1/rtk
   if [ -w "$(nearest "$1")" ]; then say writable yes; fi
@@ -51,8 +51,8 @@ describe() {
   if output=$(run_rtk "$rtk" --version); then say version "$output"; fi
 }
 
-# login SHELL RTK asks a login shell what it finds. The shell is given a line
-# that every shell reads alike, and the rest in variables.
+# login SHELL RTK asks a login shell which rtk it finds. Shells differ in syntax,
+# so it only starts /bin/sh, which takes the real script from a variable.
 # shellcheck disable=SC2016
 login() {
   for file in .bash_profile .bash_login; do
@@ -68,14 +68,15 @@ login() {
       while read -r key value; do say "telemetry-$key" "$value"; done'
   line='/bin/sh -c '\''eval "$RTK_INJECT_ASK"'\'
   case $1 in
-  *csh) echo "$line" | limited "$1" -l || : ;; # it takes -l only on its own
+  *csh) echo "$line" | limited "$1" -l || : ;; # csh accepts -l only as its sole option
   *) limited "$1" -l -c "$line" </dev/null || : ;;
   esac
 }
 
-# The history. An entry is the file that an install replaced, and is named
-# N.SHA256 after its number and what was installed; N.SHA256.none stands for no
-# file. So one rename both restores a file and takes it off the history.
+# The history is a folder with one entry for each install: the file that the install
+# replaced. It is named N.SHA256, after the number of the install and the digest of
+# the new rtk. If there was no file, the entry is an empty N.SHA256.none. A single
+# rename therefore both restores a file and removes it from the history.
 
 # read_history DIR sets history, count, and top and number for the last entry.
 read_history() {
@@ -88,7 +89,7 @@ read_history() {
   done
 }
 
-# state PATH prints what tells one rtk, or its absence, from another.
+# state PATH prints a fingerprint of the file: its digest, its link target or "none".
 state() {
   if [ -L "$1" ]; then
     printf 'link to ' && readlink "$1"
@@ -105,13 +106,14 @@ refuse_special() {
   [ -f "$1" ] || [ ! -e "$1" ] || die "$1 is not a file; move it away"
 }
 
-# begin_change DIR takes the lock, and lets no lost connection stop the change.
-# An entry equal to the present rtk is left from a crash between two renames.
+# begin_change DIR locks the folder, and ignores signals so that a lost connection
+# cannot interrupt the change. If the last entry of the history equals the present
+# rtk, an install crashed between its two renames, and the entry is removed.
 begin_change() {
   if have flock; then exec 9<"$1" && { flock 9 2>/dev/null || :; }; fi
   trap '' HUP INT TERM PIPE
   refuse_special "$1/rtk"
-  now=$(state "$1/rtk") || die "$1/rtk cannot be read, and so not kept; use sudo, or move it away"
+  now=$(state "$1/rtk") || die "$1/rtk cannot be read, so it cannot be saved for undo; use sudo, or move it away"
   read_history "$1"
   if [ -n "$top" ] && [ "$(state "$top")" = "$now" ]; then
     rm -f "$top"

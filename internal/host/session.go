@@ -15,20 +15,22 @@ import (
 	"unicode"
 
 	"github.com/rtk-inject/rtk-inject/internal/shell"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 //go:embed remote.sh
 var remoteScript string
 
-// A session is one sh on the target, so one login serves every step. It is sent
-// a line for each step of remote.sh, which answers in lines of "MARK key value".
-// Other output, such as a profile's greeting, matters only if the step fails.
+// A session is a single sh process on the target, so that we log in only once. We
+// send it one command line for each step of remote.sh. The step answers with lines
+// of the form "MARK key value", where MARK is a random word. Any other output,
+// such as a profile's greeting, is shown only if the step fails.
 type session struct {
 	mark   string
 	stall  time.Duration
 	in     io.Writer
 	out    *bufio.Reader
-	stderr tail // read only once out has ended
+	stderr tail // safe to read only after out has ended
 
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -36,10 +38,10 @@ type session struct {
 	cmd      *exec.Cmd
 }
 
-// facts are the answers of a step.
+// facts are the keys and values that a step of remote.sh reported.
 type facts map[string]string
 
-// endedError means that the shell went away while an answer was due.
+// endedError means that the shell exited while we were waiting for its answer.
 type endedError struct {
 	code   int
 	output string
@@ -47,9 +49,9 @@ type endedError struct {
 
 func (e *endedError) Error() string { return cmp.Or(e.output, fmt.Sprintf("exit status %d", e.code)) }
 
-// start runs a program that leads to a sh, and waits until that answers.
-func start(ctx context.Context, patience, stall time.Duration, program string, args ...string) (*session, error) {
-	s := &session{mark: "rtk-inject-" + rand.Text(), stall: patience}
+// start runs sh, or an ssh that runs sh, and waits until the shell answers.
+func start(ctx context.Context, loginTimeout, stall time.Duration, program string, args ...string) (*session, error) {
+	s := &session{mark: "rtk-inject-" + rand.Text(), stall: loginTimeout}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	s.cmd = exec.CommandContext(s.ctx, program, args...)
 	out, outWriter := io.Pipe()
@@ -58,7 +60,8 @@ func start(ctx context.Context, patience, stall time.Duration, program string, a
 	if err != nil {
 		return nil, err
 	}
-	// At the end of its input the script cleans up. It is killed only after that.
+	// To cancel, we first close its input, which makes the script remove its
+	// temporary files. The process is killed if it has not ended after a delay.
 	s.cmd.Cancel, s.cmd.WaitDelay = in.Close, 2*time.Second
 	if err := s.cmd.Start(); err != nil {
 		return nil, err
@@ -68,8 +71,8 @@ func start(ctx context.Context, patience, stall time.Duration, program string, a
 		outWriter.Close()
 	}()
 	s.in, s.out = in, bufio.NewReader(out)
-	s.watchdog = time.AfterFunc(patience, func() {
-		s.cancel(fmt.Errorf("%w for %s", ErrStalled, stall))
+	s.watchdog = time.AfterFunc(loginTimeout, func() {
+		s.cancel(text.WithLines(fmt.Errorf("no answer for %s", stall), "if the target is only slow, raise --stall-timeout"))
 	})
 
 	fmt.Fprintf(s, "script=%s; echo %s hello\n", shell.Quote(remoteScript), s.mark)
@@ -88,8 +91,8 @@ func (s *session) Close() {
 	_, _ = io.Copy(io.Discard, s.out)
 }
 
-// Write sends to the target. Callers may ignore its error: the next await fails
-// too, and knows why.
+// Write sends data to the target. Callers may ignore its error, because the next
+// call of await fails too, with a better message.
 func (s *session) Write(p []byte) (n int, err error) {
 	for n < len(p) && err == nil {
 		s.watchdog.Reset(s.stall)
@@ -100,8 +103,8 @@ func (s *session) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-// begin starts a step, with prefix (such as sudo) before its sh. The shell exits
-// if the step fails, or it would take the rest of an upload for commands.
+// begin starts a step of remote.sh, under a prefix such as sudo. If the step fails,
+// the shell exits, since it would otherwise run the rest of an upload as commands.
 func (s *session) begin(prefix string, step ...string) {
 	fmt.Fprintf(s, `%s sh -c "$script" sh %s %s 2>&1 || { echo %[2]s failed $?; exit; }; echo %[2]s done`+"\n", prefix, s.mark, shell.Join(step...))
 }
@@ -112,8 +115,8 @@ func (s *session) call(prefix string, step ...string) (facts, error) {
 	return s.await("done")
 }
 
-// await gathers facts up to and including the one named last.
-func (s *session) await(last string) (facts, error) {
+// await collects the reported facts until the one with the given key arrives.
+func (s *session) await(finalKey string) (facts, error) {
 	s.watchdog.Reset(s.stall)
 	defer s.watchdog.Stop()
 	found := facts{}
@@ -121,7 +124,7 @@ func (s *session) await(last string) (facts, error) {
 	for {
 		line, _, err := s.out.ReadLine() // an overlong line comes in pieces
 		if s.ctx.Err() != nil {
-			return found, context.Cause(s.ctx) // an answer may be to input that was cut short
+			return found, context.Cause(s.ctx) // the input was cut short, so an answer cannot be trusted
 		} else if err != nil {
 			return found, &endedError{s.cmd.ProcessState.ExitCode(), strings.TrimSpace(other.String() + " " + s.stderr.String())}
 		}
@@ -133,7 +136,7 @@ func (s *session) await(last string) (facts, error) {
 		key, value, _ := strings.Cut(printable(answer), " ")
 		found[key] = value
 		switch key {
-		case last:
+		case finalKey:
 			return found, nil
 		case "failed":
 			return found, errors.New(cmp.Or(other.String(), "exit status "+value))
@@ -141,7 +144,7 @@ func (s *session) await(last string) (facts, error) {
 	}
 }
 
-// printable keeps a target's answers from steering a terminal or a table.
+// printable replaces control characters, which could disturb a terminal or a table.
 func printable(s string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
@@ -151,7 +154,7 @@ func printable(s string) string {
 	}, s)
 }
 
-// tail keeps the end of what is written to it.
+// tail is a writer that keeps only the last 2 KiB.
 type tail struct{ data []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
@@ -161,7 +164,7 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// String joins the lines.
+// String returns the text on one line.
 func (t *tail) String() string {
 	return strings.Join(strings.FieldsFunc(string(t.data), func(r rune) bool { return r == '\n' || r == '\r' }), " ")
 }

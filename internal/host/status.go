@@ -25,7 +25,7 @@ const (
 	Broken  Status = "broken" // there, but it does not run
 )
 
-// A Report says how rtk stands on a target.
+// A Report describes the rtk on a target.
 type Report struct {
 	Status   Status `json:"status"`
 	Platform string `json:"platform,omitempty"`
@@ -33,7 +33,7 @@ type Report struct {
 	Path     string `json:"path,omitempty"`
 	Version  string `json:"version,omitempty"`
 	Digest   string `json:"digest,omitempty"`
-	// Pinned means that Digest is a built-in one.
+	// Pinned means that Digest is one of the digests built into rtk-inject.
 	Pinned bool `json:"pinned"`
 	// OnPath means that a login shell finds the file at Path.
 	OnPath    bool      `json:"onPath"`

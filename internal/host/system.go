@@ -12,7 +12,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// system is what a target is, and whom we are there.
+// system describes a target, and the account that we use on it.
 type system struct {
 	arch        string // as in an OCI platform
 	libc        string // "glibc 2.36", "musl", or "" if unknown
@@ -41,8 +41,8 @@ func (h *Host) probe() (system, error) {
 	}, nil
 }
 
-// checkLibc refuses, before it is sent, a build that the C library cannot serve.
-// Whatever else is missing shows when the build is run.
+// checkLibc returns an error if the target lacks the program's loader, or if its
+// glibc is too old. Other missing libraries show up when rtk is run after the upload.
 func (h *Host) checkLibc(sys system, program verify.ELF) error {
 	if program.Static() {
 		return nil
@@ -69,7 +69,7 @@ func (h *Host) checkLibc(sys system, program verify.ELF) error {
 	return nil
 }
 
-// versionAfter returns nil unless s is prefix and then a version.
+// versionAfter parses the version that follows the prefix, or returns nil.
 func versionAfter(prefix, s string) *semver.Version {
 	rest, ok := strings.CutPrefix(s, prefix)
 	if v, err := semver.NewVersion(rest); ok && err == nil {

@@ -1,5 +1,5 @@
 // Package host installs a verified rtk on Linux machines, through the
-// system's ssh or on this one, and takes it back.
+// system's ssh or on this one, and can undo an install.
 package host
 
 import (
@@ -30,8 +30,8 @@ type Target struct {
 	Bash bool
 }
 
-// ssh puts hosts and users into a ProxyCommand, which a shell reads, so they
-// are held to what no shell or option parser gives a meaning.
+// ssh substitutes host and user names into a ProxyCommand, which a shell reads. So
+// they may contain only characters that mean nothing to a shell or an option parser.
 var (
 	plainHost = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+-]*$`)
 	plainUser = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+@-]*$`)
@@ -70,7 +70,7 @@ func (t *Target) parseURL(s string) error {
 	case err != nil:
 		return errors.Unwrap(err)
 	case strings.Trim(u.Path, "/") != "" || strings.ContainsAny(s, "?#"):
-		return ErrTargetPath
+		return errors.New("it has a path, but the folder is chosen with --dir")
 	case u.User != nil && u.User.Username() == "":
 		return errors.New("the user is empty")
 	}
@@ -85,8 +85,8 @@ func (t *Target) parseURL(s string) error {
 	return nil
 }
 
-// HermesTargets lists the machines on which a profile runs commands. One with a
-// bad address fails when it is dialled, and so stops no other.
+// HermesTargets lists the machines on which a Hermes profile runs commands. Their
+// addresses are validated later, by Dial, so that a bad one does not stop the others.
 func HermesTargets(name string) ([]Target, error) {
 	profile, err := hermes.Open(os.Getenv, name)
 	if err != nil {
@@ -100,7 +100,7 @@ func HermesTargets(name string) ([]Target, error) {
 	for _, f := range found {
 		t := Target{Name: cmp.Or(f.Name, f.Hosts[0]), Hosts: f.Hosts, User: f.User, Port: f.Port, Key: f.Key, Bash: true}
 		if t.Port == 22 {
-			t.Port = 0 // Hermes does not pass it on, so an alias keeps its own
+			t.Port = 0 // Hermes does not pass port 22 to ssh, so the SSH config's port applies
 		}
 		targets = append(targets, t)
 	}

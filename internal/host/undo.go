@@ -1,27 +1,32 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// An Undoer takes back one install in each folder, however many of its hosts
-// turn out to be the same machine. It is safe for concurrent use.
+// ErrChanged means that the rtk on a target is not the one that was installed.
+var ErrChanged = errors.New("has changed since it was installed")
+
+// An Undoer undoes the last install on several hosts. If some of them turn out to
+// be the same machine, that machine still goes back only one step. It is safe for
+// concurrent use.
 type Undoer struct {
 	Place Place
 
-	turns sync.Map // of *turn, by a folder's identity
+	folders sync.Map // maps the identity of a folder to its *folderLock
 }
 
-// A turn is held while a folder is worked on.
-type turn struct {
+// A folderLock is held while an install is undone in a folder.
+type folderLock struct {
 	sync.Mutex
-	undoneFrom int // the folder's steps before it was undone
+	undoneFrom int // the length of the folder's history before the undo, or 0
 }
 
-// Undo takes back the last install on h that has not been taken back yet.
+// Undo undoes the most recent install on the host that has not been undone yet.
 func (u *Undoer) Undo(h *Host) (Report, error) {
 	sys, err := h.probe()
 	if err != nil {
@@ -31,7 +36,7 @@ func (u *Undoer) Undo(h *Host) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	if err := u.once(h, sys, f); err != nil {
+	if err := u.undoOnce(h, sys, f); err != nil {
 		return Report{}, err
 	}
 	if f, err = h.describe(sys, f.dir); err != nil {
@@ -42,13 +47,15 @@ func (u *Undoer) Undo(h *Host) (Report, error) {
 	return h.report(sys, f, Removed), nil
 }
 
-func (u *Undoer) once(h *Host, sys system, f folder) (err error) {
-	stored, _ := u.turns.LoadOrStore(f.identity, &turn{})
-	t := stored.(*turn)
+// undoOnce undoes the install, unless that was done under another name of the host.
+func (u *Undoer) undoOnce(h *Host, sys system, f folder) (err error) {
+	stored, _ := u.folders.LoadOrStore(f.identity, &folderLock{})
+	t := stored.(*folderLock)
 	t.Lock()
 	defer t.Unlock()
 	if t.undoneFrom > 0 {
-		// Clones of a running machine share an identity, so look again.
+		// Clones of a running machine share an identity, so check that this
+		// folder's history really has become shorter.
 		if f, err = h.describe(sys, f.dir); err != nil || f.steps < t.undoneFrom {
 			return err
 		}
@@ -75,11 +82,16 @@ func (h *Host) undo(sys system, place Place, f folder) error {
 	return nil
 }
 
+// noHistory returns the error for a folder that has no install to undo. If one of
+// the default folders has one, the advice names it.
 func (h *Host) noHistory(sys system, dir string) error {
+	err := errors.New("nothing to undo in " + dir)
 	for _, usual := range []string{systemDir, userDir} {
-		if f, _ := h.describe(sys, usual); f.steps > 0 {
-			return &NoHistoryError{dir, f.dir, f.writable}
+		if f, _ := h.describe(sys, usual); f.steps > 0 && f.writable {
+			return text.WithLines(err, "to undo the install in "+f.dir+", pass that as --dir")
+		} else if f.steps > 0 {
+			return text.WithLines(err, "to undo the install in "+f.dir+", pass --sudo")
 		}
 	}
-	return &NoHistoryError{Dir: dir}
+	return text.WithLines(err, "if rtk was installed in another folder, pass that as --dir")
 }
