@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/output"
 	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
@@ -43,7 +42,7 @@ func (d *decider) guardOutput(context.Context) (bool, error) {
 		return true, nil
 	}
 	script := policy.Unwrap(d.script)
-	risk := policy.Risky(script, d.workDir)
+	risk := output.Risky(script, d.workDir)
 	if risk == "" {
 		return true, nil
 	}
@@ -63,20 +62,6 @@ func (d *decider) guardOutput(context.Context) (bool, error) {
 	}
 	d.decision.Command = shell.Join(program, "guard", "--", script.Text)
 	return d.stop(step, "yes: "+risk)
-}
-
-// compact answers the event after a command.
-func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.ResultEvent, out output.Output) ([]byte, error) {
-	_, s, err := h.readSettings(a)
-	if err != nil || !a.HasBudgets(s, h.Budgets) || out.Text == "" {
-		return nil, err
-	}
-	compactor := output.Compactor{Getenv: h.getenv, Store: output.Open(h.getenv, s), Program: h.program()}
-	summary, err := compactor.Compact(ctx, out)
-	if summary == "" {
-		return nil, err
-	}
-	return agent.Encode(event.Replace(summary)), nil
 }
 
 func (d *decider) hasBudgets() bool { return d.agent.HasBudgets(d.settings, d.Budgets) }

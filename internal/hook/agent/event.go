@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/output"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
@@ -32,21 +30,6 @@ type Event interface {
 	Rewrite(command string, allowed bool) any
 	// Ask is the reply that leaves it to a human, if the agent can ask one.
 	Ask(reason string) (reply any, can bool)
-}
-
-// A ResultEvent is an Event that may also come after a command.
-type ResultEvent interface {
-	// Output returns false for any event but the result of a shell command that
-	// ran on this machine.
-	Output() (output.Output, bool)
-	// Replace is the reply that shows the model a summary instead of that result.
-	Replace(summary string) any
-}
-
-// An OutputRequester is an Event whose sender reports a result only on request.
-type OutputRequester interface {
-	// RequestOutput adds that request to a reply, which may be nil.
-	RequestOutput(reply any) any
 }
 
 // A Call is a shell command that an agent is about to run.
@@ -100,15 +83,6 @@ func (e *toolEvent) is(event string) bool { return e.Event == event || e.Event =
 // call reads the command under key, and the folder under dirKey.
 func (e *toolEvent) call(key, dirKey, backend string) Call {
 	return Call{Command: e.Input.text(key), Dir: e.Dir, WorkDir: shell.In(e.Dir, e.Input.text(dirKey)), Backend: backend}
-}
-
-func (e *toolEvent) output(text, command string) output.Output {
-	out := output.Output{Text: text, Tool: e.Tool, Session: string(e.Session), Call: string(e.Use)}
-	out.Turn = string(cmp.Or(e.Turn, e.Prompt))
-	if command != "" {
-		out.Commands = []string{command}
-	}
-	return out
 }
 
 // An object is a reply, or a part of one.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/hook/output"
 )
 
 // hermesBefore is the event before a tool runs.
@@ -52,26 +51,4 @@ func (*hermesEvent) Rewrite(command string, _ bool) any {
 func (e *hermesEvent) Ask(reason string) (any, bool) {
 	key := sha256.Sum256(fmt.Append(nil, time.Now().UnixNano(), reason))
 	return object{"action": "approve", "message": reason, "rule_key": fmt.Sprintf("rtk-hook:%x", key[:8])}, e.Plugin != nil
-}
-
-func (e *hermesEvent) RequestOutput(reply any) any {
-	if e.Plugin == nil {
-		return reply
-	}
-	request, ok := reply.(object)
-	if !ok {
-		request = object{}
-	}
-	request["rtk_hook"] = object{"budgets": true}
-	return request
-}
-
-// Output takes only what our plugin sends: a shell hook cannot change a result.
-func (e *hermesEvent) Output() (output.Output, bool) {
-	isLocal := e.Plugin != nil && e.Plugin.Backend == hermes.Local
-	return e.output(asText(e.Response), e.Input.text("command")), isLocal && e.Event == "transform_tool_result" && e.Tool == "terminal"
-}
-
-func (*hermesEvent) Replace(summary string) any {
-	return object{"action": "replace", "output": summary}
 }

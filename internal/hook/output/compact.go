@@ -8,26 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // maxParsed bounds the commands that are classified.
 const maxParsed = 128 << 10
-
-// An Output is what one tool call has returned. Any of its ids may be "".
-type Output struct {
-	Text string
-	Tool string
-	// Commands has one item, but for a parallel call and for a poll of a stream.
-	Commands []string
-	Parallel bool
-	// HidesStatus means that a summary replaces the exit status too.
-	HidesStatus bool
-	// Stream names a command that is still running, or is being polled.
-	Stream              string
-	Session, Turn, Call string
-}
 
 // A Compactor applies the budgets that hold after a command.
 type Compactor struct {
@@ -39,7 +25,7 @@ type Compactor struct {
 
 // Compact returns the summary that is to replace an output, or "" if the output
 // stands. After an error it stands too.
-func (c Compactor) Compact(ctx context.Context, out Output) (text string, err error) {
+func (c Compactor) Compact(ctx context.Context, out agent.Output) (text string, err error) {
 	scripts := make([]*shell.Script, len(out.Commands))
 	for i, command := range out.Commands {
 		if len(command) <= maxParsed {
@@ -48,9 +34,9 @@ func (c Compactor) Compact(ctx context.Context, out Output) (text string, err er
 	}
 	books := openBooks(c.Getenv)
 	switch {
-	case policy.BypassedOutput(c.Getenv):
+	case Bypassed(c.Getenv):
 		return "", nil
-	case len(scripts) > 0 && !slices.ContainsFunc(scripts, func(s *shell.Script) bool { return s == nil || !policy.WantsRawOutput(s) }):
+	case len(scripts) > 0 && !slices.ContainsFunc(scripts, func(s *shell.Script) bool { return s == nil || !wantsRaw(s) }):
 		return "", books.markRaw(out.Session, out.Stream)
 	case len(scripts) == 0 && books.isRaw(out.Session, out.Stream):
 		return "", nil
@@ -60,7 +46,7 @@ func (c Compactor) Compact(ctx context.Context, out Output) (text string, err er
 	if out.Parallel {
 		class = "parallel-output"
 	} else if len(scripts) == 1 {
-		class, humanFacing = policy.OutputClass(scripts[0])
+		class, humanFacing = classify(scripts[0])
 	}
 	limits := readLimits(c.Getenv)
 	var count turnCount

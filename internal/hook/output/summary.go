@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
@@ -12,7 +13,7 @@ const maxShownCommand = 512
 
 // A summary stands for an output.
 type summary struct {
-	Output
+	agent.Output
 	class, reason string
 	program       string
 	saved         Saved

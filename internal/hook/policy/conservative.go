@@ -40,7 +40,7 @@ func Unwrap(script *shell.Script) *shell.Script {
 // PassThrough names the class of a command whose exact output the conservative
 // policy keeps. The command is to run in dir.
 func PassThrough(script *shell.Script, dir string) string {
-	if hasControl(script) {
+	if HasControl(script) {
 		return "shell control"
 	}
 	return first(script, func(c shell.Command) string {
@@ -60,14 +60,14 @@ func Unsafe(rewrite *shell.Script) string {
 		return "the rewrite is over 16 KiB"
 	case strings.ContainsFunc(rewrite.Text, func(r rune) bool { return r < ' ' || r == 0x7f }):
 		return "the rewrite holds a control character"
-	case hasControl(rewrite):
+	case HasControl(rewrite):
 		return "the rewrite holds shell control"
 	}
 	return ""
 }
 
-// hasControl counts control marks even inside quotes.
-func hasControl(script *shell.Script) bool {
+// HasControl counts control marks even inside quotes.
+func HasControl(script *shell.Script) bool {
 	if strings.ContainsAny(script.Text, "|<>`;&\r\n") || strings.Contains(script.Text, "$(") {
 		return true
 	}
@@ -111,19 +111,19 @@ func isRecursive(arg string) bool {
 }
 
 func needsExactText(file, dir string) bool {
-	return strings.HasPrefix(file, "~") || filepath.IsAbs(file) && !inProject(file, dir) || isSource(file, dir)
+	return strings.HasPrefix(file, "~") || filepath.IsAbs(file) && !InProject(file, dir) || IsSource(file, dir)
 }
 
-// isSource goes by the extension, and takes a program without one for a script.
-func isSource(file, dir string) bool {
+// IsSource goes by the extension, and takes a program without one for a script.
+func IsSource(file, dir string) bool {
 	if ext := filepath.Ext(file); ext != "" {
 		return oneOf(strings.ToLower(ext), sourceExtensions)
 	}
 	return proc.IsProgram(shell.In(dir, file))
 }
 
-// inProject takes the project to be dir's git work tree, or else dir.
-func inProject(file, dir string) bool {
+// InProject takes the project to be dir's git work tree, or else dir.
+func InProject(file, dir string) bool {
 	root, err := filepath.Abs(dir)
 	if err != nil {
 		return false

@@ -10,19 +10,20 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-const bypassVariables = "RTK_CODEX_BYPASS RTK_CODEX_HOOK_DISABLE RTK_DISABLE RTK_DISABLED"
+// BypassVariables lists the variables that switch the hook off.
+const BypassVariables = "RTK_CODEX_BYPASS RTK_CODEX_HOOK_DISABLE RTK_DISABLE RTK_DISABLED"
 
 // Bypassed finds a bypass variable with any value, in the hook's environment
 // or assigned in the command.
 func Bypassed(getenv func(string) string, script *shell.Script) string {
-	for name := range strings.FieldsSeq(bypassVariables) {
+	for name := range strings.FieldsSeq(BypassVariables) {
 		if getenv(name) != "" {
 			return name + " is set"
 		}
 	}
 	return first(script, func(c shell.Command) string {
 		for _, assign := range c.Assigns {
-			if oneOf(assign.Name, bypassVariables) && assign.Value.Text != "" {
+			if oneOf(assign.Name, BypassVariables) && assign.Value.Text != "" {
 				return "it sets " + assign.Name
 			}
 		}
