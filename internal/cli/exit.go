@@ -81,7 +81,7 @@ func exitCode(err error) int {
 	case isUsage, isServeConfig, isAny(verify.ErrOptions, container.ErrInvalid, store.ErrAmbiguous):
 		return exitUsage
 	case isCheck && check.Failed, isAny(verify.ErrChecksum, container.ErrUnexpectedDigest, container.ErrExists),
-		isAny(store.ErrConflict, mirror.ErrNotOurs, host.ErrChanged):
+		isAny(store.ErrConflict, mirror.ErrNotOurs, host.ErrChanged, host.ErrNotRTK):
 		return exitRefused
 	}
 	return exitFailed

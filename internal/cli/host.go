@@ -9,13 +9,13 @@ import (
 )
 
 const hostTargetHelp = `TARGET is ssh://[USER@]HOST[:PORT], an alias of your SSH config, or local.
-Targets run Linux. They are reached with the system's ssh, side by side.`
+Targets must run Linux. They are reached with the system's ssh, in parallel.`
 
 func newHost(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "host",
 		Short: "Install rtk on SSH hosts, or on this machine",
-		Long:  "Host gives machines the same verified rtk as images.\n\n" + hostTargetHelp,
+		Long:  "Host installs the same verified rtk on machines that add puts into images.\n\n" + hostTargetHelp,
 	}
 	cmd.AddCommand(newHostInstall(a), newHostStatus(a), newHostUndo(a))
 	return cmd
@@ -24,12 +24,16 @@ func newHost(a *app) *cobra.Command {
 func newHostInstall(a *app) *cobra.Command {
 	c := &hostCommand{app: a}
 	var rtk rtkFlags
+	var force bool
 	cmd := &cobra.Command{
 		Use:   "install TARGET...",
 		Short: "Put a verified rtk on each target",
-		Long: `Install sends rtk under a temporary name, reads its SHA-256 back, runs it, and
-only then renames it. What it replaces is kept for undo. It edits no profile,
-and says what to add if a login shell does not find rtk.
+		Long: `Install uploads rtk under a temporary name, checks its SHA-256 on the target, runs
+it, and only then renames it into place. The rtk that it replaces is saved for
+"host undo". Another program at that path is replaced only with --force.
+
+It edits no shell profile. If a login shell does not find rtk, it prints the line
+to add.
 
 ` + hostTargetHelp,
 		Example: `  rtk-inject host install devbox ssh://agent@build.example.com:2222
@@ -47,15 +51,16 @@ and says what to add if a login shell does not find rtk.
 			if err != nil {
 				return err
 			}
-			results := c.visit(ctx, targets, func(h *host.Host) (host.Report, error) { return h.Install(ctx, release, c.place) })
+			results := c.visit(ctx, targets, func(h *host.Host) (host.Report, error) { return h.Install(ctx, release, c.place, force) })
 			return c.finish(results, c.printChanges)
 		},
 	}
 	c.register(cmd.Flags())
 	c.registerPlace(cmd.Flags(), "install in")
+	cmd.Flags().BoolVar(&force, "force", false, "replace the program at rtk's path even if it is not rtk")
 	rtk.register(cmd.Flags())
 	c.network.register(cmd.Flags())
-	cmd.Flags().Lookup("stall-timeout").Usage = "retry a download, or give up on a target, that carries nothing for this long [$RTK_INJECT_STALL_TIMEOUT]"
+	cmd.Flags().Lookup("stall-timeout").Usage = "retry a download, or give up on a target, after this long without data [$RTK_INJECT_STALL_TIMEOUT]"
 	return cmd
 }
 
@@ -86,7 +91,7 @@ func newHostUndo(a *app) *cobra.Command {
 		Use:   "undo TARGET...",
 		Short: "Take back the last install on each target",
 		Long: `Undo restores what the last install replaced, or removes rtk if there was none.
-Each run goes one step further back. Give it the --dir and --sudo of the install.
+Each run goes one step further back. Pass the same --dir and --sudo as to install.
 
 ` + hostTargetHelp,
 		Example: "  rtk-inject host undo devbox",
@@ -101,7 +106,7 @@ Each run goes one step further back. Give it the --dir and --sudo of the install
 	return cmd
 }
 
-// run is a host command that needs no rtk of its own.
+// run carries out status or undo, which need no release of rtk.
 func (c *hostCommand) run(ctx context.Context, args []string, show func([]hostResult) error, job hostJob) error {
 	targets, err := c.parse(args)
 	if err != nil {

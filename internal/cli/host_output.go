@@ -42,7 +42,9 @@ func (c *hostCommand) finish(results []hostResult, show func([]hostResult) error
 	code := 0
 	for _, r := range results {
 		for _, warning := range r.Warnings {
-			c.console.warn(r.Target + ": " + warning)
+			for line := range strings.SplitSeq("warning: "+text.Escape(r.Target)+": "+warning, "\n") {
+				c.console.note("%s", line)
+			}
 		}
 		if code = max(code, r.code); r.code != 0 {
 			c.console.fail(fmt.Errorf("%s: %w", r.Target, r.err))
@@ -69,6 +71,9 @@ func (c *hostCommand) printChanges(results []hostResult) error {
 		line := fmt.Sprintf("%s: %s %s", r.Target, r.Status, r.Path)
 		if r.Version != "" {
 			line += fmt.Sprintf(" (rtk %s, %s)", r.Version, cmp.Or(r.Digest, "unreadable"))
+		}
+		if r.PreviousVersion != "" {
+			line += ", in place of rtk " + r.PreviousVersion
 		}
 		if _, err := fmt.Fprintln(c.stdout, line); err != nil {
 			return err

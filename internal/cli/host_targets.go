@@ -14,7 +14,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// hostCommand is what the host commands share: which targets, and how to reach them.
+// hostCommand holds the flags that the host commands share.
 type hostCommand struct {
 	*app
 	network networkFlags
@@ -54,7 +54,7 @@ func (c *hostCommand) registerStallTimeout(flags *pflag.FlagSet) {
 	withVariables(flags, "stall-timeout")
 }
 
-// parse refuses what it can before any target is touched.
+// parse checks the flags and returns the targets, before any of them is contacted.
 func (c *hostCommand) parse(args []string) ([]host.Target, error) {
 	switch {
 	case len(args) == 0 && len(c.profiles) == 0:
@@ -80,16 +80,16 @@ func (c *hostCommand) parse(args []string) ([]host.Target, error) {
 	return targets, nil
 }
 
-// visit does job on every target. One failure stops no other.
+// visit runs the job on all targets in parallel. A failure on one does not stop the others.
 func (c *hostCommand) visit(ctx context.Context, targets []host.Target, job hostJob) []hostResult {
 	dialer := c.dialer
 	dialer.StallTimeout, dialer.Log, dialer.Progress = c.network.StallTimeout, slog.New(c.console), c.console.progress
-	// Two prompts at once would send one host's password to another.
+	// With two prompts at once, the user could type one host's password for another.
 	dialer.Prompt = text.IsTerminal(c.stdin) && min(c.jobs, len(targets)) == 1
 
 	results, _ := flight.Map(ctx, targets, c.jobs, func(ctx context.Context, target host.Target) (hostResult, error) {
 		if dialer.Prompt {
-			defer c.console.flush() // no bar over the next prompt
+			defer c.console.flush() // so that no progress bar covers the next prompt
 		}
 		return visitHost(ctx, dialer, target, job), nil // errors are in the results
 	})
@@ -106,7 +106,7 @@ func visitHost(ctx context.Context, dialer host.Dialer, target host.Target, job 
 	result.Reachable, result.Address = true, host.Address
 	result.Report, err = job(host)
 	for _, skipped := range host.Skipped {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("used %s: %v", host.Address, skipped))
+		result.Warnings = append(result.Warnings, fmt.Sprintf("used %s: %s", host.Address, text.Line(skipped)))
 	}
 	if err != nil {
 		return result.failed(ctx, err)

@@ -49,7 +49,7 @@ func TestHostKeepsWhatItReplaces(t *testing.T) {
 		"a relative link":          "echo mine >../real && ln -s ../real rtk",
 		"a dangling link":          "ln -s nowhere rtk",
 		"the same bytes, not +x":   "cp ../../release rtk && chmod 644 rtk",
-		"a file, with no ln there": "echo mine >rtk && chmod 750 rtk && ln -s /bin/false ../../tools/ln",
+		"a file, with no ln there": "echo mine >rtk && chmod 600 rtk && ln -s /bin/false ../../tools/ln",
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newHostRig(t)

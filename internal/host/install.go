@@ -11,9 +11,13 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
+// ErrNotRTK means that an install would replace some other program.
+var ErrNotRTK = errors.New("is a program that is not rtk, or does not run well enough to tell")
+
 // Install installs the build of rtk that suits the host. It saves the file that it
-// replaces, so that Undo can restore it.
-func (h *Host) Install(ctx context.Context, release *verify.Release, place Place) (Report, error) {
+// replaces, so that Undo can restore it. It replaces a program other than rtk only
+// if force is set.
+func (h *Host) Install(ctx context.Context, release *verify.Release, place Place, force bool) (Report, error) {
 	sys, err := h.probe()
 	if err != nil {
 		return Report{}, err
@@ -37,22 +41,48 @@ func (h *Host) Install(ctx context.Context, release *verify.Release, place Place
 	if !f.exists && isUpToDate(systemWide) {
 		f = systemWide // it is already installed for all users
 	}
-	status := Unchanged
-	if !isUpToDate(f) {
-		prefix, err := h.writeAccess(sys, place, f)
-		if err != nil {
-			return Report{}, err
-		}
-		if status, err = h.put(prefix, f, bin); err != nil {
-			return Report{}, fmt.Errorf("cannot install %s: %w", f.rtk(), err)
-		}
-		if f, err = h.describe(sys, f.dir); err != nil {
-			return Report{}, fmt.Errorf("installed rtk, but %w", err)
-		}
+	if isUpToDate(f) {
+		f.isRTK = true
+		return h.report(sys, f, Unchanged), nil
 	}
+	if f.executable && !f.isRTK && f.digest != bin.Digest().String() && !force {
+		return Report{}, text.WithLines(fmt.Errorf("%s %w", f.rtk(), ErrNotRTK),
+			"choose another --dir, or pass --force to replace it; `rtk-inject host undo` then puts it back")
+	}
+	return h.replace(sys, place, f, bin)
+}
+
+// replace installs bin in the folder old, and reports what was there before.
+func (h *Host) replace(sys system, place Place, old folder, bin *verify.Binary) (Report, error) {
+	const undoAdvice = "`rtk-inject host undo` puts it back"
+	prefix, err := h.writeAccess(sys, place, old)
+	if err != nil {
+		return Report{}, err
+	}
+	status, err := h.put(prefix, old, bin)
+	if err != nil {
+		return Report{}, fmt.Errorf("cannot install %s: %w", old.rtk(), err)
+	}
+	f, err := h.describe(sys, old.dir)
+	if err != nil {
+		return Report{}, fmt.Errorf("installed rtk, but %w", err)
+	} else if !f.runs {
+		return Report{}, text.WithLines(fmt.Errorf("installed %s, but this account cannot run it", f.rtk()),
+			"give the account access to that folder, or take the install back with `rtk-inject host undo`")
+	}
+
 	report := h.report(sys, f, status)
-	if f.runs && f.version != bin.Version() {
+	if f.version != bin.Version() {
 		report.warnf("%s reports the version %q, not %s", f.rtk(), f.version, bin.Version())
+	}
+	if status != Updated {
+		return report, nil
+	}
+	report.PreviousVersion = old.version
+	if before, now := versionAfter("", old.version), versionAfter("", bin.Version()); before != nil && now != nil && before.GreaterThan(now) {
+		report.warnf("replaced the newer rtk %s with %s; %s", old.version, bin.Version(), undoAdvice)
+	} else if !old.isRTK {
+		report.warnf("replaced a file at %s that was no working rtk; %s", f.rtk(), undoAdvice)
 	}
 	return report, nil
 }

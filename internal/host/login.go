@@ -4,6 +4,7 @@ import (
 	"path"
 
 	"github.com/rtk-inject/rtk-inject/internal/loginshell"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // Telemetry is whether rtk reports its use, for one account.
@@ -60,13 +61,13 @@ func (h *Host) checkLogins(sys system, f folder, r *Report) {
 		switch {
 		case l.same:
 		case err != nil:
-			r.warnf("cannot tell whether a login shell (%s) finds rtk: %v", shell, err)
+			r.warnf("cannot tell whether a login shell (%s) finds rtk: %s", shell, text.Line(err))
 		case !l.answered:
 			r.warnf("cannot tell whether a login shell (%s) finds rtk: its profile ends or hangs before it runs a command", shell)
 		default:
 			miss := loginshell.Miss{Shell: shell, RTK: f.rtk(), Found: l.found, BashProfile: l.bashProfile}
 			step, line := miss.Remedy()
-			r.warnf("%s; %s\n  %s", miss.Problem(), step, line)
+			r.Warnings = append(r.Warnings, text.Escape(miss.Problem()+"; "+step)+"\n  "+text.Escape(line))
 		}
 	}
 }

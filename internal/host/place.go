@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 const (
@@ -44,7 +46,11 @@ type folder struct {
 	exists   bool
 	digest   string // "" if rtk cannot be read
 	runs     bool
-	version  string
+	version  string // "" unless the file is rtk, and runs
+	pinned   bool   // its digest is built into rtk-inject
+	// isRTK means that the file has a pinned digest, was installed by us, or answers as rtk does.
+	isRTK      bool
+	executable bool // by anyone
 }
 
 func (f folder) rtk() string { return path.Join(f.dir, "rtk") }
@@ -65,10 +71,15 @@ func (h *Host) describe(sys system, dir string) (folder, error) {
 	}
 	found := folder{dir: dir, identity: f["identity"], writable: f["writable"] != "", exists: f["exists"] != ""}
 	found.steps, _ = strconv.Atoi(f["steps"])
-	found.version, found.runs = f["version"]
-	found.version = strings.TrimPrefix(found.version, "rtk ")
+	_, found.runs = f["version"]
+	found.executable, found.isRTK = f["executable"] != "", f["answers_as_rtk"] != ""
 	if sum := f["sha256"]; sum != "" {
 		found.digest = "sha256:" + sum
+		found.pinned = slices.ContainsFunc(verify.Pins(), func(p verify.Pin) bool { return p.Binary.String() == found.digest })
+		found.isRTK = found.isRTK || found.pinned || sum == f["installed"]
+	}
+	if found.isRTK {
+		found.version = strings.TrimPrefix(f["version"], "rtk ")
 	}
 	return found, nil
 }

@@ -47,8 +47,17 @@ describe() {
   exists "$rtk" || return 0
   say exists yes
   [ -f "$rtk" ] || return 0
+  case $(stat -L -c %A "$rtk") in *[xst]*) say executable yes ;; esac
   if [ -r "$rtk" ]; then say sha256 "$(sum "$rtk")"; fi
-  if output=$(run_rtk "$rtk" --version); then say version "$output"; fi
+  installed=${top%.none}
+  say installed "${installed##*.}"
+  output=$(run_rtk "$rtk" --version) || return 0
+  say version "$output"
+  # Rust Type Kit is called rtk too, and prints its version in the same way. It
+  # answers the command "gain" with 2, the exit code for wrong usage.
+  case $output in
+  'rtk '[0-9]*) if run_rtk "$rtk" gain --help >/dev/null 2>&1 || [ $? != 2 ]; then say answers_as_rtk yes; fi ;;
+  esac
 }
 
 # login SHELL RTK asks a login shell which rtk it finds. Shells differ in syntax,

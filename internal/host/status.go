@@ -3,9 +3,8 @@ package host
 import (
 	"fmt"
 	"path"
-	"slices"
 
-	"github.com/rtk-inject/rtk-inject/verify"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // Status is what was done on a target, or found there.
@@ -22,7 +21,8 @@ const (
 
 	Present Status = "present"
 	Missing Status = "missing"
-	Broken  Status = "broken" // there, but it does not run
+	Broken  Status = "broken"  // there, but it does not run
+	Foreign Status = "foreign" // another program that is named rtk
 )
 
 // A Report describes the rtk on a target.
@@ -33,17 +33,20 @@ type Report struct {
 	Path     string `json:"path,omitempty"`
 	Version  string `json:"version,omitempty"`
 	Digest   string `json:"digest,omitempty"`
+	// PreviousVersion is the version of the rtk that Install replaced.
+	PreviousVersion string `json:"previousVersion,omitempty"`
 	// Pinned means that Digest is one of the digests built into rtk-inject.
 	Pinned bool `json:"pinned"`
 	// OnPath means that a login shell finds the file at Path.
 	OnPath    bool      `json:"onPath"`
 	Telemetry Telemetry `json:"telemetry,omitempty"`
 	UndoSteps int       `json:"undoSteps"`
-	Warnings  []string  `json:"warnings,omitempty"`
+	// Warnings are escaped already, and each may have several lines.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 func (r *Report) warnf(format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+	r.Warnings = append(r.Warnings, text.Escape(fmt.Sprintf(format, args...)))
 }
 
 // Inspect reports on the rtk in dir. With no dir, that is the one which a login
@@ -68,8 +71,10 @@ func (h *Host) Inspect(dir string) (Report, error) {
 		switch f, err := h.describe(sys, dir); {
 		case err != nil:
 			return Report{}, err
-		case f.runs:
+		case f.runs && f.isRTK:
 			return h.report(sys, f, Present), nil
+		case f.runs:
+			return h.report(sys, f, Foreign), nil
 		case f.exists:
 			return h.report(sys, f, Broken), nil
 		}
@@ -79,12 +84,14 @@ func (h *Host) Inspect(dir string) (Report, error) {
 
 func (h *Host) report(sys system, f folder, status Status) Report {
 	r := Report{
-		Status: status, Platform: sys.platform(), Libc: sys.libc, Path: f.rtk(), Version: f.version, Digest: f.digest, UndoSteps: f.steps,
-		Pinned: f.digest != "" && slices.ContainsFunc(verify.Pins(), func(p verify.Pin) bool { return p.Binary.String() == f.digest }),
+		Status: status, Platform: sys.platform(), Libc: sys.libc, UndoSteps: f.steps,
+		Path: f.rtk(), Version: f.version, Digest: f.digest, Pinned: f.pinned,
 	}
 	switch {
-	case f.runs:
+	case f.runs && f.isRTK:
 		h.checkLogins(sys, f, &r)
+	case f.runs:
+		r.warnf("%s is another program that is named rtk", f.rtk())
 	case status != Removed:
 		r.warnf("%s does not run for this account; check its mode and its folder's, or install rtk again", f.rtk())
 	}
