@@ -188,6 +188,9 @@ func (d *decider) leaveAlone(context.Context) (more bool, err error) {
 		Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, SelfCheck: d.needsSelfCheck(),
 		Args: proc.CallerArgs, Session: d.session,
 	}
+	if other := d.agent.CompetingHook(site, agent.Before); other != "" {
+		return d.stop(step, "yes: "+other)
+	}
 	if d.ruling, err = d.agent.Judge(site, d.script); err != nil {
 		return false, err
 	} else if d.ruling.Keep != "" {

@@ -48,6 +48,8 @@ type Adapter interface {
 	// Judge reads the agent's permission rules, which would judge a rewrite in
 	// place of the script.
 	Judge(site Site, script *shell.Script) (Ruling, error)
+	// competingHook implements [Agent.CompetingHook].
+	competingHook(site Site, stage Stage) (string, error)
 	// Config finds the user's configuration.
 	Config(site Site) Config
 }
@@ -62,10 +64,21 @@ type Site struct {
 	Session
 }
 
+// args returns the agent's command line, or nil if it is not known.
+func (s Site) args() []string {
+	if s.Args == nil {
+		return nil
+	}
+	return s.Args()
+}
+
 // A Session is what a payload says of the agent's permissions.
 type Session struct {
 	Mode  string // Claude Code's permission mode
 	Rules []Rule // OpenCode's rules
+	// OtherPlugins lists, for each event, the other plugins that Hermes has loaded
+	// for it. It is nil unless our plugin sent the payload.
+	OtherPlugins map[string][]string
 	// Escapes means that the call asks to leave a sandbox, which has a prompt of its own.
 	Escapes bool
 }

@@ -13,27 +13,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-func claudeHome(site Site) string { return homeDir(site.Getenv, "CLAUDE_CONFIG_DIR", ".claude") }
-
-// claudeSettings lists the files that may hold settings.
-func claudeSettings(site Site) []string {
-	dirs := projectDirs(site.Dir, ".claude")
-	if project := site.Getenv("CLAUDE_PROJECT_DIR"); project != "" {
-		dirs = append(dirs, filepath.Join(project, ".claude"))
-	}
-	files := within(existing(append(dirs, claudeHome(site))), "settings.json", "settings.local.json")
-	if home := claudeHome(site); slices.Contains(files, filepath.Join(home, "settings.json")) {
-		files = append(files, filepath.Join(home, "remote-settings.json")) // its copy of an organisation's
-	}
-	for _, d := range existing([]string{"/etc/claude-code", "/Library/Application Support/ClaudeCode"}) {
-		files = append(files, filepath.Join(d, "managed-settings.json"))
-		files = append(files, filesIn(".json", filepath.Join(d, "managed-settings.d"))...)
-	}
-	return files
-}
-
-func isManaged(file string) bool { return strings.Contains(file, "/managed-settings.") }
-
 // claudeRules are the permission rules of one session of Claude Code.
 type claudeRules struct {
 	site                     Site
@@ -99,25 +78,15 @@ func (claude) Judge(site Site, script *shell.Script) (Ruling, error) {
 }
 
 func readClaudeRules(site Site) (*claudeRules, error) {
-	r := &claudeRules{site: site, project: cmp.Or(site.Getenv("CLAUDE_PROJECT_DIR"), site.Dir)}
-	for _, file := range claudeSettings(site) {
-		settings, err := readJSON(file)
-		if err != nil {
-			return nil, err
-		}
-		r.add(file, settings)
+	sources, err := claudeSources(site)
+	if err != nil {
+		return nil, err
 	}
-	args := site.Args()
-	if values := flagValues(args, "--settings"); values != nil { // JSON, or a file; a prompt may follow
-		settings := gjson.Parse(values[0])
-		if !settings.IsObject() {
-			var err error
-			if settings, err = readJSON(shell.In(r.project, values[0])); err != nil {
-				return nil, err
-			}
-		}
-		r.add(commandLine, settings)
+	r := &claudeRules{site: site, project: claudeProject(site)}
+	for _, source := range sources {
+		r.add(source.name, source.settings)
 	}
+	args := site.args()
 	r.restrictBy(commandLine+" has the deny rule", splitRules(flagValues(args, "--disallowedTools", "--disallowed-tools"))...)
 	r.allow = append(r.allow, splitRules(flagValues(args, "--allowedTools", "--allowed-tools"))...)
 	r.ignoreOwn = r.ignoreOwn || hasFlag(args, "--setting-sources", "--restricted", "--safe-mode")

@@ -12,7 +12,7 @@ import (
 // every check, deny rules included, and its sandbox can be switched on at any time.
 func (copilot) Judge(site Site, script *shell.Script) (Ruling, error) {
 	const managedFile = copilotManaged + "/managed-settings.json"
-	managed, err := readJSON(managedFile)
+	managed, err := readSettings(managedFile)
 	if err != nil || managed.Get("permissions").Exists() {
 		return Ruling{Keep: managedFile + " has permission rules"}, err
 	}

@@ -2,17 +2,23 @@ package agent
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
 )
 
+// homeDir returns the folder that a variable names, or else its default under HOME.
+// It returns "" if neither variable is set.
 func homeDir(getenv func(string) string, variable, inHome string) string {
 	if dir := getenv(variable); dir != "" || getenv("HOME") == "" {
 		return dir
@@ -50,13 +56,71 @@ func readOptional(file string) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte("\ufeff")), err
 }
 
-// readJSON reads a file of rules, which may be missing or hold comments.
-func readJSON(file string) (gjson.Result, error) {
+// readSettings reads a settings file in JSON or TOML. A missing file has no settings.
+func readSettings(file string) (gjson.Result, error) {
 	data, err := readOptional(file)
-	if data = bytes.TrimSpace(pretty.SpecInPlace(data)); len(data) > 0 && !gjson.ValidBytes(data) {
-		err = fmt.Errorf("%s: not valid JSON, so its permission rules are unknown; mend the file", file)
+	switch {
+	case err != nil || len(data) == 0:
+		return gjson.Result{}, err
+	case filepath.Ext(file) == ".toml":
+		return parseTOML(file, data)
 	}
-	return gjson.ParseBytes(data), err
+	return parseJSON(file, data)
+}
+
+// parseJSON reads settings as the agents do: comments and trailing commas are
+// allowed, and the last of two equal keys wins.
+func parseJSON(source string, data []byte) (gjson.Result, error) {
+	if data = bytes.TrimSpace(pretty.Spec(data)); len(data) > 0 && !json.Valid(data) {
+		return gjson.Result{}, fmt.Errorf("%s: not valid JSON, so its rules and hooks are unknown; mend it", source)
+	}
+	return gjson.Parse(withoutRepeatedKeys(gjson.ParseBytes(data))), nil
+}
+
+// withoutRepeatedKeys returns a JSON value in which a repeated key keeps its first
+// position and its last value, as in JavaScript. gjson would find the first value.
+func withoutRepeatedKeys(value gjson.Result) string {
+	if !value.IsObject() && !value.IsArray() {
+		return value.Raw
+	}
+	var items []string
+	position := map[string]int{}
+	value.ForEach(func(key, item gjson.Result) bool {
+		text := withoutRepeatedKeys(item)
+		if value.IsArray() {
+			items = append(items, text)
+		} else if i, isRepeated := position[key.Str]; isRepeated {
+			items[i] = key.Raw + ":" + text
+		} else {
+			position[key.Str], items = len(items), append(items, key.Raw+":"+text)
+		}
+		return true
+	})
+	if value.IsArray() {
+		return "[" + strings.Join(items, ",") + "]"
+	}
+	return "{" + strings.Join(items, ",") + "}"
+}
+
+func parseTOML(source string, data []byte) (gjson.Result, error) {
+	return parseWith(toml.Unmarshal, source, data)
+}
+
+func parseYAML(source string, data []byte) (gjson.Result, error) {
+	return parseWith(yaml.Unmarshal, source, data)
+}
+
+// parseWith converts settings in another format to JSON, so that all are queried alike.
+func parseWith(unmarshal func([]byte, any) error, source string, data []byte) (gjson.Result, error) {
+	var settings map[string]any
+	err := unmarshal(data, &settings)
+	if err == nil {
+		data, err = json.Marshal(settings)
+	}
+	if err != nil {
+		return gjson.Result{}, fmt.Errorf("%s: %w, so its rules and hooks are unknown; mend it", source, err)
+	}
+	return gjson.ParseBytes(data), nil
 }
 
 // stringsOf returns the items of a JSON array as text.
@@ -90,4 +154,17 @@ func filesIn(extension string, dirs ...string) (files []string) {
 		}
 	}
 	return files
+}
+
+// subfolders lists the folders in each of dirs, and the symlinks that may lead to one.
+func subfolders(dirs ...string) (folders []string) {
+	for _, dir := range dirs {
+		entries, _ := os.ReadDir(dir) // The folder is optional.
+		for _, entry := range entries {
+			if !entry.Type().IsRegular() {
+				folders = append(folders, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return folders
 }

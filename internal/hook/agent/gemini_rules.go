@@ -83,7 +83,7 @@ func readGeminiRules(site Site, args []string) (*geminiRules, error) {
 	r.addTools(commandLine, "allowed", splitRules(flagValues(args, "--allowed-tools")))
 	places := splitRules(flagValues(args, "--policy", "--admin-policy"))
 	for _, file := range geminiSettings(site) {
-		settings, err := readJSON(file)
+		settings, err := readSettings(file)
 		if err != nil {
 			return nil, err
 		}

@@ -9,13 +9,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// HermesRules lists where a profile's config has globs over commands. One on the
-// allowlist would lose its exemption.
-func HermesRules() []string { return []string{"approvals.deny", "command_allowlist"} }
+// HermesRules lists the parts of a profile's config that hold rules and other hooks.
+func HermesRules() []string {
+	return []string{"approvals.deny", "command_allowlist", "plugins.enabled", "plugins.disabled", "hooks.pre_tool_call"}
+}
 
+// Judge counts the allowlist too, because a rewritten command would lose its exemption.
 func (hermesAgent) Judge(site Site, script *shell.Script) (Ruling, error) {
 	check := func(rewrite *shell.Script) string { return hermesGlob(site, rewrite, "approvals.deny") }
-	return Ruling{Keep: cmp.Or(hermesGlob(site, script, HermesRules()...), hermesGuard(site, script)), Check: check}, nil
+	return Ruling{Keep: cmp.Or(hermesGlob(site, script, "approvals.deny", "command_allowlist"), hermesGuard(site, script)), Check: check}, nil
 }
 
 func hermesGlob(site Site, script *shell.Script, keys ...string) string {

@@ -62,12 +62,12 @@ func lastMatch(rules []Rule, command string) Rule {
 // readOpenCodeRules stands in for the plugin, which sends the session's own rules.
 func readOpenCodeRules(site Site) ([]Rule, error) {
 	rules := []Rule{{"*", "*", "allow"}}
-	for _, file := range openCodeSettings(site) {
-		settings, err := readJSON(file)
-		if err != nil {
-			return nil, err
-		}
-		rules = append(rules, openCodeRules(settings.Get("permission"))...)
+	sources, err := openCodeSources(site)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range sources {
+		rules = append(rules, openCodeRules(source.settings.Get("permission"))...)
 	}
 	return append(rules, openCodeRules(gjson.Parse(site.Getenv("OPENCODE_PERMISSION")))...), nil
 }
@@ -91,10 +91,28 @@ func openCodeHome(site Site) string {
 	return ""
 }
 
-// openCodeSettings lists the config files, the one that wins last.
-func openCodeSettings(site Site) []string {
-	dirs := slices.Concat(projectDirs(site.Dir, ".opencode"), projectDirs(site.Dir, "."), []string{openCodeHome(site)})
+// openCodeDirs lists the existing folders that hold config files and plugins, the one that wins last.
+func openCodeDirs(site Site) []string {
+	dirs := projectDirs(site.Dir, ".opencode")
 	slices.Reverse(dirs)
-	files := within(append(dirs, openCodeManaged), "opencode.json", "opencode.jsonc")
-	return existing(append(files, site.Getenv("OPENCODE_CONFIG")))
+	inHome := homeDir(site.Getenv, "", ".opencode")
+	return existing(slices.Concat([]string{openCodeHome(site), inHome}, dirs, []string{site.Getenv("OPENCODE_CONFIG_DIR")}))
+}
+
+// openCodeSettings lists the existing config files, the one that wins last.
+func openCodeSettings(site Site) []string {
+	projects := projectDirs(site.Dir, ".")
+	slices.Reverse(projects)
+	names := []string{"opencode.json", "opencode.jsonc"}
+	return existing(slices.Concat(
+		within([]string{openCodeHome(site)}, "config.json", names[0], names[1]), []string{site.Getenv("OPENCODE_CONFIG")},
+		within(projects, names...), within(openCodeDirs(site), names...), within([]string{openCodeManaged}, names...)))
+}
+
+// openCodeSources reads the config files, and the config that a variable holds.
+func openCodeSources(site Site) ([]settingsSource, error) {
+	const variable = "OPENCODE_CONFIG_CONTENT"
+	sources, err := readSources(openCodeSettings(site))
+	inline, inlineErr := parseJSON(variable, []byte(site.Getenv(variable)))
+	return append(sources, settingsSource{variable, inline}), cmp.Or(err, inlineErr)
 }

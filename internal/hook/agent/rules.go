@@ -104,6 +104,21 @@ func flagValues(args []string, names ...string) (values []string) {
 	return values
 }
 
+// singleFlagValues returns the value of each use of a flag that takes exactly one.
+func singleFlagValues(args []string, names ...string) (values []string) {
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		switch {
+		case !slices.Contains(names, name):
+		case joined:
+			values = append(values, value)
+		case i+1 < len(args):
+			values = append(values, args[i+1])
+		}
+	}
+	return values
+}
+
 func hasFlag(args []string, names ...string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool {
 		name, value, _ := strings.Cut(arg, "=")

@@ -1,0 +1,107 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+)
+
+// competingHook counts every other hook. Claude Code runs them in parallel, and
+// when two change the same call, the slower one wins.
+func (claude) competingHook(site Site, stage Stage) (string, error) {
+	args := site.args()
+	if slices.Contains(singleFlagValues(args, "--input-format"), "stream-json") || hasFlag(args, "--sdk-url") {
+		return "a program drives Claude Code through its SDK, and may have hooks that no file shows", nil
+	}
+	sources, err := claudeSources(site)
+	if err != nil {
+		return "", err
+	}
+	for _, agents := range singleFlagValues(args, "--agents") {
+		for _, definition := range gjson.Parse(agents).Map() {
+			sources = append(sources, settingsSource{commandLine, definition})
+		}
+	}
+	query := hookQuery{claudeEvents(stage), []string{"Bash"}}
+	if found := query.firstIn(sources); found != "" {
+		return found, nil
+	}
+	plugins, err := claudePlugins(site, sources)
+	if err != nil {
+		return "", err
+	}
+	if found, err := query.firstInPlugins(plugins); found != "" || err != nil {
+		return found, err
+	}
+	dirs := slices.Concat(claudeDirs(site), plugins, within(claudeManagedDirs(), ".claude"), within(flagValues(args, "--add-dir"), ".claude"))
+	return query.firstInFrontMatter(dirs)
+}
+
+// claudePlugins lists the folders of the plugins that are enabled in the settings
+// or named on the command line.
+func claudePlugins(site Site, sources []settingsSource) ([]string, error) {
+	args := site.args()
+	var dirs []string
+	for _, value := range singleFlagValues(args, "--plugin-dir", "--plugin-url") {
+		dir := shell.In(claudeProject(site), value)
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("%s loads a plugin that is not a folder", commandLine)
+		}
+		dirs = append(dirs, dir)
+	}
+	store := cmp.Or(site.Getenv("CLAUDE_CODE_PLUGIN_CACHE_DIR"), filepath.Join(claudeHome(site), "plugins"))
+	var installed gjson.Result
+	for _, source := range sources {
+		for id, enabled := range source.settings.Get("enabledPlugins").Map() {
+			if enabled.Type == gjson.False {
+				continue
+			}
+			if !installed.Exists() {
+				installed, _ = readSettings(filepath.Join(store, "installed_plugins.json")) // The cache is searched below too.
+			}
+			for _, installation := range installed.Get("plugins." + gjson.Escape(id)).Array() {
+				dirs = append(dirs, installation.Get("installPath").Str)
+			}
+			dirs = append(dirs, cachedPlugin(store, id)...)
+		}
+	}
+	return existing(dirs), nil
+}
+
+// cachedPlugin lists the folder of each cached version of the plugin NAME@MARKETPLACE.
+// Claude Code and Codex lay their caches out alike.
+func cachedPlugin(store, id string) []string {
+	name, marketplace, _ := strings.Cut(id, "@")
+	return subfolders(filepath.Join(store, "cache", marketplace, name))
+}
+
+// firstInFrontMatter is like firstIn for the skills, subagents and slash commands in
+// dirs. Their hooks run only while they are in use, which a payload does not show.
+func (q hookQuery) firstInFrontMatter(dirs []string) (string, error) {
+	files := within(subfolders(within(dirs, "skills")...), "SKILL.md")
+	const mostLevels = 4
+	for level, folders := 0, within(dirs, "agents", "commands"); level < mostLevels; level++ {
+		files, folders = append(files, filesIn(".md", folders...)...), subfolders(folders...)
+	}
+	for _, file := range files {
+		data, _ := readOptional(file) // Claude Code cannot load an unreadable file either.
+		header, hasHeader := bytes.CutPrefix(bytes.TrimSpace(data), []byte("---"))
+		header, _, _ = bytes.Cut(header, []byte("\n---"))
+		if !hasHeader || !slices.ContainsFunc(q.events, func(event string) bool { return bytes.Contains(header, []byte(event)) }) {
+			continue
+		}
+		settings, err := parseYAML(file, header)
+		if found := q.firstIn([]settingsSource{{file, settings}}); found != "" || err != nil {
+			return found, err
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+)
+
+// competingHook counts every other hook. Before a command, Hermes either shows later
+// hooks our rewrite or lets the last change win. After one, it takes only the first
+// replacement, and only a plugin can give that.
+func (hermesAgent) competingHook(site Site, stage Stage) (string, error) {
+	events := []string{"transform_tool_result"}
+	if stage == Before {
+		events = []string{"pre_tool_call", "tool_execution"}
+		for _, hook := range site.Profile.Config("hooks", "pre_tool_call").Items() {
+			tools := []string{"terminal", "terminal_remote", "runbox"}
+			if mayMatchTool(hook.Get("matcher").String(), tools) && !isOnlyOurHook(hook.Get("command").String()) {
+				return site.Profile.ConfigFile() + " has another pre_tool_call hook", nil
+			}
+		}
+	}
+	for _, event := range events {
+		plugins := site.OtherPlugins[event]
+		if site.OtherPlugins == nil {
+			plugins = hermesPluginsNaming(site, event)
+		}
+		if len(plugins) > 0 {
+			return "the plugin " + plugins[0] + " may also answer " + event, nil
+		}
+	}
+	return "", nil
+}
+
+// hermesPluginsNaming lists the other enabled plugins whose code names an event. It
+// also lists those whose code is not in the profile, because they may name it too.
+func hermesPluginsNaming(site Site, event string) []string {
+	disabled := site.Profile.Config("plugins", "disabled").Strings()
+	return slices.DeleteFunc(site.Profile.Config("plugins", "enabled").Strings(), func(name string) bool {
+		return name == settings.Plugin || slices.Contains(disabled, name) ||
+			!pythonMayName(os.DirFS(filepath.Join(site.Profile.Home, "plugins", name)), event)
+	})
+}
+
+// pythonMayName reports whether a Python file in a folder holds a word. It also
+// reports true if the folder cannot be read, or is too large to search quickly.
+func pythonMayName(folder fs.FS, word string) bool {
+	const mostEntries = 500
+	found, entries := false, 0
+	err := fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if err == nil && filepath.Ext(path) == ".py" {
+			var code []byte
+			code, err = fs.ReadFile(folder, path)
+			found = bytes.Contains(code, []byte(word))
+		}
+		if entries++; found || entries > mostEntries {
+			return fs.SkipAll
+		}
+		return err
+	})
+	return found || entries > mostEntries || err != nil
+}
