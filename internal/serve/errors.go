@@ -16,11 +16,9 @@ import (
 
 // The errors that a caller may have advice for.
 var (
-	ErrNoUpstream = errors.New("there is no registry to serve")
 	ErrOpenToAll  = errors.New("is not on loopback, so anyone who reaches it could pull whatever this machine's logins can")
 	ErrAddress    = errors.New("cannot listen")
 	ErrStore      = errors.New("cannot open the store")
-	ErrNotAllowed = errors.New("not among the repositories that this registry serves")
 	ErrCleartext  = errors.New("passwords will cross the network in the clear, unless a proxy in front has TLS")
 )
 
@@ -28,11 +26,6 @@ var (
 type ConfigError struct{ error }
 
 func (e ConfigError) Unwrap() error { return e.error }
-
-// PlainHTTPError is an http:// upstream that the client speaks to only over TLS.
-type PlainHTTPError string
-
-func (host PlainHTTPError) Error() string { return string(host) + " is reached only over TLS" }
 
 // refusal is an error as the distribution spec words it. Clients see nothing
 // else: other errors may name our files and logins.

@@ -77,7 +77,7 @@ func newUpstreams(ctx context.Context, client *store.Client, specs, allow []stri
 		u.all = append(u.all, up)
 	}
 	if len(u.all) == 0 {
-		return nil, ErrNoUpstream
+		return nil, errors.New("there is no registry to serve; name one, as in --upstream docker.io")
 	}
 	for _, glob := range allow {
 		if !globPattern().MatchString(glob) {
@@ -110,7 +110,7 @@ func (u *upstreams) parse(spec string) (*upstream, error) {
 	case !strings.ContainsAny(host, ".:"): // package name would take it for a part of Docker Hub
 		return nil, fmt.Errorf("a registry's name has a dot or a port; write %s:443, or docker.io/%[1]s", host)
 	case plain && !u.client.AllowsPlain(host):
-		return nil, PlainHTTPError(host)
+		return nil, fmt.Errorf("%s is reached only over TLS; if it has none, pass --plain-http %[1]s", host)
 	}
 	if !aliased {
 		alias = host
@@ -167,7 +167,7 @@ func (u *upstreams) open(ctx context.Context, asked, namespace string) (*reposit
 	}
 	path = up.complete(path)
 	if u.limited && !slices.ContainsFunc(up.allow, func(re *regexp.Regexp) bool { return re.MatchString(path) }) {
-		return nil, refuse(http.StatusForbidden, "DENIED", "%s is %w", asked, ErrNotAllowed)
+		return nil, refuse(http.StatusForbidden, "DENIED", "%s is not among the repositories that this registry serves; its --allow names them", asked)
 	}
 	repo, err := u.repository(ctx, up.host+"/"+up.prefix+path)
 	if err != nil {
