@@ -84,7 +84,10 @@ func TestServeChoosesOnlyAmongItsUpstreams(t *testing.T) {
 	s.Pull("two.example/app", "1"+clitest.TwinSuffix)
 	s.Get("/v2/app/manifests/1?ns="+stranger.Host).Refuses(404, "NAME_UNKNOWN")
 	s.Get("/v2/"+stranger.Host+"/app/manifests/1").Refuses(400, "NAME_INVALID")
-	c.Serve(first.Host).Get("/v2/app/manifests/1?ns=" + stranger.Host).Digest()
+	s.Get("/v2/team/app/manifests/1?ns=" + second.Host).Digest()
+	single := c.Serve(first.Host)
+	single.Get("/v2/app/manifests/1?ns="+stranger.Host).Refuses(404, "NAME_UNKNOWN", "--upstream "+stranger.Host+"="+first.Host)
+	single.Get("/v2/app/manifests/1?ns=" + strings.TrimPrefix(single.URL, "http://")).Digest()
 	if asked := stranger.Requests(); len(asked) > 0 {
 		t.Errorf("a request chose a host: %q", asked)
 	}

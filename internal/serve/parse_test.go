@@ -15,8 +15,8 @@ import (
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 
-// The server itself is tested through the command, in cmd/rtk-inject. Nothing
-// here makes a request, which is what lets it use Docker Hub's names.
+// The other files test the server through its command. Nothing in this one sends
+// a request, so it can use the names of public registries.
 
 func mustUpstreams(t testing.TB, specs, allow string) *upstreams {
 	client := kit.Must(store.NewClient(store.Options{}))
@@ -50,6 +50,36 @@ func TestNamesAndAllowPatterns(t *testing.T) {
 		}
 		if got != test.want {
 			t.Errorf("%+v: got %q, %v", test, got, err)
+		}
+	}
+}
+
+func TestNamespaceOfContainerd(t *testing.T) {
+	const several = "docker.io ghcr.io work=r.example:8443/team other=r.example:8443/other"
+	for _, test := range []struct{ specs, asked, namespace, want string }{
+		{"docker.io", "library/python", "docker.io", "docker.io/library/python"},
+		{"docker.io", "library/python", "Index.Docker.io", "docker.io/library/python"},
+		{"docker.io", "library/python", "quay.io", "--upstream quay.io=docker.io"},
+		{"docker.io", "app", "a b", "not the name of a registry"},
+		{"docker.io/library", "library/python", "docker.io", "docker.io/library/python"},
+		{"docker.io/library", "python/app", "docker.io", "does not mirror docker.io/python/app"},
+		{"cache.example/hub", "library/python", "docker.io", "--upstream docker.io=cache.example/hub"},
+		{"docker.io=cache.example/hub", "library/python", "docker.io", "cache.example/hub/library/python"},
+		{"docker.io r.example:1=cache.example", "app", "r.example:1", "cache.example/app"},
+		{several, "a/app", "ghcr.io:443", "ghcr.io/a/app"},
+		{several, "work/app", "docker.io", "docker.io/work/app"},
+		{several, "team/app", "r.example:8443", "r.example:8443/team/app"},
+		{several, "other/app", "r.example:8443", "r.example:8443/other/app"},
+		{several, "third/app", "r.example:8443", "does not mirror"},
+		{several, "team/app", "r.example", "does not mirror"},
+		// With override_path, the name starts with an alias.
+		{several, "ghcr.io/a/app", "ghcr.io", "ghcr.io/a/app"},
+		{several, "work/team/app", "r.example:8443", "r.example:8443/team/app"},
+		{several, "work/app", "quay.io", "r.example:8443/team/app"},
+	} {
+		repo, err := mustUpstreams(t, test.specs, "").open(t.Context(), test.asked, test.namespace)
+		if err == nil && repo.name != test.want || err != nil && (!strings.Contains(test.want, " ") || !strings.Contains(err.Error(), test.want)) {
+			t.Errorf("%+v: got %+v, %v", test, repo, err)
 		}
 	}
 }

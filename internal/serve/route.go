@@ -116,7 +116,11 @@ func (s *Server) dispatch(w *reply, req *http.Request, route route) (err error) 
 }
 
 func (s *Server) serveRepository(w http.ResponseWriter, req *http.Request, route route) error {
-	repo, err := s.upstreams.open(req.Context(), route.name, req.URL.Query().Get("ns"))
+	namespace := req.URL.Query().Get("ns")
+	if strings.EqualFold(namespace, req.Host) {
+		namespace = "" // the image's name is one of this registry's own
+	}
+	repo, err := s.upstreams.open(req.Context(), route.name, namespace)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,13 +30,13 @@ var (
 // upstreams turns the names that clients ask for into upstream repositories.
 type upstreams struct {
 	all     []*upstream
-	limited bool // to the repositories that match a pattern
+	limited bool // whether only the repositories that match an allow pattern are served
 	client  *store.Client
-	handles *lru.Cache[string, *repository] // each holds a token
+	handles *lru.Cache[string, *repository] // open repositories, each of which keeps its token
 }
 
 type upstream struct {
-	alias  string // selects it, as a name's first component or as ?ns=
+	alias  string // selects this upstream, as the first component of a name or as ?ns=
 	host   string
 	prefix string // empty, or ends in a slash
 	allow  []*regexp.Regexp
@@ -44,12 +45,12 @@ type upstream struct {
 // repository is an upstream repository that clients may read.
 type repository struct {
 	remote
-	name string // in full, as add would print it
+	name string // REGISTRY/NAME
 }
 
 func (r *repository) host() string { return strings.SplitN(r.name, "/", 2)[0] }
 
-// remote is what a store in a registry can do.
+// remote is a store.Store, with the further methods that a registry's store has.
 type remote interface {
 	store.Store
 	Referrers(ctx context.Context, subject v1.Hash, artifactType string) ([]v1.Descriptor, error)
@@ -66,11 +67,12 @@ func newUpstreams(ctx context.Context, client *store.Client, specs, allow []stri
 		case err != nil:
 			return nil, fmt.Errorf("invalid upstream %q: %w", spec, err)
 		case u.named(up.alias) != nil:
-			return nil, fmt.Errorf("two upstreams go by %s; tell them apart as ALIAS=REGISTRY", up.alias)
-		case len(u.all) > 0 && !oci.ValidRepository(up.alias):
+			return nil, fmt.Errorf("two upstreams have the alias %s; tell them apart as ALIAS=REGISTRY", up.alias)
+		case len(u.all) > 0 && !strings.Contains(spec, "=") && !oci.ValidRepository(up.alias):
 			return nil, fmt.Errorf("%s cannot be part of an image's name; give it an alias, as other=%s", up.alias, spec)
 		}
-		// Opening makes no request, but shows now whether the client's login may go there.
+		// Opening sends no request. It fails at start-up if the login that was given
+		// would be sent to a second registry.
 		if _, err := u.repository(ctx, up.host+"/"+up.prefix+"any"); err != nil {
 			return nil, err
 		}
@@ -79,11 +81,12 @@ func newUpstreams(ctx context.Context, client *store.Client, specs, allow []stri
 	if len(u.all) == 0 {
 		return nil, errors.New("there is no registry to serve; name one, as in --upstream docker.io")
 	}
-	for _, glob := range allow {
+	for _, given := range allow {
+		up, glob := u.split(given)
 		if !globPattern().MatchString(glob) {
-			return nil, fmt.Errorf("cannot allow %q: want a repository without a tag, such as library/* or team/**", glob)
+			return nil, fmt.Errorf("cannot allow %q: want a repository without a tag, such as library/* or team/**", given)
 		}
-		up, glob := u.split(glob)
+		up = cmp.Or(up, u.all[0])
 		if glob != "**" {
 			glob = up.complete(glob)
 		}
@@ -93,21 +96,22 @@ func newUpstreams(ctx context.Context, client *store.Client, specs, allow []stri
 	return u, nil
 }
 
+// parse reads [ALIAS=]REGISTRY[/PREFIX].
 func (u *upstreams) parse(spec string) (*upstream, error) {
 	alias, target, aliased := strings.Cut(spec, "=")
 	if !aliased {
 		target = spec
-	} else if !oci.ValidRepository(alias) || strings.Contains(alias, "/") {
-		return nil, errors.New("an alias is one word in lower case")
+	} else if !hostPattern().MatchString(alias) || !strings.Contains(alias, ":") && !oci.ValidRepository(alias) {
+		return nil, errors.New("an alias is one word in lower case, or the name of a registry")
 	}
 	target, plain := strings.CutPrefix(strings.TrimPrefix(target, "https://"), "http://")
 	host, prefix, _ := strings.Cut(strings.TrimSuffix(target, "/"), "/")
 	switch host = strings.ToLower(host); {
-	case host == name.DefaultRegistry || host == "registry-1.docker.io":
+	case canonicalHost(host) == dockerHub:
 		host = dockerHub
 	case !hostPattern().MatchString(host) || prefix != "" && !oci.ValidRepository(prefix):
 		return nil, errors.New("want [ALIAS=]REGISTRY[/PREFIX], such as docker.io or registry.example.com/team")
-	case !strings.ContainsAny(host, ".:"): // package name would take it for a part of Docker Hub
+	case !strings.ContainsAny(host, ".:"): // such a name would be read as a Docker Hub repository
 		return nil, fmt.Errorf("a registry's name has a dot or a port; write %s:443, or docker.io/%[1]s", host)
 	case plain && !u.client.AllowsPlain(host):
 		return nil, fmt.Errorf("%s is reached only over TLS; if it has none, pass --plain-http %[1]s", host)
@@ -135,16 +139,17 @@ func (u *upstreams) named(alias string) *upstream {
 	return nil
 }
 
-// split takes an alias off the front of path. Without one, it is the first upstream's.
-func (u *upstreams) split(path string) (*upstream, string) {
-	first, rest, _ := strings.Cut(path, "/")
+// split takes an alias off the front of a repository's name. It returns a nil
+// upstream and the whole name if the name starts with no alias.
+func (u *upstreams) split(name string) (*upstream, string) {
+	first, rest, _ := strings.Cut(name, "/")
 	if up := u.named(first); up != nil && rest != "" {
 		return up, rest
 	}
-	return u.all[0], path
+	return nil, name
 }
 
-// complete gives Docker Hub's official images their one true name.
+// complete puts "library/" before the short name of one of Docker Hub's official images.
 func (up *upstream) complete(path string) string {
 	if up.host == dockerHub && up.prefix == "" && !strings.Contains(path, "/") {
 		return "library/" + path
@@ -152,18 +157,67 @@ func (up *upstream) complete(path string) string {
 	return path
 }
 
-// open returns the repository for a request's name and ?ns=, which is how
-// containerd tells a mirror the registry that it had in mind.
+// locate returns the upstream that a request is for, and the repository's path
+// below that upstream's prefix.
+//
+// The namespace is the request's ?ns=, by which containerd tells a mirror which
+// registry the image's name is from. An image of the same name in another registry
+// is another image, so an unknown namespace is refused.
+func (u *upstreams) locate(asked, namespace string) (*upstream, string, error) {
+	aliased, rest := u.split(asked)
+	if namespace == "" {
+		return cmp.Or(aliased, u.all[0]), rest, nil
+	}
+	namespace = canonicalHost(namespace)
+	if aliased != nil {
+		// With override_path, containerd puts the alias before the image's name.
+		if path, ok := aliased.pathOf(namespace, rest); ok {
+			return aliased, path, nil
+		}
+	}
+	for _, up := range u.all {
+		if path, ok := up.pathOf(namespace, asked); ok {
+			return up, path, nil
+		}
+	}
+	if aliased != nil {
+		return aliased, rest, nil // override_path has mapped another registry to this upstream
+	}
+	if !hostPattern().MatchString(namespace) {
+		return nil, "", refuse(http.StatusNotFound, "NAME_UNKNOWN", "ns is not the name of a registry")
+	}
+	return nil, "", refuse(http.StatusNotFound, "NAME_UNKNOWN",
+		"this registry does not mirror %s/%s; if one of its upstreams stands in for %[1]s, give it that alias: --upstream %[1]s=%[3]s",
+		namespace, asked, strings.TrimSuffix(u.all[0].host+"/"+u.all[0].prefix, "/"))
+}
+
+// pathOf returns the path below the upstream's prefix of the repository
+// REGISTRY/NAME, and reports whether the upstream serves that repository.
+func (up *upstream) pathOf(registry, name string) (string, bool) {
+	if registry == canonicalHost(up.host) {
+		return strings.CutPrefix(name, up.prefix)
+	}
+	return name, registry == canonicalHost(up.alias)
+}
+
+// canonicalHost returns one spelling for all the names of a registry.
+func canonicalHost(host string) string {
+	host = strings.TrimSuffix(strings.ToLower(host), ":443")
+	if host == name.DefaultRegistry || host == "registry-1.docker.io" {
+		return dockerHub
+	}
+	return host
+}
+
+// open returns the repository for the name and the ?ns= of a request.
 func (u *upstreams) open(ctx context.Context, asked, namespace string) (*repository, error) {
 	if len(asked) > 255 || !oci.ValidRepository(asked) {
 		return nil, refuse(http.StatusBadRequest, "NAME_INVALID",
 			"a repository's name is up to 255 lower-case letters, digits and separators")
 	}
-	up, path := u.split(asked)
-	if named := u.named(namespace); named != nil {
-		up, path = named, asked
-	} else if namespace != "" && len(u.all) > 1 {
-		return nil, refuse(http.StatusNotFound, "NAME_UNKNOWN", "the registry that ns names is no upstream of this one")
+	up, path, err := u.locate(asked, namespace)
+	if err != nil {
+		return nil, err
 	}
 	path = up.complete(path)
 	if u.limited && !slices.ContainsFunc(up.allow, func(re *regexp.Regexp) bool { return re.MatchString(path) }) {
@@ -171,11 +225,12 @@ func (u *upstreams) open(ctx context.Context, asked, namespace string) (*reposit
 	}
 	repo, err := u.repository(ctx, up.host+"/"+up.prefix+path)
 	if err != nil {
-		return nil, refuse(http.StatusBadRequest, "NAME_INVALID", "%s is no valid name upstream", asked)
+		return nil, refuse(http.StatusBadRequest, "NAME_INVALID", "%s is not a valid name upstream", asked)
 	}
 	return repo, nil
 }
 
+// repository opens REGISTRY/NAME, or returns it if it is open already.
 func (u *upstreams) repository(ctx context.Context, location string) (*repository, error) {
 	if repo, ok := u.handles.Get(location); ok {
 		return repo, nil
