@@ -2,7 +2,6 @@ package verify
 
 import (
 	"archive/tar"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,17 +17,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// maxSize bounds an archive and an executable. rtk's are under 20 MB.
-const maxSize = 256 << 20
-
-// Binary is an executable, rtk or a [Tool], whose digest has been checked. Only this package
-// makes one, so unverified bytes cannot reach a layer.
+// Binary is an executable, rtk or a [Tool], whose digest has been verified. Only
+// this package makes one, so unverified bytes cannot reach a layer.
 type Binary struct {
 	name     string
 	version  string
 	origin   Origin
-	data     []byte
-	digest   digest.Digest
+	source   Source
+	content  content
 	elf      ELF
 	licences map[string]string
 }
@@ -51,70 +47,89 @@ func (b *Binary) Origin() Origin { return b.origin }
 func (b *Binary) Version() string { return b.version }
 
 // Digest returns the SHA-256 of the executable itself.
-func (b *Binary) Digest() digest.Digest { return b.digest }
+func (b *Binary) Digest() digest.Digest { return b.content.digest }
 
 // ELF returns the executable's platform and what it needs to run.
 func (b *Binary) ELF() ELF { return b.elf }
 
 // Reader returns a new reader of the executable.
-func (b *Binary) Reader() *bytes.Reader { return bytes.NewReader(b.data) }
+func (b *Binary) Reader() *io.SectionReader { return b.content.reader() }
 
 // Licences returns the text of each licence file in the release, by name.
 func (b *Binary) Licences() map[string]string { return maps.Clone(b.licences) }
 
-// newBinary takes a release archive or a bare executable whose digest, sum,
-// has been accepted.
-func newBinary(version string, data []byte, sum digest.Digest) (*Binary, error) {
-	b := &Binary{name: "rtk", version: version, origin: Origin{Digest: sum}, data: data, digest: sum}
+// newBinary takes a release archive or a bare executable whose digest has been verified.
+func newBinary(version string, file content) (*Binary, error) {
+	b := &Binary{name: "rtk", version: version, origin: Origin{Digest: file.digest}, content: file}
 	var err error
-	if isArchive(data) {
-		if b.data, b.licences, err = unpack(data); err != nil {
+	if isArchive(file) {
+		if b.content, b.licences, err = unpack(file); err != nil {
 			return nil, fmt.Errorf("not an rtk release archive: %w", err)
 		}
-		b.digest = digest.FromBytes(b.data)
 	}
-	if b.elf, err = ReadELF(b.data); err != nil {
+	if b.elf, err = b.content.readELF(); err != nil {
 		return nil, fmt.Errorf("%w; a Linux build of rtk is needed", err)
 	}
-	for _, pin := range Pins() {
-		if pin.Version == version && pin.Arch == b.elf.Arch {
-			b.origin = Origin{assetURL("", version, pin.Asset), pin.Archive}
-		}
+	if pin, ok := findPin(version, b.elf.Arch); ok {
+		b.origin = Origin{assetURL("", version, pin.Asset), pin.Archive}
 	}
 	return b, nil
 }
 
-func isArchive(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
+func isArchive(file content) bool { return file.hasPrefix("\x1f\x8b") }
 
-func unpack(archive []byte) (executable []byte, licences map[string]string, err error) {
-	zr, err := gzip.NewReader(bytes.NewReader(archive))
+// eachFile calls visit for each regular file of a release archive, with the last part of its name.
+func eachFile(archive content, visit func(name string, size int64, r io.Reader) error) error {
+	zr, err := gzip.NewReader(archive.reader())
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	licences = map[string]string{}
-	err = oci.EachEntry(context.Background(), io.LimitReader(zr, maxSize), func(h *tar.Header, content io.Reader) error {
-		name := path.Base(h.Name)
-		if h.Typeflag != tar.TypeReg || name != "rtk" && !isLicence(name) {
+	return oci.EachEntry(context.Background(), io.LimitReader(zr, maxSize), func(h *tar.Header, r io.Reader) error {
+		if h.Typeflag != tar.TypeReg {
 			return nil
 		}
-		switch data, err := readBounded(content, h.Size); {
+		return visit(path.Base(h.Name), h.Size, r)
+	})
+}
+
+// unpack returns rtk and the licence files of a release archive.
+func unpack(archive content) (executable content, licences map[string]string, err error) {
+	licences = map[string]string{}
+	err = eachFile(archive, func(name string, size int64, r io.Reader) error {
+		if name != "rtk" && !isLicence(name) {
+			return nil
+		}
+		switch file, err := inMemory(r, size); {
 		case errors.Is(err, errTooLarge):
 			return fmt.Errorf("%s is %w", name, err)
 		case err != nil:
 			return err
 		case name != "rtk":
-			licences[name] = string(data)
-		case executable != nil:
+			licences[name] = string(file.data)
+		case executable.data != nil:
 			return errors.New("it holds two files named rtk")
 		default:
-			executable = data
+			executable = file
 		}
 		return nil
 	})
-	if err == nil && executable == nil {
+	if err == nil && executable.data == nil {
 		err = errors.New("it holds no file named rtk")
 	}
 	return executable, licences, err
+}
+
+// archiveArch returns the architecture of the rtk in a release archive, and
+// unpacks only its first bytes to learn it. It is empty if there is no such rtk.
+func archiveArch(archive content) (arch string) {
+	_ = eachFile(archive, func(name string, _ int64, r io.Reader) error { // unpack reports what is wrong
+		if name != "rtk" {
+			return nil
+		}
+		arch = headerArch(r)
+		return errors.New("no more is needed")
+	})
+	return arch
 }
 
 func isLicence(name string) bool {

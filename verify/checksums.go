@@ -3,7 +3,6 @@ package verify
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"strings"
 
@@ -16,19 +15,23 @@ import (
 type checksum struct {
 	digest digest.Digest
 	name   string
+	listed bool // it comes from a checksums file
 }
 
+const maxChecksumsMiB = 4
+
+// vouched returns the digests that the options give, directly and in files.
 func vouched(opts Options) ([]checksum, error) {
 	var sums []checksum
 	for _, s := range opts.SHA256 {
 		d, ok := parseSHA256(s)
 		if !ok {
-			return nil, fmt.Errorf("%w: %q is not a SHA-256 digest, which is 64 hex digits", ErrOptions, s)
+			return nil, fmt.Errorf("%w: %.80q is not a SHA-256 digest, which is 64 hex digits", ErrOptions, s)
 		}
 		sums = append(sums, checksum{digest: d})
 	}
 	for _, file := range opts.ChecksumFiles {
-		data, err := os.ReadFile(file)
+		data, err := text.ReadFile(file, maxChecksumsMiB)
 		if err != nil {
 			return nil, fmt.Errorf("read checksums: %w", err)
 		}
@@ -59,14 +62,14 @@ func parseChecksums(content string) ([]checksum, error) {
 			return nil, fmt.Errorf("line %d: want 64 hex digits and a file name, as sha256sum writes them", i+1)
 		}
 		if name == "" || name == "-" {
-			sums = append(sums, checksum{digest: d})
+			sums = append(sums, checksum{digest: d, listed: true})
 			continue
 		}
 		if earlier, ok := byName[name]; ok && earlier != d {
-			return nil, fmt.Errorf("line %d: %s is listed twice, with different digests", i+1, name)
+			return nil, fmt.Errorf("line %d: %.200s is listed twice, with different digests", i+1, name)
 		}
 		byName[name] = d
-		sums = append(sums, checksum{d, path.Base(strings.ReplaceAll(name, `\`, "/"))})
+		sums = append(sums, checksum{d, path.Base(strings.ReplaceAll(name, `\`, "/")), true})
 	}
 	if len(sums) == 0 {
 		return nil, errors.New("it lists no digest")

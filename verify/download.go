@@ -39,7 +39,7 @@ func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]str
 		if len(archs) > 0 && !slices.Contains(archs, b.arch) || slices.Contains(fetched, b.arch) {
 			continue
 		}
-		data, sum, err := r.archive(ctx, b)
+		file, err := r.archive(ctx, b)
 		if b.guess && errors.Is(err, errNoAsset) {
 			continue
 		} else if err != nil {
@@ -47,9 +47,9 @@ func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]str
 		}
 		path := filepath.Join("v"+r.Version(), b.asset)
 		if dir == "" {
-			err = r.keep(b, sum, data)
+			err = r.keep(b, file)
 		} else if err = os.MkdirAll(filepath.Join(dir, "v"+r.Version()), 0o777); err == nil {
-			err = renameio.WriteFile(filepath.Join(dir, path), data, 0o666)
+			err = renameio.WriteFile(filepath.Join(dir, path), file.data, 0o666)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("save %s: %w", b.asset, err)
@@ -73,9 +73,10 @@ type failure struct {
 	until time.Time
 }
 
-// loadPatiently repeats a failure for twenty times as long as it took, up to a
-// minute. Otherwise each of a mirror's images would wait for it in turn.
-func (r *Release) loadPatiently(ctx context.Context, b build) (*Binary, error) {
+// loadUnlessFailing loads a build. After a failure it returns the same error at
+// once, for twenty times as long as the attempt took and at most a minute.
+// Otherwise each of a mirror's images would wait for the same failure in turn.
+func (r *Release) loadUnlessFailing(ctx context.Context, b build) (*Binary, error) {
 	if last, ok := r.failures.Load(b.from + b.arch); ok && time.Now().Before(last.(failure).until) {
 		return nil, last.(failure).err
 	}
@@ -93,39 +94,40 @@ func (r *Release) load(ctx context.Context, b build) (*Binary, error) {
 	}
 	// An executable with a pin of its own is cached bare, to save unpacking it.
 	bare := b.binary != "" && !hasEditions(r.Version())
-	if data, ok := r.cached(b, b.binary); ok && bare {
-		return newBinary(r.Version(), data, b.binary)
+	if file, ok := r.cached(b, b.binary); ok && bare {
+		return newBinary(r.Version(), file)
 	}
-	data, sum, err := r.archive(ctx, b)
+	file, err := r.archive(ctx, b)
 	if err != nil {
 		return nil, err
 	}
-	bin, err := newBinary(r.Version(), data, sum)
+	bin, err := newBinary(r.Version(), file)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", b.asset, err)
-	case b.binary != "" && bin.digest != b.binary:
-		return nil, mismatch("rtk in "+b.asset, ErrChecksum, bin.digest, []digest.Digest{b.binary},
+	case b.binary != "" && bin.Digest() != b.binary:
+		return nil, mismatch("rtk in "+b.asset, ErrChecksum, bin.Digest(), []digest.Digest{b.binary},
 			"the built-in pins disagree with each other; please report this")
 	case bin.elf.Arch != b.arch:
 		return nil, fmt.Errorf("%s holds a build for %s, not %s; check the mirror", b.asset, bin.elf.Arch, b.arch)
 	case bare:
-		_ = r.keep(b, b.binary, bin.data)
+		_ = r.keep(b, bin.content)
 	}
+	bin.source = r.source(b, file.digest)
 	return bin, nil
 }
 
 // archive returns a verified asset, from the cache if it can.
-func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, error) {
+func (r *Release) archive(ctx context.Context, b build) (content, error) {
 	for _, want := range b.accept {
-		if data, ok := r.cached(b, want); ok {
-			return data, want, nil
+		if file, ok := r.cached(b, want); ok {
+			return file, nil
 		}
 	}
 	var failure error
 	var lastSum digest.Digest
 	for range 3 { // a broken or garbled transfer may be a passing fault
-		data, again, err := r.download(ctx, b.from)
+		file, again, err := r.download(ctx, b.from)
 		if err != nil {
 			failure = fmt.Errorf("%w %s: %w", ErrDownload, redact(b.from), err)
 			if r.tool != "" {
@@ -136,10 +138,10 @@ func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, 
 			}
 			break
 		}
-		sum := digest.FromBytes(data)
+		sum := file.digest
 		if slices.Contains(b.accept, sum) {
-			_ = r.keep(b, sum, data)
-			return data, sum, nil
+			_ = r.keep(b, file)
+			return file, nil
 		}
 		failure = mismatch(redact(b.from), ErrChecksum, sum, b.accept,
 			"the download was discarded; check the URL and the digests given")
@@ -148,53 +150,67 @@ func (r *Release) archive(ctx context.Context, b build) ([]byte, digest.Digest, 
 		}
 		lastSum = sum
 	}
-	return nil, "", failure
+	return content{}, failure
 }
 
-// download also reports whether a failure is worth another try.
-func (r *Release) download(ctx context.Context, location string) (data []byte, again bool, err error) {
+// download copies a URL or a local file. It also reports whether a failure is worth another try.
+func (r *Release) download(ctx context.Context, location string) (file content, again bool, err error) {
 	if path, ok := localPath(location); ok {
-		if data, err = readFile(path); errors.Is(err, fs.ErrNotExist) {
+		if file, err = r.copier().readFile(path); errors.Is(err, fs.ErrNotExist) {
 			err = errNoAsset
 		}
-		return data, false, err
+		return file, false, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
 	if err != nil {
-		return nil, false, errors.New("not a valid URL")
+		return content{}, false, errors.New("not a valid URL")
 	}
 	resp, err := cmp.Or(r.opts.Client, http.DefaultClient).Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, false, failed.Err // its URL may be a signed one
+		return content{}, false, failed.Err // its URL may be a signed one
 	} else if err != nil {
-		return nil, false, err
+		return content{}, false, err
 	}
 	defer func() { resp.Body.Close() }() // whichever body is there by then
 	if resp.StatusCode == http.StatusNotFound {
-		return nil, false, fmt.Errorf("%w (404)", errNoAsset)
+		return content{}, false, fmt.Errorf("%w (404)", errNoAsset)
 	} else if resp.StatusCode != http.StatusOK {
-		return nil, false, errors.New(resp.Status)
+		return content{}, false, errors.New(resp.Status)
 	}
 	if r.opts.Progress != nil {
 		resp.Body = r.opts.Progress("downloading "+r.String(), resp.ContentLength, resp.Body)
 	}
-	data, err = readBounded(resp.Body, resp.ContentLength)
-	return data, ctx.Err() == nil && !errors.Is(err, errTooLarge), err
+	file, err = r.copier()(resp.Body, resp.ContentLength)
+	return file, ctx.Err() == nil && !errors.Is(err, errTooLarge), err
 }
 
 func assetURL(base, version, asset string) string {
 	return strings.TrimRight(cmp.Or(base, releasesURL), "/") + "/v" + version + "/" + asset
 }
 
-// cached trusts the cache no more than a download.
-func (r *Release) cached(b build, want digest.Digest) ([]byte, bool) {
-	data, ok := cache.Dir(r.opts.CacheDir).Get(cache.Releases, b.asset+"@"+want.String())
-	return data, ok && digest.FromBytes(data) == want
+func (r *Release) copier() copier {
+	if r.tool != "" {
+		return onDisk
+	}
+	return inMemory
 }
 
-// keep caches data under the asset's name too: one list of digests may serve several assets.
-func (r *Release) keep(b build, sum digest.Digest, data []byte) error {
-	return cache.Dir(r.opts.CacheDir).Put(cache.Releases, b.asset+"@"+sum.String(), data)
+// cached returns a file from the cache, which is verified as a download is.
+func (r *Release) cached(b build, want digest.Digest) (content, bool) {
+	value, size, ok := cache.Dir(r.opts.CacheDir).OpenUnchecked(cache.Releases, b.cacheKey(want))
+	if !ok {
+		return content{}, false
+	}
+	defer value.Close()
+	file, err := r.copier()(value, size)
+	return file, err == nil && file.digest == want
 }
+
+func (r *Release) keep(b build, file content) error {
+	return cache.Dir(r.opts.CacheDir).PutFrom(cache.Releases, b.cacheKey(file.digest), file.reader())
+}
+
+// cacheKey includes the asset's name, because one list of digests may serve several assets.
+func (b build) cacheKey(sum digest.Digest) string { return b.asset + "@" + sum.String() }

@@ -48,7 +48,7 @@ func ReadELF(data []byte) (facts ELF, err error) {
 	if f.Type != elf.ET_EXEC && f.Type != elf.ET_DYN {
 		return ELF{}, fmt.Errorf("not a Linux ELF executable: its type is %s", f.Type)
 	}
-	facts.Arch = architecture(f)
+	facts.Arch = architecture(f.FileHeader)
 	for _, p := range f.Progs {
 		if p.Off+p.Filesz > uint64(len(data)) {
 			return ELF{}, errors.New("damaged ELF file: it is cut short")
@@ -62,7 +62,17 @@ func ReadELF(data []byte) (facts ELF, err error) {
 	return facts, nil
 }
 
-func architecture(f *elf.File) string {
+// headerArch returns the architecture that an ELF file's first bytes name, or
+// nothing if they are not those of a little-endian 64-bit file, as rtk's are.
+func headerArch(r io.Reader) string {
+	var h elf.Header64
+	if binary.Read(r, binary.LittleEndian, &h) != nil || !bytes.HasPrefix(h.Ident[:], []byte(elf.ELFMAG+"\x02\x01")) {
+		return ""
+	}
+	return architecture(elf.FileHeader{Class: elf.ELFCLASS64, ByteOrder: binary.LittleEndian, Machine: elf.Machine(h.Machine)})
+}
+
+func architecture(f elf.FileHeader) string {
 	wide, little := f.Class == elf.ELFCLASS64, f.ByteOrder == binary.LittleEndian
 	switch m := f.Machine; {
 	case m == elf.EM_X86_64 && wide:
@@ -83,7 +93,8 @@ func architecture(f *elf.File) string {
 }
 
 // debug/elf copies a name for each reference to it, and inflates sections, so a
-// small file can make it allocate any amount. What is here takes a bounded one.
+// small file can make it allocate any amount of memory. The reader below stays
+// within these limits.
 const (
 	maxSections = 4096
 	maxNames    = 4096 // of libraries and symbol versions

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
@@ -21,32 +22,34 @@ const maxUnpacked = 8 * maxSize
 
 var errNoMember = errors.New("it is an archive; name the executable in it as member")
 
-// extract returns a file of a tar or zip archive, or with no member all of
-// data, decompressed.
-func extract(ctx context.Context, data []byte, member string) ([]byte, error) {
+// extract returns a member of a tar or zip archive. Without a member's name, it
+// returns the whole file, decompressed.
+func extract(ctx context.Context, file content, member string) (content, error) {
 	search := memberSearch{name: cleanMember(member)}
-	if bytes.HasPrefix(data, []byte("PK")) {
-		if member == "" {
-			return nil, errNoMember
-		}
-		return search.inZip(data)
+	switch isZip := file.hasPrefix("PK"); {
+	case isZip && member == "":
+		return content{}, errNoMember
+	case isZip:
+		return search.inZip(file)
+	case file.hasPrefix(elf.ELFMAG) && member == "":
+		return file, nil
 	}
-	plain, err := oci.Decompress(bytes.NewReader(data))
+	plain, err := oci.Decompress(file.reader())
 	if err != nil {
-		return nil, err
+		return content{}, err
 	}
 	defer plain.Close()
-	content := bufio.NewReader(plain)
-	head, _ := content.Peek(512) // a failed read comes again below
+	r := bufio.NewReader(plain)
+	head, _ := r.Peek(512) // a failed read comes again below
 	switch {
 	case member == "" && bytes.HasPrefix(head[min(257, len(head)):], []byte("ustar")):
-		return nil, errNoMember
+		return content{}, errNoMember
 	case member == "":
-		return readBounded(content, int64(len(data)))
-	case bytes.HasPrefix(head, []byte("\x7fELF")):
-		return nil, errors.New("it is a bare executable; leave out member")
+		return onDisk(r, file.size)
+	case bytes.HasPrefix(head, []byte(elf.ELFMAG)):
+		return content{}, errors.New("it is a bare executable; leave out member")
 	}
-	return search.inTar(ctx, content)
+	return search.inTar(ctx, r)
 }
 
 func cleanMember(name string) string { return path.Clean("/" + name)[1:] }
@@ -54,39 +57,39 @@ func cleanMember(name string) string { return path.Clean("/" + name)[1:] }
 // memberSearch looks at each entry of an archive for one name.
 type memberSearch struct {
 	name    string
-	found   []byte
+	found   content
 	similar []string // for the message, if nothing is found
 }
 
-func (s *memberSearch) inTar(ctx context.Context, r io.Reader) ([]byte, error) {
+func (s *memberSearch) inTar(ctx context.Context, r io.Reader) (content, error) {
 	limited := &io.LimitedReader{R: r, N: maxUnpacked}
 	for tr := tar.NewReader(limited); ctx.Err() == nil; {
 		h, err := tr.Next()
 		switch {
 		case limited.N == 0:
-			return nil, fmt.Errorf("it unpacks to over the limit of %d MiB", maxUnpacked>>20)
+			return content{}, fmt.Errorf("it unpacks to over the limit of %d MiB", maxUnpacked>>20)
 		case errors.Is(err, io.EOF):
 			return s.result()
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // names are never used on disk
-			return nil, fmt.Errorf("not a tar or zip archive: %w", err)
+			return content{}, fmt.Errorf("not a tar or zip archive: %w", err)
 		case h.Linkname != "" && cleanMember(h.Name) == s.name:
-			return nil, fmt.Errorf("the member %s is a link to %s; name the file itself", s.name, h.Linkname)
+			return content{}, fmt.Errorf("the member %s is a link to %s; name the file itself", s.name, h.Linkname)
 		}
 		if err := s.visit(h.Name, h.FileInfo(), func() (io.ReadCloser, error) { return io.NopCloser(tr), nil }); err != nil {
-			return nil, err
+			return content{}, err
 		}
 	}
-	return nil, context.Cause(ctx)
+	return content{}, context.Cause(ctx)
 }
 
-func (s *memberSearch) inZip(data []byte) ([]byte, error) {
-	zr, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+func (s *memberSearch) inZip(file content) (content, error) {
+	zr, err := zip.NewReader(file.reader(), file.size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return nil, err
+		return content{}, err
 	}
 	for _, f := range zr.File {
 		if err := s.visit(f.Name, f.FileInfo(), f.Open); err != nil {
-			return nil, err
+			return content{}, err
 		}
 	}
 	return s.result()
@@ -104,13 +107,13 @@ func (s *memberSearch) visit(name string, info fs.FileInfo, open func() (io.Read
 		return nil
 	case !regular:
 		return fmt.Errorf("the member %s is not a regular file", name)
-	case s.found != nil:
+	case s.found.file != nil:
 		return fmt.Errorf("it holds %s twice", name)
 	}
-	content, err := open()
+	r, err := open()
 	if err == nil {
-		defer content.Close()
-		s.found, err = readBounded(content, info.Size())
+		defer r.Close()
+		s.found, err = onDisk(r, info.Size())
 	}
 	if err != nil {
 		return fmt.Errorf("the member %s: %w", name, err)
@@ -118,12 +121,12 @@ func (s *memberSearch) visit(name string, info fs.FileInfo, open func() (io.Read
 	return nil
 }
 
-func (s *memberSearch) result() ([]byte, error) {
+func (s *memberSearch) result() (content, error) {
 	switch {
-	case s.found != nil:
+	case s.found.file != nil:
 		return s.found, nil
 	case len(s.similar) > 0:
-		return nil, fmt.Errorf("it has no member %s, but has %s", s.name, strings.Join(s.similar, ", "))
+		return content{}, fmt.Errorf("it has no member %s, but has %s", s.name, strings.Join(s.similar, ", "))
 	}
-	return nil, fmt.Errorf("it has no member %s", s.name)
+	return content{}, fmt.Errorf("it has no member %s", s.name)
 }

@@ -1,68 +1,96 @@
 package verify
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/opencontainers/go-digest"
 )
 
-// fileBuilds checks the user's files, and keeps one for each architecture.
-func (r *Release) fileBuilds(pins []Pin, sums []checksum) ([]build, error) {
+// fileBuilds verifies the user's files, and keeps one for each architecture.
+func (r *Release) fileBuilds(pins []Pin) ([]build, error) {
 	var builds []build
 	for _, file := range r.opts.Files {
-		b, err := r.fileBuild(file, pins, sums)
+		b, err := r.fileBuild(file, pins)
 		if err != nil {
 			return nil, err
 		}
-		i := slices.IndexFunc(builds, func(other build) bool { return other.arch == b.arch })
-		switch {
-		case i < 0:
+		if i := slices.IndexFunc(builds, func(other build) bool { return other.arch == b.arch }); i < 0 {
 			builds = append(builds, b)
-		case builds[i].file.elf.Static() != b.file.elf.Static():
-			if b.file.elf.Static() {
-				builds[i] = b
-			}
-		case builds[i].file.digest != b.file.digest:
-			return nil, fmt.Errorf("%w: %s and %s are different builds for %s; pass one", ErrOptions, builds[i].asset, file, b.arch)
+		} else if builds[i], err = preferStatic(builds[i], b); err != nil {
+			return nil, err
 		}
 	}
 	return builds, nil
 }
 
-func (r *Release) fileBuild(file string, pins []Pin, sums []checksum) (build, error) {
-	data, err := readFile(file)
-	if err != nil {
-		return build{}, fmt.Errorf("read rtk from %s: %w", file, err)
+// preferStatic chooses between two files for one architecture.
+func preferStatic(a, b build) (build, error) {
+	first, errFirst := a.unpack()
+	second, errSecond := b.unpack()
+	switch {
+	case errFirst != nil || errSecond != nil:
+		return build{}, cmp.Or(errFirst, errSecond)
+	case first.elf.Static() == second.elf.Static() && first.Digest() != second.Digest():
+		return build{}, fmt.Errorf("%w: %s and %s are different builds for %s; pass one", ErrOptions, a.asset, b.asset, b.arch)
+	case second.elf.Static() && !first.elf.Static():
+		return b, nil
 	}
-	sum := digest.FromBytes(data)
-	b := build{asset: file, accept: []digest.Digest{sum}}
+	return a, nil
+}
 
+// fileBuild verifies one of the user's files. An archive is unpacked in the
+// background, so that a run which finds its twin current need not wait for that.
+func (r *Release) fileBuild(path string, pins []Pin) (build, error) {
+	file, err := copier(inMemory).readFile(path)
+	if err != nil {
+		return build{}, fmt.Errorf("read rtk from %s: %w", path, err)
+	}
+	b := build{asset: path, fileDigest: file.digest}
+	if b.accept, err = r.verifyFile(path, file, pins); err != nil {
+		return build{}, err
+	}
+	b.unpack = sync.OnceValues(func() (*Binary, error) {
+		bin, err := newBinary(r.Version(), file)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return bin, nil
+	})
+	if b.arch = archiveArch(file); b.arch != "" {
+		go b.unpack() //nolint:errcheck // Release.Binary reports it
+		return b, nil
+	}
+	bin, err := b.unpack()
+	if err == nil {
+		b.arch = bin.elf.Arch
+	}
+	return b, err
+}
+
+// verifyFile compares a file with the pins or, for a version without any, with
+// the digests that were given. It returns the digest that stands for the file.
+func (r *Release) verifyFile(path string, file content, pins []Pin) ([]digest.Digest, error) {
+	sum := file.digest
 	if len(pins) == 0 {
-		if want := vouchedFor(filepath.Base(file), sums); !slices.Contains(want, sum) {
-			return build{}, mismatch(file, ErrChecksum, sum, want, "fetch the file again, or correct the digest")
+		if want := vouchedFor(filepath.Base(path), r.sums); !slices.Contains(want, sum) {
+			return nil, mismatch(path, ErrChecksum, sum, want, "fetch the file again, or correct the digest")
 		}
 	} else if i := slices.IndexFunc(pins, func(p Pin) bool { return p.has(sum) }); i < 0 {
-		subject := file + " is not rtk " + r.Version()
-		if want := pinDigests(pins, isArchive(data)); len(want) > 0 {
-			return build{}, mismatch(subject, ErrPinned, sum, want)
+		subject := path + " is not rtk " + r.Version()
+		if want := pinDigests(pins, isArchive(file)); len(want) > 0 {
+			return nil, mismatch(subject, ErrPinned, sum, want)
 		}
-		return build{}, mismatch(subject, ErrChecksum, sum, pinDigests(pins, true),
+		return nil, mismatch(subject, ErrChecksum, sum, pinDigests(pins, true),
 			"only this version's release archives are pinned, so pass the archive")
 	} else if !hasEditions(r.Version()) {
 		// The archive holds the executable alone, so both make the same image.
-		b.accept[0] = pins[i].Archive
+		sum = pins[i].Archive
 	}
-
-	if b.file, err = newBinary(r.Version(), data, sum); err != nil {
-		return build{}, fmt.Errorf("%s: %w", file, err)
-	}
-	b.arch = b.file.elf.Arch
-	return b, nil
+	return []digest.Digest{sum}, nil
 }
 
 // vouchedFor returns the digests listed under name, or all if it was renamed.
@@ -92,34 +120,4 @@ func pinDigests(pins []Pin, ofArchives bool) []digest.Digest {
 		}
 	}
 	return all
-}
-
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return readBounded(f, info.Size())
-}
-
-var errTooLarge = fmt.Errorf("over the limit of %d MiB", maxSize>>20)
-
-// readBounded reads all of r, which is expected to hold size bytes.
-func readBounded(r io.Reader, size int64) ([]byte, error) {
-	if size > maxSize {
-		return nil, errTooLarge
-	}
-	buf := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
-	if _, err := buf.ReadFrom(io.LimitReader(r, maxSize+1)); err != nil {
-		return nil, err
-	}
-	if buf.Len() > maxSize {
-		return nil, errTooLarge
-	}
-	return buf.Bytes(), nil
 }

@@ -46,6 +46,16 @@ func Pins() []Pin {
 	return pins
 }
 
+// findPin returns a version's pin for an architecture. No version has two.
+func findPin(version, arch string) (Pin, bool) {
+	for _, pin := range Pins() {
+		if pin.Version == version && pin.Arch == arch {
+			return pin, true
+		}
+	}
+	return Pin{}, false
+}
+
 // target is a Linux build that rtk publishes.
 type target struct {
 	triple, arch string

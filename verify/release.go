@@ -69,12 +69,14 @@ type Options struct {
 type Release struct {
 	tool     string // its name; empty for rtk
 	opts     Options
-	builds   []build // in order of preference
+	sums     []checksum // what the user vouches for
+	builds   []build    // in order of preference
+	tools    sync.Map   // from a Tool's description to its Release
 	binaries flight.Group[string, *Binary]
-	failures sync.Map // a build's location and architecture, to failure
+	failures sync.Map // from a build's location and architecture to its last failure
 }
 
-// build is one way to the executable for an architecture.
+// build is one file that may hold the executable for an architecture.
 type build struct {
 	arch   string
 	asset  string
@@ -82,8 +84,11 @@ type build struct {
 	member string          // a tool's path in the asset
 	accept []digest.Digest // what the asset may hash to
 	binary digest.Digest   // what the executable must hash to, if known
-	guess  bool            // nothing says that the asset exists
-	file   *Binary         // set if the user gave a file
+	guess  bool            // the digests name no asset, so this one may not exist
+
+	// These are set if the user gave a file.
+	fileDigest digest.Digest
+	unpack     func() (*Binary, error)
 }
 
 var versionPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
@@ -114,12 +119,12 @@ func Open(opts Options) (_ *Release, err error) {
 	if err := agreeWithPins(sums, pins); err != nil {
 		return nil, err
 	}
-	r := &Release{opts: opts}
+	r := &Release{opts: opts, sums: sums}
 	switch {
 	case len(pins) == 0 && len(sums) == 0:
 		return nil, fmt.Errorf("%w (%s)", ErrNoDigest, opts.Version)
 	case len(opts.Files) > 0:
-		r.builds, err = r.fileBuilds(pins, sums)
+		r.builds, err = r.fileBuilds(pins)
 	case len(pins) > 0:
 		for _, p := range pins {
 			r.builds = append(r.builds, build{arch: p.Arch, asset: p.Asset, accept: []digest.Digest{p.Archive}, binary: p.Binary})
@@ -197,10 +202,10 @@ func (r *Release) Binary(ctx context.Context, arch string) (*Binary, error) {
 			if b.arch != arch {
 				continue
 			}
-			if b.file != nil {
-				return b.file, nil
+			if b.unpack != nil {
+				return b.unpack()
 			}
-			if bin, err := r.loadPatiently(ctx, b); !b.guess || !errors.Is(err, errNoAsset) {
+			if bin, err := r.loadUnlessFailing(ctx, b); !b.guess || !errors.Is(err, errNoAsset) {
 				return bin, err
 			}
 		}

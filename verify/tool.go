@@ -34,7 +34,7 @@ var toolName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,99}$`)
 func (t Tool) Validate() error {
 	switch {
 	case !toolName.MatchString(t.Name):
-		return fmt.Errorf("%q is no name for a command; use letters, digits, '.', '_', '+' and '-'", t.Name)
+		return fmt.Errorf("%.110q cannot be the name of a command; use letters, digits, '.', '_', '+' and '-'", t.Name)
 	case len(t.Builds) == 0:
 		return fmt.Errorf("%s has no builds", t.Name)
 	}
@@ -59,7 +59,7 @@ func (b ToolBuild) Validate() error {
 	case b.SHA256 == "":
 		return errors.New("sha256 is missing, and nothing is added without it")
 	case !pinned:
-		return fmt.Errorf("%q is not a SHA-256 digest, which is 64 hex digits", b.SHA256)
+		return fmt.Errorf("%.80q is not a SHA-256 digest, which is 64 hex digits", b.SHA256)
 	case local:
 		return nil
 	}
@@ -77,8 +77,9 @@ func (b ToolBuild) URL() string {
 	return redact(b.From)
 }
 
-// Tool returns t as a Release of its own, which shares r's client and cache.
-// Its Binary gets the checks that rtk gets. Nothing is read until then.
+// Tool returns a Release of the tool, which shares this one's client and cache.
+// Its Binary is verified as rtk's is, and nothing is read until that is asked for.
+// Equal tools get the same Release, so that each file is read once.
 func (r *Release) Tool(t Tool) (*Release, error) {
 	if err := t.Validate(); err != nil {
 		return nil, err
@@ -89,17 +90,18 @@ func (r *Release) Tool(t Tool) (*Release, error) {
 		sum, _ := parseSHA256(b.SHA256)
 		tool.builds = append(tool.builds, build{arch: b.Arch, asset: t.Name, from: b.From, member: b.Member, accept: []digest.Digest{sum}})
 	}
-	return tool, nil
+	shared, _ := r.tools.LoadOrStore(fmt.Sprintf("%q", t), tool)
+	return shared.(*Release), nil
 }
 
 func (r *Release) loadTool(ctx context.Context, b build) (*Binary, error) {
 	bin := &Binary{name: r.tool, version: r.Version(), origin: Origin{ToolBuild{From: b.from}.URL(), b.accept[0]}}
-	data, err := r.toolFile(ctx, b)
+	file, err := r.toolFile(ctx, b)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r, err)
 	}
-	if bin.data, err = extract(ctx, data, b.member); err == nil {
-		bin.elf, err = ReadELF(bin.data)
+	if bin.content, err = extract(ctx, file, b.member); err == nil {
+		bin.elf, err = bin.content.readELF()
 	}
 	if err == nil && bin.elf.Arch != b.arch {
 		err = fmt.Errorf("it is a build for %s, not %s", bin.elf.Arch, b.arch)
@@ -107,28 +109,26 @@ func (r *Release) loadTool(ctx context.Context, b build) (*Binary, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s: %w", r, redact(b.from), err)
 	}
-	bin.digest = digest.FromBytes(bin.data)
 	return bin, nil
 }
 
 // toolFile returns a build's verified file. One on disk is never cached, so
 // that a change to it is noticed.
-func (r *Release) toolFile(ctx context.Context, b build) ([]byte, error) {
+func (r *Release) toolFile(ctx context.Context, b build) (content, error) {
 	path, local := localPath(b.from)
 	if !local {
-		data, _, err := r.archive(ctx, b)
-		return data, err
+		return r.archive(ctx, b)
 	}
-	data, err := readFile(path)
+	file, err := r.copier().readFile(path)
 	if _, named := errors.AsType[*fs.PathError](err); named {
-		return nil, err
+		return content{}, err
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return content{}, fmt.Errorf("%s: %w", path, err)
 	}
-	if sum := digest.FromBytes(data); sum != b.accept[0] {
-		return nil, mismatch(path, ErrChecksum, sum, b.accept, "fetch the file again, or correct the digest")
+	if file.digest != b.accept[0] {
+		return content{}, mismatch(path, ErrChecksum, file.digest, b.accept, "fetch the file again, or correct the digest")
 	}
-	return data, nil
+	return file, nil
 }
 
 // localPath returns the file that location names, unless it is a remote URL.

@@ -63,7 +63,11 @@ func TestFiles(t *testing.T) {
 		"different builds":   {static, kit.ELF{Padding: 1}.Bytes()},
 		"not an rtk release": {kit.Gzip(static)},
 	} {
-		if _, err := open(t, files...); err == nil || !strings.Contains(err.Error(), want) {
+		release, err := open(t, files...)
+		if err == nil { // an archive is unpacked when its executable is needed
+			_, err = release.Binary(t.Context(), "amd64")
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

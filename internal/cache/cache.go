@@ -7,11 +7,16 @@ package cache
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"hash"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // formatDir versions the layout. Another format takes another folder.
@@ -19,6 +24,9 @@ const formatDir = "v1"
 
 // tempPrefix starts the name of an entry that is being written.
 const tempPrefix = ".tmp-"
+
+// maxEntryMiB limits what Get reads. No entry is larger than an executable.
+const maxEntryMiB = 256
 
 // Dir is a cache folder. The empty Dir holds nothing.
 type Dir string
@@ -42,21 +50,49 @@ func (d Dir) Get(kind Kind, key string) ([]byte, bool) {
 		return nil, false
 	}
 	path := d.path(kind, key)
-	data, err := os.ReadFile(path)
+	data, err := text.ReadFile(path, maxEntryMiB)
 	if err != nil || len(data) < sha256.Size {
 		return nil, false
 	}
-	value := data[sha256.Size:]
-	if !bytes.Equal(data[:sha256.Size], checksum(key, value)) {
+	value, sum := data[sha256.Size:], newChecksum(key)
+	sum.Write(value)
+	if !bytes.Equal(data[:sha256.Size], sum.Sum(nil)) {
 		return nil, false
 	}
 	_ = os.Chtimes(path, time.Time{}, time.Now()) // Prune drops the least recently used
 	return value, true
 }
 
+// OpenUnchecked is like Get for a value that is too large to hold in memory. It
+// does not check the value, so the caller must verify it against a digest.
+func (d Dir) OpenUnchecked(kind Kind, key string) (value io.ReadCloser, size int64, ok bool) {
+	if d == "" {
+		return nil, 0, false
+	}
+	f, err := os.Open(d.path(kind, key))
+	if err != nil {
+		return nil, 0, false
+	}
+	info, err := f.Stat()
+	if err == nil {
+		_, err = f.Seek(sha256.Size, io.SeekStart)
+	}
+	if err != nil {
+		f.Close()
+		return nil, 0, false
+	}
+	_ = os.Chtimes(f.Name(), time.Time{}, time.Now()) // Prune drops the least recently used
+	return f, info.Size() - sha256.Size, true
+}
+
 // Put stores value under key. Most callers ignore the error: a cache that
 // cannot be written only costs time.
 func (d Dir) Put(kind Kind, key string, value []byte) error {
+	return d.PutFrom(kind, key, bytes.NewReader(value))
+}
+
+// PutFrom is like Put, and reads the value from a stream.
+func (d Dir) PutFrom(kind Kind, key string, value io.Reader) error {
 	if d == "" {
 		return nil
 	}
@@ -70,15 +106,15 @@ func (d Dir) Put(kind Kind, key string, value []byte) error {
 	}
 	defer os.Remove(f.Name())
 	defer f.Close()
-	for _, part := range [][]byte{checksum(key, value), value} {
-		if _, err := f.Write(part); err != nil {
-			return err
-		}
+	sum := newChecksum(key)
+	size, err := io.Copy(io.MultiWriter(io.NewOffsetWriter(f, sha256.Size), sum), value)
+	if err == nil {
+		_, err = f.WriteAt(sum.Sum(nil), 0)
 	}
-	if err := f.Close(); err != nil {
+	if err := cmp.Or(err, f.Close()); err != nil {
 		return err
 	}
-	d.noteSize(int64(sha256.Size+len(value)), 0)
+	d.noteSize(sha256.Size+size, 0)
 	return os.Rename(f.Name(), d.path(kind, key))
 }
 
@@ -91,12 +127,11 @@ func (d Dir) path(kind Kind, key string) string {
 	return filepath.Join(d.folder(kind), hex.EncodeToString(name[:]))
 }
 
-// checksum covers the key too, so a file under the wrong name is a miss.
-func checksum(key string, value []byte) []byte {
+// newChecksum starts with the key, so that a file under the wrong name is a miss.
+func newChecksum(key string) hash.Hash {
 	h := sha256.New()
 	h.Write([]byte(key + "\x00"))
-	h.Write(value)
-	return h.Sum(nil)
+	return h
 }
 
 // DefaultMaxSize is what a cache is trimmed to, unless the user says otherwise.

@@ -169,7 +169,7 @@ func TestToolsFiles(t *testing.T) {
 		{"- platform", "  platform", "line 6: want a list"},
 		{"version: 1\n", "version: 2\nnew: key\n", "line 1: this rtk-inject reads version 1"},
 		{"version: 1\n", "", "want `version: 1`"},
-		{"  rg:", "  ../rg:", "no name for a command"},
+		{"  rg:", "  ../rg:", "cannot be the name of a command"},
 		{"    builds:", "    purl: rg\n    builds:", "is no purl"},
 		{"  rg:", "  rtk:", "rtk is always added"},
 		{good, good + "      - {platform: linux/amd64, from: x, sha256: " + sum + "}", "two builds for amd64"},

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -14,9 +15,18 @@ func ReadFile(path string, limitMiB int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limitMiB<<20+1))
-	if err == nil && int64(len(data)) > limitMiB<<20 {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, limitMiB)
+	limit := limitMiB << 20
+	tooLarge := fmt.Errorf("%s is larger than the limit of %d MiB", path, limitMiB)
+	var data bytes.Buffer
+	if info, err := f.Stat(); err == nil && info.Size() > limit {
+		return nil, tooLarge
+	} else if err == nil {
+		data.Grow(int(info.Size()) + bytes.MinRead)
 	}
-	return data, err
+	if _, err := data.ReadFrom(io.LimitReader(f, limit+1)); err != nil {
+		return nil, err
+	} else if int64(data.Len()) > limit {
+		return nil, tooLarge
+	}
+	return data.Bytes(), nil
 }
