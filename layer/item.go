@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"strings"
 
 	"github.com/opencontainers/go-digest"
 
@@ -18,6 +19,8 @@ type Item struct {
 	Path string // absolute and clean, before the base's symlinks
 	Type byte   // tar.TypeReg, tar.TypeDir or tar.TypeSymlink
 	Link string
+	// Withheld has the permission bits that a new folder lacks, out of 0755.
+	Withheld int64
 
 	// The rest is for a regular file.
 
@@ -32,6 +35,26 @@ type Item struct {
 	// Extends marks content that was made from the base's file at Path. It
 	// keeps that file's place, owner and mode.
 	Extends bool
+}
+
+// Linux's limits on a path, in bytes.
+const (
+	maxFileName = 255
+	maxFilePath = 4095
+)
+
+// CheckName returns an error for a path that Linux cannot create, because no
+// runtime could unpack a layer that holds it.
+func CheckName(p string) error {
+	if len(p) > maxFilePath {
+		return fmt.Errorf("the path %.100s... is longer than Linux's limit of %d bytes", p, maxFilePath)
+	}
+	for name := range strings.SplitSeq(p, "/") {
+		if len(name) > maxFileName {
+			return fmt.Errorf("the name %.100s... is longer than Linux's limit of %d bytes", name, maxFileName)
+		}
+	}
+	return nil
 }
 
 // Executable returns the item that puts bin in rtk's folder.

@@ -71,6 +71,16 @@ func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Pla
 			return nil, err
 		}
 	}
+	for _, item := range items {
+		if dir := p.resolved[item.Path]; dir.isNew {
+			p.dirs[dir.realPath].Mode &^= item.Withheld
+		}
+	}
+	for _, realPath := range slices.Concat(slices.Collect(maps.Keys(p.dirs)), slices.Collect(maps.Keys(p.files))) {
+		if err := CheckName(realPath); err != nil {
+			return nil, err
+		}
+	}
 	reserved, err := b.pathsOf(ctx, rtk)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -68,8 +69,26 @@ func TestCopyGoesThroughTheBasesLinksInOneMoreLayer(t *testing.T) {
 	clitest.Same(t, "the formats", plain.Config().Config.Labels[formatLabel]+twin.Config().Config.Labels[formatLabel], "12")
 
 	other := clitest.New(t)
-	_, again := other.TwinOf(base, "--copy", other.Write("f:x", nil)+":/new/f:x", "--copy", tree(other, "two", 0o077)+"/:/srv/app/")
+	_, again := other.TwinOf(base, "--copy", other.Write("f:x", nil)+":/new/f:x", "--copy", tree(other, "two", 0o002)+"/:/srv/app/")
 	clitest.Same(t, "the digest under another umask, name, time and order", again.Digest(), out.Digest())
+}
+
+func TestCopyWidensNoMode(t *testing.T) {
+	t.Parallel()
+	c := clitest.New(t)
+	key := c.Write("key", nil)
+	must(c, os.Chmod(key, 0o440))
+	private := tree(c, "private", 0o077)
+	for _, dir := range []string{private, private + "/sub"} {
+		must(c, os.Chmod(dir, 0o700))
+	}
+
+	twin, _ := c.TwinOf(imageOf(kit.Dir("old")), "--copy", private+":/new", "--copy", private+"/sub:/old", "--copy", key+":/new/sub/key", "--verify")
+
+	clitest.Same(t, "the layer", clitest.Describe(twin.TopLayer()), []string{
+		"new/ 700 0:0", "new/empty/ 700 0:0", "new/sub/ 700 0:0", "old/ 755 0:0",
+		"new/a.conf 600 0:0", "new/link 777 0:0", "new/sub/key 440 0:0", "new/sub/run 700 0:0", "old/run 700 0:0",
+	})
 }
 
 func TestTheRecipeCoversEveryCopiedByte(t *testing.T) {
@@ -80,6 +99,7 @@ func TestTheRecipeCoversEveryCopiedByte(t *testing.T) {
 	for name, change := range map[string]func() error{
 		"content": func() error { return os.WriteFile(c.Path("tree/a.conf"), []byte("A.CONF"), 0o644) },
 		"mode":    func() error { return os.Chmod(c.Path("tree/sub/run"), 0o644) },
+		"folder":  func() error { return os.Chmod(c.Path("tree/sub"), 0o750) },
 		"name":    func() error { return os.Rename(c.Path("tree/empty"), c.Path("tree/void")) },
 		"target": func() error {
 			must(c, os.Remove(c.Path("tree/link")))
@@ -151,6 +171,10 @@ func TestCopyReplacesNothingSilently(t *testing.T) {
 		{[]string{c.Path("whiteout") + ":/data"}, 1, "deletes a file"},
 		{[]string{c.Path("pipes") + ":/data"}, 1, "pipe, socket or device"},
 		{[]string{c.Path("missing") + ":/data"}, 1, "no such file"},
+		{[]string{file + ":/data/" + strings.Repeat("n", 255)}, 0, "updated"},
+		{[]string{file + ":/data/" + strings.Repeat("n", 256)}, 2, "limit of 255 bytes"},
+		{[]string{tree + ":" + strings.Repeat("/"+strings.Repeat("n", 215), 18) + "/" + strings.Repeat("n", 204)}, 1, "limit of 4095 bytes"},
+		{[]string{file + ":/data/\xff"}, 2, "not UTF-8"},
 		{[]string{file}, 2, "is not SRC:DEST"},
 		{[]string{file + ":data"}, 2, "is not SRC:DEST"},
 		{[]string{file + ":/data/../x"}, 2, "has .. in its DEST"},

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/opencontainers/go-digest"
 
@@ -41,10 +42,12 @@ func SplitCopy(spec string) (source, dest string, err error) {
 		return "", "", fmt.Errorf("%q is not SRC:DEST, with a DEST that starts with /", spec)
 	case slices.Contains(strings.Split(dest, "/"), ".."):
 		return "", "", fmt.Errorf("%q has .. in its DEST; write the path out", spec)
+	case !utf8.ValidString(dest):
+		return "", "", fmt.Errorf("%q has a DEST that is not UTF-8, which an image's label cannot record", spec)
 	case mountOptions.MatchString(dest):
 		return "", "", fmt.Errorf("%q is a copy, which takes no mount options; leave out %s", spec, mountOptions.FindString(dest))
 	}
-	return source, dest, nil
+	return source, dest, layer.CheckName(dest)
 }
 
 // readCopy lists and hashes local files, and keeps none of their content.
@@ -83,7 +86,7 @@ func appendTree(ctx context.Context, items []layer.Item, source, dest string, in
 		item.Type = tar.TypeSymlink
 		item.Link, err = os.Readlink(source)
 	case fs.ModeDir:
-		item.Type = tar.TypeDir
+		item.Type, item.Withheld = tar.TypeDir, widestMode&^int64(info.Mode().Perm())
 		children, err = os.ReadDir(source)
 	default:
 		err = fmt.Errorf("%s is a pipe, socket or device; only files, folders and symlinks are copied", source)
@@ -106,11 +109,16 @@ func appendTree(ctx context.Context, items []layer.Item, source, dest string, in
 	return items, context.Cause(ctx)
 }
 
-// describeFile keeps one bit of the mode, as git does: no umask clears it.
+// widestMode limits the mode of a copy. It takes away what differs between the
+// usual umasks of 002 and 022, so both give the same image. No bit is ever added.
+const widestMode = 0o755
+
+// describeFile fills in a regular file's mode, size and digest. As in git, only
+// a file that its owner may execute is executable.
 func describeFile(ctx context.Context, item *layer.Item, info fs.FileInfo) error {
-	item.Type, item.Mode = tar.TypeReg, 0o644
-	if info.Mode()&0o100 != 0 {
-		item.Mode = 0o755
+	item.Type, item.Mode = tar.TypeReg, int64(info.Mode().Perm())&widestMode
+	if item.Mode&0o100 == 0 {
+		item.Mode &^= 0o111
 	}
 	source := item.Source
 	item.Open = func() (io.ReadCloser, error) { return os.Open(source) }
@@ -130,7 +138,7 @@ func fingerprint(items []layer.Item, root string) digest.Digest {
 	sum := digest.SHA256.Digester()
 	for _, item := range items {
 		name := strings.TrimPrefix(strings.TrimPrefix(item.Path, root), "/")
-		fmt.Fprintf(sum.Hash(), "%c %o %x %x %s\n", item.Type, item.Mode, name, item.Link, item.Digest)
+		fmt.Fprintf(sum.Hash(), "%c %o %x %x %s\n", item.Type, item.Mode|item.Withheld, name, item.Link, item.Digest)
 	}
 	return sum.Digest()
 }
