@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	// ErrToolsFile means that a tools file is malformed.
+	// ErrToolsFile means that a tools file is missing or malformed.
 	ErrToolsFile = errors.New("bad tools file")
 	// ErrSettings means that the hook cannot be merged into a file of the image.
 	ErrSettings = errors.New("cannot add the hook to the image's own settings")
@@ -93,6 +93,11 @@ func (s *Set) openTools(opts Options) (err error) {
 		if s.tools, err = readTools(opts.ToolsFile); err != nil {
 			return err
 		}
+		for _, t := range s.tools {
+			if err := t.checkForSBOM(); err != nil && opts.SBOM {
+				return fmt.Errorf("%w %s: line %d: %s: %w", ErrToolsFile, opts.ToolsFile, t.line, t.Name, err)
+			}
+		}
 	}
 	if len(opts.Hooks) > 0 {
 		hook, err := hookTool(opts.HookFiles)
@@ -159,6 +164,9 @@ func (s *Set) Recipe(arch string) string {
 			}
 		}
 		parts = append(parts, t.Name, builds)
+		if custom := t.customLicences(); s.withSBOM && len(custom) > 0 {
+			parts = append(parts, custom) // so that a twin whose SBOM does not define them is made anew
+		}
 	}
 	return digest.FromBytes(rawjson.Encode(parts)).String()
 }

@@ -1,9 +1,12 @@
 package extras
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // Input is a file or folder that an image was made from, as SLSA describes one.
@@ -14,12 +17,23 @@ type Input struct {
 	Annotations map[string]string           `json:"annotations,omitempty"`
 }
 
-// NewInput takes an empty arch for what serves every architecture.
+// NewInput describes one input. An empty arch means that it serves every architecture.
 func NewInput(name, arch string, sum digest.Digest) Input {
 	input := Input{Name: name, Digest: map[digest.Algorithm]string{sum.Algorithm(): sum.Encoded()}}
 	if arch != "" {
 		input.Annotations = map[string]string{"platform": "linux/" + arch}
 	}
+	return input
+}
+
+// RTKInput describes rtk's executable for an architecture: the file that it came
+// in, where that came from, and what vouched for its digest.
+func RTKInput(arch string, executable digest.Digest, source verify.Source) Input {
+	input := NewInput("rtk", arch, executable)
+	input.URI = cmp.Or(source.Published, source.URL)
+	input.Annotations["origin"] = cmp.Or(source.URL, "local file")
+	input.Annotations["originDigest"] = source.Digest.String()
+	input.Annotations["vouchedBy"] = source.VouchedBy
 	return input
 }
 

@@ -35,7 +35,7 @@ const (
 )
 
 // sbom describes rtk and items: a package for each executable, and every
-// regular file. It owes nothing to the clock, this machine or this release.
+// regular file. Its bytes do not depend on the time, the machine or our version.
 func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []layer.Item) (layer.Item, error) {
 	doc := &spdx.Document{
 		SPDXVersion: spdx.Version, DataLicense: spdx.DataLicense, SPDXIdentifier: documentID,
@@ -72,6 +72,8 @@ func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []layer.Item) 
 		}
 		relate(doc, file.FileSPDXIdentifier, kind, p.PackageSPDXIdentifier)
 	}
+
+	doc.OtherLicenses = s.otherLicences()
 
 	// The namespace must be unique to the content, so it is a hash of the rest.
 	content, err := json.Marshal(doc)

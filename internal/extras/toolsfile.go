@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,9 +11,12 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
+
+const maxToolsFileMiB = 1
 
 var toolsFormat = strict.Format{
 	Version: "1", Section: "tools", Structs: []any{toolsFile{}, toolEntry{}, buildEntry{}},
@@ -46,14 +48,15 @@ type (
 type tool struct {
 	verify.Tool
 	License, PURL string
+	line          int             // in the tools file
 	release       *verify.Release // set by Open
 }
 
 // readTools returns the tools of a file, sorted by name.
 func readTools(file string) ([]tool, error) {
-	data, err := os.ReadFile(file)
+	data, err := text.ReadFile(file, maxToolsFileMiB)
 	if err != nil {
-		return nil, fmt.Errorf("read the tools file: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrToolsFile, err)
 	}
 	tools, err := parseTools(data, filepath.Dir(file))
 	if err != nil {
@@ -62,7 +65,7 @@ func readTools(file string) ([]tool, error) {
 	return tools, nil
 }
 
-// parseTools starts relative paths at dir.
+// parseTools reads a tools file whose relative paths start at dir.
 func parseTools(data []byte, dir string) ([]tool, error) {
 	var file toolsFile
 	root, err := toolsFormat.Decode(data, &file)
@@ -73,7 +76,7 @@ func parseTools(data []byte, dir string) ([]tool, error) {
 	} else if file.Version != toolsFormat.Version {
 		return nil, fmt.Errorf("line 1: want `version: %s`", toolsFormat.Version)
 	}
-	var nodes struct{ Tools map[string]yaml.Node } // the same again, for the lines
+	var nodes struct{ Tools map[string]yaml.Node } // decoded again, for the line numbers
 	_ = root.Decode(&nodes)
 	var tools []tool
 	for _, name := range slices.Sorted(maps.Keys(file.Tools)) {
@@ -87,9 +90,9 @@ func parseTools(data []byte, dir string) ([]tool, error) {
 }
 
 func (e toolEntry) tool(name, dir string, node yaml.Node) (tool, error) {
-	t := tool{Tool: verify.Tool{Name: name, Version: e.Version}, License: e.License, PURL: e.PURL}
+	t := tool{Tool: verify.Tool{Name: name, Version: e.Version}, License: e.License, PURL: e.PURL, line: node.Line}
 	var nodes struct{ Builds []yaml.Node }
-	_ = node.Decode(&nodes) // e came from the same
+	_ = node.Decode(&nodes) // it cannot fail, because e was decoded from this node
 	items := slices.DeleteFunc(nodes.Builds, func(n yaml.Node) bool { return n.ShortTag() == "!!null" })
 	for i, entry := range e.Builds {
 		b, err := entry.build(dir)
@@ -102,7 +105,7 @@ func (e toolEntry) tool(name, dir string, node yaml.Node) (tool, error) {
 	if name == "rtk" {
 		err = errors.New("rtk is always added, and cannot be a tool")
 	} else if e.PURL != "" && !strings.HasPrefix(e.PURL, "pkg:") {
-		err = fmt.Errorf("%s: %q is no purl; want one such as pkg:cargo/ripgrep@14.1.1", name, e.PURL)
+		err = fmt.Errorf("%s: %.200q is not a package URL; want one such as pkg:cargo/ripgrep@14.1.1", name, e.PURL)
 	}
 	if err != nil {
 		return t, fmt.Errorf("line %d: %w", node.Line, err)
@@ -114,7 +117,7 @@ func (e buildEntry) build(dir string) (verify.ToolBuild, error) {
 	b := verify.ToolBuild{From: e.From, SHA256: e.SHA256, Member: e.Member}
 	platform, err := oci.ParsePlatform(e.Platform)
 	if err != nil || platform.OS != "linux" {
-		return b, fmt.Errorf("the platform is %q; want one such as linux/amd64", e.Platform)
+		return b, fmt.Errorf("the platform is %.80q; want one such as linux/amd64", e.Platform)
 	}
 	b.Arch = platform.Architecture
 	if err := b.Validate(); err != nil {
