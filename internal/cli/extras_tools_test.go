@@ -170,7 +170,7 @@ func TestToolsFiles(t *testing.T) {
 		{"version: 1\n", "version: 2\nnew: key\n", "line 1: this rtk-inject reads version 1"},
 		{"version: 1\n", "", "want `version: 1`"},
 		{"  rg:", "  ../rg:", "cannot be the name of a command"},
-		{"    builds:", "    purl: rg\n    builds:", "is no purl"},
+		{"    builds:", "    purl: rg\n    builds:", "is not a package URL"},
 		{"  rg:", "  rtk:", "rtk is always added"},
 		{good, good + "      - {platform: linux/amd64, from: x, sha256: " + sum + "}", "two builds for amd64"},
 		{good, good + "---\n" + good, "a second document"},
