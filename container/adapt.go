@@ -69,7 +69,7 @@ func (r *renderer) adapted(ctx context.Context, n *node) (*rawjson.Object, error
 		if !isPlain(plain) {
 			continue
 		}
-		gz, err := r.in.gzipped.Do(ctx, plain.Digest, func() (gzippedLayer, error) { return gzipLayer(ctx, r.base.Source, plain) })
+		gz, err := r.in.pool.gzipped.Do(ctx, plain.Digest, func() (gzippedLayer, error) { return gzipLayer(ctx, r.base.Source, plain) })
 		if err != nil {
 			return nil, fmt.Errorf("compress layer %s: %w", oci.Short(plain.Digest), err)
 		}

@@ -12,36 +12,39 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
-	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // AddOptions configure [Add]. The zero value does what `rtk-inject add` does
 // with no flags.
 type AddOptions struct {
-	// Options decide what the twins hold. Here an empty CacheDir means the
-	// command's own cache, and a zero Created means $SOURCE_DATE_EPOCH.
+	// Options decide what the twin holds. Here, a zero Created means $SOURCE_DATE_EPOCH.
 	Options
-	// RTK says which rtk. It shares the cache and connections unless it has its own.
+	// RTK says which rtk to add. Its download uses the cache and the connections
+	// below, unless it names its own.
 	RTK verify.Options
-	// Store says how registries are reached, and as whom.
+	// Store says how registries are reached, and with which logins.
 	Store store.Options
+	// CacheDir is as in [PoolOptions], except that empty means the command's own cache.
+	CacheDir string
 	// NoCache keeps nothing on disk.
 	NoCache bool
-	// CacheRef, as REPO[:TAG], keeps scans in a registry too, in place of Scans.
-	// A failure to use it is only a warning.
+	// CacheRef, as REPO[:TAG], shares the scans of layers with other machines
+	// through a registry. A failure to use it is only a notice.
 	CacheRef string
 	// Tags are further tags for the twin.
 	Tags []string
+	// Check, if set, is given each twin before it is written, even an unchanged
+	// one. An error refuses the twin.
+	Check func(context.Context, *Result) error
 	// Verify writes a twin only if it passes [Injector.Verify].
 	Verify bool
-	// Provenance sets Result.Provenance, by [Injector.Provenance].
+	// Provenance sets Result.Provenance.
 	Provenance bool
 
 	// These are as in a [Job].
 	DryRun, NoClobber, Force bool
 	ExpectDigest             v1.Hash
-	Check                    func(context.Context, *Result) error
 }
 
 // Add writes the twin of the image src to dst, as `rtk-inject add` does.
@@ -53,7 +56,7 @@ type AddOptions struct {
 // There is one result for each image of src: a layout or an archive may have
 // several. With an error come the results that were written before it.
 func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error) {
-	srcRef, dstRef, err := opts.prepare(src, dst)
+	srcRef, dstRef, err := opts.parse(src, dst)
 	if err != nil {
 		return nil, err
 	}
@@ -86,37 +89,21 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 	names := naming{src: bases, dst: to.Ref(), isDefault: dst == "", tags: opts.Tags, version: opts.RTK.Version}
 	names.dst.Name = dstRef.Name
 
-	jobs, err := opts.jobs(ctx, names, store.NewWriter(to))
-	if err != nil {
+	a := &adder{AddOptions: opts, from: bases, to: store.NewWriter(to)}
+	a.pool = NewPool(PoolOptions{Client: client, CacheDir: opts.CacheDir, ReadOnly: opts.DryRun})
+	if a.twins, err = names.all(ctx); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	savedScans, err := opts.shareScans(ctx, client, jobs)
-	if err != nil {
-		return nil, err
-	}
-	results, err := opts.run(ctx, jobs)
-	if src != Scratch {
-		for i := range results {
-			noteSignature(ctx, bases.Store, &results[i])
-		}
-	}
-	if err == nil {
-		err = jobs[0].Commit(ctx)
-	}
-	if err == nil {
-		if unsaved := savedScans(); unsaved != nil {
-			results[len(results)-1].warn(unsaved)
-		}
-	} else if dstRef.Kind != store.Registry {
-		return nil, err // a layout or an archive takes all of them, or none
+	results, err := a.addAll(ctx)
+	if err != nil && dstRef.Kind != store.Registry {
+		return nil, err // a layout or an archive takes all of the twins, or none
 	}
 	return results, err
 }
 
-// prepare fills in the defaults, and refuses what it can before any work is done.
-func (o *AddOptions) prepare(src, dst string) (srcRef, dstRef store.Ref, err error) {
+// parse reads both names, fills in the default options, and refuses what is
+// wrong before any work is done.
+func (o *AddOptions) parse(src, dst string) (srcRef, dstRef store.Ref, err error) {
 	if srcRef, err = parseRef(src); err == nil && dst != "" {
 		dstRef, err = parseRef(dst)
 	}
@@ -134,6 +121,7 @@ func (o *AddOptions) prepare(src, dst string) (srcRef, dstRef store.Ref, err err
 	return srcRef, dstRef, err
 }
 
+// complete fills in the default options, and validates them.
 func (o *AddOptions) complete() (err error) {
 	for _, tag := range o.Tags {
 		if !oci.ValidTag(tag) {
@@ -146,99 +134,13 @@ func (o *AddOptions) complete() (err error) {
 	return cmp.Or(err, o.Validate())
 }
 
-// selectImages opens the images that a name stands for, given what it parses to.
+// selectImages opens the images that ref selects, or the empty base if name is Scratch.
 func selectImages(ctx context.Context, client *store.Client, name string, ref store.Ref) (*store.Selection, error) {
 	if name != Scratch {
 		return client.Select(ctx, ref)
 	}
 	resolve := func(context.Context) (store.Image, error) { return scratch().Image, nil }
 	return &store.Selection{Store: scratch(), Images: []store.Selected{{ID: Scratch, Resolve: resolve}}}, nil
-}
-
-// jobs returns one Job for each twin.
-func (o *AddOptions) jobs(ctx context.Context, names naming, to *store.Writer) ([]Job, error) {
-	twins, err := names.all()
-	if err != nil {
-		return nil, err
-	} else if len(twins) > 1 && o.ExpectDigest != (v1.Hash{}) {
-		return nil, names.src.Ambiguous("an expected digest needs one image")
-	} else if len(twins) > 1 && o.Provenance {
-		return nil, names.src.Ambiguous("a provenance needs one image")
-	}
-	var jobs []Job
-	for _, twin := range twins {
-		job := Job{
-			Base: twin.base.Resolve, To: to, Names: twin.names,
-			DryRun: o.DryRun, NoClobber: o.NoClobber, Force: o.Force, ExpectDigest: o.ExpectDigest,
-		}
-		// A docker-archive knows only REPOSITORY:TAG, so a bare tag takes the base's repository.
-		if to.Ref().Kind == store.DockerArchive {
-			base, err := job.Base(ctx)
-			if err != nil {
-				return nil, err
-			}
-			job.Base = func(context.Context) (store.Image, error) { return base, nil }
-			repository, _ := oci.SplitName(base.Name)
-			for i, name := range job.Names {
-				job.Names[i] = qualify(name, repository)
-			}
-		}
-		jobs = append(jobs, job)
-	}
-	return jobs, nil
-}
-
-// run does the jobs in turn, and stops at the first that fails.
-func (o *AddOptions) run(ctx context.Context, jobs []Job) (results []Result, err error) {
-	jobs[0].Start(ctx) // hashing a local rtk takes about as long as a request
-	rtk, err := verify.Open(o.RTK)
-	if err != nil {
-		return nil, err
-	}
-	injector, err := Open(ctx, rtk, o.Options)
-	if err != nil {
-		return nil, err
-	}
-	if o.Scans != nil && len(o.RTK.Files) > 0 {
-		go injector.compressAhead(ctx)
-	}
-	for _, job := range jobs {
-		job.Check = o.Check
-		if o.Verify {
-			job.Check = both(o.Check, injector.Verify)
-		}
-		scannedBefore := injector.Scanned()
-		result, err := injector.Add(ctx, job)
-		if err != nil && len(jobs) > 1 {
-			return results, text.WithLines(err, fmt.Sprintf("this stops all %d images; name them one at a time, "+
-				"or use `rtk-inject mirror`, which skips what it cannot patch", len(jobs)))
-		} else if err != nil {
-			return nil, err
-		}
-		result.Reference, result.Scanned = reference(job.To.Ref(), job.Names[0]), injector.Scanned()-scannedBefore
-		if repository, _ := oci.SplitName(job.Names[0]); repository == "" && job.To.Ref().Kind == store.DockerArchive {
-			result.warn(errNoRepository)
-		}
-		if o.Provenance {
-			if result.Provenance, err = injector.Provenance(ctx, result); err != nil {
-				return append(results, *result), fmt.Errorf("describe the provenance: %w", err)
-			}
-		}
-		results = append(results, *result)
-	}
-	return results, nil
-}
-
-// both returns a check that runs first, unless that is nil, and then second.
-func both(first, second func(context.Context, *Result) error) func(context.Context, *Result) error {
-	return func(ctx context.Context, result *Result) error {
-		if first != nil {
-			if err := first(ctx, result); err != nil {
-				return err
-			}
-		}
-		return second(ctx, result)
-	}
 }
 
 func parseRef(s string) (store.Ref, error) {
@@ -249,7 +151,8 @@ func parseRef(s string) (store.Ref, error) {
 	return ref, nil
 }
 
-// connect returns a client, and has rtk's download share its settings and the cache.
+// connect returns a client for registries. It also sets up rtk's download to use
+// that client's connections and the cache.
 func connect(opts store.Options, rtk *verify.Options, cacheDir string) (*store.Client, error) {
 	client, err := store.NewClient(opts)
 	if err != nil {

@@ -31,6 +31,11 @@ func standIn(t testing.TB) verify.Options {
 	return verify.Options{Version: kit.StandInVersion, Files: []string{file}, SHA256: []string{kit.Digest(data).Hex}}
 }
 
+func newInjector(t testing.TB, opts container.Options) *container.Injector {
+	pool := container.NewPool(container.PoolOptions{Client: kit.Must(store.NewClient(store.Options{}))})
+	return kit.Must(pool.Injector(t.Context(), standIn(t), opts, ""))
+}
+
 func layoutOf(t testing.TB, images ...kit.Content) string {
 	dir := t.TempDir()
 	kit.WriteLayout(dir, images...)
@@ -136,14 +141,19 @@ func TestAddErrorsAreTypedAndNameNoFlag(t *testing.T) {
 func TestInjectorSharesAWriter(t *testing.T) {
 	t.Parallel()
 	ctx, dir := t.Context(), layoutOf(t, kit.Image{}.Build().Named("1"))
-	injector := kit.Must(container.New(kit.Must(verify.Open(standIn(t))), container.Options{}))
+	injector := newInjector(t, container.Options{})
 	client := kit.Must(store.NewClient(store.Options{}))
 	images := kit.Must(client.Source(ctx, store.Ref{Kind: store.Layout, Location: dir}))
 	defer images.Close()
 	base := func(ctx context.Context) (store.Image, error) { return images.Resolve(ctx, "1") }
 
-	result := kit.Must(injector.Add(ctx, container.Job{Base: base, To: store.NewWriter(images), Names: []string{"twin"}}))
-	if err := images.Commit(ctx); err != nil {
+	job := container.Job{To: store.NewWriter(images)}
+	if err := job.LookUp(ctx, base, "twin"); err != nil {
+		t.Fatal(err)
+	}
+	result := kit.Must(injector.Prepare(ctx, job))
+	defer result.Close()
+	if err := errors.Join(job.Publish(ctx, result), job.Commit(ctx)); err != nil {
 		t.Fatal(err)
 	}
 	if got := fmt.Sprint(result.Status, result.Platforms); got != "created[linux/amd64]" {

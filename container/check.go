@@ -13,6 +13,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -134,7 +135,7 @@ func checkOne(ctx context.Context, selected store.Selected, name string, opts Ch
 	}
 	rtk := opts.RTK
 	_, tag := oci.SplitName(cmp.Or(image.Name, selected.Name))
-	_, claimed := SplitTag(tag)
+	_, claimed := twintag.Split(tag, "")
 	byTag := rtk.Version == "" && claimed != ""
 	rtk.Version = cmp.Or(rtk.Version, claimed)
 	if expected.RTK, err = verify.Open(rtk); err != nil && byTag {
@@ -153,7 +154,8 @@ func checkOne(ctx context.Context, selected store.Selected, name string, opts Ch
 	return Report{name, image.ID().String(), status == audit.OK, status, expected.RTK.Version(), platforms}, nil
 }
 
-// Verify holds a twin to the checks of [Check] against its base, and suits [Job.Check].
+// Verify runs the checks of [Check] on a twin, against its base. Call it between
+// [Injector.Prepare] and [Job.Publish], on a job with HoldUploads.
 func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 	subject := "the result for " + cmp.Or(twin.Base.Name, twin.Base.ID().String())
 	if twin.foundAt != "" {
@@ -165,7 +167,7 @@ func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 		Scans:     audit.ScansAfter(in.layers),
 	})
 	if err != nil {
-		return fmt.Errorf("verify %s: %w", subject, err)
+		return twin.explainDamage(fmt.Errorf("verify %s: %w", subject, err))
 	}
 	return verdict(CheckError{Image: "nothing was written: " + subject, Existing: twin.foundAt != ""}, reports)
 }

@@ -8,35 +8,52 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 )
 
-// shareDownloads sees to it that the scan, the check and the write download a
-// layer once between them. Where nothing can refuse the twin, a layer is copied
-// while it is scanned; otherwise it waits in a temporary file.
-//
-// It may change job.Check and base.Source. It returns the context for the rest
-// of the job, the Source to scan, and what to call at the end.
-func (job *Job) shareDownloads(ctx context.Context, base *store.Image) (_ context.Context, scanned store.Source, release func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	readsAgain := job.Check != nil || !job.DryRun && !job.To.CanMount(*base)
+// downloads lets the scan, the caller's checks and the write share one download
+// of each layer. If nothing can refuse the twin, a layer is uploaded while it is
+// scanned. Otherwise it waits in a temporary file. The nil value shares nothing.
+type downloads struct {
+	spool   *store.Kept
+	cancel  context.CancelFunc
+	uploads func() // waits for the uploads that began during the scan
+	// An archive reads its layers only when it is committed, so the temporary
+	// files are left to the garbage collector.
+	toArchive bool
+}
+
+// shareDownloads returns the job's base with a Source that saves what it
+// downloads, and the Source through which to scan that base.
+func (job Job) shareDownloads(ctx context.Context) (_ *downloads, base store.Image, scanned store.Source) {
+	base = job.Base
+	readsAgain := job.HoldUploads || !job.DryRun && !job.To.CanMount(base)
 	if base.Kind != store.Registry || !readsAgain {
-		return ctx, base.Source, cancel
+		return nil, base, base.Source
 	}
-	kept := store.Keep(ctx, base.Source)
-	scanned, wait := kept, func() {}
-	mayRefuse := job.NoClobber || job.ExpectDigest != (v1.Hash{}) || job.Check != nil
-	toArchive := job.To.Ref().Kind.IsArchive()
-	if !mayRefuse && !toArchive {
-		scanned, wait = job.To.Tee(ctx, base.Source)
+	ctx, cancel := context.WithCancel(ctx)
+	d := &downloads{spool: store.Keep(ctx, base.Source), cancel: cancel, uploads: func() {}, toArchive: job.To.Ref().Kind.IsArchive()}
+	scanned = d.spool
+	mayRefuse := job.NoClobber || job.ExpectDigest != (v1.Hash{}) || job.HoldUploads
+	if !mayRefuse && !d.toArchive {
+		scanned, d.uploads = job.To.Tee(ctx, base.Source)
 	}
-	base.Source = kept
-	job.Check = both(job.Check, func(context.Context, *Result) error {
-		kept.Stop() // only the write is left
-		return nil
-	})
-	return ctx, scanned, func() {
-		cancel()
-		wait()
-		if !toArchive { // an archive reads its layers at Commit
-			kept.Close()
-		}
+	base.Source = d.spool
+	return d, base, scanned
+}
+
+// stopSaving saves no further layer to disk. It is called before the write,
+// which is the last to read them.
+func (d *downloads) stopSaving() {
+	if d != nil {
+		d.spool.Stop()
+	}
+}
+
+func (d *downloads) close() {
+	if d == nil {
+		return
+	}
+	d.cancel()
+	d.uploads()
+	if !d.toArchive {
+		d.spool.Close()
 	}
 }

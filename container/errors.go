@@ -19,6 +19,9 @@ var (
 	ErrUnexpectedDigest = errors.New("unexpected digest")
 	// ErrExists means that Job.NoClobber kept a name from being moved.
 	ErrExists = errors.New("already exists")
+	// ErrDamaged means that the destination has the twin, but lacks a part of it.
+	// Job.Force sends what is missing.
+	ErrDamaged = errors.New("the twin that the destination has cannot be read in full")
 	// ErrInvalid means that the arguments or options of a call are wrong.
 	ErrInvalid = errors.New("invalid argument")
 

@@ -32,7 +32,7 @@ func ExampleAdd_options() {
 	} else if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(results[0].Platforms, results[0].Warnings)
+	fmt.Println(results[0].Platforms, results[0].Notices)
 }
 
 func ExampleCheck() {
@@ -49,21 +49,26 @@ func ExampleCheck() {
 }
 
 // One Injector shares its scans and its compressed rtk among many images.
-func ExampleInjector_Add() {
+func ExampleInjector() {
 	ctx := context.Background()
-	rtk := must(verify.Open(verify.Options{}))
-	injector := must(container.New(rtk, container.Options{}))
 	client := must(store.NewClient(store.Options{}))
+	pool := container.NewPool(container.PoolOptions{Client: client})
+	injector := must(pool.Injector(ctx, verify.Options{}, container.Options{}, ""))
 	images := must(client.Select(ctx, must(store.ParseRef("oci:images"))))
 	defer images.Close()
 
-	writer := store.NewWriter(images.Store)
+	job := container.Job{To: store.NewWriter(images.Store)}
 	for _, image := range images.Images {
-		tag := must(container.TwinTag(image.Name, rtk.Version()))
-		result := must(injector.Add(ctx, container.Job{Base: image.Resolve, To: writer, Names: []string{tag}}))
-		fmt.Println(result.Status, tag)
+		tag := must(container.TwinTag(image.Name, injector.Version()))
+		if err := job.LookUp(ctx, image.Resolve, tag); err != nil {
+			log.Panic(err)
+		}
+		twin := must(injector.Prepare(ctx, job))
+		err := job.Publish(ctx, twin)
+		twin.Close()
+		fmt.Println(tag, twin.Status, err)
 	}
-	if err := writer.Commit(ctx); err != nil {
+	if err := job.Commit(ctx); err != nil {
 		log.Print(err)
 	}
 }

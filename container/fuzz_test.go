@@ -30,9 +30,8 @@ func FuzzConfig(f *testing.F) {
 	}
 	f.Add(`{"os":"linux","architecture":"amd64","rootfs":{"type":"layers"},"RootFS":null}`)
 	f.Add(`{"os":"linux","architecture":"amd64","config":{"Env":["A=1"]},"config":{}}`)
-	rtk := kit.Must(verify.Open(standIn(f)))
-	plain := kit.Must(container.New(rtk, container.Options{}))
-	other := kit.Must(container.New(rtk, container.Options{Env: []string{"A=3"}, Labels: map[string]string{"l": "2"}}))
+	plain := newInjector(f, container.Options{})
+	other := newInjector(f, container.Options{Env: []string{"A=3"}, Labels: map[string]string{"l": "2"}})
 
 	f.Fuzz(func(t *testing.T, config string) {
 		source := &store.Overlay{}

@@ -30,7 +30,8 @@ func (in *Injector) inject(
 	if in.opts.RecordBaseName && in.baseName(base) == "" {
 		return nil, ErrNoBaseName
 	}
-	l := &loader{in: in, image: base, skip: in.needsNoReading}
+	in.startFetch(context.WithoutCancel(ctx))
+	l := &loader{pool: in.pool, image: base, skip: in.needsNoReading}
 	root, err := l.load(ctx)
 	if err != nil {
 		return nil, err
@@ -73,11 +74,11 @@ func (in *Injector) inject(
 	return result, err
 }
 
-// CanPatch returns the error that Add would, as far as base's manifests and
+// CanPatch returns the error that Prepare would, as far as base's manifests and
 // configs tell: ErrNotImage, ErrUnsupported, or a failure to read them. It reads
 // no layer and needs no rtk.
 func (in *Injector) CanPatch(ctx context.Context, base store.Image) error {
-	root, err := in.read(ctx, base, in.needsNoReading)
+	root, err := in.pool.read(ctx, base, in.needsNoReading)
 	if err != nil {
 		return err
 	}

@@ -5,124 +5,167 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
-// ErrDamaged means that a twin which seemed current cannot be read in full.
-// Job.Force sends what it lacks.
-var ErrDamaged = errors.New("the twin that the destination has cannot be read in full")
-
-// Job is one base, and where its twin is to go.
+// A Job is one base, the names that its twin is to get, and the conditions for
+// writing them. It runs in three steps:
+//
+//  1. [Job.LookUp] finds the base, and what the names point at now.
+//  2. [Injector.Prepare] returns the twin, and moves no name.
+//  3. [Job.Publish] writes the twin and its names.
+//
+// The caller may check the twin between the last two.
 type Job struct {
-	// Base finds the base. It runs beside the look-up of Names.
-	Base func(context.Context) (store.Image, error)
-	To   *store.Writer
-	// Names are the twin's. In an archive a name may be empty.
-	Names []string
-	// Targets are further names, which LookUp has been asked about already.
+	// To is the destination.
+	To *store.Writer
+	// Base and Targets are set by LookUp, or by a caller that knows them already.
+	Base    store.Image
 	Targets []Target
+
 	// DryRun writes nothing.
 	DryRun bool
-	// Force makes the twin even if the base or a name seems to have it, and sends
-	// whatever part the destination lacks. It does not overrule the checks below.
+	// Force makes the twin anew even if the destination seems to have it, and
+	// sends every part that the destination lacks. It does not overrule
+	// NoClobber, IfUnmoved or ExpectDigest.
 	Force bool
-	// Frugal has a current twin cost the base's registry no download. Its Result
-	// then names the platforms that it lacks only if the base's index is cached.
-	Frugal bool
-	// KeepGoing puts the failure of one name in its Target, and writes the others.
-	KeepGoing bool
-	// Parallel is how many names are looked up or written at once: 16 if zero.
-	Parallel int
-
-	// Nothing is uploaded or mounted until each check that is set has passed.
-
-	// NoClobber refuses, with ErrExists, to move a name from another image.
+	// NoClobber refuses, with ErrExists, to move a name away from another image.
 	NoClobber bool
-	// IfUnmoved refuses, with store.ErrConflict, a name that has moved since its look-up.
+	// IfUnmoved refuses, with store.ErrConflict, a name that has moved since it was looked up.
 	IfUnmoved bool
-	// ExpectDigest refuses any other twin, with ErrUnexpectedDigest.
+	// ExpectDigest, if set, refuses a twin with any other digest, with ErrUnexpectedDigest.
 	ExpectDigest v1.Hash
-	// Check may refuse the twin. It is called for an unchanged one too.
-	Check func(context.Context, *Result) error
-
-	checked func() // if set, is called when the checks have passed
-	started func() (*Result, error)
+	// HoldUploads says that the caller will check the twin before publishing it.
+	// Without it, Prepare may upload the base's layers while it scans them.
+	HoldUploads bool
+	// CachedBaseOnly is as in [CompareOptions]. The Result for a current twin then
+	// names the platforms that it lacks only if the base's index is cached.
+	CachedBaseOnly bool
+	// KeepGoing records the failure of one name in its Target, and writes the others.
+	KeepGoing bool
+	// Parallel is how many names are looked up or written at once. Zero means 16.
+	Parallel int
 }
 
-// Start begins the job's look-ups, which Add would do first. Calling it is
-// optional: it lets them overlap other work, such as verifying rtk. Only
-// Check may be set afterwards.
-func (job *Job) Start(ctx context.Context) {
-	snapshot := *job
-	job.started = sync.OnceValues(func() (*Result, error) { return snapshot.lookUpAll(ctx) })
-	go job.started() //nolint:errcheck // Add reports it
+// Target is a name in a job's destination, and what happens to it.
+type Target struct {
+	Name string
+	// Before is the image that the name pointed at, or nil.
+	Before *store.Image
+	// Unknown is the error that kept the name from being looked up, if there was
+	// one. The name may then be taken although Before is nil.
+	Unknown error
+	// Status is Created, Updated or Unchanged. In a dry run it is what would happen.
+	Status Status
+	// Err is why a job with KeepGoing did not write this name.
+	Err error
 }
 
-// Add makes every name of the job point at the base's twin. If one already
-// does, it reads no layer and needs no rtk. A layout or an archive takes effect
-// with [Job.Commit].
-func (in *Injector) Add(ctx context.Context, job Job) (*Result, error) {
-	found, err := job.lookUpAll(ctx)
-	if err != nil {
-		return nil, err
+// Digest returns the digest of Before, or the zero Hash.
+func (t Target) Digest() v1.Hash {
+	if t.Before == nil {
+		return v1.Hash{}
 	}
-	base := found.Base
-	ctx, scanned, release := job.shareDownloads(ctx, &base)
-	defer release()
-
-	current, lost := in.examineTargets(ctx, job, base, found.Targets)
-	if current != nil {
-		result, err := job.publish(ctx, current, found.Targets)
-		if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrCorrupt) {
-			err = fmt.Errorf("%w: %w", ErrDamaged, err)
-		}
-		return result, err
-	}
-	result, err := in.inject(ctx, base, scanned, job.To.Ref().Kind, job.Force)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", cmp.Or(base.Name, base.ID().String()), err)
-	}
-	result.warn(lost...)
-	return job.publish(ctx, result, found.Targets)
+	return t.Before.Descriptor.Digest
 }
 
-// Copy is Add for an image that is to stay as it is: the names get the base.
-func (job Job) Copy(ctx context.Context) (*Result, error) {
-	found, err := job.lookUpAll(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return job.publish(ctx, &Result{Image: found.Base, Base: found.Base}, found.Targets)
-}
-
-// lookUpAll returns a Result that has only its Base and Targets.
-func (job Job) lookUpAll(ctx context.Context) (*Result, error) {
-	if job.started != nil {
-		return job.started()
-	} else if job.Base == nil || job.To == nil {
-		return nil, errors.New("the job needs both a Base and a To")
-	} else if len(job.Names)+len(job.Targets) == 0 {
-		return nil, errors.New("the job gives the twin no name")
+// LookUp sets job.Base to what findBase returns, and job.Targets to what the
+// names point at in the destination. It asks both sides at the same time. In an
+// archive, a name may be empty.
+func (job *Job) LookUp(ctx context.Context, findBase func(context.Context) (store.Image, error), names ...string) error {
+	if job.To == nil {
+		return errIncompleteJob
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	found := new(Result)
+	var base store.Image
 	baseErr := make(chan error, 1)
 	go func() {
 		var err error
-		if found.Base, err = job.Base(ctx); err != nil {
+		if base, err = findBase(ctx); err != nil {
 			cancel()
 		}
 		baseErr <- err
 	}()
-	targets, err := flight.Map(ctx, job.Names, job.parallel(), job.LookUp)
-	found.Targets = append(targets, job.Targets...)
-	return found, cmp.Or(<-baseErr, err) // the base's error is the more telling one
+	targets, err := flight.Map(ctx, names, job.parallel(), job.LookUpName)
+	err = cmp.Or(<-baseErr, err) // a missing base explains more than a cancelled look-up
+	job.Base, job.Targets = base, targets
+	return err
+}
+
+// LookUpName asks the destination what one name points at. Some registries
+// refuse to say, and still accept a write. Such an error goes into
+// Target.Unknown, unless the job has NoClobber.
+func (job Job) LookUpName(ctx context.Context, name string) (Target, error) {
+	target := Target{Name: name}
+	image, err := job.To.Resolve(ctx, name)
+	switch {
+	case err == nil:
+		target.Before = &image
+	case errors.Is(err, store.ErrNotFound):
+	case job.NoClobber && registry.Unreadable(err):
+		return target, fmt.Errorf("the destination %w, and is kept: %w", ErrExists, err)
+	case job.NoClobber || !registry.LeaveToWrite(err, job.DryRun):
+		return target, err
+	default:
+		target.Unknown = err
+	}
+	return target, nil
+}
+
+var errIncompleteJob = invalidf("a job needs a Base, a destination in To, and at least one of Targets")
+
+func (job Job) validate() error {
+	if job.Base.Source == nil || job.To == nil || len(job.Targets) == 0 {
+		return errIncompleteJob
+	}
+	return nil
+}
+
+// Prepare returns the twin of the job's base, with the Status that each name will
+// have. If one of the names has that twin already, Prepare reads no layer and
+// needs no rtk. It applies NoClobber and ExpectDigest, and moves no name.
+//
+// The caller must close the Result.
+func (in *Injector) Prepare(ctx context.Context, job Job) (result *Result, err error) {
+	if err := job.validate(); err != nil {
+		return nil, err
+	}
+	downloads, base, scanned := job.shareDownloads(ctx)
+	job.Base = base
+	result, lost := in.findCurrent(ctx, job)
+	if result == nil {
+		if result, err = in.inject(ctx, base, scanned, job.To.Ref().Kind, job.Force); err == nil {
+			result.warn(lost...)
+		}
+	}
+	if err == nil {
+		err = job.plan(result)
+	}
+	if err != nil {
+		downloads.close()
+		return nil, err
+	}
+	result.downloads = downloads
+	return result, nil
+}
+
+// Copy points the job's names at the base itself, without adding rtk. It takes
+// the place of both Prepare and Publish.
+func (job Job) Copy(ctx context.Context) (*Result, error) {
+	if err := job.validate(); err != nil {
+		return nil, err
+	}
+	result := &Result{Image: job.Base, Base: job.Base}
+	if err := job.plan(result); err != nil {
+		return nil, err
+	}
+	return result, job.Publish(ctx, result)
 }
 
 func (job Job) parallel() int { return cmp.Or(job.Parallel, 16) }

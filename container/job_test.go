@@ -9,14 +9,8 @@ import (
 )
 
 func TestAJobWithoutABaseIsAnError(t *testing.T) {
-	injector := kit.Must(container.New(nil, container.Options{}))
-	for _, started := range []bool{false, true} {
-		job := container.Job{Names: []string{"1"}}
-		if started {
-			job.Start(t.Context())
-		}
-		if _, err := injector.Add(t.Context(), job); err == nil || !strings.Contains(err.Error(), "Base") {
-			t.Errorf("started %v: got %v", started, err)
-		}
+	_, err := newInjector(t, container.Options{}).Prepare(t.Context(), container.Job{})
+	if !errors.Is(err, container.ErrInvalid) || !strings.Contains(err.Error(), "Base") {
+		t.Errorf("got %v", err)
 	}
 }

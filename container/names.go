@@ -2,6 +2,7 @@ package container
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -48,7 +49,8 @@ type named struct {
 	names []string
 }
 
-func (n naming) all() ([]named, error) {
+// all returns the twins to make, each with all of its names.
+func (n naming) all(ctx context.Context) ([]named, error) {
 	twins, err := n.firstNames()
 	if err != nil {
 		return nil, err
@@ -59,6 +61,19 @@ func (n naming) all() ([]named, error) {
 		twins[i].names = n.withTags(twin.names[0])
 		if err := n.check(twins[i]); err != nil {
 			return nil, err
+		}
+		if n.dst.Kind != store.DockerArchive {
+			continue
+		}
+		// A docker-archive knows only REPOSITORY:TAG, so a bare tag takes the base's repository.
+		base, err := twin.base.Resolve(ctx)
+		if err != nil {
+			return nil, err
+		}
+		twins[i].base.Resolve = func(context.Context) (store.Image, error) { return base, nil }
+		repository, _ := oci.SplitName(base.Name)
+		for j, name := range twins[i].names {
+			twins[i].names[j] = qualify(name, repository)
 		}
 	}
 	return twins, nil
@@ -170,10 +185,6 @@ func reference(in store.Ref, name string) string {
 	in.Name = name
 	return in.String()
 }
-
-// SplitTag takes a twin's tag apart: "12-rtk0.50.0" is base "12" with version
-// "0.50.0". For any other tag it returns the tag itself and no version.
-func SplitTag(tag string) (base, version string) { return twintag.Split(tag, "") }
 
 // TwinTag returns tag with "-rtk" and the version after it, in place of any
 // earlier such suffix. It fails if that is too long for a tag.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
-	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 // Policy says what becomes of a platform that no rtk can run on.
@@ -48,13 +47,9 @@ type Options struct {
 	Created time.Time
 	// Extras are added besides rtk.
 	Extras Extras
-	// CacheDir keeps scans, manifests and the compressed rtk. Empty means none.
-	CacheDir string
-	// Scans, if set, keeps scans for other machines too. No check relies on it.
-	Scans layer.ScanStore
 }
 
-// Validate returns what New would find wrong with the options.
+// Validate returns an ErrInvalid if the options are wrong. It reads no file.
 func (o Options) Validate() error {
 	if !slices.Contains([]Policy{"", Drop, Keep, Fail}, o.Unsupported) {
 		return invalidf("%q is no policy for unsupported platforms; use drop, keep or fail", o.Unsupported)

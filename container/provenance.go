@@ -33,11 +33,11 @@ type parameters struct {
 	SBOM        bool              `json:"sbom,omitempty"`
 }
 
-// Provenance returns a SLSA v1 predicate for a twin of this Injector, which
+// provenance returns a SLSA v1 predicate for a twin of this Injector, which
 // names the base and every input by digest. It downloads no executable, and has
 // neither a time nor a local path in it.
-func (in *Injector) Provenance(ctx context.Context, twin *Result) ([]byte, error) {
-	root, err := (&loader{in: in, image: twin.Image}).load(ctx)
+func (in *Injector) provenance(ctx context.Context, twin *Result) ([]byte, error) {
+	root, err := (&loader{pool: in.pool, image: twin.Image}).load(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // laterOptions are the options that change an image and are newer than format 1.
@@ -88,7 +89,7 @@ func (in *Injector) baseName(base store.Image) string {
 		return in.opts.BaseName
 	}
 	repository, tag := oci.SplitName(base.Name)
-	tag, _ = SplitTag(tag) // a twin stands for its base
+	tag, _ = twintag.Split(tag, "") // a twin stands for its base
 	if ref, err := store.ParseRef("docker://" + repository + ":" + tag); err == nil {
 		return ref.String()
 	}

@@ -15,13 +15,14 @@ import (
 
 // recipeOf returns both hashes for a pinned release.
 func recipeOf(opts Options) (key, label string) {
-	in := kit.Must(New(kit.Must(verify.Open(verify.Options{Version: "0.50.0"})), opts))
+	pool := NewPool(PoolOptions{Client: kit.Must(store.NewClient(store.Options{}))})
+	in := kit.Must(pool.Injector(context.Background(), verify.Options{Version: "0.50.0"}, opts, ""))
 	return in.Key(), in.recipe(store.Image{Name: "example.com/app:1"}, "")
 }
 
 func TestKeysOfFormat1StayTheSame(t *testing.T) {
 	for want, opts := range map[string]Options{
-		"820c675c00f528c9d61e4645bd9482d2c92b92e808a68f2b41555ff4e7e47bbc": {Unsupported: Drop, Labels: map[string]string{}, CacheDir: "any"},
+		"820c675c00f528c9d61e4645bd9482d2c92b92e808a68f2b41555ff4e7e47bbc": {Unsupported: Drop, Labels: map[string]string{}},
 		"3aa40fe5022492321046b45c0b813fada1826ebf014ae95d1f453d7fc1e0a502": {
 			Platforms: []v1.Platform{{OS: "linux", Architecture: "arm64"}}, Unsupported: Keep, NoScan: true,
 			Env: []string{"A=<1>"}, Labels: map[string]string{"b": "2"}, RecordBaseName: true, BaseName: "x",
@@ -34,9 +35,8 @@ func TestKeysOfFormat1StayTheSame(t *testing.T) {
 	}
 }
 
-// A new field of Options needs a row in one of the two lists.
+// A new field of Options needs a row in this test.
 func TestEveryOptionThatChangesAnImageChangesTheRecipe(t *testing.T) {
-	leavesImageAlone := []string{"CacheDir", "Scans"}
 	changesImage := map[string]Options{
 		"Platforms":      {Platforms: []v1.Platform{{OS: "linux", Architecture: "amd64"}}},
 		"Unsupported":    {Unsupported: Keep},
@@ -53,12 +53,12 @@ func TestEveryOptionThatChangesAnImageChangesTheRecipe(t *testing.T) {
 	key, label := recipeOf(Options{})
 	seen := map[string]string{key: "no option", label: "no option"}
 	for field := range reflect.TypeFor[Options]().Fields() {
-		if !field.IsExported() || slices.Contains(leavesImageAlone, field.Name) {
+		if !field.IsExported() {
 			continue
 		}
 		opts, listed := changesImage[field.Name]
 		if !listed {
-			t.Errorf("Options.%s is in neither list; if it changes an image, add it to laterOptions too", field.Name)
+			t.Errorf("Options.%s is not listed here; add it to laterOptions too", field.Name)
 			continue
 		}
 		key, label := recipeOf(opts)

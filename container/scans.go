@@ -2,46 +2,88 @@ package container
 
 import (
 	"context"
-	"runtime"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/scancache"
+	"github.com/rtk-inject/rtk-inject/layer"
 )
 
-// Scanned returns the stored size of the layers that the Injector has read to
-// scan them. Options.Scans spares other machines that.
-func (in *Injector) Scanned() int64 { return in.layers.Scanned() }
+// scanner scans and builds layers for all the Injectors that keep their scans
+// in the same registry cache, or in none.
+type scanner struct {
+	layers *layer.Cache
+	shared *scancache.Cache // nil if the scans stay on this machine
+	fetch  sync.Once
+}
 
-// shareScans starts to fetch CacheRef, and has the last job write it beside its
-// twin. Once the jobs have succeeded, saved returns a failure to do so.
-func (o *AddOptions) shareScans(ctx context.Context, client *store.Client, jobs []Job) (saved func() error, err error) {
-	if o.CacheRef == "" {
-		return func() error { return nil }, nil
+// scanner returns the scanner for a cache reference, which may be empty.
+func (p *Pool) scanner(cacheRef string) (*scanner, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.scanners[cacheRef]; s != nil {
+		return s, nil
 	}
-	scans, err := scancache.Open(client, o.CacheRef, o.DryRun)
+	shared, err := scancache.Open(p.opts.Client, cacheRef, p.opts.ReadOnly)
 	if err != nil {
 		return nil, invalidf("%w", err)
 	}
-	for _, job := range jobs {
-		for _, name := range job.Names {
-			if scans.IsAt(job.To.Ref(), name) {
-				return nil, invalidf("%s: %w", o.CacheRef, scancache.ErrTagTaken)
-			}
-		}
+	s := &scanner{layers: &layer.Cache{Dir: p.opts.CacheDir}, shared: shared}
+	if shared != nil {
+		s.layers.Shared = shared
 	}
-	o.Scans = scans
-	scans.Start(ctx)
-	saved = sync.OnceValue(func() error { return scans.Save(ctx) })
-	jobs[len(jobs)-1].checked = func() { go saved() } //nolint:errcheck // Add gets the result
-	return saved, nil
+	p.scanners[cacheRef] = s
+	return s, nil
 }
 
-// compressAhead compresses this machine's rtk before the base is known. With
-// shared scans that is the longest step, and can hide behind the look-ups.
-// rtk must be at hand: a run that finds its twin current downloads nothing.
-func (in *Injector) compressAhead(ctx context.Context) {
-	if bin, err := in.rtk.Binary(ctx, runtime.GOARCH); err == nil {
-		_ = in.layers.Compress(ctx, bin) // the build, if it comes to one, reports it
+// startFetch begins to download the shared scans, unless that has begun already.
+func (s *scanner) startFetch(ctx context.Context) {
+	s.fetch.Do(func() { s.shared.Start(ctx) })
+}
+
+// allScanners returns the scanners in the order of their cache references.
+func (p *Pool) allScanners() (all []*scanner) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, cacheRef := range slices.Sorted(maps.Keys(p.scanners)) {
+		all = append(all, p.scanners[cacheRef])
 	}
+	return all
+}
+
+// FetchScans starts to download the scans that the Pool's Injectors share through
+// registries, which would otherwise wait until the first twin is made. Call it
+// after opening the source and the destination, whose logins it may use. The
+// context must last as long as the Pool is in use.
+func (p *Pool) FetchScans(ctx context.Context) {
+	for _, s := range p.allScanners() {
+		s.startFetch(ctx)
+	}
+}
+
+// SaveScans writes new scans to the registries that share them. It returns one
+// error for each cache that it could not update. Such a failure only costs other
+// machines time, and the next call tries again.
+func (p *Pool) SaveScans(ctx context.Context) (unsaved []error) {
+	for _, s := range p.allScanners() {
+		if err := s.shared.Save(ctx); err != nil {
+			unsaved = append(unsaved, err)
+		}
+	}
+	return unsaved
+}
+
+// HoldsScans reports whether the Pool keeps scans under a tag of a repository.
+func (p *Pool) HoldsScans(repository store.Ref, tag string) bool {
+	return slices.ContainsFunc(p.allScanners(), func(s *scanner) bool { return s.shared.IsAt(repository, tag) })
+}
+
+// Scanned returns the compressed size of all the layers that were read to scan them.
+func (p *Pool) Scanned() (size int64) {
+	for _, s := range p.allScanners() {
+		size += s.layers.Scanned()
+	}
+	return size
 }

@@ -77,19 +77,20 @@ func (n *node) newLayers() []*layer.Layer {
 	return []*layer.Layer{n.layer, n.extras}
 }
 
-// loader reads the manifests and configs of one image or index, side by side.
+// loader reads the manifests and configs of one image or index.
 type loader struct {
-	in    *Injector
+	pool  *Pool
 	image store.Image
-	// skip, if set, may settle a child from its descriptor, to spare its download.
+	// skip, if set, is given each entry of an index in a registry. It may decide
+	// the entry's fate from its descriptor, and return true to spare its download.
 	skip func(*node) bool
 
-	fetched sync.Map // v1.Hash to []byte: what remember is to cache
+	fetched sync.Map // the documents that remember will cache, as v1.Hash to []byte
 }
 
-// read loads a tree, and caches what was fetched for it.
-func (in *Injector) read(ctx context.Context, image store.Image, skip func(*node) bool) (*node, error) {
-	l := &loader{in: in, image: image, skip: skip}
+// read loads the tree of an image, and caches the documents that it fetched.
+func (p *Pool) read(ctx context.Context, image store.Image, skip func(*node) bool) (*node, error) {
+	l := &loader{pool: p, image: image, skip: skip}
 	root, err := l.load(ctx)
 	if err == nil {
 		l.remember()
@@ -97,76 +98,58 @@ func (in *Injector) read(ctx context.Context, image store.Image, skip func(*node
 	return root, err
 }
 
-// load returns the tree of an image or an index, and fails for an artifact.
+// load returns the tree of an image or an index. It fails for an artifact.
 func (l *loader) load(ctx context.Context) (*node, error) {
-	root, err := oci.Walk(ctx, l.image.Descriptor, l.visit)
-	if err == nil && root.role == roleArtifact {
-		err = root.manifest.CheckImage()
+	src := l.image.Source
+	// Layouts and archives are read in full, to see which entries they really hold.
+	reader := oci.TreeReader{Manifest: src.Manifest, Config: oci.ConfigReader(src.Blob), AllowAbsent: true}
+	if l.image.Kind == store.Registry {
+		reader = oci.TreeReader{Manifest: l.cached(reader.Manifest), Config: l.cached(reader.Config)}
+		reader.Skip = func(entry *oci.Node) bool {
+			_, attests := oci.Attests(entry.Desc)
+			return attests || l.skip != nil && l.skip(&node{desc: entry.Desc, platform: entry.Platform})
+		}
 	}
-	return root, err
+	tree, err := reader.Read(ctx, l.image.Descriptor)
+	if err != nil {
+		return nil, err
+	}
+	return l.newNode(tree, true)
 }
 
-func (l *loader) visit(ctx context.Context, at oci.Step[*node]) (*node, error) {
-	n := &node{desc: at.Desc}
-	if at.Depth == 0 {
-		return n, l.read(ctx, n, at)
-	}
-	if n.desc.Platform != nil {
-		n.platform = oci.Normalize(*n.desc.Platform)
-	}
+// newNode gives each manifest of a tree its role, and reads the labels of twins.
+func (l *loader) newNode(from *oci.Node, isRoot bool) (n *node, err error) {
+	n = &node{desc: from.Desc, platform: from.Platform, manifest: from.Manifest, config: from.Config}
 	_, attests := oci.Attests(n.desc)
-	// Layouts and archives are read in full, to see what they really hold.
-	isLocal := l.image.Kind != store.Registry
-	var err error
-	if isLocal || !attests && (l.skip == nil || !l.skip(n)) {
-		err = l.read(ctx, n, at)
-	}
-	if isLocal && errors.Is(err, store.ErrNotFound) {
-		n.role, err = roleAbsent, nil
-	} else if attests {
+	switch {
+	case from.Kind == oci.Absent:
+		n.role = roleAbsent
+	case from.Kind == oci.Artifact || attests && !isRoot:
 		n.role = roleArtifact
+	case from.Kind == oci.Skipped:
+		l.skip(n) // to note on this node why it was skipped
+	case from.Kind == oci.Index:
+		n.role, n.children = roleIndex, make([]*node, len(from.Children))
+		for i, child := range from.Children {
+			if n.children[i], err = l.newNode(child, false); err != nil {
+				return nil, err
+			}
+		}
+	case slices.ContainsFunc([]string{"config", "rootfs", "history"}, rawjson.Parse(n.config.Raw).Repeats):
+		return nil, errors.New("malformed image config: it has config, rootfs or history twice, so runtimes would read it differently")
+	default:
+		n.unsupported = n.manifest.CheckLayers()
+		n.record, err = twin.Read(n.config)
 	}
 	return n, err
 }
 
-// read fills in n from its manifest, and from its config or its children.
-func (l *loader) read(ctx context.Context, n *node, at oci.Step[*node]) (err error) {
-	if n.manifest, err = oci.ReadManifest(ctx, l.cached(l.image.Source.Manifest), n.desc); err != nil {
-		return err
-	}
-	if n.manifest.MediaType.IsIndex() {
-		n.role = roleIndex
-		n.children, err = at.Descend(ctx, n.manifest.Manifests, 16)
-		return err
-	} else if n.manifest.CheckImage() != nil {
-		n.role = roleArtifact
-		return nil
-	}
-
-	if n.config, err = n.manifest.ReadConfig(ctx, l.cached(oci.ConfigReader(l.image.Source.Blob))); err != nil {
-		return err
-	}
-	if config := rawjson.Parse(n.config.Raw); config.Repeats("config") || config.Repeats("rootfs") || config.Repeats("history") {
-		return errors.New("malformed image config: it has config, rootfs or history twice, so runtimes would read it differently")
-	}
-	// Runtimes choose by the index, and cross-built configs often get it wrong.
-	if n.platform.Architecture == "" {
-		n.platform = n.config.Platform
-	}
-	n.unsupported = n.manifest.CheckLayers()
-	n.record, err = twin.Read(n.config)
-	return err
-}
-
-// cached keeps a registry's manifests and configs by digest, so that a rerun
-// asks only where the tags point.
+// cached puts the caches in front of a registry. Manifests and configs are kept
+// by digest, so a second run only has to ask where the tags point.
 func (l *loader) cached(read oci.DocumentReader) oci.DocumentReader {
-	if l.image.Kind != store.Registry {
-		return read
-	}
 	return func(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
-		return l.in.documents.Do(ctx, desc.Digest, func() ([]byte, error) {
-			if data, ok := l.in.cache().Get(cache.Documents, desc.Digest.String()); ok {
+		return l.pool.documents.Do(ctx, desc.Digest, func() ([]byte, error) {
+			if data, ok := l.pool.cache().Get(cache.Documents, desc.Digest.String()); ok {
 				return data, nil
 			}
 			data, err := read(ctx, desc)
@@ -178,12 +161,10 @@ func (l *loader) cached(read oci.DocumentReader) oci.DocumentReader {
 	}
 }
 
-// remember caches what was fetched. It comes last, so that a run that a
-// checksum stops has written nothing at all.
+// remember writes the fetched documents to the cache on disk. Callers do this
+// last, so that a run that fails on rtk's checksum has written nothing at all.
 func (l *loader) remember() {
 	for digest, data := range l.fetched.Range {
-		_ = l.in.cache().Put(cache.Documents, digest.(v1.Hash).String(), data.([]byte))
+		_ = l.pool.cache().Put(cache.Documents, digest.(v1.Hash).String(), data.([]byte))
 	}
 }
-
-func (in *Injector) cache() cache.Dir { return cache.Dir(in.opts.CacheDir) }

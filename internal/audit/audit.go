@@ -87,8 +87,7 @@ func Verdict(reports []Report) Status {
 // Audit returns a report for each platform of top. An error means that content
 // could not be read, and is never a finding.
 func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error) {
-	w := &walker{top: top, wanted: opts.Platforms}
-	images, err := w.walk(ctx)
+	images, unusual, err := readImages(ctx, top, opts.Platforms)
 	if err != nil {
 		return nil, err
 	}
@@ -116,9 +115,9 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 		return e.Report, nil
 	})
 	if err != nil || len(opts.Platforms) > 0 {
-		return append(reports, w.unusual...), err
+		return append(reports, unusual...), err
 	}
-	return slices.Concat(reports, w.unusual, leftOut(images, bases)), nil
+	return slices.Concat(reports, unusual, leftOut(images, bases)), nil
 }
 
 // leftOut reports each platform of the base that the image lacks. That fails nothing.

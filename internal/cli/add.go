@@ -119,7 +119,7 @@ func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
 	if c.opts.Store, err = c.network.options(ctx, c.app, src); err != nil {
 		return err
 	}
-	c.opts.RTK, c.opts.NoCache = c.rtk.Options, c.cacheDir == ""
+	c.opts.RTK, c.opts.CacheDir, c.opts.NoCache = c.rtk.Options, c.cacheDir, c.cacheDir == ""
 
 	results, err := container.Add(ctx, src, dst, c.opts)
 	if err == nil && c.opts.Provenance && !c.opts.DryRun {

@@ -37,9 +37,9 @@ func (f *imageFlags) register(flags *pflag.FlagSet) {
 	registerExtras(flags, &f.Extras)
 }
 
-func (f *imageFlags) options(a *app) (opts container.Options, err error) {
+func (f *imageFlags) options(*app) (opts container.Options, err error) {
 	opts = f.Options
-	opts.RecordBaseName, opts.CacheDir = f.baseName != "", a.cacheDir
+	opts.RecordBaseName = f.baseName != ""
 	if f.baseName != sourceName {
 		opts.BaseName = f.baseName
 	}

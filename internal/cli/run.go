@@ -10,12 +10,13 @@ import (
 	"strings"
 	"syscall"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/audit"
 	"github.com/rtk-inject/rtk-inject/internal/box"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
 // As a shell would report them.
@@ -104,7 +105,7 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 		return err
 	}
 	defer src.Close()
-	image, err := audit.Runnable(ctx, src, platforms...)
+	image, err := pickImage(ctx, src, platforms)
 	if err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 	ctx, stop := outliveTerminal(ctx)
 	defer stop()
 	image.Copy = c.copy
-	b, err := box.New(ctx, image.Spec)
+	b, err := box.New(ctx, image)
 	if err != nil {
 		return err
 	}
@@ -127,6 +128,20 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 		command.Stdin = nil
 	}
 	return exitAs(b.Run(ctx, command))
+}
+
+// pickImage returns the one image of src that is to be run.
+func pickImage(ctx context.Context, src *store.Selection, platforms []v1.Platform) (box.Spec, error) {
+	top, err := src.One(ctx)
+	if err != nil {
+		return box.Spec{}, err
+	}
+	reader := oci.TreeReader{Manifest: top.Source.Manifest, Config: oci.ConfigReader(top.Source.Blob), AllowAbsent: top.Kind != store.Registry}
+	image, err := reader.Runnable(ctx, top.Descriptor, platforms...)
+	if err != nil {
+		return box.Spec{}, fmt.Errorf("%s: %w", src.Ref(), err)
+	}
+	return box.Spec{Platform: image.Platform, Layers: image.Manifest.Layers, Config: image.Config, Open: top.Source.Blob}, nil
 }
 
 // outliveTerminal keeps a hang-up or a closed pipe from ending this process

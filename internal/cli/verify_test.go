@@ -302,14 +302,15 @@ func TestVerifyTwin(t *testing.T) {
 	t.Parallel()
 	c, ctx := clitest.New(t), context.Background()
 	archive := kit.Gzip(kit.Tar(kit.Program("rtk", placedRTK.Body), kit.Text("LICENSE", "terms")))
-	rtk := kit.Must(verify.Open(verify.Options{Version: kit.StandInVersion, Files: []string{c.Write("rtk.tar.gz", archive)}, SHA256: []string{kit.Digest(archive).Hex}}))
+	rtk := verify.Options{Version: kit.StandInVersion, Files: []string{c.Write("rtk.tar.gz", archive)}, SHA256: []string{kit.Digest(archive).Hex}}
+	pool := container.NewPool(container.PoolOptions{Client: kit.Must(store.NewClient(store.Options{}))})
 	open := func(image kit.Content) store.Image {
 		s := kit.Must(kit.Must(store.NewClient(store.Options{})).Source(ctx, kit.Must(store.ParseRef(stored(c, image.Named("1"))))))
 		t.Cleanup(func() { s.Close() })
 		return kit.Must(s.Resolve(ctx, "1"))
 	}
 	check := func(base store.Image, opts container.Options) (store.Image, error) {
-		injector := kit.Must(container.New(rtk, opts))
+		injector := kit.Must(pool.Injector(ctx, rtk, opts, ""))
 		twin := kit.Must(injector.Inject(ctx, base))
 		return twin.Image, injector.Verify(ctx, twin)
 	}

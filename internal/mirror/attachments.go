@@ -64,7 +64,7 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 func (d *destination) attach(ctx context.Context, s *source, a store.Attachment) (status Status, err error) {
 	var target container.Target
 	if a.Tag != "" {
-		if target, err = d.job(s).LookUp(ctx, a.Tag); err != nil {
+		if target, err = d.job(s).LookUpName(ctx, a.Tag); err != nil {
 			return Failed, err
 		}
 	}

@@ -26,7 +26,7 @@ func (d *destination) check(ctx context.Context, aliases []*transfer) (readable 
 			readable = true
 			continue
 		}
-		if err := t.canPatch(ctx); err != nil {
+		if err := d.canPatch(ctx, t); err != nil {
 			readable = d.unpatched(ctx, t, err)
 		} else {
 			d.report(o)
@@ -37,8 +37,8 @@ func (d *destination) check(ctx context.Context, aliases []*transfer) (readable 
 }
 
 // canPatch returns what would keep the base from getting a twin, short of its layers.
-func (t *transfer) canPatch(ctx context.Context) error {
-	if t.isOwnTag(ctx, t.tag, t.image) && t.target.Before == nil {
+func (d *destination) canPatch(ctx context.Context, t *transfer) error {
+	if d.isOwnTag(ctx, t.tag, t.image) && t.target.Before == nil {
 		return errOwnTag
 	}
 	return t.injector.CanPatch(ctx, t.image)

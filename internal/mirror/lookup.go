@@ -37,7 +37,7 @@ func (t *transfer) outcome() Outcome {
 func (d *destination) job(s *source) container.Job {
 	return container.Job{
 		To: d.writer, DryRun: s.dry, Force: d.Force, NoClobber: s.NoClobber,
-		IfUnmoved: s.SameTag && !d.Force, KeepGoing: true, Frugal: true,
+		IfUnmoved: s.SameTag && !d.Force, KeepGoing: true, CachedBaseOnly: true,
 	}
 }
 
@@ -56,16 +56,16 @@ func (d *destination) lookUp(ctx context.Context, t *task) {
 		if t.carried {
 			wg.Go(func() { t.base.image, errs[1] = t.resolve(ctx, t.base.name) })
 		}
-		wg.Go(func() { t.base.target, errs[2] = d.job(t.source).LookUp(ctx, t.tag) })
+		wg.Go(func() { t.base.target, errs[2] = d.job(t.source).LookUpName(ctx, t.tag) })
 	}
-	twin.target, errs[3] = d.job(t.source).LookUp(ctx, t.twinTag)
+	twin.target, errs[3] = d.job(t.source).LookUpName(ctx, t.twinTag)
 	wg.Wait()
 	err := cmp.Or(errs[:]...)
 	if t.base != nil && !t.carried {
 		t.base.image = twin.image
 	}
 	if err == nil && t.mayCarryOwnTag() {
-		t.carried, err = twin.isTwinAlready(ctx)
+		t.carried, err = d.isTwinAlready(ctx, twin)
 	}
 	if err != nil {
 		d.fail(ctx, twin.outcome(), err)
@@ -84,29 +84,24 @@ func (t *task) mayCarryOwnTag() bool {
 
 // isTwinAlready reports whether the source's image is a twin under the tag of
 // its base. One with another rtk can be neither copied nor made anew unasked.
-func (t *transfer) isTwinAlready(ctx context.Context) (bool, error) {
+func (d *destination) isTwinAlready(ctx context.Context, t *transfer) (bool, error) {
+	// The destination's image often answers this, which spares the source a download.
 	image := t.image
 	if t.target.Digest() == image.Descriptor.Digest {
-		image = *t.target.Before // spares the source a download
-	} else if t.isBaseOfTarget(ctx) {
-		return false, nil // and so does this
+		image = *t.target.Before
+	} else if t.target.Before != nil {
+		if twin, _ := d.pool.Describe(ctx, *t.target.Before); twin != nil && twin.Base == image.ID() {
+			return false, nil // a twin is never recorded as a base
+		}
 	}
-	drift, err := t.injector.Compare(ctx, image, image)
-	if drift.Version != "" {
-		return false, text.WithLines(fmt.Errorf("not copied, as it is a twin with rtk %s", drift.Version),
-			"--rtk-version "+drift.Version+" copies it; without --copy-twins it is patched anew")
+	twin, err := d.pool.Describe(ctx, image)
+	if err != nil || twin == nil || twin.Base == (v1.Hash{}) {
+		return false, err
+	} else if twin.Version != t.version {
+		return false, text.WithLines(fmt.Errorf("not copied, as it is a twin with rtk %s", twin.Version),
+			"--rtk-version "+twin.Version+" copies it; without --copy-twins it is patched anew")
 	}
-	return !drift.Foreign, err
-}
-
-// isBaseOfTarget reports whether the destination's twin records the source's
-// image as its base, which a twin never is.
-func (t *transfer) isBaseOfTarget(ctx context.Context) bool {
-	if t.target.Before == nil {
-		return false
-	}
-	records, _ := t.injector.Inspect(ctx, *t.target.Before)
-	return len(records) > 0 && (records[0].Base == t.image.ID() || records[0].Index == t.image.ID())
+	return true, nil
 }
 
 // byDigest groups the tasks that have one and the same twin.

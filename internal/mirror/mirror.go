@@ -9,7 +9,6 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,7 +21,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
-	"github.com/rtk-inject/rtk-inject/internal/scancache"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -54,10 +52,8 @@ type run struct {
 	abort     context.CancelCauseFunc
 	reporting sync.Mutex
 
-	releases  map[string]*verify.Release     // by version
-	scans     map[string]*scancache.Cache    // by Rule.CacheRef
-	injectors map[string]*container.Injector // equal options share their scans
-	local     map[store.Ref]store.Store      // layouts and archives are read once
+	pool  *container.Pool
+	local map[store.Ref]store.Store // layouts and archives are read once
 }
 
 // Run carries out rules that have passed CheckRules. A failure of one tag or
@@ -67,8 +63,8 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 	defer abort(nil)
 	r := &run{
 		Options: opts, rules: rules, slots: semaphore.NewWeighted(int64(opts.Jobs)), abort: abort,
-		releases: map[string]*verify.Release{}, injectors: map[string]*container.Injector{},
-		scans: map[string]*scancache.Cache{}, local: map[store.Ref]store.Store{},
+		pool:  container.NewPool(container.PoolOptions{Client: opts.Client, CacheDir: opts.RTK.CacheDir, ReadOnly: opts.DryRun}),
+		local: map[store.Ref]store.Store{},
 	}
 	defer func() {
 		for _, s := range r.local {
@@ -83,9 +79,7 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 		}
 	}
 	destinations := r.open(ctx, sources)
-	for _, cache := range r.scans {
-		cache.Start(ctx)
-	}
+	r.pool.FetchScans(ctx)
 	var g errgroup.Group
 	g.SetLimit(opts.Jobs)
 	for i, d := range destinations {
@@ -123,21 +117,11 @@ func (r *run) open(ctx context.Context, sources []*source) (destinations []*dest
 func (r *run) equip(ctx context.Context, s *source) (err error) {
 	rtk := r.RTK
 	rtk.Version = cmp.Or(s.RTKVersion, rtk.Version)
-	if r.releases[rtk.Version] == nil {
-		if r.releases[rtk.Version], err = verify.Open(rtk); err != nil {
-			return err
-		}
-	}
-	release := r.releases[rtk.Version]
-	if err := r.shareScans(s); err != nil {
+	if s.injector, err = r.pool.Injector(ctx, rtk, s.Image, s.CacheRef); err != nil {
 		return err
 	}
-	key := fmt.Sprintf("%s %#v", release.Version(), s.Image)
-	if r.injectors[key] == nil {
-		r.injectors[key], err = container.Open(ctx, release, s.Image)
-	}
-	s.injector, s.version = r.injectors[key], release.Version()
-	return err
+	s.version = s.injector.Version()
+	return nil
 }
 
 func (r *run) openSource(ctx context.Context, ref store.Ref) (store.Store, error) {

@@ -92,7 +92,7 @@ func (p *pruner) examine(ctx context.Context, name string) error {
 	} else if err != nil {
 		return err
 	}
-	switch drift, err := p.from.injector.Compare(ctx, twin, twin); {
+	switch drift, err := p.pool.Compare(ctx, store.Image{}, twin, container.CompareOptions{}); {
 	case err != nil:
 		p.fail(ctx, p.from.outcome(Orphan, base, name), notPruned(unreadable(err)))
 	case drift.Foreign && !namedAsTwin: // nobody would expect it to go
@@ -136,7 +136,7 @@ func (p *pruner) findABase(ctx context.Context, tasks []*task) error {
 			return err
 		}
 		switch err := p.from.injector.CanPatch(ctx, image); {
-		case errors.Is(err, container.ErrNotImage), p.from.isOwnTag(ctx, tag, image):
+		case errors.Is(err, container.ErrNotImage), p.isOwnTag(ctx, tag, image):
 		case errors.Is(err, container.ErrUnsupported):
 			return nil
 		default:

@@ -30,7 +30,7 @@ func (d *destination) guard(ctx context.Context, aliases []*transfer) []*transfe
 		}
 		if errors.Is(err, errOtherRecipe) {
 			d.skip(t.outcome(), err)
-		} else if cause := t.canPatch(ctx); t.cannotBePatched(cause) {
+		} else if cause := d.canPatch(ctx, t); t.cannotBePatched(cause) {
 			d.unpatched(ctx, t, cause) // there is nothing to replace it with
 		} else {
 			d.fail(ctx, t.outcome(), err)
@@ -68,5 +68,5 @@ func (t *transfer) drift(ctx context.Context) (container.Drift, error) {
 	} else if t.target.Before == nil {
 		return container.Drift{}, nil
 	}
-	return t.injector.Compare(ctx, t.image, *t.target.Before)
+	return t.injector.Compare(ctx, t.image, *t.target.Before, container.CompareOptions{CachedBaseOnly: !t.Verify})
 }

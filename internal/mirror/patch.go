@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,25 +74,29 @@ func (d *destination) copy(ctx context.Context, aliases []*transfer) {
 
 func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.Result, error) {
 	first := aliases[0]
-	if first.target.Before == nil && first.isOwnTag(ctx, first.tag, first.image) {
+	if first.target.Before == nil && d.isOwnTag(ctx, first.tag, first.image) {
 		return nil, errOwnTag
 	}
 	job, release := d.jobFor(aliases)
 	defer release()
+	job.HoldUploads = first.Verify
+	twin, err := first.injector.Prepare(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	defer twin.Close()
 	if first.Verify {
-		job.Check = func(ctx context.Context, twin *container.Result) error { return d.verify(ctx, first.source, twin) }
+		if err := d.verify(ctx, first.source, twin); err != nil {
+			return nil, err
+		}
 	}
-	result, err := first.injector.Add(ctx, job)
-	if first.cannotBePatched(err) {
-		err = cmp.Or(errors.Unwrap(err), err) // Add has put the name of one alias before it
-	}
-	return result, err
+	return twin, job.Publish(ctx, twin)
 }
 
 // jobFor borrows idle slots until release, to write the aliases side by side.
 func (d *destination) jobFor(aliases []*transfer) (job container.Job, release func()) {
 	job = d.job(aliases[0].source)
-	job.Base = func(context.Context) (store.Image, error) { return aliases[0].image, nil }
+	job.Base = aliases[0].image
 	for _, t := range aliases {
 		job.Targets = append(job.Targets, t.target)
 	}
@@ -126,12 +129,12 @@ func (d *destination) settle(ctx context.Context, aliases []*transfer, result *c
 func mayBeTwin(tag string) bool { return strings.HasSuffix(tag, twintag.Marker) }
 
 // isOwnTag reports whether the source's tag is such a name, and image a twin.
-func (s *source) isOwnTag(ctx context.Context, tag string, image store.Image) bool {
+func (r *run) isOwnTag(ctx context.Context, tag string, image store.Image) bool {
 	if !mayBeTwin(tag) {
 		return false
 	}
-	records, _ := s.injector.Inspect(ctx, image)
-	return len(records) > 0
+	twin, _ := r.pool.Describe(ctx, image)
+	return twin != nil && !twin.Extended
 }
 
 // cannotBePatched tells what no rerun would mend from what went wrong.

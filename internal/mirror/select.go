@@ -75,7 +75,7 @@ func (d *destination) tasks(s *source, claims claims) (tasks []*task, refused []
 			refused = append(refused, refusal{s.names[tag], Skipped, err})
 			continue
 		}
-		if d.holdsScans(s.Destination, twinTag) || s.copiesBase(tag) && d.holdsScans(s.Destination, tag) {
+		if d.pool.HoldsScans(s.Destination, twinTag) || s.copiesBase(tag) && d.pool.HoldsScans(s.Destination, tag) {
 			refused = append(refused, refusal{tag, Failed, scancache.ErrTagTaken})
 			continue
 		}

@@ -2,6 +2,8 @@ package mirror
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
@@ -12,7 +14,11 @@ import (
 // that every part is there, or each run would read the base again.
 func (d *destination) verify(ctx context.Context, s *source, twin *container.Result) error {
 	if twin.Status == container.Unchanged && !d.Force {
-		return d.checkParts(ctx, twin.Image)
+		err := d.checkParts(ctx, twin.Image)
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrCorrupt) {
+			return fmt.Errorf("%w: %w", container.ErrDamaged, err)
+		}
+		return err
 	}
 	if err := s.injector.Verify(ctx, twin); err != nil {
 		return err

@@ -24,8 +24,10 @@ func (s *Server) keepSavingScans(ctx context.Context) {
 }
 
 func (s *Server) saveScans(ctx context.Context) {
-	if err := s.scans.Save(ctx); err != nil && ctx.Err() == nil {
-		s.Log.Warn("cannot save scans", "error", s.Explain(err))
+	for _, err := range s.pool.SaveScans(ctx) {
+		if ctx.Err() == nil {
+			s.Log.Warn("cannot save scans", "error", s.Explain(err))
+		}
 	}
 }
 

@@ -22,7 +22,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/scancache"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -51,7 +50,7 @@ type Config struct {
 	SameTag bool
 	// CacheRef, as REPO[:TAG], keeps scans in a registry too. It may be empty.
 	CacheRef string
-	// CacheMaxSize is what Image.CacheDir is trimmed to after each build.
+	// CacheMaxSize is what RTK.CacheDir is trimmed to after each build.
 	CacheMaxSize int64
 	StoreDir     string
 	// StoreMaxAge, unless zero, is how long the store keeps what nobody uses.
@@ -88,8 +87,8 @@ type Server struct {
 	users       *watched[*users]          // nil if anyone may pull
 	certificate *watched[tls.Certificate] // nil without TLS
 	metrics     *metrics
-	scans       *scancache.Cache // nil without CacheRef
-	built       chan struct{}    // wakes keepSavingScans
+	pool        *container.Pool
+	built       chan struct{} // wakes keepSavingScans
 
 	jobs      jobs
 	builds    *buildQueue
@@ -131,12 +130,8 @@ func listen(ctx context.Context, config Config) (s *Server, err error) {
 	if err != nil {
 		return nil, ConfigError{err}
 	}
-	if s.scans, err = scancache.Open(s.Client, s.CacheRef, false); err != nil {
-		return nil, ConfigError{err}
-	} else if s.scans != nil {
-		s.Image.Scans = s.scans
-	}
-	if s.makers, err = newMakers(ctx, s.RTK, s.Image); err != nil {
+	s.pool = container.NewPool(container.PoolOptions{Client: s.Client, CacheDir: s.RTK.CacheDir})
+	if s.makers, err = s.newMakers(ctx); err != nil {
 		return nil, err
 	}
 	if s.HtpasswdFile != "" {
@@ -193,7 +188,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer s.listener.Close()
 	s.Log.Info("listening", "url", s.URL, "upstreams", s.upstreams.hosts(), "store", s.StoreDir)
 	defer s.jobs.open(context.WithoutCancel(ctx))()
-	s.scans.Start(s.jobs.ctx)
+	s.pool.FetchScans(s.jobs.ctx)
 	s.jobs.background(s.keepSavingScans)
 	if s.StoreMaxAge > 0 {
 		s.jobs.background(s.keepSweeping)

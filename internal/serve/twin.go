@@ -26,9 +26,10 @@ type maker struct {
 	key     string // keeps apart, in one store, twins that were made with other options
 }
 
-// newMakers returns a maker for the rtk that opts name, and then for every other
+// newMakers returns a maker for the configured rtk, and then for every other
 // pinned one, unless files without a URL say to download nothing.
-func newMakers(ctx context.Context, opts verify.Options, image container.Options) ([]*maker, error) {
+func (s *Server) newMakers(ctx context.Context) ([]*maker, error) {
+	opts := s.RTK
 	wanted := []verify.Options{opts}
 	if len(opts.Files) == 0 || opts.BaseURL != "" {
 		for _, pin := range verify.Pins() {
@@ -38,21 +39,15 @@ func newMakers(ctx context.Context, opts verify.Options, image container.Options
 		}
 	}
 	var makers []*maker
-	var injector *container.Injector
 	for _, opts := range wanted {
 		if slices.ContainsFunc(makers, func(m *maker) bool { return m.version == opts.Version }) {
 			continue
 		}
-		release, err := verify.Open(opts)
+		injector, err := s.pool.Injector(ctx, opts, s.Image, s.CacheRef)
 		if err != nil {
 			return nil, err
 		}
-		if injector != nil {
-			injector = injector.With(release)
-		} else if injector, err = container.Open(ctx, release, image); err != nil {
-			return nil, err
-		}
-		makers = append(makers, &maker{injector, release.Version(), injector.Key()})
+		makers = append(makers, &maker{injector, injector.Version(), injector.Key()})
 	}
 	return makers, nil
 }
@@ -131,15 +126,15 @@ func (s *Server) findBase(ctx context.Context, repo *repository, baseTag, twinTa
 func (s *Server) build(ctx context.Context, repo *repository, base store.Image, m *maker) (twin *record, err error) {
 	began, log := time.Now(), s.Log.With("base", base.Name, "rtk", m.version)
 	defer func() { s.metrics.build(err, time.Since(began)) }()
-	defer cache.Dir(s.Image.CacheDir).Trim(s.CacheMaxSize, began)
+	defer cache.Dir(s.RTK.CacheDir).Trim(s.CacheMaxSize, began)
 
 	result, err := m.Inject(ctx, base)
 	s.noteBuild()
 	if err != nil {
 		return nil, buildRefusal(err)
 	}
-	for _, warning := range result.Warnings {
-		log.Warn(warning)
+	for _, notice := range result.Notices {
+		log.Warn(notice.Error())
 	}
 	twin = &record{Content: result.Image.Descriptor, Base: base.Descriptor.Digest, Builder: version.String()}
 	if err := s.keep(ctx, repo, result.Image.Source.(*store.Overlay), twin); err != nil {

@@ -28,6 +28,7 @@ const (
 	LabelBase     = LabelPrefix + "base.digest"
 	LabelIndex    = LabelPrefix + "base.index-digest"
 	LabelRecipe   = LabelPrefix + "recipe"
+	LabelVariant  = LabelPrefix + "variant"
 	LabelReplaced = LabelPrefix + "replaced"
 )
 
@@ -80,6 +81,7 @@ type Record struct {
 	Base    v1.Hash       // the base image
 	Index   v1.Hash       // the index that the base was found in, if any
 	Recipe  string        // stands for the rtk digests and the options
+	Variant string
 
 	replaced Replaced
 	extras   string // LabelExtras; not a slice, so that records can be compared
@@ -118,6 +120,7 @@ func Read(c *oci.Config) (*Record, error) {
 		return nil, fmt.Errorf("its labels have the format %q, from a newer rtk-inject; upgrade this one", format)
 	}
 	r := &Record{Version: labels[LabelVersion], Binary: digest.Digest(labels[LabelBinary]), Recipe: labels[LabelRecipe]}
+	r.Variant = labels[LabelVariant]
 	r.Index, _ = v1.NewHash(labels[LabelIndex])
 	var err error
 	if r.Base, err = v1.NewHash(labels[LabelBase]); err == nil && labels[LabelReplaced] != "" {

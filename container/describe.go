@@ -1,0 +1,80 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
+)
+
+// Description is what a twin's labels say about it. Anyone can edit labels, so
+// use [Pool.Compare] to learn whether they are true.
+type Description struct {
+	// Version is the version of rtk.
+	Version string
+	// Variant is Options.Variant.
+	Variant string
+	// Base is the digest of the image or index that the twin was made from. It is
+	// zero for an index that someone else has assembled from twins.
+	Base v1.Hash
+	// Platforms have rtk, and Unpatched are the twin's other platforms.
+	Platforms, Unpatched []v1.Platform
+	// Extras are the paths that were added besides rtk.
+	Extras []string
+	// Extended means that the image is not a twin, but has inherited the labels of
+	// one, as an image built FROM a twin does. Only Version and Variant are set then.
+	Extended bool
+}
+
+// Describe reads the labels of a twin. It returns nil for an image or artifact
+// that has none. It reads no layer.
+func (p *Pool) Describe(ctx context.Context, image store.Image) (*Description, error) {
+	root, err := p.read(ctx, image, nil)
+	if errors.Is(err, ErrNotImage) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return describeTree(root), nil
+}
+
+func describeTree(root *node) *Description {
+	patched := patchedImages(root)
+	if len(patched) == 0 {
+		for _, n := range root.all(roleImage) {
+			if labels := n.config.Config.Labels; labels[twin.LabelVersion] != "" {
+				return &Description{Version: labels[twin.LabelVersion], Variant: labels[twin.LabelVariant], Extended: true}
+			}
+		}
+		return nil
+	}
+	first := patched[0].record
+	d := &Description{Version: first.Version, Variant: first.Variant, Base: recordedBase(root), Platforms: platformsOf(patched)}
+	d.Unpatched = platformsOf(slices.DeleteFunc(root.all(roleImage), func(n *node) bool { return slices.Contains(patched, n) }))
+	for _, n := range patched {
+		d.Extras = append(d.Extras, n.record.Extras()...)
+	}
+	slices.Sort(d.Extras)
+	d.Extras = slices.Compact(d.Extras)
+	return d
+}
+
+// recordedBase returns the digest of the base that the twins under root record.
+// It is zero if there are none, or if they do not agree.
+func recordedBase(root *node) (base v1.Hash) {
+	for i, n := range patchedImages(root) {
+		recorded := n.record.Base
+		if root.role == roleIndex {
+			recorded = n.record.Index
+		}
+		if i > 0 && recorded != base {
+			return v1.Hash{}
+		}
+		base = recorded
+	}
+	return base
+}
