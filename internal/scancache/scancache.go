@@ -2,8 +2,8 @@
 // so that no machine reads a layer that another has read.
 //
 // [Open] a Cache, give it to an Injector, call [Cache.Start] once the run's other
-// stores are open, and [Cache.Save] at the end. No failure is more than a miss.
-// Writers that race may lose each other's notes.
+// stores are open, and [Cache.Save] at the end. A failure to read the cache counts
+// as a miss, and two writers that race may lose each other's scans. Both cost only time.
 package scancache
 
 import (
@@ -20,10 +20,11 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // DefaultTag is not "latest", so that a cache can live beside its images.
-const DefaultTag = "rtk-inject-cache"
+const DefaultTag = twintag.ReservedPrefix + "cache"
 
 // ErrTagTaken means that a twin was to be written to the cache's own tag.
 var ErrTagTaken = errors.New("one tag cannot hold both a twin and the cache of scans")
@@ -31,8 +32,8 @@ var ErrTagTaken = errors.New("one tag cannot hold both a twin and the cache of s
 const (
 	readTimeout  = 5 * time.Second
 	writeTimeout = 15 * time.Second
-	// The artifact is looked at again on a miss, and before a write, if the last
-	// look is older than this.
+	// The artifact is fetched again after a miss, and before a write, if the last
+	// fetch is older than this.
 	maxAgeForMiss  = time.Minute
 	maxAgeForWrite = 2 * time.Second
 )
@@ -44,13 +45,13 @@ type Cache struct {
 	readOnly bool
 	saving   sync.Mutex
 
-	mu         sync.Mutex
-	ctx        context.Context // of Start
-	looking    func() *snapshot
-	lookedAt   time.Time
-	used       map[string]bool // hits since the last write
-	learnt     map[string][]byte
-	learntSize int
+	mu          sync.Mutex
+	ctx         context.Context // given to Start
+	fetching    func() *snapshot
+	fetchedAt   time.Time
+	used        map[string]bool // the keys that Get has found since the last write
+	unsaved     map[string][]byte
+	unsavedSize int
 }
 
 // ParseRef reads REPO[:TAG], and fills in the tag.
@@ -66,7 +67,7 @@ func ParseRef(s string) (store.Ref, error) {
 	return ref, nil
 }
 
-// Open makes no request. For an empty ref it returns nil.
+// Open returns the cache at REPO[:TAG], or nil if ref is empty. It makes no request.
 func Open(client *store.Client, ref string, readOnly bool) (*Cache, error) {
 	if ref == "" {
 		return nil, nil
@@ -75,7 +76,7 @@ func Open(client *store.Client, ref string, readOnly bool) (*Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cache{client: client, ref: parsed, readOnly: readOnly, used: map[string]bool{}, learnt: map[string][]byte{}}, nil
+	return &Cache{client: client, ref: parsed, readOnly: readOnly, used: map[string]bool{}, unsaved: map[string][]byte{}}, nil
 }
 
 // IsAt reports whether the cache is kept under a tag of a store.
@@ -91,31 +92,31 @@ func (c *Cache) Start(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ctx = ctx
-	c.lookAgain()
+	c.refetch()
 }
 
-// lookAgain needs the lock.
-func (c *Cache) lookAgain() {
-	ctx, previous := c.ctx, c.looking
-	c.lookedAt, c.looking = time.Now(), sync.OnceValue(func() *snapshot {
+// refetch starts a fetch in the background. The caller must hold c.mu.
+func (c *Cache) refetch() {
+	ctx, previous := c.ctx, c.fetching
+	c.fetchedAt, c.fetching = time.Now(), sync.OnceValue(func() *snapshot {
 		var last snapshot
 		if previous != nil {
 			last = *previous()
 		}
 		return c.fetch(ctx, last)
 	})
-	go c.looking()
+	go c.fetching()
 }
 
-// current waits for a look that is no older than maxAge.
+// current returns a snapshot that is at most maxAge old, and fetches one if necessary.
 func (c *Cache) current(ctx context.Context, maxAge time.Duration) (*snapshot, error) {
 	c.mu.Lock()
-	if time.Since(c.lookedAt) > maxAge {
-		c.lookAgain()
+	if time.Since(c.fetchedAt) > maxAge {
+		c.refetch()
 	}
-	looking := c.looking
+	fetching := c.fetching
 	c.mu.Unlock()
-	return flight.AwaitValue(ctx, func() (*snapshot, error) { return looking(), nil })
+	return flight.AwaitValue(ctx, func() (*snapshot, error) { return fetching(), nil })
 }
 
 // Get returns a scan, once the artifact has arrived. The caller must not trust it.
@@ -138,20 +139,20 @@ func (c *Cache) Get(ctx context.Context, key string) ([]byte, bool) {
 	return nil, false
 }
 
-// Put notes a scan, which is JSON, for the next Save.
+// Put keeps a scan, which must be JSON, for the next Save. It replaces the scan that the artifact has under that key.
 func (c *Cache) Put(key string, scan []byte) {
-	if c == nil || c.readOnly || !fitsALine(key, scan) {
+	if c == nil || c.readOnly || !(entry{key, scan}).storable() {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.learnt[key] == nil && c.learntSize < maxPlainSize {
-		c.learnt[key], c.learntSize = scan, c.learntSize+len(key)+len(scan)
+	if c.unsaved[key] == nil && c.unsavedSize < format.MaxSize {
+		c.unsaved[key], c.unsavedSize = scan, c.unsavedSize+len(key)+len(scan)
 	}
 }
 
-// Save writes the artifact, if a scan was put that it lacks. The error is for a
-// warning; the scans are then kept for the next Save.
+// Save writes the artifact if Put has brought anything new. An error deserves only
+// a warning, and the scans are kept for the next Save.
 func (c *Cache) Save(ctx context.Context) error {
 	if c == nil {
 		return nil
@@ -159,47 +160,49 @@ func (c *Cache) Save(ctx context.Context) error {
 	c.saving.Lock()
 	defer c.saving.Unlock()
 	c.mu.Lock()
-	learnt, used := maps.Clone(c.learnt), maps.Clone(c.used)
+	unsaved, used := maps.Clone(c.unsaved), maps.Clone(c.used)
 	c.mu.Unlock()
-	if len(learnt) == 0 {
+	if len(unsaved) == 0 {
 		return nil
 	}
 
 	ctx, cancel := context.WithTimeoutCause(ctx, writeTimeout, fmt.Errorf("no answer in %s", writeTimeout))
 	defer cancel()
-	if err := c.write(ctx, learnt, used); err != nil {
+	if err := c.write(ctx, unsaved, used); err != nil {
 		return fmt.Errorf("the cache %s was not updated, which costs only time: %w", c.ref, cmp.Or(context.Cause(ctx), err))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	clear(c.used)
-	for key, scan := range learnt {
-		delete(c.learnt, key)
-		c.learntSize -= len(key) + len(scan)
+	for key, scan := range unsaved {
+		delete(c.unsaved, key)
+		c.unsavedSize -= len(key) + len(scan)
 	}
 	return nil
 }
 
-func (c *Cache) write(ctx context.Context, learnt map[string][]byte, used map[string]bool) error {
+func (c *Cache) write(ctx context.Context, unsaved map[string][]byte, used map[string]bool) error {
 	last, err := c.current(ctx, maxAgeForWrite)
 	if err != nil {
 		return err
 	}
-	notes, grown := last.merge(learnt, used)
-	if !grown {
+	entries, changed := last.merge(unsaved, used)
+	if !changed {
 		return nil
-	} else if err := cmp.Or(last.unreadable, last.unwritable); err != nil {
+	} else if err := cmp.Or(last.readErr, last.writeErr); err != nil {
 		return err
 	}
-	blob, packed := encode(notes)
-	artifact := pack(blob)
+	artifact, packed := format.Pack(entries)
 	if err := store.NewWriter(last.repository).Write(ctx, artifact, c.ref.Name); err != nil {
 		return err
 	}
 	written := *last
-	written.hold(artifact.ID(), packed)
+	written.setEntries(artifact.ID(), packed)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.looking = func() *snapshot { return &written }
+	c.fetching = func() *snapshot { return &written }
 	return nil
 }
+
+// String returns the cache's reference, with its tag.
+func (c *Cache) String() string { return c.ref.String() }

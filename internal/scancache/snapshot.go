@@ -3,87 +3,107 @@ package scancache
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/artifact"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
-// snapshot is what the registry held at one time.
-type snapshot struct {
-	repository store.Store // open for writing, if unwritable is nil
-	digest     v1.Hash
-	notes      []note
-	scans      map[string][]byte
-	// A write must not replace what could not be read.
-	unreadable, unwritable error
+var format = artifact.Format[entry]{Name: "scans", Version: 1, MaxValues: 20_000, MaxSize: 8 << 20, MaxCompressedSize: 1 << 20}
+
+// entry is the scan of one layer, under the key that package layer gave it.
+type entry struct {
+	Key  string          `json:"key"`
+	Scan json.RawMessage `json:"scan"`
 }
 
-// fetch brings s up to date. After a failure it keeps the notes that it had.
+// storable reports whether the entry can be written and read back unchanged.
+func (e entry) storable() bool {
+	return utf8.ValidString(e.Key) && json.Valid(e.Scan) && len(rawjson.Encode(e)) < artifact.MaxLineSize
+}
+
+// snapshot is the content of the cache when it was last fetched.
+type snapshot struct {
+	repository store.Store // open for writing, if writeErr is nil
+	digest     v1.Hash
+	entries    []entry
+	scans      map[string][]byte // the entries, by key
+	// Either error rules out a write, which must not replace what could not be read.
+	readErr, writeErr error
+}
+
+// fetch returns an up-to-date copy of a snapshot. After a failure, the copy keeps the old entries.
 func (c *Cache) fetch(ctx context.Context, s snapshot) *snapshot {
 	ctx, cancel := context.WithTimeoutCause(ctx, readTimeout, fmt.Errorf("no answer in %s", readTimeout))
 	defer cancel()
-	s.unreadable = c.read(ctx, &s)
-	if s.unreadable != nil && ctx.Err() != nil {
-		s.unreadable = context.Cause(ctx)
+	s.readErr = c.read(ctx, &s)
+	if s.readErr != nil && ctx.Err() != nil {
+		s.readErr = context.Cause(ctx)
 	}
 	return &s
 }
 
 func (c *Cache) read(ctx context.Context, s *snapshot) (err error) {
-	if s.repository == nil || s.unwritable != nil {
+	if s.repository == nil || s.writeErr != nil {
 		if s.repository, err = c.client.Beside(c.ref, !c.readOnly); err != nil {
 			return err
 		}
 	}
-	s.unwritable = nil
-	artifact, err := s.repository.Resolve(ctx, c.ref.Name)
+	s.writeErr = nil
+	image, err := s.repository.Resolve(ctx, c.ref.Name)
 	if !c.readOnly && errors.Is(err, store.ErrDenied) && !errors.Is(err, registry.ErrForbidden) {
-		// Some token services grant nothing if they cannot grant a push.
-		s.unwritable = err
+		// Some token services grant nothing if they cannot grant a push, so ask for a pull alone.
+		s.writeErr = err
 		if s.repository, err = c.client.Beside(c.ref, false); err == nil {
-			artifact, err = s.repository.Resolve(ctx, c.ref.Name)
+			image, err = s.repository.Resolve(ctx, c.ref.Name)
 		}
 	}
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, registry.ErrForbidden) {
-		s.hold(v1.Hash{}, nil)
+		s.setEntries(v1.Hash{}, nil)
 		return nil
-	} else if err != nil || artifact.ID() == s.digest {
+	} else if err != nil || image.ID() == s.digest {
 		return err
 	}
-	notes, err := unpack(ctx, artifact)
-	if err != nil && !errors.Is(err, errDamaged) {
+	entries, err := format.Unpack(ctx, image)
+	if errors.Is(err, artifact.ErrForeign) {
+		return fmt.Errorf("%w; choose another tag", err)
+	} else if err != nil && !errors.Is(err, artifact.ErrDamaged) {
 		return err
 	}
-	s.hold(artifact.ID(), notes)
+	s.setEntries(image.ID(), entries)
 	return nil
 }
 
-func (s *snapshot) hold(digest v1.Hash, notes []note) {
-	s.digest, s.notes, s.scans = digest, notes, make(map[string][]byte, len(notes))
-	for _, n := range notes {
-		s.scans[n.Key] = n.Scan
+func (s *snapshot) setEntries(digest v1.Hash, entries []entry) {
+	s.digest, s.entries, s.scans = digest, entries, make(map[string][]byte, len(entries))
+	for _, e := range entries {
+		s.scans[e.Key] = e.Scan
 	}
 }
 
-// merge returns all notes, the most recently needed first, and whether any is new.
-func (s *snapshot) merge(learnt map[string][]byte, used map[string]bool) (notes []note, grown bool) {
-	var idle []note
-	for _, n := range s.notes {
-		if learnt[n.Key] == nil && used[n.Key] {
-			notes = append(notes, n)
-		} else if learnt[n.Key] == nil {
-			idle = append(idle, n)
+// merge returns the snapshot's entries with the unsaved scans, and whether that
+// changes any. Those that this run needed come first, so a full cache drops the others.
+func (s *snapshot) merge(unsaved map[string][]byte, used map[string]bool) (entries []entry, changed bool) {
+	var idle []entry
+	for _, e := range s.entries {
+		if unsaved[e.Key] == nil && used[e.Key] {
+			entries = append(entries, e)
+		} else if unsaved[e.Key] == nil {
+			idle = append(idle, e)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(learnt)) {
-		notes = append(notes, note{key, learnt[key]})
-		grown = grown || !bytes.Equal(s.scans[key], learnt[key])
+	for _, key := range slices.Sorted(maps.Keys(unsaved)) {
+		entries = append(entries, entry{key, unsaved[key]})
+		changed = changed || !bytes.Equal(s.scans[key], unsaved[key])
 	}
-	return append(notes, idle...), grown
+	return append(entries, idle...), changed
 }
