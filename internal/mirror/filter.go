@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -19,7 +18,8 @@ type Filter struct {
 	latest           int
 }
 
-// NewFilter checks a selection. An empty range and a latest of 0 are no limit.
+// NewFilter compiles the patterns and the semver range. An empty range selects
+// every version, and a latest of 0 keeps any number of tags.
 func NewFilter(include, exclude []string, versions string, latest int) (f Filter, err error) {
 	if f.include, err = compile(include); err != nil {
 		return f, err
@@ -29,7 +29,7 @@ func NewFilter(include, exclude []string, versions string, latest int) (f Filter
 	}
 	if versions != "" {
 		if f.versions, err = semver.NewConstraint(versions); err != nil {
-			return f, fmt.Errorf("%q is no semver range; write one such as \">=3.10 <4\" or \"~1.2\"", versions)
+			return f, fmt.Errorf("%.100q is no semver range; write one such as \">=3.10 <4\" or \"~1.2\"", versions)
 		}
 	}
 	if f.latest = latest; latest < 0 {
@@ -49,15 +49,15 @@ func compile(texts []string) ([]pattern, error) {
 	for _, text := range texts {
 		matches, err := matcher(text)
 		if err != nil {
-			return nil, fmt.Errorf("bad pattern %q: %w", text, err)
+			return nil, fmt.Errorf("bad pattern %.100q: %w", text, err)
 		}
 		patterns = append(patterns, pattern{text, matches})
 	}
 	return patterns, nil
 }
 
-// globShape leaves out the globs that no tag can match. Most are regular
-// expressions, and would quietly select nothing.
+// globShape describes the globs that can match a tag. Anything else is usually a
+// regular expression without its slashes, which would silently select nothing.
 var globShape = regexp.MustCompile(`^([\w*?]|\[[!^]?[\w.-]+\])([\w*?.-]|\[[!^]?[\w.-]+\])*$`)
 
 func matcher(text string) (func(string) bool, error) {
@@ -78,7 +78,7 @@ func matcher(text string) (func(string) bool, error) {
 	}, nil
 }
 
-// matches applies all but the limit on the number of tags.
+// matches reports whether a tag passes the patterns and the range. It ignores the limit of --latest.
 func (f Filter) matches(tag string) bool {
 	fits := func(p pattern) bool { return p.matches(tag) }
 	if len(f.include) > 0 && !slices.ContainsFunc(f.include, fits) || slices.ContainsFunc(f.exclude, fits) {
@@ -93,68 +93,22 @@ func (f Filter) matches(tag string) bool {
 
 var suffixWord = regexp.MustCompile(`^[A-Za-z]+`)
 
-// version returns nil for a tag that is no version. To semver, 3.12-slim is a
-// pre-release; to whoever includes *-slim, it is 3.12.
+// version returns a tag as a semantic version, or nil if it is not one. Semver
+// reads 3.12-slim as a pre-release, but a user who includes *-slim means 3.12.
 func (f Filter) version(tag string) *semver.Version {
 	v, err := semver.NewVersion(tag)
 	if err != nil {
 		return nil
 	}
-	word := suffixWord.FindString(v.Prerelease())
-	spellsOut := func(p pattern) bool { return strings.Contains(p.text, word) && p.matches(tag) }
-	if word != "" && slices.ContainsFunc(f.include, spellsOut) {
+	if word := suffixWord.FindString(v.Prerelease()); word != "" && f.spellsOut(tag, strings.ToLower(word)) {
 		return semver.New(v.Major(), v.Minor(), v.Patch(), "", "")
 	}
 	return v
 }
 
-// newest keeps the latest tags. Versions rank above all other tags, which go by
-// name: a tag's date would cost a download of its manifest.
-func (f Filter) newest(tags []string) []string {
-	if f.latest == 0 || len(tags) <= f.latest {
-		return tags
-	}
-	versions := make(map[string]*semver.Version, len(tags))
-	for _, tag := range tags {
-		versions[tag] = f.version(tag)
-	}
-	ranked := slices.SortedFunc(slices.Values(tags), func(a, b string) int {
-		switch va, vb := versions[a], versions[b]; {
-		case va != nil && vb != nil:
-			if order := va.Compare(vb); order != 0 {
-				return order
-			}
-		case va != nil:
-			return 1
-		case vb != nil:
-			return -1
-		}
-		return CompareTags(a, b)
+// spellsOut reports whether a pattern that includes the tag contains a word, which is given in lower case.
+func (f Filter) spellsOut(tag, word string) bool {
+	return slices.ContainsFunc(f.include, func(p pattern) bool {
+		return strings.Contains(strings.ToLower(p.text), word) && p.matches(tag)
 	})
-	return ranked[len(ranked)-f.latest:]
-}
-
-// CompareTags orders names as people do: build-9 comes before build-10.
-func CompareTags(a, b string) int {
-	for x, y := a, b; x != "" && y != ""; {
-		n, m := leadingDigits(x), leadingDigits(y)
-		order := cmp.Compare(x[0], y[0])
-		if n == 0 || m == 0 {
-			n, m = 1, 1
-		} else {
-			p, q := strings.TrimLeft(x[:n], "0"), strings.TrimLeft(y[:m], "0")
-			order = cmp.Or(cmp.Compare(len(p), len(q)), strings.Compare(p, q))
-		}
-		if x, y = x[n:], y[m:]; order != 0 || (x == "") != (y == "") {
-			return cmp.Or(order, cmp.Compare(len(x), len(y)))
-		}
-	}
-	return strings.Compare(a, b)
-}
-
-func leadingDigits(s string) (n int) {
-	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
-		n++
-	}
-	return n
 }
