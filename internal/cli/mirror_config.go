@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sort"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 )
 
@@ -18,7 +18,7 @@ var errConfigStdin = errors.New("a config cannot read from standard input; name 
 
 // configuredRules returns the rules of the file that --config names.
 func (c *mirrorCommand) configuredRules() ([]mirror.Rule, error) {
-	data, err := os.ReadFile(c.config)
+	data, err := text.ReadFile(c.config, maxConfigMiB)
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}

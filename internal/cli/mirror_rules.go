@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -14,11 +13,18 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// ruleFlags may differ from one repository to the next.
+// The limits on the files that --config and --images name.
+const (
+	maxConfigMiB = 4
+	maxListMiB   = 16
+)
+
+// ruleFlags are the options that may differ from one entry of a config to the next.
 type ruleFlags struct {
 	mirror.Rule
 	// These are as typed; rulesOf reads them into the above.
@@ -29,7 +35,7 @@ type ruleFlags struct {
 }
 
 func (f *ruleFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.images, "images", "", "mirror the images that `FILE` lists, one a line; - is standard input")
+	flags.StringVar(&f.images, "images", "", "mirror the images that `FILE` lists, one on each line; - is standard input")
 	onlyOnce(flags, "images")
 	flags.StringArrayVar(&f.include, "include", nil, "select only the tags that match a `PATTERN`; repeatable")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave out the tags that match `PATTERN`; repeatable")
@@ -91,7 +97,7 @@ func (c *mirrorCommand) listedRules(rule mirror.Rule, f *ruleFlags) ([]mirror.Ru
 	case f.destination == "":
 		return nil, errors.New("a list of images needs a destination, which is their prefix")
 	case name != store.Stdio:
-		list, err = os.ReadFile(name)
+		list, err = text.ReadFile(name, maxListMiB)
 	case c.config != "":
 		return nil, errConfigStdin
 	default:
@@ -152,6 +158,9 @@ func (c *mirrorCommand) takeStdin(ctx context.Context) (err error) {
 	} else if err := c.network.claimStdin(c.app, "or a list"); err != nil || c.rule.images == "" {
 		return err
 	}
-	c.piped, err = flight.AwaitValue(ctx, func() ([]byte, error) { return io.ReadAll(c.stdin) })
+	c.piped, err = flight.AwaitValue(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(c.stdin, maxListMiB<<20+1)) })
+	if len(c.piped) > maxListMiB<<20 {
+		return usagef("the list on standard input is larger than the limit of %d MiB", maxListMiB)
+	}
 	return err
 }

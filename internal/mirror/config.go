@@ -9,6 +9,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 )
 
+// maxValues limits the length of one key's list.
+const maxValues = 10_000
+
 var configFormat = strict.Format{
 	Version: "1", Section: "repositories", Structs: []any{configShape{}},
 	Empty:    "the file is empty; list the work under `repositories:`",
@@ -96,6 +99,9 @@ func (m member) settings() (settings []Setting, err error) {
 			return nil, strict.ErrorAt(m.value.Line, "%s: want `KEY: VALUE` lines, each key once", m.key)
 		}
 		items = members(m.value)
+	}
+	if len(items) > maxValues {
+		return nil, strict.ErrorAt(m.line, "%s has %d values, over the limit of %d", m.key, len(items), maxValues)
 	}
 	for _, item := range items {
 		node := item.value

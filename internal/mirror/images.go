@@ -10,46 +10,58 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf/strict"
 )
 
-// ForImages returns a copy of the rule for each repository in a list of images,
-// one a line. Each keeps its path, under the registry path or the oci:DIR that
-// prefix names. A fault in the list is a *strict.Error.
+// maxLineLength is about twice the length of the longest image reference.
+const maxLineLength = 1024
+
+// tagShape recognizes the second column of `docker images`, which must not be taken for a new name.
+var tagShape = text.Pattern(`^(latest$|v?\d)`)
+
+// ForImages returns a copy of the rule for each repository in a list of images.
+//
+// A line has an image and, optionally, the name of its repository under the prefix.
+// Without that name, the image keeps its path. The prefix is a registry path or
+// oci:DIR. A fault in the list is a *strict.Error.
 func (r Rule) ForImages(list []byte, prefix string) ([]Rule, error) {
 	if _, err := under(prefix, "any/path"); err != nil {
-		return nil, fmt.Errorf("%q is no prefix for repositories; want REGISTRY[/PATH] or oci:DIR", prefix)
+		return nil, errors.New("the destination is no prefix for repositories; want REGISTRY[/PATH] or oci:DIR, without a tag")
 	}
 	type listed struct {
 		line int
 		ref  store.Ref
 	}
 	var rules []Rule
-	ruleOf := map[string]int{}         // by source repository
+	ruleOf := map[[2]string]int{}      // by the repositories of the source and the destination
 	sourceOf := map[store.Ref]listed{} // by destination and tag
-	for i, line := range strings.Split(text.Decode(list), "\n") {
+	number := 0
+	for line := range strings.Lines(text.Decode(list)) {
+		number++
 		line, _, _ = strings.Cut(line, "#")
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
 		from, to, err := parseImage(line, prefix)
 		if err != nil {
-			return nil, strict.ErrorAt(i+1, "%w", err)
+			return nil, strict.ErrorAt(number, "%w", err)
 		}
 		if other, taken := sourceOf[to]; taken && other.ref != from {
-			return nil, strict.ErrorAt(i+1, "%s and %s, of line %d, would both go to %s; keep one, or give each a run and a prefix",
+			return nil, strict.ErrorAt(number, "%s and %s, of line %d, would both go to %s; keep one, or add another repository name to its line",
 				from, other.ref, other.line, to)
 		}
-		sourceOf[to] = listed{i + 1, from}
+		sourceOf[to] = listed{number, from}
 
-		if _, known := ruleOf[from.Location]; !known {
+		route := [2]string{from.Location, to.Location}
+		if _, known := ruleOf[route]; !known {
 			r.Source = store.Ref{Kind: from.Kind, Location: from.Location}
 			r.Destination = store.Ref{Kind: to.Kind, Location: to.Location}
 			r.Images = map[string]v1.Hash{}
-			ruleOf[from.Location], rules = len(rules), append(rules, r)
+			ruleOf[route], rules = len(rules), append(rules, r)
 		}
-		rules[ruleOf[from.Location]].Images[to.Name] = from.Digest
+		rules[ruleOf[route]].Images[to.Name] = from.Digest
 	}
 	if len(rules) == 0 {
 		return nil, strict.ErrorAt(1, "the list names no image")
@@ -57,16 +69,30 @@ func (r Rule) ForImages(list []byte, prefix string) ([]Rule, error) {
 	return rules, nil
 }
 
-// parseImage returns an image, and the repository and tag that it has under prefix.
+// parseImage returns the image on a line, and the repository and tag that it gets under the prefix.
 func parseImage(line, prefix string) (from, to store.Ref, err error) {
-	if len(strings.Fields(line)) > 1 {
-		return from, to, fmt.Errorf("%q is more than one word; want one image a line", line)
-	} else if from, err = store.ParseRef(line); err != nil {
+	if len(line) > maxLineLength {
+		return from, to, fmt.Errorf("the line is longer than the limit of %d bytes", maxLineLength)
+	}
+	words := strings.Fields(line)
+	if len(words) > 2 {
+		return from, to, fmt.Errorf("the line has %d words; want an image and, optionally, the name of its repository in the destination", len(words))
+	} else if from, err = store.ParseRef(words[0]); err != nil {
 		return from, to, err
 	} else if from.Kind != store.Registry {
 		return from, to, errors.New("a list names images in registries; mirror a layout or an archive by itself")
 	}
 	_, repository, _ := strings.Cut(from.Location, "/")
+	if len(words) == 2 {
+		repository = words[1]
+		if from.Name == "" && from.Digest == (v1.Hash{}) && tagShape().MatchString(repository) {
+			return from, to, fmt.Errorf("the second word, %q, looks like a tag; join it to the image with a colon, "+
+				"or give the image a tag if it is meant as the repository's name", repository)
+		} else if !oci.ValidRepository(repository) {
+			return from, to, fmt.Errorf("the second word, %q, is not a repository's name, such as team-app; "+
+				"write it in lower case, without a tag", repository)
+		}
+	}
 	if to, err = under(prefix, repository); err != nil {
 		return from, to, err
 	}
@@ -77,6 +103,7 @@ func parseImage(line, prefix string) (from, to store.Ref, err error) {
 	return from, to, nil
 }
 
+// under returns the repository or layout that has the given path below a prefix.
 func under(prefix, repository string) (store.Ref, error) {
 	ref, err := store.ParseRef(strings.TrimRight(prefix, "/") + "/" + repository)
 	if err != nil {

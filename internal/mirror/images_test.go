@@ -51,6 +51,12 @@ func TestMirrorImagesRefusesABadListBeforeAnyWork(t *testing.T) {
 		"SRC/app:1\n" + r.Dst.Ref("app:1"):                 "line 2: " + r.Dst.Ref("app:1") + " and " + r.Src.Ref("app:1") + ", of line 1, would both go",
 		"SRC/app:1\nSRC/App:1":                             "line 2: invalid image name",
 		"SRC/app:1\n\nSRC/app:2 SRC/app:3":                 "line 3: ",
+		"SRC/app:1 a b":                                    "line 1: the line has 3 words",
+		"SRC/app:1 ../up":                                  "is not a repository's name",
+		"SRC/app 3.12":                                     "looks like a tag",
+		"SRC/app:1 flat\nSRC/other:1 flat":                 "would both go",
+		strings.Repeat("x", 2000):                          "line 1: the line is longer than the limit of 1024 bytes",
+		"SRC/" + strings.Repeat("X", 900):                  `XXX...": want`,
 		"SRC/app:1\noci:layout:1":                          "line 2: a list names images in registries",
 		"SRC/app:1\nSRC/app:1@" + kit.Digest(nil).String(): "would both go",
 	} {
@@ -62,6 +68,29 @@ func TestMirrorImagesRefusesABadListBeforeAnyWork(t *testing.T) {
 	r.WithRTK("mirror", "--images", r.Path("none.txt"), r.Dst.Host).Exits(2, "no such file")
 	r.WithRTK("mirror", "--images", "-", r.Dst.Host, "--dst-username", "a", "--dst-password-stdin").Exits(2, "standard input")
 	r.WantNone(slices.Concat(r.Src.Requests(), r.Dst.Requests()), ".")
+}
+
+func TestMirrorImagesRenamesARepository(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t)
+	r.Src.Put("team/app:1", clitest.MarkedImage("1"))
+	r.Src.Put("team/app:2", clitest.MarkedImage("2"))
+
+	listed(r, "SRC/team/app:1\tteam-app # flat\nSRC/team/app:2\nSRC/team/app:1 second").OK().Counts("3 0 0 0 0")
+
+	for repository, tag := range map[string]string{"team-app": "1", "team/app": "2", "second": "1"} {
+		clitest.Same(t, repository, r.Dst.Tags("agents/"+repository), []string{tag + clitest.TwinSuffix})
+	}
+}
+
+func TestMirrorRefusesAnEndlessFile(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t)
+	r.Stdin = make([]byte, 16<<20+1)
+
+	r.WithRTK("mirror", "--config", "/dev/zero").Exits(2, "limit of 4 MiB")
+	r.WithRTK("mirror", "--images", "/dev/zero", r.Dst.Host).Exits(2, "limit of 16 MiB")
+	r.WithRTK("mirror", "--images", "-", r.Dst.Host).Exits(2, "limit of 16 MiB")
 }
 
 func TestMirrorImagesFromAPipeIntoLayoutsAndInShards(t *testing.T) {

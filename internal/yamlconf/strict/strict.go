@@ -17,13 +17,30 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
+const (
+	maxQuoted = 160
+	// maxKeys limits a mapping, because the decoder compares each of its keys with every other.
+	maxKeys = 1000
+)
+
+var quotation = text.Pattern(`"(?:[^"\\]|\\.)*"`)
+
 // Error is a fault at a line of a file.
 type Error struct {
 	Line int
 	Err  error
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+// Error shortens each long quotation, since a value in a file can have any length.
+func (e *Error) Error() string {
+	return fmt.Sprintf("line %d: %s", e.Line, quotation().ReplaceAllStringFunc(e.Err.Error(), func(quoted string) string {
+		if len(quoted) <= maxQuoted {
+			return quoted
+		}
+		return fmt.Sprintf(`%.*s..."`, maxQuoted/2, quoted)
+	}))
+}
+
 func (e *Error) Unwrap() error { return e.Err }
 
 // ErrorAt returns an *Error.
@@ -47,6 +64,9 @@ func (f Format) Decode(data []byte, into any) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkKeyCount(root); err != nil {
+		return nil, err
+	}
 	// A later version may have other keys, so this comes first.
 	var head struct{ Version yaml.Node }
 	_ = root.Decode(&head) // whatever is wrong here is wrong below
@@ -62,6 +82,18 @@ func (f Format) Decode(data []byte, into any) (*yaml.Node, error) {
 		return nil, f.explain(source, err)
 	}
 	return root, nil
+}
+
+func checkKeyCount(n *yaml.Node) error {
+	if n.Kind == yaml.MappingNode && len(n.Content)/2 > maxKeys {
+		return ErrorAt(n.Line, "there are %d keys here, over the limit of %d", len(n.Content)/2, maxKeys)
+	}
+	for _, child := range n.Content {
+		if err := checkKeyCount(child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Follow returns the node that an alias stands for, and any other as it is.
@@ -92,7 +124,8 @@ var (
 	// unquoted finds a pattern or range that YAML takes for syntax of its own.
 	unquoted = regexp.MustCompile(`^\s*(- +)?((include|exclude|semver): +)?(\[(.*, *)?)?` +
 		`(\*[^\w]|\*\w*[.*]|\*$|>[=\d]|> +\d|\[[^]]*\][^\s,\]])`)
-	badAnchor = regexp.MustCompile(`anchor '(.*)' (referenced|value contains itself)`)
+	filterLine = regexp.MustCompile(`^\s*(- +)?(include|exclude|semver):`)
+	badAnchor  = regexp.MustCompile(`anchor '(.*)' (referenced|value contains itself)`)
 
 	unknownKey  = regexp.MustCompile(`^field (.*) not found in type (.*)`)
 	repeatedKey = regexp.MustCompile(`^mapping key "(.*)" already defined.*`)
@@ -150,8 +183,13 @@ func (f Format) explain(source string, err error) error {
 			return ErrorAt(i+1, "not YAML: indent with spaces, not tabs")
 		case usesAnchor && anchor[2] != "referenced":
 			return ErrorAt(i+1, "a merge includes itself")
-		case usesAnchor && !strings.ContainsAny(text, `"'`), anchor == nil && unquoted.MatchString(text):
-			return ErrorAt(i+1, "%s is not YAML; put a value that starts with *, > or [ in quotes", strings.TrimSpace(text))
+		case usesAnchor && !strings.Contains(quotation().ReplaceAllString(strings.ReplaceAll(text, "'", `"`), ""), "*"+anchor[1]):
+			// The * is inside quotes here, so the fault is on a later line.
+		case usesAnchor, anchor == nil && unquoted.MatchString(text):
+			if !filterLine.MatchString(text) {
+				text = "this line" // it may hold a password that starts with *
+			}
+			return ErrorAt(i+1, "%.80s is not YAML; put a value that starts with *, > or [ in quotes", strings.TrimSpace(text))
 		}
 	}
 	if strings.HasPrefix(message, "did not find expected key") || strings.Contains(message, "'-' indicator") {
