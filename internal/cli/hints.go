@@ -7,7 +7,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/audit"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
-	"github.com/rtk-inject/rtk-inject/internal/serve"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/transport"
@@ -79,12 +78,6 @@ var hints = []hint{
 
 	// mirror
 	ifIs(container.ErrDamaged, "--force sends what it lacks"),
-
-	// serve
-	ifIs(serve.ErrOpenToAll, "require a login with --htpasswd FILE, or accept that with --allow-anonymous"),
-	ifIs(serve.ErrAddress, "choose another address with --listen"),
-	ifIs(serve.ErrStore, "name a writable folder with --store"),
-	ifIs(serve.ErrCleartext, "pass --tls-cert and --tls-key"),
 
 	// The findings of verify
 	ifIs(audit.ErrOtherRelease, "--rtk-version would accept it"),

@@ -30,9 +30,10 @@ func newServe(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve --upstream REGISTRY",
 		Short: "Run a registry in which every image has a twin with rtk",
-		Long: `Serve is a read-only registry in front of another. TAG-rtk<version> is the image
-that add would make of upstream's TAG, built when it is first asked for. Other
-tags pass through unchanged, unless --same-tag makes them twins too.
+		Long: `Serve runs a read-only registry in front of another registry, its upstream. Pulling
+TAG-rtk<version> gives upstream's TAG with rtk added, exactly as add would make it.
+That twin is built on the first pull. Other tags are passed through unchanged,
+unless --same-tag is given.
 
 It prints its URL, logs to standard error, and runs until it is interrupted.`,
 		Example: `  rtk-inject serve --upstream docker.io --listen 127.0.0.1:5000
@@ -44,7 +45,7 @@ It prints its URL, logs to standard error, and runs until it is interrupted.`,
     --tls-cert tls.crt --tls-key tls.key --htpasswd users`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// An unset variable in a script must not switch a protection off.
+			// An empty value, as from an unset variable in a script, must not switch a protection off.
 			for _, name := range []string{"htpasswd", "tls-cert", "tls-key", "store", "allow"} {
 				if f := cmd.Flag(name); f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
 					return usagef("--%s is empty", name)
@@ -55,20 +56,20 @@ It prints its URL, logs to standard error, and runs until it is interrupted.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVar(&c.config.Upstreams, "upstream", nil, "serve `[ALIAS=]REGISTRY[/PREFIX]`; repeatable, and names without an alias go to the first")
+	flags.StringSliceVar(&c.config.Upstreams, "upstream", nil, "serve the images of `[ALIAS=]REGISTRY[/PREFIX]`; repeatable, and the first is the default")
 	flags.StringVar(&c.config.Address, "listen", "127.0.0.1:5000", "listen on `HOST:PORT`")
 	flags.StringVar(&c.config.StoreDir, "store", "", "keep the twins in `DIR`, which replicas may share (default: serve in the cache folder)")
 	flags.DurationVar(&c.config.StoreMaxAge, "store-max-age", 0, "remove from the store what was not used for this long, such as 720h (default: keep all)")
-	flags.BoolVar(&c.config.SameTag, "same-tag", false, "answer a plain tag with its twin, as a runtime's registry mirror")
+	flags.BoolVar(&c.config.SameTag, "same-tag", false, "serve the twin under the plain tag too, for use as a runtime's registry mirror")
 	flags.DurationVar(&c.config.TTL, "ttl", time.Minute, "ask upstream about a tag again after this long")
 	flags.StringSliceVar(&c.config.Allow, "allow", nil, "serve only repositories that match `PATTERN`, such as library/* or team/**; repeatable")
 	flags.StringVar(&c.config.HtpasswdFile, "htpasswd", "", "admit only the users in `FILE`, as htpasswd -B writes it")
 	flags.BoolVar(&c.config.AllowAnonymous, "allow-anonymous", false, "admit anyone, even off loopback")
-	flags.StringVar(&c.config.CertFile, "tls-cert", "", "speak TLS with the certificate chain in `FILE`")
+	flags.StringVar(&c.config.CertFile, "tls-cert", "", "serve HTTPS with the certificate chain in `FILE`")
 	flags.StringVar(&c.config.KeyFile, "tls-key", "", "read the certificate's key from `FILE`")
 	flags.IntVar(&c.config.MaxBuilds, "max-builds", 4, "build at most `N` twins at once")
-	flags.DurationVar(&c.config.Patience, "patience", 20*time.Second, "tell a client to ask again when a build has kept it this long")
-	flags.DurationVar(&c.config.IdleTimeout, "idle-timeout", time.Minute, "drop a client that neither asks nor reads for this long")
+	flags.DurationVar(&c.config.Patience, "patience", 20*time.Second, "answer 429 (try again) to a client that has waited this long for a build")
+	flags.DurationVar(&c.config.IdleTimeout, "idle-timeout", time.Minute, "disconnect a client that sends and reads nothing for this long")
 	flags.DurationVar(&c.config.ShutdownTimeout, "shutdown-timeout", 25*time.Second, "when interrupted, give requests this long to finish")
 	flags.StringVar(&c.logFormat, "log-format", "json", "log in `FORMAT`: json or text")
 	withVariables(flags, "tls-cert", "tls-key", "patience", "idle-timeout", "shutdown-timeout")
@@ -109,7 +110,7 @@ func (c *serveCommand) check() error {
 	case config.TTL < 0 || config.ShutdownTimeout < 0:
 		return usagef("--ttl and --shutdown-timeout cannot be negative")
 	case config.StoreMaxAge != 0 && config.StoreMaxAge < serve.MinStoreAge:
-		return usagef("--store-max-age is 1h or more, so that it outlasts any pull")
+		return usagef("--store-max-age must be 1h or more, so that nothing is removed during a pull")
 	case c.logFormat != "json" && c.logFormat != "text":
 		return usagef("--log-format is json or text, not %q", c.logFormat)
 	case config.StoreDir == "" && c.cacheDir == "":
@@ -118,7 +119,7 @@ func (c *serveCommand) check() error {
 	return nil
 }
 
-// configure fills in what of the config is not a flag's plain value.
+// configure fills in the fields of the config that are not set directly by a flag.
 func (c *serveCommand) configure(ctx context.Context) error {
 	config := &c.config
 	network, err := c.network.options(ctx, c.app)
@@ -152,14 +153,14 @@ func (c *serveCommand) logger() *slog.Logger {
 	return slog.New(slog.NewJSONHandler(c.console.out, opts))
 }
 
-// escapeAttr is for JSON, which lets some control characters through. The text
-// handler quotes them all.
+// escapeAttr escapes the control characters in a value of the JSON log, where some
+// would otherwise be written as they are. The text format quotes them by itself.
 func escapeAttr(_ []string, attr slog.Attr) slog.Attr {
 	switch value := attr.Value.Any().(type) {
 	case string:
 		return slog.String(attr.Key, text.Escape(value))
 	case error:
-		return slog.String(attr.Key, text.Message(value))
+		return slog.String(attr.Key, text.Line(value))
 	}
 	return attr
 }

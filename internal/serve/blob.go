@@ -14,7 +14,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// serveBlob serves what we generated for repo, or else what upstream has there.
+// serveBlob serves a blob that was generated for the repository, or else streams it from upstream.
 func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repository, id string) error {
 	digest, err := parseDigest(id)
 	if err != nil {
@@ -64,8 +64,9 @@ func (s *Server) blobSize(req *http.Request, repo *repository, digest v1.Hash) (
 	return s.blobSizes.Do(ctx, repo.name+"@"+digest.String(), ask)
 }
 
-// sendBlob is http.ServeContent for content that may fail to open: that sends
-// the status first, and its errors are not the spec's.
+// sendBlob answers a request for a blob, or for a range of it. http.ServeContent
+// does not fit, because it sends the status before it knows that the content can be
+// read, and its error responses are not those of the distribution spec.
 func sendBlob(w http.ResponseWriter, req *http.Request, desc v1.Descriptor, open func(offset int64) (io.ReadCloser, error)) error {
 	asked := req.Header.Get("Range")
 	condition := req.Header.Get("If-Range")
@@ -105,8 +106,8 @@ func sendBlob(w http.ResponseWriter, req *http.Request, desc v1.Descriptor, open
 	return err
 }
 
-// parseRange reads a Range header, and returns the status for it. Several
-// ranges, or another unit, get the whole, as RFC 9110 allows.
+// parseRange reads a Range header, and returns the bytes and the status to send. A
+// request for several ranges, or in another unit, gets the whole blob, as RFC 9110 allows.
 func parseRange(header string, size int64) (offset, length int64, status int) {
 	spec, ok := strings.CutPrefix(header, "bytes=")
 	if !ok || strings.Contains(spec, ",") || size == 0 {

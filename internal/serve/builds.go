@@ -15,28 +15,30 @@ import (
 )
 
 const (
-	// A build crawls while it waits on upstream and gets less than this in a window.
+	// A build is "crawling" if its downloads bring fewer bytes than this in one window of time.
 	crawlBytes = 256 << 10
-	// maxTurns is how often a build may start. It loses its turn by crawling.
+	// maxTurns is how often a build is started before it fails for crawling.
 	maxTurns = 2
 )
 
 var errCrawling = errors.New("upstream sent the base too slowly, and other builds were waiting")
 
-// buildQueue bounds the builds that run at once, such that no slow upstream
-// holds them all.
+// buildQueue limits how many builds run at once. It also keeps one slow upstream
+// from occupying every slot.
 type buildQueue struct {
 	all    *lane
 	byHost map[string]*lane
 	window time.Duration
 }
 
+// lane is a set of slots, and the number of builds that wait for one.
 type lane struct {
 	slots
 	waiting atomic.Int32
 }
 
-// newBuildQueue keeps one slot from each host, if there are others to use it.
+// newBuildQueue returns a queue with the given number of slots. If there are several
+// upstream hosts, each may use all slots but one.
 func newBuildQueue(size int, hosts []string, window time.Duration) *buildQueue {
 	q := &buildQueue{all: &lane{slots: make(slots, size)}, byHost: map[string]*lane{}, window: window}
 	for _, host := range hosts {
@@ -51,7 +53,7 @@ func newBuildQueue(size int, hosts []string, window time.Duration) *buildQueue {
 	return q
 }
 
-// A buildFunc reads its base through src.
+// A buildFunc builds a twin. It must read the base from src, which measures its progress.
 type buildFunc func(ctx context.Context, src store.Source) (*record, error)
 
 // run calls build when it is its turn. A build that crawls while others wait is
@@ -94,32 +96,34 @@ func (q *buildQueue) takeTurn(ctx context.Context, repo *repository, build build
 	return twin, err
 }
 
-// meteredSource notes when its downloads last made headway.
+// meteredSource is a Source that records when its downloads last made progress.
 type meteredSource struct {
 	store.Source
 
-	mu       sync.Mutex
-	open     int
-	received int // since headway
-	headway  time.Time
+	mu         sync.Mutex
+	open       int // downloads under way
+	received   int // bytes since the last progress
+	progressed time.Time
 }
 
+// crawlingFor returns the time since the last progress, or 0 if nothing is being downloaded.
 func (m *meteredSource) crawlingFor() time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.open == 0 {
 		return 0
 	}
-	return time.Since(m.headway)
+	return time.Since(m.progressed)
 }
 
-// note counts downloads that begin or end, either of which is headway, and bytes.
+// note records a download that begins (1) or ends (-1), or bytes that arrive. A
+// beginning, an end and every crawlBytes of data count as progress.
 func (m *meteredSource) note(opened, received int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.open, m.received = m.open+opened, m.received+received
 	if opened != 0 || m.received >= crawlBytes {
-		m.received, m.headway = 0, time.Now()
+		m.received, m.progressed = 0, time.Now()
 	}
 }
 

@@ -14,21 +14,13 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// The errors that a caller may have advice for.
-var (
-	ErrOpenToAll  = errors.New("is not on loopback, so anyone who reaches it could pull whatever this machine's logins can")
-	ErrAddress    = errors.New("cannot listen")
-	ErrStore      = errors.New("cannot open the store")
-	ErrCleartext  = errors.New("passwords will cross the network in the clear, unless a proxy in front has TLS")
-)
-
-// ConfigError marks a Config as wrong in itself, on any machine.
+// ConfigError means that the Config is invalid, which the command reports as wrong usage.
 type ConfigError struct{ error }
 
 func (e ConfigError) Unwrap() error { return e.error }
 
-// refusal is an error as the distribution spec words it. Clients see nothing
-// else: other errors may name our files and logins.
+// refusal is an error response as the distribution spec defines it. It is the only
+// kind of error whose text a client sees, since others may name our files and logins.
 type refusal struct {
 	status  int
 	code    string
@@ -48,17 +40,18 @@ func (r *refusal) because(cause error) *refusal {
 func (r *refusal) Error() string { return r.Unwrap().Error() }
 func (r *refusal) Unwrap() error { return cmp.Or(r.cause, r.message) }
 
-// comeAgain is a 429 because that is the one status that Podman, containerd
-// and crane all retry.
-func comeAgain(why string) *refusal {
+// retryLater tells the client to ask again. It uses 429, the only status that
+// Podman, containerd and crane all retry.
+func retryLater(why string) *refusal {
 	return refuse(http.StatusTooManyRequests, "TOOMANYREQUESTS", "%s; try again shortly", why)
 }
 
-// fromUpstream words a failure to get subject. The code is for its absence.
-func fromUpstream(err error, code, subject string) error {
+// fromUpstream turns an error of upstream into the response for our client. The
+// subject says what was asked for, such as "manifest latest".
+func fromUpstream(err error, notFoundCode, subject string) error {
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		return refuse(http.StatusNotFound, code, "upstream has no %s", subject)
+		return refuse(http.StatusNotFound, notFoundCode, "upstream has no %s", subject)
 	case errors.Is(err, store.ErrDenied):
 		return relay(err, http.StatusForbidden, "DENIED",
 			"upstream denies this registry access to "+subject+"; check that the repository exists")
@@ -66,17 +59,18 @@ func fromUpstream(err error, code, subject string) error {
 	return unavailable(err, "could not get "+subject+" from upstream")
 }
 
-// unavailable words a failure that says nothing of the image or of our access to it.
+// unavailable returns the response for an outage, a rate limit or a policy upstream.
 func unavailable(err error, message string) *refusal {
 	if _, spent := errors.AsType[*transport.QuotaError](err); spent {
-		return relay(err, http.StatusTooManyRequests, "TOOMANYREQUESTS", message+": this registry is over its limit there")
+		return relay(err, http.StatusTooManyRequests, "TOOMANYREQUESTS", message+": this registry has reached its rate limit there")
 	} else if errors.Is(err, registry.ErrWithheld) {
 		return relay(err, http.StatusForbidden, "DENIED", message+": a policy there withholds it")
 	}
 	return relay(err, http.StatusBadGateway, "UNAVAILABLE", message+"; this registry's log says why")
 }
 
-// relay adds the reason that another server gave, which package web has scrubbed.
+// relay returns a response that includes the reason which upstream gave. Package
+// transport has already removed any secrets from that reason.
 func relay(cause error, status int, code, message string) *refusal {
 	if answer, ok := errors.AsType[*transport.StatusError](cause); ok {
 		message += "; it was told: " + answer.Error()
@@ -84,6 +78,8 @@ func relay(cause error, status int, code, message string) *refusal {
 	return refuse(status, code, "%s", message).because(cause)
 }
 
+// asRefusal returns the response for any error. An unexpected one becomes a 500 that
+// gives no details.
 func asRefusal(err error) *refusal {
 	if r, ok := errors.AsType[*refusal](err); ok {
 		return r
@@ -91,7 +87,8 @@ func asRefusal(err error) *refusal {
 	return refuse(http.StatusInternalServerError, "UNKNOWN", "this registry failed; its log says why").because(err)
 }
 
-// final reports whether r is an answer, as opposed to the lack of one.
+// final reports whether asking again would give the same response. That is not so
+// for a server error or a 429.
 func (r *refusal) final() bool {
 	return r.status < http.StatusInternalServerError && r.status != http.StatusTooManyRequests
 }
@@ -100,12 +97,12 @@ func (s *Server) writeRefusal(w http.ResponseWriter, r *refusal) {
 	if !r.final() {
 		w.Header().Set("Retry-After", "1")
 	}
-	reason := map[string]string{"code": r.code, "message": text.Message(s.Explain(r.message))}
+	reason := map[string]string{"code": r.code, "message": text.Line(s.Explain(r.message))}
 	writeJSON(w, r.status, map[string]any{"errors": []any{reason}})
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) {
-	body, _ := json.Marshal(v) // plain data
+	body, _ := json.Marshal(v) // callers pass only values that can be encoded
 	w.Header().Set("Content-Type", cmp.Or(w.Header().Get("Content-Type"), "application/json"))
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)

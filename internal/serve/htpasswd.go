@@ -19,9 +19,9 @@ import (
 // users are the logins of an htpasswd file.
 type users struct {
 	hashes map[string][]byte
-	decoy  []byte // compared for an unknown user, who thus takes as long
-	// bcrypt is slow by design, and a pull is many requests. So good logins are
-	// remembered, and guesses get only a share of the processors.
+	decoy  []byte // checked for an unknown user, so that timing does not reveal who exists
+	// bcrypt is slow by design, and a pull takes many requests. So valid logins are
+	// remembered, and at most half of the processors check passwords at a time.
 	good     flight.Group[[sha256.Size]byte, struct{}]
 	checking slots
 }
@@ -38,7 +38,8 @@ func (s *Server) readHtpasswd() (*users, error) {
 	return u, nil
 }
 
-// parseHtpasswd never quotes a line: it may hold a password in the clear.
+// parseHtpasswd reads USER:HASH lines. Its errors never quote a line, which might
+// hold a password in the clear.
 func parseHtpasswd(data []byte) (*users, error) {
 	u := &users{hashes: map[string][]byte{}, checking: make(slots, max(1, runtime.GOMAXPROCS(0)/2))}
 	u.good.Remember = 4096
@@ -78,14 +79,15 @@ func (u *users) admit(ctx context.Context, user, password string) bool {
 	return err == nil
 }
 
-// authenticate returns the request's user, if there are logins at all.
+// authenticate checks the request's password, and returns the user's name. Without
+// an htpasswd file it does nothing.
 func (s *Server) authenticate(w http.ResponseWriter, req *http.Request) (string, error) {
 	if s.users == nil {
 		return "", nil
 	}
 	users, err := s.users.get()
 	if err != nil {
-		return "", err // the broken edit may have been meant to remove someone
+		return "", err // admit nobody, as the edit that broke the file may have been meant to remove a user
 	}
 	if user, password, ok := req.BasicAuth(); ok && users.admit(req.Context(), user, password) {
 		return user, nil

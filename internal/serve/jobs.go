@@ -16,7 +16,8 @@ const (
 	cleanUpTimeout = 2 * time.Second
 )
 
-// jobs runs work once for all who want it, and whether or not they stay.
+// jobs runs look-ups and builds in the background. Requests for the same thing share
+// one job, which goes on even if all of their clients disconnect.
 type jobs struct {
 	mu      sync.Mutex
 	ctx     context.Context
@@ -26,13 +27,14 @@ type jobs struct {
 
 type job struct {
 	began time.Time
-	// reached is closed when upstream has answered, though work may remain.
-	reached, done chan struct{}
-	result        *record
-	err           error
+	// answered is closed when upstream has answered, though work may remain.
+	answered, done chan struct{}
+	result         *record
+	err            error
 }
 
-// open lets jobs start, until stop ends them and lets them clean up.
+// open allows jobs to start. The function that it returns cancels them, and waits
+// briefly for them to clean up.
 func (js *jobs) open(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	js.ctx, js.running = ctx, map[string]*job{}
@@ -46,19 +48,19 @@ func (js *jobs) open(ctx context.Context) (stop func()) {
 	}
 }
 
-// background runs work, which ends with its context, beside the jobs.
+// background runs a task that lasts until the jobs are cancelled.
 func (js *jobs) background(work func(context.Context)) { js.all.Go(func() { work(js.ctx) }) }
 
-// join returns the job for key, which it starts unless it is running.
-func (js *jobs) join(key string, work func(ctx context.Context, reached func()) (*record, error)) *job {
+// join returns the running job with that key, or else starts a new one.
+func (js *jobs) join(key string, work func(ctx context.Context, answered func()) (*record, error)) *job {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	if j := js.running[key]; j != nil {
 		return j
 	}
-	j := &job{began: time.Now(), reached: make(chan struct{}), done: make(chan struct{})}
+	j := &job{began: time.Now(), answered: make(chan struct{}), done: make(chan struct{})}
 	if len(js.running) >= maxJobs || js.ctx.Err() != nil {
-		j.err = comeAgain("too many images are being looked up")
+		j.err = retryLater("too many images are being looked up")
 		close(j.done)
 		return j
 	}
@@ -66,7 +68,7 @@ func (js *jobs) join(key string, work func(ctx context.Context, reached func()) 
 	js.all.Go(func() {
 		ctx, cancel := context.WithTimeoutCause(js.ctx, jobTimeout, fmt.Errorf("gave up after %s", jobTimeout))
 		defer cancel()
-		j.result, j.err = work(ctx, sync.OnceFunc(func() { close(j.reached) }))
+		j.result, j.err = work(ctx, sync.OnceFunc(func() { close(j.answered) }))
 		js.mu.Lock()
 		delete(js.running, key)
 		js.mu.Unlock()
@@ -75,8 +77,9 @@ func (js *jobs) join(key string, work func(ctx context.Context, reached func()) 
 	return j
 }
 
-// wait returns the job's result, or comeAgain after patience. With a grace
-// above zero it also gives up once the job is that old and upstream is silent.
+// wait returns the job's result, or a 429 if that takes longer than patience. If
+// grace is above zero, it also returns a 429 as soon as the job has run for that
+// long without any answer from upstream.
 func (j *job) wait(ctx context.Context, patience, grace time.Duration) (*record, error) {
 	var silent <-chan time.Time
 	if grace > 0 {
@@ -89,12 +92,12 @@ func (j *job) wait(ctx context.Context, patience, grace time.Duration) (*record,
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-exhausted:
-			return nil, comeAgain("this is still being prepared")
+			return nil, retryLater("this is still being prepared")
 		case <-silent:
 			select {
-			case <-j.reached:
+			case <-j.answered:
 			default:
-				return nil, comeAgain("upstream is slow to answer")
+				return nil, retryLater("upstream is slow to answer")
 			}
 		}
 	}

@@ -7,22 +7,22 @@ import (
 	"time"
 )
 
-// staleGrace is how long upstream may keep a client from the last good answer.
+// staleGrace is how long we wait for upstream before we serve the last good answer.
 const staleGrace = 2 * time.Second
 
-// question is something that upstream knows, and the store remembers.
+// question is a look-up of a tag or a tag list, whose answer is cached in the store.
 type question struct {
 	repo *repository
 	key  string
-	// recall is the store's get or getManifest.
+	// recall reads the cached answer. It is the store's get or getManifest.
 	recall func(*repository, string) *record
-	// ask gets a new answer. The last one may be nil. It calls reached if it
-	// has heard from upstream and has more to do.
-	ask func(ctx context.Context, last *record, reached func()) (*record, error)
+	// ask gets a new answer from upstream, given the cached one or nil. It calls
+	// answered once upstream has replied, if slow work such as a build remains.
+	ask func(ctx context.Context, last *record, answered func()) (*record, error)
 }
 
-// answer returns the stored answer while it is fresh, and else upstream's. If
-// upstream gives none, the stored one serves however old it is.
+// answer returns the cached answer if it is younger than the TTL, and otherwise asks
+// upstream. If upstream is down or slow, it returns the cached answer of any age.
 func (s *Server) answer(ctx context.Context, q question) (*record, error) {
 	last := q.recall(q.repo, q.key)
 	if s.fresh(last) {
@@ -33,8 +33,8 @@ func (s *Server) answer(ctx context.Context, q question) (*record, error) {
 	if last != nil {
 		grace = staleGrace
 	}
-	current, err := s.jobs.join(q.repo.name+" "+q.key, func(ctx context.Context, reached func()) (*record, error) {
-		return s.refresh(ctx, q, reached)
+	current, err := s.jobs.join(q.repo.name+" "+q.key, func(ctx context.Context, answered func()) (*record, error) {
+		return s.refresh(ctx, q, answered)
 	}).wait(ctx, s.Patience, grace)
 	switch {
 	case err == nil:
@@ -50,23 +50,25 @@ func (s *Server) answer(ctx context.Context, q question) (*record, error) {
 	return current, err
 }
 
-// fresh takes the age without its sign: a replica's clock may be ahead.
+// fresh reports whether a record is younger than the TTL. Its age may be negative,
+// if it was written by a replica whose clock is ahead.
 func (s *Server) fresh(r *record) bool { return r != nil && time.Since(r.Checked).Abs() < s.TTL }
 
-func (s *Server) refresh(ctx context.Context, q question, reached func()) (*record, error) {
+// refresh asks upstream, and caches the answer.
+func (s *Server) refresh(ctx context.Context, q question, answered func()) (*record, error) {
 	last := q.recall(q.repo, q.key) // another job or replica may just have finished
 	if s.fresh(last) {
 		return last, nil
 	}
 	checked := time.Now()
-	current, err := q.ask(ctx, last, reached)
-	// A slow answer must not undo what a replica has learnt since it was asked for.
+	current, err := q.ask(ctx, last, answered)
+	// If a replica has stored a newer answer in the meantime, do not overwrite it.
 	if other := q.recall(q.repo, q.key); other != nil && other.Checked.After(checked) && other.Checked.Before(time.Now()) {
 		return other, nil
 	}
 	if err != nil {
 		if r := asRefusal(err); r.status == http.StatusNotFound {
-			s.store.remove(q.repo, q.key) // or an outage would bring it back
+			s.store.remove(q.repo, q.key) // otherwise the deleted tag would be served again in an outage
 		} else if !r.final() {
 			s.Log.Error("look-up failed", "repository", q.repo.name, "key", q.key, "error", s.Explain(err))
 		}
@@ -77,15 +79,15 @@ func (s *Server) refresh(ctx context.Context, q question, reached func()) (*reco
 	return current, nil
 }
 
-// warnUnstored is for what upstream can give again: a full disk need not stop a pull.
+// warnUnstored logs a failed write to the store. A full disk must not stop a pull.
 func (s *Server) warnUnstored(err error) {
 	if err != nil {
 		s.Log.Warn("cannot write to the store", "error", err.Error())
 	}
 }
 
-// withUpstreamTimeout bounds a HEAD upstream, which the transport alone would retry for
-// longer than a client waits.
+// withUpstreamTimeout limits the time of a look-up upstream. The transport would
+// otherwise retry it for longer than a client waits.
 func (s *Server) withUpstreamTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, s.UpstreamTimeout, fmt.Errorf("no answer from upstream in %s", s.UpstreamTimeout))
 }

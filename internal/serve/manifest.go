@@ -65,7 +65,7 @@ func (s *Server) byDigest(ctx context.Context, repo *repository, digest v1.Hash)
 	}).wait(ctx, s.Patience, 0)
 }
 
-// resolve asks upstream what a tag or digest names.
+// resolve asks upstream for the descriptor of a tag or digest.
 func (s *Server) resolve(ctx context.Context, repo *repository, id string) (store.Image, error) {
 	ctx, cancel := s.withUpstreamTimeout(ctx)
 	defer cancel()
@@ -76,8 +76,8 @@ func (s *Server) resolve(ctx context.Context, repo *repository, id string) (stor
 	return image, nil
 }
 
-// copyManifest returns upstream's manifest, and keeps it: Docker Hub counts
-// each download of one as a pull.
+// copyManifest returns a manifest of upstream. It saves it in the store, because
+// Docker Hub counts each download of a manifest against its rate limit.
 func (s *Server) copyManifest(ctx context.Context, repo *repository, id string) (*record, error) {
 	image, err := s.resolve(ctx, repo, id)
 	if err != nil {
@@ -85,7 +85,7 @@ func (s *Server) copyManifest(ctx context.Context, repo *repository, id string) 
 	}
 	desc := image.Descriptor
 	if asked, err := v1.NewHash(id); err == nil {
-		desc.Digest = asked // whatever upstream says that it is
+		desc.Digest = asked // verify against the digest that was asked for, not upstream's header
 	}
 	if r := s.store.getManifest(repo, manifestKey(desc.Digest)); r != nil {
 		return r, nil
@@ -102,8 +102,8 @@ func (s *Server) copyManifest(ctx context.Context, repo *repository, id string) 
 	return r, nil
 }
 
-// notModified names the content in the reply's header, and ends the reply if
-// the client has that content already.
+// notModified sets the digest and ETag headers. If the client has that content
+// already, it answers 304 and returns true.
 func notModified(w http.ResponseWriter, req *http.Request, digest v1.Hash) bool {
 	w.Header().Set("Docker-Content-Digest", digest.String())
 	w.Header().Set("Etag", etag(digest))
@@ -116,8 +116,8 @@ func notModified(w http.ResponseWriter, req *http.Request, digest v1.Hash) bool 
 
 func etag(digest v1.Hash) string { return `"` + digest.String() + `"` }
 
-// serveReferrers asks upstream each time, so that a signature counts as soon as
-// it is pushed, and no longer than it is there.
+// serveReferrers lists the referrers of a digest. The list is never cached, so a
+// signature appears as soon as it is pushed, and disappears when it is deleted.
 func (s *Server) serveReferrers(w http.ResponseWriter, req *http.Request, repo *repository, id string) error {
 	digest, err := parseDigest(id)
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// metrics have no label that a client can choose, so their number is fixed.
+// metrics are the series of /metrics. No label takes its value from a request, so
+// clients cannot make the number of series grow.
 type metrics struct {
 	http.Handler
 	requests, sent, lookups, builds *prometheus.CounterVec

@@ -9,9 +9,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// route is what a path asks for.
+// route is a request's path, parsed.
 type route struct {
-	kind     string // also a label of the metrics, so never from the request
+	kind     string // one of a fixed set of words, as it is also a label of the metrics
 	name, id string
 }
 
@@ -24,7 +24,7 @@ func parseRoute(path string) route {
 	case "/v2", "/v2/":
 		return route{kind: "ping"}
 	}
-	// From the end, as a repository may itself be called "blobs".
+	// Parse from the end, because a repository may itself be called "blobs".
 	rest, ok := strings.CutPrefix(path, "/v2/")
 	if parts := strings.Split(rest, "/"); ok && len(parts) > 2 {
 		n := len(parts)
@@ -42,7 +42,7 @@ func parseRoute(path string) route {
 	return route{kind: "other"}
 }
 
-// handle answers a request, and accounts for it.
+// handle answers a request, logs it and counts it in the metrics.
 func (s *Server) handle(plain http.ResponseWriter, req *http.Request) {
 	began, route := time.Now(), parseRoute(req.URL.Path)
 	w := &reply{ResponseWriter: plain, idle: s.IdleTimeout}
@@ -77,11 +77,12 @@ func (s *Server) handle(plain http.ResponseWriter, req *http.Request) {
 	s.Log.LogAttrs(req.Context(), level, "request", attrs...)
 	s.metrics.request(route.kind, w.status, w.sent, took)
 	if broken || w.status == statusClientLeft {
-		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
+		panic(http.ErrAbortHandler) // drop the connection, so that a partial body does not look complete
 	}
 }
 
-// statusClientLeft is never sent. It is nginx's number, for logs and metrics.
+// statusClientLeft marks, in logs and metrics, a request whose client disconnected
+// before the answer. The number is nginx's, and is never sent.
 const statusClientLeft = 499
 
 func (s *Server) dispatch(w *reply, req *http.Request, route route) (err error) {
@@ -90,7 +91,7 @@ func (s *Server) dispatch(w *reply, req *http.Request, route route) (err error) 
 		case s.requests <- struct{}{}:
 			defer s.requests.release()
 		default:
-			return comeAgain("too many requests are in flight")
+			return retryLater("too many requests are in flight")
 		}
 		if w.user, err = s.authenticate(w, req); err != nil {
 			return err
@@ -143,8 +144,8 @@ func parseDigest(id string) (v1.Hash, error) {
 	return digest, nil
 }
 
-// reply counts what is sent, and gives up on a client that stops reading. One
-// deadline for the whole would cut off a large blob on a slow line.
+// reply is a ResponseWriter that counts bytes, and drops a client that stops reading.
+// It renews its deadline for each write, so that a large blob can cross a slow link.
 type reply struct {
 	http.ResponseWriter
 	idle time.Duration

@@ -7,11 +7,11 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
-// scansPause is the least time between two writes of the cache of scans, each of
-// which leaves an untagged manifest in its registry.
+// scansPause is the least time between two writes to --cache-ref. Each write leaves
+// an untagged manifest behind in that registry.
 const scansPause = 30 * time.Second
 
-// keepSavingScans writes what builds have learnt, until ctx ends.
+// keepSavingScans saves new scans of layers to --cache-ref after builds, until ctx ends.
 func (s *Server) keepSavingScans(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
@@ -31,7 +31,7 @@ func (s *Server) saveScans(ctx context.Context) {
 	}
 }
 
-// noteBuild wakes keepSavingScans, and never waits for it.
+// noteBuild wakes keepSavingScans. It never blocks.
 func (s *Server) noteBuild() {
 	select {
 	case s.built <- struct{}{}:

@@ -1,8 +1,8 @@
 // Package serve is a read-only registry in which every image of an upstream
 // registry has a twin with rtk.
 //
-// Call [Listen], then [Server.Serve]. All that outlives a request is in the
-// store on disk and is read from there each time, so restarts and replicas agree.
+// Call [Listen], then [Server.Serve]. The server keeps its state in a store on disk
+// and reads it from there for each request, so restarts and replicas agree.
 package serve
 
 import (
@@ -33,10 +33,11 @@ const (
 	headerTimeout  = 10 * time.Second
 )
 
-// Config describes a Server. Only the files and Allow may be left out.
+// Config describes a Server. No field has a default.
 type Config struct {
 	Address string // HOST:PORT
-	// AllowAnonymous lets a server off loopback do without HtpasswdFile.
+	// AllowAnonymous admits every client that can reach the address. Without it or
+	// HtpasswdFile, the server listens only on loopback, for its own user and root.
 	AllowAnonymous bool
 
 	Client *store.Client
@@ -46,11 +47,11 @@ type Config struct {
 	// RTK is the release whose twins a tag list shows. A tag may name any pinned one.
 	RTK   verify.Options
 	Image container.Options
-	// SameTag gives a twin under its base's own tag too.
+	// SameTag answers a plain tag with its twin too.
 	SameTag bool
 	// CacheRef, as REPO[:TAG], keeps scans in a registry too. It may be empty.
 	CacheRef string
-	// CacheMaxSize is what RTK.CacheDir is trimmed to after each build.
+	// CacheMaxSize is the size that RTK.CacheDir is trimmed to after each build.
 	CacheMaxSize int64
 	StoreDir     string
 	// StoreMaxAge, unless zero, is how long the store keeps what nobody uses.
@@ -59,13 +60,13 @@ type Config struct {
 
 	HtpasswdFile, CertFile, KeyFile string
 
-	// TTL is how long upstream's word on a tag is taken for true.
+	// TTL is how long a tag's digest is reused before upstream is asked again.
 	TTL time.Duration
-	// Patience is how long a request waits before it is told to come again.
+	// Patience is how long a request waits for a build before it gets 429.
 	Patience time.Duration
 	// UpstreamTimeout is how long upstream may take to answer a HEAD.
 	UpstreamTimeout time.Duration
-	// IdleTimeout is how long a client may neither ask nor read.
+	// IdleTimeout is how long a client may stay connected without sending or reading.
 	IdleTimeout time.Duration
 	// ShutdownTimeout is how long requests in flight get to finish.
 	ShutdownTimeout time.Duration
@@ -84,7 +85,7 @@ type Server struct {
 	upstreams   *upstreams
 	makers      []*maker
 	store       *diskStore
-	users       *watched[*users]          // nil if anyone may pull
+	users       *watched[*users]          // nil without an htpasswd file
 	certificate *watched[tls.Certificate] // nil without TLS
 	metrics     *metrics
 	pool        *container.Pool
@@ -97,7 +98,7 @@ type Server struct {
 	tagPages  *lru.Cache[tagCursor, tagPage]
 }
 
-// slots bounds how much of something runs at once.
+// slots is a semaphore whose length is the number of slots in use.
 type slots chan struct{}
 
 func (s slots) acquire(ctx context.Context) error {
@@ -113,7 +114,7 @@ func (s slots) release() { <-s }
 
 // Listen reads the files that config names, opens the store and binds the address.
 func Listen(ctx context.Context, config Config) (*Server, error) {
-	// A file may be a pipe, or on a dead mount.
+	// Reading a file can block for ever, if it is a pipe or its mount is dead.
 	return flight.AwaitValue(ctx, func() (*Server, error) { return listen(ctx, config) })
 }
 
@@ -146,30 +147,32 @@ func listen(ctx context.Context, config Config) (s *Server, err error) {
 			return nil, err
 		}
 	} else if s.users != nil && !address.IP.IsLoopback() {
-		s.Log.Warn(s.Explain(ErrCleartext).Error())
+		s.Log.Warn("passwords will cross the network in the clear, unless a proxy in front has TLS; pass --tls-cert and --tls-key")
 	}
 	if s.store, err = openStore(s.StoreDir); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrStore, err)
+		return nil, fmt.Errorf("cannot open the store: %w; name a writable folder with --store", err)
 	}
 	if s.listener, err = net.ListenTCP("tcp", address); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrAddress, err)
+		return nil, fmt.Errorf("cannot listen: %w; choose another address with --listen", err)
 	}
 	s.URL = scheme + s.listener.Addr().String()
 	return s, nil
 }
 
-// checkAddress judges what will really be bound, whatever it is called.
+// checkAddress resolves the address to listen on. It refuses one that is open to
+// the network without being meant to be, and one that is also an upstream.
 func (s *Server) checkAddress() (*net.TCPAddr, error) {
 	address, err := net.ResolveTCPAddr("tcp", s.Address)
 	if err != nil || s.Address == "" {
-		return nil, fmt.Errorf("%w on %q: want HOST:PORT, such as 127.0.0.1:5000", ErrAddress, s.Address)
+		return nil, fmt.Errorf("cannot listen on %q: --listen takes HOST:PORT, such as 127.0.0.1:5000", s.Address)
 	}
 	if !address.IP.IsLoopback() && s.HtpasswdFile == "" && !s.AllowAnonymous {
-		return nil, fmt.Errorf("%s %w", s.Address, ErrOpenToAll)
+		return nil, fmt.Errorf("%s is not on loopback, so anyone who reaches it could pull with this machine's logins; "+
+			"require a login with --htpasswd FILE, or accept that with --allow-anonymous", s.Address)
 	}
 	for _, host := range s.upstreams.hosts() {
 		if strings.Replace(host, "localhost:", "127.0.0.1:", 1) == address.String() {
-			return nil, fmt.Errorf("%w on %s: the registry would be its own upstream", ErrAddress, address)
+			return nil, fmt.Errorf("cannot listen on %s: the registry would be its own upstream; choose another address with --listen", address)
 		}
 	}
 	return address, nil
@@ -183,7 +186,7 @@ func (s *Server) readCertificate() (tls.Certificate, error) {
 	return pair, err
 }
 
-// Serve answers until ctx ends, and then lets the requests in flight finish.
+// Serve answers requests until ctx ends, and then lets the requests in flight finish.
 func (s *Server) Serve(ctx context.Context) error {
 	defer s.listener.Close()
 	s.Log.Info("listening", "url", s.URL, "upstreams", s.upstreams.hosts(), "store", s.StoreDir)
@@ -209,7 +212,7 @@ func (s *Server) Serve(ctx context.Context) error {
 			return
 		}
 		server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			pair, _ := s.certificate.get() // half-way through a renewal, the old pair will do
+			pair, _ := s.certificate.get() // during a renewal the files may not match, and this is then the old pair
 			return &pair, nil
 		}}
 		failed <- server.ServeTLS(l, "", "")

@@ -18,35 +18,38 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
-// storeFormat versions the layout. Another format takes another folder.
+// storeFormat is the store's subfolder. An incompatible format would get another one.
 const storeFormat = "v1"
 
-// diskStore holds content by digest, and records that give a repository its
-// claim on it. Files are renamed into place, content before the records that
-// name it, so processes share a store without locks.
+// diskStore holds manifests and blobs by digest, and JSON records by repository and
+// key. Content is served only under a repository that has a record for it.
+//
+// Every file is renamed into place, and content is written before the record that
+// refers to it. Several processes can therefore share a store without locks.
 type diskStore struct{ dir string }
 
-// record is what a key means in one repository.
+// record is what the store knows about a tag, a twin, a manifest, a blob or the tag
+// list of one repository.
 type record struct {
-	// Repository and Key are for people: the file's name is a hash of them.
+	// Repository and Key identify the record. Its path is made of their hashes.
 	Repository string `json:"repository"`
 	Key        string `json:"key"`
-	// Checked is when upstream was asked. It is zero for what cannot change.
+	// Checked is when upstream was last asked. It is zero in a record by digest.
 	Checked time.Time `json:"checked,omitzero"`
 
 	// Content is a manifest or a blob.
 	Content v1.Descriptor `json:"content,omitzero"`
-	// A twin has its base's digest, the keys of all that was generated for it,
-	// and the version of rtk-inject that did so.
+	// The record of a twin has the digest of its base, the keys of the records of
+	// its generated manifests and blobs, and the version of rtk-inject that built it.
 	Base    v1.Hash  `json:"base,omitzero"`
 	Parts   []string `json:"parts,omitempty"`
 	Builder string   `json:"builder,omitempty"`
-	// Unpatched is why Content is the base itself, under a tag that asks for a twin.
+	// Unpatched is set if --same-tag serves the base without rtk, and gives the reason.
 	Unpatched string `json:"unpatched,omitempty"`
 	// Tags are upstream's, in the record of a tag list.
 	Tags []string `json:"tags,omitempty"`
 
-	manifest []byte // Content's bytes, if it is one
+	manifest []byte // the bytes of Content, if that is a manifest
 }
 
 const tagListKey = "tags"
@@ -72,13 +75,14 @@ func openStore(dir string) (*diskStore, error) {
 
 func (d *diskStore) tempDir() string { return filepath.Join(d.dir, "tmp") }
 
-// contentPath is safe because a v1.Hash is checked when it is parsed.
+// contentPath returns the path of a manifest or blob. It cannot leave the store,
+// because a v1.Hash is validated when it is parsed.
 func (d *diskStore) contentPath(digest v1.Hash) string {
 	return filepath.Join(d.dir, "blobs", digest.Algorithm, digest.Hex)
 }
 
-// recordPath hashes the names, so that no request chooses a path, and tags
-// that differ in case stay apart on any filesystem.
+// recordPath returns the path of a record. The names are hashed, so that a request
+// cannot choose a path, and so that tags which differ in case never collide.
 func (d *diskStore) recordPath(repo *repository, key string) string {
 	folder, name := digest.FromString(repo.name), digest.FromString(key)
 	return filepath.Join(d.dir, "repositories", folder.Encoded(), name.Encoded()+".json")
@@ -94,7 +98,7 @@ func (d *diskStore) write(path string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	defer f.Cleanup() //nolint:errcheck // the next start sweeps up
+	defer f.Cleanup() //nolint:errcheck // removeLeftovers deletes what remains
 	if _, err := io.Copy(f, content); err != nil {
 		return err
 	}
@@ -116,8 +120,8 @@ func (d *diskStore) putManifest(repo *repository, desc v1.Descriptor, raw []byte
 	return d.putContent(repo, manifestKey(desc.Digest), desc, bytes.NewReader(raw))
 }
 
-// discard removes damaged content. The records that name it then count for
-// nothing, so the next request for a tag makes it anew.
+// discard removes damaged content. The records that refer to it are then ignored, so
+// the next request for its tag builds it again.
 func (d *diskStore) discard(digest v1.Hash) { _ = os.Remove(d.contentPath(digest)) }
 
 func (d *diskStore) put(repo *repository, key string, r record) error {
@@ -127,7 +131,8 @@ func (d *diskStore) put(repo *repository, key string, r record) error {
 
 func (d *diskStore) remove(repo *repository, key string) { _ = os.Remove(d.recordPath(repo, key)) }
 
-// get returns nil unless the record, and all that it names, is there. It counts as a use.
+// get returns a record, or nil if it or anything that it refers to is missing. It
+// marks the record as used, which keeps it from being swept.
 func (d *diskStore) get(repo *repository, key string) *record {
 	if !use(d.recordPath(repo, key)) {
 		return nil
@@ -157,7 +162,7 @@ func (d *diskStore) has(desc v1.Descriptor) bool {
 	return err == nil && info.Size() == desc.Size
 }
 
-// getManifest is get for a record of a manifest, which it reads and checks.
+// getManifest is like get, and also reads the record's manifest and verifies it.
 func (d *diskStore) getManifest(repo *repository, key string) *record {
 	r := d.get(repo, key)
 	if r == nil {

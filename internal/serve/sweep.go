@@ -17,18 +17,19 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// A file's time is its last use. A sweep removes the files that are old and that
-// no record refers to. A twin thus goes from the top down, one level in each
-// sweep, and whoever got its manifest has at least sweepInterval for the rest.
+// The modification time of a file in the store is the time of its last use. A sweep
+// removes the files that are too old and that no record refers to. An expired twin
+// is therefore removed in stages, from its tag down to its blobs, one stage in each
+// sweep. A client that has just fetched its manifest has time to fetch the rest.
 const (
-	// MinStoreAge is the least Config.StoreMaxAge, which outlasts any build.
+	// MinStoreAge is the smallest Config.StoreMaxAge. It is longer than any build.
 	MinStoreAge   = time.Hour
 	sweepInterval = time.Hour
-	// touchInterval spares a file that is in constant use a write each time.
+	// touchInterval is the least time between two updates of a file's time.
 	touchInterval = time.Minute
 
-	trackedStamp = "tracked" // its time is since when uses have been noted
-	sweptStamp   = "swept"   // its time is the last sweep's
+	trackedStamp = "tracked" // this file's time is when the store began to record uses
+	sweptStamp   = "swept"   // this file's time is that of the last sweep
 )
 
 var (
@@ -37,7 +38,7 @@ var (
 	storedPattern = text.Pattern(`^[0-9a-f]{64,128}(?:\.json)?$`)
 )
 
-// use notes a use of a file, and reports whether it is there.
+// use marks a file as used just now, and reports whether it exists.
 func use(path string) bool {
 	info, err := os.Stat(path)
 	if err == nil && time.Since(info.ModTime()) > touchInterval {
@@ -60,7 +61,8 @@ func createNew(path string) error {
 	return f.Close()
 }
 
-// removeLeftovers removes what a killed process left. A younger file may be a replica's.
+// removeLeftovers removes the temporary files of killed processes. It spares those
+// under an hour old, which a replica may still be writing.
 func (d *diskStore) removeLeftovers() {
 	entries, _ := os.ReadDir(d.tempDir())
 	for _, entry := range entries {
@@ -71,7 +73,7 @@ func (d *diskStore) removeLeftovers() {
 	}
 }
 
-// keepSweeping bounds the store by StoreMaxAge until ctx ends.
+// keepSweeping regularly removes what is older than StoreMaxAge, until ctx ends.
 func (s *Server) keepSweeping(ctx context.Context) {
 	for {
 		s.store.removeLeftovers()
@@ -89,8 +91,9 @@ func (s *Server) keepSweeping(ctx context.Context) {
 	}
 }
 
-// claimSweep reports whether a sweep is due, and says so to one replica only. None
-// is due until uses have been noted for maxAge: earlier releases noted none.
+// claimSweep reports whether a sweep is due, and returns true to only one replica.
+// Earlier releases did not record uses, so no sweep is due until the store has
+// recorded them for the whole of maxAge.
 func (d *diskStore) claimSweep(maxAge time.Duration) bool {
 	stamp := filepath.Join(d.dir, sweptStamp)
 	last, err := os.Stat(stamp)
@@ -101,7 +104,8 @@ func (d *diskStore) claimSweep(maxAge time.Duration) bool {
 	return createNew(claim) == nil && use(stamp)
 }
 
-// sweep removes nothing unless it could read every record.
+// sweep removes the old files that no record refers to. If it cannot read every
+// record, it removes nothing.
 func (d *diskStore) sweep(ctx context.Context, maxAge time.Duration) (removed int, err error) {
 	defer use(filepath.Join(d.dir, sweptStamp))
 	var old []string
@@ -133,7 +137,7 @@ func (d *diskStore) sweep(ctx context.Context, maxAge time.Duration) (removed in
 	return removed, context.Cause(ctx)
 }
 
-// noteNeeds adds the files that the record at path refers to.
+// noteNeeds reads a record, and marks the files that it refers to as needed.
 func (d *diskStore) noteNeeds(path string, needed map[string]bool) error {
 	data, err := os.ReadFile(path)
 	var r record
@@ -168,8 +172,9 @@ func (d *diskStore) noteNeeds(path string, needed map[string]bool) error {
 	return nil
 }
 
-// removeUnused moves a file aside before its last look at it. A replica that uses
-// the file meanwhile has then either left its mark, or found it missing.
+// removeUnused removes a file unless it was used lately. It moves the file aside and
+// then checks its time again. So a replica that uses it at the same moment has either
+// updated that time, and the file is put back, or has seen that it is missing.
 func (d *diskStore) removeUnused(path string, maxAge time.Duration) bool {
 	aside := filepath.Join(d.tempDir(), "."+filepath.Base(path)+"0")
 	if !olderThan(path, maxAge) || os.Rename(path, aside) != nil {

@@ -14,11 +14,11 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// A client that pages through a long list gets the rest of it from memory for
-// this long. To read and sort it for each page would be quadratic.
+// tagPageLife is how long the rest of a tag list stays in memory for a client that
+// pages through it. Reading and sorting the list for each page would be quadratic.
 const tagPageLife = time.Minute
 
-// tagCursor is where a Link that we sent points.
+// tagCursor identifies the next page of a tag list, as our Link header does.
 type tagCursor struct{ repository, last string }
 
 type tagPage struct {
@@ -74,7 +74,7 @@ func (s *Server) tagsAfter(ctx context.Context, repo *repository, name, last str
 	return tags[start:], nil
 }
 
-// withTwins returns, sorted, the tags that can be pulled here.
+// withTwins returns upstream's tags and the tags of their twins, sorted.
 func (s *Server) withTwins(upstream []string) []string {
 	tags := make([]string, 0, 2*len(upstream))
 	for _, tag := range upstream {

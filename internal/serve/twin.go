@@ -23,11 +23,12 @@ import (
 type maker struct {
 	*container.Injector
 	version string
-	key     string // keeps apart, in one store, twins that were made with other options
+	key     string // a hash of the options, so that servers with other options can share a store
 }
 
-// newMakers returns a maker for the configured rtk, and then for every other
-// pinned one, unless files without a URL say to download nothing.
+// newMakers returns a maker for the configured version of rtk, followed by one for each
+// other pinned version. If rtk is given as a file and no URL is set, the user does
+// not want downloads, so the other versions are left out.
 func (s *Server) newMakers(ctx context.Context) ([]*maker, error) {
 	opts := s.RTK
 	wanted := []verify.Options{opts}
@@ -52,7 +53,8 @@ func (s *Server) newMakers(ctx context.Context) ([]*maker, error) {
 	return makers, nil
 }
 
-// splitTag returns a twin's base tag and maker, and no maker for another tag.
+// splitTag returns the base's tag and the maker for a twin's tag. For any other tag,
+// the maker is nil.
 func (s *Server) splitTag(tag string) (string, *maker, error) {
 	var known []string
 	for _, m := range s.makers {
@@ -68,15 +70,16 @@ func (s *Server) splitTag(tag string) (string, *maker, error) {
 	return tag, nil, nil
 }
 
-// twin answers for tag, which is the twin of baseTag. Under SameTag the two may be one.
+// twin returns the twin of baseTag, and builds it if the stored one is missing or
+// stale. The tag is the one that the client asked for, which under SameTag may be baseTag.
 func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string, m *maker) (*record, error) {
 	key := "twin " + tag + " " + m.key
-	ask := func(ctx context.Context, last *record, reached func()) (*record, error) {
+	ask := func(ctx context.Context, last *record, answered func()) (*record, error) {
 		base, err := s.findBase(ctx, repo, baseTag, tag)
 		if err != nil {
 			return nil, err
 		}
-		reached()
+		answered()
 		if last != nil && last.Base == base.Descriptor.Digest && last.Builder == version.String() {
 			return last, nil
 		}
@@ -92,9 +95,9 @@ func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string
 	return s.answer(ctx, question{repo, key, s.store.getManifest, ask})
 }
 
-// withoutTwin answers, under SameTag, for a base that can have no twin. What is
-// no image passes through, and an image only under the policy Keep. Either way
-// the log and the reply say so.
+// withoutTwin decides what SameTag serves for a base that cannot get rtk. An artifact
+// is served unchanged. An image is refused, unless the policy is Keep. Whatever is
+// served without rtk gets a warning in the log and in the response.
 func (s *Server) withoutTwin(ctx context.Context, repo *repository, base store.Image, why error) (*record, error) {
 	isArtifact := errors.Is(why, container.ErrNotImage) && !base.Descriptor.MediaType.IsSchema1()
 	if !isArtifact && s.Image.Unsupported != container.Keep {
@@ -110,9 +113,9 @@ func (s *Server) withoutTwin(ctx context.Context, repo *repository, base store.I
 	return plain, nil
 }
 
-// findBase falls back on the twin's own tag, which is all that a repository
-// filled by add or mirror has. That image is a base like any other, so a tag
-// that merely looks like a twin's gets rtk too.
+// findBase resolves the base's tag. If upstream lacks it, findBase tries the twin's
+// tag, since a repository filled by add or mirror may have only that. The image there
+// is patched like any other base, in case its tag only looks like a twin's.
 func (s *Server) findBase(ctx context.Context, repo *repository, baseTag, twinTag string) (store.Image, error) {
 	base, err := s.resolve(ctx, repo, baseTag)
 	if err != nil && twinTag != baseTag && asRefusal(err).status == http.StatusNotFound {
@@ -145,7 +148,8 @@ func (s *Server) build(ctx context.Context, repo *repository, base store.Image, 
 	return twin, nil
 }
 
-// buildRefusal passes on only what is said of the image itself.
+// buildRefusal turns a failed build into a response. The client gets the details only
+// if the cause lies in the image itself.
 func buildRefusal(err error) error {
 	switch {
 	case errors.Is(err, container.ErrUnsupported), errors.Is(err, container.ErrNotImage), errors.Is(err, layer.ErrBadPath):

@@ -36,7 +36,8 @@ func (w *watched[T]) stat() (stamp string) {
 	return stamp
 }
 
-// get returns the last good value, and an error if the files now hold none.
+// get returns the value, read again if the files have changed. If they cannot be read
+// now, it returns the last good value together with the error.
 func (w *watched[T]) get() (T, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
