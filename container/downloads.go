@@ -12,7 +12,7 @@ import (
 // of each layer. If nothing can refuse the twin, a layer is uploaded while it is
 // scanned. Otherwise it waits in a temporary file. The nil value shares nothing.
 type downloads struct {
-	spool   *store.Kept
+	spool   *store.Spooled
 	cancel  context.CancelFunc
 	uploads func() // waits for the uploads that began during the scan
 	// An archive reads its layers only when it is committed, so the temporary
@@ -29,7 +29,7 @@ func (job Job) shareDownloads(ctx context.Context) (_ *downloads, base store.Ima
 		return nil, base, base.Source
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	d := &downloads{spool: store.Keep(ctx, base.Source), cancel: cancel, uploads: func() {}, toArchive: job.To.Ref().Kind.IsArchive()}
+	d := &downloads{spool: store.Spool(ctx, base.Source), cancel: cancel, uploads: func() {}, toArchive: job.To.Ref().Kind.IsArchive()}
 	scanned = d.spool
 	mayRefuse := job.NoClobber || job.ExpectDigest != (v1.Hash{}) || job.HoldUploads
 	if !mayRefuse && !d.toArchive {

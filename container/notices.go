@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/attachments"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
@@ -114,13 +115,13 @@ func noteSignature(ctx context.Context, from store.Store, twin *Result) {
 	if twin.Base.Kind == store.Registry || twin.Status == Unchanged || twin.Image.ID() == twin.Base.ID() {
 		return
 	}
-	attachments, _ := store.Attachments(ctx, from, twin.Base, nil) // a failure costs only the notice
-	if slices.ContainsFunc(attachments, isSignature) {
+	attached, _ := attachments.Find(ctx, from, twin.Base, nil) // a failure costs only the notice
+	if slices.ContainsFunc(attached, isSignature) {
 		twin.warn(ErrBaseSigned)
 	}
 }
 
-func isSignature(a store.Attachment) bool {
+func isSignature(a attachments.Attachment) bool {
 	return strings.HasSuffix(a.Tag, ".sig") || signatureType.MatchString(a.Descriptor.ArtifactType)
 }
 

@@ -15,8 +15,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// archive is a Store in a tar file. go-containerregistry's reads neither
-// index.json nor a compressed file, and truncates its target before writing.
+// archive is a Store in a tar file. The tarball package of go-containerregistry is
+// not used, because it reads neither index.json nor compressed files, and truncates
+// its target before writing.
 type archive struct {
 	catalog
 	client  *Client
@@ -27,7 +28,8 @@ type archive struct {
 
 type archiveReader func(context.Context, Ref) (*archiveFile, error)
 
-// openArchive gives a new archive the format of like, if that is an archive's.
+// openArchive opens an archive. A new one gets the format like, if that is an
+// archive format, and is otherwise a docker-archive.
 func (c *Client) openArchive(ctx context.Context, ref Ref, read archiveReader, like Kind) (*archive, error) {
 	if isDir(ref.Location) {
 		return nil, errors.New("it is a folder; for a layout write oci:DIR")
@@ -46,8 +48,8 @@ func (c *Client) openArchive(ctx context.Context, ref Ref, read archiveReader, l
 	return a, nil
 }
 
-// current returns the file as it was when last read or, if fresh, as it is now.
-// A version that it lets go of is closed once nothing reads from it.
+// current returns the open archive file. If fresh is set, it reopens a file that has
+// changed on disk. The garbage collector closes the old one when its readers are done.
 func (a *archive) current(ctx context.Context, fresh bool) (*archiveFile, error) {
 	a.reading.Lock()
 	defer a.reading.Unlock()
@@ -77,9 +79,9 @@ func (a *archive) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, 
 	return f.Blob(ctx, desc)
 }
 
-// PutBlob only notes where the blob is: Commit writes the archive in one pass.
+// PutBlob only records where the blob can be read. Commit writes the archive in one pass.
 func (a *archive) PutBlob(_ context.Context, desc v1.Descriptor, from Source) error {
-	if Origin(from, desc.Digest) != Source(a) {
+	if originOf(from, desc.Digest) != Source(a) {
 		a.staged.Store(desc.Digest, from)
 	}
 	return nil
@@ -89,8 +91,8 @@ func (a *archive) PutManifest(ctx context.Context, desc v1.Descriptor, raw []byt
 	return a.PutBlob(ctx, desc, withManifest(Image{Descriptor: desc}, raw).Source)
 }
 
-// Commit replaces a file under a lock, with what it holds by then and the
-// changes, so that parallel writers lose no image.
+// Commit takes a lock, reads the file again, applies the changes and replaces the
+// file. That way, parallel writers do not lose each other's images.
 func (a *archive) Commit(ctx context.Context) error {
 	return a.commit(ctx, func(apply applier) error {
 		if isStream(a.ref.Location) {
@@ -117,7 +119,7 @@ func (a *archive) replace(ctx context.Context, path string, old *archiveFile, ne
 	if err != nil {
 		return err
 	}
-	err = oci.Retry(func() error {
+	err = oci.RetryCorrupt(func() error {
 		return writeAtomically(path, filepath.Dir(path), func(w io.Writer) error { return a.encode(ctx, w, c, a.Blob) })
 	})
 	if err != nil {
@@ -125,7 +127,7 @@ func (a *archive) replace(ctx context.Context, path string, old *archiveFile, ne
 	} else if old.foreign != nil {
 		a.client.warn("replaced " + a.ref.Location + ", which was not an image archive")
 	}
-	// From here on the file has them, and their sources may be closed.
+	// The staged blobs are now read from the new file, so the caller may close their sources.
 	a.file.Store(nil)
 	for _, blob := range c.blobs {
 		a.staged.Delete(blob.Digest)

@@ -24,7 +24,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// archiveFile is one version of an archive, for reading.
+// archiveFile is an archive that is open for reading. Commit replaces it with another.
 type archiveFile struct {
 	client  *Client
 	ref     Ref
@@ -113,8 +113,8 @@ func (f *archiveFile) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadClos
 	return oci.Verify(ctx, desc, f.client.registries.Track("reading", desc, io.NopCloser(r))), nil
 }
 
-// readTarget reads an archive that is to be written, which need not be there.
-// Writing replaces the file, so this fails unless all images in it are known.
+// readTarget reads the archive at a destination, which need not exist. Writing
+// replaces the whole file, so it is an error if any image in it cannot be read.
 func (c *Client) readTarget(ctx context.Context, ref Ref) (*archiveFile, error) {
 	empty := &archiveFile{client: c, ref: ref, snapshot: snapshot{index: encodeIndex()}}
 	info, err := os.Stat(ref.Location)
@@ -162,7 +162,7 @@ func (f *archiveFile) adoptLegacy(ctx context.Context) error {
 			return err
 		}
 	}
-	// An unnamed one goes by its config's digest.
+	// An unnamed legacy image is identified by its config's digest.
 	f.entries = append(f.entries, slices.DeleteFunc(others, func(e entry) bool { return indexed.seen[e.desc.Digest] })...)
 	return nil
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// stream writes to standard output, a pipe or a device, as it goes.
+// stream writes the archive straight to standard output, a pipe or a device.
 func (a *archive) stream(ctx context.Context, next *snapshot) error {
 	c, err := a.gather(ctx, next)
 	if err != nil {
@@ -41,8 +41,8 @@ func (a *archive) stream(ctx context.Context, next *snapshot) error {
 	})
 }
 
-// verifiedFirst downloads a blob whole before it is used, because a stream
-// cannot take back one that was garbled on the way.
+// verifiedFirst downloads and verifies a whole blob before it returns a reader,
+// because bytes that were written to a stream cannot be taken back for a retry.
 func (a *archive) verifiedFirst(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
 	if from, ok := a.staged.Load(desc.Digest); !ok || remoteOrigin(from.(Source), desc.Digest) == nil {
 		return a.Blob(ctx, desc)
@@ -64,8 +64,8 @@ func copyBlob(ctx context.Context, w io.Writer, desc v1.Descriptor, open oci.Ope
 
 var blobFolders = []string{"blobs/", "blobs/sha256/"}
 
-// encode writes the indexes last, so that no tool takes a stream that broke
-// off for an image.
+// encode writes the tar. The indexes come last, so that no tool mistakes a stream
+// that was cut off for an image.
 func (a *archive) encode(ctx context.Context, w io.Writer, c *contents, open oci.Opener) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	compressed, err := oci.Compress(buffered, a.ref.Location)
@@ -100,11 +100,11 @@ func (a *archive) encode(ctx context.Context, w io.Writer, c *contents, open oci
 	return cmp.Or(tw.Close(), compressed.Close(), buffered.Flush())
 }
 
-// ociMarkFile tells our oci-archives from our docker-archives. Both have
-// index.json and manifest.json, so that every tool loads either.
+// ociMarkFile marks an archive that we wrote as an oci-archive. The files alone would
+// not show it, because both formats get index.json and manifest.json.
 const ociMarkFile = ".oci-archive"
 
-// contents is what an archive is to hold.
+// contents lists the blobs and files of an archive that is about to be written.
 type contents struct {
 	blobs []v1.Descriptor
 	files []textFile
@@ -123,12 +123,13 @@ type textFile struct {
 	data []byte
 }
 
-// gather lists all that an archive of s needs, and gives each entry of s a manifest.
+// gather lists the contents of an archive that has the snapshot's entries. It gives
+// each legacy entry a manifest, and updates the snapshot's index.
 func (a *archive) gather(ctx context.Context, s *snapshot) (*contents, error) {
 	c := newContents()
 	for i, e := range s.entries {
-		if e.makeUp != nil {
-			image, err := e.makeUp(ctx)
+		if e.synthesize != nil {
+			image, err := e.synthesize(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -151,7 +152,7 @@ func (a *archive) gather(ctx context.Context, s *snapshot) (*contents, error) {
 	return c, c.checkLimits()
 }
 
-// checkLimits refuses an archive that would not be read again.
+// checkLimits refuses to write an archive that would be too large to read back.
 func (c *contents) checkLimits() error {
 	for _, file := range c.files {
 		if len(file.data) > oci.MaxManifestSize {
@@ -164,8 +165,8 @@ func (c *contents) checkLimits() error {
 	return nil
 }
 
-// collect lists the blobs under root. It returns the image that stands for root
-// in manifest.json, which knows no index: amd64, or else the first.
+// collect adds the blobs under root. manifest.json cannot hold an index, so collect
+// also returns the one image to list there: linux/amd64, or else the first.
 func (c *contents) collect(ctx context.Context, src Source, root v1.Descriptor) (*oci.Manifest, error) {
 	return oci.Walk(ctx, root, func(ctx context.Context, at oci.Step[*oci.Manifest]) (*oci.Manifest, error) {
 		m, err := oci.ReadManifest(ctx, src.Manifest, at.Desc)

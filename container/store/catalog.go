@@ -14,14 +14,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// catalog is the part of a Store that layouts and archives share: the names
-// that it had when opened or last committed, and the changes that await Commit.
+// catalog implements the part of Store that layouts and archives have in common.
+// It holds the names as of the last open or Commit, and the changes since then.
 type catalog struct {
 	ref    Ref
 	store  Store // the layout or archive
 	listed atomic.Pointer[listing]
-	// spare is the lone unnamed image that was there at first. Another unnamed
-	// one replaces it, or reruns would pile them up.
+	// spare is the store's only image when it was opened, if that had no name. A new
+	// unnamed image replaces it, because otherwise each rerun would add another.
 	spare    []*entry
 	subjects referrerIndex
 
@@ -36,23 +36,13 @@ type snapshot struct {
 	entries []entry
 }
 
-// catalogOf returns nil unless s is a layout or an archive.
-func catalogOf(s Store) *catalog {
-	switch s := unwrap(s).(type) {
-	case *layout:
-		return &s.catalog
-	case *archive:
-		return &s.catalog
-	}
-	return nil
-}
-
 func (c *catalog) open(ref Ref, s Store, found snapshot) {
 	c.ref, c.store = Ref{Kind: ref.Kind, Location: ref.Location}, s
 	c.show(found)
 	c.spare = c.listed.Load().find("")
 }
 
+// show makes the snapshot the one that Names and Resolve answer from.
 func (c *catalog) show(s snapshot) { c.listed.Store(newListing(bundlePlatforms(s, c.store))) }
 
 func (c *catalog) Ref() Ref { return c.ref }
@@ -83,9 +73,9 @@ func (c *catalog) resolveIn(ctx context.Context, l *listing, name string) (Image
 	}
 	e := matches[0]
 	image := Image{Descriptor: e.desc, Source: c.store}
-	if e.makeUp != nil {
+	if e.synthesize != nil {
 		var err error
-		if image, err = e.makeUp(ctx); err != nil {
+		if image, err = e.synthesize(ctx); err != nil {
 			return Image{}, fmt.Errorf("read %s: %w", c.ref, err)
 		}
 	} else if len(matches) > 1 && e.desc.Platform != nil {
@@ -95,38 +85,34 @@ func (c *catalog) resolveIn(ctx context.Context, l *listing, name string) (Image
 	return image, nil
 }
 
-// asIndex serves a name that index.json repeats for each platform.
+// asIndex builds an index from entries that have the same name and different platforms.
 func (c *catalog) asIndex(entries []*entry) Image {
 	children := make([]v1.Descriptor, len(entries))
 	for i, e := range entries {
 		children[i] = oci.Bare(e.desc)
 		children[i].Platform = e.desc.Platform
 	}
-	return madeUp(c.store, types.OCIImageIndex, encodeIndex(children...))
+	return imageInMemory(c.store, types.OCIImageIndex, encodeIndex(children...))
 }
 
-func madeUp(base Source, mediaType types.MediaType, manifest []byte) Image {
+// imageInMemory returns an image with the given manifest, whose parts are read from base.
+func imageInMemory(base Source, mediaType types.MediaType, manifest []byte) Image {
 	top := &Overlay{Base: base}
 	return Image{Descriptor: top.Put(mediaType, manifest), Source: top}
 }
 
-func (c *catalog) Tag(ctx context.Context, name string, image Image) error {
-	return c.tag(ctx, image, condition{names: []string{name}})
-}
-
-func (c *catalog) tag(ctx context.Context, image Image, unmoved condition) error {
-	raw, err := image.Source.Manifest(ctx, image.Descriptor)
-	if err == nil {
-		err = c.store.PutManifest(ctx, image.Descriptor, raw)
+func (c *catalog) Tag(ctx context.Context, image Image, seen Seen, names ...string) error {
+	if len(names) == 0 {
+		return nil
 	}
-	if err != nil {
+	if err := c.copyManifest(ctx, image); err != nil {
 		return fmt.Errorf("write to %s: %w", c.ref, err)
 	}
 	var entries []entry
-	for _, name := range unmoved.names {
+	for _, name := range names {
 		entries = append(entries, newEntry(name, image))
 	}
-	c.changeIf(unmoved, func(l *listing) {
+	c.changeIf(condition{names, seen, image.Descriptor.Digest}, func(l *listing) {
 		for _, e := range entries {
 			if e.name == "" && len(c.spare) == 1 {
 				l.dropSpare(c.spare[0].key())
@@ -137,24 +123,28 @@ func (c *catalog) tag(ctx context.Context, image Image, unmoved condition) error
 	return nil
 }
 
-func (c *catalog) untag(digest v1.Hash, unmoved condition) {
-	names := slices.Clone(unmoved.names)
-	if len(names) == 0 {
-		names = []string{digest.String()}
+func (c *catalog) copyManifest(ctx context.Context, image Image) error {
+	raw, err := image.Source.Manifest(ctx, image.Descriptor)
+	if err != nil {
+		return err
 	}
-	c.changeIf(unmoved, func(l *listing) {
-		for _, name := range names {
-			l.drop(l.byKey[canonicalName(name)]...)
-		}
-	})
+	return c.store.PutManifest(ctx, image.Descriptor, raw)
 }
 
-func (c *catalog) Delete(_ context.Context, digest v1.Hash) error {
-	c.changeIf(condition{}, func(l *listing) { l.drop(l.byDigest[digest]...) })
+func (c *catalog) Remove(_ context.Context, digest v1.Hash, names ...string) error {
+	keys := slices.Clone(names)
+	if len(keys) == 0 {
+		keys = []string{digest.String()}
+	}
+	c.changeIf(pointsAt(digest, names), func(l *listing) {
+		for _, key := range keys {
+			l.drop(l.byKey[canonicalName(key)]...)
+		}
+	})
 	return nil
 }
 
-// listing is the entries of a layout or archive, with the means to look one up.
+// listing holds the entries of a layout or archive, indexed by name and by digest.
 type listing struct {
 	entries  []*entry
 	byKey    map[string][]*entry
@@ -177,7 +167,8 @@ func (l *listing) append(e *entry) {
 	l.byDigest[e.desc.Digest] = append(l.byDigest[e.desc.Digest], e)
 }
 
-// find returns the entries of a name. The empty name is that of a lone unnamed image.
+// find returns the entries that have the name. The empty name finds the store's
+// only image, if that has no name.
 func (l *listing) find(name string) []*entry {
 	if digest, err := v1.NewHash(name); err == nil {
 		return l.byDigest[digest][:min(1, len(l.byDigest[digest]))]
@@ -187,7 +178,7 @@ func (l *listing) find(name string) []*entry {
 	return l.byKey[canonicalName(name)]
 }
 
-// put adds e, in place of whatever has its name.
+// put adds the entry, and drops any other entry with the same name.
 func (l *listing) put(e entry) {
 	l.drop(l.byKey[e.key()]...)
 	e.isNew = true
@@ -202,7 +193,7 @@ func (l *listing) drop(entries ...*entry) {
 	}
 }
 
-// dropSpare drops an unnamed entry, unless it was put just now.
+// dropSpare drops an unnamed entry, unless this Commit has just written it.
 func (l *listing) dropSpare(key string) {
 	if old := l.byKey[key]; len(old) > 0 && !old[0].isNew {
 		l.drop(old...)

@@ -21,31 +21,38 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// Options configure a Client. The zero value uses TLS everywhere but on
-// loopback, and the logins that Docker and Podman have stored.
+// Options configure a Client. With the zero value, the Client uses the logins that
+// Docker and Podman have stored, and requires TLS of every host except loopback.
 type Options struct {
-	CAFiles     []string // added to the system's roots
+	CAFiles     []string // CA certificates to trust besides the system's
 	InsecureTLS []string // hosts whose certificates are not checked
 	PlainHTTP   []string // hosts that are spoken to without TLS
-	// AllowPrivate names hosts that a public registry may send us to, for a
-	// token or a blob, though their address is private.
+	// AllowPrivate lists hosts with a private address that a public registry may
+	// redirect to for a token or a blob.
 	AllowPrivate []string
-	// StallTimeout is how long a connection may carry nothing: 30 s if zero.
+	// StallTimeout is how long a connection may be silent before its request is
+	// retried. The default is 30 seconds.
 	StallTimeout time.Duration
-	// HTTP1 is for replies that may be read slowly, which HTTP/2 would buffer.
+	// HTTP1 turns HTTP/2 off. That saves memory when many replies are read slowly.
 	HTTP1 bool
 
-	// SourceLogin and DestinationLogin replace the stored logins. Each goes
-	// only to the first registry opened on its side; a second one is an error.
+	// SourceLogin and DestinationLogin replace the stored logins. Each is sent only
+	// to the first registry opened on its side, and opening a second one is an error.
 	SourceLogin, DestinationLogin authn.AuthConfig
 
-	// Stdin and Stdout are what Stdio means. They default to the process's.
+	// Keychain, if set, is asked for logins in place of the files of Docker and
+	// Podman. It is asked again after a minute, or once its login is refused.
+	Keychain authn.Keychain
+
+	// Stdin and Stdout are the streams of an archive whose Location is Stdio. They
+	// default to those of the process.
 	Stdin  io.Reader
 	Stdout io.Writer
 
 	// Log gets retries as warnings, and each request at the debug level.
 	Log *slog.Logger
-	// Progress, if set, may wrap each large transfer.
+	// Progress, if set, is given the body of each large transfer, and returns the
+	// reader to use in its place.
 	Progress func(label string, size int64, body io.ReadCloser) io.ReadCloser
 }
 
@@ -53,11 +60,11 @@ type Options struct {
 type Client struct {
 	opts       Options
 	registries *registry.Client
-	loginHosts sync.Map // by side
-	memory     memory
+	loginHosts sync.Map // from "source" or "destination" to the registry that its login was given to
+	shared     sharedState
 }
 
-// NewClient checks opts, and makes no request.
+// NewClient returns a Client. It reads the CA files, and makes no request.
 func NewClient(opts Options) (*Client, error) {
 	transport, err := transport.New(transport.Options{
 		CAFiles: opts.CAFiles, InsecureTLS: opts.InsecureTLS, PlainHTTP: opts.PlainHTTP, AllowPrivate: opts.AllowPrivate,
@@ -67,8 +74,8 @@ func NewClient(opts Options) (*Client, error) {
 		return nil, err
 	}
 	opts.Stdin, opts.Stdout = cmp.Or[io.Reader](opts.Stdin, os.Stdin), cmp.Or[io.Writer](opts.Stdout, os.Stdout)
-	c := &Client{opts: opts, registries: &registry.Client{Transport: transport, Progress: opts.Progress}}
-	c.memory.holders.Remember = rememberedBlobs
+	c := &Client{opts: opts, registries: &registry.Client{Transport: transport, Keychain: opts.Keychain, Progress: opts.Progress}}
+	c.shared.holders.Remember = rememberedBlobs
 	return c, nil
 }
 
@@ -102,9 +109,10 @@ func (c *Client) Source(ctx context.Context, ref Ref) (Store, error) {
 	return s, nil
 }
 
-// Destination opens a store to write to, and creates nothing yet. A new bare
-// path is an archive if it ends like one, else a layout. A new archive has the
-// format of like if that is an archive, and is a docker-archive otherwise.
+// Destination opens a store to write to, and creates nothing yet. A new path with
+// no kind becomes an archive if it has an archive's file extension, and otherwise a
+// layout. Such an archive gets the kind like if that is an archive format, and is
+// otherwise a docker-archive.
 func (c *Client) Destination(ctx context.Context, ref Ref, like Kind) (Store, error) {
 	if ref.Kind == Registry {
 		return c.openRegistry(ref, registry.Access{Side: "destination", Push: true}, c.opts.DestinationLogin)
@@ -140,7 +148,7 @@ func (c *Client) openRegistry(ref Ref, access registry.Access, login authn.AuthC
 		origin := "the " + access.Side + " user name and password given for this run"
 		access.Login = registry.Login{AuthConfig: login, Origin: origin}
 	}
-	return &repository{c.registries.Repository(repo, access), Ref{Kind: Registry, Location: qualified(repo)}, &c.memory}, nil
+	return &repository{c.registries.Repository(repo, access), Ref{Kind: Registry, Location: qualified(repo)}, &c.shared}, nil
 }
 
 func isDir(path string) bool {
@@ -155,9 +163,9 @@ func describePath(path, stdio string) string {
 	return path
 }
 
-// Beside opens a repository that is neither a source nor a destination, such as
-// a cache. It gets DestinationLogin, or else SourceLogin, only if that has gone
-// to the same registry already. Otherwise the stored logins apply.
+// Beside opens a repository that is neither a source nor a destination, such as a
+// cache. If it is in the registry of the destination or the source, it uses the
+// login that was given for that side. Otherwise it uses the stored logins.
 func (c *Client) Beside(ref Ref, push bool) (Store, error) {
 	repo, err := parseRepository(ref.Location)
 	if err != nil {

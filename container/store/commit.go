@@ -9,25 +9,26 @@ import (
 	"strings"
 )
 
-// change is an edit that awaits Commit.
+// change is an edit to the list of names. Commit applies it if its condition still holds.
 type change struct {
 	condition
 	edit func(*listing)
 }
 
-func (c *catalog) changeIf(unmoved condition, edit func(*listing)) {
+// changeIf queues an edit for the next Commit.
+func (c *catalog) changeIf(cond condition, edit func(*listing)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	unmoved.names, unmoved.seen = slices.Clone(unmoved.names), maps.Clone(unmoved.seen)
-	c.pending = append(c.pending, change{unmoved, edit})
+	cond.names, cond.seen = slices.Clone(cond.names), maps.Clone(cond.seen)
+	c.pending = append(c.pending, change{cond, edit})
 }
 
-// applier applies the pending changes to what is on disk, and has write publish
-// the result unless that is the same. Write sets the index of what it is given.
+// applier applies the pending changes to the entries that are on disk. If anything
+// changed, it calls write, which publishes the new snapshot and fills in its index.
 type applier func(onDisk snapshot, write func(*snapshot) error) error
 
-// commit calls locked if there are changes, which is to lock and read the store
-// and call apply. If that fails, the changes await the next commit.
+// commit publishes the pending changes, if there are any. The given function must
+// lock the store, read it and call apply. After a failure the changes stay pending.
 func (c *catalog) commit(ctx context.Context, locked func(apply applier) error) error {
 	c.committing.Lock()
 	defer c.committing.Unlock()

@@ -10,16 +10,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
-// ErrConflict means that a name was left alone, because another writer changed
-// it after the caller had looked. The error is a *ConflictError.
-var ErrConflict = errors.New("was changed by another writer")
-
-// ConflictError names what was not written or removed.
+// ConflictError describes a write or a removal that was refused with [ErrConflict].
 type ConflictError struct {
-	Ref    Ref      // of the store
+	Ref    Ref      // the store
 	Name   string   // the name that had changed
 	Digest v1.Hash  // what it points at now; zero if it is gone
-	Names  []string // all names of the call, which stand or fall together
+	Names  []string // all the names in the call, none of which was changed
 }
 
 func (e *ConflictError) Error() string {
@@ -27,7 +23,7 @@ func (e *ConflictError) Error() string {
 	if e.Digest != (v1.Hash{}) {
 		now = "is now " + e.Digest.String()
 	}
-	return fmt.Sprintf("%s:%s %v, and %s; it was left so", e.Ref, e.Name, ErrConflict, now)
+	return fmt.Sprintf("%s:%s %v, and %s; it was left as it is", e.Ref, e.Name, ErrConflict, now)
 }
 
 func (e *ConflictError) Unwrap() error { return ErrConflict }
@@ -42,7 +38,7 @@ func Conflicts(err error) []*ConflictError {
 	return nil
 }
 
-// conflicts are those of one Commit, which has published all else.
+// conflicts is the error of a Commit that refused these changes and published all the others.
 type conflicts []*ConflictError
 
 func (c conflicts) Error() string {
@@ -54,7 +50,8 @@ func (c conflicts) Error() string {
 
 func (c conflicts) Unwrap() error { return c[0] }
 
-// Seen is what names pointed at when a caller looked: the zero Hash for nothing.
+// Seen maps names to the digests that they had when the caller looked them up.
+// The zero Hash means that the name did not exist.
 type Seen map[string]v1.Hash
 
 type resolver = func(context.Context, string) (Image, error)
@@ -62,15 +59,15 @@ type resolver = func(context.Context, string) (Image, error)
 // condition is what must hold for some names to be changed.
 type condition struct {
 	names []string
-	seen  Seen    // a name that it lacks is changed whatever it points at
-	goal  v1.Hash // a name that points here already is no conflict
+	seen  Seen    // a name that is not in this map is changed unconditionally
+	goal  v1.Hash // the digest being written; a name that already has it is not a conflict
 }
 
 // check returns a *ConflictError unless the condition holds.
 func (c condition) check(ctx context.Context, ref Ref, resolve resolver) error {
 	return flight.Each(ctx, c.names, parallelTransfers, func(ctx context.Context, name string) error {
-		seen, guarded := c.seen[name]
-		if !guarded || name == "" { // an unnamed image takes no place but that of one which was seen
+		seen, wasSeen := c.seen[name]
+		if !wasSeen || name == "" { // an unnamed image never replaces one that another writer added
 			return nil
 		}
 		now, err := digestAt(ctx, resolve, name)
@@ -81,7 +78,7 @@ func (c condition) check(ctx context.Context, ref Ref, resolve resolver) error {
 	})
 }
 
-// digestAt returns what a name points at: the zero Hash for nothing.
+// digestAt returns the digest that a name points at, or the zero Hash if the name does not exist.
 func digestAt(ctx context.Context, resolve resolver, name string) (v1.Hash, error) {
 	image, err := resolve(ctx, name)
 	if errors.Is(err, ErrNotFound) {
@@ -90,34 +87,11 @@ func digestAt(ctx context.Context, resolve resolver, name string) (v1.Hash, erro
 	return image.Descriptor.Digest, err
 }
 
-// Remove takes names off a manifest, unless one of them has moved. Conflicts are
-// as for WriteIf.
-//
-// In a layout or archive other names of the manifest stay, and with no names it
-// is the unnamed entry that goes. A registry deletes the manifest with every tag
-// that it has, so the caller must know that there is no other.
-func (w *Writer) Remove(ctx context.Context, digest v1.Hash, names ...string) error {
-	unmoved := condition{names: names, seen: Seen{}}
+// pointsAt returns the condition that each of the names still has the digest, or is gone.
+func pointsAt(digest v1.Hash, names []string) condition {
+	cond := condition{names: names, seen: Seen{}}
 	for _, name := range names {
-		unmoved.seen[name] = digest
+		cond.seen[name] = digest
 	}
-	if c := catalogOf(w.Store); c != nil {
-		c.untag(digest, unmoved)
-		return nil
-	} else if err := unmoved.check(ctx, w.Ref(), w.Resolve); err != nil {
-		return err
-	}
-	var err error
-	if r, ok := unwrap(w).(*repository); ok {
-		err = r.DeleteManifest(ctx, digest, names...) // some registries delete no manifest that still has a tag
-	} else {
-		err = w.Delete(ctx, digest)
-	}
-	if errors.Is(err, ErrNotFound) {
-		// Either another writer came first, or the registry has no such route.
-		if _, again := w.Resolve(ctx, digest.String()); errors.Is(again, ErrNotFound) {
-			return nil
-		}
-	}
-	return err
+	return cond
 }

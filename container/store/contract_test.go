@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -53,7 +51,7 @@ func TestEachCommitBuildsOnTheLast(t *testing.T) {
 		p.publish(w, b, "b", "moves")
 		p.holds(w, holding{"a": a, "b": b, "moves": b})
 
-		p.ok(w.Delete(p.Context(), b.Digest))
+		p.ok(w.Remove(p.Context(), b.Digest, "b", "moves"))
 		p.ok(w.Commit(p.Context()))
 		p.holds(w, holding{"a": a})
 
@@ -174,31 +172,16 @@ func TestRemoveSparesOtherNamesInFiles(t *testing.T) {
 	})
 }
 
-// meter is a Wrapper that counts the blobs read through it.
-type meter struct {
-	store.Source
-	reads atomic.Int32
-}
-
-func (m *meter) Origin(v1.Hash) store.Source { return m.Source }
-
-func (m *meter) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
-	m.reads.Add(1)
-	return m.Source.Blob(ctx, desc)
-}
-
-func TestAWrapperKeepsMountsAndSeesDownloads(t *testing.T) {
+func TestAnOverlayKeepsMounts(t *testing.T) {
 	t.Parallel()
 	server, a := kit.Serve(t, &kit.Registry{}), marked("a")
 	server.Put("base:1", a)
-	for p, reads := range map[place]int32{inRegistry(t, server, "copy"): 0, places["layout"](t): 3} {
-		image := kit.Must(inRegistry(t, server, "base").open().Resolve(t.Context(), "1"))
-		m, w := &meter{Source: image.Source}, p.open()
-		image.Source = m
-		p.ok(errors.Join(w.Write(t.Context(), image, "1"), w.Commit(t.Context())))
-		p.holds(w, holding{"1": a})
-		if m.reads.Load() != reads {
-			t.Errorf("%s: %d blobs were read, want %d", p.ref, m.reads.Load(), reads)
-		}
+	image := kit.Must(inRegistry(t, server, "base").open().Resolve(t.Context(), "1"))
+	image.Source = &store.Overlay{Base: image.Source}
+	p := inRegistry(t, server, "copy")
+	p.ok(p.open().Write(t.Context(), image, "1"))
+	if downloads := kit.Matching(server.Requests(), "^GET .*/blobs/"); len(downloads) > 0 {
+		t.Errorf("blobs were downloaded: %q", downloads)
 	}
+	p.holds(p.open(), holding{"1": a})
 }

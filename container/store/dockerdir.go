@@ -12,8 +12,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// dockerDir is a Store, for reading only, in what podman calls docker-dir and
-// skopeo dir: one unnamed image, with each part in a file named by its digest.
+// dockerDir is a read-only Store in podman's docker-dir format, which is skopeo's
+// dir: format. It holds one unnamed image, with each blob in a file named by its digest.
 type dockerDir struct{ catalog }
 
 var errReadOnly = errors.New("a docker-dir is only read")
@@ -33,8 +33,8 @@ func openDockerDir(ref Ref) (*dockerDir, error) {
 		return nil, err
 	}
 	d := &dockerDir{}
-	image := madeUp(d, m.MediaType, raw)
-	only := entry{desc: image.Descriptor, makeUp: func(context.Context) (Image, error) { return image, nil }}
+	image := imageInMemory(d, m.MediaType, raw)
+	only := entry{desc: image.Descriptor, synthesize: func(context.Context) (Image, error) { return image, nil }}
 	d.open(Ref{Kind: Layout, Location: ref.Location}, d, snapshot{entries: []entry{only}})
 	return d, nil
 }
@@ -51,6 +51,6 @@ func (d *dockerDir) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser
 
 func (*dockerDir) PutBlob(context.Context, v1.Descriptor, Source) error     { return errReadOnly }
 func (*dockerDir) PutManifest(context.Context, v1.Descriptor, []byte) error { return errReadOnly }
-func (*dockerDir) Delete(context.Context, v1.Hash) error                    { return errReadOnly }
+func (*dockerDir) Remove(context.Context, v1.Hash, ...string) error         { return errReadOnly }
 func (*dockerDir) Commit(context.Context) error                             { return nil }
 func (*dockerDir) Close() error                                             { return nil }

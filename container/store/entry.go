@@ -36,14 +36,15 @@ type entry struct {
 	full string // REPOSITORY:TAG, if known
 	desc v1.Descriptor
 	raw  json.RawMessage // desc as index.json has it, unknown members included
-	// makeUp makes the manifest for an entry that has none.
-	makeUp func(context.Context) (Image, error)
+	// synthesize builds the manifest of an entry that has none on disk, such as a legacy image.
+	synthesize func(context.Context) (Image, error)
 
 	hidden bool // it belongs to another image, and is not listed
 	isNew  bool // it was written through this Store
 }
 
-// newEntry names an image, and keeps its repository for the tools that load it.
+// newEntry returns the entry for an image under the given name. It also records the
+// image's repository, which Docker and containerd need in order to name it on loading.
 func newEntry(name string, image Image) entry {
 	e := entry{name: name, desc: oci.Bare(image.Descriptor)}
 	if name == "" {
@@ -61,7 +62,7 @@ func newEntry(name string, image Image) entry {
 	return e
 }
 
-// completeName gives e the full name that only manifest.json has for it.
+// completeName sets the entry's REPOSITORY:TAG from manifest.json, if index.json lacks it.
 func (e *entry) completeName(full string) {
 	if e.full != "" || full == "" {
 		return
@@ -72,7 +73,7 @@ func (e *entry) completeName(full string) {
 	e.desc.Annotations[fullNameKey] = canonicalName(full)
 }
 
-// key tells entries apart.
+// key identifies an entry by its name, or by its digest if it has no name.
 func (e entry) key() string { return cmp.Or(canonicalName(e.name), e.desc.Digest.String()) }
 
 // parseIndex reads the entries of an index.json.
@@ -102,7 +103,7 @@ func parseIndex(data []byte, kind Kind) ([]entry, error) {
 	return entries, nil
 }
 
-// editIndex gives an index.json other entries, and keeps all else in it.
+// editIndex replaces the entries of an index.json, and leaves its other members unchanged.
 func editIndex(data []byte, entries []entry) []byte {
 	manifests := make([]json.RawMessage, len(entries))
 	for i, e := range entries {
@@ -121,8 +122,8 @@ func encodeIndex(manifests ...v1.Descriptor) []byte {
 	return rawjson.Encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: manifests})
 }
 
-// bundlePlatforms makes one image of the unnamed entries that each have a
-// platform of their own: apko writes an image's index as index.json itself.
+// bundlePlatforms presents unnamed entries with distinct platforms as one
+// multi-platform image. apko writes an image's index as index.json itself.
 func bundlePlatforms(s snapshot, source Source) []entry {
 	entries := slices.Clone(s.entries)
 	var bundled []entry
@@ -143,11 +144,11 @@ func bundlePlatforms(s snapshot, source Source) []entry {
 	if len(bundled) < 2 || len(platforms) == 0 {
 		return s.entries
 	}
-	image := madeUp(source, types.OCIImageIndex, editIndex(s.index, bundled))
-	return append(entries, entry{desc: image.Descriptor, makeUp: func(context.Context) (Image, error) { return image, nil }})
+	image := imageInMemory(source, types.OCIImageIndex, editIndex(s.index, bundled))
+	return append(entries, entry{desc: image.Descriptor, synthesize: func(context.Context) (Image, error) { return image, nil }})
 }
 
-// tooLarge refuses to write a file that would not be read again.
+// tooLarge returns the error for writing a file that would be too large to read back.
 func tooLarge(name string, limit int) error {
 	return fmt.Errorf("its %s would be over the limit of %d MiB; write some of the images elsewhere", name, limit>>20)
 }

@@ -37,8 +37,8 @@ func writeAtomically(path, tempDir string, write func(io.Writer) error) error {
 	return f.CloseAtomicallyReplace()
 }
 
-// lockFile keeps other writers from a file, which need not exist. The lock is on
-// a hidden file beside it, which unlock removes.
+// lockFile takes an exclusive lock for a file that need not exist yet. It locks a
+// hidden file in the same folder, which unlock removes.
 func lockFile(ctx context.Context, path string) (unlock func(), err error) {
 	lock := flock.New(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock"), flock.SetPermissions(0o666))
 	for {

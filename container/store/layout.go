@@ -22,8 +22,9 @@ import (
 // maxIndexSize is far above a manifest's, as index.json grows with the number of tags.
 const maxIndexSize = 256 << 20
 
-// layout is a Store in an OCI layout folder. go-containerregistry's rewrites
-// index.json in place and unlocked, and trusts whatever blob it finds.
+// layout is a Store in an OCI layout folder. The layout package of
+// go-containerregistry is not used, because it rewrites index.json in place without
+// a lock, and does not verify blobs.
 type layout struct{ catalog }
 
 func openLayout(ref Ref, mustExist bool) (*layout, error) {
@@ -59,21 +60,22 @@ func (l *layout) readIndex() ([]byte, []entry, error) {
 	return data, entries, err
 }
 
-// checkVacant keeps a typing mistake from scattering blobs among other files.
+// checkVacant refuses a folder that holds other files, so that a mistyped path does
+// not scatter blobs among them.
 func (l *layout) checkVacant() error {
 	files, _ := os.ReadDir(l.ref.Location)
 	inUse := slices.ContainsFunc(files, func(f fs.DirEntry) bool {
 		return !strings.HasPrefix(f.Name(), ".") && f.Name() != "lost+found"
 	})
-	// Another process may be making the layout right now; the marker comes first.
+	// Another process may be creating the layout right now. It writes the marker file first.
 	if _, err := os.Stat(l.path(markerFile)); inUse && err != nil {
 		return errors.New("the folder holds other files and is not an OCI layout; name a new or empty one")
 	}
 	return nil
 }
 
-// writeFile makes a file appear whole. Its temporary stays out of blobs/,
-// where other tools would trip over one that a kill has left.
+// writeFile writes a file atomically. The temporary file is kept out of blobs/,
+// because other tools would fail on one that a killed process left there.
 func (l *layout) writeFile(name string, content io.Reader) error {
 	if err := os.MkdirAll(filepath.Dir(l.path(name)), 0o777); err != nil {
 		return err
@@ -88,7 +90,7 @@ func (l *layout) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, e
 	return openBlob(ctx, l.ref, blobPath(desc.Digest), desc)
 }
 
-// openBlob opens the file of that name in a folder, which is to be what desc describes.
+// openBlob opens the named file in a folder, and verifies it against the descriptor.
 func openBlob(ctx context.Context, folder Ref, name string, desc v1.Descriptor) (io.ReadCloser, error) {
 	path := filepath.Join(folder.Location, name)
 	info, err := os.Stat(path)
@@ -111,14 +113,14 @@ func wrongSize(file string, size int64, desc v1.Descriptor) error {
 func (l *layout) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) error {
 	if existing, err := l.Blob(ctx, desc); err == nil {
 		defer existing.Close()
-		// The layout's own copy could not mend itself, so it need not be read.
-		if other, ok := Origin(from, desc.Digest).(*layout); ok && other.ref.SameStore(l.ref) {
+		// If the source is this same layout, a damaged blob could not be replaced anyway.
+		if other, ok := originOf(from, desc.Digest).(*layout); ok && other.ref.SameStore(l.ref) {
 			return nil
 		} else if _, err := io.Copy(io.Discard, existing); err == nil {
 			return nil
 		}
 	}
-	return oci.Retry(func() error {
+	return oci.RetryCorrupt(func() error {
 		r, err := from.Blob(ctx, desc)
 		if err != nil {
 			return err
@@ -128,7 +130,7 @@ func (l *layout) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) e
 	})
 }
 
-// put first makes the folder a layout, unless it is one.
+// put writes a blob, after the layout's marker file if that is missing.
 func (l *layout) put(desc v1.Descriptor, content io.Reader) error {
 	if _, err := os.Stat(l.path(markerFile)); err != nil {
 		if err := l.writeFile(markerFile, strings.NewReader(markerText)); err != nil {
@@ -145,7 +147,7 @@ func (l *layout) PutManifest(_ context.Context, desc v1.Descriptor, raw []byte) 
 // Commit reads index.json again under a lock, so that parallel writers lose no tag.
 func (l *layout) Commit(ctx context.Context) error {
 	return l.commit(ctx, func(apply applier) error {
-		lock := flock.New(l.ref.Location, flock.SetFlag(os.O_RDONLY)) // the folder itself: no file to leave behind
+		lock := flock.New(l.ref.Location, flock.SetFlag(os.O_RDONLY)) // locking the folder itself leaves no lock file behind
 		if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
 			return fmt.Errorf("lock it: %w", err)
 		}

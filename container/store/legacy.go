@@ -42,7 +42,7 @@ func (f *archiveFile) legacyEntries(ctx context.Context) ([]entry, error) {
 	}
 	var entries []entry
 	for _, image := range images {
-		e := entry{makeUp: func(ctx context.Context) (Image, error) { return f.makeUpManifest(ctx, image) }}
+		e := entry{synthesize: func(ctx context.Context) (Image, error) { return f.synthesizeManifest(ctx, image) }}
 		if len(image.RepoTags) == 0 {
 			config, err := f.tar.read(image.Config, oci.MaxConfigSize)
 			if err := cmp.Or(err, context.Cause(ctx)); err != nil {
@@ -59,8 +59,8 @@ func (f *archiveFile) legacyEntries(ctx context.Context) ([]entry, error) {
 	return entries, nil
 }
 
-// makeUpManifest describes a legacy image's members as they are.
-func (f *archiveFile) makeUpManifest(ctx context.Context, image legacyImage) (Image, error) {
+// synthesizeManifest builds a manifest for a legacy image, without changing its config or layers.
+func (f *archiveFile) synthesizeManifest(ctx context.Context, image legacyImage) (Image, error) {
 	raw, err := f.tar.read(image.Config, oci.MaxConfigSize)
 	if err != nil {
 		return Image{}, err
@@ -93,19 +93,19 @@ func (f *archiveFile) makeUpManifest(ctx context.Context, image legacyImage) (Im
 			return Image{}, err
 		}
 	}
-	result := madeUp(f, made.MediaType, made.Raw)
+	result := imageInMemory(f, made.MediaType, made.Raw)
 	result.LegacyID = m.Config.Digest
 	return result, nil
 }
 
-// legacyLayer is a member of the archive, and what it should unpack to.
+// legacyLayer is a layer's file name in the archive, with the diff ID that the config gives for it.
 type legacyLayer struct {
 	name   string
 	diffID v1.Hash
 }
 
-// describeLayer makes a layer available as a blob. It reads no plain one: its
-// digest is its diff ID, and is checked when the layer is used.
+// describeLayer returns a layer's descriptor, and makes the layer readable by its
+// digest. An uncompressed layer is not read here, because its digest is its diff ID.
 func (f *archiveFile) describeLayer(ctx context.Context, layer legacyLayer) (desc v1.Descriptor, err error) {
 	r := f.tar.open(layer.name)
 	if r == nil {
@@ -133,13 +133,14 @@ func (f *archiveFile) describeLayer(ctx context.Context, layer legacyLayer) (des
 	return desc, nil
 }
 
-// digest returns that of a compressed layer.
+// digest computes the digest of a compressed layer. If the layer's file name is not
+// that digest, the layer is also verified against its diff ID.
 func (l legacyLayer) digest(ctx context.Context, r *io.SectionReader) (v1.Hash, error) {
 	digest, _, err := v1.SHA256(flight.Reader(ctx, oci.Rewound(r)))
 	if named, _ := digestInName(l.name); err != nil || named == digest {
 		return digest, err
 	}
-	return digest, l.unpack(ctx, r, io.Discard) // nothing else vouches for these bytes
+	return digest, l.unpack(ctx, r, io.Discard)
 }
 
 // unpack writes the layer's tar to w, and checks it against the diff ID.

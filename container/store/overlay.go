@@ -12,14 +12,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// Overlay is a Wrapper that adds some content to its Base.
+// Overlay is a Source that adds generated manifests and blobs to those of its Base.
 type Overlay struct {
 	Base Source
 
 	added sync.Map // v1.Hash to func() io.Reader
 }
 
-// Add makes a manifest or blob available. Each call of open starts it afresh.
+// Add adds a manifest or blob. Each call of open must return a reader from its start.
 func (o *Overlay) Add(digest v1.Hash, open func() io.Reader) { o.added.Store(digest, open) }
 
 // AddBytes is Add for content in memory.
@@ -27,14 +27,14 @@ func (o *Overlay) AddBytes(digest v1.Hash, data []byte) {
 	o.Add(digest, func() io.Reader { return bytes.NewReader(data) })
 }
 
-// Put is AddBytes for new content, whose descriptor it returns.
+// Put adds content that is in memory, and returns its descriptor.
 func (o *Overlay) Put(mediaType types.MediaType, data []byte) v1.Descriptor {
 	desc := oci.Describe(mediaType, data)
 	o.AddBytes(desc.Digest, data)
 	return desc
 }
 
-// Added reports whether digest is the overlay's own, and not the base's.
+// Added reports whether the digest was added to this Overlay.
 func (o *Overlay) Added(digest v1.Hash) bool {
 	_, ok := o.added.Load(digest)
 	return ok
@@ -56,8 +56,7 @@ func (o *Overlay) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, 
 	return o.Base.Blob(ctx, desc)
 }
 
-// Origin implements Wrapper.
-func (o *Overlay) Origin(digest v1.Hash) Source {
+func (o *Overlay) origin(digest v1.Hash) Source {
 	if o.Added(digest) {
 		return nil
 	}

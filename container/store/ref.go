@@ -22,7 +22,7 @@ const (
 	Layout        Kind = "oci"
 	OCIArchive    Kind = "oci-archive"
 	DockerArchive Kind = "docker-archive"
-	// Detect is a bare path or Stdio, whose content tells its kind.
+	// Detect is the kind of a plain path or of Stdio. The content decides the real kind.
 	Detect Kind = ""
 )
 
@@ -85,7 +85,7 @@ func parseRef(s string) (ref Ref, err error) {
 // ErrURLScheme means that an image's name was written as a URL.
 var ErrURLScheme = errors.New("leave out the URL scheme")
 
-// engines has the program behind each of skopeo's transports that we lack.
+// engines maps each of skopeo's daemon transports to the program that can export its images.
 var engines = map[string]string{"docker-daemon": "docker", "containers-storage": "podman"}
 
 func pipeHint(engine, image string) string {
@@ -133,7 +133,7 @@ func checkTag(tag string) error {
 	return nil
 }
 
-// parseRepository is stricter than package name, which lets ".." through.
+// parseRepository is stricter than go-containerregistry's parser, which accepts "..".
 func parseRepository(s string) (name.Repository, error) {
 	repo, err := name.NewRepository(s)
 	oddHost := strings.ContainsAny(repo.RegistryStr(), "@%") || strings.HasPrefix(s, ".")
@@ -143,7 +143,8 @@ func parseRepository(s string) (name.Repository, error) {
 	return repo, nil
 }
 
-// qualified spells Docker Hub as every tool but go-containerregistry does.
+// qualified returns the repository's full name. Docker Hub is written as docker.io,
+// where go-containerregistry would write index.docker.io.
 func qualified(repo name.Repository) string {
 	if repo.RegistryStr() == name.DefaultRegistry {
 		return "docker.io/" + repo.RepositoryStr()
@@ -151,7 +152,7 @@ func qualified(repo name.Repository) string {
 	return repo.Name()
 }
 
-// canonicalName makes equal the spellings of one REPOSITORY:TAG.
+// canonicalName returns the full form of REPOSITORY:TAG, so that names can be compared.
 func canonicalName(s string) string {
 	repository, tag := oci.SplitName(s)
 	if _, notDigest := v1.NewHash(s); repository == "" || notDigest == nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,31 +14,25 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
-// Referrers lists the manifests in s whose subject is the given digest. A registry
-// is asked by the referrers API or, lacking that, for its fallback tag.
-func Referrers(ctx context.Context, s Store, subject v1.Hash) ([]v1.Descriptor, error) {
-	if r, ok := unwrap(s).(*repository); ok {
-		return r.Referrers(ctx, subject, "")
+// Referrers combines the fallback tag's entries with the store's own entries that have the subject.
+func (c *catalog) Referrers(ctx context.Context, subject v1.Hash, artifactType string) ([]v1.Descriptor, error) {
+	listed, listErr := c.fallbackReferrers(ctx, subject)
+	entries, entriesErr := c.entriesReferringTo(ctx, subject)
+	if err := cmp.Or(listErr, entriesErr); err != nil {
+		return nil, fmt.Errorf("list what refers to %s in %s: %w", subject, c.ref, err)
 	}
-	found, err := fallbackReferrers(ctx, s, subject)
-	if c := catalogOf(s); c != nil && err == nil {
-		var entries []v1.Descriptor
-		entries, err = c.referrers(ctx, subject)
-		for _, entry := range entries {
-			if !slices.ContainsFunc(found, func(d v1.Descriptor) bool { return d.Digest == entry.Digest }) {
-				found = append(found, entry)
-			}
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("list what refers to %s in %s: %w", subject, s.Ref(), err)
-	}
-	return found, nil
+	seen := map[v1.Hash]bool{}
+	return slices.DeleteFunc(slices.Concat(listed, entries), func(d v1.Descriptor) bool {
+		repeated := seen[d.Digest]
+		seen[d.Digest] = true
+		return repeated || artifactType != "" && d.ArtifactType != artifactType
+	}), nil
 }
 
-// fallbackReferrers reads the fallback tag, which regctl writes into layouts too.
-func fallbackReferrers(ctx context.Context, s Store, subject v1.Hash) ([]v1.Descriptor, error) {
-	image, err := s.Resolve(ctx, registry.ReferrersTag(subject))
+// fallbackReferrers reads the index under the subject's sha256-HEX tag. Registries
+// without the referrers API use that tag, and regctl writes it into layouts too.
+func (c *catalog) fallbackReferrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
+	image, err := c.Resolve(ctx, registry.ReferrersTag(subject))
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -50,27 +45,25 @@ func fallbackReferrers(ctx context.Context, s Store, subject v1.Hash) ([]v1.Desc
 	return index.Manifests, nil
 }
 
-// referrer is a manifest as a listing of referrers describes it. The subject is
-// zero if it has none.
+// referrer is a manifest's subject and its entry in a list of referrers. Both are
+// zero for a manifest without a subject.
 type referrer struct {
 	subject v1.Hash
 	desc    v1.Descriptor
 }
 
-func referrerOf(desc v1.Descriptor, m *oci.Manifest) referrer {
-	if m.Subject == nil {
-		return referrer{}
-	}
-	r := referrer{m.Subject.Digest, stated(oci.Bare(desc), m)}
-	r.desc.ArtifactType, r.desc.Annotations = m.ArtifactType, m.Annotations
+// referrerEntry returns the descriptor by which a list of referrers shows the manifest.
+func referrerEntry(desc v1.Descriptor, m *oci.Manifest) v1.Descriptor {
+	entry := withStatedType(oci.Bare(desc), m)
+	entry.ArtifactType, entry.Annotations = m.ArtifactType, m.Annotations
 	if m.ArtifactType == "" && m.Config != nil {
-		r.desc.ArtifactType = string(m.Config.MediaType)
+		entry.ArtifactType = string(m.Config.MediaType)
 	}
-	return r
+	return entry
 }
 
-// referrerIndex finds the referrers among a catalog's entries. Only a manifest
-// itself tells what its subject is, so each is read, once.
+// referrerIndex finds the referrers among a catalog's entries. index.json does not
+// record subjects, so each manifest is read once and its subject is remembered.
 type referrerIndex struct {
 	mu        sync.Mutex
 	read      map[v1.Hash]referrer
@@ -78,7 +71,7 @@ type referrerIndex struct {
 	bySubject map[v1.Hash][]v1.Descriptor
 }
 
-func (c *catalog) referrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
+func (c *catalog) entriesReferringTo(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
 	x, l := &c.subjects, c.listed.Load()
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -88,7 +81,7 @@ func (c *catalog) referrers(ctx context.Context, subject v1.Hash) ([]v1.Descript
 	read, bySubject := map[v1.Hash]referrer{}, map[v1.Hash][]v1.Descriptor{}
 	for _, e := range l.entries {
 		r, known := x.read[e.desc.Digest]
-		if e.makeUp != nil || l.byDigest[e.desc.Digest][0] != e {
+		if e.synthesize != nil || l.byDigest[e.desc.Digest][0] != e {
 			continue
 		} else if !known {
 			m, err := oci.ReadManifest(ctx, c.store.Manifest, e.desc)
@@ -97,7 +90,9 @@ func (c *catalog) referrers(ctx context.Context, subject v1.Hash) ([]v1.Descript
 			} else if err != nil {
 				return nil, err
 			}
-			r = referrerOf(e.desc, m)
+			if m.Subject != nil {
+				r = referrer{m.Subject.Digest, referrerEntry(e.desc, m)}
+			}
 		}
 		read[e.desc.Digest] = r
 		if r.subject != (v1.Hash{}) {
@@ -108,22 +103,15 @@ func (c *catalog) referrers(ctx context.Context, subject v1.Hash) ([]v1.Descript
 	return bySubject[subject], nil
 }
 
-// writeReferrer copies an image that has a subject, so that Referrers lists it.
-func (w *Writer) writeReferrer(ctx context.Context, image Image) error {
-	m, err := w.parts(ctx, image)
-	if err != nil {
-		return err
-	}
-	r := referrerOf(image.Descriptor, m)
-	if remote, ok := unwrap(w).(*repository); ok {
-		return remote.PutReferrer(ctx, r.subject, r.desc, m.Raw)
-	} else if err := w.PutManifest(ctx, r.desc, m.Raw); err != nil {
-		return err
-	}
-	if c := catalogOf(w); c != nil {
-		// The manifest's own annotations stay out: one of them could be taken for a name.
-		r.desc.Annotations = map[string]string{referrerKey: r.subject.String()}
-		c.changeIf(condition{}, func(l *listing) { l.put(entry{desc: r.desc, hidden: true}) })
+func (c *catalog) PutReferrers(ctx context.Context, subject v1.Hash, referrers ...Image) error {
+	for _, image := range referrers {
+		if err := c.copyManifest(ctx, image); err != nil {
+			return err
+		}
+		// The manifest's own annotations are left out, because one of them could be taken for a name.
+		desc := image.Descriptor
+		desc.Annotations = map[string]string{referrerKey: subject.String()}
+		c.changeIf(condition{}, func(l *listing) { l.put(entry{desc: desc, hidden: true}) })
 	}
 	return nil
 }

@@ -17,14 +17,15 @@ import (
 type repository struct {
 	*registry.Repository
 	ref Ref
-	*memory
+	*sharedState
 }
 
-// memory is what the repositories of one Client learn together.
-type memory struct {
-	// recent spares a second GET of a manifest, which Docker Hub would count.
+// sharedState is shared by all the repositories of one Client.
+type sharedState struct {
+	// recent caches manifests, because Docker Hub counts each GET of one against its pull limit.
 	recent flight.Group[manifestIn, []byte]
-	// holders has the repository that a blob was sent to, for the others to mount from.
+	// holders records the repository that each blob was uploaded to, so that the
+	// other repositories of that registry can mount it from there.
 	holders flight.Group[blobOn, *repository]
 }
 
@@ -38,9 +39,10 @@ type manifestIn struct {
 	digest     v1.Hash
 }
 
-// remoteOrigin returns the repository that s reads digest from, or nil.
+// remoteOrigin returns the repository that the Source reads the digest from, or
+// nil if the content does not come from a registry.
 func remoteOrigin(s Source, digest v1.Hash) *repository {
-	r, _ := Origin(s, digest).(*repository)
+	r, _ := originOf(s, digest).(*repository)
 	return r
 }
 
@@ -80,7 +82,7 @@ func (r *repository) Names(ctx context.Context) ([]string, error) {
 	return tags, nil
 }
 
-// PutBlob sends a blob to a registry once, however many repositories need it.
+// PutBlob uploads a blob to a registry once. Other repositories that need it mount it.
 func (r *repository) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) error {
 	origin := remoteOrigin(from, desc.Digest)
 	put := func(mountFrom *repository) error {
@@ -101,7 +103,7 @@ func (r *repository) PutBlob(ctx context.Context, desc v1.Descriptor, from Sourc
 	case sent || err != nil:
 		return err
 	case holder.ref == r.ref:
-		return put(origin) // it may have lost the blob since
+		return put(origin) // the repository may have lost the blob since the upload
 	}
 	return put(holder)
 }
@@ -110,7 +112,31 @@ func (r *repository) PutManifest(ctx context.Context, desc v1.Descriptor, raw []
 	return r.Repository.PutManifest(ctx, desc.Digest.String(), desc, raw)
 }
 
-func (r *repository) Tag(ctx context.Context, name string, image Image) error {
+func (r *repository) PutReferrers(ctx context.Context, subject v1.Hash, referrers ...Image) error {
+	manifests := make([]registry.Referrer, len(referrers))
+	for i, referrer := range referrers {
+		raw, err := referrer.Source.Manifest(ctx, referrer.Descriptor)
+		if err != nil {
+			return err
+		}
+		manifests[i] = registry.Referrer{Entry: referrer.Descriptor, Manifest: raw}
+	}
+	return r.Repository.PutReferrers(ctx, subject, manifests...)
+}
+
+func (r *repository) Tag(ctx context.Context, image Image, seen Seen, names ...string) error {
+	if err := (condition{names, seen, image.Descriptor.Digest}).check(ctx, r.ref, r.Resolve); err != nil {
+		return err
+	}
+	return flight.Each(ctx, names, parallelTransfers, func(ctx context.Context, name string) error {
+		if err := r.putTag(ctx, name, image); err != nil {
+			return fmt.Errorf("write %s:%s: %w", r.ref, name, err)
+		}
+		return nil
+	})
+}
+
+func (r *repository) putTag(ctx context.Context, name string, image Image) error {
 	if err := checkTag(name); err != nil {
 		return fmt.Errorf("invalid tag %q: %w", name, err)
 	}
@@ -121,8 +147,18 @@ func (r *repository) Tag(ctx context.Context, name string, image Image) error {
 	return r.Repository.PutManifest(ctx, name, image.Descriptor, raw)
 }
 
-func (r *repository) Delete(ctx context.Context, digest v1.Hash) error {
-	return r.DeleteManifest(ctx, digest)
+func (r *repository) Remove(ctx context.Context, digest v1.Hash, names ...string) error {
+	if err := pointsAt(digest, names).check(ctx, r.ref, r.Resolve); err != nil {
+		return err
+	}
+	err := r.DeleteManifest(ctx, digest, names...)
+	if errors.Is(err, ErrNotFound) {
+		// Either another writer deleted it first, or the registry has no route for deleting.
+		if _, again := r.Resolve(ctx, digest.String()); errors.Is(again, ErrNotFound) {
+			return nil
+		}
+	}
+	return err
 }
 
 func (*repository) Commit(context.Context) error { return nil }

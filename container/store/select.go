@@ -15,22 +15,21 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// ErrAmbiguous means that one image was needed, and a reference selects several.
-var ErrAmbiguous = errors.New("has several")
-
-// Selection is an open store, and the images in it that a Ref stands for.
+// Selection is an open store, together with the images in it that a Ref selects.
 type Selection struct {
 	Store
 	Images []Selected // at least one
 }
 
+func (s *Selection) origin(v1.Hash) Source { return s.Store }
+
 // Selected is one image of a Selection.
 type Selected struct {
 	// Name is its tag, or REPOSITORY:TAG. It is empty if the image has none.
 	Name string
-	// ID is what selects it: that name, or a digest.
+	// ID is the name or the digest by which the store resolves it.
 	ID string
-	// Resolve finds the image, and fails unless it has the Ref's digest.
+	// Resolve looks the image up. If the Ref has a digest, the image must have it too.
 	Resolve func(context.Context) (Image, error)
 }
 
@@ -66,7 +65,8 @@ func (s *Selection) One(ctx context.Context) (image Image, err error) {
 	return image, nil
 }
 
-// Ambiguous returns an ErrAmbiguous that gives the need, and lists the choices.
+// Ambiguous returns an ErrAmbiguous that begins with the given reason why one image
+// is needed, and lists the images to choose from.
 func (s *Selection) Ambiguous(need string) error {
 	var names []string
 	for _, image := range s.Images {
@@ -126,7 +126,8 @@ func (s *Selection) selectLocal(ctx context.Context, ref Ref) error {
 	return nil
 }
 
-// match finds a name as it is, or else by its tag or full name if that is unique.
+// match finds the image with exactly the wanted name. Failing that, it accepts the
+// only image whose tag, and repository if one is given, match.
 func (s *Selection) match(ctx context.Context, names []string, want string) ([]string, error) {
 	if _, err := s.Resolve(ctx, want); !errors.Is(err, ErrNotFound) {
 		return []string{want}, nil

@@ -1,14 +1,19 @@
-// Package store is where images live: a registry, an OCI layout or an archive,
-// behind one interface.
+// Package store reads and writes container images in registries, OCI layouts and
+// archives, through one interface.
 //
-// A [Client] opens the [Store] that a [Ref] names, and a [Writer] copies an
-// [Image] into one. Manifests stay the bytes that they were, and whatever is
-// read is checked against its digest.
+// To read an image, parse its reference with [ParseRef] and pass that to
+// [Client.Select]. To write one, open a [Store] with [Client.Destination], copy
+// the [Image] with a [Writer], and call Commit on the store.
+//
+// Manifests are copied byte for byte, so digests do not change, and everything
+// that is read is verified against its digest. Errors wrap [ErrNotFound],
+// [ErrDenied], [ErrCorrupt], [ErrConflict] or [ErrAmbiguous] where one applies.
 package store
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -18,87 +23,109 @@ import (
 )
 
 var (
-	// ErrNotFound means that a store lacks a name, manifest or blob.
+	// ErrNotFound means that a name, a manifest, a blob or the store itself does not exist.
 	ErrNotFound = oci.ErrNotFound
 	// ErrCorrupt means that content is truncated or does not match its digest.
 	ErrCorrupt = oci.ErrCorrupt
 	// ErrDenied means that a registry refused a login, or the lack of one.
 	ErrDenied = registry.ErrDenied
+	// ErrConflict means that a name was left alone, because another writer changed
+	// it after the caller had looked it up. The error is a *ConflictError.
+	ErrConflict = errors.New("was changed by another writer")
+	// ErrAmbiguous means that one image was needed, and a reference selects several.
+	ErrAmbiguous = errors.New("has several")
 )
 
-// Source gives content by descriptor, checked against its digest.
+// Source reads manifests and blobs, and verifies them against their descriptors.
 type Source interface {
 	Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error)
-	// Blob's reader fails before its last byte if the digest is wrong.
+	// Blob returns a reader that fails before its last byte if the digest is wrong.
 	Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error)
 }
 
-// Wrapper is a Source that stands before another, such as a cache or a meter.
-// A registry can mount what is behind it, and so spare a download and an upload.
-type Wrapper interface {
-	Source
-	// Origin returns the Source that digest is read from, or nil if it is the wrapper's own.
-	Origin(digest v1.Hash) Source
+// wrapper is a Source that passes reads on to another Source. Looking behind it
+// shows which repository holds a blob, so that a registry can mount the blob.
+type wrapper interface {
+	// origin returns the Source that the digest is read from, or nil if the
+	// wrapper holds that content itself.
+	origin(digest v1.Hash) Source
 }
 
-// Origin returns the Source that holds digest, behind every Wrapper.
-func Origin(s Source, digest v1.Hash) Source {
-	if w, ok := s.(Wrapper); ok && w.Origin(digest) != nil {
-		return Origin(w.Origin(digest), digest)
+// originOf returns the Source that really holds the digest, behind any wrappers.
+func originOf(s Source, digest v1.Hash) Source {
+	if w, ok := s.(wrapper); ok && w.origin(digest) != nil {
+		return originOf(w.origin(digest), digest)
 	}
 	return s
 }
 
-// Store is one repository, layout or archive. It is safe for concurrent use.
+// Store is one repository, layout or archive, as opened by a [Client]. It is safe
+// for concurrent use. Use a [Writer] to copy whole images into it.
 //
 // A name is a tag or a digest. In a layout or archive it may also be
-// REPOSITORY:TAG, and an image without a name goes by its digest. These show
-// the names that they had when opened or last committed.
+// REPOSITORY:TAG, and an image without a name is named by its digest. A layout or
+// archive shows the names that it had when it was opened or last committed.
 type Store interface {
 	Source
-	// Ref is the store's own reference, with its Kind settled.
+	// Ref returns the store's reference. Its Kind is never Detect.
 	Ref() Ref
+	// Resolve returns the image that has the name.
 	Resolve(ctx context.Context, name string) (Image, error)
-	// Names lists every name, or fails: a listing is never partial.
+	// Names lists the names in the store.
 	Names(ctx context.Context) ([]string, error)
+	// Referrers lists the manifests whose subject is the given digest. If
+	// artifactType is not empty, it lists only those of that type.
+	Referrers(ctx context.Context, subject v1.Hash, artifactType string) ([]v1.Descriptor, error)
 
+	// PutBlob copies a blob from another Source, unless the store has it.
 	PutBlob(ctx context.Context, desc v1.Descriptor, from Source) error
+	// PutManifest stores a manifest without giving it a name.
 	PutManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error
-	// Tag stores and names the top manifest of an image whose parts are there.
-	Tag(ctx context.Context, name string, image Image) error
-	// Delete removes a manifest and every name of it.
-	Delete(ctx context.Context, digest v1.Hash) error
-	// Commit publishes, all at once, what Tag and Delete did to a layout or an
-	// archive. In a registry they took effect when they were called. After a
-	// failure it may be called again.
+	// PutReferrers stores manifests whose blobs are already there, so that
+	// Referrers lists them for the subject by their descriptors.
+	PutReferrers(ctx context.Context, subject v1.Hash, referrers ...Image) error
+	// Tag stores the top manifest of an image whose parts are already there, and
+	// gives it the names. If a name in seen has moved to another image since the
+	// caller looked, Tag writes none of them and the error is ErrConflict.
+	//
+	// A layout or archive checks this in Commit, under its lock. A registry has no
+	// lock, so it is asked just before the write, and a writer that comes between
+	// those two requests goes unnoticed.
+	Tag(ctx context.Context, image Image, seen Seen, names ...string) error
+	// Remove takes the names off the manifest with that digest. If one of them has
+	// moved to another image, the error is ErrConflict, as for Tag.
+	//
+	// A layout or archive keeps the manifest's other names, and removes its unnamed
+	// entry if no name is given. A registry deletes the manifest with every tag
+	// that it has, so the caller must know that it has no others.
+	Remove(ctx context.Context, digest v1.Hash, names ...string) error
+	// Commit publishes the changes to a layout or archive, all at once, and may be
+	// called again if it fails. In a registry, each change took effect at once.
 	Commit(ctx context.Context) error
 
 	Close() error
 }
 
-// unwrap returns the Store that s embeds, if s is a Writer or a Selection.
-func unwrap(s Store) Store {
-	switch s := s.(type) {
-	case *Writer:
-		return unwrap(s.Store)
-	case *Selection:
-		return unwrap(s.Store)
-	}
-	return s
-}
-
-// Image is an image or an index, and the way to its content.
+// Image is an image or an index, with the Source that its content is read from.
 type Image struct {
 	Descriptor v1.Descriptor
 	Source     Source
 	// Kind is the kind of store that it comes from.
 	Kind Kind
-	// Name is REPOSITORY:TAG, a bare tag or empty: as much as is known.
+	// Name is REPOSITORY:TAG, or only the tag if the repository is unknown. It may be empty.
 	Name string
-	// LegacyID is the config's digest, for an image from a legacy
-	// docker-archive. That format has no manifest, so ours is made up.
+	// LegacyID is the config's digest, and is set only for an image from a legacy
+	// docker-archive. That format has no manifest, so Descriptor is of a generated one.
 	LegacyID v1.Hash
 }
 
-// ID returns the digest that stands for the image.
+// ID returns the digest that identifies the image: its LegacyID if it has one,
+// and otherwise the digest of its manifest.
 func (i Image) ID() v1.Hash { return cmp.Or(i.LegacyID, i.Descriptor.Digest) }
+
+// IsGenerated reports whether the manifest or blob with that digest was made by
+// this process and added through an [Overlay], so that no store holds it yet.
+func (i Image) IsGenerated(digest v1.Hash) bool {
+	overlay, ok := originOf(i.Source, digest).(*Overlay)
+	return ok && overlay.Added(digest)
+}

@@ -29,11 +29,11 @@ type tarFile struct {
 
 type member struct {
 	offset, size int64
-	link         string // the member that it stands for, if any
+	link         string // the target's name, if the member is a link
 }
 
-// openTar reads a file in place. A stream or a compressed file goes through a
-// temporary copy, as an archive's index comes after its layers.
+// openTar opens a plain tar file in place. A stream or a compressed file is first
+// copied to a temporary file, because an archive's index comes after its layers.
 func openTar(ctx context.Context, location string, stdin io.Reader) (_ *tarFile, err error) {
 	t := &tarFile{members: map[string]member{}}
 	defer func() {
@@ -80,8 +80,8 @@ func (t *tarFile) close() error {
 	return t.file.Close()
 }
 
-// decompressTo follows the tar as it goes, so that what is no tar, or has too
-// many members, is refused before it has filled the disk.
+// decompressTo writes the decompressed tar to the file. It parses the tar on the way,
+// so that input which is no tar, or has too many members, is refused before it fills the disk.
 func decompressTo(spool *os.File, r io.Reader) error {
 	content, err := oci.Decompress(r)
 	if err != nil {
@@ -125,6 +125,7 @@ func nextMember(tr *tar.Reader, seen int) (*tar.Header, error) {
 	return h, nil
 }
 
+// damaged turns an error from reading an archive into one that tells the user what to do.
 func damaged(err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		if failed.Op == "write" {
@@ -140,7 +141,7 @@ func damaged(err error) error {
 	return fmt.Errorf("the archive is %w (%w); save or copy it again", ErrCorrupt, err)
 }
 
-// index finds the members.
+// index records the offset and size of each member.
 func (t *tarFile) index(ctx context.Context) error {
 	r := io.NewSectionReader(t.file, 0, 1<<62)
 	var end int64
@@ -202,7 +203,7 @@ func (t *tarFile) read(name string, limit int64) ([]byte, error) {
 	return io.ReadAll(r)
 }
 
-// readJSON reads one of the two indexes, which an editor may have saved.
+// readJSON reads index.json or manifest.json, and removes a byte order mark that an editor added.
 func (t *tarFile) readJSON(name string) ([]byte, error) {
 	data, err := t.read(name, oci.MaxManifestSize)
 	return []byte(text.Decode(data)), err

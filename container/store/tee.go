@@ -13,10 +13,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// Tee returns src such that reading a blob also copies it to the Writer's
-// store, out of the same download. Where there is no download to share,
-// nothing is copied. The copies run until ctx ends, and wait waits for them.
-// One that fails is left to Write, which tries again and reports it.
+// Tee returns a Source that also uploads each blob that is read from it to the
+// Writer's store, so that one download serves both. A blob that is local, or that
+// can be mounted, is not uploaded. The uploads run until the context ends, and wait
+// waits for them. A failed upload is ignored here, because Write retries it.
 func (w *Writer) Tee(ctx context.Context, src Source) (shared Source, wait func()) {
 	t := &tee{Source: src, ctx: ctx, writer: w}
 	if w.Ref().Kind.IsArchive() {
@@ -46,7 +46,7 @@ func (t *tee) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, erro
 	return follow(ctx, pr, t.Source, desc), nil
 }
 
-// tapped is a Source whose first download also flows into a pipe.
+// tapped is a Source that copies its first download into a pipe as it is read.
 type tapped struct {
 	Source
 	tap    *io.PipeWriter
@@ -65,18 +65,18 @@ func (t *tapped) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, e
 	return flight.ReadCloser(io.TeeReader(r, t).Read, r.Close), nil
 }
 
-// Write never fails: the copy goes on when the reader has lost interest.
+// Write ignores errors, so that the upload continues after the pipe's reader has closed it.
 func (t *tapped) Write(p []byte) (int, error) {
 	_, _ = t.tap.Write(p)
 	return len(p), nil
 }
 
-// follower reads what a copy reads. If the copy proves needless or breaks off,
-// it goes on with a download of its own.
+// follower reads a blob from a download that it shares with an upload or a spool
+// file. If that download is not needed or breaks off, it starts its own.
 type follower struct {
 	shared   io.ReadCloser
 	own      func() (io.ReadCloser, error)
-	behind   int64 // how far its own download has to skip
+	behind   int64 // bytes already read from the shared download, which its own must skip
 	detached atomic.Bool
 }
 

@@ -14,7 +14,7 @@ import (
 
 const (
 	parallelTransfers = 16
-	// rememberedBlobs bounds the notes of what was sent, so that memory stays flat in a long run.
+	// rememberedBlobs limits how many uploads are remembered, so that memory stays flat in a long run.
 	rememberedBlobs = 4096
 )
 
@@ -27,58 +27,61 @@ type Writer struct {
 	slots *semaphore.Weighted
 }
 
-// NewWriter returns a Writer for one run: it remembers what it has sent.
+// NewWriter returns a Writer. It remembers what it has sent, so use a new one for each run.
 func NewWriter(dst Store) *Writer {
 	w := &Writer{Store: dst, slots: semaphore.NewWeighted(parallelTransfers)}
 	w.sent.Remember = rememberedBlobs
 	return w
 }
 
-// Write copies all of image and then gives it the names, so a failure never
+// Write copies the whole image and only then gives it the names, so a failure never
 // leaves a name on a broken image. A layout or archive needs Commit afterwards.
 func (w *Writer) Write(ctx context.Context, image Image, names ...string) error {
 	return w.WriteIf(ctx, image, nil, names...)
 }
 
-// WriteIf is Write, but gives none of the names if one that is in seen has since
-// come to point at another image. It then fails with ErrConflict.
-//
-// A layout or archive decides this in Commit, under its lock, and publishes all
-// else. A registry has no such lock: it is asked just before the names are
-// written, and a writer that comes between the two requests goes unnoticed.
+// WriteIf is Write, but fails with ErrConflict and writes none of the names if a
+// name in seen has moved to another image. [Store.Tag] has the details.
 func (w *Writer) WriteIf(ctx context.Context, image Image, seen Seen, names ...string) error {
-	unmoved := condition{names, seen, image.Descriptor.Digest}
-	err := w.write(ctx, image, unmoved)
+	err := w.write(ctx, image, seen, names)
 	if errors.Is(err, ErrNotFound) && w.Ref().Kind == Registry {
-		// A restart or a garbage collection may have taken what we had sent.
+		// The registry may have lost earlier uploads to a restart or a garbage collection.
 		w.sent.Forget()
-		err = w.write(ctx, image, unmoved)
+		err = w.write(ctx, image, seen, names)
 	}
 	return err
 }
 
-func (w *Writer) write(ctx context.Context, image Image, unmoved condition) error {
-	m, err := w.parts(ctx, image)
+func (w *Writer) write(ctx context.Context, image Image, seen Seen, names []string) error {
+	m, err := w.copyParts(ctx, image)
 	if err != nil {
 		return fmt.Errorf("write to %s: %w", w.Ref(), err)
 	}
-	image.Descriptor = stated(image.Descriptor, m)
-	image = withManifest(image, m.Raw)
-	if c := catalogOf(w.Store); c != nil && len(unmoved.names) > 0 {
-		return c.tag(ctx, image, unmoved)
-	} else if err := unmoved.check(ctx, w.Ref(), w.Resolve); err != nil {
-		return err
-	}
-	return flight.Each(ctx, unmoved.names, parallelTransfers, func(ctx context.Context, name string) error {
-		if err := w.Tag(ctx, name, image); err != nil {
-			return fmt.Errorf("write %s:%s: %w", w.Ref(), name, err)
-		}
-		return nil
-	})
+	image.Descriptor = withStatedType(image.Descriptor, m)
+	return w.Tag(ctx, withManifest(image, m.Raw), seen, names...)
 }
 
-// parts copies everything that image's top manifest refers to, and returns that manifest.
-func (w *Writer) parts(ctx context.Context, image Image) (*oci.Manifest, error) {
+// WriteReferrers copies manifests that name the subject as theirs, with their
+// blobs, so that [Store.Referrers] lists them.
+func (w *Writer) WriteReferrers(ctx context.Context, subject v1.Hash, referrers ...Image) error {
+	copied, err := flight.Map(ctx, referrers, parallelTransfers, func(ctx context.Context, image Image) (Image, error) {
+		m, err := w.copyParts(ctx, image)
+		if err != nil {
+			return Image{}, err
+		}
+		image.Descriptor = referrerEntry(image.Descriptor, m)
+		return withManifest(image, m.Raw), nil
+	})
+	if err != nil {
+		return err
+	}
+	return w.PutReferrers(ctx, subject, copied...)
+}
+
+func (w *Writer) origin(v1.Hash) Source { return w.Store }
+
+// copyParts copies everything that the image's top manifest refers to, and returns that manifest.
+func (w *Writer) copyParts(ctx context.Context, image Image) (*oci.Manifest, error) {
 	type step = oci.Step[*oci.Manifest]
 	copyUnder := func(ctx context.Context, at step) (*oci.Manifest, error) {
 		m, err := oci.ReadManifest(ctx, image.Source.Manifest, at.Desc)
@@ -100,19 +103,20 @@ func (w *Writer) parts(ctx context.Context, image Image) (*oci.Manifest, error) 
 			if err != nil {
 				return err
 			}
-			return w.PutManifest(ctx, stated(at.Desc, m), m.Raw)
+			return w.PutManifest(ctx, withStatedType(at.Desc, m), m.Raw)
 		})
 	})
 }
 
-// stated corrects desc by its manifest: a registry wants the type that the manifest itself states.
-func stated(desc v1.Descriptor, m *oci.Manifest) v1.Descriptor {
+// withStatedType returns the descriptor with the media type and size of the manifest
+// itself. A registry refuses a Content-Type that differs from the manifest's own.
+func withStatedType(desc v1.Descriptor, m *oci.Manifest) v1.Descriptor {
 	desc.MediaType, desc.Size = m.MediaType, int64(len(m.Raw))
 	return desc
 }
 
-// CanMount reports whether image is in the Writer's own registry, so that Write
-// should need to download none of its layers.
+// CanMount reports whether the image is in the Writer's own registry, in which case
+// Write can normally mount its layers and need not download them.
 func (w *Writer) CanMount(image Image) bool {
 	return w.mountsFrom(remoteOrigin(image.Source, image.Descriptor.Digest))
 }
@@ -131,9 +135,10 @@ func (w *Writer) blob(ctx context.Context, desc v1.Descriptor, from Source) erro
 	})
 }
 
+// once calls send unless content with that digest has been sent already.
 func (w *Writer) once(ctx context.Context, digest v1.Hash, send func() error) error {
 	if w.Ref().Kind.IsArchive() {
-		return send() // an archive only takes a note, which Commit uses up
+		return send() // an archive only records where the content is, and forgets that at each Commit
 	}
 	_, err := w.sent.Do(ctx, digest, func() (struct{}, error) { return struct{}{}, send() })
 	return err

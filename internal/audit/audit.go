@@ -100,7 +100,7 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 
 	opts.Scans, opts.Extras = cmp.Or(opts.Scans, new(Scans)), cmp.Or(opts.Extras, new(extras.Set))
 	opts.Scans.expect(images)
-	kept := store.Keep(ctx, top.Source)
+	kept := store.Spool(ctx, top.Source)
 	defer kept.Close()
 	const parallel = 4 // each scan has buffers of its own
 	reports, err := flight.Map(ctx, images, parallel, func(ctx context.Context, image *Image) (Report, error) {

@@ -58,7 +58,7 @@ func (e *exam) filesystem(image *Image) *layer.Base {
 
 // keepRereadLayers has kept hold the layers that are read again after their
 // scan: all of an image that is run, and those that are compared with a base.
-func (e *exam) keepRereadLayers(kept *store.Kept) {
+func (e *exam) keepRereadLayers(kept *store.Spooled) {
 	runs := e.opts.Run && e.image.Platform.Architecture == runtime.GOARCH
 	if !runs && e.opts.Base == nil {
 		return

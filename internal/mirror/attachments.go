@@ -11,10 +11,11 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/attachments"
 )
 
 // attachmentOutcome names a by its tag or, as a referrer has none, by its digest.
-func (s *source) attachmentOutcome(a store.Attachment) Outcome {
+func (s *source) attachmentOutcome(a attachments.Attachment) Outcome {
 	o := s.outcome(Attachment, a.Tag, a.Tag)
 	o.Digest, o.BaseDigest = a.Descriptor.Digest, a.Subject
 	if a.Tag == "" {
@@ -29,28 +30,28 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 	if t.Images == nil {
 		hasTag = func(tag string) bool { return t.names[tag] != "" }
 	}
-	attachments, err := store.Attachments(ctx, t.store, t.image, hasTag)
+	attached, err := attachments.Find(ctx, t.store, t.image, hasTag)
 	// Indexes may share an image, and so its attachments.
-	attachments = slices.DeleteFunc(attachments, func(a store.Attachment) bool {
+	attached = slices.DeleteFunc(attached, func(a attachments.Attachment) bool {
 		_, taken := d.attached.LoadOrStore(fmt.Sprint(a.Subject, a.Descriptor.Digest, a.Tag), true)
 		return taken
 	})
-	var missing []store.Attachment
+	var missing []attachments.Attachment
 	if err == nil {
-		missing, err = d.writer.Missing(ctx, attachments)
+		missing, err = attachments.Missing(ctx, d.writer, attached)
 	}
 	if t.dry && errors.Is(err, store.ErrDenied) && t.target.Unknown != nil {
-		missing, err = attachments, nil // the repository may not be there yet
+		missing, err = attached, nil // the repository may not be there yet
 	}
 	if err != nil {
 		o := t.source.outcome(Attachment, t.name, "")
 		d.fail(ctx, o, fmt.Errorf("copy the signatures of %s: %w", o.Source, err))
 		return
 	}
-	for _, a := range attachments {
+	for _, a := range attached {
 		o := t.attachmentOutcome(a)
 		o.Status, err = Unchanged, nil
-		if slices.ContainsFunc(missing, func(m store.Attachment) bool { return m.Tag == a.Tag && m.ID() == a.ID() }) {
+		if slices.ContainsFunc(missing, func(m attachments.Attachment) bool { return m.Tag == a.Tag && m.ID() == a.ID() }) {
 			o.Status, err = d.attach(ctx, t.source, a)
 		}
 		if err != nil {
@@ -61,7 +62,7 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 	}
 }
 
-func (d *destination) attach(ctx context.Context, s *source, a store.Attachment) (status Status, err error) {
+func (d *destination) attach(ctx context.Context, s *source, a attachments.Attachment) (status Status, err error) {
 	var target container.Target
 	if a.Tag != "" {
 		if target, err = d.job(s).LookUpName(ctx, a.Tag); err != nil {
@@ -77,7 +78,7 @@ func (d *destination) attach(ctx context.Context, s *source, a store.Attachment)
 		status = Updated
 	}
 	if !s.dry {
-		_, err = d.writer.Attach(ctx, []store.Attachment{a})
+		_, err = attachments.Copy(ctx, d.writer, []attachments.Attachment{a})
 	}
 	return status, err
 }
@@ -106,11 +107,11 @@ func (p *pruner) pruneAttachments(ctx context.Context) (err error) {
 		return nil
 	}
 	p.committing(ctx, p.writer, func() {
-		var removed []store.Attachment
+		var removed []attachments.Attachment
 		if p.dry {
 			removed, err = p.attachedTo(ctx, subjects)
 		} else {
-			removed, err = p.writer.Detach(ctx, subjects...)
+			removed, err = attachments.Delete(ctx, p.writer, subjects...)
 		}
 		for _, a := range removed {
 			o := p.from.attachmentOutcome(a)
@@ -121,12 +122,12 @@ func (p *pruner) pruneAttachments(ctx context.Context) (err error) {
 	return err
 }
 
-// attachedTo returns what Detach would remove.
-func (p *pruner) attachedTo(ctx context.Context, subjects []v1.Hash) (attached []store.Attachment, _ error) {
+// attachedTo returns what attachments.Delete would remove.
+func (p *pruner) attachedTo(ctx context.Context, subjects []v1.Hash) (attached []attachments.Attachment, _ error) {
 	err := all(ctx, p.run, subjects, func(ctx context.Context, subject v1.Hash) error {
 		// As an image it has no entries, which are subjects of their own.
 		image := store.Image{Descriptor: v1.Descriptor{MediaType: types.OCIManifestSchema1, Digest: subject}}
-		found, err := store.Attachments(ctx, p.writer, image, nil)
+		found, err := attachments.Find(ctx, p.writer, image, nil)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		attached = append(attached, found...)

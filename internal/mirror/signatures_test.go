@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/attachments"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
@@ -20,17 +21,17 @@ func signStandIn(t testing.TB, repository string, subject kit.Content) []string 
 	referrer := kit.Image{Layers: layers, LayerType: payload, Manifest: kit.Object{
 		"subject": subject.Descriptor, "artifactType": "application/vnd.dev.sigstore.bundle.v0.3+json",
 	}}.Build()
-	var attachments []store.Attachment
+	var attached []attachments.Attachment
 	for tag, content := range map[string]kit.Content{"sha256-" + subject.Digest.Hex + ".sig": tagged, "": referrer} {
 		source := &store.Overlay{}
 		for digest, data := range content.Blobs {
 			source.AddBytes(digest, data)
 		}
 		image := store.Image{Descriptor: content.Descriptor, Source: source}
-		attachments = append(attachments, store.Attachment{Image: image, Subject: subject.Digest, Tag: tag})
+		attached = append(attached, attachments.Attachment{Image: image, Subject: subject.Digest, Tag: tag})
 	}
 	w := openStore(t, repository)
-	kit.Must(w.Attach(t.Context(), attachments))
+	kit.Must(attachments.Copy(t.Context(), w, attached))
 	kit.Must(0, w.Commit(t.Context()))
 	return slices.Sorted(slices.Values([]string{tagged.Digest.Hex, referrer.Digest.Hex}))
 }
@@ -43,7 +44,7 @@ func openStore(t testing.TB, repository string) *store.Writer {
 // signaturesOf returns the digests of what is attached to an image, not to an index.
 func signaturesOf(t testing.TB, repository string, subject kit.Content) (digests []string) {
 	image := store.Image{Descriptor: subject.Descriptor}
-	for _, a := range kit.Must(store.Attachments(t.Context(), openStore(t, repository), image, nil)) {
+	for _, a := range kit.Must(attachments.Find(t.Context(), openStore(t, repository), image, nil)) {
 		digests = append(digests, a.Descriptor.Digest.Hex)
 	}
 	slices.Sort(digests)

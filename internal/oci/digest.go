@@ -109,8 +109,8 @@ func Reread[T any](read func() (T, error)) (v T, err error) {
 	return v, err
 }
 
-// Retry is Reread for work that has no result.
-func Retry(work func() error) error {
+// RetryCorrupt is Reread for work that has no result.
+func RetryCorrupt(work func() error) error {
 	_, err := Reread(func() (struct{}, error) { return struct{}{}, work() })
 	return err
 }

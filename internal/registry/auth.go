@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	loginLifetime = time.Minute // helpers hand out logins that expire, and servers run long
+	loginLifetime = time.Minute // how long a helper's answer is reused; its logins expire, and serve runs for days
 	maxScopes     = 16
 )
 
-// credential is an Authorization header and the login behind it. It is never
-// changed, so two are compared by address. The zero one sends no header.
+// credential is an Authorization header and the login that it was made from. It is
+// immutable, so credentials are compared by pointer. The zero value sends no header.
 type credential struct {
 	header  string
 	login   Login
@@ -35,8 +35,8 @@ func (c *credential) secrets() []string {
 	return []string{token, basic(c.login), c.login.Password, c.login.IdentityToken}
 }
 
-// basic returns a login as basic authentication spells it, or "". An identity
-// token stands in for a password.
+// basic encodes a login for basic authentication, and returns "" for an empty one.
+// An identity token is used as the password if there is no other.
 func basic(login Login) string {
 	if login.IdentityToken != "" {
 		login.Username, login.Password = cmp.Or(login.Username, "<token>"), cmp.Or(login.Password, login.IdentityToken)
@@ -47,19 +47,19 @@ func basic(login Login) string {
 	return base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
 }
 
-// grant keeps a credential for one set of scopes fresh. A mount has a grant of
-// its own, as some token services refuse the whole request for one scope.
+// grant holds and renews the credential for one set of scopes. A mount uses a separate
+// grant, because some token services refuse all scopes if they must refuse one.
 type grant struct {
 	repo   *Repository
 	scopes []string
 
-	turn      *semaphore.Weighted // guards the rest; unlike a mutex, waiting for it obeys a context
+	turn      *semaphore.Weighted // a lock on the fields below; unlike a mutex, it obeys a context
 	challenge challenge
 	demanded  []string // further scopes, which challenges have named
 	held      *credential
 }
 
-// grant returns the grant for the repository's own scope, and extra if set.
+// grant returns the grant for the repository's own scope and an optional extra scope.
 func (r *Repository) grant(ctx context.Context, extra string) *grant {
 	scopes := r.name.Scope("pull")
 	if r.pushes(ctx) {
@@ -73,7 +73,7 @@ func (r *Repository) grant(ctx context.Context, extra string) *grant {
 	return g.(*grant)
 }
 
-// current returns the credential to send first.
+// current returns the credential for a new request, and renews it first if it is about to expire.
 func (g *grant) current(ctx context.Context) (*credential, error) {
 	if g.turn.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
@@ -88,9 +88,9 @@ func (g *grant) current(ctx context.Context) (*credential, error) {
 	return g.renew(ctx, time.Now())
 }
 
-// first saves the round trip of a 401, if another repository has shown where
-// this registry's tokens come from. Should that service refuse, the registry is
-// asked after all: this repository may have another, or need none.
+// first returns the credential for the grant's first request. If another repository
+// has already found the registry's token service, it asks there at once, which saves
+// the round trip of a 401. If that fails, the request is sent without a credential.
 func (g *grant) first(ctx context.Context) (*credential, error) {
 	if known := g.repo.state.bearer.Load(); known != nil {
 		g.challenge = *known
@@ -103,8 +103,8 @@ func (g *grant) first(ctx context.Context) (*credential, error) {
 	return g.held, nil
 }
 
-// replace answers a 401 or 403 to a request that began with rejected. It
-// returns rejected itself if nothing better is to be had.
+// replace returns a new credential after the registry answered a request with 401 or
+// 403. If there is nothing else to try, it returns the rejected credential itself.
 func (g *grant) replace(
 	ctx context.Context, rejected *credential, resp *http.Response, began time.Time,
 ) (*credential, error) {
@@ -130,6 +130,7 @@ func (g *grant) replace(
 	return g.renew(ctx, began)
 }
 
+// accept records a challenge, and any scopes that it asks for beyond the grant's own.
 func (g *grant) accept(c challenge) {
 	g.challenge = c
 	if c.scheme == "bearer" {
@@ -143,7 +144,8 @@ func (g *grant) accept(c challenge) {
 	}
 }
 
-// covers reports whether one TYPE:NAME:ACTIONS has every action of another.
+// covers reports whether the held scope includes every action of the wanted one. A
+// scope has the form TYPE:NAME:ACTIONS.
 func covers(held, wanted string) bool {
 	resource := wanted[:strings.LastIndex(wanted, ":")+1]
 	actions, ok := strings.CutPrefix(held, resource)
@@ -153,8 +155,8 @@ func covers(held, wanted string) bool {
 	return ok
 }
 
-// renew gets a new credential. If the token service refuses a login that a
-// helper gave before began, the helper is asked once more.
+// renew gets a new credential. If the token service refuses a login that a credential
+// helper gave before the request began, the helper is asked once more.
 func (g *grant) renew(ctx context.Context, began time.Time) (*credential, error) {
 	login := g.repo.login(ctx, time.Now().Add(-loginLifetime))
 	fresh, err := g.exchange(ctx, login)
@@ -164,17 +166,17 @@ func (g *grant) renew(ctx context.Context, began time.Time) (*credential, error)
 		}
 	}
 	if err != nil {
-		g.demanded = nil // one of them may be why, and must not spoil other requests
+		g.demanded = nil // one of these scopes may be the cause, and would make later requests fail too
 		return nil, err
 	}
 	g.held = fresh
 	return fresh, nil
 }
 
-// exchange turns a login into what the challenge asks for.
+// exchange turns a login into a credential: a bearer token or a basic header, as the challenge asks.
 func (g *grant) exchange(ctx context.Context, login Login) (*credential, error) {
 	if err := context.Cause(ctx); err != nil {
-		return nil, err // a helper was cut short, so the login means nothing
+		return nil, err // the credential helper was interrupted, so the login may be incomplete
 	}
 	r := g.repo
 	r.client.Transport.Log().Debug(fmt.Sprintf("%s %s: using %s", r.access.Side, r.name, describeLogin(login)))
@@ -191,15 +193,19 @@ func (g *grant) exchange(ctx context.Context, login Login) (*credential, error) 
 	return c, nil
 }
 
-// login returns the login to use. A helper's answer must be no older than since.
+// login returns the login for the repository. An answer that a credential helper
+// or the keychain gave before the given time is not reused.
 func (r *Repository) login(ctx context.Context, since time.Time) Login {
-	if !r.access.Login.Anonymous() {
+	switch {
+	case !r.access.Login.Anonymous():
 		return r.access.Login
+	case r.client.Keychain != nil:
+		return r.client.logins.fromKeychain(ctx, r.client.Keychain, r.name, since)
 	}
-	return r.client.logins.Find(ctx, r.name, since)
+	return r.client.logins.fromFiles(ctx, r.name, since)
 }
 
-// challenge is one scheme of a WWW-Authenticate header, in lower case.
+// challenge is one scheme of a WWW-Authenticate header. The scheme and the keys are in lower case.
 type challenge struct {
 	scheme string
 	params map[string]string
@@ -211,7 +217,7 @@ var (
 	quotedPair    = regexp.MustCompile(`(?s)\\(.)`)
 )
 
-// pickChallenge prefers Bearer to Basic, and knows no other.
+// pickChallenge returns the Bearer challenge, or else the Basic one. Other schemes are ignored.
 func pickChallenge(headers []string) (challenge, bool) {
 	offered, params := map[string]map[string]string{}, map[string]string{}
 	for _, item := range challengeItem.FindAllStringSubmatch(strings.Join(headers, ","), -1) {

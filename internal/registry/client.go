@@ -1,8 +1,13 @@
-// Package registry speaks the OCI distribution protocol over package web.
+// Package registry is a client for the OCI distribution protocol. It sends its
+// requests through package transport.
 //
-// It sends no ping: the first real request draws the challenge, if there is
-// one. go-containerregistry's client spends more round trips, waits for ever on
-// a stalled reply, and refuses token services and tag pages on private addresses.
+// It is written by hand because the clients of go-containerregistry 0.22.1 and
+// oras-go 2.7.1 fail on registries that people use. Against the imitations in
+// internal/testkit, both return 1,000 of Nexus's 1,200 tags without an error, and
+// both fail on Artifactory's page links, on ECR Public's blobs and on a download
+// that is cut off. They also need more round trips: one look-up in each of 20
+// repositories takes them 60 requests, and this client 41, because it sends no
+// ping and remembers where a registry's tokens come from.
 package registry
 
 import (
@@ -11,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"golang.org/x/sync/semaphore"
 
@@ -21,6 +27,8 @@ import (
 // Client opens repositories. It is safe for concurrent use.
 type Client struct {
 	Transport *transport.Transport
+	// Keychain, if set, supplies logins in place of the files of Docker and Podman.
+	Keychain authn.Keychain
 	// Progress, if set, may wrap each large transfer.
 	Progress func(label string, size int64, body io.ReadCloser) io.ReadCloser
 
@@ -28,7 +36,7 @@ type Client struct {
 	hosts  sync.Map // HOST[:PORT] to *hostState
 }
 
-// hostState is what one repository learns about its registry for all the others.
+// hostState is what has been learned about one registry. Its repositories share it.
 type hostState struct {
 	plain      atomic.Bool               // it is on loopback, and has no TLS
 	noBlobHead atomic.Bool               // it answers GET for a blob, but not HEAD
@@ -39,7 +47,7 @@ type hostState struct {
 
 // Access says how a repository is used.
 type Access struct {
-	// Side is "source" or "destination", for messages.
+	// Side is the repository's role in messages, such as "source" or "destination".
 	Side string
 	Push bool
 	// Login, unless anonymous, replaces the logins that the user has stored.
@@ -57,13 +65,13 @@ type Repository struct {
 	unmountable sync.Map            // the repositories that our login may not mount from
 	fallbackTag *semaphore.Weighted // held while a tag that lists referrers is rewritten
 
-	// redirects holds the repositories of other registries that this one has
-	// sent us to. In each of those, origin is this one's registry.
+	// redirects caches the repositories in other registries that this one has redirected to.
 	redirects flight.Group[string, *Repository]
-	origin    string
+	// origin is the registry that redirected to this repository, if any.
+	origin string
 }
 
-// Repository returns a handle, and makes no request.
+// Repository returns a handle for a repository, without making a request.
 func (c *Client) Repository(repo name.Repository, access Access) *Repository {
 	state, _ := c.hosts.LoadOrStore(repo.RegistryStr(), new(hostState))
 	return &Repository{client: c, name: repo, access: access, state: state.(*hostState), fallbackTag: semaphore.NewWeighted(1)}
@@ -77,8 +85,8 @@ func (r *Repository) url(path string) string {
 
 type readOnlyKey struct{}
 
-// ReadOnly marks a run that will write nothing, so that no token is asked for
-// with the right to push. Quay creates a repository when it issues one.
+// ReadOnly returns a context in which tokens are requested without the right to push.
+// A dry run needs it, because Quay creates a repository when it issues a push token.
 func ReadOnly(ctx context.Context) context.Context {
 	return context.WithValue(ctx, readOnlyKey{}, true)
 }

@@ -25,9 +25,8 @@ const largeBlob = 256 << 10
 // ECR Public refuses every HEAD of a blob, as does a blob store whose URLs are
 // signed for GET. The first byte is then asked for instead.
 func (r *Repository) BlobSize(ctx context.Context, digest v1.Hash) (int64, error) {
-	call := request{method: http.MethodHead, url: r.url("blobs/" + digest.String()), want: []int{200}}
 	if !r.state.noBlobHead.Load() {
-		resp, err := r.do(ctx, call)
+		resp, err := r.do(ctx, request{method: http.MethodHead, url: r.url("blobs/" + digest.String()), want: []int{200}})
 		if err == nil {
 			resp.Body.Close()
 			if resp.ContentLength >= 0 {
@@ -37,11 +36,19 @@ func (r *Repository) BlobSize(ctx context.Context, digest v1.Hash) (int64, error
 			return 0, err
 		}
 	}
-	call.method, call.header, call.want = http.MethodGet, http.Header{"Range": {"bytes=0-0"}}, []int{200, 206, 416}
-	resp, err := r.do(ctx, call)
+	size, err := r.BlobSizeByGet(ctx, digest)
 	if err == nil || errors.Is(err, oci.ErrNotFound) {
 		r.state.noBlobHead.Store(true)
 	}
+	return size, err
+}
+
+// BlobSizeByGet is BlobSize by a GET of the blob's first byte, with no HEAD.
+func (r *Repository) BlobSizeByGet(ctx context.Context, digest v1.Hash) (int64, error) {
+	resp, err := r.do(ctx, request{
+		method: http.MethodGet, url: r.url("blobs/" + digest.String()),
+		header: http.Header{"Range": {"bytes=0-0"}}, want: []int{200, 206, 416},
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -50,9 +57,9 @@ func (r *Repository) BlobSize(ctx context.Context, digest v1.Hash) (int64, error
 	case http.StatusOK:
 		return resp.ContentLength, nil
 	case http.StatusRequestedRangeNotSatisfiable:
-		return 0, nil // it has no first byte
+		return 0, nil // the blob is empty
 	}
-	_, _ = io.CopyN(io.Discard, resp.Body, 2) // to its end, so that the connection is used again
+	_, _ = io.CopyN(io.Discard, resp.Body, 2) // reading to the end lets the connection be reused
 	_, total, _ := strings.Cut(resp.Header.Get("Content-Range"), "/")
 	if size, err := strconv.ParseInt(total, 10, 64); err == nil {
 		return size, nil
@@ -69,7 +76,7 @@ func (r *Repository) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadClose
 	return oci.Verify(ctx, desc, r.client.Track("downloading", desc, body)), nil
 }
 
-// Track shows the progress of a large transfer.
+// Track returns a reader of the body that reports its progress, if the blob is large.
 func (c *Client) Track(verb string, desc v1.Descriptor, body io.ReadCloser) io.ReadCloser {
 	if c.Progress == nil || desc.Size < largeBlob {
 		return body
@@ -77,8 +84,8 @@ func (c *Client) Track(verb string, desc v1.Descriptor, body io.ReadCloser) io.R
 	return c.Progress(verb+" "+oci.Short(desc.Digest), desc.Size, body)
 }
 
-// BlobFrom streams a blob from offset, unchecked. A broken download resumes
-// where it stopped.
+// BlobFrom streams a blob from the offset, without verifying it. A broken download
+// resumes where it stopped.
 func (r *Repository) BlobFrom(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error) {
 	d := &download{repo: r, desc: desc, offset: offset, retries: r.client.Transport.Retries(r.host())}
 	d.ctx, d.cancel = context.WithCancel(ctx)
@@ -98,7 +105,7 @@ type download struct {
 
 	mu              sync.Mutex // Close may come from another goroutine
 	body            io.ReadCloser
-	skip            int64 // what a server that ignores Range sends again
+	skip            int64 // bytes to discard, because the server ignored Range and started from the beginning
 	offset, started int64
 }
 
@@ -133,11 +140,11 @@ func (d *download) Read(p []byte) (int, error) {
 		} else if !transport.IsRetryable(err) {
 			return n, err
 		} else if n > 0 {
-			return n, nil // the next read meets the fault again
+			return n, nil // the next read gets the same error, and reconnects
 		}
 		d.body.Close()
 		if d.offset-d.started > largeBlob {
-			// A long download may break often, so long as it gets somewhere.
+			// The count of retries starts again whenever a connection has made progress.
 			d.retries = d.repo.client.Transport.Retries(d.repo.host())
 		}
 		if err := d.retries.Wait(d.ctx, err); err != nil {

@@ -24,23 +24,24 @@ var (
 	ErrDockerTypes = errors.New("the registry does not take Docker's media types")
 	// ErrNoDelete means that a registry deletes nothing, whoever asks.
 	ErrNoDelete = errors.New("this registry does not delete by the distribution API")
-	// ErrMaybeTLS marks a refusal such as a TLS server gives to plain HTTP.
+	// ErrMaybeTLS marks a bare 400, which is how a TLS server answers a plain HTTP request.
 	ErrMaybeTLS = errors.New("the registry may have TLS")
 )
 
-// LeaveToWrite reports whether a failed look-up of a tag that is about to be
-// written may be passed over: the write will tell, or there will be none.
+// LeaveToWrite reports whether to ignore a failed look-up of a tag that is about to
+// be written. If access really is denied, the write fails; a dry run writes nothing.
 func LeaveToWrite(err error, dryRun bool) bool {
 	return errors.Is(err, ErrForbidden) || Unreadable(err) || dryRun && errors.Is(err, ErrDenied)
 }
 
-// Unreadable reports whether a failed look-up shows that the name is taken.
+// Unreadable reports whether a failed look-up means that the tag exists, but that its
+// manifest cannot be read.
 func Unreadable(err error) bool {
 	return errors.Is(err, oci.ErrCorrupt) || errors.Is(err, ErrWithheld)
 }
 
-// answer is the final refusal of a request to the registry. A token service's
-// refusal, or an outage, has a status too but is no answer.
+// answer is an error status with which the registry itself refused a request. An error
+// from a token service, or a server error that outlasted the retries, is not an answer.
 type answer struct{ *transport.StatusError }
 
 func (a answer) Unwrap() error { return a.StatusError }
@@ -63,11 +64,11 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.ContainsFunc(a.Codes, func(code string) bool { return slices.Contains(codes, code) })
 }
 
-// refused reports whether the registry said no, as opposed to not answering.
+// refused reports whether the registry refused the request, as opposed to being unreachable.
 func refused(err error) bool { return statusOf(err) != 0 || errors.Is(err, ErrDenied) }
 
-// badRequest reports whether err may mean that what we sent was garbled on the
-// way. Registries have no one code for that.
+// badRequest reports whether the error is a 400 that could mean that the body was
+// corrupted in transit. Registries do not agree on an error code for that.
 func badRequest(err error) bool {
 	return statusOf(err) == http.StatusBadRequest && !hasCode(err, "TAG_INVALID", "NAME_INVALID")
 }
@@ -88,7 +89,8 @@ func (r *Repository) refusal(resp *http.Response, login Login) error {
 	return a
 }
 
-// denied says which side refused which login, and what to do about it.
+// denied builds the error for a refused login. It names the repository, where the
+// login came from, and what the user can do.
 func (r *Repository) denied(req *http.Request, kind, cause error, login Login) error {
 	right, variables := "pull", "RTK_INJECT_SRC"
 	if r.access.Push {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -16,17 +17,19 @@ const helperTimeout = time.Minute
 
 type helperCall struct{ helper, host string }
 
-type helperAnswer struct {
-	turn  *semaphore.Weighted // guards the rest
+// cachedLogin is the last answer of a credential helper or a keychain.
+type cachedLogin struct {
+	turn  *semaphore.Weighted // a lock on the other fields
 	asked time.Time
 	login Login
 	err   error
 }
 
-// ask shares one run of a program among all who can use its answer.
-func (f *loginFinder) ask(ctx context.Context, call helperCall, since time.Time) (Login, error) {
-	kept, _ := f.answers.LoadOrStore(call, &helperAnswer{turn: semaphore.NewWeighted(1)})
-	a := kept.(*helperAnswer)
+// cached returns the answer stored under the key if it was given after the given
+// time, and otherwise calls ask. Concurrent callers share one call.
+func (f *loginFinder) cached(ctx context.Context, key any, since time.Time, ask func() (Login, error)) (Login, error) {
+	stored, _ := f.answers.LoadOrStore(key, &cachedLogin{turn: semaphore.NewWeighted(1)})
+	a := stored.(*cachedLogin)
 	if err := a.turn.Acquire(ctx, 1); err != nil {
 		return Login{}, err
 	}
@@ -35,16 +38,39 @@ func (f *loginFinder) ask(ctx context.Context, call helperCall, since time.Time)
 		return a.login, a.err
 	}
 	began := time.Now()
-	login, err := askHelper(ctx, call.helper, call.host)
+	login, err := ask()
 	if ctx.Err() == nil {
 		a.asked, a.login, a.err = began, login, err
 	}
 	return login, err
 }
 
-// askHelper runs a Docker credential program. Docker's own client for them
-// takes no context, and puts the program's output, which may be secret, into
-// its errors.
+// fromKeychain returns the keychain's login for the repository. If the keychain
+// fails, the login is anonymous and lists the failure among its Problems.
+func (f *loginFinder) fromKeychain(ctx context.Context, keychain authn.Keychain, repo name.Repository, since time.Time) Login {
+	login, err := f.cached(ctx, repo.Name(), since, func() (Login, error) {
+		authenticator, err := authn.Resolve(ctx, keychain, repo)
+		if err != nil {
+			return Login{}, err
+		}
+		auth, err := authn.Authorization(ctx, authenticator)
+		if err != nil || *auth == (authn.AuthConfig{}) {
+			return Login{}, err
+		}
+		login := Login{AuthConfig: *auth, Origin: "the keychain"}
+		if username, password, ok := decodeAuth(auth.Auth); ok {
+			login.Username, login.Password = username, password
+		}
+		return login, nil
+	})
+	if err != nil {
+		login.Problems = []string{"the keychain: " + err.Error()}
+	}
+	return login
+}
+
+// askHelper runs a Docker credential helper. Docker's library for that is not used,
+// because it takes no context and puts the helper's output, which may be secret, into errors.
 func askHelper(ctx context.Context, helper, host string) (Login, error) {
 	ctx, cancel := context.WithTimeout(ctx, helperTimeout)
 	defer cancel()

@@ -46,18 +46,20 @@ type config struct {
 	CredsStore  string
 }
 
-// loginFinder finds logins. It keeps what credential programs have answered, as one
-// may take a second and serves every repository of its registry.
+// loginFinder finds the user's stored logins. It caches the answers of credential
+// helpers, because one can take a second to run and serves all repositories of a registry.
 //
 // The zero loginFinder is ready for use, and safe for concurrent use.
 type loginFinder struct {
-	answers sync.Map // helperCall to *helperAnswer
+	answers sync.Map // from a helperCall, or the name of a repository for the keychain, to *cachedLogin
 }
 
-// Find returns the first login for repo. A program is run again if its last
-// answer is from before since.
-func (f *loginFinder) Find(ctx context.Context, repo name.Repository, since time.Time) Login {
-	ask := func(helper, host string) (Login, error) { return f.ask(ctx, helperCall{helper, host}, since) }
+// fromFiles returns the first login for the repository in the files of Docker and
+// Podman. A credential helper is run again if it last answered before the given time.
+func (f *loginFinder) fromFiles(ctx context.Context, repo name.Repository, since time.Time) Login {
+	ask := func(helper, host string) (Login, error) {
+		return f.cached(ctx, helperCall{helper, host}, since, func() (Login, error) { return askHelper(ctx, helper, host) })
+	}
 	var problems []string
 	for _, source := range sources() {
 		login, err := source.find(repo, ask)
@@ -76,7 +78,8 @@ type source struct {
 	inline string // the content, if name is a variable and not a file
 }
 
-// sources is in order: what was set for this run, then Docker's, then Podman's.
+// sources lists the places that may hold logins, in order of precedence: the
+// environment's, then Docker's file, then Podman's.
 func sources() []source {
 	var all []source
 	if inline := os.Getenv("DOCKER_AUTH_CONFIG"); inline != "" {
@@ -135,10 +138,8 @@ func (s source) find(repo name.Repository, ask func(helper, host string) (Login,
 			IdentityToken: entry.IdentityToken, RegistryToken: entry.RegistryToken,
 		}
 		if entry.Auth != "" {
-			pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSpace(entry.Auth), "="))
 			var ok bool
-			// `echo user:password | base64` leaves a newline in it.
-			if auth.Username, auth.Password, ok = strings.Cut(strings.TrimRight(string(pair), "\r\n"), ":"); err != nil || !ok {
+			if auth.Username, auth.Password, ok = decodeAuth(entry.Auth); !ok {
 				return Login{}, fmt.Errorf("the auth value for %s is not base64 of USER:PASSWORD", key)
 			}
 		}
@@ -149,7 +150,16 @@ func (s source) find(repo name.Repository, ask func(helper, host string) (Login,
 	return Login{}, helperErr
 }
 
-// lookup prefers the key as it is written, then any other spelling of it.
+// decodeAuth decodes the base64 form of USER:PASSWORD. It drops the newline that
+// `echo user:password | base64` leaves after the password.
+func decodeAuth(encoded string) (username, password string, ok bool) {
+	pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSpace(encoded), "="))
+	username, password, ok = strings.Cut(strings.TrimRight(string(pair), "\r\n"), ":")
+	return username, password, ok && err == nil
+}
+
+// lookup returns the entry with exactly this key, or else one whose key is another
+// spelling of the same host and path.
 func lookup[V any](entries map[string]V, key string) V {
 	if v, ok := entries[key]; ok {
 		return v
@@ -168,8 +178,8 @@ func withoutDefaultPort(key string) string {
 	return path.Join(strings.TrimSuffix(host, ":443"), namespace)
 }
 
-// canonical reduces the spellings of a key to HOST[/PATH]. Docker's old keys
-// are URLs, whose path is an API version and not a namespace.
+// canonical reduces a key of a config file to HOST[/PATH]. Docker's old keys are URLs,
+// whose path is an API version and is dropped.
 func canonical(key string) string {
 	_, rest, isURL := strings.Cut(key, "://")
 	if isURL {

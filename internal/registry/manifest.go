@@ -42,8 +42,8 @@ func (r *Repository) fetch(ctx context.Context, method, id string) (v1.Descripto
 	return v1.Descriptor{MediaType: types.MediaType(mediaType), Digest: digest, Size: resp.ContentLength}, raw, err
 }
 
-// Resolve returns what a tag or digest names. It asks by HEAD, which Docker
-// Hub does not count as a pull, and by GET if that does not tell enough.
+// Resolve returns the descriptor for a tag or digest. It sends a HEAD, which Docker Hub
+// does not count as a pull, and a GET only if the reply to that is incomplete.
 func (r *Repository) Resolve(ctx context.Context, id string) (v1.Descriptor, error) {
 	desc, _, err := r.fetch(ctx, http.MethodHead, id)
 	complete := desc.Size > 0 && desc.MediaType != "" && desc.Digest.Hex != ""
@@ -56,9 +56,8 @@ func (r *Repository) Resolve(ctx context.Context, id string) (v1.Descriptor, err
 	return desc, err
 }
 
-// ExplainMissing adds the registry's reason to Resolve's oci.ErrNotFound, such
-// as that the tag has expired. That takes a request, so it is for a name that
-// had to exist.
+// ExplainMissing adds the registry's own reason, such as an expired tag, to a not-found
+// error from Resolve. It costs a request, so use it only for a name that had to exist.
 func (r *Repository) ExplainMissing(ctx context.Context, id string, notFound error) error {
 	_, _, err := r.fetch(ctx, http.MethodGet, id)
 	if a, ok := errors.AsType[answer](err); ok && len(a.Reasons) > 0 {
@@ -67,8 +66,8 @@ func (r *Repository) ExplainMissing(ctx context.Context, id string, notFound err
 	return notFound
 }
 
-// refusedHead reports whether a HEAD is worth repeating as a GET: either that
-// works, or its reply has a body that says why not.
+// refusedHead reports whether to repeat a failed HEAD as a GET. The GET may succeed,
+// and if it does not, its reply has a body that gives the reason.
 func refusedHead(err error) bool { return statusOf(err) != 0 && statusOf(err) != http.StatusNotFound }
 
 // Manifest returns the manifest that desc names, checked against its digest.
@@ -84,7 +83,8 @@ func (r *Repository) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, 
 	return raw, nil
 }
 
-// get returns a manifest. Its digest is computed here, and checked if id is one.
+// get downloads a manifest. It verifies one that is asked for by digest, and computes
+// the digest of one that is asked for by tag.
 func (r *Repository) get(ctx context.Context, id string) (desc v1.Descriptor, raw []byte, err error) {
 	raw, err = oci.Reread(func() (raw []byte, err error) {
 		if desc, raw, err = r.fetch(ctx, http.MethodGet, id); err != nil {
@@ -124,6 +124,7 @@ func (r *Repository) PutManifest(ctx context.Context, id string, desc v1.Descrip
 	}
 }
 
+// missingPart lists the error codes for a manifest that refers to content which the registry lacks.
 var missingPart = []string{"MANIFEST_BLOB_UNKNOWN", "BLOB_UNKNOWN"}
 
 // put sends a manifest, and returns the headers of the reply.

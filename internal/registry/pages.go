@@ -22,8 +22,8 @@ const (
 
 var errEndless = errors.New("the registry's pages do not end")
 
-// paginate passes each page of a listing to visit, and returns how many it
-// asked for.
+// paginate follows the Link headers of a listing, and passes each page to visit. It
+// returns the number of pages that it requested.
 func paginate[Page any](ctx context.Context, r *Repository, first string, visit func(Page) error) (int, error) {
 	seen := map[string]bool{}
 	for target := first; target != ""; {
@@ -47,8 +47,8 @@ func paginate[Page any](ctx context.Context, r *Repository, first string, visit 
 	return len(seen), nil
 }
 
-// listingError words the failure of a listing's nth page. Only the first keeps
-// its status: a later page that is missing does not mean that the listing is.
+// listingError wraps the error from page n of a listing. After the first page it hides
+// the status, so that a missing page is not mistaken for a missing repository.
 func listingError(what string, n int, err error) error {
 	if n == 1 || errors.Is(err, errEndless) {
 		return fmt.Errorf("list %s: %w", what, err)
@@ -78,8 +78,8 @@ func (r *Repository) getPage(ctx context.Context, target string, body any) (next
 	return "", nil
 }
 
-// nextPage takes only the query from a link to the same endpoint. Behind a
-// path prefix, Nexus and Artifactory link to a repository that is not ours.
+// nextPage returns the URL of the next page. If the link is to the same endpoint, only
+// its query is used, because Nexus and Artifactory leave their path prefix out of links.
 func nextPage(resp *http.Response, asked, link string) (string, error) {
 	next, err := locate(resp, link)
 	if err != nil {
@@ -97,7 +97,7 @@ func endpoint(u *url.URL) string {
 	return path.Join(path.Base(path.Dir(u.Path)), path.Base(u.Path))
 }
 
-// locate resolves a Location or Link against the request that drew it.
+// locate resolves the URL in a Location or Link header against the URL of the request.
 func locate(resp *http.Response, target string) (*url.URL, error) {
 	u, err := resp.Request.URL.Parse(target)
 	if err != nil || target == "" {

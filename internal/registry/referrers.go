@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
@@ -22,9 +23,9 @@ func ReferrersTag(subject v1.Hash) string {
 	return fmt.Sprintf("%.32s-%.64s", subject.Algorithm, subject.Hex)
 }
 
-// Referrers lists the manifests that name subject as theirs: all of them, or
-// those of one artifactType. It asks the referrers API, and a registry without
-// that for the fallback tag. Having none is no error.
+// Referrers lists the manifests that refer to the subject, and only those of the
+// artifactType if that is not empty. It uses the referrers API, or the fallback tag in
+// a registry without that API. An empty list is not an error.
 func (r *Repository) Referrers(ctx context.Context, subject v1.Hash, artifactType string) ([]v1.Descriptor, error) {
 	var found []v1.Descriptor
 	seen := map[v1.Hash]bool{}
@@ -57,8 +58,8 @@ func (r *Repository) Referrers(ctx context.Context, subject v1.Hash, artifactTyp
 	return found, nil
 }
 
-// lacksReferrersAPI knows how registries answer a route that they do not have.
-// The spec says 404.
+// lacksReferrersAPI reports whether the error means that the registry has no referrers
+// API. The specification says to answer 404, but registries use other statuses too.
 func lacksReferrersAPI(err error) bool {
 	return slices.Contains([]int{
 		http.StatusNotFound, http.StatusBadRequest, http.StatusMethodNotAllowed,
@@ -83,33 +84,66 @@ func (r *Repository) readFallback(ctx context.Context, subject v1.Hash) (index v
 	return index, raw, err
 }
 
-// PutReferrer stores raw, a manifest that refers to subject, and sees to it
-// that Referrers lists it as entry. A registry that does so by itself says so
-// in an OCI-Subject header; for any other, entry is added to the fallback tag.
-func (r *Repository) PutReferrer(ctx context.Context, subject v1.Hash, entry v1.Descriptor, raw []byte) error {
-	reply, err := r.put(ctx, entry.Digest.String(), entry, raw)
-	if err != nil || reply.Get("OCI-Subject") != "" {
+// Referrer is a manifest that has a subject, with the entry that lists it.
+type Referrer struct {
+	Entry    v1.Descriptor
+	Manifest []byte
+}
+
+// parallelPuts is how many referrers are uploaded at a time.
+const parallelPuts = 8
+
+// PutReferrers stores manifests that refer to the subject, so that Referrers lists
+// them. A registry that lists them by itself says so with an OCI-Subject header.
+// In any other registry they are added to the fallback tag, in one write.
+func (r *Repository) PutReferrers(ctx context.Context, subject v1.Hash, referrers ...Referrer) error {
+	replies, err := flight.Map(ctx, referrers, parallelPuts, func(ctx context.Context, m Referrer) (http.Header, error) {
+		return r.put(ctx, m.Entry.Digest.String(), m.Entry, m.Manifest)
+	})
+	if err != nil {
 		return err
 	}
-	if err := r.addToFallback(ctx, subject, entry); err != nil {
-		return fmt.Errorf("list %s among what refers to %s: %w", entry.Digest, subject, err)
+	var unlisted []v1.Descriptor
+	for i, reply := range replies {
+		if reply.Get("OCI-Subject") == "" {
+			unlisted = append(unlisted, referrers[i].Entry)
+		}
+	}
+	if len(unlisted) == 0 {
+		return nil
+	} else if err := r.addToFallback(ctx, subject, unlisted); err != nil {
+		return fmt.Errorf("update the list of what refers to %s: %w", subject, err)
 	}
 	return nil
 }
 
-// addToFallback keeps all that the index holds, members unknown to us included.
-// The spec has no way to keep out another process that writes at the same time.
-func (r *Repository) addToFallback(ctx context.Context, subject v1.Hash, entry v1.Descriptor) error {
+// addToFallback appends entries to the index under the fallback tag, and keeps the
+// rest of that index as it is. The specification offers no way to lock out another
+// process that writes the tag at the same time.
+func (r *Repository) addToFallback(ctx context.Context, subject v1.Hash, entries []v1.Descriptor) error {
 	if r.fallbackTag.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
 	defer r.fallbackTag.Release(1)
 	index, raw, err := r.readFallback(ctx, subject)
-	if err != nil || slices.ContainsFunc(index.Manifests, func(d v1.Descriptor) bool { return d.Digest == entry.Digest }) {
+	if err != nil {
 		return err
 	}
+	listed := map[v1.Hash]bool{}
+	for _, entry := range index.Manifests {
+		listed[entry.Digest] = true
+	}
+	var added []json.RawMessage
+	for _, entry := range entries {
+		if !listed[entry.Digest] {
+			listed[entry.Digest], added = true, append(added, rawjson.Encode(entry))
+		}
+	}
+	if len(added) == 0 {
+		return nil
+	}
 	members := rawjson.Parse(raw)
-	rawjson.Edit(members, "manifests", func(all *[]json.RawMessage) { *all = append(*all, rawjson.Encode(entry)) })
+	rawjson.Edit(members, "manifests", func(all *[]json.RawMessage) { *all = append(*all, added...) })
 	raw = rawjson.Encode(members)
 	return r.PutManifest(ctx, ReferrersTag(subject), oci.Describe(types.OCIImageIndex, raw), raw)
 }

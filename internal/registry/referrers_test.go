@@ -51,7 +51,7 @@ func TestReferrers(t *testing.T) {
 			for i, kind := range slices.Repeat([]string{signature, sbom, signature, signature, sbom}, 2) {
 				writers.Go(func() {
 					entry, raw := attachment(image.Descriptor, kind, i%5)
-					if err := repo.PutReferrer(t.Context(), image.Digest, entry, raw); err != nil {
+					if err := repo.PutReferrers(t.Context(), image.Digest, Referrer{Entry: entry, Manifest: raw}); err != nil {
 						t.Error(err)
 					}
 				})
@@ -78,7 +78,7 @@ func TestReferrersAreNeverLostInSilence(t *testing.T) {
 	}), true, transport.Options{})
 	put := func(serial int) error {
 		entry, raw := attachment(image.Descriptor, "a/b", serial)
-		return repo.PutReferrer(t.Context(), image.Digest, entry, raw)
+		return repo.PutReferrers(t.Context(), image.Digest, Referrer{Entry: entry, Manifest: raw})
 	}
 	if put(1) != nil || put(2) != nil {
 		t.Fatal("cannot attach")

@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	maxReply  = 1 << 20 // bounds a reply that holds no content
-	maxLogins = 2       // for one request: the first new token may be lost to a restart
-	// quotaPause is how long requests fail unsent once a rate limit is used up.
-	// It is short, as a server has to notice when the limit is lifted.
+	maxReply  = 1 << 20 // the size limit of a reply that is not a manifest, a blob or a listing
+	maxLogins = 2       // renewals for one request; a restart of the registry may void the first new token
+	// quotaPause is how long requests fail without being sent, once a rate limit is
+	// used up. It is short, so that serve soon notices when the limit is lifted.
 	quotaPause = 15 * time.Second
 )
 
@@ -32,13 +32,13 @@ type request struct {
 	method, url string
 	header      http.Header
 	body        io.Reader
-	size        int64  // of a body that is a stream
-	scope       string // needed besides the repository's own
+	size        int64  // the length of the body, if that is a stream
+	scope       string // a token scope that is needed besides the repository's own
 	want        []int  // the statuses that mean success
 }
 
-// quotaKey tells apart what a registry may limit separately. Docker Hub counts
-// GETs of manifests for each login, and goes on answering all else.
+// quotaKey identifies a kind of request that may have its own rate limit. For example,
+// Docker Hub limits each login's GETs of manifests, and still answers other requests.
 type quotaKey struct{ side, method, endpoint string }
 
 type spentQuota struct {
@@ -60,7 +60,7 @@ func (r *Repository) do(ctx context.Context, call request) (*http.Response, erro
 		return nil, spent.(spentQuota).err
 	}
 	resp, used, err := r.send(req, call.scope)
-	if quota, ok := errors.AsType[*transport.QuotaError](err); ok && call.size == 0 { // a stream's error may be its source's
+	if quota, ok := errors.AsType[*transport.QuotaError](err); ok && call.size == 0 { // in an upload, the error may come from the source registry
 		r.state.spent.Store(key, spentQuota{quota, time.Now().Add(quotaPause)})
 	}
 	if err != nil || slices.Contains(call.want, resp.StatusCode) {
@@ -74,9 +74,9 @@ func (r *Repository) do(ctx context.Context, call request) (*http.Response, erro
 	return nil, r.refusal(resp, used.login)
 }
 
-// challenger returns the repository to repeat a read at, if it was redirected
-// to another registry that wants a login of its own. A write is never repeated:
-// one registry must not be able to spend the user's rights on another.
+// challenger handles a read that was redirected to another registry, which answered
+// 401. It returns the repository there at which to repeat the read, or nil. A write
+// is never repeated, so that one registry cannot use the user's rights on another.
 func (r *Repository) challenger(resp *http.Response) *Repository {
 	req := resp.Request
 	reads := req.Method == http.MethodGet || req.Method == http.MethodHead
@@ -106,8 +106,8 @@ var apiPath = regexp.MustCompile(`^/v2/(.+)/(?:manifests|blobs|tags|referrers)/[
 
 func (r *Repository) owns(u *url.URL) bool { return transport.SameHost(u.Host, r.host()) }
 
-// send adds the login, and renews it if the registry rejects it. It returns
-// the credential that drew the reply.
+// send sends the request with a credential, and renews that if the registry rejects
+// it. It also returns the credential that was used last.
 func (r *Repository) send(req *http.Request, scope string) (*http.Response, *credential, error) {
 	if !r.owns(req.URL) {
 		resp, err := r.follow(req)
@@ -138,8 +138,8 @@ func (r *Repository) send(req *http.Request, scope string) (*http.Response, *cre
 	return nil, nil, err
 }
 
-// sendAs picks the scheme. TLS comes first everywhere; only loopback may turn
-// out to have none, and a bad certificate is never a reason to go without.
+// sendAs sends the request once with the given credential. It uses TLS unless the user
+// turned that off, or the host is on loopback and turns out to have none.
 func (r *Repository) sendAs(req *http.Request, as *credential) (*http.Response, error) {
 	over := func(scheme string) (*http.Response, error) {
 		req := req.Clone(transport.WithSecrets(req.Context(), as.secrets()...))

@@ -15,11 +15,11 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// errNoToken begins the error for a token service's odd status. Above all, its
-// 404 does not mean that an image is missing.
+// errNoToken marks an unexpected status from a token service. It keeps a 404 from
+// there from being mistaken for a missing image.
 var errNoToken = errors.New("get a token")
 
-// tokenRequest is what to ask of a token service, and as whom.
+// tokenRequest asks the token service that a challenge names for some scopes, with a login.
 type tokenRequest struct {
 	repo      *Repository
 	challenge challenge
@@ -43,8 +43,8 @@ func (t tokenRequest) fetch(ctx context.Context) (c *credential, err error) {
 	return c, err
 }
 
-// send exchanges an identity token by OAuth's POST, and any other login by GET.
-// A service that does not know the POST takes the token as a password.
+// send exchanges an identity token with an OAuth POST, and any other login with a GET.
+// If the service does not support the POST, the token is sent as the password of a GET.
 func (t tokenRequest) send(ctx context.Context, realm url.URL) (*http.Response, error) {
 	query := realm.Query()
 	if service := t.challenge.params["service"]; service != "" {

@@ -17,17 +17,17 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// quickBlob is the size below which round trips are much of an upload.
+// quickBlob is the size below which saving a round trip noticeably shortens an upload.
 const quickBlob = 32 << 20
 
-// mountStreak counts the blobs in a row that a registry lacked and then mounted.
-// A long streak means a run that fills new repositories, where asking for each
-// blob first only doubles the requests.
+// mountStreak counts the consecutive blobs that a repository lacked and then mounted.
+// A long streak means that the run is filling new repositories. Checking for each blob
+// before mounting it would then only double the number of requests.
 type mountStreak struct{ n atomic.Int64 }
 
 const (
 	longStreak  = 32
-	sampleEvery = 16 // in a long streak, so that its end is noticed
+	sampleEvery = 16 // in a long streak, one blob in this many is still checked, to notice when it ends
 )
 
 // skipsLookUp counts a blob, and reports whether to mount it without asking.
@@ -38,8 +38,8 @@ func (s *mountStreak) skipsLookUp() bool {
 
 func (s *mountStreak) reset() { s.n.Store(0) }
 
-// PutBlob makes the repository hold a blob. If it lives in another repository,
-// pass that as origin; otherwise nil.
+// PutBlob uploads or mounts a blob, unless the repository has it. The origin is the
+// repository that the blob comes from, or nil if it does not come from a registry.
 func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.Opener, origin *Repository) error {
 	if r.sameRegistry(origin) && origin.name.RepositoryStr() == r.name.RepositoryStr() {
 		return nil
@@ -56,7 +56,7 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 		// trip. Registries expire one that is never used.
 		go begin() //nolint:errcheck // the first attempt gets the result
 	}
-	// Small blobs that we made are new, or cheaper to send than to ask about.
+	// A small local blob is uploaded without a check, which would cost as much as the upload.
 	if origin != nil || desc.Size >= largeBlob {
 		// Some registries answer 403 for what is missing. The upload will tell.
 		if _, err := r.BlobSize(ctx, desc.Digest); err == nil {
@@ -66,7 +66,7 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 			return err
 		}
 	}
-	err := oci.Retry(func() error {
+	err := oci.RetryCorrupt(func() error {
 		return r.client.Transport.Retry(ctx, r.host(), func() error {
 			defer func() { begin = start }()
 			return r.upload(ctx, desc, open, begin)
@@ -93,7 +93,7 @@ func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Op
 	}
 	body := r.client.Track("uploading", desc, content)
 	defer body.Close()
-	// The bare Reader keeps net/http from closing it, at a time of its own.
+	// Hiding the Close method keeps net/http from closing the body in another goroutine.
 	_, err = r.do(transport.Buffered(ctx, maxReply), request{
 		method: http.MethodPut, url: session.String(), body: struct{ io.Reader }{body}, size: desc.Size,
 		header: http.Header{"Content-Type": {"application/octet-stream"}}, want: []int{200, 201, 204},

@@ -41,15 +41,15 @@ func (e *retryable) Unwrap() error { return e.error }
 // Retryable marks err as worth another attempt.
 func Retryable(err error) error { return &retryable{error: err} }
 
-// IsRetryable reports whether err itself is worth another attempt. An error
-// that wraps one is not: whoever wrapped it has given up.
+// IsRetryable reports whether the error is worth another attempt. It does not unwrap
+// the error, because code that wraps a retryable error has already given up on it.
 func IsRetryable(err error) bool {
 	_, ok := err.(*retryable) //nolint:errorlint // see above
 	return ok
 }
 
-// classify types the error of a request that got no whole reply. It is
-// retryable unless another attempt cannot help.
+// classify converts the error of a request that got no complete reply into one of this
+// package's error types. The result is retryable unless another attempt cannot help.
 func classify(req *http.Request, err error) error {
 	if cause := context.Cause(req.Context()); cause != nil {
 		return cause

@@ -9,8 +9,7 @@ import (
 	"time"
 )
 
-// QuotaError means that Host has a rate limit which is spent for longer than
-// it makes sense to wait.
+// QuotaError means that a rate limit of Host is used up for too long to wait for.
 type QuotaError struct {
 	Host string
 	// Wait is how long that may last, or zero if the host does not say.

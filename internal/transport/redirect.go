@@ -18,9 +18,9 @@ func trimDefaultPort(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(host, ":443"), ":80")
 }
 
-// Follow sends req, which the registry origin has asked for, and follows
-// redirects. Only req's own host gets its Authorization header. Any host but
-// origin must pass checkReferral, and is trusted by origin's CAs as well.
+// Follow sends a request on behalf of the registry origin, and follows redirects. The
+// Authorization header goes only to the request's own host. A host other than the
+// origin must pass checkReferral, and may present a certificate from the origin's CAs.
 func (t *Transport) Follow(origin string, req *http.Request) (*http.Response, error) {
 	hop := req
 	for range maxRedirects {
@@ -42,7 +42,8 @@ func (t *Transport) Follow(origin string, req *http.Request) (*http.Response, er
 	return nil, fmt.Errorf("%s: stopped after %d redirects", describe(req), maxRedirects)
 }
 
-// redirected returns first, sent to where resp points, or nil if it is not to be.
+// redirected returns a copy of the first request for the URL that the reply redirects
+// to. It returns nil if the reply is no redirect, or if the redirect must not be followed.
 func redirected(first *http.Request, resp *http.Response) *http.Request {
 	switch resp.StatusCode {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,

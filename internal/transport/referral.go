@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// proxiedLookup bounds the look-up of a name that a proxy will resolve for us.
-// On a network with no other way out, the local resolver may never answer.
+// proxiedLookup is the time limit for resolving a name locally when a proxy is in use.
+// On a network whose only way out is the proxy, the local resolver may never answer.
 const proxiedLookup = 200 * time.Millisecond
 
 // ReferralError means that Origin sent us to a Host whose address is more
@@ -88,9 +88,9 @@ func (t *Transport) proxied(host string) bool {
 	return proxy != nil
 }
 
-// checkReferral decides whether origin may send us to an address of host's. So
-// a company's registry may use its own token service and blob store, and a
-// public one cannot make us call into the company.
+// checkReferral decides whether the registry origin may direct a request to the host,
+// whose address has the given reach. A private registry may use private token services
+// and blob stores, but a public one cannot make us send requests into a private network.
 func (t *Transport) checkReferral(ctx context.Context, origin, host string, address reach) error {
 	if address == public || address == private && listed(t.opts.AllowPrivate, host) {
 		return nil
@@ -101,8 +101,8 @@ func (t *Transport) checkReferral(ctx context.Context, origin, host string, addr
 	return nil
 }
 
-// dialer checks the address that is really dialled too: a name may resolve
-// differently the second time.
+// dialer returns a dial function that applies checkReferral to the address that is really
+// dialled, because a name may resolve differently than it did for the first check.
 func (t *Transport) dialer(origin, host string) func(context.Context, string, string) (net.Conn, error) {
 	if t.opts.Dial != nil {
 		return t.opts.Dial

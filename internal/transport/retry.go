@@ -36,7 +36,8 @@ type Retries struct {
 // Retries starts counting attempts at an operation on host.
 func (t *Transport) Retries(host string) *Retries { return &Retries{t: t, name: host} }
 
-// Retry calls attempt until it succeeds, fails for good, or has had its tries.
+// Retry calls attempt until it succeeds, returns an error that is not retryable, or has
+// been called too often.
 func (t *Transport) Retry(ctx context.Context, host string, attempt func() error) error {
 	for retries := t.Retries(host); ; {
 		err := attempt()
@@ -49,7 +50,7 @@ func (t *Transport) Retry(ctx context.Context, host string, attempt func() error
 	}
 }
 
-// Wait pauses before another attempt, or returns why there is to be none.
+// Wait pauses before the next attempt. It returns an error if there should be no more.
 func (r *Retries) Wait(ctx context.Context, err error) error {
 	f, ok := err.(*retryable) //nolint:errorlint // as in IsRetryable
 	if !ok {
@@ -96,7 +97,7 @@ func attemptLimit(err error, answered bool) int {
 	return unknownAttempts
 }
 
-// pauseAll holds back every request to the host: a rate limit is on all of them.
+// pauseAll delays every request to the host, because a rate limit applies to them all.
 func (h *host) pauseAll(d time.Duration) {
 	until := time.Now().Add(d).UnixNano()
 	for old := h.pause.Load(); old < until && !h.pause.CompareAndSwap(old, until); {

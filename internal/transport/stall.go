@@ -35,7 +35,8 @@ func (w *watchdog) stop() {
 	w.cancel(nil)
 }
 
-// explain replaces err by its cause, where the watchdog knows better.
+// explain returns the real cause of a failed request, if that was a stall or an error
+// in reading the request's body. Otherwise it returns the error unchanged.
 func (w *watchdog) explain(err error) error {
 	if failed := w.bodyErr.Load(); failed != nil {
 		return failed

@@ -42,8 +42,8 @@ func (e *StatusError) Error() string {
 
 type secretsKey struct{}
 
-// WithSecrets names what a server might echo, besides the request's own
-// Authorization header. No StatusError will hold it.
+// WithSecrets returns a context that lists secrets to remove from any StatusError, in
+// case the server echoes them. The request's Authorization header is always removed.
 func WithSecrets(ctx context.Context, secrets ...string) context.Context {
 	return context.WithValue(ctx, secretsKey{}, secrets)
 }
@@ -64,16 +64,17 @@ func ReadStatus(resp *http.Response) *StatusError {
 }
 
 var (
-	// telling matches the elements that say what went wrong, in a proxy's HTML
+	// messageElement matches the elements that say what went wrong, in a proxy's HTML
 	// and in a blob store's XML.
-	telling = text.Pattern(`(?i)<(?:title|code|message|h1|p)(?:\s[^>]*)?>([^<]+)`)
+	messageElement = text.Pattern(`(?i)<(?:title|code|message|h1|p)(?:\s[^>]*)?>([^<]+)`)
 	// queryString matches the query of a URL, which may be a signature.
 	queryString = text.Pattern(`\?[^\s"'<>=]+=[^\s"'<>]*`)
 	// secretParameter matches the names under which signed URLs carry their proof.
 	secretParameter = text.Pattern(`(?i)sig|token|credential|state|key`)
 )
 
-// parseRefusal reads the spec's JSON, a token service's, markup or plain text.
+// parseRefusal extracts the error codes and messages from the body of a reply. It reads
+// the JSON of registries and token services, HTML, XML and plain text.
 func parseRefusal(body []byte) (codes, reasons []string) {
 	var reply struct {
 		Errors []struct {
@@ -95,7 +96,7 @@ func parseRefusal(body []byte) (codes, reasons []string) {
 		return nil, []string{cmp.Or(joinParts(reply.Error, reply.Description, reply.Message, reply.Details), plain)}
 	}
 	var parts []string
-	for _, element := range telling().FindAllStringSubmatch(plain, -1) {
+	for _, element := range messageElement().FindAllStringSubmatch(plain, -1) {
 		parts = append(parts, html.UnescapeString(strings.TrimSpace(element[1])))
 	}
 	return nil, []string{joinParts(parts...)}
@@ -119,7 +120,8 @@ func joinParts(parts ...string) string {
 	return strings.Join(slices.Compact(slices.DeleteFunc(parts, func(s string) bool { return s == "" })), ": ")
 }
 
-// secretsOf returns every spelling of what req reveals, longest first.
+// secretsOf returns the secrets of a request, in each encoding that a server might echo
+// them in, longest first.
 func secretsOf(req *http.Request) []string {
 	named, _ := req.Context().Value(secretsKey{}).([]string)
 	_, credential, _ := strings.Cut(req.Header.Get("Authorization"), " ")

@@ -37,8 +37,8 @@ func listed(hosts []string, host string) bool {
 	})
 }
 
-// pool returns the connections to host for the requests that origin asks for.
-// They are kept apart, since the origin decides whom they trust and may dial.
+// pool returns the connection pool for requests to the host on behalf of the registry
+// origin. Each origin has its own, because it decides which CAs and addresses are allowed.
 func (t *Transport) pool(origin, host string) (*http.Transport, error) {
 	create := sync.OnceValues(func() (*http.Transport, error) { return t.newPool(origin, host) })
 	pool, _ := t.host(host).pools.LoadOrStore(origin, create)
@@ -64,8 +64,8 @@ func (t *Transport) newPool(origin, host string) (*http.Transport, error) {
 	}, nil
 }
 
-// tlsConfig reads the certs.d of both hosts. As in Docker, a registry's folder
-// also serves for its token service and its blob store.
+// tlsConfig loads the certificates in the certs.d folders of both hosts. As in Docker,
+// a registry's certificates also apply to its token service and its blob store.
 func (t *Transport) tlsConfig(origin, host string) (*tls.Config, error) {
 	config := &tls.Config{RootCAs: t.roots, InsecureSkipVerify: listed(t.opts.InsecureTLS, host)}
 	var authorities []string
@@ -132,7 +132,8 @@ func configDirs() []string {
 	return dirs
 }
 
-// addRoots returns pool, or the system's if it is nil, plus those in files.
+// addRoots returns a copy of the pool with the certificates in the files added. A nil
+// pool stands for the system's.
 func addRoots(pool *x509.CertPool, files []string) (*x509.CertPool, error) {
 	if pool != nil {
 		pool = pool.Clone()

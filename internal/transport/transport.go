@@ -34,8 +34,7 @@ type Options struct {
 	AllowPrivate []string // hosts that a public registry may refer to, though their address is private
 	StallTimeout time.Duration
 	Log          *slog.Logger
-	// HTTP1 is for replies that may be read slowly: HTTP/2 keeps up to 4 MiB
-	// of each in memory.
+	// HTTP1 turns HTTP/2 off, which would buffer up to 4 MiB of each reply that is read slowly.
 	HTTP1 bool
 
 	// Dial, Lookup and Proxy replace the network, so that tests can stage any topology.
@@ -53,8 +52,8 @@ type Transport struct {
 
 // host is what all requests to one HOST:PORT share.
 type host struct {
-	pools        sync.Map    // by origin: its connections, as a func() (*http.Transport, error)
-	unresolvable atomic.Bool // only the proxy knows its name
+	pools        sync.Map    // from the referring registry to a func() (*http.Transport, error)
+	unresolvable atomic.Bool // its name does not resolve locally, so only the proxy can reach it
 	answered     atomic.Bool
 	asksCert     atomic.Bool  // it has asked for a client certificate
 	pause        atomic.Int64 // Unix nanoseconds before which nobody may send
@@ -88,8 +87,8 @@ func (t *Transport) host(name string) *host {
 
 type bufferKey struct{}
 
-// Buffered marks requests whose replies are small. Their bodies, of up to limit
-// bytes, are read within the round trip, so that a broken one is retried too.
+// Buffered returns a context for requests with small replies. Their bodies are read into
+// memory, up to the limit, before the round trip returns, so a broken body is retried too.
 func Buffered(ctx context.Context, limit int64) context.Context {
 	return context.WithValue(ctx, bufferKey{}, limit)
 }
@@ -102,7 +101,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func replayable(req *http.Request) bool { return req.Body == nil || req.GetBody != nil }
 
-// roundTrip is RoundTrip for a request that origin has asked for.
+// roundTrip is RoundTrip for a request that is made on behalf of the registry origin.
 func (t *Transport) roundTrip(origin string, req *http.Request) (resp *http.Response, err error) {
 	if req.URL.Scheme != "https" && !t.AllowsPlain(req.URL.Host) {
 		return nil, &NoTLSError{req.URL.Host, fmt.Errorf("refusing plain HTTP to %s", req.URL.Host)}
@@ -148,7 +147,7 @@ func (t *Transport) attempt(origin string, req *http.Request) (*http.Response, e
 	sent := req.Clone(watch.ctx)
 	sent.Header.Set("User-Agent", "rtk-inject/"+version.String())
 	if req.GetBody != nil {
-		sent.Body, _ = req.GetBody() // ours are all in memory
+		sent.Body, _ = req.GetBody() // it cannot fail, because our replayable bodies are in memory
 	}
 	if sent.Body != nil && sent.Body != http.NoBody {
 		sent.Body = watch.requestBody(sent.Body)

@@ -18,7 +18,7 @@ func TestKeptBlobsAreDownloadedOnce(t *testing.T) {
 	server, a := kit.Serve(t, &kit.Registry{}), marked("a")
 	server.Put("app:1", a)
 	p, layers := inRegistry(t, server, "app"), a.Manifest().Layers
-	kept := store.Keep(t.Context(), kit.Must(p.open().Resolve(t.Context(), "1")).Source)
+	kept := store.Spool(t.Context(), kit.Must(p.open().Resolve(t.Context(), "1")).Source)
 	read := func(layer v1.Descriptor) error {
 		r, err := kept.Blob(t.Context(), layer)
 		if err != nil {

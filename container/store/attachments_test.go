@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/attachments"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 
@@ -34,38 +35,38 @@ func cosignTag(subject kit.Content, suffix string) string {
 	return "sha256-" + subject.Digest.Hex + suffix
 }
 
-func attachment(subject, c kit.Content, suffix string) store.Attachment {
-	a := store.Attachment{Image: imageOf(c), Subject: subject.Digest}
+func attachment(subject, c kit.Content, suffix string) attachments.Attachment {
+	a := attachments.Attachment{Image: imageOf(c), Subject: subject.Digest}
 	if suffix != "" {
 		a.Tag = cosignTag(subject, suffix)
 	}
 	return a
 }
 
-func summary(attachments []store.Attachment) (lines []string) {
-	for _, a := range attachments {
+func summary(list []attachments.Attachment) (lines []string) {
+	for _, a := range list {
 		lines = append(lines, fmt.Sprint(a.Subject, a.Descriptor.Digest, a.Tag))
 	}
 	slices.Sort(lines)
 	return lines
 }
 
-func (p place) attach(attachments ...store.Attachment) (written []store.Attachment) {
+func (p place) attach(list ...attachments.Attachment) (written []attachments.Attachment) {
 	p.Helper()
 	w := p.open()
-	written, err := w.Attach(p.Context(), attachments)
+	written, err := attachments.Copy(p.Context(), w, list)
 	p.ok(errors.Join(err, w.Commit(p.Context())))
 	return written
 }
 
-func (p place) attachedTo(c kit.Content) []store.Attachment {
+func (p place) attachedTo(c kit.Content) []attachments.Attachment {
 	p.Helper()
-	found, err := store.Attachments(p.Context(), p.open(), imageOf(c), nil)
+	found, err := attachments.Find(p.Context(), p.open(), imageOf(c), nil)
 	p.ok(err)
 	return found
 }
 
-func (p place) same(what string, got, want []store.Attachment) {
+func (p place) same(what string, got, want []attachments.Attachment) {
 	p.Helper()
 	if !slices.Equal(summary(got), summary(want)) {
 		p.Fatalf("%s: got %q, want %q", what, summary(got), summary(want))
@@ -73,11 +74,11 @@ func (p place) same(what string, got, want []store.Attachment) {
 }
 
 // signedIndex has attachments of every kind, on an index, an entry, and one another.
-func signedIndex(marker string) (kit.Content, []store.Attachment) {
+func signedIndex(marker string) (kit.Content, []attachments.Attachment) {
 	child := marked(marker)
 	index := kit.Index(nil, child)
 	sbom := referring(index, "sbom")
-	return index, []store.Attachment{
+	return index, []attachments.Attachment{
 		attachment(index, sbom, ""), attachment(index, referring(index, "signature"), ""),
 		attachment(sbom, referring(sbom, "its signature"), ""), attachment(child, referring(child, "provenance"), ""),
 		attachment(index, signatures(marker), ".sig"), attachment(child, signatures(marker, "child"), ".att"),
@@ -93,12 +94,12 @@ func TestAttachmentsTravelBetweenAnyTwoStores(t *testing.T) {
 			to := at(from.T)
 			to.publish(to.open(), index, "1")
 			found := from.attachedTo(index)
-			to.same("missing", kit.Must(to.open().Missing(to.Context(), found)), all)
+			to.same("missing", kit.Must(attachments.Missing(to.Context(), to.open(), found)), all)
 			to.attach(found...)
 			to.same("arrived", to.attachedTo(index), all)
 			to.same("written again", to.attach(found...), nil)
 
-			listed := kit.Must(store.Referrers(to.Context(), to.open(), index.Children()[0].Digest))
+			listed := kit.Must(to.open().Referrers(to.Context(), index.Children()[0].Digest, ""))
 			if len(listed) != 1 || listed[0].ArtifactType != "application/vnd.example" || listed[0].Annotations["body"] != "provenance" {
 				to.Errorf("%s lists %v", to.ref, listed)
 			}
@@ -138,13 +139,13 @@ func TestAttachKeepsTheDestinationsOwnSignatures(t *testing.T) {
 
 		ours := attachment(image, signatures("ours"), ".sbom")
 		p.attach(ours)
-		if _, err := p.open().Attach(p.Context(), []store.Attachment{attachment(image, signatures("theirs"), ".sbom")}); err == nil {
+		if _, err := attachments.Copy(p.Context(), p.open(), []attachments.Attachment{attachment(image, signatures("theirs"), ".sbom")}); err == nil {
 			p.Error("an SBOM was replaced")
 		}
 	})
 }
 
-func TestDetachTakesOnlyTheSubjectsOwn(t *testing.T) {
+func TestDeleteTakesOnlyTheSubjectsOwn(t *testing.T) {
 	everywhere(t, func(p place) {
 		gone, ofGone := signedIndex("gone")
 		stays, ofStays := signedIndex("stays")
@@ -152,13 +153,13 @@ func TestDetachTakesOnlyTheSubjectsOwn(t *testing.T) {
 		p.publish(p.open(), gone, "gone")
 		p.publish(p.open(), stays, "stays")
 		twice := attachment(gone, signatures("same"), ".sbom")
-		p.attach(slices.Concat(ofGone, ofStays, []store.Attachment{twice})...)
+		p.attach(slices.Concat(ofGone, ofStays, []attachments.Attachment{twice})...)
 
 		w := p.open()
-		removed, err := w.Detach(p.Context(), gone.Digest, gone.Children()[0].Digest)
+		removed, err := attachments.Delete(p.Context(), w, gone.Digest, gone.Children()[0].Digest)
 		p.ok(errors.Join(err, w.Commit(p.Context())))
 
-		var left []store.Attachment
+		var left []attachments.Attachment
 		if p.ref.Kind == store.Registry {
 			left = append(left, twice)
 		} else {
@@ -177,7 +178,7 @@ func TestAFallbackTagIsNotBelieved(t *testing.T) {
 		p.publish(p.open(), kit.Index(nil, stranger), cosignTag(image, ""))
 
 		p.same("copied", places["layout"](p.T).attach(p.attachedTo(image)...), nil)
-		p.same("removed", kit.Must(p.open().Detach(p.Context(), image.Digest)), nil)
+		p.same("removed", kit.Must(attachments.Delete(p.Context(), p.open(), image.Digest)), nil)
 	})
 }
 

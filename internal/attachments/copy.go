@@ -1,4 +1,4 @@
-package store
+package attachments
 
 import (
 	"cmp"
@@ -11,25 +11,27 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
-// Missing returns those of another store's attachments that Attach would write.
-func (w *Writer) Missing(ctx context.Context, attachments []Attachment) ([]Attachment, error) {
+// Missing returns the attachments that the destination lacks, which are the ones
+// that Copy would write.
+func Missing(ctx context.Context, w *store.Writer, attachments []Attachment) ([]Attachment, error) {
 	var listed flight.Group[v1.Hash, []v1.Descriptor]
-	lacking, err := flight.Map(ctx, attachments, parallelTransfers, func(ctx context.Context, a Attachment) (bool, error) {
+	lacking, err := flight.Map(ctx, attachments, parallelLookups, func(ctx context.Context, a Attachment) (bool, error) {
 		if a.Tag != "" {
-			image, _, err := w.toTag(ctx, a)
+			image, _, err := cosignTagUpdate(ctx, w, a)
 			return image != nil, err
 		}
-		have, err := listed.Do(ctx, a.Subject, func() ([]v1.Descriptor, error) { return Referrers(ctx, w, a.Subject) })
+		have, err := listed.Do(ctx, a.Subject, func() ([]v1.Descriptor, error) { return w.Referrers(ctx, a.Subject, "") })
 		if err != nil || slices.ContainsFunc(have, func(d v1.Descriptor) bool { return d.Digest == a.Descriptor.Digest }) {
 			return false, err
 		}
-		return a.refers(ctx)
+		return a.isReferrer(ctx)
 	})
 	if err != nil {
 		return nil, err
@@ -43,26 +45,26 @@ func (w *Writer) Missing(ctx context.Context, attachments []Attachment) ([]Attac
 	return missing, nil
 }
 
-// refers reports whether a listed referrer is one. Nothing keeps a fallback tag
-// from listing a manifest that is gone, or that has another subject.
-func (a Attachment) refers(ctx context.Context) (bool, error) {
+// isReferrer reports whether the manifest exists and really names a.Subject as
+// its subject. Anyone can write a fallback tag, so its entries may be wrong.
+func (a Attachment) isReferrer(ctx context.Context) (bool, error) {
 	m, err := oci.ReadManifest(ctx, a.Source.Manifest, a.Descriptor)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	}
 	return err == nil && m.Subject != nil && m.Subject.Digest == a.Subject, err
 }
 
-// Attach copies those of another store's attachments that are missing, and
-// returns them. What was attached in this store alone stays: a cosign tag that
-// both have gets the signatures of both. A layout or archive needs Commit afterwards.
-func (w *Writer) Attach(ctx context.Context, attachments []Attachment) (written []Attachment, _ error) {
-	missing, err := w.Missing(ctx, attachments)
+// Copy writes the attachments that the destination lacks, and returns them. If
+// both stores have the same cosign tag, it gets the signatures of both, so none
+// that was made at the destination is lost. A layout or archive needs Commit afterwards.
+func Copy(ctx context.Context, w *store.Writer, attachments []Attachment) (written []Attachment, _ error) {
+	missing, err := Missing(ctx, w, attachments)
 	if err != nil {
 		return nil, err
 	}
 	for _, a := range missing {
-		if err := w.attach(ctx, a); err != nil {
+		if err := copyOne(ctx, w, a); err != nil {
 			return written, fmt.Errorf("attach %s to %s: %w", cmp.Or(a.Tag, a.Descriptor.Digest.String()), a.Subject, err)
 		}
 		written = append(written, a)
@@ -70,23 +72,23 @@ func (w *Writer) Attach(ctx context.Context, attachments []Attachment) (written 
 	return written, nil
 }
 
-func (w *Writer) attach(ctx context.Context, a Attachment) error {
+func copyOne(ctx context.Context, w *store.Writer, a Attachment) error {
 	if a.Tag == "" {
-		return w.writeReferrer(ctx, a.Image)
+		return w.WriteReferrers(ctx, a.Subject, a.Image)
 	}
-	image, seen, err := w.toTag(ctx, a)
+	image, seen, err := cosignTagUpdate(ctx, w, a)
 	if err != nil || image == nil {
 		return err
 	}
-	return w.WriteIf(ctx, *image, Seen{a.Tag: seen}, a.Tag)
+	return w.WriteIf(ctx, *image, store.Seen{a.Tag: seen}, a.Tag)
 }
 
-// toTag returns what a cosign tag is to point at, or nil if it has all of a
-// already, and what it points at now.
-func (w *Writer) toTag(ctx context.Context, a Attachment) (*Image, v1.Hash, error) {
+// cosignTagUpdate returns the manifest to write under the attachment's tag, and
+// the digest that the tag has now. The manifest is nil if nothing is missing.
+func cosignTagUpdate(ctx context.Context, w *store.Writer, a Attachment) (*store.Image, v1.Hash, error) {
 	old, err := w.Resolve(ctx, a.Tag)
 	switch {
-	case errors.Is(err, ErrNotFound) || errors.Is(err, registry.ErrForbidden):
+	case errors.Is(err, store.ErrNotFound) || errors.Is(err, registry.ErrForbidden):
 		return &a.Image, v1.Hash{}, nil
 	case err != nil || old.Descriptor.Digest == a.Descriptor.Digest:
 		return nil, v1.Hash{}, err
@@ -95,10 +97,10 @@ func (w *Writer) toTag(ctx context.Context, a Attachment) (*Image, v1.Hash, erro
 	return merged, old.Descriptor.Digest, err
 }
 
-// mergeCosign returns a manifest with the layers of both, or nil if old has them
-// all. Cosign keeps each signature or attestation as a layer, with its
-// annotations, and appends the next.
-func mergeCosign(ctx context.Context, old Image, a Attachment) (*Image, error) {
+// mergeCosign returns a manifest with the layers of both manifests, or nil if the
+// old one already has them all. Cosign stores each signature or attestation as
+// one layer with its annotations.
+func mergeCosign(ctx context.Context, old store.Image, a Attachment) (*store.Image, error) {
 	have, err := oci.ReadManifest(ctx, old.Source.Manifest, old.Descriptor)
 	if err != nil {
 		return nil, err
@@ -117,7 +119,7 @@ func mergeCosign(ctx context.Context, old Image, a Attachment) (*Image, error) {
 		return &a.Image, nil
 	}
 
-	source := &Overlay{Base: a.Source}
+	source := &store.Overlay{Base: a.Source}
 	for _, layer := range own {
 		data, err := oci.ReadAll(ctx, old.Source.Blob, layer, oci.MaxConfigSize)
 		if err != nil {
@@ -131,8 +133,7 @@ func mergeCosign(ctx context.Context, old Image, a Attachment) (*Image, error) {
 	}
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: want.MediaType, Layers: layers}
 	manifest.Config = source.Put(want.Config.MediaType, rawjson.Encode(config))
-	merged := madeUp(source, manifest.MediaType, rawjson.Encode(manifest))
-	return &merged, nil
+	return &store.Image{Descriptor: source.Put(manifest.MediaType, rawjson.Encode(manifest)), Source: source}, nil
 }
 
 func layersNotIn(m, other *oci.Manifest) []v1.Descriptor {

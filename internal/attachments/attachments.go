@@ -1,4 +1,10 @@
-package store
+// Package attachments finds, copies and deletes the signatures, attestations
+// and SBOMs of images, in any kind of store.
+//
+// These are attached in one of two ways. An OCI referrer is a manifest that names
+// the image as its subject. Cosign's older scheme stores a manifest under a tag
+// made from the image's digest, such as sha256-HEX.sig.
+package attachments
 
 import (
 	"context"
@@ -8,30 +14,34 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// Attachment is a signature, an attestation, an SBOM or the like: a manifest
-// that belongs to another by that one's digest.
+// Attachment is a manifest, such as a signature or an SBOM, that is about the
+// manifest whose digest is Subject.
 type Attachment struct {
-	Image
+	store.Image
 	Subject v1.Hash
-	// Tag is cosign's for it, such as sha256-HEX.sig. It is empty for a referrer.
+	// Tag is the cosign tag, such as sha256-HEX.sig. It is empty for an OCI referrer.
 	Tag string
 }
 
-const sbomSuffix = ".sbom"
+const (
+	sbomSuffix      = ".sbom"
+	parallelLookups = 16
+)
 
-// cosignSuffixes end the tags under which cosign attaches without referrers.
+// cosignSuffixes are the endings of cosign's tags for signatures, attestations and SBOMs.
 var cosignSuffixes = []string{".sig", ".att", sbomSuffix}
 
-// Attachments returns all in s that is attached to image, to a manifest under
-// it, or to one of those attachments in turn.
+// Find returns everything in the store that is attached to the image, to one of
+// its platforms, or to one of those attachments in turn.
 //
-// A caller that has listed the tags of s passes hasTag, which spares three
-// requests for each manifest. It may be nil.
-func Attachments(ctx context.Context, s Store, image Image, hasTag func(string) bool) ([]Attachment, error) {
+// A caller that has already listed the store's tags passes hasTag, which saves
+// three requests for each manifest. It may be nil.
+func Find(ctx context.Context, s store.Store, image store.Image, hasTag func(string) bool) ([]Attachment, error) {
 	subjects, err := manifestsUnder(ctx, image)
 	if err != nil {
 		return nil, err
@@ -40,25 +50,26 @@ func Attachments(ctx context.Context, s Store, image Image, hasTag func(string) 
 }
 
 // manifestsUnder returns the digests of image and of every manifest under it.
-func manifestsUnder(ctx context.Context, image Image) ([]v1.Hash, error) {
+func manifestsUnder(ctx context.Context, image store.Image) ([]v1.Hash, error) {
 	return oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at oci.Step[[]v1.Hash]) ([]v1.Hash, error) {
 		own := []v1.Hash{at.Desc.Digest}
 		if at.Desc.MediaType.IsImage() {
 			return own, nil
 		}
 		m, err := oci.ReadManifest(ctx, image.Source.Manifest, at.Desc)
-		if errors.Is(err, ErrNotFound) && at.Depth > 0 {
+		if errors.Is(err, store.ErrNotFound) && at.Depth > 0 {
 			return own, nil
 		} else if err != nil {
 			return nil, err
 		}
-		below, err := at.Descend(ctx, m.Manifests, parallelTransfers)
+		below, err := at.Descend(ctx, m.Manifests, parallelLookups)
 		return append(own, slices.Concat(below...)...), err
 	})
 }
 
-// attachedTo goes outward from subjects, a level at a time.
-func attachedTo(ctx context.Context, s Store, subjects []v1.Hash, hasTag func(string) bool) (all []Attachment, _ error) {
+// attachedTo returns the attachments of the subjects, then the attachments of
+// those attachments, and so on.
+func attachedTo(ctx context.Context, s store.Store, subjects []v1.Hash, hasTag func(string) bool) (all []Attachment, _ error) {
 	asked, limit := map[v1.Hash]bool{}, len(subjects)*oci.MaxManifests
 	for depth := 0; len(subjects) > 0; depth++ {
 		if depth > oci.MaxIndexDepth || len(all) > limit {
@@ -69,7 +80,7 @@ func attachedTo(ctx context.Context, s Store, subjects []v1.Hash, hasTag func(st
 			repeated, asked[subject] = asked[subject], true
 			return repeated
 		})
-		found, err := flight.Map(ctx, subjects, parallelTransfers, func(ctx context.Context, subject v1.Hash) ([]Attachment, error) {
+		found, err := flight.Map(ctx, subjects, parallelLookups, func(ctx context.Context, subject v1.Hash) ([]Attachment, error) {
 			return directlyAttached(ctx, s, subject, hasTag)
 		})
 		if err != nil {
@@ -83,13 +94,13 @@ func attachedTo(ctx context.Context, s Store, subjects []v1.Hash, hasTag func(st
 	return all, nil
 }
 
-func directlyAttached(ctx context.Context, s Store, subject v1.Hash, hasTag func(string) bool) (found []Attachment, _ error) {
-	referrers, err := Referrers(ctx, s, subject)
+func directlyAttached(ctx context.Context, s store.Store, subject v1.Hash, hasTag func(string) bool) (found []Attachment, _ error) {
+	referrers, err := s.Referrers(ctx, subject, "")
 	if err != nil {
 		return nil, err
 	}
 	for _, desc := range referrers {
-		found = append(found, Attachment{Image: Image{Descriptor: desc, Source: unwrap(s), Kind: s.Ref().Kind}, Subject: subject})
+		found = append(found, Attachment{Image: store.Image{Descriptor: desc, Source: s, Kind: s.Ref().Kind}, Subject: subject})
 	}
 	for _, suffix := range cosignSuffixes {
 		tag := subject.Algorithm + "-" + subject.Hex + suffix
@@ -97,7 +108,7 @@ func directlyAttached(ctx context.Context, s Store, subject v1.Hash, hasTag func
 			continue
 		}
 		image, err := s.Resolve(ctx, tag)
-		if errors.Is(err, ErrNotFound) {
+		if errors.Is(err, store.ErrNotFound) {
 			continue
 		} else if err != nil {
 			return nil, err

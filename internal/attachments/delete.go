@@ -1,4 +1,4 @@
-package store
+package attachments
 
 import (
 	"cmp"
@@ -10,19 +10,21 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
-// Detach removes all that is attached to the given manifests, and to those
-// attachments in turn, and returns it. A layout or archive needs Commit afterwards.
+// Delete removes everything that is attached to the given manifests, and to those
+// attachments in turn, and returns what it removed. A layout or archive needs
+// Commit afterwards.
 //
 // A registry deletes by digest, and two images may have the very same SBOM. So
-// Detach first looks at every tag there, and leaves what another one points at;
-// call it once for all the subjects in a repository.
-func (w *Writer) Detach(ctx context.Context, subjects ...v1.Hash) (removed []Attachment, _ error) {
+// Delete first resolves every tag, and keeps a manifest that another tag points
+// at. That is costly, so call it once for all the subjects in a repository.
+func Delete(ctx context.Context, w *store.Writer, subjects ...v1.Hash) (removed []Attachment, _ error) {
 	names, err := w.Names(ctx)
-	if err != nil && !errors.Is(err, ErrNotFound) { // a repository may go with its last tag
+	if err != nil && !errors.Is(err, store.ErrNotFound) { // a repository may go with its last tag
 		return nil, err
 	}
 	others := map[string]bool{}
@@ -36,19 +38,25 @@ func (w *Writer) Detach(ctx context.Context, subjects ...v1.Hash) (removed []Att
 	if attached, err = confirmed(ctx, attached); err != nil {
 		return nil, err
 	}
-	lists, err := w.fallbackTags(ctx, attached, others)
+	lists, err := fallbackTags(ctx, w, attached, others)
 	if err != nil {
 		return nil, err
 	}
-	// The lists go first, as a registry may refuse to delete what an index names.
-	doomed := append(lists, attached...)
-	for _, a := range doomed {
+	// The fallback tags go first, because a registry may refuse to delete a manifest that an index lists.
+	toRemove := append(lists, attached...)
+	for _, a := range toRemove {
 		delete(others, a.Tag)
 	}
 	shared := map[v1.Hash]bool{}
-	if catalogOf(w) == nil && len(doomed) > 0 {
-		lookUp := func(ctx context.Context, name string) (v1.Hash, error) { return digestAt(ctx, w.Resolve, name) }
-		digests, err := flight.Map(ctx, slices.Collect(maps.Keys(others)), parallelTransfers, lookUp)
+	if w.Ref().Kind == store.Registry && len(toRemove) > 0 {
+		lookUp := func(ctx context.Context, name string) (v1.Hash, error) {
+			image, err := w.Resolve(ctx, name)
+			if errors.Is(err, store.ErrNotFound) {
+				return v1.Hash{}, nil
+			}
+			return image.Descriptor.Digest, err
+		}
+		digests, err := flight.Map(ctx, slices.Collect(maps.Keys(others)), parallelLookups, lookUp)
 		if err != nil {
 			return nil, err
 		}
@@ -56,7 +64,7 @@ func (w *Writer) Detach(ctx context.Context, subjects ...v1.Hash) (removed []Att
 			shared[digest] = true
 		}
 	}
-	for i, a := range doomed {
+	for i, a := range toRemove {
 		var tags []string // a referrer has none
 		if a.Tag != "" {
 			tags = []string{a.Tag}
@@ -72,14 +80,15 @@ func (w *Writer) Detach(ctx context.Context, subjects ...v1.Hash) (removed []Att
 	return removed, nil
 }
 
-// confirmed leaves out what a listing wrongly calls a referrer, and all that is attached to that.
+// confirmed drops each manifest that was wrongly listed as a referrer, together
+// with everything that is attached to it.
 func confirmed(ctx context.Context, attached []Attachment) (sure []Attachment, _ error) {
 	doubtful := map[v1.Hash]bool{}
 	for _, a := range attached {
 		ok := !doubtful[a.Subject]
 		if ok && a.Tag == "" {
 			var err error
-			if ok, err = a.refers(ctx); err != nil {
+			if ok, err = a.isReferrer(ctx); err != nil {
 				return nil, err
 			}
 		}
@@ -92,8 +101,9 @@ func confirmed(ctx context.Context, attached []Attachment) (sure []Attachment, _
 	return sure, nil
 }
 
-// fallbackTags returns the indexes that list the referrers among attached.
-func (w *Writer) fallbackTags(ctx context.Context, attached []Attachment, names map[string]bool) (lists []Attachment, _ error) {
+// fallbackTags returns the sha256-HEX tags that list the given referrers in a
+// store without the referrers API.
+func fallbackTags(ctx context.Context, w *store.Writer, attached []Attachment, names map[string]bool) (lists []Attachment, _ error) {
 	done := map[string]bool{}
 	for _, a := range attached {
 		tag := registry.ReferrersTag(a.Subject)
