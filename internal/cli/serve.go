@@ -1,12 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,6 +37,9 @@ TAG-rtk<version> gives upstream's TAG with rtk added, exactly as add would make 
 That twin is built on the first pull. Other tags are passed through unchanged,
 unless --same-tag is given.
 
+It pulls from upstream with your logins. So it serves only you and root, unless
+--htpasswd or --allow-anonymous admits others.
+
 It prints its URL, logs to standard error, and runs until it is interrupted.`,
 		Example: `  rtk-inject serve --upstream docker.io --listen 127.0.0.1:5000
   podman pull --tls-verify=false 127.0.0.1:5000/library/python:3.12-rtk0.50.0
@@ -46,7 +51,7 @@ It prints its URL, logs to standard error, and runs until it is interrupted.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// An empty value, as from an unset variable in a script, must not switch a protection off.
-			for _, name := range []string{"htpasswd", "tls-cert", "tls-key", "store", "allow"} {
+			for _, name := range []string{"htpasswd", "tls-cert", "tls-key", "store", "allow", "allow-host"} {
 				if f := cmd.Flag(name); f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
 					return usagef("--%s is empty", name)
 				}
@@ -64,7 +69,8 @@ It prints its URL, logs to standard error, and runs until it is interrupted.`,
 	flags.DurationVar(&c.config.TTL, "ttl", time.Minute, "ask upstream about a tag again after this long")
 	flags.StringSliceVar(&c.config.Allow, "allow", nil, "serve only repositories that match `PATTERN`, such as library/* or team/**; repeatable")
 	flags.StringVar(&c.config.HtpasswdFile, "htpasswd", "", "admit only the users in `FILE`, as htpasswd -B writes it")
-	flags.BoolVar(&c.config.AllowAnonymous, "allow-anonymous", false, "admit anyone, even off loopback")
+	flags.BoolVar(&c.config.AllowAnonymous, "allow-anonymous", false, "admit anyone who can connect, to pull with your logins")
+	flags.StringSliceVar(&c.config.AllowHosts, "allow-host", nil, "answer requests for the host `NAME`, besides localhost and IP addresses; repeatable")
 	flags.StringVar(&c.config.CertFile, "tls-cert", "", "serve HTTPS with the certificate chain in `FILE`")
 	flags.StringVar(&c.config.KeyFile, "tls-key", "", "read the certificate's key from `FILE`")
 	flags.IntVar(&c.config.MaxBuilds, "max-builds", 4, "build at most `N` twins at once")
@@ -111,6 +117,8 @@ func (c *serveCommand) check() error {
 		return usagef("--ttl and --shutdown-timeout cannot be negative")
 	case config.StoreMaxAge != 0 && config.StoreMaxAge < serve.MinStoreAge:
 		return usagef("--store-max-age must be 1h or more, so that nothing is removed during a pull")
+	case slices.ContainsFunc(config.AllowHosts, func(name string) bool { return name == "" || strings.ContainsAny(name, "/*@ ") }):
+		return usagef("--allow-host takes a host name, such as registry.example.com")
 	case c.logFormat != "json" && c.logFormat != "text":
 		return usagef("--log-format is json or text, not %q", c.logFormat)
 	case config.StoreDir == "" && c.cacheDir == "":
@@ -128,7 +136,12 @@ func (c *serveCommand) configure(ctx context.Context) error {
 	}
 	config.Log, config.Explain = c.logger(), withHints
 	config.CacheMaxSize, config.UpstreamTimeout = int64(c.cacheMaxSize), network.StallTimeout/2
-	config.StoreDir = cmp.Or(config.StoreDir, filepath.Join(c.cacheDir, "serve"))
+	if config.StoreDir == "" {
+		// A store is open to its group, for replicas. The default one is private, as it
+		// holds manifests and configs that were pulled with the user's logins.
+		config.StoreDir = filepath.Join(c.cacheDir, "serve")
+		_ = os.MkdirAll(config.StoreDir, 0o700) // opening the store reports a failure
+	}
 	network.Log, network.Progress, network.HTTP1 = config.Log, nil, true
 	if config.Client, err = store.NewClient(network); err != nil {
 		return err

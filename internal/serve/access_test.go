@@ -38,6 +38,7 @@ func TestServeRefusesToStart(t *testing.T) {
 		"--upstream UP --listen UP":                    "its own upstream",
 		"--upstream UP --htpasswd=":                    "--htpasswd is empty",
 		"--upstream UP --allow=":                       "--allow is empty",
+		"--upstream UP --allow-host http://a":          "a host name",
 		"--upstream UP --allow app:1":                  "without a tag",
 		"--upstream UP --tls-cert a":                   "go together",
 		"--upstream UP --max-builds 0":                 "above zero",

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"runtime"
 	"strings"
 
@@ -27,7 +26,7 @@ type users struct {
 }
 
 func (s *Server) readHtpasswd() (*users, error) {
-	data, err := os.ReadFile(s.HtpasswdFile)
+	data, err := text.ReadFile(s.HtpasswdFile, maxHtpasswdMiB)
 	if err != nil {
 		return nil, fmt.Errorf("read the htpasswd file: %w", err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 func (s *Server) serveManifest(w http.ResponseWriter, req *http.Request, repo *repository, id string) error {
@@ -49,7 +50,7 @@ func (s *Server) findManifest(ctx context.Context, repo *repository, id string) 
 		return nil, err
 	} else if m != nil {
 		return s.twin(ctx, repo, id, base, m)
-	} else if s.SameTag && !oci.IsAttachmentTag(id) {
+	} else if s.SameTag && !oci.IsAttachmentTag(id) && !twintag.IsReserved(id) {
 		return s.twin(ctx, repo, id, id, s.makers[0])
 	}
 	ask := func(ctx context.Context, _ *record, _ func()) (*record, error) { return s.copyManifest(ctx, repo, id) }

@@ -93,6 +93,9 @@ func (s *Server) dispatch(w *reply, req *http.Request, route route) (err error) 
 		default:
 			return retryLater("too many requests are in flight")
 		}
+		if err := s.checkHost(req); err != nil {
+			return err
+		}
 		if w.user, err = s.authenticate(w, req); err != nil {
 			return err
 		}
@@ -117,6 +120,9 @@ func (s *Server) dispatch(w *reply, req *http.Request, route route) (err error) 
 }
 
 func (s *Server) serveRepository(w http.ResponseWriter, req *http.Request, route route) error {
+	if err := s.checkLocalUser(req); err != nil {
+		return err
+	}
 	namespace := req.URL.Query().Get("ns")
 	if strings.EqualFold(namespace, req.Host) {
 		namespace = "" // the image's name is one of this registry's own

@@ -6,6 +6,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -22,6 +23,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -31,6 +33,9 @@ const (
 	maxRequests    = 2048
 	maxHeaderBytes = 32 << 10
 	headerTimeout  = 10 * time.Second
+
+	maxHtpasswdMiB = 4
+	maxPEMMiB      = 1 // of the certificate chain, and of its key
 )
 
 // Config describes a Server. No field has a default.
@@ -39,6 +44,8 @@ type Config struct {
 	// AllowAnonymous admits every client that can reach the address. Without it or
 	// HtpasswdFile, the server listens only on loopback, for its own user and root.
 	AllowAnonymous bool
+	// AllowHosts are further names that the Host header of a request may have.
+	AllowHosts []string
 
 	Client *store.Client
 	// Upstreams are each [ALIAS=]REGISTRY[/PREFIX]. With any patterns in Allow,
@@ -82,6 +89,7 @@ type Server struct {
 	URL string
 
 	listener    net.Listener
+	hostNames   []string // see ownHostNames
 	upstreams   *upstreams
 	makers      []*maker
 	store       *diskStore
@@ -131,6 +139,7 @@ func listen(ctx context.Context, config Config) (s *Server, err error) {
 	if err != nil {
 		return nil, ConfigError{err}
 	}
+	s.hostNames = s.ownHostNames(address)
 	s.pool = container.NewPool(container.PoolOptions{Client: s.Client, CacheDir: s.RTK.CacheDir})
 	if s.makers, err = s.newMakers(ctx); err != nil {
 		return nil, err
@@ -179,8 +188,10 @@ func (s *Server) checkAddress() (*net.TCPAddr, error) {
 }
 
 func (s *Server) readCertificate() (tls.Certificate, error) {
-	pair, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
-	if err != nil {
+	chain, chainErr := text.ReadFile(s.CertFile, maxPEMMiB)
+	key, keyErr := text.ReadFile(s.KeyFile, maxPEMMiB)
+	pair, err := tls.X509KeyPair([]byte(text.Decode(chain)), []byte(text.Decode(key)))
+	if err = cmp.Or(chainErr, keyErr, err); err != nil {
 		err = fmt.Errorf("load the certificate %s with the key %s: %w", s.CertFile, s.KeyFile, err)
 	}
 	return pair, err
@@ -198,6 +209,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	server := &http.Server{
 		Handler:        http.HandlerFunc(s.handle),
+		ConnContext:    withLocalUser,
 		ReadTimeout:    min(headerTimeout, s.IdleTimeout), // no request has a body
 		IdleTimeout:    s.IdleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/internal/scancache"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
@@ -83,7 +82,7 @@ func (s *Server) withTwins(upstream []string) []string {
 			continue
 		}
 		tags = append(tags, tag)
-		if s.SameTag || m != nil || oci.IsAttachmentTag(tag) || tag == scancache.DefaultTag {
+		if s.SameTag || m != nil || oci.IsAttachmentTag(tag) || twintag.IsReserved(tag) {
 			continue
 		}
 		if twin := twintag.Of(tag, s.makers[0].version); oci.ValidTag(twin) {
