@@ -22,7 +22,6 @@ const (
 type Account struct {
 	UID, GID int
 	Groups   []int // supplementary
-	Home     string
 }
 
 // Account resolves an image's USER, user[:group] by name or number, as
@@ -41,11 +40,11 @@ func (b *Base) Account(ctx context.Context, spec string) (Account, error) {
 			unread = fmt.Sprintf("; %s is no table of accounts, or is over the limit of %d MiB", file, maxTextSize>>20)
 		}
 	}
-	u, err := user.GetExecUser(spec, &user.ExecUser{Home: "/"}, tables[0], tables[1])
+	u, err := user.GetExecUser(spec, nil, tables[0], tables[1])
 	if err != nil {
 		return Account{}, fmt.Errorf("%w: the image does not define its USER %q: %w%s", ErrCannotRun, spec, err, unread)
 	}
-	return Account{UID: u.Uid, GID: u.Gid, Groups: u.Sgids, Home: u.Home}, nil
+	return Account{UID: u.Uid, GID: u.Gid, Groups: u.Sgids}, nil
 }
 
 // CheckAccess returns ErrCannotRun unless user, an image's USER, may enter

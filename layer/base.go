@@ -44,7 +44,7 @@ type Base struct {
 	layers  []v1.Descriptor
 	open    oci.Opener
 	view    View
-	indexes []*index // nil until read; in the Flat view, one for all the layers
+	indexes []*index // nil until read; in the flatView view, one for all the layers
 	ahead   *readAhead
 	goal    []string // the path being looked up
 	*interest
@@ -178,10 +178,10 @@ func (b *Base) lstat(ctx context.Context, p string) (*Entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		e, hides := x.find(parts, b.view == Overlay)
+		e, hides := x.find(parts, b.view == overlayView)
 		switch {
 		case e == nil:
-		case e.Implied && b.view != Overlay:
+		case e.Implied && b.view != overlayView:
 			implied = e // its owner and mode are those of a lower layer, if any
 		case implied != nil && !e.IsDir():
 			over := *implied
@@ -213,7 +213,7 @@ func (b *Base) lstat(ctx context.Context, p string) (*Entry, error) {
 
 // root returns the root folder, as far as the layers have been read.
 func (b *Base) root() *Entry {
-	if b.view == Flat && b.indexes[0] != nil && b.indexes[0].Root.Entry != nil {
+	if b.view == flatView && b.indexes[0] != nil && b.indexes[0].Root.Entry != nil {
 		return b.indexes[0].Root.Entry
 	}
 	return impliedFolder()
@@ -228,7 +228,7 @@ func (b *Base) index(ctx context.Context, i int, parts []string) (x *index, err 
 	if b.wanted.add(parts) || b.frozen == nil {
 		b.frozen = b.wanted.freeze()
 	}
-	if b.view == Flat {
+	if b.view == flatView {
 		x, err = b.replay(ctx, b.frozen)
 	} else if x, err = b.load(ctx, i, b.frozen, b.goal); err == nil {
 		b.cache.share(b.layers[i], x)

@@ -18,10 +18,10 @@ const (
 	// Merged is a [Base]'s own view: a folder that a layer does not list keeps its
 	// owner and mode, and replaces a symlink.
 	Merged View = "containerd"
-	// Overlay unpacks each layer alone, and such a folder becomes 0755 root.
-	Overlay View = "the overlay drivers of podman and Docker"
-	// Flat unpacks each layer over the last, through its symlinks.
-	Flat View = "the vfs drivers of podman and Docker"
+	// overlayView unpacks each layer alone, and such a folder becomes 0755 root.
+	overlayView View = "the overlay drivers of podman and Docker"
+	// flatView unpacks each layer over the last, through its symlinks.
+	flatView View = "the vfs drivers of podman and Docker"
 )
 
 // EachView calls look with the image's files as each kind of runtime has them,
@@ -32,17 +32,17 @@ func (b *Base) EachView(ctx context.Context, look func(View, *Base) error) error
 		return err
 	}
 	overlay, flat := *b, *b
-	overlay.view = Overlay
-	if err := look(Overlay, &overlay); err != nil {
+	overlay.view = overlayView
+	if err := look(overlayView, &overlay); err != nil {
 		return err
 	}
 	differs, err := b.dependsOnOrder(ctx)
 	if err != nil {
 		return err
 	} else if differs {
-		flat.view, flat.indexes = Flat, make([]*index, 1)
+		flat.view, flat.indexes = flatView, make([]*index, 1)
 	}
-	return look(Flat, &flat)
+	return look(flatView, &flat)
 }
 
 // Faults describes, for each layer read so far, the first entry that was seen
@@ -52,7 +52,7 @@ func (b *Base) Faults() []error {
 	for i, x := range b.indexes {
 		if x == nil || x.Fault == "" {
 			continue
-		} else if b.view == Flat {
+		} else if b.view == flatView {
 			return []error{fmt.Errorf("in a layer, %s", x.Fault)}
 		}
 		faults = append(faults, fmt.Errorf("in layer %d, %s", i+1, x.Fault))
