@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -36,6 +37,7 @@ type PoolOptions struct {
 type Pool struct {
 	opts PoolOptions
 
+	injectors flight.Group[string, *Injector]
 	releases  flight.Group[string, *verify.Release]
 	extras    flight.Group[string, *extras.Set]
 	documents flight.Group[v1.Hash, []byte] // the manifests and configs that were read lately
@@ -47,10 +49,12 @@ type Pool struct {
 
 // NewPool returns an empty Pool. It makes no request.
 func NewPool(opts PoolOptions) *Pool {
-	return &Pool{opts: opts, scanners: map[string]*scanner{}}
+	p := &Pool{opts: opts, scanners: map[string]*scanner{}}
+	p.injectors.Remember = math.MaxInt
+	return p
 }
 
-// Injector returns an Injector for one release of rtk and one set of options. It
+// Injector returns the Injector for one release of rtk and one set of options. It
 // hashes the local files that they name, which must not change afterwards, and
 // makes no request. The download of rtk uses the Pool's client and cache, unless
 // rtk names its own.
@@ -76,8 +80,10 @@ func (p *Pool) Injector(ctx context.Context, rtk verify.Options, opts Options, c
 		return nil, err
 	}
 	opts.Unsupported = cmp.Or(opts.Unsupported, Drop)
-	opts.Env, opts.Labels = slices.Clone(opts.Env), maps.Clone(opts.Labels)
-	return &Injector{pool: p, scanner: scanner, rtk: release, opts: opts, extras: set.With(release).Dated(opts.Created)}, nil
+	return p.injectors.Do(ctx, fmt.Sprintf("%p %q %#v", release, cacheRef, opts), func() (*Injector, error) {
+		opts.Env, opts.Labels = slices.Clone(opts.Env), maps.Clone(opts.Labels)
+		return &Injector{pool: p, scanner: scanner, rtk: release, opts: opts, extras: set.With(release).Dated(opts.Created)}, nil
+	})
 }
 
 // release opens each release of rtk once.
