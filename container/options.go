@@ -11,6 +11,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // Policy says what becomes of a platform that no rtk can run on.
@@ -47,6 +48,9 @@ type Options struct {
 	Created time.Time
 	// Extras are added besides rtk.
 	Extras Extras
+	// Variant lets several twins of one base share a repository. A label records
+	// it, and the twin's default tag becomes TAG-VARIANT-rtkVERSION.
+	Variant string
 }
 
 // Validate returns an ErrInvalid if the options are wrong. It reads no file.
@@ -56,6 +60,10 @@ func (o Options) Validate() error {
 	}
 	if o.Format != "" && o.Format != OCI {
 		return invalidf("%q is no format to convert to; the only one is %s", o.Format, OCI)
+	}
+	if o.Variant != "" && !twintag.ValidVariant(o.Variant) {
+		return invalidf("%q cannot be a variant; use up to %d letters, digits, '.', '_' and '-', "+
+			"start with a letter or a digit, and leave out rtk followed by a version", o.Variant, twintag.MaxVariantLength)
 	}
 	if err := CheckVariables(o.Env); err != nil {
 		return err

@@ -21,12 +21,13 @@ import (
 type laterOptions struct {
 	MediaTypes Format `json:"mediaTypes,omitempty"`
 	Extras     string `json:"extras,omitempty"`
+	Variant    string `json:"variant,omitempty"`
 }
 
 // laterOptions is for one architecture, or for all if arch is empty. A file
 // goes in by its content, never by its path.
 func (in *Injector) laterOptions(arch string) laterOptions {
-	return laterOptions{MediaTypes: in.opts.Format, Extras: in.extras.Recipe(arch)}
+	return laterOptions{MediaTypes: in.opts.Format, Extras: in.extras.Recipe(arch), Variant: in.opts.Variant}
 }
 
 // recipe hashes all that decides a twin besides its base. For a single image

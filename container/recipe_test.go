@@ -47,6 +47,7 @@ func TestEveryOptionThatChangesAnImageChangesTheRecipe(t *testing.T) {
 		"RecordBaseName": {RecordBaseName: true},
 		"BaseName":       {RecordBaseName: true, BaseName: "other"},
 		"Extras":         {Extras: Extras{SBOM: true}},
+		"Variant":        {Variant: "gpu"},
 		"Created":        {Created: time.Unix(1, 0)},
 	}
 

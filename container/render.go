@@ -119,7 +119,9 @@ func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, error) {
 	r.warn(n.notices...)
 	r.warn(r.in.unexpanded(n)...)
-	record := twin.Record{Version: n.binary.Version(), Binary: n.binary.Digest(), Base: n.desc.Digest, Index: r.index, Recipe: r.recipe}
+	record := twin.Record{
+		Version: n.binary.Version(), Binary: n.binary.Digest(), Base: n.desc.Digest, Index: r.index, Recipe: r.recipe, Variant: r.in.opts.Variant,
+	}
 	if n.record != nil {
 		record.Base = n.record.Base
 	}

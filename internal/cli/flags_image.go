@@ -37,6 +37,11 @@ func (f *imageFlags) register(flags *pflag.FlagSet) {
 	registerExtras(flags, &f.Extras)
 }
 
+// registerVariant adds --variant, for the commands that choose a twin's tag.
+func (f *imageFlags) registerVariant(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Variant, "variant", "", "tag the twin as TAG-`NAME`-rtk<version>, so that a base can have several twins")
+}
+
 func (f *imageFlags) options(*app) (opts container.Options, err error) {
 	opts = f.Options
 	opts.RecordBaseName = f.baseName != ""

@@ -81,7 +81,7 @@ type Record struct {
 	Base    v1.Hash       // the base image
 	Index   v1.Hash       // the index that the base was found in, if any
 	Recipe  string        // stands for the rtk digests and the options
-	Variant string
+	Variant string        // tells apart several twins of one base; usually empty
 
 	replaced Replaced
 	extras   string // LabelExtras; not a slice, so that records can be compared
@@ -163,6 +163,9 @@ func Write(labels *rawjson.Object, r Record, replaced Replaced, layers []v1.Hash
 		labels.Set(LabelIndex, r.Index)
 	}
 	labels.Set(LabelRecipe, r.Recipe)
+	if r.Variant != "" {
+		labels.Set(LabelVariant, r.Variant)
+	}
 	if text := string(rawjson.Encode(replaced)); text != "{}" {
 		labels.Set(LabelReplaced, text)
 	}

@@ -1,24 +1,75 @@
-// Package twintag is the rule that names a twin: its base's tag, "-rtk" and the
-// version of rtk. It imports nothing of ours, so that the hook can link it.
+// Package twintag names twins. A twin's tag is its base's tag, then its variant
+// if it has one, then "-rtk" and the version of rtk. The package imports nothing
+// of ours, so that the hook can link it.
+//
+// [Join] and [Cut] are exact. [Of] and [Split] guess from the tag alone, and are
+// for callers that cannot read the image's labels.
 package twintag
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
-// Marker stands between the base's tag and the version.
-const Marker = "-rtk"
+const (
+	// Marker stands before the version.
+	Marker = "-rtk"
+	// MaxVariantLength leaves most of a tag to the base.
+	MaxVariantLength = 40
 
-// Of returns the tag of the twin of tag, which may itself be a twin's. The
-// result may be too long for a tag.
+	maxTagLength  = 128 // the distribution spec's limit
+	digits        = "0123456789"
+	punctuation   = "._-"
+	tagCharacters = digits + punctuation + "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+)
+
+// Join returns the tag of the twin of the tag base. The variant may be empty.
+// The result may be too long; see [CheckLength].
+func Join(base, variant, version string) string {
+	if variant != "" {
+		base += "-" + variant
+	}
+	return base + Marker + version
+}
+
+// Cut undoes Join, given the variant and the version that a twin's labels record.
+// If the tag does not end with those, it returns the whole tag and false.
+func Cut(tag, variant, version string) (base string, found bool) {
+	if base, found = strings.CutSuffix(tag, Join("", variant, version)); !found || base == "" {
+		return tag, false
+	}
+	return base, true
+}
+
+// CheckLength fails if the result of Join would be too long for a tag.
+func CheckLength(base, variant, version string) error {
+	if suffix := Join("", variant, version); len(base)+len(suffix) > maxTagLength {
+		return fmt.Errorf("tag %q is too long: %s leaves room for %d characters, and it has %d",
+			base, suffix, maxTagLength-len(suffix), len(base))
+	}
+	return nil
+}
+
+// ValidVariant reports whether a variant can be part of a tag, without looking
+// like a version of rtk there.
+func ValidVariant(variant string) bool {
+	_, version := Split("tag-"+variant, "")
+	return variant != "" && len(variant) <= MaxVariantLength && version == "" &&
+		strings.Trim(variant, tagCharacters) == "" && strings.IndexAny(variant, punctuation) != 0
+}
+
+// Of returns the likely tag of the twin of tag. If tag looks like a twin's own,
+// its version is replaced. The result may be too long for a tag.
 func Of(tag, version string) string {
 	base, _ := Split(tag, version)
 	return base + Marker + version
 }
 
-// Split takes a twin's tag apart: "12-rtk0.50.0" is the base "12" with the
+// Split guesses the parts of a twin's tag: "12-rtk0.50.0" is the base "12" with the
 // version "0.50.0". Any other tag is its own base, and has no version.
 //
-// A version starts like 1.2, so that "1-rtkit" is no twin. The version in use,
-// own, may have any form.
+// A version must start like 1.2, so "1-rtkit" is not a twin's tag. The one
+// exception is the version given as own, which may have any form.
 func Split(tag, own string) (base, version string) {
 	if base, found := strings.CutSuffix(tag, Marker+own); found && own != "" && base != "" {
 		return base, own
@@ -32,8 +83,6 @@ func Split(tag, own string) (base, version string) {
 }
 
 func isVersion(s string) bool {
-	const digits = "0123456789"
-	const tagCharacters = digits + "._-abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	major, minor, _ := strings.Cut(s, ".")
 	return major != "" && strings.Trim(major, digits) == "" &&
 		strings.IndexAny(minor, digits) == 0 && strings.Trim(minor, tagCharacters) == ""
