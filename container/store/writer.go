@@ -22,6 +22,9 @@ const (
 // images and goroutines share it.
 type Writer struct {
 	Store
+	// OnlyGenerated limits a copy to the top manifest and to what [Image.IsGenerated]
+	// reports. It is for a destination that reads the rest from the base's own store.
+	OnlyGenerated bool
 
 	sent  flight.Group[v1.Hash, struct{}]
 	slots *semaphore.Weighted
@@ -83,6 +86,7 @@ func (w *Writer) origin(v1.Hash) Source { return w.Store }
 // copyParts copies everything that the image's top manifest refers to, and returns that manifest.
 func (w *Writer) copyParts(ctx context.Context, image Image) (*oci.Manifest, error) {
 	type step = oci.Step[*oci.Manifest]
+	isLeftOut := func(desc v1.Descriptor) bool { return w.OnlyGenerated && !image.IsGenerated(desc.Digest) }
 	copyUnder := func(ctx context.Context, at step) (*oci.Manifest, error) {
 		m, err := oci.ReadManifest(ctx, image.Source.Manifest, at.Desc)
 		if err != nil {
@@ -91,12 +95,17 @@ func (w *Writer) copyParts(ctx context.Context, image Image) (*oci.Manifest, err
 			return nil, err
 		}
 		return m, flight.Each(ctx, m.StoredBlobs(), parallelTransfers, func(ctx context.Context, blob v1.Descriptor) error {
+			if isLeftOut(blob) {
+				return nil
+			}
 			return w.blob(ctx, blob, image.Source)
 		})
 	}
 	return oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at step) (*oci.Manifest, error) {
 		if at.Depth == 0 {
 			return copyUnder(ctx, at)
+		} else if isLeftOut(at.Desc) {
+			return nil, nil
 		}
 		return nil, w.once(ctx, at.Desc.Digest, func() error {
 			m, err := copyUnder(ctx, at)

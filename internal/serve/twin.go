@@ -12,7 +12,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
-	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 	"github.com/rtk-inject/rtk-inject/internal/version"
 	"github.com/rtk-inject/rtk-inject/layer"
@@ -109,7 +109,7 @@ func (s *Server) withoutTwin(ctx context.Context, repo *repository, base store.I
 		return nil, err
 	}
 	s.Log.Warn("serving a tag without rtk", "base", base.Name, "error", s.Explain(why))
-	plain.Base, plain.Builder, plain.Unpatched = base.Descriptor.Digest, version.String(), why.Error()
+	plain.Base, plain.Builder, plain.Unpatched = base.Descriptor.Digest, version.String(), text.Line(why)
 	return plain, nil
 }
 
@@ -137,10 +137,12 @@ func (s *Server) build(ctx context.Context, repo *repository, base store.Image, 
 		return nil, buildRefusal(err)
 	}
 	for _, notice := range result.Notices {
-		log.Warn(notice.Error())
+		log.Warn(text.Line(notice))
 	}
 	twin = &record{Content: result.Image.Descriptor, Base: base.Descriptor.Digest, Builder: version.String()}
-	if err := s.keep(ctx, repo, result.Image.Source.(*store.Overlay), twin); err != nil {
+	writer := store.NewWriter(&twinSink{Store: repo, disk: s.store, repo: repo, twin: twin})
+	writer.OnlyGenerated = true
+	if err := writer.Write(ctx, result.Image); err != nil {
 		return nil, fmt.Errorf("store the twin of %s: %w", base.Name, err)
 	}
 	log.Info("built", "digest", twin.Content.Digest.String(), "baseDigest", twin.Base.String(),
@@ -159,37 +161,4 @@ func buildRefusal(err error) error {
 			"the download of rtk does not have its pinned checksum, so no twin was made").because(err)
 	}
 	return unavailable(err, "could not get the base or rtk, so no twin was made")
-}
-
-// keep stores all that was generated for twin, children first, and notes each
-// as one of its parts.
-func (s *Server) keep(ctx context.Context, repo *repository, from *store.Overlay, twin *record) (err error) {
-	twin.manifest, err = oci.Walk(ctx, twin.Content, func(ctx context.Context, at oci.Step[[]byte]) ([]byte, error) {
-		if at.Depth > 0 && !from.Added(at.Desc.Digest) {
-			return nil, nil
-		}
-		m, err := oci.ReadManifest(ctx, from.Manifest, at.Desc)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := at.Descend(ctx, m.Manifests, 1); err != nil {
-			return nil, err
-		}
-		for _, blob := range m.Blobs() {
-			if !from.Added(blob.Digest) {
-				continue
-			}
-			body, err := from.Blob(ctx, blob)
-			if err != nil {
-				return nil, err
-			}
-			if err := errors.Join(s.store.putContent(repo, blobKey(blob.Digest), blob, body), body.Close()); err != nil {
-				return nil, err
-			}
-			twin.Parts = append(twin.Parts, blobKey(blob.Digest))
-		}
-		twin.Parts = append(twin.Parts, manifestKey(at.Desc.Digest))
-		return m.Raw, s.store.putManifest(repo, at.Desc, m.Raw)
-	})
-	return err
 }
