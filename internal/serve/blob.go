@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 
@@ -21,16 +20,13 @@ func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repos
 		return err
 	}
 	if r := s.store.get(repo, blobKey(digest)); r != nil && r.Content.Digest == digest {
-		if f, err := os.Open(s.store.contentPath(digest)); err == nil {
-			defer f.Close()
-			err := sendBlob(w, req, r.Content, func(offset int64) (io.ReadCloser, error) {
-				return io.NopCloser(io.NewSectionReader(f, offset, r.Content.Size)), nil
-			})
-			if errors.Is(err, oci.ErrCorrupt) {
-				s.store.discard(digest)
-			}
-			return err
+		err := sendBlob(w, req, r.Content, func(offset int64) (io.ReadCloser, error) {
+			return skip(func() (io.ReadCloser, error) { return s.store.open(r) }, offset)
+		})
+		if errors.Is(err, oci.ErrCorrupt) {
+			s.store.discard(r)
 		}
+		return err
 	}
 
 	desc := v1.Descriptor{Digest: digest}
@@ -47,14 +43,19 @@ func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repos
 	})
 }
 
-// blobSize may answer a GET from memory, as upstream has its say in the download.
+// blobSize asks upstream for the size of a blob. For a GET a remembered size will
+// do, because the download itself shows whether upstream still has the blob.
 func (s *Server) blobSize(req *http.Request, repo *repository, digest v1.Hash) (int64, error) {
 	ctx, cancel := s.withUpstreamTimeout(req.Context())
 	defer cancel()
 	ask := func() (int64, error) {
 		size, err := repo.BlobSize(ctx, digest)
+		if errors.Is(err, oci.ErrNotFound) {
+			// Some pull-through caches answer a HEAD only from what they have fetched already.
+			size, err = repo.BlobSizeByGet(ctx, digest)
+		}
 		if err == nil && size < 0 {
-			err = errors.New("upstream's reply to HEAD has no Content-Length")
+			err = errors.New("upstream does not tell the size of the blob")
 		}
 		return size, err
 	}

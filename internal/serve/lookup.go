@@ -75,15 +75,8 @@ func (s *Server) refresh(ctx context.Context, q question, answered func()) (*rec
 		return nil, err
 	}
 	current.Checked = checked
-	s.warnUnstored(s.store.put(q.repo, q.key, *current))
+	s.store.put(q.repo, q.key, *current)
 	return current, nil
-}
-
-// warnUnstored logs a failed write to the store. A full disk must not stop a pull.
-func (s *Server) warnUnstored(err error) {
-	if err != nil {
-		s.Log.Warn("cannot write to the store", "error", err.Error())
-	}
 }
 
 // withUpstreamTimeout limits the time of a look-up upstream. The transport would

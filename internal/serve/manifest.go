@@ -99,7 +99,7 @@ func (s *Server) copyManifest(ctx context.Context, repo *repository, id string) 
 	if err != nil {
 		return nil, fromUpstream(err, "MANIFEST_UNKNOWN", "manifest "+id)
 	}
-	s.warnUnstored(s.store.putManifest(repo, r.Content, r.manifest))
+	s.store.putManifest(repo, r.Content, r.manifest)
 	return r, nil
 }
 

@@ -158,7 +158,7 @@ func listen(ctx context.Context, config Config) (s *Server, err error) {
 	} else if s.users != nil && !address.IP.IsLoopback() {
 		s.Log.Warn("passwords will cross the network in the clear, unless a proxy in front has TLS; pass --tls-cert and --tls-key")
 	}
-	if s.store, err = openStore(s.StoreDir); err != nil {
+	if s.store, err = openStore(s.StoreDir, s.Log); err != nil {
 		return nil, fmt.Errorf("cannot open the store: %w; name a writable folder with --store", err)
 	}
 	if s.listener, err = net.ListenTCP("tcp", address); err != nil {
@@ -204,6 +204,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer s.jobs.open(context.WithoutCancel(ctx))()
 	s.pool.FetchScans(s.jobs.ctx)
 	s.jobs.background(s.keepSavingScans)
+	s.jobs.background(s.store.files.keepSaving)
 	if s.StoreMaxAge > 0 {
 		s.jobs.background(s.keepSweeping)
 	}

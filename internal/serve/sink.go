@@ -2,12 +2,17 @@ package serve
 
 import (
 	"context"
+	"io"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 )
+
+// memoryPerBlob is a generous estimate of the memory that a generated blob takes. A
+// layer takes no more than a config, as all twins share one compressed rtk.
+const memoryPerBlob = 32 << 10
 
 // twinSink is the destination to which a store.Writer copies one new twin. It puts
 // each manifest and blob into the diskStore, and lists it in the twin's record.
@@ -22,17 +27,16 @@ type twinSink struct {
 
 func (t *twinSink) PutBlob(ctx context.Context, desc v1.Descriptor, from store.Source) error {
 	t.addPart(blobKey(desc.Digest))
-	body, err := from.Blob(ctx, desc)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	return t.disk.putContent(t.repo, blobKey(desc.Digest), desc, body)
+	// If the disk is full, the blob is read from the source again for each client.
+	ctx = context.WithoutCancel(ctx)
+	open := func() (io.ReadCloser, error) { return from.Blob(ctx, desc) }
+	return t.disk.putBlob(t.repo, desc, content{size: desc.Size, open: open, memory: memoryPerBlob})
 }
 
 func (t *twinSink) PutManifest(_ context.Context, desc v1.Descriptor, raw []byte) error {
 	t.addPart(manifestKey(desc.Digest))
-	return t.disk.putManifest(t.repo, desc, raw)
+	t.disk.putManifest(t.repo, desc, raw)
+	return nil
 }
 
 // Tag stores the top manifest. The caller then saves the twin's record under its tag.

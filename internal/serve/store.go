@@ -1,17 +1,17 @@
 package serve
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/renameio/v2"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
@@ -21,12 +21,18 @@ import (
 // storeFormat is the store's subfolder. An incompatible format would get another one.
 const storeFormat = "v1"
 
+// maxRecordMiB leaves room for the longest tag list that we accept from upstream.
+const maxRecordMiB = 256
+
 // diskStore holds manifests and blobs by digest, and JSON records by repository and
 // key. Content is served only under a repository that has a record for it.
 //
 // Every file is renamed into place, and content is written before the record that
 // refers to it. Several processes can therefore share a store without locks.
-type diskStore struct{ dir string }
+type diskStore struct {
+	dir   string
+	files *files
+}
 
 // record is what the store knows about a tag, a twin, a manifest, a blob or the tag
 // list of one repository.
@@ -39,6 +45,8 @@ type record struct {
 
 	// Content is a manifest or a blob.
 	Content v1.Descriptor `json:"content,omitzero"`
+	// Split is set if Content is a layer that is stored in pieces.
+	Split *splitLayer `json:"split,omitempty"`
 	// The record of a twin has the digest of its base, the keys of the records of
 	// its generated manifests and blobs, and the version of rtk-inject that built it.
 	Base    v1.Hash  `json:"base,omitzero"`
@@ -57,20 +65,42 @@ const tagListKey = "tags"
 func manifestKey(digest v1.Hash) string { return "manifest " + digest.String() }
 func blobKey(digest v1.Hash) string     { return "blob " + digest.String() }
 
-func openStore(dir string) (*diskStore, error) {
-	d := &diskStore{filepath.Join(dir, storeFormat)}
-	if err := os.MkdirAll(d.tempDir(), 0o770); err != nil {
-		return nil, err
+// file returns the descriptor of the file in the store that the record refers to.
+func (r *record) file() v1.Descriptor {
+	if r.Split != nil {
+		return r.Split.Body
 	}
-	probe, err := os.CreateTemp(d.tempDir(), "")
-	if err != nil {
-		return nil, err
-	}
+	return r.Content
+}
+
+// openStore creates the store if need be. It fails if the folder cannot be written,
+// except when its disk is full: that may pass, and what is there can still be served.
+func openStore(dir string, log *slog.Logger) (*diskStore, error) {
+	d := &diskStore{dir: filepath.Join(dir, storeFormat)}
+	d.files = newFiles(d.tempDir(), log)
 	d.removeLeftovers()
+	err := d.probe()
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		log.Warn("the store's disk is full; new twins are kept in memory", "error", err)
+	} else if err != nil {
+		return nil, err
+	}
 	for _, stamp := range []string{trackedStamp, sweptStamp} {
 		_ = createNew(filepath.Join(d.dir, stamp)) // without them, nothing is swept
 	}
-	return d, errors.Join(probe.Close(), os.Remove(probe.Name()))
+	return d, nil
+}
+
+// probe checks that a file can be created in the store.
+func (d *diskStore) probe() error {
+	if err := os.MkdirAll(d.tempDir(), 0o770); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(d.tempDir(), "")
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), os.Remove(file.Name()))
 }
 
 func (d *diskStore) tempDir() string { return filepath.Join(d.dir, "tmp") }
@@ -88,53 +118,46 @@ func (d *diskStore) recordPath(repo *repository, key string) string {
 	return filepath.Join(d.dir, "repositories", folder.Encoded(), name.Encoded()+".json")
 }
 
-func (d *diskStore) write(path string, content io.Reader) error {
-	for _, dir := range []string{d.tempDir(), filepath.Dir(path)} {
-		if err := os.MkdirAll(dir, 0o770); err != nil {
+// putBlob stores a generated config or layer, and the record that lets the
+// repository serve it. It fails only if the content cannot be read.
+func (d *diskStore) putBlob(repo *repository, desc v1.Descriptor, c content) (err error) {
+	r := record{Content: oci.Bare(desc)}
+	if !d.has(desc) { // an earlier release may have stored it whole
+		if r.Split, c, err = split(c); err != nil {
 			return err
 		}
 	}
-	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(d.tempDir()), renameio.WithPermissions(0o660))
-	if err != nil {
-		return err
-	}
-	defer f.Cleanup() //nolint:errcheck // removeLeftovers deletes what remains
-	if _, err := io.Copy(f, content); err != nil {
-		return err
-	}
-	return f.CloseAtomicallyReplace()
+	d.putContent(repo, blobKey(desc.Digest), r, c)
+	return nil
 }
 
-// putContent stores what r holds, which the caller has checked against desc,
-// and then the record that gives repo its claim on it.
-func (d *diskStore) putContent(repo *repository, key string, desc v1.Descriptor, r io.Reader) error {
-	if !use(d.contentPath(desc.Digest)) || !d.has(desc) {
-		if err := d.write(d.contentPath(desc.Digest), r); err != nil {
-			return err
-		}
+// putManifest stores a manifest that the caller has verified, and its record.
+func (d *diskStore) putManifest(repo *repository, desc v1.Descriptor, raw []byte) {
+	d.putContent(repo, manifestKey(desc.Digest), record{Content: oci.Bare(desc)}, bytesContent(raw))
+}
+
+func (d *diskStore) putContent(repo *repository, key string, r record, c content) {
+	if path := d.contentPath(r.file().Digest); !d.files.use(path) || !d.has(r.file()) {
+		d.files.write(path, c)
 	}
-	return d.put(repo, key, record{Content: oci.Bare(desc)})
+	d.put(repo, key, r)
 }
 
-func (d *diskStore) putManifest(repo *repository, desc v1.Descriptor, raw []byte) error {
-	return d.putContent(repo, manifestKey(desc.Digest), desc, bytes.NewReader(raw))
-}
-
-// discard removes damaged content. The records that refer to it are then ignored, so
-// the next request for its tag builds it again.
-func (d *diskStore) discard(digest v1.Hash) { _ = os.Remove(d.contentPath(digest)) }
-
-func (d *diskStore) put(repo *repository, key string, r record) error {
+func (d *diskStore) put(repo *repository, key string, r record) {
 	r.Repository, r.Key = repo.name, key
-	return d.write(d.recordPath(repo, key), bytes.NewReader(rawjson.Encode(r)))
+	d.files.write(d.recordPath(repo, key), bytesContent(rawjson.Encode(r)))
 }
 
-func (d *diskStore) remove(repo *repository, key string) { _ = os.Remove(d.recordPath(repo, key)) }
+func (d *diskStore) remove(repo *repository, key string) { d.files.remove(d.recordPath(repo, key)) }
+
+// discard removes the damaged content of a record. Every record that refers to that
+// content is then ignored, so the next request for its tag builds it again.
+func (d *diskStore) discard(r *record) { d.files.remove(d.contentPath(r.file().Digest)) }
 
 // get returns a record, or nil if it or anything that it refers to is missing. It
 // marks the record as used, which keeps it from being swept.
 func (d *diskStore) get(repo *repository, key string) *record {
-	if !use(d.recordPath(repo, key)) {
+	if !d.files.use(d.recordPath(repo, key)) {
 		return nil
 	}
 	r := d.read(repo, key)
@@ -144,22 +167,34 @@ func (d *diskStore) get(repo *repository, key string) *record {
 	return r
 }
 
+// read returns a record, or nil if it is missing or damaged, or its content is missing.
 func (d *diskStore) read(repo *repository, key string) *record {
-	var r record
-	data, err := os.ReadFile(d.recordPath(repo, key))
-	if err != nil || json.Unmarshal(data, &r) != nil {
+	file, err := d.files.open(d.recordPath(repo, key))
+	if err != nil {
 		return nil
 	}
-	isWhole := key == tagListKey || d.has(r.Content)
-	if r.Repository != repo.name || r.Key != key || !isWhole {
+	defer file.Close()
+	var r record
+	if json.NewDecoder(io.LimitReader(file, maxRecordMiB<<20)).Decode(&r) != nil {
+		return nil
+	}
+	if r.Repository != repo.name || r.Key != key || key != tagListKey && !d.has(r.file()) {
 		return nil
 	}
 	return &r
 }
 
 func (d *diskStore) has(desc v1.Descriptor) bool {
-	info, err := os.Stat(d.contentPath(desc.Digest))
-	return err == nil && info.Size() == desc.Size
+	return d.files.hasSize(d.contentPath(desc.Digest), desc.Size)
+}
+
+// open returns the content of a record. The caller verifies it.
+func (d *diskStore) open(r *record) (io.ReadCloser, error) {
+	file, err := d.files.open(d.contentPath(r.file().Digest))
+	if err == nil && r.Split != nil {
+		return r.Split.join(file), nil
+	}
+	return file, err
 }
 
 // getManifest is like get, and also reads the record's manifest and verifies it.
@@ -168,12 +203,16 @@ func (d *diskStore) getManifest(repo *repository, key string) *record {
 	if r == nil {
 		return nil
 	}
-	var err error
-	if r.manifest, err = os.ReadFile(d.contentPath(r.Content.Digest)); err != nil {
+	file, err := d.open(r)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if r.manifest, err = io.ReadAll(io.LimitReader(file, oci.MaxManifestSize)); err != nil {
 		return nil
 	}
 	if oci.Check(r.Content, r.manifest) != nil {
-		d.discard(r.Content.Digest)
+		d.discard(r)
 		return nil
 	}
 	return r

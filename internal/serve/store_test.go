@@ -147,8 +147,14 @@ func TestServeWithAStoreThatCannotBeWritten(t *testing.T) {
 	c.Write("store/v1/blobs", []byte("in the way"))
 
 	s.Pull("app", "1")
-	if r := s.Get(clitest.ServedTwin).Refuses(500, "UNKNOWN"); strings.Contains(string(r.Data), c.Dir) {
-		t.Errorf("the client learns a path: %s", r.Data)
+	s.Pull("app", "1"+clitest.TwinSuffix)
+	c.Write("full/v1/repositories", []byte("in the way"))
+	noRecords := c.Serve(reg.Host, "--store", c.Path("full"))
+	twin := noRecords.Pull("app", "1"+clitest.TwinSuffix)
+	noRecords.Pull("app", twin.Digest.String())
+	clitest.Same(t, "builds", []int{s.Builds(), noRecords.Builds()}, []int{1, 1})
+	if log := s.Log.String(); !strings.Contains(log, "cannot write to the store") {
+		t.Errorf("the log is silent:\n%s", log)
 	}
 	c.WithRTK("serve", "--upstream", reg.Host, "--listen", "127.0.0.1:0", "--store", c.Path("store/v1/blobs")).Exits(1, "--store")
 }

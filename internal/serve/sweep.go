@@ -38,8 +38,8 @@ var (
 	storedPattern = text.Pattern(`^[0-9a-f]{64,128}(?:\.json)?$`)
 )
 
-// use marks a file as used just now, and reports whether it exists.
-func use(path string) bool {
+// touch marks a file as used just now, and reports whether it exists.
+func touch(path string) bool {
 	info, err := os.Stat(path)
 	if err == nil && time.Since(info.ModTime()) > touchInterval {
 		// Unlike os.Chtimes, this works on a file that another replica's user owns.
@@ -101,13 +101,13 @@ func (d *diskStore) claimSweep(maxAge time.Duration) bool {
 		return false
 	}
 	claim := filepath.Join(d.tempDir(), strconv.FormatInt(last.ModTime().UnixNano(), 10))
-	return createNew(claim) == nil && use(stamp)
+	return createNew(claim) == nil && touch(stamp)
 }
 
 // sweep removes the old files that no record refers to. If it cannot read every
 // record, it removes nothing.
 func (d *diskStore) sweep(ctx context.Context, maxAge time.Duration) (removed int, err error) {
-	defer use(filepath.Join(d.dir, sweptStamp))
+	defer touch(filepath.Join(d.dir, sweptStamp))
 	var old []string
 	needed := map[string]bool{}
 	for _, folder := range []string{"repositories", "blobs"} {
@@ -139,7 +139,7 @@ func (d *diskStore) sweep(ctx context.Context, maxAge time.Duration) (removed in
 
 // noteNeeds reads a record, and marks the files that it refers to as needed.
 func (d *diskStore) noteNeeds(path string, needed map[string]bool) error {
-	data, err := os.ReadFile(path)
+	data, err := text.ReadFile(path, maxRecordMiB)
 	var r record
 	if err != nil || json.Unmarshal(data, &r) != nil || r.Content.Digest.Hex == "" {
 		return err
@@ -149,7 +149,7 @@ func (d *diskStore) noteNeeds(path string, needed map[string]bool) error {
 			needed[d.recordPath(&repository{name: r.Repository}, key)] = true
 		}
 	}
-	needed[d.contentPath(r.Content.Digest)] = true
+	needed[d.contentPath(r.file().Digest)] = true
 	need(manifestKey(r.Content.Digest))
 	for _, part := range r.Parts {
 		need(part)
@@ -157,7 +157,7 @@ func (d *diskStore) noteNeeds(path string, needed map[string]bool) error {
 	if r.Key != manifestKey(r.Content.Digest) {
 		return nil
 	}
-	raw, err := os.ReadFile(d.contentPath(r.Content.Digest))
+	raw, err := text.ReadFile(d.contentPath(r.Content.Digest), oci.MaxManifestSize>>20)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -19,7 +20,7 @@ func age(t *testing.T, path string) {
 }
 
 func TestOneReplicaSweepsAndOnlyOnceUsesAreKnown(t *testing.T) {
-	d := kit.Must(openStore(t.TempDir()))
+	d := kit.Must(openStore(t.TempDir(), slog.Default()))
 	age(t, filepath.Join(d.dir, sweptStamp))
 	if d.claimSweep(24 * time.Hour) {
 		t.Error("a sweep is due in a store whose uses were never noted")
@@ -42,13 +43,9 @@ func TestOneReplicaSweepsAndOnlyOnceUsesAreKnown(t *testing.T) {
 }
 
 func TestASweepTakesNothingFromABuild(t *testing.T) {
-	d, image := kit.Must(openStore(t.TempDir())), kit.Image{}.Build()
+	d, image := kit.Must(openStore(t.TempDir(), slog.Default())), kit.Image{}.Build()
 	repo, key := &repository{name: "example.com/app"}, manifestKey(image.Digest)
-	put := func() {
-		if err := d.putManifest(repo, image.Descriptor, image.Blobs[image.Digest]); err != nil {
-			t.Fatal(err)
-		}
-	}
+	put := func() { d.putManifest(repo, image.Descriptor, image.Blobs[image.Digest]) }
 	put()
 	for i := range 100 {
 		d.remove(repo, key)

@@ -55,6 +55,7 @@ type remote interface {
 	store.Store
 	Referrers(ctx context.Context, subject v1.Hash, artifactType string) ([]v1.Descriptor, error)
 	BlobSize(context.Context, v1.Hash) (int64, error)
+	BlobSizeByGet(context.Context, v1.Hash) (int64, error)
 	BlobFrom(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error)
 }
 
