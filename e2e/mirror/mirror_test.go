@@ -66,7 +66,7 @@ func TestBetweenTwoRealRegistries(t *testing.T) {
 		push(sh, src+":"+tag)
 	}
 
-	mirror(sh, map[string]int{"created": 8, "skipped": 1}, src, dst, "--copy-base")
+	mirror(sh, map[string]int{"created": 8, "skipped": 1}, src, dst, "--copy-base", "--prune")
 
 	bases, mirrored := digests(sh, src), digests(sh, dst)
 	for _, tag := range []string{"12", "bookworm", "moves", "goes"} {
@@ -89,7 +89,7 @@ func TestBetweenTwoRealRegistries(t *testing.T) {
 
 	mirror(sh, map[string]int{"updated": 1, "unchanged": 1, "pruned": 1, "skipped": 1}, src, dst, "--prune", "--exclude", "other", "--exclude", "*.sig")
 
-	want := []string{"12", "12" + suffix, "bookworm", "bookworm" + suffix, "goes", "moves", "moves" + suffix}
+	want := []string{"12", "12" + suffix, "bookworm", "bookworm" + suffix, "goes", "moves", "moves" + suffix, "rtk-inject-mirror"}
 	if got := slices.Sorted(maps.Keys(digests(sh, dst))); !slices.Equal(got, want) {
 		t.Errorf("after pruning the tags are %q, want %q", got, want)
 	}

@@ -160,7 +160,7 @@ func TestPruneTakesATwinsSignatures(t *testing.T) {
 				s.Run("cosign", "sign", "--yes", "--key", "cosign.key", format, stays, goes)
 			}
 
-			s.Run("rtk-inject", "mirror", "--prune", "oci:after", dst)
+			s.Run("rtk-inject", "mirror", "--prune", "--prune-unrecorded", "oci:after", dst)
 
 			s.wantSigned(true, stays)
 			_, hex, _ := strings.Cut(goes, "@sha256:")

@@ -282,10 +282,10 @@ func TestMirrorUsesCacheRefAndLeavesItAlone(t *testing.T) {
 		out := mirror(reg.Ref("app"), reg.Ref("app")).OK()
 
 		clitest.Same(t, "layers read", layersRead(reg.Requests(), next), 1)
-		clitest.Same(t, "tags", reg.Tags("app"), []string{"2", "2" + clitest.TwinSuffix, tag})
+		clitest.Same(t, "tags", reg.Tags("app"), slices.Sorted(slices.Values([]string{"2", "2" + clitest.TwinSuffix, tag, "rtk-inject-mirror"})))
 		clitest.Same(t, "rows about the cache", strings.Contains(out.Stdout, tag), false)
 		mirror("--copy-base", "--copy-twins", reg.Ref("app"), reg.Ref("copy")).OK()
-		clitest.Same(t, "copied", reg.Tags("copy"), []string{"2", "2" + clitest.TwinSuffix})
+		clitest.Same(t, "copied", reg.Tags("copy"), []string{"2", "2" + clitest.TwinSuffix, "rtk-inject-mirror"})
 	}
 }
 

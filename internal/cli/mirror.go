@@ -100,7 +100,7 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	err = mirror.Run(ctx, rules, mirror.Options{
 		Client: client, RTK: c.rtk.options(c.app, client), Jobs: c.jobs, Shard: c.shard, DryRun: c.dryRun, Force: c.force,
 		Selected: report.selected, Report: report.add, Verified: c.noteVerified,
-		Scanned: report.scanned,
+		Warn: report.warn, Scanned: report.scanned,
 	})
 	if err != nil && report.isEmpty() {
 		return err

@@ -96,6 +96,7 @@ func (f *ruleFlags) configKeys() *pflag.FlagSet {
 	keys.StringVar(&f.source, "source", "", "")
 	keys.StringVar(&f.destination, "destination", "", "")
 	keys.StringVar(&f.RTKVersion, "rtk-version", "", "")
+	keys.StringSliceVar(&f.RTKSHA256, "rtk-sha256", nil, "")
 	f.register(keys)
 	keys.VisitAll(func(key *pflag.Flag) {
 		if once, ok := key.Value.(singleValue); ok {

@@ -103,10 +103,9 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 	}
 }
 
-func (r *mirrorReport) scanned(size int64, unsaved []error) {
-	for _, warning := range warnings(unsaved) {
-		r.console.warn(warning)
-	}
+func (r *mirrorReport) warn(err error) { r.console.warn(text.Line(withHints(err))) }
+
+func (r *mirrorReport) scanned(size int64) {
 	if !slices.ContainsFunc(r.rules, func(rule mirror.Rule) bool { return rule.CacheRef != "" }) {
 		r.console.suggestCacheRef(size)
 	}

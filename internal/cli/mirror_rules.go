@@ -45,7 +45,9 @@ func (f *ruleFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.CopyBase, "copy-base", false, "also copy each tag untouched, with its digest")
 	flags.BoolVar(&f.CopyTwins, "copy-twins", false, "copy the twins that the source already has, as from a layout that crossed an air gap")
 	flags.BoolVar(&f.CopySignatures, "copy-signatures", false, "with each image that is copied, copy its signatures and other attachments")
-	flags.BoolVar(&f.Prune, "prune", false, "delete our twins whose base tag is gone")
+	flags.BoolVar(&f.Prune, "prune", false, "record the twins in the destination, and delete the recorded ones whose base tag is gone")
+	flags.BoolVar(&f.PruneUnrecorded, "prune-unrecorded", false, "with --prune, also delete the orphaned twins that were never recorded")
+	flags.StringSliceVar(&f.Retire, "retire", nil, "delete each twin with rtk `VERSION` that has a current successor; repeatable")
 	flags.BoolVar(&f.NoClobber, "no-clobber", false, "refuse to move a tag that names another image")
 	flags.BoolVar(&f.Verify, "verify", false, "write a twin only if it passes the checks of verify --base")
 	flags.BoolVar(&f.Check, "check", false, "say which twins are missing or stale, and exit 3 if any is; write nothing, and read no layer")
@@ -64,7 +66,7 @@ func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
 	if rule.Image, err = f.image.options(c.app); err != nil {
 		return nil, err
 	}
-	if rule.RTKVersion, err = c.knownVersion(f.RTKVersion); err != nil {
+	if err := c.resolveVersions(&rule); err != nil {
 		return nil, err
 	}
 	if f.images != "" {
@@ -77,16 +79,28 @@ func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
 	return []mirror.Rule{rule}, err
 }
 
-// knownVersion refuses a version of rtk for which no digest is pinned or vouched for.
-func (c *mirrorCommand) knownVersion(version string) (string, error) {
-	if version == "" {
-		return "", nil
+// resolveVersions gives a rule's versions of rtk their standard spelling. If a config
+// chooses the release, it also checks that a digest is pinned or vouched for.
+func (c *mirrorCommand) resolveVersions(rule *mirror.Rule) (err error) {
+	rtk := verify.Options{Version: cmp.Or(rule.RTKVersion, c.rtk.Version), SHA256: c.rtk.SHA256, ChecksumFiles: c.rtk.ChecksumFiles}
+	if rule.RTKSHA256 != nil {
+		rtk.SHA256 = rule.RTKSHA256
 	}
-	rtk, err := verify.Open(verify.Options{Version: version, SHA256: c.rtk.SHA256, ChecksumFiles: c.rtk.ChecksumFiles})
-	if err != nil {
-		return "", err
+	if rule.RTKVersion != "" || rule.RTKSHA256 != nil {
+		if _, err := verify.Open(rtk); err != nil {
+			return err
+		}
 	}
-	return rtk.Version(), nil
+	rule.Retire = slices.Clone(rule.Retire) // other entries share the command line's list
+	for i, version := range rule.Retire {
+		if version == "" {
+			return errors.New("the version to retire is empty")
+		} else if rule.Retire[i], err = verify.ParseVersion(version); err != nil {
+			return err
+		}
+	}
+	rule.RTKVersion, err = verify.ParseVersion(rtk.Version)
+	return err
 }
 
 func (c *mirrorCommand) listedRules(rule mirror.Rule, f *ruleFlags) ([]mirror.Rule, error) {
@@ -147,6 +161,9 @@ func (c *mirrorCommand) parse(ctx context.Context, args []string) ([]mirror.Rule
 	}
 	if err != nil {
 		return nil, usageError{err}
+	}
+	if c.rule.PruneUnrecorded && !c.neverPrune && !slices.ContainsFunc(rules, func(r mirror.Rule) bool { return r.Prune }) {
+		return nil, usagef("--prune-unrecorded works only together with --prune")
 	}
 	return rules, nil
 }

@@ -14,7 +14,7 @@ import (
 var (
 	// plans word what a dry run would have done.
 	plans = map[mirror.Status]string{
-		mirror.Created: "would create", mirror.Updated: "would update", mirror.Pruned: "would prune",
+		mirror.Created: "would create", mirror.Updated: "would update", mirror.Pruned: "would prune", mirror.Retired: "would retire",
 	}
 	// findings word what --check has found.
 	findings = map[mirror.Status]string{mirror.Created: "missing", mirror.Updated: "stale"}
@@ -85,6 +85,9 @@ func (t *mirrorTable) printCounts(w io.Writer) error {
 	columns := []mirror.Status{mirror.Created, mirror.Updated, mirror.Unchanged, mirror.Skipped, mirror.Failed}
 	if slices.ContainsFunc(t.rules, func(rule mirror.Rule) bool { return rule.Prune }) {
 		columns = append(columns, mirror.Pruned)
+	}
+	if slices.ContainsFunc(t.rules, func(rule mirror.Rule) bool { return len(rule.Retire) > 0 }) {
+		columns = append(columns, mirror.Retired)
 	}
 	onlyChecks := !slices.ContainsFunc(t.rules, func(rule mirror.Rule) bool { return !rule.Check })
 	table := newTable(w)

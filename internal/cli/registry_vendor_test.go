@@ -73,8 +73,8 @@ func TestVendorsMirrorAndPrune(t *testing.T) {
 		src, dst := h.reg.Ref("key/app"), h.reg.Ref("key/twins")
 		h.do("mirror", "--dry-run", "--prune", src, dst).OK()
 		clitest.Same(t, "scopes with push in a dry run", len(kit.Matching(h.reg.Scopes(), "push")), 0)
-		h.do("mirror", src, dst).OK()
-		all := []string{"1" + clitest.TwinSuffix, "2" + clitest.TwinSuffix, "gone" + clitest.TwinSuffix}
+		h.do("mirror", "--prune", src, dst).OK()
+		all := []string{"1" + clitest.TwinSuffix, "2" + clitest.TwinSuffix, "gone" + clitest.TwinSuffix, "rtk-inject-mirror"}
 		clitest.Same(t, "twins", h.reg.Tags("key/twins"), all)
 
 		h.reg.Untag("key/app:gone")
@@ -87,10 +87,10 @@ func TestVendorsMirrorAndPrune(t *testing.T) {
 		case vendor.Withholds != nil:
 			pruned.Exits(1, "412", "not signed")
 		case vendor.MissingIs403:
-			pruned.Exits(1, "nothing was pruned", "403") // a 403 does not prove that the base is gone
+			pruned.Exits(1, "nothing was deleted", "403") // a 403 does not prove that the base is gone
 		default:
 			pruned.OK()
-			all = all[:2]
+			all = append(all[:2], all[3])
 		}
 		clitest.Same(t, "twins after pruning", h.reg.Tags("key/twins"), all)
 	})

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/types"
-
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/attachments"
@@ -81,57 +78,4 @@ func (d *destination) attach(ctx context.Context, s *source, a attachments.Attac
 		_, err = attachments.Copy(ctx, d.writer, []attachments.Attachment{a})
 	}
 	return status, err
-}
-
-// pruneAttachments removes what is attached to the manifests that went with the
-// orphans, but for those that something still needs.
-func (p *pruner) pruneAttachments(ctx context.Context) (err error) {
-	// A layout keeps what another job has tagged, and a registry what it would not delete.
-	kept := p.spared
-	if p.writer.Ref().Kind != store.Registry && !p.dry {
-		if kept, err = p.writer.Names(ctx); err != nil {
-			return err
-		}
-	}
-	p.usage.orphans = nil
-	if err := p.usage.look(ctx, kept); err != nil {
-		return err
-	}
-	var subjects []v1.Hash
-	for digest := range p.gone {
-		if p.usage.userOf(digest) == "" {
-			subjects = append(subjects, digest)
-		}
-	}
-	if len(subjects) == 0 {
-		return nil
-	}
-	p.committing(ctx, p.writer, func() {
-		var removed []attachments.Attachment
-		if p.dry {
-			removed, err = p.attachedTo(ctx, subjects)
-		} else {
-			removed, err = attachments.Delete(ctx, p.writer, subjects...)
-		}
-		for _, a := range removed {
-			o := p.from.attachmentOutcome(a)
-			o.Status, o.Planned = Pruned, p.dry
-			p.changed(o)
-		}
-	})
-	return err
-}
-
-// attachedTo returns what attachments.Delete would remove.
-func (p *pruner) attachedTo(ctx context.Context, subjects []v1.Hash) (attached []attachments.Attachment, _ error) {
-	err := all(ctx, p.run, subjects, func(ctx context.Context, subject v1.Hash) error {
-		// As an image it has no entries, which are subjects of their own.
-		image := store.Image{Descriptor: v1.Descriptor{MediaType: types.OCIManifestSchema1, Digest: subject}}
-		found, err := attachments.Find(ctx, p.writer, image, nil)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		attached = append(attached, found...)
-		return err
-	})
-	return attached, err
 }

@@ -12,6 +12,12 @@ import (
 func (d *destination) check(ctx context.Context, aliases []*transfer) (readable bool) {
 	for _, t := range aliases {
 		o := t.outcome()
+		o.Digest = t.target.Digest()
+		if t.target.Before != nil {
+			if twin, _ := d.pool.Describe(ctx, *t.target.Before); twin != nil {
+				o.Platforms = twin.Platforms
+			}
+		}
 		switch drift, err := t.drift(ctx); {
 		case t.target.Before == nil && err == nil:
 			o.Status, o.Reason = Created, t.target.Unknown
@@ -20,8 +26,7 @@ func (d *destination) check(ctx context.Context, aliases []*transfer) (readable 
 		case drift != container.Drift{}:
 			o.Status, o.Reason = Updated, errors.New(drift.String())
 		default:
-			t.made = t.target.Digest()
-			o.Status, o.Digest = Unchanged, t.made
+			o.Status, t.made, t.succeeded = Unchanged, o.Digest, true
 			d.report(o)
 			readable = true
 			continue
@@ -30,7 +35,7 @@ func (d *destination) check(ctx context.Context, aliases []*transfer) (readable 
 			readable = d.unpatched(ctx, t, err)
 		} else {
 			d.report(o)
-			readable = true
+			t.succeeded, readable = true, true
 		}
 	}
 	return readable

@@ -41,22 +41,21 @@ func TestMirrorCheckSaysWhyATwinIsOutOfDate(t *testing.T) {
 func TestMirrorCheckAgreesWithARun(t *testing.T) {
 	t.Parallel()
 	for name, change := range map[string]func(*clitest.MirrorRig){
-		"nothing":        func(*clitest.MirrorRig) {},
-		"an orphan":      func(r *clitest.MirrorRig) { r.Src.Untag("app:2") },
-		"a lost copy":    func(r *clitest.MirrorRig) { r.Dst.Untag("app:2") },
-		"a foreign twin": func(r *clitest.MirrorRig) { r.Dst.Put("app:2"+clitest.TwinSuffix, clitest.MarkedImage("theirs")) },
+		"nothing":     func(*clitest.MirrorRig) {},
+		"an orphan":   func(r *clitest.MirrorRig) { r.Src.Untag("app:2") },
+		"a lost copy": func(r *clitest.MirrorRig) { r.Dst.Untag("app:2") },
 		"a new artifact": func(r *clitest.MirrorRig) {
 			r.Src.Put("app:3", kit.Artifact("application/x-config", "application/x", "x"))
 		},
 		"a new Windows": func(r *clitest.MirrorRig) { r.Src.Put("app:3", kit.Image{Platform: "windows/amd64"}.Build()) },
 		"a twin as base": func(r *clitest.MirrorRig) {
 			r.Add(r.Src.Ref("app:1"), r.Src.Ref("app:3"), "--env", "A=b").OK()
-			r.Mirror("--copy-base").OK()
+			r.Mirror("--copy-base", "--prune").OK()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := clitest.NewMirrorRig(t, "1", "2")
-			r.Mirror("--copy-base").OK()
+			r.Mirror("--copy-base", "--prune").OK()
 			change(r)
 			r.Anew()
 

@@ -72,7 +72,7 @@ func TestMirrorAgainReadsNoBaseAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	r := clitest.NewMirrorRig(t, "1", "2")
 	r.Src.Put("app:index", kit.Index(nil, clitest.MarkedImage("i"), kit.Image{Platform: "linux/s390x"}.Build()))
-	r.Mirror("--copy-base").OK().Counts("6 0 0 0 0")
+	r.Mirror("--copy-base", "--prune").OK().Counts("6 0 0 0 0 0")
 	r.Anew()
 
 	r.Mirror("--copy-base", "--prune").OK().Counts("0 0 6 0 0 0")
@@ -163,7 +163,7 @@ func TestMirrorMovesEachBlobOnce(t *testing.T) {
 func TestMirrorDryRunShowsTheExactPlan(t *testing.T) {
 	t.Parallel()
 	r := clitest.NewMirrorRig(t, "gone", "moved", "same")
-	r.Mirror().OK()
+	r.Mirror("--prune").OK()
 	r.Src.Untag("app:gone")
 	r.Src.Put("app:moved", clitest.MarkedImage("elsewhere"))
 	r.Src.Put("app:new", clitest.MarkedImage("new"))

@@ -63,10 +63,7 @@ func (d *destination) commit(ctx context.Context, s store.Store, last bool) {
 	waiting := u.outcomes
 	u.mu.Unlock()
 
-	patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitPatience)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(commitGrace, cancel) })()
-	err := s.Commit(patient)
+	err := commitWithPatience(ctx, s)
 	for _, conflict := range store.Conflicts(err) {
 		err = nil // the rest is committed
 		for _, name := range conflict.Names {
@@ -86,8 +83,8 @@ func (d *destination) commit(ctx context.Context, s store.Store, last bool) {
 		switch conflict := u.refused[o.Target.Name]; {
 		case err != nil:
 			o.Status, o.Reason = Failed, err
-		case conflict != nil && o.Status == Pruned:
-			o.Status, o.Reason = Skipped, notPruned(conflict)
+		case conflict != nil && (o.Status == Pruned || o.Status == Retired):
+			o.Status, o.Reason = Skipped, notDeleted(o, conflict)
 		case conflict != nil && d.rules[o.Rule].NoClobber:
 			o.Status, o.Reason = Failed, fmt.Errorf("the name %w: %w", container.ErrExists, conflict)
 		case conflict != nil:
@@ -95,4 +92,12 @@ func (d *destination) commit(ctx context.Context, s store.Store, last bool) {
 		}
 		d.report(o)
 	}
+}
+
+// commitWithPatience commits a layout even if the run is ending, and limits the wait for its lock.
+func commitWithPatience(ctx context.Context, s store.Store) error {
+	patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitPatience)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(commitGrace, cancel) })()
+	return s.Commit(patient)
 }

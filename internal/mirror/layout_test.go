@@ -51,7 +51,7 @@ func TestMirrorKeepsALayout(t *testing.T) {
 	r.WithRTK("mirror", args...).Exits(1).Counts("2 0 2 1 1 0")
 	r.Src.Untag("app:bad")
 	r.WithRTK("mirror", args...).OK().Counts("0 0 4 0 0 1")
-	if got, want := mirroredNames(dir), []string{"1", "2", "2" + clitest.TwinSuffix, "3", "3" + clitest.TwinSuffix}; !slices.Equal(got, want) {
+	if got, want := mirroredNames(dir), []string{"1", "2", "2" + clitest.TwinSuffix, "3", "3" + clitest.TwinSuffix, recordTag}; !slices.Equal(got, want) {
 		t.Errorf("the layout has %q, want %q", got, want)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/text"
-	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // transfer is an image of the source, and the name in the destination that is
@@ -22,7 +21,9 @@ type transfer struct {
 	name   string // in the source
 	image  store.Image
 	target container.Target
-	made   v1.Hash // what the name has after the run, if that went well
+
+	succeeded bool    // the target has its image now or, in a run that writes nothing, would have it
+	made      v1.Hash // that image's digest, which --check does not know for a twin that is out of date
 }
 
 func (t *transfer) outcome() Outcome {
@@ -48,7 +49,7 @@ func (d *destination) lookUp(ctx context.Context, t *task) {
 	var errs [4]error
 	twin := &transfer{task: t, kind: Twin, name: t.names[t.tag]}
 	if t.carried {
-		twin.name = t.names[twintag.Of(t.tag, t.version)]
+		twin.name = t.names[t.suffixed(t.tag, t.version)]
 	}
 	wg.Go(func() { twin.image, errs[0] = t.resolve(ctx, twin.name) })
 	if t.withBase {

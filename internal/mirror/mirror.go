@@ -1,13 +1,12 @@
 // Package mirror keeps a twin of every selected tag of whole repositories.
 //
-// It has no state of its own. A run lists the tags (select.go), asks where each
-// one and its twin point (lookup.go), gives each distinct digest to a
-// container.Job (patch.go) and then, if asked, removes the twins that have lost
-// their base (prune.go).
+// A run lists the tags (select.go), asks where each tag and its twin point
+// (lookup.go), and gives each distinct digest to a container.Job (patch.go). If
+// asked, it then deletes the twins that are no longer wanted (cleanup.go). The only
+// state between runs is the record that --prune keeps in the destination (record.go).
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -27,7 +26,7 @@ import (
 // Options apply to every rule.
 type Options struct {
 	Client *store.Client
-	RTK    verify.Options // a rule may have another Version
+	RTK    verify.Options // each rule has its own Version, and may have its own SHA256
 	Jobs   int
 	Shard  Shard
 	// DryRun and Force are as in a container.Job.
@@ -39,9 +38,10 @@ type Options struct {
 	Report   func(Outcome)
 	// Verified is told of each twin that has passed Rule.Verify.
 	Verified func(*container.Result)
-	// Scanned is told at the end how much was read to scan layers, and why
-	// each Rule.CacheRef that was not updated was not.
-	Scanned func(size int64, unsaved []error)
+	// Warn is told of each scan cache and each record of --prune that could not be used or updated.
+	Warn func(error)
+	// Scanned is told at the end how many bytes of layers were read to scan them.
+	Scanned func(size int64)
 }
 
 // run is what all rules share.
@@ -87,7 +87,12 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 		g.Go(func() error { d.mirror(ctx); return nil })
 	}
 	_ = g.Wait()
-	r.saveScans(ctx)
+	if ctx.Err() == nil {
+		for _, err := range r.pool.SaveScans(ctx) {
+			r.Warn(err)
+		}
+		r.Scanned(r.pool.Scanned())
+	}
 	return context.Cause(ctx)
 }
 
@@ -102,6 +107,7 @@ func (r *run) open(ctx context.Context, sources []*source) (destinations []*dest
 		to := placeOf(s.Destination)
 		s.place = placeOf(s.Source)
 		s.inPlace = s.place == to
+		s.recordedName = recordedName(s.Source, s.inPlace)
 		if byPlace[to] == nil {
 			byPlace[to] = &destination{run: r, ref: s.Destination}
 			destinations = append(destinations, byPlace[to])
@@ -116,7 +122,10 @@ func (r *run) open(ctx context.Context, sources []*source) (destinations []*dest
 // equip gives s its injector.
 func (r *run) equip(ctx context.Context, s *source) (err error) {
 	rtk := r.RTK
-	rtk.Version = cmp.Or(s.RTKVersion, rtk.Version)
+	rtk.Version = s.RTKVersion
+	if s.RTKSHA256 != nil {
+		rtk.SHA256 = s.RTKSHA256
+	}
 	if s.injector, err = r.pool.Injector(ctx, rtk, s.Image, s.CacheRef); err != nil {
 		return err
 	}
@@ -207,6 +216,6 @@ func (d *destination) mirror(ctx context.Context) {
 		each(ctx, d.run, byDigest(tasks), func(aliases []*task) { d.patch(ctx, aliases) })
 	})
 	if ctx.Err() == nil {
-		d.prune(ctx, tasks)
+		d.cleanUp(ctx, tasks)
 	}
 }

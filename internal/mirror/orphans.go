@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -13,141 +14,172 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
-	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// survey finds the orphans, and all that is in use.
-func (p *pruner) survey(ctx context.Context, tasks []*task) error {
-	names, err := p.writer.Names(ctx)
-	// To a login that only pulls, some registries deny a repository that is not there yet.
-	maybeNew := p.dry && errors.Is(err, store.ErrDenied) && !slices.ContainsFunc(tasks, (*task).hadTwin)
-	if errors.Is(err, store.ErrNotFound) || maybeNew {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	suspects := p.withoutScans(p.from.Destination, names)
-	suspects = slices.DeleteFunc(suspects, func(name string) bool { return !p.suspects(name) })
-	if err := all(ctx, p.run, suspects, p.examine); err != nil || len(p.orphans) == 0 {
-		return err
-	} else if err := p.findABase(ctx, tasks); err != nil {
-		return err
-	}
+var errUnrecorded = errors.New("no run with --prune has seen it with its base; --prune-unrecorded deletes it")
 
-	slices.Sort(names)
+// findOrphans brings the record up to date, and makes a candidate of each twin
+// that the record names and whose base tag is gone.
+func (c *cleanup) findOrphans(ctx context.Context, names []string, tasks []*task) error {
+	pruning := slices.DeleteFunc(slices.Clone(c.sources), func(s *source) bool { return !s.Prune })
+	if len(pruning) == 0 {
+		return nil
+	}
+	c.record = c.readRecord(ctx)
+	current := map[string]bool{}
 	for _, t := range tasks {
-		if t.twin == nil {
-			continue
-		}
-		if _, listed := slices.BinarySearch(names, t.twinTag); !listed && t.hadTwin() {
-			return partialListing(p.from.Destination, t.twinTag)
-		}
-		if t.twin.made != (v1.Hash{}) {
-			p.usage.add(t.twin.made, t.twinTag)
-			p.usage.planned[t.twinTag] = p.dry && t.twin.made != t.twin.target.Digest()
+		if t.hasTwin() {
+			current[t.twinTag] = true
+			c.record.add(t.source, t.twinTag, t.twin.made)
 		}
 	}
-	return p.usage.look(ctx, names)
-}
 
-func (t *task) hadTwin() bool { return t.twin != nil && t.twin.target.Before != nil }
-
-// carriedAs returns the tag that the twin name would have been copied from.
-func (p *pruner) carriedAs(name string) string {
-	if _, namedAsTwin := p.from.baseOf(name); namedAsTwin {
-		return name
+	type claim struct {
+		source *source
+		tag    string
 	}
-	return twintag.Of(name, p.from.version)
-}
-
-// suspects reports whether name is an orphan's, as far as the listings tell.
-func (p *pruner) suspects(name string) bool {
-	base, namedAsTwin := p.from.baseOf(name)
-	if !oci.ValidTag(name) || p.from.names[base] != "" || p.from.carries(p.carriedAs(name)) {
-		return false
-	}
-	namedAsBase := !oci.IsAttachmentTag(name) && !mayBeTwin(name)
-	return slices.ContainsFunc(p.rules, func(s *source) bool {
-		return s.Filter.matches(base) && (namedAsTwin || s.SameTag && namedAsBase)
-	})
-}
-
-// examine settles whether a suspect is an orphan.
-func (p *pruner) examine(ctx context.Context, name string) error {
-	base, namedAsTwin := p.from.baseOf(name)
-	confirm := []string{base}
-	if p.from.CopyTwins && !p.from.inPlace && oci.ValidTag(p.carriedAs(name)) {
-		confirm = append(confirm, p.carriedAs(name))
-	}
-	for _, tag := range confirm {
-		if _, err := p.from.store.Resolve(ctx, tag); err == nil {
-			return partialListing(p.from.Source, tag)
-		} else if !errors.Is(err, store.ErrNotFound) {
-			return err
+	var claims []claim
+	for _, name := range names {
+		variants := map[string]bool{} // the rules of one variant have one source, so one of them is enough
+		for _, s := range pruning {
+			if !current[name] && !variants[s.variant] && s.mayOwn(name) {
+				claims, variants[s.variant] = append(claims, claim{s, name}), true
+			}
 		}
 	}
-	twin, err := p.writer.Resolve(ctx, name)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	} else if err != nil {
+	var withOrphans sync.Map // a set of sources
+	err := all(ctx, c.run, claims, func(ctx context.Context, claim claim) error {
+		if claim.source.listsBaseOf(claim.tag) {
+			c.recordIfDerived(ctx, claim.source, claim.tag)
+			return nil
+		}
+		isOrphan, err := c.examine(ctx, claim.source, claim.tag)
+		if isOrphan {
+			withOrphans.Store(claim.source, true)
+		}
 		return err
-	}
-	switch drift, err := p.pool.Compare(ctx, store.Image{}, twin, container.CompareOptions{}); {
-	case err != nil:
-		p.fail(ctx, p.from.outcome(Orphan, base, name), notPruned(unreadable(err)))
-	case drift.Foreign && !namedAsTwin: // nobody would expect it to go
-	case drift.Foreign:
-		p.skip(p.from.outcome(Orphan, base, name), notPruned(errForeign))
-	default:
-		return p.addOrphan(ctx, name, twin)
-	}
-	return nil
-}
-
-// addOrphan notes the manifests under twin too, while they can be read.
-func (p *pruner) addOrphan(ctx context.Context, name string, twin store.Image) error {
-	var manifests []v1.Hash
-	err := walkManifests(ctx, twin, func(digest v1.Hash) bool {
-		manifests = append(manifests, digest)
-		return true
 	})
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	digest := twin.Descriptor.Digest
-	p.orphans[digest], p.manifests[digest] = append(p.orphans[digest], name), manifests
+	for _, s := range pruning {
+		if _, found := withOrphans.Load(s); found && err == nil {
+			err = c.requireABase(ctx, s, tasks)
+		}
+	}
+	c.resumeDeletions(ctx, pruning[0])
 	return err
 }
 
-// findABase fails for a source that is empty, or has only twins, signatures and
-// other artifacts. That is far likelier a mistake than a wish to lose everything.
-func (p *pruner) findABase(ctx context.Context, tasks []*task) error {
-	if slices.ContainsFunc(tasks, func(t *task) bool { return t.twin != nil && t.twin.made != v1.Hash{} }) {
-		return nil
+// mayOwn reports whether a tag of the destination is named like one of this
+// rule's twins, of any rtk version, and has a base tag that passes the filter.
+func (s *source) mayOwn(tag string) bool {
+	base, namedAsTwin := s.baseOf(tag)
+	namedAsBase := !oci.IsAttachmentTag(tag) && !mayBeTwin(tag) && !s.hasTwinSuffix(tag)
+	return oci.ValidTag(tag) && (namedAsTwin || s.SameTag && namedAsBase) && s.Filter.matches(base)
+}
+
+// origins returns the tags of the source that a twin may come from: its base
+// and, under --copy-twins, the twin that it may be a copy of.
+func (s *source) origins(twinTag string) []string {
+	base, namedAsTwin := s.baseOf(twinTag)
+	if !namedAsTwin {
+		twinTag = s.suffixed(base, s.version)
 	}
-	for _, tag := range slices.Sorted(maps.Keys(p.from.names)) {
-		_, isTwin := p.from.baseOf(tag)
-		if isTwin && p.from.carries(tag) {
-			return nil
-		} else if isTwin || oci.IsAttachmentTag(tag) {
+	if s.CopyTwins && !s.inPlace && oci.ValidTag(twinTag) {
+		return []string{base, twinTag}
+	}
+	return []string{base}
+}
+
+func (s *source) listsBaseOf(twinTag string) bool {
+	return slices.ContainsFunc(s.origins(twinTag), func(tag string) bool { return s.names[tag] != "" })
+}
+
+// recordIfDerived records a twin that this run did not select, such as one with
+// an older rtk, if it comes from the very image that its base tag has now. An
+// error leaves it unrecorded, and so kept.
+func (c *cleanup) recordIfDerived(ctx context.Context, s *source, tag string) {
+	if c.dry || c.record.lookUp(s, tag) != (v1.Hash{}) {
+		return
+	}
+	image, err := c.writer.Resolve(ctx, tag)
+	if err != nil {
+		return
+	}
+	twin, _ := c.pool.Describe(ctx, image)
+	if twin == nil || twin.Variant != s.variant {
+		return
+	}
+	for _, name := range s.origins(tag) {
+		if s.names[name] == "" {
 			continue
 		}
-		image, err := p.from.store.Resolve(ctx, p.from.names[tag])
+		if origin, err := s.resolve(ctx, s.names[name]); err == nil && (origin.ID() == twin.Base || origin.ID() == image.ID()) {
+			c.record.add(s, tag, image.Descriptor.Digest)
+		}
+	}
+}
+
+// examine decides about a tag whose base is missing from the source's listing,
+// and reports whether it is an orphaned twin of this rule.
+func (c *cleanup) examine(ctx context.Context, s *source, tag string) (isOrphan bool, _ error) {
+	for _, origin := range s.origins(tag) {
+		if _, err := s.store.Resolve(ctx, origin); err == nil {
+			return false, partialListing(s.Source, origin)
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return false, err
+		}
+	}
+	image, err := c.writer.Resolve(ctx, tag)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	base, namedAsTwin := s.baseOf(tag)
+	o := s.outcome(Orphan, base, tag)
+	o.Status, o.Digest = Pruned, image.Descriptor.Digest
+	switch twin, err := c.pool.Describe(ctx, image); {
+	case err != nil:
+		c.fail(ctx, o, notDeleted(o, unreadable(err)))
+	case !isTwin(twin) && namedAsTwin:
+		c.skip(o, notDeleted(o, errForeign))
+	case !isTwin(twin) || twin.Variant != s.variant: // nobody would expect it to be deleted, so it is not reported
+	case c.record.lookUp(s, tag) != o.Digest && !s.PruneUnrecorded:
+		c.skip(o, notDeleted(o, errUnrecorded))
+		return true, nil
+	default:
+		return true, c.addCandidate(ctx, o, image)
+	}
+	return false, nil
+}
+
+// isTwin reports whether a description is that of a twin, and not of an image
+// built on one or of an index that someone has assembled from twins.
+func isTwin(d *container.Description) bool { return d != nil && d.Base != v1.Hash{} }
+
+// requireABase fails for a source that is empty, or has only twins, signatures and
+// other artifacts. That is far more likely a mistake than a wish to lose every twin.
+func (c *cleanup) requireABase(ctx context.Context, s *source, tasks []*task) error {
+	if slices.ContainsFunc(tasks, func(t *task) bool { return t.place == s.place && t.hasTwin() }) {
+		return nil
+	}
+	for _, tag := range slices.Sorted(maps.Keys(s.names)) {
+		if s.hasTwinSuffix(tag) && s.carries(tag) {
+			return nil
+		} else if s.hasTwinSuffix(tag) || oci.IsAttachmentTag(tag) {
+			continue
+		}
+		image, err := s.store.Resolve(ctx, s.names[tag])
 		if err != nil {
 			return err
 		}
-		switch err := p.from.injector.CanPatch(ctx, image); {
-		case errors.Is(err, container.ErrNotImage), p.isOwnTag(ctx, tag, image):
+		switch err := s.injector.CanPatch(ctx, image); {
+		case errors.Is(err, container.ErrNotImage), c.isOwnTag(ctx, tag, image):
 		case errors.Is(err, container.ErrUnsupported):
 			return nil
 		default:
 			return err
 		}
 	}
-	return text.WithLines(fmt.Errorf("%s has no base tag at all, so every twin would go", p.from.Source),
+	return text.WithLines(fmt.Errorf("%s has no base tag at all, so every twin would go", s.Source),
 		"check the source, or pass --copy-twins if it holds only twins")
-}
-
-func partialListing(ref store.Ref, tag string) error {
-	return fmt.Errorf("%s has the tag %s but did not list it, so the listing was partial or is out of date; run again",
-		ref, tag)
 }

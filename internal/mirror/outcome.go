@@ -23,6 +23,7 @@ const (
 	Skipped Status = "skipped"
 	Failed  Status = "failed"
 	Pruned  Status = "pruned"
+	Retired Status = "retired"
 )
 
 // Kind is what an Outcome is about.
@@ -30,11 +31,12 @@ type Kind string
 
 // The kinds.
 const (
-	Twin       Kind = "twin"
-	Base       Kind = "base"       // the untouched copy
-	Orphan     Kind = "orphan"     // a twin whose base tag is gone
-	Attachment Kind = "attachment" // a signature or the like; BaseDigest is what it refers to
-	Repository Kind = "repository" // no one tag: a listing, say
+	Twin        Kind = "twin"
+	Base        Kind = "base"        // the untouched copy
+	Orphan      Kind = "orphan"      // a twin whose base tag is gone
+	Predecessor Kind = "predecessor" // a twin with a version of rtk that is being retired
+	Attachment  Kind = "attachment"  // a signature or the like; BaseDigest is what it refers to
+	Repository  Kind = "repository"  // no one tag: a listing, say
 )
 
 // Outcome is one line of the result.
@@ -66,7 +68,7 @@ func (s *source) outcome(kind Kind, name, target string) Outcome {
 }
 
 func (d *destination) report(o Outcome) {
-	if o.Status == Failed && o.Kind != Orphan {
+	if o.Status == Failed && o.Kind != Orphan && o.Kind != Predecessor {
 		d.incomplete.Store(true)
 	}
 	d.reporting.Lock()
@@ -87,5 +89,12 @@ func (d *destination) fail(ctx context.Context, o Outcome, err error) {
 	if ctx.Err() == nil {
 		o.Status, o.Reason = Failed, err
 		d.report(o)
+	}
+}
+
+// warn reports a problem that does not change the result, unless the run is ending anyway.
+func (r *run) warn(ctx context.Context, err error) {
+	if ctx.Err() == nil {
+		r.Warn(err)
 	}
 }

@@ -115,8 +115,11 @@ func (d *destination) settle(ctx context.Context, aliases []*transfer, result *c
 			d.fail(ctx, o, target.Err)
 			continue
 		}
-		t.made, ok = result.Image.Descriptor.Digest, true
+		t.made, t.succeeded, ok = result.Image.Descriptor.Digest, true, true
 		o.Status, o.Digest, o.Platforms, o.Notices = target.Status, t.made, result.Platforms, result.Notices
+		if t.Check {
+			o.Digest = t.target.Digest()
+		}
 		if t.Check && o.Status == Updated {
 			o.Reason = errors.New("the source has another image under that tag")
 		}

@@ -9,10 +9,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
-// newPruneRig has mirrored its tags and one more, "gone", which the source then lost.
+// newPruneRig has mirrored and recorded its tags and one more, "gone", which the source then lost.
 func newPruneRig(t *testing.T, tags ...string) *clitest.MirrorRig {
 	r := clitest.NewMirrorRig(t, append(tags, "gone")...)
-	r.Mirror().OK()
+	r.Mirror("--prune").OK()
 	r.Src.Untag("app:gone")
 	r.Anew()
 	return r
@@ -30,7 +30,7 @@ func TestMirrorPrunesOnlyOurOwnOrphans(t *testing.T) {
 	r.Mirror().OK()
 	r.WantNone(r.Dst.Requests(), "^DELETE")
 
-	r.Mirror("--prune", "--exclude", "unselected", "--exclude", "protected").OK().
+	r.Mirror("--prune", "--prune-unrecorded", "--exclude", "unselected", "--exclude", "protected").OK().
 		Counts("0 0 1 2 0 3").Row("skipped", "foreign", "did not make it").Row("skipped", "bundle", "did not make it")
 
 	r.WantTags("live+", "unselected+", "protected+", "foreign+", "bundle+", "plain")
@@ -89,7 +89,7 @@ func TestMirrorPrunesNothingWithoutTheWholePicture(t *testing.T) {
 		"the tag b but":   func(r *clitest.MirrorRig) { listOnly(r.Src, "a") },
 		"did not list it": func(r *clitest.MirrorRig) { listOnly(r.Src) },
 		"the tag b-rtk":   func(r *clitest.MirrorRig) { listOnly(r.Dst, "a"+clitest.TwinSuffix, "gone"+clitest.TwinSuffix) },
-		"nothing was pruned": func(r *clitest.MirrorRig) {
+		"nothing was deleted": func(r *clitest.MirrorRig) {
 			r.Dst.PageSize = 1
 			clitest.RefuseMatching(r.Dst, "last=", http.StatusBadRequest)
 		},

@@ -100,13 +100,13 @@ func TestMirrorPruneKeepsWhatAnotherJobTagsInALayout(t *testing.T) {
 	t.Parallel()
 	r := clitest.NewMirrorRig(t, "live", "gone")
 	layout := "oci:" + r.Path("layout")
-	r.WithRTK("mirror", r.Src.Ref("app"), layout).OK()
+	r.WithRTK("mirror", r.Src.Ref("app"), layout, "--prune").OK()
 	r.Src.Untag("app:gone")
 	meanwhile(r.Src, "HEAD .*/gone", func() { r.Add(layout+":gone"+clitest.TwinSuffix, layout+":production") })
 
 	r.WithRTK("mirror", r.Src.Ref("app"), layout, "--prune").OK()
 
-	clitest.Same(t, "the layout", mirroredNames(r.Path("layout")), []string{"live" + clitest.TwinSuffix, "production"})
+	clitest.Same(t, "the layout", mirroredNames(r.Path("layout")), []string{"live" + clitest.TwinSuffix, "production", recordTag})
 }
 
 func TestNoClobberLosesARace(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -24,8 +25,9 @@ type Rule struct {
 	// it is pinned to or the zero Hash.
 	Images     map[string]v1.Hash
 	Filter     Filter
-	RTKVersion string // empty for that of Options.RTK
-	CacheRef   string // REPO[:TAG] that keeps scans too, or empty
+	RTKVersion string
+	RTKSHA256  []string // replaces that of Options.RTK, unless it is nil
+	CacheRef   string   // REPO[:TAG] that keeps scans too, or empty
 	Image      container.Options
 
 	CopyBase       bool // also copy the untouched tag
@@ -33,9 +35,12 @@ type Rule struct {
 	CopySignatures bool // with each image that is copied, all that refers to it
 	SameTag        bool // the twin takes the tag of its base
 	NoClobber      bool
-	Prune          bool
 	Verify         bool // write a twin only if it passes Injector.Verify
 	Check          bool // write nothing, read no layer, and tell which twins are out of date
+
+	Prune           bool     // delete the recorded twins whose base tag is gone
+	PruneUnrecorded bool     // with Prune, delete such twins even if the record lacks them
+	Retire          []string // the versions of rtk whose twins are deleted once they have a successor
 }
 
 // CheckSource refuses what cannot be the source of a rule.
@@ -88,6 +93,10 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 		case rule.CopySignatures && !rule.CopyBase && !rule.CopyTwins:
 			err = text.WithLines(errors.New("no signature holds for a twin that is made here, and nothing is copied"),
 				"pass --copy-twins or --copy-base")
+		case slices.Contains(rule.Retire, rule.RTKVersion):
+			err = fmt.Errorf("cannot retire rtk %s, which is the version that this run adds; name its successor with --rtk-version", rule.RTKVersion)
+		case len(rule.Retire) > 0 && shard != (Shard{}):
+			err = errors.New("--retire cannot go with --shard, as each shard sees only a part of the twins; retire in a run of its own")
 		case rule.Prune:
 			err = rule.checkPrune(shard, writers[placeOf(rule.Destination)])
 		}

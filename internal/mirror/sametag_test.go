@@ -84,14 +84,14 @@ func TestMirrorSameTagNeverWritesOverItsSource(t *testing.T) {
 func TestMirrorSameTagPrunesOnlyOurOrphans(t *testing.T) {
 	t.Parallel()
 	r := clitest.NewMirrorRig(t, "live", "gone", "pinned")
-	r.Mirror("--same-tag").OK()
+	r.Mirror("--same-tag", "--prune").OK()
 	r.Src.Untag("app:gone")
 	r.Src.Untag("app:pinned")
 	r.Dst.Put("app:theirs", clitest.MarkedImage("theirs"))
 	r.Dst.Put("app:production", r.Dst.Get("app:live"))
 	r.Mirror("--prune", "--dry-run").OK().Counts("1 0 0 0 0 0")
 
-	r.Mirror("--same-tag", "--prune", "--exclude", "pinned").OK().Counts("0 0 1 1 0 1").Row("production", "shares its digest")
+	r.Mirror("--same-tag", "--prune", "--prune-unrecorded", "--exclude", "pinned").OK().Counts("0 0 1 1 0 1").Row("production", "shares its digest")
 
 	r.WantTags("live", "pinned", "theirs", "production")
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/scancache"
-	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // ErrAttachment is why the tag of a signature is skipped.
@@ -32,6 +31,12 @@ type task struct {
 	twin, base *transfer // from lookUp
 }
 
+// hadTwin reports whether the twin's tag existed before this run.
+func (t *task) hadTwin() bool { return t.twin != nil && t.twin.target.Before != nil }
+
+// hasTwin reports whether the twin is current now or, in a run that writes nothing, would be.
+func (t *task) hasTwin() bool { return t.twin != nil && t.twin.succeeded }
+
 // selectTasks lists the sources, and reports the tags that their name rules out.
 func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 	each(ctx, d.run, d.sources, func(s *source) {
@@ -40,7 +45,7 @@ func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 			d.fail(ctx, s.outcome(Repository, "", ""), err)
 			return
 		}
-		names = d.withoutScans(s.Source, names)
+		names = d.withoutOurData(s.Source, names)
 		s.listing, s.names = names, make(map[string]string, len(names))
 	})
 
@@ -79,7 +84,7 @@ func (d *destination) tasks(s *source, claims claims) (tasks []*task, refused []
 			refused = append(refused, refusal{tag, Failed, scancache.ErrTagTaken})
 			continue
 		}
-		t := &task{source: s, tag: tag, twinTag: twinTag, carried: s.carries(twintag.Of(tag, s.version))}
+		t := &task{source: s, tag: tag, twinTag: twinTag, carried: s.carries(s.suffixed(tag, s.version))}
 		if isNew, err := claims.add(t); err != nil {
 			refused = append(refused, refusal{tag, Failed, err})
 		} else if isNew {
@@ -152,7 +157,7 @@ func (s *source) choose() (tags []string, refused []refusal) {
 		case ambiguous[tag] && s.Filter.matches(tag):
 			err := fmt.Errorf("several images there have the tag %s; copy each with `rtk-inject add`", tag)
 			refused = append(refused, refusal{name, Failed, err})
-		case tag == twintag.Of(base, s.version) && s.carries(tag):
+		case tag == s.suffixed(base, s.version) && s.carries(tag):
 			if s.Filter.matches(base) {
 				chosen[base] = true
 			}

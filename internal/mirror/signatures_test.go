@@ -108,7 +108,7 @@ func TestMirrorPrunesATwinsOwnAttachments(t *testing.T) {
 			mirror := func(more ...string) clitest.Outcome {
 				return r.WithRTK("mirror", slices.Concat(flags, more, []string{r.Src.Ref("app"), dst})...)
 			}
-			mirror().OK()
+			mirror("--prune").OK()
 			entries := r.Dst.Get("app:index" + clitest.TwinSuffix).Children()
 			goes := []kit.Content{r.Dst.Get("app:gone" + clitest.TwinSuffix), entries[0]}
 			// The base's copy has the kept entry too.

@@ -17,14 +17,16 @@ import (
 // source is a rule at work.
 type source struct {
 	Rule
-	index    int
-	injector *container.Injector
-	version  string // of rtk
-	dry      bool   // nothing is written
-	store    store.Store
-	place    place
-	inPlace  bool
-	listing  []string
+	index        int
+	injector     *container.Injector
+	version      string // of rtk
+	dry          bool   // nothing is written
+	store        store.Store
+	place        place
+	inPlace      bool
+	recordedName string // stands for the source in the record of --prune
+	variant      string
+	listing      []string
 	// names are the store's, by tag. They are nil unless the listing was whole.
 	names map[string]string
 }
@@ -37,7 +39,7 @@ func (s *source) list(ctx context.Context) ([]string, error) {
 	}
 	tags := slices.Collect(maps.Keys(s.Images))
 	for tag, pin := range s.Images {
-		twinTag := twintag.Of(tag, s.version)
+		twinTag := s.suffixed(tag, s.version)
 		if _, listed := s.Images[twinTag]; listed || !s.CopyTwins || pin != (v1.Hash{}) || !oci.ValidTag(twinTag) {
 			continue
 		}
@@ -71,6 +73,23 @@ func (s *source) resolve(ctx context.Context, name string) (store.Image, error) 
 		image.Name = ref.Location + ":" + ref.Name
 	}
 	return image, err
+}
+
+// withoutOurData returns a listing without the tags of scan caches and records, which are not images.
+func (r *run) withoutOurData(in store.Ref, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, tag := oci.SplitName(name)
+		return twintag.IsReserved(tag) || r.pool.HoldsScans(in, name)
+	})
+}
+
+// suffixed returns the tag of this rule's twin of a base, for any version of rtk.
+func (s *source) suffixed(base, version string) string { return twintag.Of(base, version) }
+
+// hasTwinSuffix reports whether a tag is named like a twin, of any variant and any version of rtk.
+func (s *source) hasTwinSuffix(tag string) bool {
+	_, version := twintag.Split(tag, s.version)
+	return version != ""
 }
 
 // baseOf returns the tag that a twin's tag was made from.

@@ -13,18 +13,18 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// maxListings bounds the chase after tags that others keep adding.
+// maxListings limits how often refresh lists a repository to which others keep adding tags.
 const maxListings = 4
 
-// usage is what the tags of a destination need, other than its orphans.
+// usage is the set of manifests that the tags of a destination need.
 type usage struct {
 	run     *run
 	store   store.Store
-	orphans map[v1.Hash][]string
-	planned map[string]bool // the tags that a dry run would have moved
+	ignored func(digest v1.Hash, tag string) bool // reports a tag that is about to be deleted
+	planned map[string]bool                       // the tags that a dry run would have moved
 
-	users  sync.Map // each digest that is needed, to a tag that needs it
-	walked sync.Map // the indexes whose entries are among them
+	users  sync.Map // maps each needed digest to one tag that needs it
+	walked sync.Map // the indexes whose entries have been added to users
 }
 
 func (u *usage) add(digest v1.Hash, tag string) { u.users.LoadOrStore(digest, tag) }
@@ -36,8 +36,8 @@ func (u *usage) userOf(digest v1.Hash) string {
 	return tag
 }
 
-// look adds what the tags name now, and every entry under that.
-func (u *usage) look(ctx context.Context, tags []string) error {
+// addTags adds the manifests that the tags point at now, and the entries of each index among them.
+func (u *usage) addTags(ctx context.Context, tags []string) error {
 	return all(ctx, u.run, tags, func(ctx context.Context, tag string) error {
 		if u.planned[tag] {
 			return nil
@@ -45,10 +45,10 @@ func (u *usage) look(ctx context.Context, tags []string) error {
 		image, err := u.store.Resolve(ctx, tag)
 		switch {
 		case errors.Is(err, store.ErrNotFound):
-			return nil // a tag of nothing
+			return nil // it was deleted after the listing
 		case err != nil:
 			return err
-		case slices.Contains(u.orphans[image.Descriptor.Digest], tag):
+		case u.ignored(image.Descriptor.Digest, tag):
 			return nil
 		}
 		return walkManifests(ctx, image, func(digest v1.Hash) bool {
@@ -59,8 +59,8 @@ func (u *usage) look(ctx context.Context, tags []string) error {
 	})
 }
 
-// walkManifests visits image and every manifest under it, one at a time. visit
-// says whether to go below a manifest.
+// walkManifests calls visit for an image or index and for every manifest under it,
+// one at a time. If visit returns false, that manifest's entries are skipped.
 func walkManifests(ctx context.Context, image store.Image, visit func(v1.Hash) bool) error {
 	_, err := oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at oci.Step[any]) (any, error) {
 		if !visit(at.Desc.Digest) || at.Desc.MediaType.IsImage() {
@@ -75,9 +75,9 @@ func walkManifests(ctx context.Context, image store.Image, visit func(v1.Hash) b
 	return err
 }
 
-// lookAgain adds what other jobs have tagged meanwhile. It looks at every tag,
-// and then at new ones until a listing has none.
-func (u *usage) lookAgain(ctx context.Context) error {
+// refresh adds what other jobs have tagged in the meantime. It resolves every tag,
+// and then lists the repository again until no new tag appears.
+func (u *usage) refresh(ctx context.Context) error {
 	seen := map[string]bool{}
 	for range maxListings {
 		tags, err := u.store.Names(ctx)
@@ -87,12 +87,12 @@ func (u *usage) lookAgain(ctx context.Context) error {
 		tags = slices.DeleteFunc(tags, func(tag string) bool { return seen[tag] })
 		if len(tags) == 0 {
 			return nil
-		} else if err := u.look(ctx, tags); err != nil {
+		} else if err := u.addTags(ctx, tags); err != nil {
 			return err
 		}
 		for _, tag := range tags {
 			seen[tag] = true
 		}
 	}
-	return fmt.Errorf("%s keeps gaining tags; prune while nothing else writes to it", u.store.Ref())
+	return fmt.Errorf("%s keeps gaining tags; run again while nothing else writes to it", u.store.Ref())
 }

@@ -1,0 +1,79 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
+)
+
+// findRetired makes a candidate of each twin that has a retired version of rtk,
+// and whose successor this run has written or found current.
+func (c *cleanup) findRetired(ctx context.Context, tasks []*task) error {
+	written := map[string]bool{}
+	for _, t := range tasks {
+		written[t.twinTag] = true
+	}
+	retiring := slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return len(t.Retire) == 0 })
+	return all(ctx, c.run, retiring, func(ctx context.Context, t *task) error {
+		for _, version := range t.Retire {
+			o := t.outcome(Predecessor, t.names[t.tag], t.suffixed(t.tag, version))
+			o.Status = Retired
+			switch {
+			case !c.listed[o.Target.Name]:
+			case written[o.Target.Name]:
+				c.skip(o, notDeleted(o, errors.New("another entry of the config keeps it up to date")))
+			case !t.hasTwin():
+				c.skip(o, notDeleted(o, fmt.Errorf("its successor %s is not current", t.twinTag)))
+			default:
+				if err := c.examinePredecessor(ctx, t, version, o); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// examinePredecessor makes a candidate of the tag in an outcome, if it holds what its name says.
+func (c *cleanup) examinePredecessor(ctx context.Context, t *task, version string, o Outcome) error {
+	// A layout may have refused the successor's name, and another job may have moved it.
+	if !c.dry {
+		successor, err := c.writer.Resolve(ctx, t.twinTag)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		} else if err != nil || successor.Descriptor.Digest != t.twin.made {
+			c.skip(o, notDeleted(o, fmt.Errorf("its successor %s has changed during this run", t.twinTag)))
+			return nil
+		}
+	}
+	image, err := c.writer.Resolve(ctx, o.Target.Name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	o.Digest = image.Descriptor.Digest
+	twin, err := c.pool.Describe(ctx, image)
+	var drift container.Drift
+	if err == nil {
+		drift, err = c.pool.Compare(ctx, store.Image{}, image, container.CompareOptions{})
+	}
+	switch {
+	case err != nil:
+		c.fail(ctx, o, notDeleted(o, unreadable(err)))
+	case !isTwin(twin):
+		c.skip(o, notDeleted(o, errForeign))
+	case twin.Variant != t.variant: // it belongs to another run
+	case twin.Version != version:
+		c.skip(o, notDeleted(o, fmt.Errorf("it has rtk %s", twin.Version)))
+	case drift.Edited != "":
+		c.skip(o, notDeleted(o, fmt.Errorf("someone has edited it: %s", drift.Edited)))
+	default:
+		return c.addCandidate(ctx, o, image)
+	}
+	return nil
+}
