@@ -54,7 +54,7 @@ func (e Extras) validate() error {
 
 // buildExtras makes the second layer. Its base is the one that rtk was built for.
 func (in *Injector) buildExtras(ctx context.Context, n *node, base *layer.Base) error {
-	items, notices, err := in.extras.Items(ctx, n.platform.Architecture, base)
+	items, err := in.extras.Items(ctx, n.platform.Architecture, base, in.process(n).Env)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (in *Injector) buildExtras(ctx context.Context, n *node, base *layer.Base) 
 	if err != nil {
 		return err
 	}
-	for _, notice := range slices.Concat(notices, replacements(plan)) {
+	for _, notice := range replacements(plan) {
 		n.warnf("%w", notice)
 	}
 	if err := in.shadows(ctx, n, base, plan); err != nil {

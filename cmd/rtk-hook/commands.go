@@ -1,12 +1,13 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 )
 
-// A command is a row of the table from which parsing and help both work.
+// A command describes one subcommand, for both parsing and help.
 type command struct {
 	name     string
 	operands string   // as the usage line spells them
@@ -25,42 +26,52 @@ type flag struct {
 	help  string
 }
 
-// commands is a function, so that the table costs nothing until it is needed.
+// commands lists the subcommands. It is a function so that it adds nothing to start-up time.
 func commands() []command {
 	agents := agent.Names()
 	agentIs := "AGENT is one of: " + strings.Join(agents, ", ") + ".\n"
-	profile := flag{"profile", "NAME", "the Hermes profile (default: that of HERMES_HOME)"}
+	profile := flag{"profile", "NAME", "use this Hermes profile (default: the one in HERMES_HOME)"}
 	dryRun := flag{"dry-run", "", "print the changes as a diff, and write nothing"}
-	guards := []flag{
-		{"publish-guard", "", "keep the publish guard on, and block if the hook cannot answer"},
-		{"budgets", "", "turn the output budgets on, as they are for Codex"},
+	options := []flag{
+		{"policy", "NAME", "choose which commands rtk may rewrite: faithful, standard or conservative"},
+		{"budgets", "", "also cut long output, and save the whole of it to disk"},
+		{"publish-guard", "", "check commands that publish, and block any command that the hook cannot check"},
 	}
-	const hookDetails = "Reads one payload on stdin and writes one reply on stdout, or none if nothing is to\n" +
-		"change. On any trouble it prints one line on stderr. It always exits 0."
+	const hookDetails = "The agent runs this before and after each shell command. It reads one JSON payload on\n" +
+		"stdin, and writes one reply on stdout if anything is to change. It always exits 0, and\n" +
+		"reports any trouble in one line on stderr."
 	all := []command{
 		{
 			name: "install", operands: "AGENT", choices: agents, run: runInstall,
-			summary: "Put the hook into an agent's configuration",
-			details: agentIs + "The config is backed up and replaced atomically;\nits comments and other settings stay. Installing twice is the same as once.\n--publish-guard and --budgets stay until an install says --publish-guard=false or\n--budgets=false.",
-			flags: []flag{
+			summary: "Add the hook to an agent's settings",
+			details: agentIs + "\nThe settings file is backed up first, and keeps its comments and other settings.\n" +
+				"Run install again after an upgrade. It keeps the options of the last install, unless\n" +
+				"you pass --policy default, --budgets=false or --publish-guard=false.",
+			flags: slices.Concat(options, []flag{
+				{"skill", "", "add a skill that tells the model how to get a command's full output"},
+				{"print", "", "print the settings to add by hand, and write nothing"},
+				dryRun,
 				profile,
-				{"backends", "LIST", "where Hermes may rewrite: backends and ssh:TARGET, with commas, or all"},
-				{"shell-hook", "", "use a Hermes shell hook in place of the plugin"},
-				{"skill", "", "add a skill on when to ask for raw output"},
-				guards[0], guards[1], dryRun,
+				{"backends", "LIST", "let Hermes rewrite commands on these backends, such as local,docker,ssh:NAME, or all"},
+				{"shell-hook", "", "use a Hermes shell hook in place of the plugin; it cannot fold output"},
+			}),
+			examples: []string{
+				"rtk-hook install claude", "rtk-hook install claude --policy standard",
+				"rtk-hook install hermes --profile work --backends local,docker",
 			},
-			examples: []string{"rtk-hook install claude", "rtk-hook install hermes --profile work --backends local,docker"},
 		},
 		{
 			name: "uninstall", operands: "AGENT", choices: agents, run: runUninstall,
-			summary: "Undo an install",
-			details: agentIs + "Changes that you have made since the install stay.",
-			flags:   []flag{profile, dryRun},
+			summary: "Remove the hook from an agent's settings",
+			details: agentIs + "\nYour own changes since the install are kept.",
+			flags:   []flag{{"purge", "", "also delete the command output that was saved for any agent"}, dryRun, profile},
 		},
 		{
 			name: "doctor", run: runDoctor,
-			summary: "Check every agent, profile, image and container",
-			details: "Prints the command that mends each finding, and changes nothing. Exits 3 on a problem.",
+			summary: "Check that the hook works in each agent",
+			details: "For each agent, it tries both stages of the hook on a sample, as they would work in\n" +
+				"the current folder. For Hermes it also checks images and containers. It changes\n" +
+				"nothing, says what to do about each finding, and exits 3 if there is a problem.",
 			flags: []flag{
 				{"profile", "NAME", "check only this Hermes profile"},
 				{"json", "", "print one JSON object for each agent or profile"},
@@ -68,35 +79,40 @@ func commands() []command {
 		},
 		{
 			name: "savings", run: runSavings,
-			summary: "Show what rtk reports as saved, here and in Hermes's containers",
-			details: "The figures are rtk's estimate of output, in tokens, and not money. It changes no\nhistory, and names the places that it could not see.",
-			flags:   []flag{{"json", "", "print one JSON object"}},
+			summary: "Show the tokens that rtk has saved, here and in Hermes's containers",
+			details: "The figures are rtk's own estimate for the commands that it ran. Folding keeps no\n" +
+				"record, so it is not counted. Places that cannot be read are listed.",
+			flags: []flag{{"json", "", "print one JSON object"}},
 		},
 		{
 			name: "explain", operands: "-- COMMAND...", run: runExplain,
-			summary: "Show each step of the decision on a command",
-			details: "The command is not run. One argument is a line of shell; several are the words of one command.",
+			summary: "Show why a command would or would not be rewritten",
+			details: "The command is not run. A single argument is read as a line of shell, and several as\nthe words of one command.",
 			flags: []flag{
-				{"agent", "AGENT", "the agent, as install names it (default: hermes)"},
+				{"agent", "AGENT", "answer for this agent (default: the one that has the hook)"},
 				profile,
-				{"backend", "NAME", "assume this backend, or ssh:TARGET"},
+				{"backend", "NAME", "assume this Hermes backend, such as docker or ssh:NAME"},
 			},
 			examples: []string{"rtk-hook explain -- git status", "rtk-hook explain --backend docker -- 'cd src && ls'"},
 		},
 		{
 			name: "guard", operands: "-- COMMAND...", run: runGuard,
-			summary:  "Run a command with bounded output",
-			details:  "One argument is a line of shell; several are the words of one command. Its stderr\njoins its stdout. Lines are cut at 4 KiB and the whole at 64 KiB; then the full\noutput is saved as an artifact. Exits as the command did.",
+			summary: "Run a command and limit its output",
+			details: "A single argument is read as a line of shell, and several as the words of one command.\n" +
+				"Its stderr is merged into its stdout. Each line is cut at 4 KiB and the whole at 64 KiB.\n" +
+				"If anything is cut, the full output is saved. The exit code is the command's.",
 			examples: []string{"rtk-hook guard -- 'grep -r error logs | head'"},
 		},
 		{
 			name: "artifacts", operands: "list|show|prune [ARTIFACT]", choices: []string{"list", "show", "prune"}, run: runArtifacts,
-			summary: "List, read or remove the saved outputs",
-			details: "ARTIFACT is an id, a SHA-256 or a path, from a summary or from list. prune applies\nthe limits of age and size, as every save does.",
+			summary: "List, read or remove saved command output",
+			details: "An artifact is the full output of a command that was cut. Name one by the id, SHA-256\n" +
+				"or path that its summary or list shows. prune removes those that are past the limits\n" +
+				"of age and total size.",
 			flags: []flag{
 				{"json", "", "list: print one JSON object for each artifact"},
-				{"lines", "RANGE", "show: only the lines A:B, A:, :B or N"},
-				{"grep", "PATTERN", "show: only the lines that match this regular expression, numbered"},
+				{"lines", "RANGE", "show: print only the lines A:B, A:, :B or N"},
+				{"grep", "PATTERN", "show: print only the lines that match this regular expression, numbered"},
 				{"older-than", "AGE", "prune: use this age limit, such as 12h or 3d"},
 				{"all", "", "prune: remove every artifact"},
 			},
@@ -104,8 +120,10 @@ func commands() []command {
 		},
 		{
 			name: "approve", operands: "DESTINATION DIGEST", run: runApprove,
-			summary: "Approve one image for one public tag",
-			details: "For the owner, at a terminal. Both operands come from `rtk-inject add --dry-run`.\nThe publish guard then asks about a push that has this --expect-digest, where it\nwould block any other. An approval replaces the tag's earlier one.",
+			summary: "Allow an agent to ask to push one image to one public tag",
+			details: "Run this yourself, at a terminal. `rtk-inject add --dry-run` prints both operands.\n" +
+				"The publish guard blocks every push to a public registry, except that it asks you\n" +
+				"about one whose --expect-digest is approved. A tag has one approval at a time.",
 			flags: []flag{
 				{"list", "", "print the approvals"},
 				{"revoke", "", "remove the approval of DESTINATION"},
@@ -114,7 +132,7 @@ func commands() []command {
 	}
 	for _, name := range agents {
 		a, _ := agent.ByName(name)
-		all = append(all, command{name: name, summary: "Answer a hook call of " + a.Title, details: hookDetails, flags: guards, isHook: true, run: runHook})
+		all = append(all, command{name: name, summary: "Answer " + a.Title + " (the agent runs this, not you)", details: hookDetails, flags: options, isHook: true, run: runHook})
 	}
 	return append(all,
 		command{name: "version", summary: "Print the version", run: runVersion},

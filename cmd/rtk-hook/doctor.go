@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/doctor"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 func runDoctor(inv *invocation) error {
@@ -34,12 +35,12 @@ func runDoctor(inv *invocation) error {
 }
 
 func printReport(w io.Writer, report doctor.Report) error {
-	fmt.Fprintln(w, strings.TrimSuffix(report.Agent+", profile "+report.Profile, ", profile "))
+	fmt.Fprintln(w, text.Escape(strings.TrimSuffix(report.Agent+", profile "+report.Profile, ", profile ")))
 	table := newTable(w)
 	for _, check := range report.Checks {
-		fmt.Fprintf(table, "  %s\t%s\t%s\n", check.Name, check.State, check.Detail)
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", text.Escape(check.Name), check.State, text.Escape(check.Detail))
 		for _, fix := range check.Fix {
-			fmt.Fprintf(table, "\t\t  > %s\n", fix)
+			fmt.Fprintf(table, "\t\t  > %s\n", text.Escape(fix))
 		}
 	}
 	return table.Flush()

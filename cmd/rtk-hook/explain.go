@@ -8,13 +8,16 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/hook"
+	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 func runExplain(inv *invocation) error {
-	a, err := agent.ByName(strings.ToLower(cmp.Or(inv.values["agent"], "hermes")))
+	name, others := inv.agentToExplain()
+	a, err := agent.ByName(name)
 	if err != nil {
 		return usageError{err}
 	}
@@ -26,37 +29,51 @@ func runExplain(inv *invocation) error {
 		return usagef("name the command to explain")
 	}
 	call.Backend, call.Target, _ = strings.Cut(inv.values["backend"], ":")
-	call.Dir, _ = os.Getwd() // "" means the same
+	call.Dir, _ = os.Getwd() // An empty Dir means the same folder.
 
 	h := inv.hook(a.Name)
-	target, err := setup.Open(os.Getenv, a.Name, inv.values["profile"])
-	if err == nil {
-		// The flags on the installed hook's command count too.
-		status, _ := target.Status() // doctor tells what is wrong with it
-		h.PublishGuard, h.Budgets = status.PublishGuard, status.Budgets
-	}
-	if inv.values["profile"] != "" {
-		if err != nil {
-			return err
-		}
-		h.Getenv = func(variable string) string {
-			if variable == "HERMES_HOME" {
-				return target.Home()
-			}
-			return os.Getenv(variable)
-		}
+	if target, err := setup.Open(os.Getenv, a.Name, inv.values["profile"]); err == nil {
+		// The flags and variables on the installed hook's command line count too.
+		status, _ := target.Status() // Reporting a broken configuration is doctor's job.
+		h.Getenv, h.PublishGuard, h.Budgets = target.Getenv(status), status.PublishGuard, status.Budgets
+	} else if inv.values["profile"] != "" {
+		return err
 	}
 
+	if len(others) > 0 {
+		name += " (--agent chooses another: " + strings.Join(others, ", ") + ")"
+	}
 	decision, err := h.Decide(context.Background(), call)
-	steps := append([]hook.Step{{Name: "agent", Outcome: a.Name}, {Name: "command", Outcome: call.Command}}, decision.Steps...)
+	steps := append([]hook.Step{{Name: "agent", Outcome: name}, {Name: "command", Outcome: call.Command}}, decision.Steps...)
 	if err != nil {
 		steps = append(steps, hook.Step{Name: "trouble", Outcome: err.Error()})
 	}
 	table := newTable(inv.stdout)
 	for _, step := range append(steps, hook.Step{Name: "runs", Outcome: whatRuns(decision)}) {
-		fmt.Fprintf(table, "%s\t%s\n", step.Name, strings.ReplaceAll(step.Outcome, "\n", "\n\t"))
+		lines := strings.Split(step.Outcome, "\n")
+		for i, line := range lines {
+			lines[i] = text.Escape(line)
+		}
+		fmt.Fprintf(table, "%s\t%s\n", step.Name, strings.Join(lines, "\n\t"))
 	}
 	return table.Flush()
+}
+
+// agentToExplain returns the agent that the flags name. Otherwise it returns the first
+// that has the hook, or failing that the first on this machine, with its alternatives.
+func (inv *invocation) agentToExplain() (name string, others []string) {
+	if name := inv.values["agent"]; name != "" {
+		return strings.ToLower(name), nil
+	}
+	candidates, present := setup.Present(os.Getenv)
+	if candidates == nil {
+		candidates = present
+	}
+	isRemote := !strings.EqualFold(cmp.Or(inv.values["backend"], hermes.Local), hermes.Local)
+	if candidates == nil || isRemote || inv.values["profile"] != "" { // Only Hermes has backends and profiles.
+		return "hermes", nil
+	}
+	return candidates[0], candidates[1:]
 }
 
 func whatRuns(decision hook.Decision) string {
@@ -70,7 +87,8 @@ func whatRuns(decision hook.Decision) string {
 	}
 }
 
-// commandLine takes one operand as shell, and several as words to be quoted.
+// commandLine treats a single operand as a line of shell. It quotes several operands as
+// the words of one command.
 func commandLine(operands []string) string {
 	if len(operands) == 1 {
 		return operands[0]
@@ -79,7 +97,7 @@ func commandLine(operands []string) string {
 	for i, operand := range operands {
 		words[i] = shell.Quote(operand)
 		if name, value, ok := strings.Cut(operand, "="); ok && shell.Quote(name) == name {
-			words[i] = name + "=" + shell.Quote(value) // an assignment must stay one
+			words[i] = name + "=" + shell.Quote(value) // Quoting the name would make it a command.
 		}
 	}
 	return strings.Join(words, " ")

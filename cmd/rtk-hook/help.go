@@ -9,7 +9,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/version"
 )
 
-const about = "rtk-hook has a coding agent's shell commands rewritten by rtk, where that changes no answer."
+const about = "rtk-hook saves a coding agent's tokens. It leaves progress lines out of a command's output\n" +
+	"(folding), and runs some commands through rtk (rewriting). Start with `rtk-hook install`."
 
 func runVersion(inv *invocation) error {
 	_, err := fmt.Fprintln(inv.stdout, "rtk-hook", version.String())

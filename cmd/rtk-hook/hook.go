@@ -10,26 +10,28 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/hook"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // errPanic marks a call that ended before the hook had decided.
 var errPanic = errors.New("internal error, please report it")
 
-// serveHook never fails: exit 2, which a panic gives too, would block the
-// user's command.
+// serveHook answers an agent's call, and never fails. Agents take exit code 2, which a
+// panic would give too, as an order to block the user's command.
 func (inv *invocation) serveHook(args []string) {
 	err := recovering(func() error { return inv.run(args) })
 	if err == nil {
 		return
 	}
-	line := strings.Join(strings.Fields(err.Error()), " ")
+	line := text.Escape(strings.Join(strings.Fields(err.Error()), " "))
 	fmt.Fprintf(inv.stderr, "rtk-hook: %s\n", line)
 
 	guarded := slices.ContainsFunc(args, func(arg string) bool {
 		return strings.HasPrefix(arg, "--publish-guard") && arg != "--publish-guard=false"
 	})
 	if guarded && (errors.Is(err, errPanic) || errors.As(err, new(usageError))) {
-		a, _ := agent.ByName(inv.command.name) // a hook is named after its agent
+		a, _ := agent.ByName(inv.command.name) // Each hook command is named after its agent.
 		_, _ = inv.stdout.Write(a.Unanswered(errors.New(line)))
 	}
 }
@@ -53,6 +55,9 @@ func runHook(inv *invocation) error {
 }
 
 func (inv *invocation) hook(name string) hook.Hook {
-	program, _ := os.Executable() // without it, the hook looks on PATH
-	return hook.Hook{Agent: hook.Agent(name), Program: program, PublishGuard: inv.isSet("publish-guard"), Budgets: inv.isSet("budgets")}
+	program, _ := os.Executable() // Without it, the hook looks on PATH.
+	return hook.Hook{
+		Agent: hook.Agent(name), Program: program, Getenv: settings.WithPolicy(os.Getenv, inv.values["policy"]),
+		PublishGuard: inv.isSet("publish-guard"), Budgets: inv.isSet("budgets"),
+	}
 }

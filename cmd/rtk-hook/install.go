@@ -2,71 +2,142 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 
-func runInstall(inv *invocation) (err error) {
-	hook := &agent.Installation{ShellHook: inv.isSet("shell-hook")}
-	if list, given := inv.values["backends"]; given {
-		if hook.Backends, _ = settings.Names(yamlconf.Scalar(list)); len(hook.Backends) == 0 {
-			return usagef("--backends names none; try local,docker or all")
-		}
+func runInstall(inv *invocation) error {
+	if err := inv.checkInstallFlags(); err != nil {
+		return err
 	}
 	target, unlock, err := inv.lockedTarget()
-	if err != nil {
+	if err == nil {
+		defer unlock()
+	} else if !errors.Is(err, setup.ErrNotWritable) {
 		return err
 	}
-	defer unlock()
-	if hook.Program, err = self(); err != nil {
-		return err
-	}
-	// An install that does not mention a guard, such as one that doctor suggests,
-	// must not take it away.
+	writeErr := err
 	status, err := target.Status()
 	if err != nil {
 		return err
 	}
-	hook.PublishGuard = inv.isSet("publish-guard") || status.PublishGuard && inv.values["publish-guard"] == ""
-	hook.Budgets = inv.isSet("budgets") || status.Budgets && inv.values["budgets"] == ""
-	if hook.ShellHook && inv.isSet("budgets") {
-		return usagef("a shell hook cannot change a result; leave out --shell-hook or --budgets")
+	hook, err := inv.installation(target, status)
+	if err != nil {
+		return err
 	}
-	if inv.isSet("budgets") && !target.Agent.SeesResults() {
-		return usagef("there are no output budgets for %s; leave out --budgets", target.Agent.Title)
+	if inv.isSet("print") {
+		return inv.printSettings(target, hook)
 	}
-	chosen, _ := settings.Load(os.Getenv, target.Profile) // doctor reports a broken setting
-	hook.AfterCommand = target.Agent.HasBudgets(chosen, hook.Budgets)
+	if err := checkNotSwitchedOff(target, status); err != nil {
+		return err
+	}
 	plan, err := target.Install(hook, inv.isSet("skill"))
 	if err != nil {
 		return err
 	}
-	if err := inv.carryOut(plan, "already installed"); err != nil {
-		return err
+	if writeErr == nil {
+		writeErr = inv.carryOut(plan, "already installed")
 	}
-	unlock() // a login shell may be slow
+	if errors.Is(writeErr, setup.ErrNotWritable) {
+		added, _ := target.Edit("", hook) // Only a file's existing text can make an edit fail.
+		advice := "Nothing was changed. Add this to " + target.File() + " where it is managed, and then run this command again:\n" + added
+		return text.WithLines(writeErr, strings.Split(strings.TrimSpace(advice), "\n")...)
+	} else if writeErr != nil {
+		return writeErr
+	}
+	unlock() // Asking a login shell for rtk may be slow.
 	return inv.advise(hook)
 }
 
-func runUninstall(inv *invocation) error {
-	target, unlock, err := inv.lockedTarget()
+func (inv *invocation) checkInstallFlags() error {
+	policy := strings.ToLower(inv.values["policy"])
+	policies := []string{settings.Faithful, settings.Standard, settings.Conservative, "default"}
+	list, hasBackends := inv.values["backends"]
+	backends, _ := settings.Names(yamlconf.Scalar(list))
+	switch {
+	case policy != "" && !slices.Contains(policies, policy):
+		return usagef("there is no policy %q; use one of: %s", inv.values["policy"], strings.Join(policies, ", "))
+	case hasBackends && len(backends) == 0:
+		return usagef("--backends names no backend; try local,docker or all")
+	case inv.isSet("shell-hook") && inv.isSet("budgets"):
+		return usagef("a shell hook cannot change a command's output; leave out --shell-hook or --budgets")
+	case inv.isSet("print") && (inv.isSet("dry-run") || inv.isSet("skill")):
+		return usagef("--print only prints the hook's settings; leave out --dry-run and --skill")
+	}
+	return nil
+}
+
+// installation combines the flags with what is installed. An option that the command
+// line does not mention is kept, so that a plain install never drops the publish guard.
+func (inv *invocation) installation(target *setup.Target, status agent.Status) (*agent.Installation, error) {
+	program, err := self()
+	if err != nil {
+		return nil, err
+	}
+	hook := &agent.Installation{Entry: agentconf.Entry{Program: program, Options: status.Own}, ShellHook: inv.isSet("shell-hook")}
+	if _, isKnown := agentconf.FindCall(shell.Join(hook.Command(target.Agent.Name)...), nil); !isKnown {
+		return nil, fmt.Errorf("this program is named %s, so its entry would not be recognised later; rename it to rtk-hook", filepath.Base(program))
+	}
+	hook.Backends, _ = settings.Names(yamlconf.Scalar(inv.values["backends"]))
+	if _, given := inv.values["publish-guard"]; given {
+		hook.PublishGuard = inv.isSet("publish-guard")
+	}
+	if _, given := inv.values["budgets"]; given {
+		hook.Budgets = inv.isSet("budgets")
+	}
+	if inv.isSet("budgets") && !target.Agent.SeesResults() {
+		return nil, usagef("there are no output budgets for %s; leave out --budgets", target.Agent.Title)
+	}
+	if policy, given := inv.values["policy"]; given {
+		hook.Policy = strings.TrimSuffix(strings.ToLower(policy), "default")
+		for _, assign := range status.Env {
+			if assign.Name == "RTK_HOOK_POLICY" && !strings.EqualFold(assign.Value.Text, hook.Policy) {
+				return nil, fmt.Errorf("your hook %s sets RTK_HOOK_POLICY, which would override --policy; change it there", status.Installed)
+			}
+		}
+	}
+	return hook, nil
+}
+
+// printSettings prints what an install would put into an empty settings file.
+func (inv *invocation) printSettings(target *setup.Target, hook *agent.Installation) error {
+	added, err := target.Edit("", hook)
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	plan, err := target.Uninstall()
-	if err != nil {
-		return err
+	inv.note("next", "add this to "+target.File())
+	if slices.ContainsFunc(target.Extras(hook), func(file agentconf.File) bool { return file.Content != nil }) {
+		inv.note("next", "then run this command without --print, which adds the plugin's own files and leaves that one alone")
 	}
-	return inv.carryOut(plan, "not installed")
+	_, err = fmt.Fprint(inv.stdout, added)
+	return err
+}
+
+// checkNotSwitchedOff refuses an install that the user's or the administrator's settings
+// would keep from ever running. A project's setting holds only in that project.
+func checkNotSwitchedOff(target *setup.Target, status agent.Status) error {
+	for _, obstacle := range status.Obstacles {
+		isEverywhere := filepath.Dir(obstacle.File) == filepath.Clean(target.Home()) || agentconf.IsSystemWide(obstacle.File)
+		if obstacle.Kind == agentconf.SwitchedOff && isEverywhere {
+			return fmt.Errorf("%s, so %s would never run rtk-hook; %s, and install again", obstacle.What, target.Agent.Title, obstacle.Fix)
+		}
+	}
+	return nil
 }
 
 func (inv *invocation) target() (*setup.Target, error) {
@@ -76,19 +147,20 @@ func (inv *invocation) target() (*setup.Target, error) {
 	return setup.Open(os.Getenv, inv.operands[0], inv.values["profile"])
 }
 
-// lockedTarget keeps two runs from each saving what the other has not seen.
+// lockedTarget opens the target under a lock, so that two installs cannot overwrite each
+// other's changes. If the lock fails, it returns the target together with the error.
 func (inv *invocation) lockedTarget() (target *setup.Target, unlock func(), err error) {
 	if target, err = inv.target(); err != nil {
 		return nil, nil, err
 	}
 	_, err = os.Stat(target.Home())
-	if inv.isSet("dry-run") || err != nil && inv.command.name == "uninstall" {
-		return target, func() {}, nil // nothing will be written
+	if inv.isSet("dry-run") || inv.isSet("print") || err != nil && inv.command.name == "uninstall" {
+		return target, func() {}, nil // Nothing will be written.
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	if unlock, err = target.Lock(ctx); err != nil {
-		return nil, nil, err
+		return target, nil, err
 	}
 	if target, err = inv.target(); err != nil {
 		unlock()
@@ -96,23 +168,51 @@ func (inv *invocation) lockedTarget() (target *setup.Target, unlock func(), err 
 	return target, unlock, err
 }
 
-func (inv *invocation) carryOut(plan *setup.Plan, unchanged string) error {
+// carryOut applies a plan and lists its changes. In a dry run it prints them as a diff.
+func (inv *invocation) carryOut(plan *setup.Plan, ifEmpty string) error {
 	if len(plan.Changes) == 0 {
-		fmt.Fprintf(inv.stdout, "%s: nothing to change\n", unchanged)
+		fmt.Fprintf(inv.stdout, "%s: nothing to change\n", ifEmpty)
 		return nil
 	}
-	if !inv.isSet("dry-run") {
-		return plan.Apply(func(c setup.Change) { fmt.Fprintf(inv.stdout, "%sd %s\n", c.Verb(), c.Path) })
+	if inv.isSet("dry-run") {
+		return inv.printDiff(plan)
+	}
+	if err := plan.Apply(); err != nil {
+		return err
 	}
 	for _, c := range plan.Changes {
-		if _, err := inv.stdout.Write(c.Diff()); err != nil {
-			return err
+		line := c.Verb() + "d " + c.Path
+		if c.EditsOf != "" {
+			line += ", which keeps your edits to " + filepath.Base(c.EditsOf)
 		}
+		fmt.Fprintln(inv.stdout, text.Escape(line))
 	}
 	return nil
 }
 
-// advise reads the configuration anew, and says what is left to do.
+// printDiff escapes control characters, except for tabs and line ends.
+func (inv *invocation) printDiff(plan *setup.Plan) error {
+	var out strings.Builder
+	for _, c := range plan.Changes {
+		for line := range strings.Lines(string(c.Diff())) {
+			content := strings.TrimRight(line, "\r\n")
+			fields := strings.Split(content, "\t")
+			for i, field := range fields {
+				fields[i] = text.Escape(field)
+			}
+			out.WriteString(strings.Join(fields, "\t") + line[len(content):])
+		}
+	}
+	_, err := fmt.Fprint(inv.stdout, out.String())
+	return err
+}
+
+// note prints one line on stderr, after a label such as "next" or "warning".
+func (inv *invocation) note(label, message string) {
+	fmt.Fprintf(inv.stderr, "%s: %s\n", label, text.Escape(message))
+}
+
+// advise reads the configuration again, and says what is left to do.
 func (inv *invocation) advise(hook *agent.Installation) error {
 	target, err := inv.target()
 	if err != nil {
@@ -122,39 +222,52 @@ func (inv *invocation) advise(hook *agent.Installation) error {
 	if err != nil {
 		return err
 	}
-	for _, obstacle := range status.Obstacles {
-		fmt.Fprintf(inv.stderr, "warning: %s\n  fix: %s\n", obstacle.What, obstacle.Fix)
+	if status.Remark != nil {
+		status.Obstacles = append(status.Obstacles, *status.Remark)
 	}
-	if err := checkRTK(target); err != nil {
-		fmt.Fprintf(inv.stderr, "warning: %v\n", err)
+	if program := target.Site.Locate(status.Program); status.Program != "" && program != "" && !status.ThroughScript && !proc.IsProgram(program) {
+		status.Obstacles = append(status.Obstacles, agentconf.Obstacle{
+			What: fmt.Sprintf("your hook %s runs %s, which is not found here", status.Installed, status.Program), Fix: "have it run " + hook.Program,
+		})
+	}
+	for _, obstacle := range status.Obstacles {
+		inv.note("warning", obstacle.What)
+		inv.note("  fix", obstacle.Fix)
 	}
 	for _, name := range settings.Backends(hook.Backends).Unfamiliar() {
-		fmt.Fprintf(inv.stderr, "warning: %q is not one of Hermes's own backends; check its spelling\n", name)
-	}
-	if !inv.isSet("dry-run") {
-		for _, step := range target.Next(hook) {
-			fmt.Fprintf(inv.stderr, "next: %s\n", step)
+		if backend, _ := target.Profile.Backend(); name != backend {
+			inv.note("warning", fmt.Sprintf("%q is not one of Hermes's own backends, nor this profile's; check its spelling", name))
 		}
+	}
+	if inv.isSet("dry-run") {
+		return nil
+	}
+	inv.adviseOnRTK(target)
+	for _, step := range target.Next(hook) {
+		inv.note("next", step)
 	}
 	return nil
 }
 
-// checkRTK says why the agent's commands on this machine would not find rtk.
-func checkRTK(target *setup.Target) error {
+// adviseOnRTK says what to do if the agent's commands on this machine would not find rtk.
+func (inv *invocation) adviseOnRTK(target *setup.Target) {
 	program, err := rtk.Find(os.Getenv)
-	if err != nil || !target.RunsHere() {
-		return err
+	if err != nil {
+		inv.note("next", "no command is rewritten yet, although folding needs no rtk: "+err.Error())
+		return
 	}
-	miss, err := target.CheckLogin(context.Background(), program.Path)
-	if miss == nil {
-		return err
+	if !target.RunsHere() {
+		return
 	}
-	step, line := miss.Remedy()
-	return fmt.Errorf("%s; %s\n  %s", miss.Problem(), step, line)
+	if miss, _ := target.CheckLogin(context.Background(), program.Path); miss != nil { // doctor reports a shell that cannot be asked.
+		step, line := miss.Remedy()
+		inv.note("next", miss.Problem()+"; "+step)
+		fmt.Fprintf(inv.stderr, "  %s\n", text.Escape(line))
+	}
 }
 
-// self prefers this program's path on PATH to its real one, which a package
-// manager may change with each version.
+// self returns this program's path. It prefers the one on PATH, since a package manager
+// may change the real path with each version.
 func self() (string, error) {
 	path, err := os.Executable()
 	if onPath, found := proc.LookPath("rtk-hook", os.Getenv("PATH")); found && proc.SameFile(onPath, path) {

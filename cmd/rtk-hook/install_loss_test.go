@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
 	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
@@ -44,12 +45,12 @@ func TestInstallKeepsWhatWasSavedMeanwhile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := target.Install(&agent.Installation{Program: "rtk-hook"}, false)
+	plan, err := target.Install(&agent.Installation{Entry: agentconf.Entry{Program: "/bin/rtk-hook"}}, false)
 	if err != nil {
 		t.Fatal(err)
 	}
 	home.Write(claudeConfig, `{"model": "mine"}`)
-	if err := plan.Apply(func(setup.Change) {}); err == nil || home.Read(claudeConfig) != `{"model": "mine"}` {
+	if err := plan.Apply(); err == nil || home.Read(claudeConfig) != `{"model": "mine"}` {
 		t.Errorf("got %v, and the file %s", err, home.Read(claudeConfig))
 	}
 }

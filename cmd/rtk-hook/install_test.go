@@ -180,19 +180,19 @@ func TestInstallWarns(t *testing.T) {
 	home.Write(".hermes/profiles/work/config.yaml", "plugins: {enabled: [rtk-rewrite, rtk-rewrite-docker]}")
 	expect(t, home, "install hermes --profile work --backends dokcer", 0,
 		"hermes -p work plugins disable rtk-rewrite warning", "disable rtk-rewrite-docker", `"dokcer" is not one of`)
-	home.Write(claudeConfig, `{"disableAllHooks": true, "hooks":{"PreToolUse":[{"hooks":[{"command":"rtk hook claude"}]}]}}`)
-	expect(t, home, "install claude", 0, "another rtk hook, `rtk hook claude`", "disableAllHooks")
+	home.Write(claudeConfig, `{"hooks":{"PreToolUse":[{"hooks":[{"command":"rtk hook claude"}]}]}}`)
+	expect(t, home, "install claude", 0, "another rtk hook, `rtk hook claude`")
 	home.Write(".codex/config.toml", "[plugins.\"rtk-codex-plugin@github\"]\nenabled = true\n")
 	expect(t, home, "install codex", 0, "another rtk hook, the plugin", "/hooks and trust")
-	home.Write(".codex/config.toml", "\ufefffeatures = { hooks = false }\r\n[hooks.state.'a:0']\r\ntrusted_hash = 'x'\r\n"+
+	home.Write(".codex/config.toml", "\ufefffeatures = { hooks = true }\r\n[hooks.state.'a:0']\r\ntrusted_hash = 'x'\r\n"+
 		"[[hooks.PreToolUse]]\r\n[[hooks.PreToolUse.hooks]]\r\ncommand = 'rtk hook codex' # theirs\r\n")
-	expect(t, home, "install codex", 0, "another rtk hook, `rtk hook codex`", "switches hooks off")
+	expect(t, home, "install codex", 0, "another rtk hook, `rtk hook codex`")
 	home.Write(".codex/config.toml", "[features\n")
-	expect(t, home, "install codex", 0, "config.toml: toml:", "mend that file")
-	home.Write(".gemini/settings.json", `{"hooksConfig": {"enabled": false}, "hooks":{"BeforeTool":[{"hooks":[{"command":"/x/rtk-hook-gemini.sh"}]}]}}`)
-	expect(t, home, "install gemini", 0, "another rtk hook", "hooksConfig.enabled")
+	expect(t, home, "install codex", 0, "config.toml: line 1: toml:", "correct that file")
+	home.Write(".gemini/settings.json", `{"hooks":{"BeforeTool":[{"hooks":[{"command":"/x/rtk-hook-gemini.sh"}]}]}}`)
+	expect(t, home, "install gemini", 0, "another rtk hook")
 	home.Write(".copilot/hooks/rtk.json", `{"hooks":{"PreToolUse":[{"command":"rtk hook copilot"}]}}`)
 	expect(t, home, "install copilot", 0, "another rtk hook, `rtk hook copilot`")
-	home.Write(".config/opencode/plugins/rtk.ts", "export {}")
+	home.Write(".config/opencode/plugins/rtk.ts", "await $`rtk rewrite ${command}`")
 	expect(t, home, "install opencode", 0, "another rtk hook, a plugin")
 }

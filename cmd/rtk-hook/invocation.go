@@ -36,12 +36,13 @@ func (inv *invocation) run(args []string) error {
 	return inv.command.run(inv)
 }
 
-// flagSet never exits: pflag's exit code, 2, would block an agent's command.
+// flagSet returns a parser that never exits, because pflag's exit code of 2 would make
+// an agent block its command.
 func (inv *invocation) flagSet() *pflag.FlagSet {
 	inv.values = map[string]string{}
 	flags := pflag.NewFlagSet(inv.command.name, pflag.ContinueOnError)
 	flags.Usage = func() { printHelp(inv.stdout, inv.command) }
-	// What follows the name of a COMMAND is that command's own.
+	// Flags after the name of a COMMAND belong to that command.
 	flags.SetInterspersed(!strings.HasSuffix(inv.command.operands, "COMMAND..."))
 	for _, f := range inv.command.flags {
 		define := flags.Func

@@ -1,5 +1,5 @@
-// Command rtk-hook is the hook through which coding agents have their
-// shell commands rewritten by rtk, where that changes no answer.
+// Command rtk-hook is a hook for coding agents. It saves tokens by leaving progress
+// lines out of a command's output, and by running some commands through rtk.
 package main
 
 import (
@@ -10,9 +10,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// The exit codes of every command but the hooks, which always exit 0.
+// These are the exit codes. The commands that agents call always exit 0.
 const (
 	exitFailed  = 1
 	exitUsage   = 2
@@ -51,15 +53,15 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	case errors.As(err, &status):
 		return int(status)
 	case errors.As(err, new(usageError)):
-		fmt.Fprintf(stderr, "rtk-hook %s: %v\nUsage: %s\n", cmd.name, err, cmd.usage())
+		fmt.Fprintf(stderr, "rtk-hook %s: %s\nUsage: %s\n", cmd.name, text.Message(err), cmd.usage())
 		return exitUsage
 	}
-	fmt.Fprintf(stderr, "rtk-hook %s: %v\n", cmd.name, err)
+	fmt.Fprintf(stderr, "rtk-hook %s: %s\n", cmd.name, text.Message(err))
 	return exitFailed
 }
 
-// choose finds the command and its arguments. It looks past leading flags, so
-// that a bad one before a hook's name does not turn into exit 2.
+// choose finds the command and its arguments. It looks past leading flags, because a
+// bad flag before an agent's name must not give exit code 2, which blocks a command.
 func choose(args []string) (command, []string, bool) {
 	name := cmp.Or(map[string]string{"-h": "help", "--help": "help", "--version": "version"}[args[0]], args[0])
 	if cmd, found := lookup(name); found {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/rtk-inject/rtk-inject/e2e/rig"
-	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
 )
 
@@ -23,13 +23,11 @@ func TestSystemWideSettings(t *testing.T) {
 			t.Parallel()
 			home := newHome(t)
 			rig.Offline(t)
-			a, err := agent.ByName(d.name)
+			system, err := agentconf.SystemOf(d.name)
 			must(t, err)
-			system, err := a.System()
+			files, err := system.Add(agentconf.Image{}, home.Path("bin/rtk-hook"))
 			must(t, err)
-			content, err := system.Merge(nil, home.Path("bin/rtk-hook"))
-			must(t, err)
-			for _, file := range append(system.Extras(home.Path("bin/rtk-hook")), agent.File{Path: system.File, Content: content}) {
+			for _, file := range files {
 				home.Write(filepath.Join("root", file.Path), string(file.Content))
 			}
 			passwd, err := os.ReadFile("/etc/passwd")

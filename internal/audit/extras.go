@@ -27,13 +27,10 @@ func (e *exam) obtainTools(ctx context.Context) (err error) {
 // listExtras learns what the image must have besides rtk. Its own settings
 // stand for the base's: with the hook in them, adding it changes nothing.
 func (e *exam) listExtras(ctx context.Context) error {
-	items, conflicts, err := e.extrasFor(ctx, e.files)
+	items, err := e.extrasFor(ctx, e.files)
 	if isExtrasFinding(err) {
 		e.add("extras", Failed, "%w", err)
 		return nil
-	}
-	for _, conflict := range conflicts {
-		e.add("extras", Failed, "%w", conflict)
 	}
 	e.items = items
 	return err
@@ -44,26 +41,27 @@ func isExtrasFinding(err error) bool {
 }
 
 // extrasFor returns the items that files would get.
-func (e *exam) extrasFor(ctx context.Context, files *layer.Base) ([]layer.Item, []error, error) {
+func (e *exam) extrasFor(ctx context.Context, files *layer.Base) ([]layer.Item, error) {
 	set, arch := e.opts.Extras, e.image.Platform.Architecture
 	if err := set.CheckArch(arch); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	items, conflicts, err := set.Items(ctx, arch, files)
+	env := e.image.Config.Config.Env
+	items, err := set.Items(ctx, arch, files, env)
 	i := slices.IndexFunc(items, func(item layer.Item) bool { return item.Path == extras.SBOMPath })
 	if err != nil || i < 0 {
-		return items, conflicts, err
+		return items, err
 	}
 	// The SBOM carries no date, or else the one that the image was given.
 	_, got, err := e.files.Stat(ctx, extras.SBOMPath)
 	if layer.LeadsNowhere(err) || err == nil && got.Digest == items[i].Digest {
-		return items, conflicts, nil
+		return items, nil
 	} else if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var config struct{ Created time.Time }
 	_ = json.Unmarshal(e.image.Config.Raw, &config) // without a date, the SBOM is the same again
-	return set.Dated(config.Created).Items(ctx, arch, files)
+	return set.Dated(config.Created).Items(ctx, arch, files, env)
 }
 
 // checkExtras gives a row to each path that was asked for, or its findings.
@@ -176,7 +174,7 @@ func (e *exam) planExtras(ctx context.Context, base *layer.Base) (plan *layer.Pl
 	if e.opts.Extras.Empty() {
 		return new(layer.Plan), nil, nil
 	}
-	items, _, err := e.extrasFor(ctx, base)
+	items, err := e.extrasFor(ctx, base)
 	if err == nil {
 		plan, err = base.Plan(ctx, nil, items)
 	}

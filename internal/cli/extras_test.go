@@ -130,10 +130,15 @@ func TestHookKeepsTheBasesSettings(t *testing.T) {
 		"etc/claude-code/managed-settings.d/90-off.json": `{"disableAllHooks": true}`,
 		"etc/codex/config.toml":                          "[features]\nhooks = false\n",
 	} {
-		_, out = c.TwinOf(imageOf(kit.Text(file, content)), hook...)
-		out.OK("warning", "the hook may have no effect", file)
+		base := clitest.ServeBase(t, imageOf(kit.Text(file, content))).Ref("app:1")
+		for range 2 { // A rerun is refused too.
+			c.Add(append(hook, base)...).Exits(1, "the hook would not work", file)
+		}
 	}
 	c.Add(append(hook, clitest.ServeBase(t, imageOf(kit.Text(codexHooks, "{broken"))).Ref("app:1"))...).Exits(1, codexHooks)
+	c.Add(append(hook, "--env", "CLAUDE_CODE_SIMPLE=1", clitest.ServeBase(t, imageOf()).Ref("app:1"))...).Exits(1, "CLAUDE_CODE_SIMPLE=1 switches hooks off")
+	writable := imageOf(kit.Text("etc/gemini-cli/settings.json", "{}").With(0o664, 0, 50))
+	c.Add(append(hook, "--hook=gemini", clitest.ServeBase(t, writable).Ref("app:1"))...).Exits(1, "users other than root")
 }
 
 func TestHookRefusals(t *testing.T) {

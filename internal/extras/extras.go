@@ -25,8 +25,8 @@ import (
 var (
 	// ErrToolsFile means that a tools file is missing or malformed.
 	ErrToolsFile = errors.New("bad tools file")
-	// ErrSettings means that the hook cannot be merged into a file of the image.
-	ErrSettings = errors.New("cannot add the hook to the image's own settings")
+	// ErrSettings means that the image's own settings cannot take the hook, or would keep it from working.
+	ErrSettings = errors.New("the hook would not work with the image's own settings")
 	// ErrNoHook means that no rtk-hook for Linux was named, and none is installed.
 	ErrNoHook = errors.New("no rtk-hook for Linux is installed with this program")
 )
@@ -225,20 +225,20 @@ func (s *Set) Expect(base *layer.Base, tools []*verify.Binary) {
 	base.Expect(paths...)
 }
 
-// Items returns all that an image of arch gets besides rtk, and warnings about
-// settings of the base that would silence the hook.
-func (s *Set) Items(ctx context.Context, arch string, base *layer.Base) (items []layer.Item, warnings []error, err error) {
+// Items returns all that an image of arch gets besides rtk. It returns ErrSettings if
+// the base's files, or the image's environment env, would keep the hook from working.
+func (s *Set) Items(ctx context.Context, arch string, base *layer.Base, env []string) (items []layer.Item, err error) {
 	binaries, err := s.Binaries(ctx, arch)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, bin := range binaries {
 		items = append(items, layer.Executable(bin))
 	}
 	copied := s.copied()
-	settings, warnings, err := s.agents.settings(ctx, unhooked{base, copied})
+	settings, err := s.agents.settings(ctx, unhooked{base, copied, env})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	// An agent's file that is also copied has that copy's content in it.
 	copied = slices.DeleteFunc(copied, func(item layer.Item) bool {
@@ -246,12 +246,12 @@ func (s *Set) Items(ctx context.Context, arch string, base *layer.Base) (items [
 	})
 	items = slices.Concat(items, copied, settings)
 	if !s.withSBOM {
-		return items, warnings, nil
+		return items, nil
 	}
 	rtk, err := s.rtk.Binary(ctx, arch)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	sbom, err := s.sbom(ctx, rtk, items)
-	return append(items, sbom), warnings, err
+	return append(items, sbom), err
 }

@@ -1,25 +1,11 @@
 package agent
 
-import (
-	"github.com/tidwall/gjson"
-)
+import "github.com/rtk-inject/rtk-inject/internal/agentconf"
 
 func (claude) Config(site Site) Config {
-	const managed = "/etc/claude-code/managed-settings"
 	return hooksFile{
-		agent: "claude", home: claudeHome(site), name: "settings.json",
-		before: trigger{"PreToolUse", "Bash"}, after: trigger{"PostToolUse", "Bash"},
-		next:     []string{"start a new Claude Code session, and check that /hooks lists rtk-hook; no consent step is left"},
-		system:   System{File: managed + ".d/50-rtk-hook.json", Inputs: []string{managed + ".json", managed + ".d/*.json"}},
+		format: agentconf.Claude, site: site, home: claudeHome(site), name: "settings.json",
+		next:     []string{"start a new Claude Code session; /hooks there should list rtk-hook"},
 		settings: func() []string { return claudeSettings(site) },
-		check: func(s *Status, file, text string) {
-			// The managed files come last, and may hold the hook themselves.
-			isOwn := s.Installed != "" && !isManaged(s.Installed)
-			if gjson.Get(text, "disableAllHooks").Bool() {
-				s.silenced("disableAllHooks", file)
-			} else if isOwn && gjson.Get(text, "allowManagedHooksOnly").Bool() {
-				s.silenced("allowManagedHooksOnly", file)
-			}
-		},
 	}
 }

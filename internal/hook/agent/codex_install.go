@@ -1,35 +1,40 @@
 package agent
 
 import (
+	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 )
 
 func (codex) Config(site Site) Config {
+	home := codexHome(site)
+	read := func(name string) agentconf.File {
+		path := filepath.Join(home, name)
+		content, _ := agentconf.ReadFile(path) // Status reports a file that cannot be read.
+		return agentconf.File{Path: path, Content: content}
+	}
+	hooksJSON, configTOML := read("hooks.json"), read("config.toml")
 	return hooksFile{
-		agent: "codex", home: codexHome(site), name: "hooks.json",
-		before:   trigger{"PreToolUse", `^(Bash|(.*\.)?exec_command)$`},
-		after:    trigger{"PostToolUse", `^(Bash|(.*\.)?(exec_command|write_stdin)|multi_tool_use\.parallel)$`},
+		format: agentconf.Codex, site: site, home: home, name: filepath.Base(agentconf.CodexHooksFile(hooksJSON, configTOML)),
 		next:     []string{"start Codex, open /hooks and trust rtk-hook; Codex skips the hook until then"},
-		system:   System{File: "/etc/codex/hooks.json", Inputs: []string{"/etc/codex/hooks.json", "/etc/codex/*.toml"}},
-		settings: func() []string { return within(codexDirs(site), "hooks.json", "config.toml") },
-		check:    checkCodex,
+		settings: func() []string { return within(codexDirs(site), "hooks.json", "config.toml", "requirements.toml") },
+		check: func(s *Status, _ []agentconf.File) {
+			if !strings.HasPrefix(s.Installed, "in /etc/codex/") {
+				s.Trust = &agentconf.Obstacle{What: "Codex runs the hook only if you have trusted it, which only Codex can tell", Fix: "open /hooks in Codex"}
+			}
+			if !slices.ContainsFunc([]agentconf.File{hooksJSON, configTOML}, hasNoHooks) {
+				s.Remark = &agentconf.Obstacle{
+					What: "Codex warns at each start, because both " + hooksJSON.Path + " and " + configTOML.Path + " have hooks",
+					Fix:  "keep all hooks in one of them; after an uninstall, rtk-hook installs into the one that has others",
+				}
+			}
+		},
 	}
 }
 
-func checkCodex(s *Status, file, text string) {
-	gjson.Get(text, "plugins").ForEach(func(name, plugin gjson.Result) bool {
-		if plugin.Get("enabled").Bool() && isRival(name.Str) {
-			s.rival("the plugin "+name.Raw, file, "set its `enabled` to false")
-		}
-		return true
-	})
-	if gjson.Get(text, "features.hooks").Type == gjson.False {
-		s.obstacle(file+" switches hooks off", "codex features enable hooks")
-	}
-	s.Trust = &Obstacle{"only Codex can tell whether the hook is trusted", "open /hooks in Codex"}
-	if strings.HasPrefix(s.Installed, "in /etc/codex/") {
-		s.Trust = nil
-	}
+func hasNoHooks(file agentconf.File) bool {
+	settings, _ := file.Settings() // A broken file has no hooks.
+	return len(agentconf.Hooks(settings)) == 0
 }

@@ -1,183 +1,134 @@
 package agent
 
 import (
-	"fmt"
-	"path/filepath"
-	"slices"
+	"cmp"
+	"os"
 	"strings"
 
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
-)
-
-// hookTimeout is the agent's limit in seconds, well above the hook's own.
-const hookTimeout = 10
-
-// The flags on the hook's own command line.
-const (
-	publishGuardFlag = "--publish-guard"
-	budgetsFlag      = "--budgets"
 )
 
 // A Config is one user's configuration of an agent. It writes nothing itself.
 type Config interface {
-	// File is the file that names the hook, in the agent's folder Home. Home is
-	// "" if the environment does not give it.
-	File() string
+	// Home is the agent's folder, or "" if the environment does not give one.
 	Home() string
-	// Edit returns File's text with the hook in it, or for nil without.
+	// File is the file in Home that makes the agent call the hook.
+	File() string
+	// Edit returns File's text with the hook added, or with it removed if hook is nil.
 	Edit(text string, hook *Installation) (string, error)
-	// Extras are the hook's other files. Those that must not exist have no content.
-	Extras(hook *Installation) []File
+	// Extras returns the hook's other files. A file that must not exist has no content.
+	Extras(hook *Installation) []agentconf.File
 	// Status reads what is installed.
 	Status() (Status, error)
-	// Next says what the user still has to do after an install.
+	// Next lists what the user still has to do after an install.
 	Next(hook *Installation) []string
-}
-
-// A File is a path and what it is to hold.
-type File struct {
-	Path    string
-	Content []byte
 }
 
 // An Installation says how an agent calls rtk-hook.
 type Installation struct {
-	Program      string // the path of rtk-hook
-	PublishGuard bool
-	Budgets      bool
-	AfterCommand bool     // it is called with each command's result too
-	ShellHook    bool     // for Hermes, in place of the plugin
-	Backends     []string // for Hermes; nil leaves the setting as it is
+	agentconf.Entry
+	ShellHook bool     // for Hermes: use a shell hook in place of the plugin
+	Backends  []string // for Hermes; nil leaves the setting as it is
 }
 
-func (h Installation) command(agent string) []string {
-	command := []string{h.Program, agent}
-	if h.Budgets {
-		command = append(command, budgetsFlag)
-	}
-	if h.PublishGuard {
-		command = append(command, publishGuardFlag)
-	}
-	return command
-}
-
-// Status is what an agent's configuration holds.
+// A Status describes how the hook is installed in an agent.
 type Status struct {
-	Installed string // how, in words; "" if not
+	// Installed says where the hook is, such as "in FILE". It is "" if there is no hook.
+	Installed string
+	// Installation combines every call of rtk-hook in the agent's settings.
 	Installation
-	// Obstacles keep the hook from running, or defeat its gate.
-	Obstacles []Obstacle
-	// Trust is the consent that the hook needs, if only the agent knows of it.
-	Trust *Obstacle
+	// Own holds the options in the Config's own File, which the next install keeps.
+	Own agentconf.Options
+	// Env holds the variables that the hook's command line sets.
+	Env []shell.Assign
+	// ThroughScript means that Program is a script of the user's, which calls rtk-hook.
+	ThroughScript bool
+	// BeforeCommand and AfterCommand say when the agent calls the hook.
+	BeforeCommand, AfterCommand bool
+	// Outdated means that the plugin was written by an earlier release.
+	Outdated bool
+	// Edited lists the files of our plugin that the user has changed.
+	Edited []string
+
+	Obstacles []agentconf.Obstacle
+	// Trust is a consent that the hook needs, and that only the agent can confirm.
+	Trust *agentconf.Obstacle
+	// NotHere is set if the agent runs no hook when it is started in the current folder.
+	NotHere *agentconf.Obstacle
+	// Remark is a flaw that does not keep the hook from working.
+	Remark *agentconf.Obstacle
 }
 
-// An Obstacle comes with the command, or failing that the step, that removes it.
-type Obstacle struct{ What, Fix string }
-
-// found records a hook of ours, and the flags among the words of its command.
-func (s *Status) found(how, program string, words []string) {
-	s.Installed, s.Program = how, program
-	s.PublishGuard = s.PublishGuard || slices.Contains(words, publishGuardFlag)
-	s.Budgets = s.Budgets || slices.Contains(words, budgetsFlag)
+// found records a call of rtk-hook. isOwn means that it is in the Config's own File.
+func (s *Status) found(where string, call agentconf.Call, isOwn bool) {
+	s.Installed, s.Program, s.Env = where, cmp.Or(call.Script, call.Program), append(s.Env, call.Env...)
+	s.ThroughScript = call.Script != ""
+	s.Options = combine(s.Options, call.Options)
+	if isOwn {
+		s.Own = combine(s.Own, call.Options)
+	}
 }
 
-// read has inspect add each of the files to the status.
-func (s *Status) read(files []string, inspect func(s *Status, file, text string)) {
-	for _, file := range files {
-		data, err := readOptional(file)
-		if err != nil {
-			s.obstacle(err.Error(), "mend that file")
+func combine(a, b agentconf.Options) agentconf.Options {
+	return agentconf.Options{Policy: cmp.Or(b.Policy, a.Policy), Budgets: a.Budgets || b.Budgets, PublishGuard: a.PublishGuard || b.PublishGuard}
+}
+
+func (s *Status) add(obstacles ...agentconf.Obstacle) {
+	s.Obstacles = append(s.Obstacles, obstacles...)
+}
+
+// read returns those of the files that exist, and records an obstacle for each that cannot be read.
+func (s *Status) read(paths []string) []agentconf.File {
+	var files []agentconf.File
+	for _, path := range existing(paths) {
+		if content, err := agentconf.ReadFile(path); err != nil {
+			s.add(agentconf.BrokenFile(path, err))
+		} else {
+			files = append(files, agentconf.File{Path: path, Content: content})
 		}
-		inspect(s, file, string(data))
 	}
+	return files
 }
 
-func (s *Status) obstacle(what, fix string) { s.Obstacles = append(s.Obstacles, Obstacle{what, fix}) }
-
-func (s *Status) silenced(setting, file string) {
-	s.obstacle(setting+" in "+file+" silences the hook", "remove that setting")
-}
-
-func (s *Status) rival(name, file, fix string) {
-	s.obstacle("another rtk hook, "+name+" in "+file+", rewrites commands past rtk-hook's gate", fix)
-}
-
-// ourProgram returns the rtk-hook that a hook's command line runs, or "".
-func ourProgram(command string) string {
-	script, err := shell.Parse(strings.TrimSuffix(strings.TrimSuffix(command, orBlock), orPass))
-	if err != nil || len(script.Commands) != 1 || !strings.HasPrefix(script.Commands[0].Program(), "rtk-hook") {
-		return ""
-	}
-	c := script.Commands[0]
-	if shell.OneOf(filepath.Ext(c.Program()), ".sh .bash .py .js .ts") { // the user's own script
-		return ""
-	}
-	if !slices.ContainsFunc(Names(), func(name string) bool { return slices.Contains(c.Args(), name) }) {
-		return ""
-	}
-	return c.Words[0].Text
-}
-
-// isRival recognises rtk's own hooks, and scripts and plugins named after it.
-func isRival(command string) bool {
-	return ourProgram(command) == "" && slices.ContainsFunc(strings.Fields(command), func(word string) bool {
-		name := strings.ToLower(filepath.Base(strings.Trim(word, `"'`)))
-		return name == "rtk" || strings.HasPrefix(name, "rtk-") || strings.HasPrefix(name, "rtk_")
+// Locate returns the path that a program's name on a hook's command line stands for.
+// It returns "" if the name depends on a variable that is not set here, or on a command.
+func (s Site) Locate(program string) string {
+	isKnown := !strings.Contains(program, "$(") && !strings.Contains(program, "`")
+	path := os.Expand(shell.ExpandTilde(s.Getenv, program), func(variable string) string {
+		name, fallback, _ := strings.Cut(variable, ":-")
+		if strings.HasSuffix(name, "_PROJECT_DIR") { // The agent sets this for its hooks.
+			fallback = cmp.Or(s.Dir, ".")
+		}
+		value := cmp.Or(s.Getenv(name), fallback)
+		isKnown = isKnown && value != ""
+		return value
 	})
-}
-
-// A System is an agent's system-wide settings on Linux, which hook it for every
-// user and any HOME, with no consent step.
-type System struct {
-	// File is where the hook goes. Merge makes its content.
-	File string
-	// Inputs are the files that Conflicts reads. A name may hold a *.
-	Inputs []string
-
-	edit    func(text string, hook *Installation) (string, error)
-	extras  func(hook *Installation) []File
-	budgets bool
-	inspect func(s *Status, file, text string)
-}
-
-// System returns the agent's system-wide settings, if it has any.
-func (a Agent) System() (System, error) {
-	ofNoUser := a.Config(Site{Getenv: func(string) string { return "" }})
-	owner, ok := ofNoUser.(interface{ System() System })
-	if !ok || owner.System().File == "" {
-		return System{}, fmt.Errorf("%s has no system-wide settings that can hold a hook", a.Title)
+	if !isKnown {
+		return ""
 	}
-	s := owner.System()
-	s.budgets = a.Budgets
-	return s, nil
-}
-
-// Merge returns File's content: base, which may be nil, with the hook at the
-// path program added. Given its own result, it returns the same bytes.
-func (s System) Merge(base []byte, program string) ([]byte, error) {
-	text, err := s.edit(strings.TrimPrefix(string(base), "\ufeff"), &Installation{Program: program, AfterCommand: s.budgets})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.File, err)
+	if onPath, found := proc.LookPath(path, s.Getenv("PATH")); found && !strings.Contains(path, "/") {
+		return onPath
 	}
-	return []byte(text), nil
+	return path
 }
 
-// Extras returns the other files that the hook needs, which no base has a part in.
-func (s System) Extras(program string) []File {
-	if s.extras == nil {
+// readScript is the [agentconf.ScriptReader] for this machine.
+func (s Site) readScript(word string) []byte {
+	path := s.Locate(word)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	return s.extras(&Installation{Program: program})
+	content, _ := agentconf.ReadFile(path) // A file that is too large is no script.
+	return content
 }
 
-// Conflicts describes what, in one of the Inputs, would silence the hook or
-// rewrite commands past it.
-func (s System) Conflicts(file string, content []byte) []string {
-	var status Status
-	s.inspect(&status, file, strings.TrimPrefix(string(content), "\ufeff"))
-	var found []string
-	for _, obstacle := range status.Obstacles {
-		found = append(found, obstacle.What)
+// ourProgram returns the rtk-hook that a hook's command line runs. It returns "" if the
+// line runs no rtk-hook, or does anything else as well.
+func ourProgram(line string) string {
+	if call, found := agentconf.FindCall(line, nil); found && call.Alone {
+		return call.Program
 	}
-	return found
+	return ""
 }

@@ -2,19 +2,17 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/pretty"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 )
 
 // homeDir returns the folder that a variable names, or else its default under HOME.
@@ -52,75 +50,45 @@ func within(dirs []string, names ...string) (paths []string) {
 
 // readOptional returns nothing for a missing file, and drops a byte order mark.
 func readOptional(file string) ([]byte, error) {
-	data, err := confedit.ReadFile(file)
+	data, err := agentconf.ReadFile(file)
 	return bytes.TrimPrefix(data, []byte("\ufeff")), err
 }
 
 // readSettings reads a settings file in JSON or TOML. A missing file has no settings.
 func readSettings(file string) (gjson.Result, error) {
-	data, err := readOptional(file)
-	switch {
-	case err != nil || len(data) == 0:
+	data, err := agentconf.ReadFile(file)
+	if err != nil || len(data) == 0 {
 		return gjson.Result{}, err
-	case filepath.Ext(file) == ".toml":
-		return parseTOML(file, data)
 	}
-	return parseJSON(file, data)
+	settings, err := agentconf.File{Path: file, Content: data}.Settings()
+	return settings, unknownRules(file, err)
 }
 
-// parseJSON reads settings as the agents do: comments and trailing commas are
-// allowed, and the last of two equal keys wins.
+// parseJSON, parseTOML and parseYAML read settings that are not a file of their own.
+// The source names them in an error.
 func parseJSON(source string, data []byte) (gjson.Result, error) {
-	if data = bytes.TrimSpace(pretty.Spec(data)); len(data) > 0 && !json.Valid(data) {
-		return gjson.Result{}, fmt.Errorf("%s: not valid JSON, so its rules and hooks are unknown; mend it", source)
-	}
-	return gjson.Parse(withoutRepeatedKeys(gjson.ParseBytes(data))), nil
-}
-
-// withoutRepeatedKeys returns a JSON value in which a repeated key keeps its first
-// position and its last value, as in JavaScript. gjson would find the first value.
-func withoutRepeatedKeys(value gjson.Result) string {
-	if !value.IsObject() && !value.IsArray() {
-		return value.Raw
-	}
-	var items []string
-	position := map[string]int{}
-	value.ForEach(func(key, item gjson.Result) bool {
-		text := withoutRepeatedKeys(item)
-		if value.IsArray() {
-			items = append(items, text)
-		} else if i, isRepeated := position[key.Str]; isRepeated {
-			items[i] = key.Raw + ":" + text
-		} else {
-			position[key.Str], items = len(items), append(items, key.Raw+":"+text)
-		}
-		return true
-	})
-	if value.IsArray() {
-		return "[" + strings.Join(items, ",") + "]"
-	}
-	return "{" + strings.Join(items, ",") + "}"
+	settings, err := agentconf.ParseJSON(string(data))
+	return settings, unknownRules(source, err)
 }
 
 func parseTOML(source string, data []byte) (gjson.Result, error) {
-	return parseWith(toml.Unmarshal, source, data)
+	settings, err := agentconf.ParseTOML(string(data))
+	return settings, unknownRules(source, err)
 }
 
 func parseYAML(source string, data []byte) (gjson.Result, error) {
-	return parseWith(yaml.Unmarshal, source, data)
+	var settings map[string]any
+	err := yaml.Unmarshal(data, &settings)
+	converted, encodeErr := json.Marshal(settings)
+	return gjson.ParseBytes(converted), unknownRules(source, cmp.Or(err, encodeErr))
 }
 
-// parseWith converts settings in another format to JSON, so that all are queried alike.
-func parseWith(unmarshal func([]byte, any) error, source string, data []byte) (gjson.Result, error) {
-	var settings map[string]any
-	err := unmarshal(data, &settings)
-	if err == nil {
-		data, err = json.Marshal(settings)
-	}
+// unknownRules explains why settings that do not parse matter to the hook.
+func unknownRules(source string, err error) error {
 	if err != nil {
-		return gjson.Result{}, fmt.Errorf("%s: %w, so its rules and hooks are unknown; mend it", source, err)
+		return fmt.Errorf("%s: %w; its rules and hooks are unknown until that is corrected", source, err)
 	}
-	return gjson.ParseBytes(data), nil
+	return nil
 }
 
 // stringsOf returns the items of a JSON array as text.

@@ -1,29 +1,63 @@
 package agent
 
 import (
-	"slices"
+	"cmp"
+	"path/filepath"
+	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 )
 
 func (gemini) Config(site Site) Config {
 	return hooksFile{
-		agent: "gemini", home: geminiHome(site), name: "settings.json", before: trigger{"BeforeTool", geminiShell},
-		next: []string{
-			"start a new Gemini CLI session", "commands are rewritten only with --yolo, or where all of " + geminiShell + " is allowed",
-		},
-		system: System{File: "/etc/gemini-cli/settings.json", Inputs: []string{"/etc/gemini-cli/*.json"}},
-		entry: func(matcher, command string) any { // its timeout is in milliseconds
-			return hookGroup{matcher, []hookDef{{"command", command, 1000 * hookTimeout}}}
-		},
+		format: agentconf.Gemini, site: site, home: geminiHome(site), name: "settings.json",
+		next:     []string{"start a new Gemini CLI session in a folder that you trust; commands are rewritten only with --yolo"},
 		settings: func() []string { return geminiSettings(site) },
-		check: func(s *Status, file, text string) {
-			isOurs := func(command string) bool { return ourProgram(command) != "" }
-			if gjson.Get(text, "hooksConfig.enabled").Type == gjson.False {
-				s.silenced("hooksConfig.enabled", file)
-			} else if slices.ContainsFunc(stringsOf(gjson.Get(text, "hooksConfig.disabled")), isOurs) {
-				s.obstacle("hooksConfig.disabled in "+file+" names the hook", "remove it from that list")
+		check: func(s *Status, files []agentconf.File) {
+			if dir := canonical(site.Dir); !geminiTrusts(site, dir, files) {
+				s.NotHere = &agentconf.Obstacle{
+					What: "Gemini CLI does not trust the folder " + dir + ", and runs no hook there",
+					Fix:  "run /permissions in Gemini CLI to trust the folder, or set GEMINI_CLI_TRUST_WORKSPACE=true",
+				}
 			}
 		},
 	}
+}
+
+// geminiTrusts reports whether Gemini CLI trusts dir. Of the rules in its list of
+// trusted folders that cover dir, the one with the longest path decides.
+func geminiTrusts(site Site, dir string, settingsFiles []agentconf.File) bool {
+	asksForTrust := true
+	for _, file := range settingsFiles {
+		settings, _ := file.Settings() // A broken file is reported elsewhere.
+		isOfProject := !filepath.IsAbs(file.Path) || filepath.Dir(filepath.Dir(file.Path)) == site.Dir && filepath.Dir(file.Path) != geminiHome(site)
+		if enabled := settings.Get("security.folderTrust.enabled"); enabled.Exists() && !isOfProject {
+			asksForTrust = enabled.Bool()
+		}
+	}
+	if !asksForTrust || site.Getenv("GEMINI_CLI_TRUST_WORKSPACE") == "true" {
+		return true
+	}
+	list := cmp.Or(site.Getenv("GEMINI_CLI_TRUSTED_FOLDERS_PATH"), filepath.Join(geminiHome(site), "trustedFolders.json"))
+	rules, _ := readSettings(list) // A broken list trusts nothing.
+	longest, isTrusted := -1, false
+	for path, level := range rules.Map() {
+		folder := path
+		if level.Str == "TRUST_PARENT" {
+			folder = filepath.Dir(path)
+		}
+		if len(path) > longest && strings.HasPrefix(dir+"/", strings.TrimSuffix(canonical(folder), "/")+"/") {
+			longest, isTrusted = len(path), strings.HasPrefix(level.Str, "TRUST_")
+		}
+	}
+	return isTrusted
+}
+
+// canonical makes a path absolute and, if it exists, resolves its symlinks.
+func canonical(path string) string {
+	path, _ = filepath.Abs(path) // Without a working directory, no rule matches.
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
 }

@@ -2,8 +2,9 @@ package agent
 
 import (
 	"cmp"
-	_ "embed" // the plugin
+	_ "embed" // for the plugin
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
@@ -28,6 +30,7 @@ type hermesConfig struct{ Site }
 
 func (hermesAgent) Config(site Site) Config { return hermesConfig{site} }
 
+// A shellHook is an item of hooks.pre_tool_call in Hermes's config.yaml.
 type shellHook struct {
 	Matcher    string `yaml:"matcher"`
 	Command    string `yaml:"command"`
@@ -35,7 +38,7 @@ type shellHook struct {
 	FailClosed bool   `yaml:"fail_closed,omitempty"`
 }
 
-// HermesCommand spells a command of Hermes's for one profile.
+// HermesCommand returns the command line that runs Hermes with one profile.
 func HermesCommand(p *hermes.Profile, args ...string) string {
 	return shell.Join(append([]string{"hermes", "-p", p.Name}, args...)...)
 }
@@ -48,21 +51,19 @@ func (c hermesConfig) pluginFile(name string) string {
 	return filepath.Join(c.Home(), "plugins", settings.Plugin, name)
 }
 
-// Edit sets up one of the two ways in, and takes the other one out.
-func (hermesConfig) Edit(text string, hook *Installation) (_ string, err error) {
+// Edit sets up either the plugin or the shell hook, and removes the other.
+func (c hermesConfig) Edit(text string, hook *Installation) (_ string, err error) {
 	apply := func(path string, change confedit.Change) {
 		if err == nil {
 			text, err = confedit.YAML(text, strings.Split(path, "."), change)
 		}
 	}
-	var plugin, entry any
-	if hook != nil && hook.ShellHook {
-		entry = shellHook{"terminal|terminal_remote|runbox", shell.Join(hook.command("hermes")...), hookTimeout, hook.PublishGuard}
-	} else if hook != nil {
+	var plugin any
+	if hook != nil && !hook.ShellHook {
 		plugin = settings.Plugin
 	}
 	apply("plugins.enabled", confedit.Items(isOurPlugin, plugin))
-	apply("hooks."+hermesBefore, confedit.Items(isOurShellHook, entry))
+	apply("hooks."+hermesBefore, c.shellHookChange(hook))
 
 	const backends = "plugins.entries." + settings.Plugin + ".settings.backends"
 	if hook == nil {
@@ -78,82 +79,136 @@ func (hermesConfig) Edit(text string, hook *Installation) (_ string, err error) 
 
 func isOurPlugin(item *yaml.Node) bool { return item.Value == settings.Plugin }
 
-func isOurShellHook(item *yaml.Node) bool {
-	var hook struct{ Command string }
-	return item.Decode(&hook) == nil && ourProgram(hook.Command) != ""
+// callIn finds rtk-hook in an item of Hermes's list of shell hooks.
+func (c hermesConfig) callIn(item *yaml.Node) (hook shellHook, call agentconf.Call, found bool) {
+	_ = item.Decode(&hook) // A member of the wrong type is left empty.
+	call, found = agentconf.FindCall(hook.Command, c.readScript)
+	return hook, call, found
 }
 
-func (c hermesConfig) Extras(hook *Installation) []File {
-	files := []File{{Path: c.pluginFile("hook.json")}, {Path: c.pluginFile("__init__.py")}, {Path: c.pluginFile("plugin.yaml")}}
+// shellHookChange makes the list of shell hooks call rtk-hook once if the installation
+// uses a shell hook, and otherwise not at all. It keeps the user's spelling and timeout.
+func (c hermesConfig) shellHookChange(hook *Installation) confedit.Change {
+	isOurs := func(item *yaml.Node) bool { _, _, found := c.callIn(item); return found }
+	return func(list *yaml.Node) (_ *yaml.Node, err error) {
+		var old shellHook
+		var call agentconf.Call
+		found := false
+		if list != nil {
+			if i := slices.IndexFunc(list.Content, isOurs); i >= 0 {
+				old, call, found = c.callIn(list.Content[i])
+			}
+		}
+		if hook == nil || !hook.ShellHook {
+			if found && !call.Alone {
+				return nil, errors.New("a hook calls rtk-hook together with commands of your own; remove that call by hand")
+			}
+			return confedit.Items(isOurs, nil)(list)
+		}
+		line := shell.Join(hook.Command("hermes")...)
+		if found && !call.IsGenerated() {
+			if line, err = call.Respell("hermes", hook.Options); err != nil || line == old.Command {
+				return list, err
+			}
+		}
+		item := shellHook{"terminal|terminal_remote|runbox", line, cmp.Or(old.Timeout, agentconf.Timeout), hook.PublishGuard}
+		return confedit.Items(isOurs, item)(list)
+	}
+}
+
+func (c hermesConfig) Extras(hook *Installation) []agentconf.File {
+	files := []agentconf.File{{Path: c.pluginFile("hook.json")}, {Path: c.pluginFile("__init__.py")}, {Path: c.pluginFile("plugin.yaml")}}
 	if hook == nil || hook.ShellHook {
 		for _, compiled := range filesIn(".pyc", c.pluginFile("__pycache__")) {
-			files = append(files, File{Path: compiled})
+			files = append(files, agentconf.File{Path: compiled})
 		}
 		return files
 	}
-	line, _ := json.Marshal(object{"version": 1, "command": hook.command("hermes")}) // strings and a number always encode
+	line, _ := json.Marshal(object{"version": 1, "command": hook.CommandAfter(c.savedCommand(), "hermes")}) // Strings and a number always encode.
 	files[0].Content, files[1].Content, files[2].Content = append(line, '\n'), []byte(pluginCode), []byte(pluginManifest)
 	return files
 }
 
+// savedCommand returns the command that the plugin runs, or nil if its file is missing or damaged.
+func (c hermesConfig) savedCommand() []string {
+	saved, _ := readSettings(c.pluginFile("hook.json"))
+	return stringsOf(saved.Get("command"))
+}
+
 func (c hermesConfig) Status() (s Status, err error) {
 	s.Backends = c.Profile.PluginSetting(settings.Plugin, "backends").Strings()
+	s.add(agentconf.EnvObstacles("hermes", c.Getenv)...)
+	sources := map[string]string{c.pluginFile("__init__.py"): pluginCode, c.pluginFile("plugin.yaml"): pluginManifest}
+	files := s.read([]string{c.pluginFile("__init__.py"), c.pluginFile("plugin.yaml")})
+	for _, file := range files {
+		s.checkPluginFile(file.Path, file.Text(), sources[file.Path])
+	}
+
 	disabled := c.Profile.Config("plugins", "disabled").Strings()
 	for _, name := range c.Profile.Config("plugins", "enabled").Strings() {
-		switch {
+		switch command := c.savedCommand; {
 		case slices.Contains(disabled, name):
 		case name == settings.Plugin:
-			if err := c.pluginStatus(&s); err != nil {
-				return s, err
+			s.foundPlugin("as a plugin", c.pluginFile("hook.json"), command(), true)
+			if len(files) < len(sources) || command() == nil {
+				s.add(agentconf.Obstacle{
+					What: "a file of the plugin is missing or damaged, in " + c.pluginFile(""),
+					Fix:  shell.Join("rtk-hook", "install", "hermes", "--profile", c.Profile.Name),
+				})
 			}
-		case isRival(name):
-			s.rival("the plugin "+name, c.File(), HermesCommand(c.Profile, "plugins", "disable", name))
+		case c.isRivalPlugin(name):
+			s.add(agentconf.RivalIn(c.File(), "the plugin "+name, HermesCommand(c.Profile, "plugins", "disable", name)))
 		}
 	}
-	for _, hook := range c.Profile.Config("hooks", hermesBefore).Items() {
-		command := hook.Get("command").String()
-		if program := ourProgram(command); program != "" && s.Installed == "" {
-			s.found("as a shell hook", program, strings.Fields(command))
-			s.ShellHook = true
-			if !c.consented(command) {
-				s.obstacle("Hermes skips the shell hook until you consent to it",
-					"start `"+HermesCommand(c.Profile)+"` once at a terminal, and accept the hook")
-			}
-		} else if isRival(command) {
-			s.rival("`"+command+"`", c.File(), "remove it from hooks."+hermesBefore)
-		}
-	}
+	c.addShellHooks(&s)
 	return s, nil
 }
 
-func (c hermesConfig) pluginStatus(s *Status) error {
-	code, codeErr := readOptional(c.pluginFile("__init__.py"))
-	line, lineErr := readOptional(c.pluginFile("hook.json"))
-	var saved struct{ Command []string }
-	_ = json.Unmarshal(line, &saved) // a damaged file names no program, which doctor reports
-	s.found("as a plugin", gjson.GetBytes(line, "command.0").Str, saved.Command)
-	s.AfterCommand = true
-	if string(code) != pluginCode {
-		s.obstacle("the plugin's files are missing, or from another version of rtk-hook",
-			shell.Join("rtk-hook", "install", "hermes", "--profile", c.Profile.Name))
+// isRivalPlugin judges a plugin by its code if that is in the profile, and otherwise by its name.
+func (c hermesConfig) isRivalPlugin(name string) bool {
+	modules := filesIn(".py", filepath.Join(c.Home(), "plugins", name))
+	if modules == nil {
+		return agentconf.IsNamedAfterRTK(name)
 	}
-	return cmp.Or(codeErr, lineErr)
+	return slices.ContainsFunc(modules, func(path string) bool { return agentconf.CallsRTK(string(c.readScript(path))) })
 }
 
-func (c hermesConfig) consented(command string) bool {
+func (c hermesConfig) addShellHooks(s *Status) {
+	for _, hook := range c.Profile.Config("hooks", hermesBefore).Items() {
+		line := hook.Get("command").String()
+		if agentconf.IsRival(line, c.readScript) {
+			s.add(agentconf.RivalIn(c.File(), agentconf.Describe(line), "remove it from hooks."+hermesBefore))
+		}
+		call, found := agentconf.FindCall(line, c.readScript)
+		if !found || s.Installed != "" {
+			continue
+		}
+		s.found("as a shell hook", call, true)
+		s.ShellHook, s.BeforeCommand = true, true
+		if !c.hasConsent(line) {
+			s.add(agentconf.Obstacle{
+				What: "Hermes skips the shell hook until you consent to it",
+				Fix:  "start `" + HermesCommand(c.Profile) + "` once at a terminal, and accept the hook",
+			})
+		}
+	}
+}
+
+// hasConsent reports whether the user has allowed Hermes to run a shell hook.
+func (c hermesConfig) hasConsent(line string) bool {
 	if isTrue(c.Profile.Config("hooks_auto_accept").String()) || isTrue(c.Getenv("HERMES_ACCEPT_HOOKS")) {
 		return true
 	}
-	allowlist, _ := readOptional(filepath.Join(c.Profile.Home, "shell-hooks-allowlist.json")) // unreadable, it grants nothing
-	return slices.ContainsFunc(gjson.GetBytes(allowlist, "approvals").Array(), func(approval gjson.Result) bool {
-		return approval.Get("event").Str == hermesBefore && approval.Get("command").Str == command
+	allowlist, _ := readSettings(filepath.Join(c.Profile.Home, "shell-hooks-allowlist.json")) // A broken list allows nothing.
+	return slices.ContainsFunc(allowlist.Get("approvals").Array(), func(approval gjson.Result) bool {
+		return approval.Get("event").Str == hermesBefore && approval.Get("command").Str == line
 	})
 }
 
 func (hermesConfig) Next(hook *Installation) []string {
 	steps := []string{"restart Hermes, and its gateway if one runs"}
 	if hook.ShellHook {
-		return append(steps, "a shell hook needs a Hermes with the `modify` directive, which 0.19.0 lacks; the plugin works on both")
+		steps = append(steps, "check that your Hermes is newer than 0.19.0, which ignores a shell hook's rewrite; the plugin works with every version")
 	}
-	return append(steps, "no consent step is left: the plugin is enabled")
+	return steps
 }

@@ -1,6 +1,6 @@
-// Package confedit changes one value in a YAML or JSON file and leaves the rest
-// of its text alone. An encoder would reflow the file and drop its blank lines.
-// The text has LF line ends and no byte order mark.
+// Package confedit changes one value in a YAML file and leaves the rest of its
+// text alone. An encoder would reflow the file and drop its blank lines.
+// The text must have no byte order mark.
 package confedit
 
 import (
@@ -31,12 +31,7 @@ func YAML(text string, path []string, change Change) (string, error) {
 	if equal(root, want) {
 		return text, nil
 	}
-	doc := lines(strings.SplitAfter(text, "\n"))
-	if last := len(doc) - 1; doc[last] == "" {
-		doc = doc[:last]
-	} else {
-		doc[last] += "\n"
-	}
+	doc := splitLines(text)
 	switch {
 	case root == nil:
 		doc = append(doc, render(want, 0)...)
@@ -52,7 +47,7 @@ func YAML(text string, path []string, change Change) (string, error) {
 	return edited, nil
 }
 
-// Set is the change to a list of words on one line.
+// Set returns the change that replaces a value with a list of words on one line.
 func Set(words []string) Change {
 	return func(*yaml.Node) (*yaml.Node, error) {
 		list := new(yaml.Node)
@@ -65,8 +60,8 @@ func Set(words []string) Change {
 // Delete is the change that removes a value.
 func Delete(*yaml.Node) (*yaml.Node, error) { return nil, nil }
 
-// Items is the change to a list after which, of the items that ours picks,
-// only item is in it. A nil item leaves none.
+// Items returns the change that removes from a list every item that ours selects,
+// and adds item unless it is nil. An item that is already there keeps its place.
 func Items(ours func(*yaml.Node) bool, item any) Change {
 	return func(old *yaml.Node) (*yaml.Node, error) {
 		list := yaml.Node{Kind: yaml.SequenceNode}
@@ -105,7 +100,8 @@ func parseYAML(text string) (*yaml.Node, error) {
 	return root.Node(), err
 }
 
-// apply returns a changed copy of n, which shares all else with it.
+// apply returns a copy of n with the change made at path. The copy shares every
+// unchanged node with n.
 func apply(n *yaml.Node, path []string, change Change) (*yaml.Node, error) {
 	old := yamlconf.Resolve(n)
 	if len(path) == 0 {
@@ -129,7 +125,7 @@ func apply(n *yaml.Node, path []string, change Change) (*yaml.Node, error) {
 	mapping.Content = slices.Clone(mapping.Content)
 	switch {
 	case mapping.Kind != yaml.MappingNode:
-		return nil, fmt.Errorf("line %d must hold `key: value` lines; mend it", mapping.Line)
+		return nil, fmt.Errorf("line %d must hold `key: value` lines; correct it", mapping.Line)
 	case i < 0 && find(&mapping, "<<") >= 0:
 		return nil, fmt.Errorf("a new key could hide one merged at line %d; edit it by hand", mapping.Line)
 	case i < 0:
@@ -150,7 +146,7 @@ func prune(old, changed *yaml.Node) *yaml.Node {
 	return changed
 }
 
-// find returns the index of a key's last use, the one that counts, or -1.
+// find returns the index of a key in a mapping, or -1. Of two equal keys, Hermes uses the last.
 func find(mapping *yaml.Node, key string) int {
 	if mapping == nil {
 		return -1
@@ -165,7 +161,7 @@ func find(mapping *yaml.Node, key string) int {
 
 func equal(a, b *yaml.Node) bool { return equalWithin(a, b, 0) }
 
-// equalWithin follows aliases only a few deep, since one may lead to itself.
+// equalWithin follows at most three aliases in a row, because an alias may lead back to itself.
 func equalWithin(a, b *yaml.Node, aliases int) bool {
 	if a != nil && a.Kind == yaml.AliasNode {
 		aliases++

@@ -3,15 +3,34 @@ package confedit
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// lines is a document's text. Each line ends with its newline.
+// lines is a document's text. Each line ends with its line break.
 type lines []string
 
-// spliceMapping turns the block mapping old into want, which differs from it
-// only under path.
+// splitLines breaks text where the YAML parser does, so that its line numbers apply.
+// Besides LF and CRLF, that is at a lone CR and at three Unicode characters.
+func splitLines(text string) lines {
+	var doc lines
+	for text != "" {
+		at := strings.IndexAny(text, "\n\r\u0085\u2028\u2029")
+		if at < 0 {
+			return append(doc, text+"\n")
+		}
+		_, size := utf8.DecodeRuneInString(text[at:])
+		if strings.HasPrefix(text[at:], "\r\n") {
+			size = 2
+		}
+		doc, text = append(doc, text[:at+size]), text[at+size:]
+	}
+	return doc
+}
+
+// spliceMapping edits the lines of the block mapping old so that they describe want.
+// The two differ only under path.
 func (doc lines) spliceMapping(old, want *yaml.Node, path []string) lines {
 	i, j := find(old, path[0]), find(want, path[0])
 	if i < 0 {
@@ -50,7 +69,8 @@ func (doc lines) spliceMapping(old, want *yaml.Node, path []string) lines {
 	return slices.Replace(doc, from, to, render(entry(&bareKey, &bareValue), key.Column-1)...)
 }
 
-// spliceList adds want's new items at the list's end, and removes lost ones.
+// spliceList edits the lines of the block list old so that they describe want. New
+// items go at the line index end.
 func (doc lines) spliceList(old, want *yaml.Node, end int) lines {
 	dash := indentOf(doc[doc.dashLine(old.Content[0])])
 	added := slices.DeleteFunc(slices.Clone(want.Content), func(n *yaml.Node) bool { return slices.Contains(old.Content, n) })
@@ -67,6 +87,7 @@ func (doc lines) spliceList(old, want *yaml.Node, end int) lines {
 	return doc
 }
 
+// dashLine returns the index of the line on which a list item starts.
 func (doc lines) dashLine(item *yaml.Node) int {
 	i := item.Line - 1
 	for i > 0 && !isItem(doc[i]) {
@@ -75,7 +96,7 @@ func (doc lines) dashLine(item *yaml.Node) int {
 	return i
 }
 
-// entryEnd is the index of the line after the last one of a key's value.
+// entryEnd returns the index of the first line after a key's value.
 func (doc lines) entryEnd(key *yaml.Node) int {
 	end := key.Line
 	for i := end; i < len(doc); i++ {
@@ -91,7 +112,7 @@ func (doc lines) entryEnd(key *yaml.Node) int {
 	return end
 }
 
-// remove deletes a range of lines, but for its comments and blank lines.
+// remove deletes a range of lines, but keeps its comments and blank lines.
 func (doc lines) remove(from, to int) lines {
 	kept := slices.DeleteFunc(slices.Clone(doc[from:to]), func(line string) bool {
 		return !isComment(line) && strings.TrimSpace(line) != ""
@@ -103,8 +124,8 @@ func entry(key, value *yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}}
 }
 
-// render gives no lines if n cannot be encoded, which the caller's check of the
-// whole result then finds.
+// render encodes a node as indented lines. If that fails it returns none, which
+// [YAML] notices when it checks the result.
 func render(n *yaml.Node, indent int) lines {
 	if n == nil {
 		return nil

@@ -1,11 +1,9 @@
 // Package doctor checks each agent's set-up from the hook down to the rtk in
-// its containers, and says how to mend what is wrong.
+// its containers, and says how to correct what is wrong.
 package doctor
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -13,8 +11,6 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
-	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
-	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
@@ -25,10 +21,10 @@ const (
 	verifyLimit = 10 * time.Minute
 )
 
-// A State is how a check came out.
+// A State is the result of a check.
 type State string
 
-// Off is a choice, not a fault: commands work, without savings.
+// The states of a check. Off is not a fault: commands work, but nothing is saved.
 const (
 	OK         State = "ok"
 	Off        State = "off"
@@ -43,7 +39,7 @@ type Report struct {
 	Checks  []Check `json:"checks"`
 }
 
-// A Check is one finding, with the commands that mend it.
+// A Check is one finding, with the commands or steps that correct it.
 type Check struct {
 	Name   string   `json:"name"`
 	State  State    `json:"state"`
@@ -61,11 +57,11 @@ type Doctor struct {
 	// Self is the path of rtk-hook. rtk-inject is looked for on PATH, then beside it.
 	Self string
 
-	verified map[string]verdict // by image, since profiles share them
+	verified map[string]verdict // by image, since several profiles may use one
 }
 
-// Examine checks the named Hermes profile, or with "" every profile and agent
-// that this user has. It hands over each report as soon as it is made.
+// Examine checks the named Hermes profile. If the name is "", it checks every profile
+// and agent that this user has. It calls report as soon as each is done.
 func (d *Doctor) Examine(ctx context.Context, profile string, report func(Report)) error {
 	d.verified = map[string]verdict{}
 	names := hermes.List(os.Getenv)
@@ -81,17 +77,15 @@ func (d *Doctor) Examine(ctx context.Context, profile string, report func(Report
 		report(d.examine(ctx, "hermes", name))
 	}
 	found := len(names) > 0
-	for _, name := range agent.Names() {
-		target, err := setup.Open(os.Getenv, name, "")
-		if err != nil || target.Profile != nil {
-			continue
-		} else if _, err := os.Stat(target.Home()); err == nil {
+	_, present := setup.Present(os.Getenv)
+	for _, name := range present {
+		if name != "hermes" {
 			report(d.examine(ctx, name, ""))
 			found = true
 		}
 	}
 	if !found {
-		e := &exam{Doctor: d, Report: Report{Agent: "none"}}
+		e := &exam{Doctor: d, Report: Report{Agent: "none"}, getenv: os.Getenv}
 		e.add("agents", Problem, "found no folder of Hermes or any other agent", "rtk-hook install "+strings.Join(agent.Names(), "|"))
 		e.hostRTK(ctx)
 		report(e.Report)
@@ -99,12 +93,13 @@ func (d *Doctor) Examine(ctx context.Context, profile string, report func(Report
 	return ctx.Err()
 }
 
-// An exam gathers one report.
+// An exam holds what is known while one report is made.
 type exam struct {
 	*Doctor
 	Report
 	target   *setup.Target
 	status   agent.Status
+	getenv   func(string) string // the installed hook's environment
 	settings settings.Settings
 	version  string // of the host's rtk; "" if there is none
 }
@@ -116,36 +111,14 @@ func (e *exam) add(name string, state State, detail string, fix ...string) {
 func (d *Doctor) examine(ctx context.Context, name, profile string) Report {
 	e := &exam{Doctor: d, Report: Report{Agent: name, Profile: profile}}
 	if err := e.open(); err != nil {
-		e.add("config", Problem, err.Error()+"; nothing is rewritten", "mend that file or setting")
+		e.add("config", Problem, err.Error()+"; the hook neither rewrites nor folds", "correct that file or setting")
 		return e.Report
 	}
-	e.hook()
-	e.guards()
+	isRunning := e.hook()
+	e.stages(ctx, isRunning)
+	e.publishGuard(isRunning)
 	e.hostRTK(ctx)
-
-	backend := hermes.Local
-	if p := e.target.Profile; p != nil {
-		backend, _ = p.Backend()
-	}
-	if backend == "" {
-		e.add("backend", Problem, "unknown, so nothing is rewritten", e.hermes("config", "set", "terminal.backend", "NAME"))
-		return e.Report
-	}
-	e.add("backend", OK, backend)
-	e.optedIn("opted in", backend, "")
-	switch backend {
-	case hermes.Local:
-		e.loginShell(ctx)
-	case "docker":
-		e.docker(ctx)
-	case "ssh":
-	default:
-		e.image(ctx, e.terminalImage(backend))
-	}
-	if e.target.Profile != nil {
-		e.ssh()
-		e.runbox(ctx)
-	}
+	e.backend(ctx)
 	return e.Report
 }
 
@@ -156,12 +129,15 @@ func (e *exam) open() (err error) {
 	if e.status, err = e.target.Status(); err != nil {
 		return err
 	}
-	e.settings, err = settings.Load(os.Getenv, e.target.Profile)
+	e.getenv = e.target.Getenv(e.status)
+	e.settings, err = settings.Load(e.getenv, e.target.Profile)
 	return err
 }
 
+// hermes returns a command line that runs Hermes with the profile.
 func (e *exam) hermes(args ...string) string { return agent.HermesCommand(e.target.Profile, args...) }
 
+// install returns the command line that installs the hook again, with more flags.
 func (e *exam) install(flags ...string) string {
 	words := []string{"rtk-hook", "install", e.Agent}
 	if e.Profile != "" {
@@ -171,109 +147,4 @@ func (e *exam) install(flags ...string) string {
 		words = append(words, "--shell-hook")
 	}
 	return shell.Join(append(words, flags...)...)
-}
-
-func (e *exam) hook() {
-	program := shell.ExpandTilde(os.Getenv, e.status.Program)
-	if found, ok := proc.LookPath(program, os.Getenv("PATH")); ok && !strings.Contains(program, "/") {
-		program = found
-	}
-	switch {
-	case e.status.Installed == "":
-		e.add("hook", Off, "not installed", e.install())
-	case !proc.IsProgram(os.ExpandEnv(program)):
-		e.add("hook", Problem, fmt.Sprintf("installed %s, but its program %q is gone", e.status.Installed, e.status.Program), e.install())
-	default:
-		e.add("hook", OK, "installed "+e.status.Installed)
-	}
-	for _, obstacle := range e.status.Obstacles {
-		e.add("hook", Problem, obstacle.What, obstacle.Fix)
-	}
-	if trust := e.status.Trust; trust != nil && e.status.Installed != "" {
-		e.add("trust", NotChecked, trust.What, trust.Fix)
-	}
-}
-
-func (e *exam) hostRTK(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, probeLimit)
-	defer cancel()
-	program, err := rtk.Find(os.Getenv)
-	if err == nil {
-		e.version, err = program.Version(ctx)
-	}
-	if err != nil {
-		e.add("host rtk", Problem, err.Error(), "rtk-inject host install local")
-		return
-	}
-	e.add("host rtk", OK, e.version+" at "+program.Path)
-}
-
-func (e *exam) optedIn(name, backend, target string) {
-	if e.settings.Backends.Allow(backend, target) {
-		e.add(name, OK, "yes: backends is "+e.settings.Backends.String())
-		return
-	}
-	wanted := strings.Join(append(slices.Clone(e.settings.Backends), strings.TrimSuffix(backend+":"+target, ":")), ",")
-	fix := e.install("--backends", wanted)
-	if os.Getenv("RTK_HOOK_BACKENDS") != "" || e.target.Profile == nil {
-		fix = "export RTK_HOOK_BACKENDS=" + shell.Quote(wanted)
-	}
-	e.add(name, Off, "no: backends is "+e.settings.Backends.String(), fix)
-}
-
-// loginShell matters because a profile may reset PATH, and then the self-check
-// runs every command unchanged.
-func (e *exam) loginShell(ctx context.Context) {
-	program, err := rtk.Find(os.Getenv)
-	if err != nil || e.version == "" || e.target.Agent.Login == "" {
-		return
-	}
-	switch miss, err := e.target.CheckLogin(ctx, program.Path); {
-	case err != nil:
-		e.add("login shell", NotChecked, err.Error())
-	case miss == nil:
-		e.add("login shell", OK, "finds rtk "+e.version)
-	default:
-		step, line := miss.Remedy()
-		e.add("login shell", e.lacking(hermes.Local), miss.Problem()+"; "+step, line)
-	}
-}
-
-// lacking is the state of a backend without the right rtk.
-func (e *exam) lacking(backend string) State {
-	if e.status.Installed != "" && e.settings.Backends.Allow(backend, "") {
-		return Problem
-	}
-	return Off
-}
-
-func (e *exam) ssh() {
-	targets, err := e.target.Profile.SSHTargets()
-	if err != nil {
-		e.add("ssh", Problem, err.Error(), e.hermes("config", "edit"))
-	}
-	var places []string
-	for _, target := range targets {
-		places = append(places, cmp.Or(target.Name, target.Hosts[0]))
-		if target.Name != "" {
-			e.optedIn("target "+target.Name, "ssh", target.Name)
-		}
-	}
-	if places != nil {
-		e.add("ssh rtk", NotChecked, "on "+strings.Join(places, ", "),
-			shell.Join("rtk-inject", "host", "status", "--hermes-profile", e.Profile),
-			e.inject("host", "install", "--hermes-profile", e.Profile))
-	}
-}
-
-// inject spells a command of rtk-inject's, for the host's version of rtk.
-func (e *exam) inject(args ...string) string {
-	return shell.Join(append(append([]string{"rtk-inject"}, args...), e.versionFlag()...)...)
-}
-
-func (e *exam) versionFlag() []string {
-	if e.version == "" {
-		return nil
-	}
-	return []string{"--rtk-version", e.version}
 }

@@ -90,6 +90,17 @@ func Load(getenv func(string) string, profile *hermes.Profile) (Settings, error)
 	return s, err
 }
 
+// WithPolicy returns an environment in which the policy is chosen, unless getenv already
+// chooses one. That is how the flag --policy ranks below the variable and above the files.
+func WithPolicy(getenv func(string) string, policy string) func(string) string {
+	return func(name string) string {
+		if name == "RTK_HOOK_POLICY" {
+			return cmp.Or(getenv(name), policy)
+		}
+		return getenv(name)
+	}
+}
+
 // BudgetsOr reports whether the output budgets are on, or otherwise if no setting says.
 func (s Settings) BudgetsOr(otherwise bool) bool {
 	if s.Budgets != nil {

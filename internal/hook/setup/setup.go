@@ -5,7 +5,7 @@ package setup
 import (
 	"cmp"
 	"context"
-	_ "embed" // the skill
+	_ "embed" // for the skill
 	"errors"
 	"fmt"
 	"os"
@@ -14,24 +14,26 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
-	"github.com/rtk-inject/rtk-inject/internal/hook/confedit"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/loginshell"
 )
 
 //go:embed SKILL.md
 var skill string
 
-// A Target is one agent's configuration.
+// A Target is the configuration of one agent, or of one Hermes profile.
 type Target struct {
 	agent.Config
 	Agent   agent.Agent
-	Profile *hermes.Profile // for an agent with profiles
+	Profile *hermes.Profile // nil for an agent other than Hermes
+	Site    agent.Site
 }
 
-// Open finds an agent's configuration. The profile "" is the active one.
+// Open finds an agent's configuration. For Hermes, the profile "" means the active one.
 func Open(getenv func(string) string, name, profile string) (*Target, error) {
 	a, err := agent.ByName(name)
 	if err != nil {
@@ -43,38 +45,84 @@ func Open(getenv func(string) string, name, profile string) (*Target, error) {
 			return nil, err
 		}
 	}
-	t.Config = a.Config(agent.Site{Getenv: getenv, Profile: t.Profile})
+	dir, _ := os.Getwd() // Without one, no project's settings are read.
+	t.Site = agent.Site{Getenv: getenv, Dir: dir, Profile: t.Profile}
+	t.Config = a.Config(t.Site)
 	if t.Home() == "" {
 		return nil, errors.New("cannot find the folder of " + name + ": set HOME")
 	}
 	return t, nil
 }
 
-// Install plans to put the hook in. The config comes last, so that it never
-// names a file that is not there yet.
-func (t *Target) Install(hook *agent.Installation, withSkill bool) (*Plan, error) {
-	p := &Plan{home: t.Home()}
-	err := p.putAll(t.Extras(hook))
-	if withSkill {
-		err = errors.Join(err, p.installSkill(t.skillFile()))
+// Present returns the names of the agents that have the hook, and of all those that have
+// either the hook or a folder of their own. The hook may be in system-wide settings.
+func Present(getenv func(string) string) (hooked, all []string) {
+	for _, name := range agent.Names() {
+		t, err := Open(getenv, name, "")
+		if err != nil {
+			continue
+		}
+		status, _ := t.Status() // An unreadable configuration has no hook.
+		if status.Installed != "" {
+			hooked = append(hooked, name)
+		}
+		if status.Installed != "" || exists(t.Home()) {
+			all = append(all, name)
+		}
 	}
-	return p, errors.Join(err, p.install(t.File(), t.edit(hook), t.edit(nil)))
+	return hooked, all
 }
 
-// Uninstall plans to take the hook out. A skill that the user has edited stays.
-func (t *Target) Uninstall() (*Plan, error) {
-	p := &Plan{home: t.Home()}
+// Install plans to add the hook. The settings file changes last, so that it never
+// names a file that does not exist yet. A skill from an earlier release is updated
+// even without withSkill.
+func (t *Target) Install(hook *agent.Installation, withSkill bool) (*Plan, error) {
 	status, err := t.Status()
 	if err != nil {
 		return nil, err
 	}
-	installed := status.Installation // an install of the same shape, to compare the backup by
-	installed.Program = "rtk-hook"
+	p := &Plan{home: t.Home()}
+	err = p.putAll(t.Extras(hook))
+	if withSkill || t.skillOrigin() == agent.EarlierRelease {
+		err = errors.Join(err, t.installSkill(p))
+	}
+	err = errors.Join(err, p.install(t.File(), t.edit(hook), t.edit(nil)))
+	p.saveEdits(status.Edited)
+	return p, err
+}
+
+// Uninstall plans to remove the hook. A skill that the user has edited stays, and an
+// edited plugin is kept under another name.
+func (t *Target) Uninstall() (*Plan, error) {
+	status, err := t.Status()
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{home: t.Home()}
+	installed := status.Installation // The backup is compared with an install of the same kind.
+	installed.Program = "/rtk-hook"
 	err = errors.Join(p.uninstall(t.File(), t.edit(&installed), t.edit(nil)), p.putAll(t.Extras(nil)))
-	if text, _ := confedit.ReadFile(t.skillFile()); string(text) == skill {
+	if t.skillOrigin() != agent.TheUser {
 		err = errors.Join(err, p.put(t.skillFile(), nil))
 	}
+	p.saveEdits(status.Edited)
 	return p, err
+}
+
+// Getenv returns the environment in which the installed hook runs. It has the variables
+// and the policy from the hook's command line, and selects the target's Hermes profile.
+func (t *Target) Getenv(status agent.Status) func(string) string {
+	set := map[string]string{}
+	for _, assign := range status.Env {
+		set[assign.Name] = assign.Value.Text
+		if !assign.Value.Literal {
+			set[assign.Name] = os.Expand(assign.Value.Text, t.Site.Getenv)
+		}
+	}
+	if t.Profile != nil {
+		set["HERMES_HOME"] = t.Home()
+	}
+	return settings.WithPolicy(func(name string) string { return cmp.Or(set[name], t.Site.Getenv(name)) }, status.Policy)
 }
 
 // RunsHere reports whether the agent runs its commands on this machine.
@@ -86,7 +134,8 @@ func (t *Target) RunsHere() bool {
 	return backend == hermes.Local
 }
 
-// CheckLogin asks the agent's login shell, if it has one, for the rtk at a path.
+// CheckLogin checks that the agent's login shell finds the rtk at the given path. It
+// returns nil if so, or if the agent uses no login shell.
 func (t *Target) CheckLogin(ctx context.Context, rtk string) (*loginshell.Miss, error) {
 	switch t.Agent.Login {
 	case "":
@@ -102,7 +151,7 @@ func (t *Target) edit(hook *agent.Installation) edit {
 	return func(text string) (string, error) { return t.Edit(text, hook) }
 }
 
-func (p *Plan) putAll(files []agent.File) (err error) {
+func (p *Plan) putAll(files []agentconf.File) (err error) {
 	for _, file := range files {
 		err = errors.Join(err, p.put(file.Path, file.Content))
 	}
@@ -113,14 +162,22 @@ func (t *Target) skillFile() string {
 	return filepath.Join(t.Home(), "skills", "rtk-raw-output", "SKILL.md")
 }
 
-// installSkill backs up whatever else is at path, but never over another backup.
-func (p *Plan) installSkill(path string) error {
-	old, err := confedit.ReadFile(path)
-	if err != nil || string(old) == skill {
+// skillOrigin says who wrote the skill's file. A missing file counts as the user's.
+func (t *Target) skillOrigin() agent.Origin {
+	content, _ := agentconf.ReadFile(t.skillFile())
+	return agent.OriginOf(string(content), skill)
+}
+
+// installSkill plans to write the skill. If the user wrote the file that is there, it
+// is backed up first, but never over another backup.
+func (t *Target) installSkill(p *Plan) error {
+	path := t.skillFile()
+	old, err := agentconf.ReadFile(path)
+	if err != nil {
 		return err
 	}
-	if old != nil {
-		backup, err := confedit.ReadFile(path + BackupSuffix)
+	if old != nil && t.skillOrigin() == agent.TheUser {
+		backup, err := agentconf.ReadFile(path + BackupSuffix)
 		if err != nil || backup != nil && !same(backup, old) {
 			return cmp.Or(err, fmt.Errorf("%s is edited, and %s holds an earlier text; move one of them away", path, path+BackupSuffix))
 		}
@@ -135,9 +192,9 @@ func (p *Plan) installSkill(path string) error {
 // again while the lock is held.
 func (t *Target) Lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.MkdirAll(t.Home(), 0o700); err != nil {
-		return nil, err
+		return nil, explain(t.File(), err)
 	}
-	lock := flock.New(t.Home(), flock.SetFlag(os.O_RDONLY)) // the folder itself: no file to leave behind
+	lock := flock.New(t.Home(), flock.SetFlag(os.O_RDONLY)) // Locking the folder itself leaves no lock file behind.
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("wait for another rtk-hook in %s: %w", t.Home(), err)
 	}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/output"
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+)
+
+func runUninstall(inv *invocation) error {
+	target, unlock, err := inv.lockedTarget()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	plan, err := target.Uninstall()
+	if err != nil {
+		return err
+	}
+	if err := inv.carryOut(plan, "not installed in "+text.Escape(target.Home())); errors.Is(err, setup.ErrNotWritable) {
+		return text.WithLines(err, "Nothing was changed. Remove the entries for rtk-hook from "+target.File()+" where it is managed, and then run this command again.")
+	} else if err != nil {
+		return err
+	}
+	if target, err := inv.target(); err == nil && !inv.isSet("dry-run") {
+		if status, _ := target.Status(); status.Installed != "" { // The uninstall itself has succeeded.
+			inv.note("next", target.Agent.Title+" still calls rtk-hook, which is also installed "+status.Installed+"; remove it there too")
+		}
+	}
+	return inv.purge()
+}
+
+// purge removes the saved output if --purge is given, and otherwise says that some is
+// left. All agents share one store.
+func (inv *invocation) purge() error {
+	s, _ := settings.Load(os.Getenv, nil) // Listing does not depend on the limits in the settings.
+	store := output.Open(os.Getenv, s)
+	saved, _ := store.List() // Purge reports a folder that cannot be read.
+	switch {
+	case inv.isSet("purge") && !inv.isSet("dry-run"):
+		store.MaxSize = -1
+		removed, err := store.Prune("")
+		fmt.Fprintf(inv.stdout, "saved outputs removed: %d\n", len(removed))
+		return err
+	case inv.isSet("purge"):
+		inv.note("would remove", fmt.Sprintf("the saved outputs in %s (%d)", store.Dir, len(saved)))
+	case len(saved) > 0:
+		inv.note("next", fmt.Sprintf("%s still holds saved outputs of commands (%d); add --purge to remove them", store.Dir, len(saved)))
+	}
+	return nil
+}

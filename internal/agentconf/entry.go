@@ -1,0 +1,181 @@
+package agentconf
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+)
+
+// Timeout is how many seconds an agent waits for rtk-hook. It is well above the hook's own limits.
+const Timeout = 10
+
+// One of these may end a hook's command line. It decides what happens to the agent's
+// command if rtk-hook is missing or crashes.
+const (
+	orBlock = " || exit 2"
+	orPass  = " || true"
+)
+
+const agentNames = "claude codex copilot gemini hermes opencode"
+
+// An Entry says how an agent is to call rtk-hook.
+type Entry struct {
+	Program string // the path of rtk-hook
+	Options
+}
+
+// Options are the flags on rtk-hook's command line.
+type Options struct {
+	Policy       string // "" leaves the choice to the settings
+	Budgets      bool
+	PublishGuard bool
+}
+
+// Command returns the program and the arguments that the named agent runs.
+func (e Entry) Command(agent string) []string { return append([]string{e.Program}, e.args(agent)...) }
+
+func (o Options) args(agent string) []string {
+	args := []string{agent}
+	if o.Policy != "" {
+		args = append(args, "--policy", o.Policy)
+	}
+	if o.Budgets {
+		args = append(args, "--budgets")
+	}
+	if o.PublishGuard {
+		args = append(args, "--publish-guard")
+	}
+	return args
+}
+
+// parseArgs is the reverse of args. It returns no agent unless every argument is
+// the name of an agent or a flag.
+func parseArgs(args []string) (agent string, o Options) {
+	for i := 0; i < len(args); i++ {
+		switch name, value, hasValue := strings.Cut(args[i], "="); {
+		case name == "--policy" && !hasValue && i+1 < len(args):
+			i++
+			o.Policy = args[i]
+		case name == "--policy":
+			o.Policy = value
+		case name == "--budgets":
+			o.Budgets = value != "false"
+		case name == "--publish-guard":
+			o.PublishGuard = value != "false"
+		case shell.OneOf(args[i], agentNames):
+			agent = args[i]
+		case !strings.HasPrefix(name, "-") && name != "$@":
+			return "", Options{}
+		}
+	}
+	return agent, o
+}
+
+// A Call is a call of rtk-hook that was found in a hook's command line.
+type Call struct {
+	Entry
+	Agent string
+	// Env holds the variables that the line sets.
+	Env []shell.Assign
+	// Alone means that the line does nothing else, apart from testing that rtk-hook exists.
+	Alone bool
+	// Script names the script that makes the call, if the line does not make it directly.
+	Script string
+
+	line    string
+	command shell.Command
+}
+
+// FindCall finds rtk-hook in a hook's command line, however the user spelt it: with
+// or without a path, after variables or wrappers, or behind a test. If read is not
+// nil, it also looks in the scripts that the line runs.
+func FindCall(line string, read ScriptReader) (Call, bool) {
+	if call, found := findDirectCall(line); found && !call.isScript(read) {
+		return call, true
+	}
+	for _, script := range scriptsOf(line, read) {
+		if call, found := findDirectCall(script.Text()); found {
+			call.line, call.Script, call.Alone = line, script.Path, false
+			return call, true
+		}
+	}
+	return Call{}, false
+}
+
+func findDirectCall(line string) (call Call, found bool) {
+	script, err := shell.Parse(line)
+	if err != nil {
+		return Call{}, false
+	}
+	call = Call{line: line, Alone: true}
+	for _, c := range script.Commands {
+		call.Env = append(call.Env, c.Assigns...)
+		if agent, options := parseArgs(c.Args()); agent != "" && !found && namesRTKHook(c.Words[0]) {
+			call.Entry, call.Agent, call.command, found = Entry{c.Words[0].Text, options}, agent, c, true
+			continue
+		}
+		_, startsScript := c.InlineScript()
+		if c.Opaque || !startsScript && len(c.Words) > 0 && !shell.OneOf(c.Program(), "command which type hash test [ true : exit export") {
+			call.Alone = false
+		}
+	}
+	return call, found
+}
+
+// namesRTKHook also accepts a computed name, such as $RTK_HOOK or $(command -v rtk-hook).
+func namesRTKHook(program shell.Word) bool {
+	name := path.Base(program.Text)
+	if !program.Literal && strings.ContainsAny(name, "$`)}") {
+		return strings.Contains(strings.ReplaceAll(strings.ToLower(name), "_", "-"), "rtk-hook")
+	}
+	return strings.HasPrefix(name, "rtk-hook") && !shell.OneOf(path.Ext(name), ".sh .bash .py .js .ts")
+}
+
+// isScript reports whether the program is a script of the user's whose name only
+// starts like ours, such as rtk-hook-logger.
+func (c Call) isScript(read ScriptReader) bool {
+	return read != nil && path.Base(c.Program) != "rtk-hook" && strings.HasPrefix(string(read(c.Program)), "#!")
+}
+
+// cutEnding splits a line before its orBlock or orPass, if it has one.
+func cutEnding(line string) (body, ending string) {
+	for _, ending := range []string{orBlock, orPass} {
+		if body, found := strings.CutSuffix(line, ending); found {
+			return body, ending
+		}
+	}
+	return line, ""
+}
+
+// IsGenerated reports whether the line has the form that install writes: an absolute
+// path and its arguments. Any other form is the user's own, and is kept.
+func (c Call) IsGenerated() bool {
+	body, _ := cutEnding(c.line)
+	return path.IsAbs(c.Program) && body == shell.Join(shell.Texts(c.command.Words)...)
+}
+
+// Respell returns the user's own line with the arguments that the agent and options
+// need. It fails if it cannot be sure of the change.
+func (c Call) Respell(agent string, options Options) (string, error) {
+	if c.Agent == agent && c.Options == options {
+		return c.line, nil
+	}
+	program, endsInArgs := strings.CutSuffix(c.command.Source, " "+strings.Join(c.command.Args(), " "))
+	args := strings.Join(options.args(agent), " ")
+	if c.Script != "" || !endsInArgs || strings.Count(c.line, c.command.Source) != 1 {
+		return "", fmt.Errorf("you wrote the hook that calls rtk-hook yourself; change that call to `rtk-hook %s` by hand", args)
+	}
+	return strings.Replace(c.line, c.command.Source, program+" "+args, 1), nil
+}
+
+// CommandAfter is like Command, for a plugin whose saved command was old. If the user
+// put something other than an absolute path before the agent's name, that is kept.
+func (e Entry) CommandAfter(old []string, agent string) []string {
+	if call, found := FindCall(shell.Join(old...), nil); found && !call.IsGenerated() {
+		return slices.Concat(old[:len(old)-len(call.command.Args())], e.args(agent))
+	}
+	return e.Command(agent)
+}

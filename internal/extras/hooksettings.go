@@ -1,0 +1,184 @@
+package extras
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/agentconf"
+	"github.com/rtk-inject/rtk-inject/layer"
+)
+
+// hooked describes the system-wide settings of each agent that an image gets the hook for.
+type hooked []agentconf.System
+
+// Agents returns the names of the agents that an image can get the hook for.
+func Agents() []string {
+	var names []string
+	for _, system := range agentconf.Systems() {
+		names = append(names, system.Agent)
+	}
+	return names
+}
+
+// hookedAgents looks the agents up. The order of the names makes no difference.
+func hookedAgents(names []string) (hooked, error) {
+	isWanted := map[string]bool{}
+	for _, name := range names {
+		system, err := agentconf.SystemOf(name)
+		if err != nil {
+			return nil, fmt.Errorf("%w; an image can hook %s", err, strings.Join(Agents(), ", "))
+		}
+		isWanted[system.Agent] = true
+	}
+	return slices.DeleteFunc(agentconf.Systems(), func(s agentconf.System) bool { return !isWanted[s.Agent] }), nil
+}
+
+// defaults returns the settings files for a base that has none.
+func (h hooked) defaults() []layer.Item {
+	var items []layer.Item
+	for _, system := range h {
+		files, _ := system.Add(agentconf.Image{}, hookPath) // Only a base's own settings can make it fail.
+		for _, file := range files {
+			items = append(items, layer.Document(file.Path, file.Content))
+		}
+	}
+	return items
+}
+
+// inputs returns patterns for the files of a base that bear on the hook.
+func (h hooked) inputs() []string {
+	var patterns []string
+	for _, system := range h {
+		patterns = append(patterns, system.Inputs...)
+	}
+	return patterns
+}
+
+// settings returns the agents' files with the hook added to what the image has there.
+// It returns ErrSettings if something in the image would keep the hook from working.
+func (h hooked) settings(ctx context.Context, image unhooked) ([]layer.Item, error) {
+	var items []layer.Item
+	for _, system := range h {
+		added, err := image.addHook(ctx, system)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, added...)
+	}
+	return items, nil
+}
+
+// unhooked is an image as it would be without the hook: its base and the copied files.
+type unhooked struct {
+	base   *layer.Base
+	copied []layer.Item
+	env    []string
+}
+
+func (u unhooked) addHook(ctx context.Context, system agentconf.System) ([]layer.Item, error) {
+	inputs, err := u.readInputs(ctx, system)
+	if err == nil && system.MustBeRoots {
+		err = u.checkOnlyRootWrites(ctx, system)
+	}
+	if err != nil {
+		return nil, err
+	}
+	readScript := func(word string) []byte {
+		if !path.IsAbs(word) {
+			return nil
+		}
+		content, _ := u.read(ctx, word) // A program that is missing or large is no script.
+		return content
+	}
+	files, err := system.Add(agentconf.Image{Files: inputs, Env: u.env, Read: readScript}, hookPath)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
+	}
+	var items []layer.Item
+	for _, file := range files {
+		item := layer.Document(file.Path, file.Content)
+		if copied, isCopied := u.copiedAt(file.Path); isCopied {
+			item.Mode = copied.Mode
+		} else {
+			item.Extends = slices.ContainsFunc(inputs, func(input agentconf.File) bool { return input.Path == file.Path })
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// readInputs returns the image's files that match the system's Inputs, in their order.
+func (u unhooked) readInputs(ctx context.Context, system agentconf.System) ([]agentconf.File, error) {
+	var files []agentconf.File
+	for _, pattern := range system.Inputs {
+		paths, err := u.glob(ctx, pattern)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range paths {
+			switch content, err := u.read(ctx, p); {
+			case err == nil:
+				files = append(files, agentconf.File{Path: p, Content: content})
+			case errors.Is(err, layer.ErrMissing), layer.LeadsNowhere(err) && p != system.File:
+			default:
+				return nil, err
+			}
+		}
+	}
+	return files, nil
+}
+
+// glob returns, sorted, the paths that may match a pattern.
+func (u unhooked) glob(ctx context.Context, pattern string) ([]string, error) {
+	if !strings.Contains(pattern, "*") {
+		return []string{pattern}, nil
+	}
+	paths, err := u.base.Glob(ctx, pattern)
+	for _, item := range u.copied {
+		if matches, _ := path.Match(pattern, item.Path); matches {
+			paths = append(paths, item.Path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), err
+}
+
+// read returns the content of the copied file at p, or else of the base's.
+func (u unhooked) read(ctx context.Context, p string) ([]byte, error) {
+	switch copied, isCopied := u.copiedAt(p); {
+	case !isCopied:
+		return u.base.ReadFile(ctx, p)
+	case copied.Type != tar.TypeReg:
+		return nil, fmt.Errorf("%w %s: what is copied there is not a regular file", layer.ErrBadPath, p)
+	default:
+		return copied.ReadAll()
+	}
+}
+
+func (u unhooked) copiedAt(p string) (layer.Item, bool) {
+	if i := slices.IndexFunc(u.copied, func(item layer.Item) bool { return item.Path == p }); i >= 0 {
+		return u.copied[i], true
+	}
+	return layer.Item{}, false
+}
+
+// checkOnlyRootWrites fails if the agent would ignore its settings file as insecure.
+// The file and its folder keep the owner and mode that they have in the base.
+func (u unhooked) checkOnlyRootWrites(ctx context.Context, system agentconf.System) error {
+	for _, p := range []string{path.Dir(system.File), system.File} {
+		_, entry, err := u.base.Stat(ctx, p)
+		switch _, isCopied := u.copiedAt(system.File); {
+		case layer.LeadsNowhere(err), isCopied && p == system.File:
+		case err != nil:
+			return err
+		case entry.UID != 0 || entry.Mode&0o022 != 0:
+			return fmt.Errorf("%w: %s ignores %s, because users other than root can change %s", ErrSettings, system.Agent, system.File, p)
+		}
+	}
+	return nil
+}
