@@ -64,6 +64,7 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 		ctx = registry.ReadOnly(ctx)
 	}
 	defer cache.Choose(&opts.CacheDir, opts.NoCache)()
+	opts.Store.Overwrite = opts.Force && !opts.NoClobber
 	client, err := connect(opts.Store, &opts.RTK, opts.CacheDir)
 	if err != nil {
 		return nil, err
@@ -80,7 +81,7 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 		}
 	}
 	to, err := client.Destination(ctx, dstRef, bases.Ref().Kind)
-	if opts.NoClobber && errors.Is(err, store.ErrCorrupt) {
+	if opts.NoClobber && errors.Is(err, store.ErrOccupied) {
 		return nil, fmt.Errorf("the destination %w: %w", ErrExists, err)
 	} else if err != nil {
 		return nil, err

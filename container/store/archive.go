@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // archive is a Store in a tar file. The tarball package of go-containerregistry is
@@ -44,7 +45,7 @@ func (c *Client) openArchive(ctx context.Context, ref Ref, read archiveReader, l
 	f.ref.Kind = cmp.Or(f.ref.Kind, like)
 	a := &archive{client: c}
 	a.file.Store(f)
-	a.open(f.ref, a, f.snapshot)
+	a.open(f.ref, a, f.snapshot, f.mask)
 	return a, nil
 }
 
@@ -61,13 +62,6 @@ func (a *archive) current(ctx context.Context, fresh bool) (*archiveFile, error)
 	return f, err
 }
 
-func (a *archive) Resolve(ctx context.Context, name string) (Image, error) {
-	if f := a.file.Load(); f != nil && f.foreign != nil {
-		return Image{}, f.foreign
-	}
-	return a.catalog.Resolve(ctx, name)
-}
-
 func (a *archive) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
 	if from, ok := a.staged.Load(desc.Digest); ok {
 		return from.(Source).Blob(ctx, desc)
@@ -81,6 +75,8 @@ func (a *archive) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, 
 
 // PutBlob only records where the blob can be read. Commit writes the archive in one pass.
 func (a *archive) PutBlob(_ context.Context, desc v1.Descriptor, from Source) error {
+	all, blob := sourceMasks(from, desc.Digest)
+	a.mask.Or(uint32(all | blob))
 	if originOf(from, desc.Digest) != Source(a) {
 		a.staged.Store(desc.Digest, from)
 	}
@@ -120,12 +116,14 @@ func (a *archive) replace(ctx context.Context, path string, old *archiveFile, ne
 		return err
 	}
 	err = oci.RetryCorrupt(func() error {
-		return writeAtomically(path, filepath.Dir(path), func(w io.Writer) error { return a.encode(ctx, w, c, a.Blob) })
+		return writeAtomically(path, filepath.Dir(path), mask(a.mask.Load()), func(w io.Writer) error {
+			return a.encode(ctx, w, c, a.Blob)
+		})
 	})
 	if err != nil {
 		return err
-	} else if old.foreign != nil {
-		a.client.warn("replaced " + a.ref.Location + ", which was not an image archive")
+	} else if old.lost != nil {
+		a.client.warn("overwrote " + a.ref.Location + ", although " + text.Line(old.lost))
 	}
 	// The staged blobs are now read from the new file, so the caller may close their sources.
 	a.file.Store(nil)

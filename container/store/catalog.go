@@ -24,6 +24,9 @@ type catalog struct {
 	// unnamed image replaces it, because otherwise each rerun would add another.
 	spare    []*entry
 	subjects referrerIndex
+	// mask is the mask for the files that are written. It starts as that of the store's
+	// own files, and gains the bits of each local source that is copied from.
+	mask atomic.Uint32
 
 	committing sync.Mutex
 	mu         sync.Mutex
@@ -36,7 +39,8 @@ type snapshot struct {
 	entries []entry
 }
 
-func (c *catalog) open(ref Ref, s Store, found snapshot) {
+func (c *catalog) open(ref Ref, s Store, found snapshot, own mask) {
+	c.mask.Store(uint32(own))
 	c.ref, c.store = Ref{Kind: ref.Kind, Location: ref.Location}, s
 	c.show(found)
 	c.spare = c.listed.Load().find("")
@@ -46,6 +50,8 @@ func (c *catalog) open(ref Ref, s Store, found snapshot) {
 func (c *catalog) show(s snapshot) { c.listed.Store(newListing(bundlePlatforms(s, c.store))) }
 
 func (c *catalog) Ref() Ref { return c.ref }
+
+func (c *catalog) masks(v1.Hash) (all, blob mask) { return mask(c.mask.Load()), 0 }
 
 func (c *catalog) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
 	return oci.ReadAll(ctx, c.store.Blob, desc, oci.MaxManifestSize)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"os"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
@@ -43,6 +45,10 @@ type Options struct {
 	// Keychain, if set, is asked for logins in place of the files of Docker and
 	// Podman. It is asked again after a minute, or once its login is refused.
 	Keychain authn.Keychain
+
+	// Overwrite lets a destination archive replace a file that would otherwise be kept
+	// with ErrOccupied. If that file is an undamaged archive, its images still stay.
+	Overwrite bool
 
 	// Stdin and Stdout are the streams of an archive whose Location is Stdio. They
 	// default to those of the process.
@@ -88,7 +94,7 @@ func (c *Client) AllowsPlain(host string) bool { return c.registries.Transport.A
 
 func (c *Client) warn(message string) { c.registries.Transport.Log().Warn(message) }
 
-// Source opens a store to read from. A layout or archive must exist.
+// Source opens a store to read from. If a layout or archive does not exist, the error is ErrNotFound.
 func (c *Client) Source(ctx context.Context, ref Ref) (Store, error) {
 	if ref.Kind == Registry {
 		return c.openRegistry(ref, registry.Access{Side: "source"}, c.opts.SourceLogin)
@@ -102,6 +108,9 @@ func (c *Client) Source(ctx context.Context, ref Ref) (Store, error) {
 		s, err = openLayout(ref, true)
 	default:
 		s, err = c.openArchive(ctx, ref, c.readArchive, Detect)
+	}
+	if _, statErr := os.Stat(ref.Location); err != nil && ref.Location != Stdio && errors.Is(statErr, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: no such file or folder", ErrNotFound)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", describePath(ref.Location, "standard input"), err)
@@ -138,7 +147,7 @@ func (c *Client) Destination(ctx context.Context, ref Ref, like Kind) (Store, er
 func (c *Client) openRegistry(ref Ref, access registry.Access, login authn.AuthConfig) (Store, error) {
 	repo, err := parseRepository(ref.Location)
 	if err != nil {
-		return nil, fmt.Errorf("invalid repository %q: %w", ref.Location, err)
+		return nil, fmt.Errorf("invalid repository %q: %w", text.HideLogin(ref.Location), err)
 	}
 	if login != (authn.AuthConfig{}) {
 		if first, _ := c.loginHosts.LoadOrStore(access.Side, repo.RegistryStr()); first != repo.RegistryStr() {
@@ -169,7 +178,7 @@ func describePath(path, stdio string) string {
 func (c *Client) Beside(ref Ref, push bool) (Store, error) {
 	repo, err := parseRepository(ref.Location)
 	if err != nil {
-		return nil, fmt.Errorf("invalid repository %q: %w", ref.Location, err)
+		return nil, fmt.Errorf("invalid repository %q: %w", text.HideLogin(ref.Location), err)
 	}
 	if host, _ := c.loginHosts.Load("destination"); host == repo.RegistryStr() {
 		return c.openRegistry(ref, registry.Access{Side: "destination", Push: push}, c.opts.DestinationLogin)

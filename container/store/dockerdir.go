@@ -35,7 +35,8 @@ func openDockerDir(ref Ref) (*dockerDir, error) {
 	d := &dockerDir{}
 	image := imageInMemory(d, m.MediaType, raw)
 	only := entry{desc: image.Descriptor, synthesize: func(context.Context) (Image, error) { return image, nil }}
-	d.open(Ref{Kind: Layout, Location: ref.Location}, d, snapshot{entries: []entry{only}})
+	d.open(Ref{Kind: Layout, Location: ref.Location}, d, snapshot{entries: []entry{only}},
+		maskOf(ref.Location, filepath.Join(ref.Location, legacyFile)))
 	return d, nil
 }
 

@@ -15,18 +15,27 @@ import (
 // lockPoll is how often a lock that another writer holds is tried.
 const lockPoll = 5 * time.Millisecond
 
-// readFile reads a small file, and does not wait on a pipe in its place.
+// readFile reads a small file. It refuses a pipe in the file's place, which could block forever.
 func readFile(path string, limit int64) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && (info.Size() > limit || !info.Mode().IsRegular()) {
-		return nil, fmt.Errorf("%s is no regular file within the limit of %d MiB", filepath.Base(path), limit>>20)
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file", filepath.Base(path))
+	case info.Size() > limit:
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", filepath.Base(path), limit>>20)
 	}
 	return os.ReadFile(path)
 }
 
-// writeAtomically makes the file at path appear whole, or leaves it as it was.
-func writeAtomically(path, tempDir string, write func(io.Writer) error) error {
-	f, err := renameio.NewPendingFile(path,
-		renameio.WithTempDir(tempDir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+// writeAtomically replaces the file with a complete new one, or leaves it as it was.
+// An existing file keeps its permissions, except for those whom the mask shuts out.
+func writeAtomically(path, tempDir string, m mask, write func(io.Writer) error) error {
+	permissions := renameio.WithPermissions(m.file())
+	if old, err := os.Stat(path); err == nil {
+		permissions = renameio.WithStaticPermissions(m.narrow(old.Mode().Perm()))
+	}
+	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(tempDir), permissions)
 	if err != nil {
 		return err
 	}

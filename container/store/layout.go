@@ -30,16 +30,16 @@ type layout struct{ catalog }
 func openLayout(ref Ref, mustExist bool) (*layout, error) {
 	l := &layout{catalog{ref: Ref{Kind: Layout, Location: ref.Location}}}
 	index, entries, err := l.readIndex()
-	l.open(l.ref, l, snapshot{index, entries})
+	l.open(l.ref, l, snapshot{index, entries}, maskOf(ref.Location, l.path(indexFile), l.path("blobs"), l.path("blobs/sha256")))
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		return l, err
 	case !mustExist:
 		return l, l.checkVacant()
 	case isDir(ref.Location):
-		return nil, fmt.Errorf("not an OCI layout: it has no %s; save the image as oci-dir, or as an archive", indexFile)
+		return nil, fmt.Errorf("not an OCI layout: %s was %w; save the image as oci-dir, or as an archive", indexFile, ErrNotFound)
 	}
-	return nil, errors.New("no such folder")
+	return nil, fs.ErrNotExist
 }
 
 func (l *layout) path(name string) string { return filepath.Join(l.ref.Location, name) }
@@ -63,24 +63,44 @@ func (l *layout) readIndex() ([]byte, []entry, error) {
 // checkVacant refuses a folder that holds other files, so that a mistyped path does
 // not scatter blobs among them.
 func (l *layout) checkVacant() error {
-	files, _ := os.ReadDir(l.ref.Location)
-	inUse := slices.ContainsFunc(files, func(f fs.DirEntry) bool {
-		return !strings.HasPrefix(f.Name(), ".") && f.Name() != "lost+found"
-	})
-	// Another process may be creating the layout right now. It writes the marker file first.
-	if _, err := os.Stat(l.path(markerFile)); inUse && err != nil {
+	if !holdsOnlyLayouts(l.ref.Location) {
 		return errors.New("the folder holds other files and is not an OCI layout; name a new or empty one")
 	}
 	return nil
 }
 
-// writeFile writes a file atomically. The temporary file is kept out of blobs/,
-// because other tools would fail on one that a killed process left there.
-func (l *layout) writeFile(name string, content io.Reader) error {
-	if err := os.MkdirAll(filepath.Dir(l.path(name)), 0o777); err != nil {
+// holdsOnlyLayouts reports whether the folder is a layout, is empty, or holds only
+// such folders. A mirror of the repositories a/b and a/b/c nests one layout in another.
+func holdsOnlyLayouts(folder string) bool {
+	files, _ := os.ReadDir(folder)
+	// Another process may be creating the layout right now. It writes the marker file first.
+	if _, err := os.Stat(filepath.Join(folder, markerFile)); err == nil {
+		return true
+	}
+	return !slices.ContainsFunc(files, func(f fs.DirEntry) bool {
+		if strings.HasPrefix(f.Name(), ".") || f.Name() == "lost+found" {
+			return false
+		}
+		return !f.IsDir() || !holdsOnlyLayouts(filepath.Join(folder, f.Name()))
+	})
+}
+
+func (l *layout) masks(digest v1.Hash) (all, blob mask) {
+	return mask(l.mask.Load()), maskOf(l.path(blobPath(digest)))
+}
+
+// writeFile writes a file atomically, under the layout's mask and the file's own. The
+// temporary file is kept out of blobs/, because other tools would fail on one that a
+// killed process left there.
+func (l *layout) writeFile(name string, content io.Reader, own mask) error {
+	all := mask(l.mask.Load())
+	if err := os.MkdirAll(filepath.Dir(l.path(name)), all.narrow(0o777)); err != nil {
 		return err
 	}
-	return writeAtomically(l.path(name), l.ref.Location, func(w io.Writer) error {
+	if _, err := os.Stat(l.path(name)); err == nil {
+		all = 0 // the file also serves the layout's other images, whose readers must keep it
+	}
+	return writeAtomically(l.path(name), l.ref.Location, all|own, func(w io.Writer) error {
 		_, err := io.Copy(w, content)
 		return err
 	})
@@ -111,6 +131,8 @@ func wrongSize(file string, size int64, desc v1.Descriptor) error {
 }
 
 func (l *layout) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) error {
+	all, own := sourceMasks(from, desc.Digest)
+	l.mask.Or(uint32(all))
 	if existing, err := l.Blob(ctx, desc); err == nil {
 		defer existing.Close()
 		// If the source is this same layout, a damaged blob could not be replaced anyway.
@@ -126,22 +148,22 @@ func (l *layout) PutBlob(ctx context.Context, desc v1.Descriptor, from Source) e
 			return err
 		}
 		defer r.Close()
-		return l.put(desc, r)
+		return l.put(desc, r, own)
 	})
 }
 
 // put writes a blob, after the layout's marker file if that is missing.
-func (l *layout) put(desc v1.Descriptor, content io.Reader) error {
+func (l *layout) put(desc v1.Descriptor, content io.Reader, own mask) error {
 	if _, err := os.Stat(l.path(markerFile)); err != nil {
-		if err := l.writeFile(markerFile, strings.NewReader(markerText)); err != nil {
+		if err := l.writeFile(markerFile, strings.NewReader(markerText), 0); err != nil {
 			return err
 		}
 	}
-	return l.writeFile(blobPath(desc.Digest), content)
+	return l.writeFile(blobPath(desc.Digest), content, own)
 }
 
 func (l *layout) PutManifest(_ context.Context, desc v1.Descriptor, raw []byte) error {
-	return l.put(desc, bytes.NewReader(raw))
+	return l.put(desc, bytes.NewReader(raw), 0)
 }
 
 // Commit reads index.json again under a lock, so that parallel writers lose no tag.
@@ -164,7 +186,7 @@ func (l *layout) Commit(ctx context.Context) error {
 			if len(next.index) > maxIndexSize {
 				return tooLarge(indexFile, maxIndexSize)
 			}
-			return l.writeFile(indexFile, bytes.NewReader(next.index))
+			return l.writeFile(indexFile, bytes.NewReader(next.index), 0)
 		})
 	})
 }

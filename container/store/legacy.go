@@ -42,6 +42,7 @@ func (f *archiveFile) legacyEntries(ctx context.Context) ([]entry, error) {
 	}
 	var entries []entry
 	for _, image := range images {
+		f.legacyFiles = append(append(f.legacyFiles, image.Config), image.Layers...)
 		e := entry{synthesize: func(ctx context.Context) (Image, error) { return f.synthesizeManifest(ctx, image) }}
 		if len(image.RepoTags) == 0 {
 			config, err := f.tar.read(image.Config, oci.MaxConfigSize)

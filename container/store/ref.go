@@ -48,7 +48,7 @@ type Ref struct {
 func ParseRef(s string) (Ref, error) {
 	ref, err := parseRef(s)
 	if err != nil {
-		return Ref{}, fmt.Errorf("invalid image name %q: %w", s, err)
+		return Ref{}, fmt.Errorf("invalid image name %q: %w", text.HideLogin(s), err)
 	}
 	return ref, nil
 }
@@ -71,11 +71,13 @@ func parseRef(s string) (ref Ref, err error) {
 			return ref, nil
 		}
 		return ref.withPath(s)
+	case text.HideLogin(s) != s && (strings.Contains(s[strings.LastIndex(s, "@"):], "/") || strings.Contains(s, "://")):
+		return ref, errors.New("an image's name cannot hold a login; store the login with `docker login`")
 	case s != prefix && engines[prefix] != "":
 		return ref, text.WithLines(errors.New("no daemon is used; pipe the image instead"), pipeHint(engines[prefix], rest))
 	case prefix == "http" || prefix == "https":
 		return ref, ErrURLScheme
-	case oci.ArchiveExtension(s) != "" && !strings.Contains(s, ":"):
+	case oci.ArchiveExtension(s) != "" && !strings.ContainsAny(s, ":@"):
 		return ref, fmt.Errorf("write ./%s for a file, or docker://%[1]s for a repository", s)
 	}
 	ref.Kind = Registry

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // Selection is an open store, together with the images in it that a Ref selects.
@@ -37,6 +38,9 @@ type Selected struct {
 // an archive, a Ref without a name or digest selects every image. No registry is
 // asked yet. The caller closes the Selection.
 func (c *Client) Select(ctx context.Context, ref Ref) (*Selection, error) {
+	if _, tag := oci.SplitName(ref.Name); twintag.IsReserved(tag) {
+		return nil, fmt.Errorf("%s is not an image: rtk-inject keeps its own records under such tags", ref)
+	}
 	opened, err := c.Source(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -99,12 +103,13 @@ func (s *Selection) selectLocal(ctx context.Context, ref Ref) error {
 	if err != nil {
 		return err
 	}
+	names = slices.DeleteFunc(names, twintag.IsReserved)
 	if ref.Name != "" {
 		if names, err = s.match(ctx, names, ref.Name); err != nil {
 			return err
 		}
 	} else if len(names) == 0 {
-		return fmt.Errorf("%s holds no image", s.Ref())
+		return fmt.Errorf("%w: %s holds no image", ErrNotFound, s.Ref())
 	} else if ref.Digest != (v1.Hash{}) {
 		names = []string{ref.Digest.String()}
 	} else if images := slices.DeleteFunc(slices.Clone(names), oci.IsAttachmentTag); len(images) > 0 {
@@ -142,8 +147,10 @@ func (s *Selection) match(ctx context.Context, names []string, want string) ([]s
 			matches = append(matches, candidate)
 		}
 	}
-	if len(matches) != 1 {
-		return nil, fmt.Errorf("%s has no single image named %s; name one of: %s", s.Ref(), want, text.List(names))
+	if len(matches) == 0 {
+		return nil, fmt.Errorf("%s: %w in %s; name one of: %s", want, ErrNotFound, s.Ref(), text.List(names))
+	} else if len(matches) > 1 {
+		return nil, fmt.Errorf("%s %w images named %s; name one of: %s", s.Ref(), ErrAmbiguous, want, text.List(matches))
 	}
 	return matches, nil
 }

@@ -32,6 +32,9 @@ var (
 	// ErrConflict means that a name was left alone, because another writer changed
 	// it after the caller had looked it up. The error is a *ConflictError.
 	ErrConflict = errors.New("was changed by another writer")
+	// ErrOccupied means that the file at an archive's destination was kept, because it
+	// holds something besides readable images. See Options.Overwrite.
+	ErrOccupied = errors.New("the file was kept")
 	// ErrAmbiguous means that one image was needed, and a reference selects several.
 	ErrAmbiguous = errors.New("has several")
 )

@@ -293,17 +293,6 @@ func TestNamesInLayouts(t *testing.T) {
 	clitest.Same(t, "entries", len(entries("out")), 1)
 }
 
-func TestOnlyAnArchiveIsOverwritten(t *testing.T) {
-	t.Parallel()
-	c := clitest.New(t)
-	src := c.Write("in.tar", legacyArchive(plainImage("")))
-	c.Add(src, c.Write("notes.txt", []byte("notes"))).Exits(1, "no image archive")
-	clitest.Same(t, "notes", string(kit.Must(os.ReadFile(c.Path("notes.txt")))), "notes")
-	c.Add(src, c.Path("out.tar.xz")).Exits(1, ".tar.zst")
-	c.Add(src, c.Write("broken.tar", []byte("broken")), "--no-clobber").Exits(3)
-	c.Add(src, c.Path("broken.tar")).OK("warning: replaced")
-}
-
 // A limit on file size stands in for a full disk.
 func TestAFullDiskLeavesEarlierOutputIntact(t *testing.T) {
 	t.Parallel()

@@ -34,8 +34,10 @@ func (c *console) println(line string) { c.write(text.Escape(line)) }
 
 func (c *console) fail(err error) { c.write("error: " + text.Message(err)) }
 
-// write prints escaped text above any bars.
+// write prints escaped text above any bars. It hides the login in any URL or image
+// name, whichever message quoted that.
 func (c *console) write(escaped string) {
+	escaped = text.HideLogins(escaped)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.bars != nil {

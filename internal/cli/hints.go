@@ -74,6 +74,7 @@ var hints = []hint{
 	ifIs(registry.ErrDockerTypes, "pass --format oci to convert them; the layers keep their bytes"),
 	ifIs(registry.ErrMaybeTLS, "if so, leave out --plain-http"),
 	ifIs(transport.ErrStalled, "if the server is only slow, raise --stall-timeout"),
+	ifIs(store.ErrOccupied, "name another DST, or pass --force without --no-clobber to overwrite the file"),
 	ifIs(store.ErrURLScheme, "for a registry without TLS, pass --plain-http HOST"),
 
 	// mirror
