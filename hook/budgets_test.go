@@ -37,10 +37,30 @@ func result(command string, response any, more ...object) string {
 	return encode(append([]object{{"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": object{"command": command}, "tool_response": response}}, more...)...)
 }
 
-// summarize returns what Codex would show in place of a result, or "".
+// codexResult is Codex's payload for a command that exited with code 5, as its transcript says.
+func codexResult(home *hooktest.Home, command string, response any, more ...object) string {
+	ids := object{"tool_use_id": "u"}
+	for _, part := range more {
+		maps.Copy(ids, part)
+	}
+	item := object{"type": "CommandExecution", "id": ids["tool_use_id"], "exit_code": 5}
+	ids["transcript_path"] = home.Write("transcript.jsonl", encode(object{"payload": object{"item": item}})+"\n")
+	return result(command, response, ids)
+}
+
+const codexHeader = "Process exited with code 5\nOutput:\n"
+
+// budgetedHome is a home in which the budgets are on.
+func budgetedHome(t *testing.T) *hooktest.Home {
+	home := hooktest.NewHome(t)
+	home.Env["RTK_HOOK_BUDGETS"] = "true"
+	return home
+}
+
+// summarize returns what Codex would show after the exit status in place of a result, or "".
 func summarize(t *testing.T, home *hooktest.Home, command string, response any, more ...object) string {
 	t.Helper()
-	return gjson.Get(reply(t, home, hook.Codex, result(command, response, more...)), "stopReason").Str
+	return strings.TrimPrefix(gjson.Get(reply(t, home, hook.Codex, codexResult(home, command, response, more...)), "stopReason").Str, codexHeader)
 }
 
 func field(summary, key string) string {
@@ -70,7 +90,7 @@ func TestBudgets(t *testing.T) {
 		{"", "bash -lc 'env RTK_CODEX_BYPASS=1 ls'", bytesOf(20000), ""},
 		{"", "rtk-hook artifacts show 12ab --lines 1:500", bytesOf(20000), ""},
 	} {
-		home := hooktest.NewHome(t)
+		home := budgetedHome(t)
 		name, value, _ := strings.Cut(c.env, "=")
 		home.Env[name] = value
 		got := summarize(t, home, c.command, c.text)
@@ -84,7 +104,7 @@ func TestBudgets(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	home := hooktest.NewHome(t)
+	home := budgetedHome(t)
 	text := "first\n" + strings.Repeat("日本語😀", 3000) + "\nlast\n"
 	got := summarize(t, home, "go test\n"+strings.Repeat("é", 900), text, object{"session_id": "s", "turn_id": 7, "tool_use_id": "u"})
 	saved, err := os.ReadFile(field(got, "artifact"))
@@ -124,13 +144,14 @@ func TestSummary(t *testing.T) {
 }
 
 func TestTurnBudget(t *testing.T) {
-	home := hooktest.NewHome(t)
+	home := budgetedHome(t)
 	standing := func(calls int, ids object) int {
 		var wg sync.WaitGroup
 		var n atomic.Int32
+		payload := codexResult(home, "./tool", bytesOf(4096), ids)
 		for range calls {
 			wg.Go(func() {
-				out, err := hook.Hook{Agent: hook.Codex, Getenv: home.Getenv}.Reply(t.Context(), strings.NewReader(result("./tool", bytesOf(4096), ids)))
+				out, err := hook.Hook{Agent: hook.Codex, Getenv: home.Getenv}.Reply(t.Context(), strings.NewReader(payload))
 				if out == nil && err == nil {
 					n.Add(1)
 				}
@@ -147,6 +168,10 @@ func TestTurnBudget(t *testing.T) {
 	if n := standing(20, object{"session_id": "a"}); n != 20 {
 		t.Errorf("with no turn id, %d of 20 stand", n)
 	}
+	late := object{"session_id": "a", "turn_id": "b-c"}
+	if summarize(t, home, "./tool", bytesOf(4000), late)+summarize(t, home, "cd src && sed -n 1,99p a.go", bytesOf(5000), late) != "" {
+		t.Error("late in a turn, a short output or a file was cut")
+	}
 	home.Env["RTK_CODEX_AGGREGATE_VISIBLE_OUTPUT_BYTES"] = "0"
 	if n := standing(2, object{"session_id": "a", "turn_id": "b-c"}); n != 2 {
 		t.Errorf("with the budget off, %d of 2 stand", n)
@@ -154,7 +179,7 @@ func TestTurnBudget(t *testing.T) {
 }
 
 func TestStateIsPrivateConfinedAndPruned(t *testing.T) {
-	home := hooktest.NewHome(t)
+	home := budgetedHome(t)
 	home.Env["RTK_CODEX_ARTIFACT_DIR"], home.Env["RTK_CODEX_BUDGET_DIR"] = "~/state/a", home.Path("state/b")
 	for _, id := range []string{"..", "../../x", "/etc/x", ".", "a\x00b", strings.Repeat("é", 500)} {
 		path := field(summarize(t, home, "ls", bytesOf(20000), object{"session_id": id, "turn_id": id, "tool_use_id": id}), "artifact")
@@ -187,14 +212,14 @@ func TestStateIsPrivateConfinedAndPruned(t *testing.T) {
 	}
 
 	home.Env["RTK_CODEX_ARTIFACT_DIR"] = home.Path("state/a/mine.txt")
-	out, err := hook.Hook{Agent: hook.Codex, Getenv: home.Getenv}.Reply(t.Context(), strings.NewReader(result("ls", bytesOf(20000))))
+	out, err := hook.Hook{Agent: hook.Codex, Getenv: home.Getenv}.Reply(t.Context(), strings.NewReader(codexResult(home, "ls", bytesOf(20000))))
 	if out != nil || err == nil {
 		t.Errorf("when saving fails: %s, %v", out, err)
 	}
 }
 
 func TestStreamsAndParallelCalls(t *testing.T) {
-	home, big := hooktest.NewHome(t), bytesOf(6000)
+	home, big := budgetedHome(t), bytesOf(6000)
 	poll := func(id int) object { return object{"tool_name": "write_stdin", "tool_input": object{"session_id": id}} }
 	parallel := func(a, b string) object {
 		return object{"tool_name": "multi_tool_use.parallel", "tool_input": object{"tool_uses": []object{{"parameters": object{"cmd": a}}, {"parameters": object{"cmd": b}}}}}
@@ -244,7 +269,7 @@ func TestBudgetsForClaudeAndHermes(t *testing.T) {
 }
 
 func TestSelectsTheOutputGuard(t *testing.T) {
-	home := hooktest.NewHome(t)
+	home := budgetedHome(t)
 	program := home.Program("bin/rtk-hook", "")
 	home.Env["RTK_BIN"] = "/no/rtk"
 	home.Write("work/.git/HEAD", "")
@@ -273,6 +298,7 @@ func TestSelectsTheOutputGuard(t *testing.T) {
 		}
 	}
 	home.Env["RTK_HOOK_BACKENDS"] = "all"
+	home.Env["RTK_HOOK_BUDGETS"] = ""
 	off := guarded(hook.Hermes, "rg x | head")
 	home.Env["RTK_HOOK_BUDGETS"] = "on"
 	local := guarded(hook.Hermes, "rg x | head")

@@ -5,18 +5,42 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/output"
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 )
 
-// compact answers the event after a command.
+// compact answers the event after a command. It folds the output, and then applies
+// the budgets if they are on. With no reply, the output stands.
 func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.ResultEvent, out agent.Output) ([]byte, error) {
-	_, s, err := h.readSettings(a)
-	if err != nil || !a.HasBudgets(s, h.Budgets) || out.Text == "" {
+	profile, s, err := h.readSettings(a)
+	if err != nil || output.Bypassed(h.getenv) {
 		return nil, err
 	}
-	compactor := output.Compactor{Getenv: h.getenv, Store: output.Open(h.getenv, s), Program: h.program()}
-	summary, err := compactor.Compact(ctx, out)
-	if summary == "" {
+	shown := output.Shown{Text: out.Text, Stderr: out.Stderr}
+	original := shown
+	if s.Fold {
+		shown = output.Fold(out, s.Exclude)
+	}
+	hasBudgets := out.Local && a.HasBudgets(s, h.Budgets)
+	if shown == original && !hasBudgets {
+		return nil, nil
+	}
+
+	// Another hook may be redacting secrets, and our reply could win over its reply.
+	site := agent.Site{Getenv: h.getenv, Dir: out.Dir, Profile: profile, Args: proc.CallerArgs}
+	site.OtherPlugins = out.OtherPlugins
+	if a.CompetingHook(site, agent.After) != "" {
+		return nil, nil
+	}
+	replace := event.Replacer()
+	if replace == nil {
+		return nil, nil
+	}
+	if hasBudgets {
+		budgets := output.Budgets{Getenv: h.getenv, Store: output.Open(h.getenv, s), Program: h.program()}
+		shown, err = budgets.Apply(ctx, out, shown)
+	}
+	if shown == original || !out.Fits(shown.Text) {
 		return nil, err
 	}
-	return agent.Encode(event.Replace(summary)), nil
+	return agent.Encode(replace(shown.Text, shown.Stderr)), err
 }

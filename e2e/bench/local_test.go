@@ -30,24 +30,36 @@ func (w *world) memory() {
 	w.atMost("10 GB: peak MiB", ten.peakMiB, 64)
 }
 
-// hook times one call as Claude Code makes it, under the faithful policy.
-func (w *world) hook() {
+// hookAndForwarder installs rtk-hook, the forwarder and the real rtk, and returns
+// the first two as Claude Code would call them.
+func (w *world) hookAndForwarder(name string) (hook, forwarder contender) {
 	build := exec.Command("go", "build", "-o", w.Path("bin/forwarder"), "./tools/forwarder")
 	build.Dir = rig.Root()
 	w.must(build.Run())
 	w.Run("cp", rig.RTK(w.T), rig.Binary(w.T, "rtk-hook"), "bin/")
-	w.Write(".config/rtk-hook/config.yaml", "version: 1\npolicy: faithful\n")
-	payload := fmt.Sprintf(`{"hook_event_name":"PreToolUse","tool_name":"Bash","cwd":%q,"tool_input":{"command":"git status"}}`, w.Dir)
-	call := func(name string, command ...string) contender {
-		return contender{name, 201, func() []string { return command }}
-	}
-	hook, forwarder := call("rtk-hook, faithful", "rtk-hook", "claude"), call("a minimal Go forwarder", "forwarder")
-	m := w.raceCalls("A hook call", payload, "rtk git status", hook, forwarder, call("`rtk hook`", "rtk", "hook", "claude"))
-	w.atMost("A hook call: times as long as the forwarder", m[0].times(m[1]), 1.25)
+	return hookCall(name, "rtk-hook", "claude"), hookCall("a minimal Go forwarder", "forwarder")
+}
 
-	// rtk takes nearly all of that, which could hide a slow hook.
+func hookCall(name string, command ...string) contender {
+	return contender{name, 201, func() []string { return command }}
+}
+
+// standInForRTK replaces rtk with a script. The real rtk takes nearly all of the
+// forwarder's time, which could hide a slow hook.
+func (w *world) standInForRTK() {
 	w.Run("rm", "bin/rtk")
 	w.Write("bin/rtk", "#!/bin/sh\n[ \"$1\" = --version ] && exec echo rtk 0.50.0\nprintf 'rtk git status'\nexit 3\n")
+}
+
+// hook times one call as Claude Code makes it, under the faithful policy.
+func (w *world) hook() {
+	hook, forwarder := w.hookAndForwarder("rtk-hook, faithful")
+	w.Write(".config/rtk-hook/config.yaml", "version: 1\npolicy: faithful\n")
+	payload := fmt.Sprintf(`{"hook_event_name":"PreToolUse","tool_name":"Bash","cwd":%q,"tool_input":{"command":"git status"}}`, w.Dir)
+	m := w.raceCalls("A hook call", payload, "rtk git status", hook, forwarder, hookCall("`rtk hook`", "rtk", "hook", "claude"))
+	w.atMost("A hook call: times as long as the forwarder", m[0].times(m[1]), 1.25)
+
+	w.standInForRTK()
 	m = w.raceCalls("The same, around a stand-in for rtk", payload, "rtk git status", hook, forwarder)
 	w.atMost("The same, around the stand-in", m[0].times(m[1]), 1.25)
 }

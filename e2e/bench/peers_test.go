@@ -31,6 +31,7 @@ var rows = []struct {
 	{"archive", (*world).archive},
 	{"memory", (*world).memory},
 	{"hook", (*world).hook},
+	{"fold", (*world).fold},
 }
 
 func BenchmarkPeers(b *testing.B) {

@@ -11,6 +11,7 @@ debian_packages time
 go_tool github.com/google/go-containerregistry/cmd/crane@v0.22.1
 go_tool github.com/regclient/regclient/cmd/regctl@v0.12.0
 
+[ -z "${CALLS:-}" ] || CALLS=$(realpath "$CALLS")
 [ -z "${CHART:-}" ] || CHART=$(realpath "$CHART")
 go test -C e2e/bench -tags e2e,bench -run '^$' -bench "Peers/^(${ROWS:-.*})\$" -benchtime 1x -timeout 1h | grep --line-buffered -vE '^(Benchmark|goos|goarch|pkg|cpu)'
 [ -n "${ROWS:-}" ] || go test -C e2e/serve -tags e2e -run '^$' -bench . -benchtime 1x

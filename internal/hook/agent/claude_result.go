@@ -1,31 +1,25 @@
 package agent
 
-import "strings"
-
-// maxKeptStderr is the most of Claude Code's stderr that stays beside a summary.
-const maxKeptStderr = 2 << 10
-
+// Output is false for a failed command, whose event cannot replace anything. It is
+// also false when Claude Code has saved a long output itself, because the model
+// then sees only the first 2 KB of a replacement.
 func (e *claudeEvent) Output() (Output, bool) {
-	response := e.response()
-	text := response.text("stdout")
-	if stderr := response.text("stderr"); len(stderr) > maxKeptStderr {
-		if text != "" && !strings.HasSuffix(text, "\n") {
-			text += "\n"
-		}
-		text += stderr
+	if e.Event != "PostToolUse" || e.Tool != "Bash" {
+		return Output{}, false
 	}
-	isResult := e.Event == "PostToolUse" && e.Tool == "Bash"
-	return e.output(text, e.Input.text("command")), isResult && string(response["isImage"]) != "true"
+	response := e.response()
+	out := e.output(response.text("stdout"), e.Input.text("command"))
+	out.Stderr = response.text("stderr")
+	return out, string(response["isImage"]) != "true" && response.text("persistedOutputPath") == ""
 }
 
-// Replace keeps the response's shape, or Claude Code would ignore it.
-func (e *claudeEvent) Replace(summary string) any {
-	response := e.response()
-	updated := response.with("stdout", summary)
-	if len(response.text("stderr")) > maxKeptStderr {
-		updated["stderr"] = ""
+// Replacer keeps the response's other members, or Claude Code would ignore the reply.
+func (e *claudeEvent) Replacer() Replacer {
+	return func(stdout, stderr string) any {
+		updated := e.response().with("stdout", stdout)
+		updated["stderr"] = stderr
+		return object{"hookSpecificOutput": object{"hookEventName": "PostToolUse", "updatedToolOutput": updated}}
 	}
-	return object{"hookSpecificOutput": object{"hookEventName": "PostToolUse", "updatedToolOutput": updated}}
 }
 
 func (e *claudeEvent) response() (f fields) {

@@ -2,14 +2,19 @@ package agent
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
 
+// codexRoom leaves space for the exit status in the 10,000 bytes of a hook's reply
+// that Codex passes on. It cuts the middle out of a longer one.
+const codexRoom = 9900
+
 func (e *codexEvent) Output() (Output, bool) {
 	out := e.output(asText(e.Response), e.Input.text(e.commandKey()))
-	out.HidesStatus = e.Tool == "Bash"
+	out.Local, out.Room = !e.Remote, codexRoom
 	switch {
 	case e.isShell():
 		if _, rest, running := strings.Cut(out.Text, "Process running with session ID "); running {
@@ -25,10 +30,20 @@ func (e *codexEvent) Output() (Output, bool) {
 	default:
 		return out, false
 	}
-	return out, e.Event == "PostToolUse" && !e.Remote
+	return out, e.Event == "PostToolUse"
 }
 
-// Replace does not say "block", which would tell Codex that the command failed.
-func (*codexEvent) Replace(summary string) any {
-	return object{"continue": false, "stopReason": summary}
+// Replacer repeats the header with the exit status, which Codex drops together with
+// the output. Codez has that header in the output itself. The reply does not say
+// "block", which would tell Codex that the command failed.
+func (e *codexEvent) Replacer() Replacer {
+	header := ""
+	if e.Tool == "Bash" {
+		code, found := codexExitCode(asText(e.Transcript), string(e.Use))
+		if !found {
+			return nil
+		}
+		header = fmt.Sprintf("Process exited with code %d\nOutput:\n", code)
+	}
+	return func(text, _ string) any { return object{"continue": false, "stopReason": header + text} }
 }

@@ -74,6 +74,8 @@ type toolEvent struct {
 	Turn     scalar          `json:"turn_id"`
 	Prompt   scalar          `json:"prompt_id"` // Claude Code's nearest to a turn
 	Use      scalar          `json:"tool_use_id"`
+	// Transcript is the path of the session's log, or null if the agent writes none.
+	Transcript json.RawMessage `json:"transcript_path"`
 }
 
 func (e *toolEvent) Blank() bool { return e.Event+e.Tool == "" }

@@ -18,7 +18,10 @@ type hermesAgent struct{}
 type hermesEvent struct {
 	toolEvent
 	// Plugin is what our plugin adds. It is nil in a shell hook's payload.
-	Plugin *struct{ Backend string } `json:"rtk_hook"`
+	Plugin *struct {
+		Backend string
+		Others  map[string][]string // the other plugins that Hermes has loaded, by event
+	} `json:"rtk_hook"`
 }
 
 func (hermesAgent) NewEvent() Event { return new(hermesEvent) }

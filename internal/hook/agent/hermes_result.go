@@ -2,6 +2,8 @@ package agent
 
 import "github.com/rtk-inject/rtk-inject/internal/hermes"
 
+// RequestOutput serves a plugin that an earlier release installed, which reports
+// results only when asked. The current plugin always reports them.
 func (e *hermesEvent) RequestOutput(reply any) any {
 	if e.Plugin == nil {
 		return reply
@@ -14,12 +16,17 @@ func (e *hermesEvent) RequestOutput(reply any) any {
 	return request
 }
 
-// Output takes only what our plugin sends: a shell hook cannot change a result.
+// Output takes only what our plugin sends, because a shell hook cannot change a result.
 func (e *hermesEvent) Output() (Output, bool) {
-	isLocal := e.Plugin != nil && e.Plugin.Backend == hermes.Local
-	return e.output(asText(e.Response), e.Input.text("command")), isLocal && e.Event == "transform_tool_result" && e.Tool == "terminal"
+	if e.Plugin == nil || e.Event != "transform_tool_result" {
+		return Output{}, false
+	}
+	out := e.output(asText(e.Response), e.Input.text("command"))
+	out.Local, out.OtherPlugins = e.Tool == "terminal" && e.Plugin.Backend == hermes.Local, e.Plugin.Others
+	return out, e.Tool == "terminal" || e.Tool == "terminal_remote"
 }
 
-func (*hermesEvent) Replace(summary string) any {
-	return object{"action": "replace", "output": summary}
+// Replacer names the output alone. The plugin leaves the exit status in its own member of the result.
+func (*hermesEvent) Replacer() Replacer {
+	return func(text, _ string) any { return object{"action": "replace", "output": text} }
 }

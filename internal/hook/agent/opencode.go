@@ -22,7 +22,7 @@ func (openCode) Block(reason string) any { return object{"block": reason} }
 func (e *openCodeEvent) Call() (Call, bool) {
 	call := e.call("command", "workdir", hermes.Local)
 	call.Rules = e.Rules
-	return call, e.Tool == "bash"
+	return call, e.Tool == "bash" && e.Event != openCodeAfter
 }
 
 func (*openCodeEvent) Rewrite(command string, _ bool) any { return object{"command": command} }

@@ -5,34 +5,50 @@ import "cmp"
 // An Output is what one tool call has returned. Any of its ids may be "".
 type Output struct {
 	Text string
-	Tool string
-	// Commands has one item, but for a parallel call and for a poll of a stream.
+	// Stderr is set only by an agent that keeps it apart from Text.
+	Stderr string
+	Tool   string
+	// Commands has one item for each command of the call. It is empty when the
+	// call polls a command that an earlier call started.
 	Commands []string
 	Parallel bool
-	// HidesStatus means that a summary replaces the exit status too.
-	HidesStatus bool
 	// Stream names a command that is still running, or is being polled.
-	Stream              string
+	Stream string
+	// Local means that the command ran on this machine, where it could read a saved output.
+	Local bool
+	// Room is the most bytes of a replacement that the agent passes on uncut, or 0 for any number.
+	Room int
+	// Dir is the agent's working directory.
+	Dir string
+	// OtherPlugins is as in [Session].
+	OtherPlugins        map[string][]string
 	Session, Turn, Call string
 }
 
+// Fits reports whether the agent would pass a replacement on uncut.
+func (o Output) Fits(replacement string) bool { return o.Room == 0 || len(replacement) <= o.Room }
+
 // A ResultEvent is an Event that may also come after a command.
 type ResultEvent interface {
-	// Output returns false for any event but the result of a shell command that
-	// ran on this machine.
+	// Output returns false for any event but the result of a shell command.
 	Output() (Output, bool)
-	// Replace is the reply that shows the model a summary instead of that result.
-	Replace(summary string) any
+	// Replacer returns nil if a replacement would hide the exit status from the model.
+	Replacer() Replacer
 }
 
-// An OutputRequester is an Event whose sender reports a result only on request.
+// A Replacer makes the reply that shows the model other texts in place of an
+// Output's Text and Stderr.
+type Replacer func(text, stderr string) any
+
+// An OutputRequester is an Event whose sender may report a result only on request.
 type OutputRequester interface {
 	// RequestOutput adds that request to a reply, which may be nil.
 	RequestOutput(reply any) any
 }
 
+// output fills in what the payloads in Claude Code's shape have in common.
 func (e *toolEvent) output(text, command string) Output {
-	out := Output{Text: text, Tool: e.Tool, Session: string(e.Session), Call: string(e.Use)}
+	out := Output{Text: text, Tool: e.Tool, Local: true, Dir: e.Dir, Session: string(e.Session), Call: string(e.Use)}
 	out.Turn = string(cmp.Or(e.Turn, e.Prompt))
 	if command != "" {
 		out.Commands = []string{command}

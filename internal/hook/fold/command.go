@@ -27,7 +27,7 @@ var (
 	bystanders = []string{
 		"cd", "pushd", "popd", "pwd", "export", "set", "unset", "source", ".", "true", "false", ":", "exit", "test", `\[`,
 		"echo", "printf", "sleep", "date", "which", "mkdir", "rm", "cp", "mv", "ln", "touch", "chmod", "tee",
-		"git add", "gofmt -w", "gofmt -l", "golangci-lint", "ruff check", "tsc", "eslint",
+		"git add", "go clean", "gofmt -w", "gofmt -l", "golangci-lint", "ruff check", "tsc", "eslint",
 		"conda activate", "venv", "uv venv", "apt-get clean", "* --version",
 	}
 )

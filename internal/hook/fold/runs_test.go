@@ -84,7 +84,7 @@ func TestRealRuns(t *testing.T) {
 func TestTroubleIsNeverLeftOut(t *testing.T) {
 	trouble := regexp.MustCompile(`(?i)fail|error|warn|skip|panic|fatal|ignored|todo|not ok|inner|logged by|[✕✖×]|\d+ (passed|passing)|tests run|test result|no tests to run`)
 	// Some passing tests have alarming names.
-	names := strings.NewReplacer("error_is_wrapped", "", "reports an error", "", "[error]", "", "[a FAILED b]", "", "should panic", "", "add_error_messages", "")
+	names := strings.NewReplacer("error_is_wrapped", "", "reports an error", "", "[error]", "", "[a FAILED b]", "", "should panic", "", "add_error_messages", "", "test_doc_fails (test_shop.Cart.test_doc_fails)", "")
 	for _, r := range readRuns(t) {
 		for _, command := range []string{r.command, "make check"} {
 			for _, l := range siftAs(t, command, r.output) {

@@ -1,5 +1,8 @@
-// Package output bounds what a model sees of a command's output: while the
-// command runs, and after it. What it hides, it saves first.
+// Package output shortens what a model sees of a command's output.
+//
+// [Fold] leaves out progress lines, and is on by default. The rest is for the
+// output budgets: [Budgets] cuts a long output after the command, and [Stream]
+// while it runs. Both first save the whole output in a [Store], as an artifact.
 package output
 
 import (
@@ -12,7 +15,10 @@ import (
 // marker starts every note that is put into an output.
 const marker = "[rtk-output-guard: "
 
-// limits are in bytes, except for lines.
+// minTurnCut is the size, in bytes, below which the turn's limit cuts no output.
+const minTurnCut = 4 << 10
+
+// limits holds the budgets. Each is in bytes, except for the one on lines.
 type limits struct {
 	human, visible, lines int
 	turn                  int // 0 is no limit
@@ -46,7 +52,7 @@ func (l limits) exceeded(text string, humanFacing bool, usedInTurn int) string {
 		return fmt.Sprintf("output exceeded %d bytes", l.visible)
 	case countLines(text) > l.lines:
 		return fmt.Sprintf("output exceeded %d lines", l.lines)
-	case l.turn > 0 && usedInTurn+len(text) > l.turn:
+	case l.turn > 0 && len(text) >= minTurnCut && usedInTurn+len(text) > l.turn:
 		return fmt.Sprintf("aggregate visible output of this turn exceeded %d bytes", l.turn)
 	}
 	return ""

@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 )
 
-// maxFolders is how deep artifacts lie: SESSION/TURN.
+// maxFolders is the number of folders above an artifact, which are SESSION and TURN.
 const maxFolders = 2
 
 // An Entry is an artifact on disk.
@@ -31,7 +33,8 @@ func (s Store) List() ([]Entry, error) {
 	return slices.DeleteFunc(entries, Entry.isDraft), err
 }
 
-// scan knows our files by their names, since the folder may hold others.
+// scan lists the artifacts, finished or not. It goes by their names, because the
+// folder may hold other files.
 func (s Store) scan() (entries []Entry, err error) {
 	if s.Dir == "" {
 		return nil, errors.New("there is no folder for artifacts: set HOME")
@@ -54,7 +57,7 @@ func (s Store) scan() (entries []Entry, err error) {
 	return entries, err
 }
 
-// idOf reads TIME-CALL-ID.txt, and returns "" for any other name.
+// idOf returns the ID of a file named TIME-CALL-ID.txt, and "" for any other name.
 func idOf(name string) string {
 	ext := filepath.Ext(name)
 	stamp, _, _ := strings.Cut(name, "-")
@@ -102,15 +105,39 @@ func (s Store) Prune(keep string) (removed []Entry, err error) {
 		if e.Path == keep || mayBeInUse || age < s.MaxAge && total <= s.MaxSize {
 			continue
 		}
-		if removeErr := os.Remove(e.Path); removeErr != nil && !errors.Is(removeErr, fs.ErrNotExist) {
+		if removeErr := s.remove(e); removeErr != nil {
 			err = cmp.Or(err, removeErr)
 			continue
 		}
 		total, removed = total-e.Size, append(removed, e)
-		// Remove fails on a folder that is not empty, which ends the climb.
-		for dir := filepath.Dir(e.Path); dir != s.Dir && os.Remove(dir) == nil; {
-			dir = filepath.Dir(dir)
+	}
+	return removed, err
+}
+
+// Purge removes all that the budgets have stored: every artifact, even one that is
+// still being written, and the records of turns. It returns the artifacts.
+func Purge(getenv func(string) string) (removed []Entry, err error) {
+	openRecords(getenv).removeOlderThan(0)
+	store := Open(getenv, settings.Settings{})
+	entries, err := store.scan()
+	for _, e := range entries {
+		if removeErr := store.remove(e); removeErr != nil {
+			err = cmp.Or(err, removeErr)
+		} else {
+			removed = append(removed, e)
 		}
 	}
 	return removed, err
+}
+
+// remove deletes an artifact, and the folders that this leaves empty.
+func (s Store) remove(e Entry) error {
+	if err := os.Remove(e.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// Remove fails on a folder that is not empty, which ends the loop.
+	for dir := filepath.Dir(e.Path); dir != s.Dir && os.Remove(dir) == nil; {
+		dir = filepath.Dir(dir)
+	}
+	return nil
 }

@@ -11,18 +11,26 @@ import (
 
 const maxShownCommand = 512
 
-// A summary stands for an output.
+// A summary is shown in place of an output that is over a limit.
 type summary struct {
 	agent.Output
+	folded        string // Text after folding, from which the excerpt is taken
+	failures      failures
 	class, reason string
 	program       string
 	saved         Saved
 }
 
-func (s summary) render(headBytes, tailBytes int, excerpt string) string {
-	head := prefix(s.Text, headBytes)
-	tail := suffix(s.Text[len(head):], tailBytes)
-	hidden := s.Text[len(head) : len(s.Text)-len(tail)]
+// An excerpt says how many bytes a summary may show of each part of an output.
+type excerpt struct {
+	name                 string
+	head, tail, failures int
+}
+
+func (s summary) render(e excerpt) string {
+	head := prefix(s.folded, e.head)
+	tail := suffix(s.folded[len(head):], e.tail)
+	hidden := s.folded[len(head) : len(s.folded)-len(tail)]
 	lines := countLines(s.Text)
 	shownLines := min(lines, countLines(head)+countLines(tail))
 
@@ -33,17 +41,18 @@ func (s summary) render(headBytes, tailBytes int, excerpt string) string {
 	field("class", oneLine(s.class))
 	field("reason", s.reason)
 	field("command", oneLine(strings.Join(s.Commands, "; ")))
-	if s.HidesStatus {
-		field("exit_status", "not given to the hook; do not assume success")
-	}
 	field("original_bytes", len(s.Text))
 	field("original_lines", lines)
 	field("visible_excerpt_bytes", len(head)+len(tail))
 	field("visible_excerpt_lines", shownLines)
-	field("hidden_bytes", len(hidden))
+	field("hidden_bytes", max(0, len(s.Text)-len(head)-len(tail)))
 	field("hidden_lines", lines-shownLines)
 	first := strings.Count(head, "\n") + 1
-	field("hidden_range", fmt.Sprintf("%d:%d", first, first+strings.Count(strings.TrimSuffix(hidden, "\n"), "\n")))
+	last := first + strings.Count(strings.TrimSuffix(hidden, "\n"), "\n")
+	if s.folded != s.Text {
+		first, last = 1, lines // folding has left out lines anywhere
+	}
+	field("hidden_range", fmt.Sprintf("%d:%d", first, last))
 	field("artifact", s.saved.Path)
 	field("sha256", s.saved.SHA256)
 	if strings.Contains(s.Text, marker) {
@@ -52,7 +61,8 @@ func (s summary) render(headBytes, tailBytes int, excerpt string) string {
 		field("artifact_completeness", "all that the hook received")
 	}
 	field("exact_output", howToRead(s.program, s.saved)+"; or put RTK_CODEX_BYPASS=1 before a command that is safe to repeat")
-	field("excerpt", excerpt)
+	field("excerpt", e.name)
+	b.WriteString(s.failures.within(s.folded, span{len(head), len(head) + len(hidden)}, e.failures))
 	if head+tail != "" {
 		fmt.Fprintf(&b, "--- head ---\n%s\n--- %d bytes omitted ---\n--- tail ---\n%s", strings.TrimSuffix(head, "\n"), len(hidden), tail)
 	}
@@ -67,7 +77,7 @@ func oneLine(s string) string {
 	return prefix(strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(prefix(s, maxShownCommand)), maxShownCommand)
 }
 
-// prefix and suffix return at most n bytes, and split no character.
+// prefix returns at most the first n bytes of s, and splits no character.
 func prefix(s string, n int) string {
 	if n >= len(s) {
 		return s
@@ -78,6 +88,7 @@ func prefix(s string, n int) string {
 	return s[:n]
 }
 
+// suffix returns at most the last n bytes of s, and splits no character.
 func suffix(s string, n int) string {
 	start := max(0, len(s)-n)
 	for start < len(s) && !utf8.RuneStart(s[start]) {

@@ -21,6 +21,8 @@ COMMAND_FILE = Path(__file__).with_name("hook.json")
 TOOLS = ("terminal", "terminal_remote")
 # Above rtk-hook's own limits, and below the 30 s at which Hermes blocks the tool.
 TIMEOUT_SECONDS = 10
+# rtk-hook never changes an output of fewer bytes, so a shorter result is not sent.
+SHORTEST_RESULT = 512
 # Hermes's checks on the text of a command. Not every version has each one.
 GUARDS = (
     ("tools.approval", "detect_hardline_command"),
@@ -30,10 +32,6 @@ GUARDS = (
 )
 
 Json = dict[str, Any]
-
-
-# The profiles whose last reply asked for results. The others cost no second call.
-budgeted: set[str] = set()
 
 
 def register(ctx: Any) -> None:
@@ -47,9 +45,7 @@ def pre_tool_call(tool_name: Any = None, args: Any = None, **event: Any) -> Json
         return None
     try:
         reply = ask("pre_tool_call", tool_name, args, event)
-        if tool_name == "terminal":
-            (budgeted.add if reply.get("rtk_hook") else budgeted.discard)(profile())
-        reply.pop("rtk_hook", None)
+        reply.pop("rtk_hook", None)  # a request for results, which are sent anyway
         if not reply:
             return None
         if reply["action"] == "modify":
@@ -67,9 +63,9 @@ def pre_tool_call(tool_name: Any = None, args: Any = None, **event: Any) -> Json
 
 
 def transform_tool_result(tool_name: Any = None, args: Any = None, result: Any = None, **event: Any) -> str | None:
-    """Applies the budgets, after Hermes has taken secrets out of the output."""
+    """Lets rtk-hook shorten a command's output, after Hermes has taken secrets out of it."""
     try:
-        if tool_name != "terminal" or not budgeted or profile() not in budgeted:
+        if tool_name not in TOOLS or len(result.encode(errors="replace")) < SHORTEST_RESULT:
             return None
         fields = json.loads(result)
         reply = ask("transform_tool_result", tool_name, args, event, fields.get("output"))
@@ -115,7 +111,7 @@ def ask(event_name: str, tool_name: str, args: Json, event: Json, output: Any = 
         "turn_id": event.get("turn_id"),
         "tool_use_id": event.get("tool_call_id"),
         "cwd": os.getcwd(),
-        "rtk_hook": {"backend": backend(event.get("task_id"))},
+        "rtk_hook": {"backend": backend(event.get("task_id")), "others": other_plugins(event_name)},
     }
     done = subprocess.run(
         hook_command(),
@@ -128,6 +124,16 @@ def ask(event_name: str, tool_name: str, args: Json, event: Json, output: Any = 
     if done.stderr:
         log.warning("%s", done.stderr.decode(errors="replace").strip())
     return dict(json.loads(done.stdout or b"{}"))
+
+
+def other_plugins(event_name: str) -> dict[str, list[str]] | None:
+    """Names the modules of the other callbacks for an event. With None, rtk-hook reads the profile instead."""
+    try:
+        callbacks = hermes("hermes_cli.plugins", "get_plugin_manager")()._hooks[event_name]
+        modules = [str(getattr(callback, "__module__", callback)) for callback in callbacks]
+    except Exception:  # noqa: BLE001
+        return None
+    return {event_name: [module for module in modules if module != __name__]}
 
 
 def hook_command() -> list[str]:

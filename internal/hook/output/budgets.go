@@ -1,0 +1,119 @@
+package output
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+)
+
+// maxKeptStderr is the size, in bytes, of the longest stderr that stays beside a summary.
+const maxKeptStderr = 2 << 10
+
+// Budgets replace an output that is too long with a summary, and save the whole.
+type Budgets struct {
+	Getenv func(string) string
+	Store  Store
+	// Program is how the model can call rtk-hook.
+	Program string
+}
+
+// Apply takes an output and what is left of it after folding. It returns a summary
+// if that is still over a limit, and otherwise, or with an error, the folded output.
+func (b Budgets) Apply(ctx context.Context, out agent.Output, folded Shown) (shown Shown, err error) {
+	var scripts []*shell.Script
+	for _, command := range out.Commands {
+		scripts = append(scripts, parse(command))
+	}
+	records := openRecords(b.Getenv)
+	switch {
+	case len(scripts) > 0 && !slices.ContainsFunc(scripts, func(s *shell.Script) bool { return s == nil || !wantsRaw(s) }):
+		return folded, records.markRaw(out.Session, out.Stream)
+	case len(scripts) == 0 && records.isRaw(out.Session, out.Stream):
+		return folded, nil
+	}
+
+	s := summary{Output: out, folded: folded.Text, class: "stream-output", program: b.Program}
+	keptStderr := folded.Stderr
+	if len(folded.Stderr) > maxKeptStderr {
+		s.Text, s.folded, keptStderr = joinLines(out.Text, out.Stderr), joinLines(folded.Text, folded.Stderr), ""
+	}
+	humanFacing := true
+	if out.Parallel {
+		s.class = "parallel-output"
+	} else if len(scripts) == 1 {
+		s.class, humanFacing = classify(scripts[0])
+	}
+
+	limits := readLimits(b.Getenv)
+	var count turnCount
+	if limits.turn > 0 && out.Turn != "" {
+		count = records.lockTurn(ctx, out.Session, out.Turn)
+	}
+	defer func() { count.settle(len(shown.Text) + len(shown.Stderr)) }()
+	if len(scripts) == 1 && readsFiles(scripts[0]) {
+		limits.turn = 0 // a file must read the same late in a turn as early
+	}
+	if s.reason = limits.exceeded(s.folded, humanFacing, count.Bytes); s.reason == "" {
+		return folded, nil
+	}
+	text, err := b.save(s, limits)
+	if err != nil {
+		return folded, fmt.Errorf("the output is not cut, because it cannot be saved: %w", err)
+	} else if text == "" {
+		return folded, nil
+	}
+	return Shown{text, keptStderr}, nil
+}
+
+// save stores the whole output and returns its summary. If no summary is worth
+// having, it stores nothing and returns "".
+func (b Budgets) save(s summary, l limits) (string, error) {
+	if !saves(len(s.folded), len(s.render(excerpt{}))) {
+		return "", nil // even without the artifact's path, the summary is too long
+	}
+	draft, err := b.Store.Create(s.Call, s.Session, s.Turn)
+	if err != nil {
+		return "", err
+	}
+	defer draft.Close()
+	if _, err := io.Copy(draft, strings.NewReader(s.Text)); err != nil {
+		return "", err
+	}
+	s.saved, s.failures = draft.Saved(), findFailures(s.folded)
+	// The head and tail give way before the failure lines do.
+	for _, e := range []excerpt{
+		{"default", l.head, l.tail, l.visible}, {"small", 1024, 512, l.visible}, {"none", 0, 0, l.visible}, {"none", 0, 0, 6 << 10},
+	} {
+		if text := s.render(e); saves(len(s.folded), len(text)) && s.Fits(text) {
+			return text, draft.Commit()
+		}
+	}
+	return "", nil
+}
+
+// saves reports whether a replacement is shorter by 512 bytes or by a tenth.
+func saves(original, replacement int) bool {
+	saved := original - replacement
+	return saved >= 512 || saved > 0 && saved*10 >= original
+}
+
+// readsFiles reports whether a script does nothing but print files or parts of them.
+func readsFiles(script *shell.Script) bool {
+	return script != nil && !script.Any(func(c shell.Command) bool {
+		_, isNested := c.InlineScript()
+		return !isNested && !shell.OneOf(c.Program(), "bat cat cd echo head nl read sed tail") // `rtk read` is cat
+	})
+}
+
+// joinLines joins two texts so that the second starts on a line of its own.
+func joinLines(first, second string) string {
+	if first != "" && !strings.HasSuffix(first, "\n") {
+		first += "\n"
+	}
+	return first + second
+}
