@@ -16,7 +16,7 @@ import (
 
 const (
 	// MinOutput is the size, in bytes, below which an output is never folded.
-	MinOutput = 512
+	MinOutput = 400
 	// minSaving is the number of bytes that folding must save, after its own note.
 	minSaving = 64
 )

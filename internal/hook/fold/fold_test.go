@@ -50,7 +50,11 @@ func TestWhatStays(t *testing.T) {
 		"coverage":                 {"go test -cover ./...", passes + "ok  \ta\t0.1s\tcoverage: 5.0% of statements\n", "ok  \ta\t0.1s\tcoverage: 5.0% of statements\n" + note + "\n"},
 		"a file that make prints":  {"make", passes + "cat old.txt\n" + passes, "cat old.txt\n" + passes + note + "\n"},
 		"a search in a script":     {"npm test", "> go test ./... | grep ok\n\n" + passes, "> go test ./... | grep ok\n\n" + passes},
-		"ticks that are no tests":  {"make", passes + "Setup:\n  ✓ Created the branch\n  ✔ Wrote a file\n", "Setup:\n  ✓ Created the branch\n  ✔ Wrote a file\n" + note + "\n"},
+		"tasks that run in turn": {
+			"mise run ci", "[a] $ go test\n" + passes + "[a] Finished in 1.2s\n[b] $ lint\na.go: too long\n[b] Finished in 3ms\nFinished in 2s\n",
+			"[b] $ lint\na.go: too long\n[b] Finished in 3ms\nFinished in 2s\n" + strings.Replace(note, ";", ", 2 progress lines;", 1) + "\n",
+		},
+		"ticks that are no tests": {"make", passes + "Setup:\n  ✓ Created the branch\n  ✔ Wrote a file\n", "Setup:\n  ✓ Created the branch\n  ✔ Wrote a file\n" + note + "\n"},
 	} {
 		if got := apply(t, c.command, c.output); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

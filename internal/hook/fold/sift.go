@@ -13,10 +13,12 @@ type line struct {
 func sift(rules *matcher, output string) []*line {
 	var lines []*line
 	tasks := map[string]*task{} // by label
+	var taskStart *line         // the task runner's latest line that starts a task
 	for raw := range strings.Lines(output) {
 		l := &line{text: rules.dropOverwritten(raw)}
 		lines = append(lines, l)
-		label, body := rules.cutLabel(strings.TrimRight(l.text, " \r\n"))
+		whole := strings.TrimRight(l.text, " \r\n")
+		label, body := rules.cutLabel(whole)
 		if body == "" {
 			continue
 		}
@@ -26,7 +28,17 @@ func sift(rules *matcher, output string) []*line {
 		l.indent = len(body) - len(strings.TrimLeft(body, " \t"))
 		if t := tasks[label]; !t.isQuoted(l) {
 			r, name := rules.match(body)
+			if r == nil && label != "" {
+				if r, name = rules.match(whole); r != nil && r.role == start {
+					taskStart = l
+				} else if r != nil && taskStart == t.unfinished[name] {
+					taskStart = nil
+				}
+			}
 			t.add(l, r, name)
+		}
+		if label == "" && l.kind == stays {
+			keep(taskStart) // a task that runs alone has no labels on its output
 		}
 	}
 	for _, t := range tasks {

@@ -225,6 +225,8 @@ var taskEchoes = tool{
 		{stays, quotesRest, "cat ", `(?:[$>] |.*[;&] *)?cat [^|>]+`},
 		{stays, quotesRest, "grep ", `(?:[$>] |.*[|;&] *)?(?:git |e)?grep .*`},
 		{stays, quotesRest, "diff ", `(?:[$>] |.*[|;&] *)?(?:git )?diff .*`},
-		{stays, boundary, "$ ", `\$ .*`},
+		// These two rows match a line together with its label.
+		{progress, start, "] $ ", `\[(\S+)\] \$ .*`},
+		{progress, finish, "] Finished in ", `\[(\S+)\] Finished in [\d.]+[mµ]?s`},
 	},
 }

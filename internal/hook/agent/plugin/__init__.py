@@ -22,7 +22,7 @@ TOOLS = ("terminal", "terminal_remote")
 # Above rtk-hook's own limits, and below the 30 s at which Hermes blocks the tool.
 TIMEOUT_SECONDS = 10
 # rtk-hook never changes an output of fewer bytes, so a shorter result is not sent.
-SHORTEST_RESULT = 512
+SHORTEST_RESULT = 400
 # Hermes's checks on the text of a command. Not every version has each one.
 GUARDS = (
     ("tools.approval", "detect_hardline_command"),
