@@ -3,37 +3,26 @@ package hook
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
-	"github.com/rtk-inject/rtk-inject/internal/hook/faithful"
-	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
-	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
-	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
+	"github.com/rtk-inject/rtk-inject/internal/hook/publishguard"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
-	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// How long rtk may take, for each policy.
-const (
-	standardLimit     = 2 * time.Second
-	conservativeLimit = 4 * time.Second
-)
-
-// A Call is a shell command that an agent is about to run.
+// A Call is a shell command that an agent is about to run. Only Command is required.
 type Call struct {
+	// Command is the command line, as the model wrote it.
 	Command string
-	// Dir is the agent's working directory. Empty means this process's.
+	// Dir is the agent's working directory, where its project settings are looked
+	// for. If it is empty, this process's working directory is used.
 	Dir string
-	// Backend is where the command will run, such as "local", "docker" or
-	// "ssh". Empty means the Hermes profile's backend, and "local" for other
-	// agents. A call for the backend "unknown" is never rewritten.
+	// Backend is where the command will run, such as "local", "docker" or "ssh". If it
+	// is empty, Hermes's comes from the active profile, and any other agent's is "local".
+	// A command for the backend "unknown" is never rewritten.
 	Backend string
-	// Target names the machine of a terminal_remote call.
+	// Target names the machine for a call of Hermes's terminal_remote tool.
 	Target string
 }
 
@@ -42,33 +31,38 @@ type Verdict int
 
 // Only the publish guard gives a verdict other than Run.
 const (
-	Run   Verdict = iota
-	Ask           // only if a human confirms it
-	Block         // not at all
+	Run   Verdict = iota // The command may run.
+	Ask                  // The command may run only if a human confirms it.
+	Block                // The command must not run.
 )
 
-// A Decision is what becomes of a Call.
+// A Decision says what to do with a [Call]. The zero value means that the command
+// runs unchanged.
 type Decision struct {
 	Verdict Verdict
 	// Reason explains a verdict of Ask or Block, and names the next step.
 	Reason string
-	// Command is to run instead. It is empty when the original is to run.
+	// Command is the shell code to run in place of the call's command. It contains
+	// that command, and falls back to it. It is empty if nothing is to change.
 	Command string
-	// Allowed means that the agent is certain to run the original without asking,
-	// and is to be told so for Command.
+	// Allowed is true if the agent would certainly have run the original without a
+	// prompt, and must be told to run Command without one too.
 	Allowed bool
-	// Steps tell how the decision came about. Their wording may change.
+	// Steps explain the decision to a person. Their wording may change.
 	Steps []Step
 }
 
-// A Step is one stage of a decision, in words for people.
+// A Step is one check that the hook made, as `rtk-hook explain` prints it.
 type Step struct {
 	Name    string
 	Outcome string
 }
 
-// Decide says what should run for a call. With an error it returns the steps
-// taken so far, and the original should run.
+// Decide says whether a command may run, and what should run in its place. It may
+// start rtk to ask for a rewrite, but never runs the command.
+//
+// An error means that something could not be read or started. The decision then
+// holds only the steps taken so far, and the command should run unchanged.
 func (h Hook) Decide(ctx context.Context, call Call) (Decision, error) {
 	a, err := agent.ByName(string(h.Agent))
 	if err != nil {
@@ -77,57 +71,43 @@ func (h Hook) Decide(ctx context.Context, call Call) (Decision, error) {
 	return (&decider{Hook: h, agent: a, call: call, workDir: call.Dir}).decide(ctx)
 }
 
-func (d *decider) decide(ctx context.Context) (Decision, error) {
-	// A stage returns false once the decision is made.
-	for _, stage := range []func(context.Context) (bool, error){
-		d.load, d.guardPublishing, d.gate, d.leaveAlone, d.guardOutput, d.applyPolicy,
-		d.avoidPrompt, d.askRTK, d.checkAnswer, d.fallBack,
-	} {
-		if more, err := stage(ctx); err != nil {
-			return Decision{Steps: d.decision.Steps}, err
-		} else if !more {
-			break
-		}
-	}
-	d.checkRewrite()
-	return d.decision, nil
-}
-
-// A decider carries what the stages of one decision have learnt.
+// A decider makes the decision about one call.
 type decider struct {
 	Hook
-	call     Call
-	workDir  string // where the command starts, which the call may move from Dir
-	session  agent.Session
-	decision Decision
+	agent   agent.Agent
+	call    Call
+	workDir string // The command starts here, which may differ from the agent's own folder.
+	session agent.Session
 
-	agent    agent.Agent
-	profile  *hermes.Profile
+	profile  *hermes.Profile // It is nil unless the agent is Hermes.
 	settings settings.Settings
-	trouble  error // why the settings are incomplete
-	isHere   bool  // the command is certain to run on this machine
-	script   *shell.Script
-	ruling   agent.Ruling
-	plan     faithful.Plan // unless the policy is standard
-	rtk      rtk.Program
-	noRTK    error     // it matters only once rtk is needed
-	deadline time.Time // for all calls of rtk together
-	answer   rtk.Answer
-	rewrite  string // as much of the answer as the policy allows
+	isHere   bool // The command is certain to run on this machine.
+
+	decision Decision
 }
 
+func (d *decider) decide(ctx context.Context) (Decision, error) {
+	// Broken settings stop rewriting, but must not switch the publish guard off.
+	settingsErr := d.loadSettings()
+	if d.stopsPublishing(ctx, settingsErr) {
+		return d.decision, nil
+	}
+	if settingsErr != nil || !d.backendIsOptedIn() {
+		return d.decision, settingsErr
+	}
+	err := d.rewrite(ctx)
+	return d.decision, err
+}
+
+// note records a step of the decision.
 func (d *decider) note(step, outcome string) {
 	d.decision.Steps = append(d.decision.Steps, Step{step, outcome})
 }
 
-func (d *decider) stop(step, outcome string) (bool, error) {
-	d.note(step, outcome)
-	return false, nil
-}
-
-func (d *decider) load(context.Context) (bool, error) {
-	if d.profile, d.settings, d.trouble = d.readSettings(d.agent); d.trouble != nil {
-		return true, nil
+// loadSettings reads the settings, and fills in the call's backend.
+func (d *decider) loadSettings() (err error) {
+	if d.profile, d.settings, err = d.readSettings(d.agent); err != nil {
+		return err
 	}
 	d.settings.Policy = cmp.Or(d.settings.Policy, d.agent.Policy)
 	d.note("settings", "backends "+d.settings.Backends.String()+", policy "+d.settings.Policy+", fallback "+d.settings.Fallback)
@@ -137,10 +117,11 @@ func (d *decider) load(context.Context) (bool, error) {
 		backend, certain = d.profile.Backend()
 	}
 	d.call.Backend, d.isHere = cmp.Or(backend, agent.Unknown), certain && backend == hermes.Local
-	return true, nil
+	return nil
 }
 
-// readSettings returns, even with an error, the settings that it could read.
+// readSettings reads the hook's settings, and for Hermes the active profile. Even with
+// an error, it returns the settings that it could read.
 func (h Hook) readSettings(a agent.Agent) (profile *hermes.Profile, s settings.Settings, err error) {
 	if a.Profiles {
 		profile, err = hermes.OpenPart(h.getenv, settings.CacheDir(h.getenv), append(settings.ProfilePaths(), agent.HermesRules()...)...)
@@ -149,127 +130,42 @@ func (h Hook) readSettings(a agent.Agent) (profile *hermes.Profile, s settings.S
 	return profile, s, cmp.Or(err, loadErr)
 }
 
-func (d *decider) gate(context.Context) (bool, error) {
+// stopsPublishing runs the publish guard, if it is on, and reports whether the guard
+// blocks the command or leaves it to a human.
+func (d *decider) stopsPublishing(ctx context.Context, settingsErr error) bool {
+	const step = "publish guard"
+	if !d.PublishGuard && !d.settings.PublishGuard {
+		return false
+	}
+	guard := publishguard.Guard{
+		Getenv: d.getenv, Dir: d.workDir, SettingsErr: settingsErr,
+		Registries: d.settings.PublicRegistries, OpenReady: d.settings.OpenReady,
+	}
+	switch question, refusal := guard.Judge(ctx, d.call.Command); {
+	case refusal != nil:
+		d.decision.Verdict, d.decision.Reason = Block, refusal.Error()
+		d.note(step, "blocks: "+d.decision.Reason)
+	case question != "":
+		d.decision.Verdict, d.decision.Reason = Ask, question
+		d.note(step, "asks: "+question)
+	default:
+		d.note(step, "it publishes nothing")
+	}
+	return d.decision.Verdict != Run
+}
+
+// backendIsOptedIn reports whether the settings allow rewriting where the command runs.
+func (d *decider) backendIsOptedIn() bool {
+	const step = "gate"
 	place := strings.TrimSuffix(d.call.Backend+":"+d.call.Target, ":")
 	switch {
 	case d.call.Backend == agent.Unknown:
-		return d.stop("gate", "closed: the backend is unknown")
+		d.note(step, "closed: the backend is unknown")
 	case !d.settings.Backends.Allow(d.call.Backend, d.call.Target):
-		return d.stop("gate", "closed: the backend "+place+" is not opted in")
+		d.note(step, "closed: the backend "+place+" is not opted in")
+	default:
+		d.note(step, "open: the backend "+place+" is opted in")
+		return true
 	}
-	d.note("gate", "open: the backend "+place+" is opted in")
-	return true, nil
-}
-
-func (d *decider) leaveAlone(context.Context) (more bool, err error) {
-	const step = "leave alone"
-	switch command := d.call.Command; {
-	case len(command) > rtk.MaxCommand:
-		return d.stop(step, "yes: it is over 32 KiB")
-	case rtk.IsSelfCheck(command):
-		return d.stop(step, "yes: it is already rewritten")
-	case strings.ContainsAny(command, "\x00\r\ufffd"):
-		// Parsers and shells disagree on these, and U+FFFD is what JSON makes of a stray byte.
-		return d.stop(step, "yes: it holds a carriage return, or bytes that are not text")
-	}
-	if d.script, err = shell.Parse(d.call.Command); err != nil {
-		return d.stop(step, "yes: it does not parse: "+err.Error())
-	}
-	reason := cmp.Or(policy.Bypassed(d.getenv, d.script), policy.Excluded(d.settings.Exclude, d.script),
-		policy.Mutating(d.script), policy.Fragile(d.script))
-	if d.session.Escapes {
-		reason = "it asks to leave the sandbox"
-	}
-	if reason != "" {
-		return d.stop(step, "yes: "+reason)
-	}
-	d.rtk, d.noRTK = rtk.Find(d.getenv)
-	site := agent.Site{
-		Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, SelfCheck: d.needsSelfCheck(),
-		Args: proc.CallerArgs, Session: d.session,
-	}
-	if other := d.agent.CompetingHook(site, agent.Before); other != "" {
-		return d.stop(step, "yes: "+other)
-	}
-	if d.ruling, err = d.agent.Judge(site, d.script); err != nil {
-		return false, err
-	} else if d.ruling.Keep != "" {
-		return d.stop(step, "yes: "+d.ruling.Keep)
-	}
-	d.note(step, "no")
-	return true, nil
-}
-
-func (d *decider) applyPolicy(context.Context) (bool, error) {
-	const step = "policy"
-	switch d.settings.Policy {
-	case settings.Standard:
-		return true, nil
-	case settings.Conservative:
-		if class := policy.PassThrough(d.script, d.call.Dir); class != "" {
-			return d.stop(step, "passes through: "+class)
-		}
-	}
-	site := faithful.Site{Path: d.getenv("PATH"), NoGuards: d.ruling.NoGuards}
-	if d.isHere && d.agent.Login == "" {
-		site.Dir = cmp.Or(d.workDir, ".")
-	}
-	d.plan = faithful.Judge(d.script, site)
-	d.note(step, d.plan.String())
-	return d.plan.Allows(), nil
-}
-
-func (d *decider) askRTK(ctx context.Context) (more bool, err error) {
-	const step = "ask rtk"
-	if d.noRTK != nil {
-		return false, d.noRTK
-	}
-	dir := d.call.Dir
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		dir = ""
-	}
-	d.deadline = time.Now().Add(d.limit())
-	ctx, cancel := d.withDeadline(ctx)
-	defer cancel()
-	if d.answer, err = d.rtk.Rewrite(ctx, dir, d.script.Text); err != nil {
-		return false, err
-	}
-	outcome := fmt.Sprintf("%s exited %d: ", d.rtk.Path, d.answer.Exit)
-	if d.answer.Rewrite == nil {
-		return d.stop(step, outcome+"no rewrite")
-	}
-	d.note(step, outcome+d.answer.Rewrite.Text)
-	return true, nil
-}
-
-// checkAnswer keeps as much of rtk's rewrite as the policy allows.
-func (d *decider) checkAnswer(context.Context) (bool, error) {
-	var refusal string
-	d.rewrite = d.answer.Rewrite.Text
-	if d.settings.Policy == settings.Conservative {
-		refusal = policy.Unsafe(d.answer.Rewrite)
-	}
-	if d.settings.Policy != settings.Standard {
-		d.rewrite = d.plan.Apply(d.answer.Rewrite)
-	}
-	if d.rewrite == "" {
-		refusal = "it is not the rewrite that the row was tested with"
-	} else if len(d.rewrite) > rtk.MaxCommand {
-		refusal = "with its guards it is over 32 KiB"
-	}
-	if refusal != "" {
-		return d.stop("policy", "refuses: "+refusal)
-	}
-	return true, nil
-}
-
-func (d *decider) limit() time.Duration {
-	if d.settings.Policy == settings.Conservative {
-		return conservativeLimit
-	}
-	return standardLimit
-}
-
-func (d *decider) withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithDeadlineCause(ctx, d.deadline, fmt.Errorf("no answer within %s", d.limit()))
+	return false
 }

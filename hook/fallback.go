@@ -1,42 +1,98 @@
 package hook
 
 import (
-	"context"
+	"errors"
+	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
-	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// fallBack adds the self-check where the command's shell may lack this rtk.
-func (d *decider) fallBack(ctx context.Context) (bool, error) {
-	const step = "fall back"
-	if !d.needsSelfCheck() {
-		d.decision.Command = d.rewrite
-		if d.settings.Fallback == settings.Never {
-			return d.stop(step, "switched off")
-		}
-		return d.stop(step, "not needed: the command runs here, with this rtk")
-	}
-	ctx, cancel := d.withDeadline(ctx)
-	defer cancel()
-	version, err := d.rtk.Version(ctx)
-	if err != nil {
-		return false, err
-	}
-	if d.decision.Command, err = rtk.SelfCheck(version, d.rewrite, d.call.Command); err != nil {
-		return d.stop(step, "impossible: "+err.Error())
-	}
-	return d.stop(step, "the original runs unless the backend has rtk "+version)
+// Every rewrite falls back to the original command, which is spelt out beside it. That
+// keeps the command working where rtk cannot stand in for it. It also lets the agent
+// apply its rules to the original, including the rules that the hook cannot see.
+
+// checksVersion reports whether a rewrite first makes sure that its shell finds the
+// same version of rtk as the hook.
+func (d *decider) checksVersion() bool {
+	// Runbox starts new containers all the time, from an image that has no rtk by default.
+	return d.settings.Fallback != settings.Never || d.call.Backend == hermes.Runbox
 }
 
-func (d *decider) needsSelfCheck() bool {
-	if d.call.Backend == hermes.Runbox { // its containers come and go, from an image that has no rtk by default
-		return true
+// A selfCheck holds what a rewrite tests in the agent's shell before it uses rtk.
+type selfCheck struct {
+	version  string   // The shell's rtk must have this version. If it is "", any will do.
+	programs []string // Each must be a program on PATH, and not an alias or a function.
+}
+
+// wrap returns shell code that runs the rewrite if the check passes, and the original
+// if not. With asList, the code is a plain list of commands.
+func (c selfCheck) wrap(rewrite string, original *shell.Script, asList bool) (string, error) {
+	if asList {
+		return c.wrapAsList(rewrite, original)
 	}
-	if d.settings.Fallback == settings.Auto {
-		// Only an agent that keeps the hook's own PATH is known to find this rtk.
-		return !d.isHere || !d.rtk.OnPath || d.agent.Login != "" || d.ruling.SelfCheck
+	var tests []string
+	if c.version != "" {
+		tests = append(tests, c.versionTest())
 	}
-	return d.settings.Fallback == settings.Always
+	for _, program := range c.programs {
+		tests = append(tests, `test -f "$(command -v `+program+`)"`)
+	}
+	return ifElse(tests, rewrite, original.Text)
+}
+
+// versionTest uses `test`, because Hermes's scanner asks about any command that starts
+// with `[`. It closes rtk's input with a pipe, because Claude Code leaves the input
+// open for a whole line that contains a `<`.
+func (c selfCheck) versionTest() string {
+	return `test "$(true | rtk --version 2>/dev/null)" = ` + shell.Quote("rtk "+c.version)
+}
+
+// wrapAsList runs the rewrite in a new bash, so no command of the line may depend on
+// the aliases, functions, variables or glob rules of the agent's own shell.
+func (c selfCheck) wrapAsList(rewrite string, original *shell.Script) (string, error) {
+	if strings.ContainsAny(original.Text, "$`") || strings.Contains(original.Text, "**") {
+		return "", errors.New("a new shell might expand the command differently")
+	}
+	tests := []string{"command -v bash | grep -q '^/'"}
+	for _, command := range original.Commands {
+		name := command.Forms()[0]
+		if len(name) > 0 && !strings.Contains(name[0], "/") && !shell.OneOf(name[0], "cd echo exit export false pwd set test true") {
+			tests = append(tests, "command -v "+shell.Quote(name[0])+" | grep -q '^/'")
+		}
+	}
+	if c.version != "" {
+		tests = append(tests, joinWithoutBackslashes("bash", "-c", c.versionTest()))
+	}
+	return execOrElse(tests, []string{"bash", "-c", rewrite}, original.Text), nil
+}
+
+// ifElse returns an if statement that runs rewrite if all tests pass, and otherwise
+// the original. Each branch has lines of its own, so that a comment or a trailing &
+// keeps its meaning. Neither is quoted for eval, which would hide it from the agent.
+func ifElse(tests []string, rewrite, original string) (string, error) {
+	if strings.HasSuffix(original, `\`) {
+		return "", errors.New("a final backslash would join the self-check's next line")
+	}
+	if len(tests) == 0 {
+		tests = []string{"true"}
+	}
+	command := "if " + strings.Join(tests, " && ") + "; then\n" + rewrite + "\nelse\n" + original + "\nfi"
+	if script, err := shell.Parse(command); err != nil || len(script.File.Stmts) != 1 {
+		return "", errors.New("the command does not fit inside the self-check")
+	}
+	return command, nil
+}
+
+// execOrElse is like ifElse for an agent that does not look inside an if statement.
+// If all tests pass, a program replaces the shell, and the original is never reached.
+func execOrElse(tests, program []string, original string) string {
+	return strings.Join(tests, " && ") + " && exec " + joinWithoutBackslashes(program...) + "\n" + original
+}
+
+// joinWithoutBackslashes quotes words as shell.Join does, but puts a single quote
+// inside double quotes. Codex stops parsing a line at an escaped quote.
+func joinWithoutBackslashes(words ...string) string {
+	return strings.ReplaceAll(shell.Join(words...), `'\''`, `'"'"'`)
 }

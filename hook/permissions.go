@@ -1,40 +1,47 @@
 package hook
 
 import (
-	"context"
-
-	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
+	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// avoidPrompt comes after the policy, so that explain names the row first.
-func (d *decider) avoidPrompt(context.Context) (bool, error) {
-	if d.isDoubtful() {
-		return d.stop("permissions", "leave it alone: "+d.ruling.Doubt)
+// consultAgent reads the agent's permission rules and its other hooks. If they forbid
+// a rewrite of the script, the ruling's Keep says why.
+func (d *decider) consultAgent(script *shell.Script) (agent.Ruling, error) {
+	site := agent.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, Args: proc.CallerArgs, Session: d.session}
+	ruling, err := d.agent.Judge(site, script)
+	if err != nil {
+		return ruling, err
 	}
-	return true, nil
+	if ruling.Keep == "" {
+		ruling.Keep = d.agent.CompetingHook(site, agent.Before)
+	}
+	if ruling.Keep != "" {
+		d.note("permissions", "leave it alone: "+ruling.Keep)
+	}
+	return ruling, nil
 }
 
-func (d *decider) isDoubtful() bool {
-	return d.ruling.Doubt != "" && d.settings.Policy != settings.Standard
-}
-
-// checkRewrite fits the finished rewrite to the agent, and holds it against its rules.
-func (d *decider) checkRewrite() {
-	if d.decision.Command != "" && d.ruling.Wrap != nil {
-		d.decision.Command = d.ruling.Wrap(d.decision.Command, d.plan.Allows())
+// offer makes a finished rewrite the decision's command, unless it is too long or the
+// agent's rules would treat it differently from the original.
+func (d *decider) offer(command string, ruling agent.Ruling) {
+	var objection string
+	switch script, err := shell.Parse(command); {
+	case len(command) > rtk.MaxCommand:
+		objection = "with its checks it is over 32 KiB"
+	case err != nil:
+		objection = "it does not parse"
+	case ruling.Check != nil:
+		objection = ruling.Check(script)
 	}
-	if d.decision.Command != "" && d.ruling.Check != nil {
-		objection := "it does not parse"
-		if rewrite, err := shell.Parse(d.decision.Command); err == nil {
-			objection = d.ruling.Check(rewrite)
-		}
-		if objection != "" {
-			d.decision.Command = ""
-			d.note("permissions", "drop the rewrite: "+objection)
-		}
+	if objection != "" {
+		d.note("permissions", "drop the rewrite: "+objection)
+		return
 	}
-	if d.decision.Allowed = d.decision.Command != "" && d.ruling.Allow; d.decision.Allowed {
-		d.note("permissions", "allow: the original would run unasked")
+	d.decision.Command, d.decision.Allowed = command, ruling.Allow
+	if ruling.Allow {
+		d.note("permissions", "allow: the original would run without a prompt")
 	}
 }

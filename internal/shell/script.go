@@ -53,7 +53,7 @@ func parse(text string, depth int) (*Script, error) {
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.CallExpr:
-			s.add(s.call(node), depth)
+			s.add(s.Call(node), depth)
 		case *syntax.DeclClause:
 			s.add(s.declaration(node), depth)
 		case *syntax.Redirect:
@@ -82,7 +82,8 @@ func (s *Script) add(c Command, depth int) {
 	s.Commands = append(append(s.Commands, c), nested...)
 }
 
-func (s *Script) call(call *syntax.CallExpr) Command {
+// Call returns the command that a node of the script runs.
+func (s *Script) Call(call *syntax.CallExpr) Command {
 	c := Command{Source: s.Source(call)}
 	for _, assign := range call.Assigns {
 		c.Assigns = append(c.Assigns, Assign{assign.Name.Value, s.Word(assign.Value)})
@@ -198,4 +199,22 @@ func (c Command) InlineScript() (Word, bool) {
 		}
 	}
 	return Word{}, false
+}
+
+// Unwrap returns the SCRIPT of a line that is exactly `SHELL -c SCRIPT` or
+// `SHELL -lc SCRIPT`, and any other line as it is. A SCRIPT with an expansion stays
+// wrapped, because another shell may expand it differently.
+func (s *Script) Unwrap() *Script {
+	if !s.Simple() {
+		return s
+	}
+	c := s.Commands[0]
+	if !c.IsShell() || len(c.Assigns)+len(c.Wrappers) > 0 || len(c.Words) != 3 ||
+		!OneOf(c.Words[1].Text, "-c -lc") || strings.ContainsAny(c.Words[2].Text, "$`{") {
+		return s
+	}
+	if inner, err := Parse(c.Words[2].Text); err == nil {
+		return inner
+	}
+	return s
 }

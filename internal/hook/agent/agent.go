@@ -56,11 +56,10 @@ type Adapter interface {
 
 // A Site is where an agent runs, which decides the files that it reads.
 type Site struct {
-	Getenv    func(string) string
-	Dir       string          // the agent's working directory; "" for this process's
-	Profile   *hermes.Profile // for an agent with profiles
-	SelfCheck bool            // a rewrite would carry the self-check
-	Args      func() []string // the agent's command line, if the system shows it
+	Getenv  func(string) string
+	Dir     string          // the agent's working directory; "" for this process's
+	Profile *hermes.Profile // for an agent with profiles
+	Args    func() []string // the agent's command line, if the system shows it
 	Session
 }
 
@@ -76,6 +75,7 @@ func (s Site) args() []string {
 type Session struct {
 	Mode  string // Claude Code's permission mode
 	Rules []Rule // OpenCode's rules
+	Shell string // the shell that a call of Codex asks for, if any
 	// OtherPlugins lists, for each event, the other plugins that Hermes has loaded
 	// for it. It is nil unless our plugin sent the payload.
 	OtherPlugins map[string][]string
@@ -87,20 +87,16 @@ type Session struct {
 type Ruling struct {
 	// Keep is why the command must stay as it is, or "".
 	Keep string
-	// Doubt is why a rewrite might add a prompt or an error, or "". Only the
-	// standard policy takes that risk.
-	Doubt string
-	// Allow means that the original is certain to run unasked, so that the reply
-	// may spare the rewrite its prompt.
+	// Allow is true if the original is certain to run without a prompt, and the reply
+	// must say so to spare the rewrite one.
 	Allow bool
-	// SelfCheck means that the command may run in a sandbox that lacks rtk.
-	SelfCheck bool
-	// NoGuards means that the agent would ask about a guard's own commands.
-	NoGuards bool
-	// Wrap, if set, fits a rewrite to the agent's shell. With onlyReads, the
-	// rewritten commands may safely run once more.
-	Wrap func(rewrite string, onlyReads bool) string
-	// Check, if set, is given the finished rewrite, and returns what Keep would.
+	// MayUseSandbox is true if the command may run in a sandbox.
+	MayUseSandbox bool
+	// ReadsOnlyLists is true if the agent applies its rules to the commands of a plain
+	// list, but not to those inside an if statement.
+	ReadsOnlyLists bool
+	// Check, if set, is given the finished rewrite, and says why it must be dropped.
+	// It returns "" if it has no objection.
 	Check func(rewrite *shell.Script) string
 }
 

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -11,31 +10,34 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rtk-inject/rtk-inject/internal/shell"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// claudeRules are the permission rules of one session of Claude Code.
+// claudeRules are the permission rules of one session, as far as the hook can see them.
 type claudeRules struct {
-	site                     Site
-	project                  string
-	restrict                 []restriction // deny and ask rules, and commands that leave the sandbox
-	allow                    []string      // the user's, the administrator's and the command line's
-	ifTrusted                []string      // the project's allow rules
-	ignoreOwn                bool          // some allow rules may not count
-	hasSandbox, hasReadRules bool
+	site    Site
+	project string
+
+	restrictions []restriction
+	allow        []string // These patterns certainly count.
+	ifTrusted    []string // These count once the user has trusted the project.
+	mayAllow     []string // These are the patterns of all allow rules, from any source.
+	// allowMayNotCount is set by a flag or setting that makes Claude Code ignore some allow rules.
+	allowMayNotCount bool
+	hasSandbox       bool
+	// blocksUnparsed means that Claude Code refuses every command that it cannot analyse.
+	blocksUnparsed bool
 }
 
-// A restriction is a rule, and the words that say where it comes from.
-type restriction struct{ tool, pattern, described string }
+// A restriction is the pattern of a deny or ask rule for Bash, with words that name the rule.
+type restriction struct{ pattern, description string }
 
-func (r *claudeRules) restrictBy(source string, rules ...string) {
-	for _, rule := range rules {
-		tool, pattern := splitRule(rule)
-		r.restrict = append(r.restrict, restriction{tool, pattern, source + " " + rule})
-		r.hasReadRules = r.hasReadRules || tool == "read"
-	}
-}
-
-// Judge reads the settings itself: rtk reports an ask rule as it does no rule.
+// Judge allows a rewrite only if Claude Code would run it, ask about it or refuse it
+// just as it would the original.
+//
+// Claude Code applies its deny and ask rules for Bash to the original inside a
+// rewrite, but not its rules for Read and Edit. Those can come from a skill or a
+// session, where the hook cannot see them. So a line that names files is never rewritten.
 func (claude) Judge(site Site, script *shell.Script) (Ruling, error) {
 	switch {
 	case site.Getenv("COPILOT_CLI") != "" && site.Getenv("CLAUDECODE") == "":
@@ -47,34 +49,34 @@ func (claude) Judge(site Site, script *shell.Script) (Ruling, error) {
 	if err != nil {
 		return Ruling{}, err
 	}
-	ruling := Ruling{Keep: rules.restricting(script), SelfCheck: rules.hasSandbox}
-	if rules.restrict != nil {
-		ruling.Check = rules.restricting
+	ruling := Ruling{
+		Keep:          cmp.Or(rules.restricting(script), mayTouchFiles(script), unknownShell(site, claudeShell(site))),
+		Check:         rules.restricting,
+		MayUseSandbox: rules.hasSandbox,
 	}
-	plain, err := readPlain(script, site.Dir)
-	if err == nil {
-		ruling.Keep = cmp.Or(ruling.Keep, rules.forbidsReading(plain.paths))
-	}
-	if site.Mode == "bypassPermissions" && !rules.hasReadRules {
-		err = nil // the rewrite runs unasked too, so the reply need allow nothing
-	} else if err == nil {
-		err = rules.runsUnasked(plain)
-		ruling.Allow = err == nil
-	}
-	if err != nil {
-		ruling.Doubt = "Claude Code might ask about one and not the other: " + err.Error()
-	}
-	isSearch := loneSearch(script, site.Dir) && !rules.hasReadRules
-	ruling.Wrap = func(rewrite string, onlyReads bool) string {
-		if isSearch && onlyReads {
-			rewrite = ifSearchersAgree(script, rewrite)
+	switch {
+	case ruling.Keep != "":
+	case rules.blocksUnparsed:
+		ruling.Keep = "with permissions.blockReadsOutsideWorkingDirectories, Claude Code would ask about the self-check"
+	case site.Mode == "bypassPermissions", rules.asksAnyway(script):
+	default:
+		err := rules.runsUnasked(script)
+		if ruling.Allow = err == nil; err != nil {
+			ruling.Keep = "Claude Code might ask about the rewrite and not the original: " + err.Error()
 		}
-		return withoutInput(script, rewrite)
-	}
-	if !isSearch && runs(script, claudeAnswersWithExit1) {
-		ruling.Doubt = "Claude Code has searchers of its own, and would take their exit 1 from rtk for an error"
 	}
 	return ruling, nil
+}
+
+// claudeShell returns the shell that the user has chosen for Claude Code, or "" if
+// Claude Code finds bash or zsh by itself.
+func claudeShell(site Site) string {
+	for _, variable := range []string{"CLAUDE_CODE_SHELL", "SHELL"} {
+		if path := site.Getenv(variable); strings.Contains(path, "bash") || strings.Contains(path, "zsh") {
+			return path
+		}
+	}
+	return ""
 }
 
 func readClaudeRules(site Site) (*claudeRules, error) {
@@ -87,132 +89,114 @@ func readClaudeRules(site Site) (*claudeRules, error) {
 		r.add(source.name, source.settings)
 	}
 	args := site.args()
-	r.restrictBy(commandLine+" has the deny rule", splitRules(flagValues(args, "--disallowedTools", "--disallowed-tools"))...)
-	r.allow = append(r.allow, splitRules(flagValues(args, "--allowedTools", "--allowed-tools"))...)
-	r.ignoreOwn = r.ignoreOwn || hasFlag(args, "--setting-sources", "--restricted", "--safe-mode")
+	r.restrict(commandLine+" has the deny rule", splitRules(flagValues(args, "--disallowedTools", "--disallowed-tools")))
+	allowed := bashPatterns(splitRules(flagValues(args, "--allowedTools", "--allowed-tools")))
+	r.allow, r.mayAllow = append(r.allow, allowed...), append(r.mayAllow, allowed...)
+	// Of several --settings flags only the last counts, and --managed-settings may only restrict.
+	r.allowMayNotCount = r.allowMayNotCount || len(singleFlagValues(args, "--settings")) > 1 ||
+		hasFlag(args, "--managed-settings", "--setting-sources", "--restricted", "--safe-mode")
 	return r, nil
 }
 
-func (r *claudeRules) add(file string, settings gjson.Result) {
+// add takes the rules from one source of settings.
+func (r *claudeRules) add(source string, settings gjson.Result) {
 	permissions := settings.Get("permissions")
 	for _, kind := range []string{"deny", "ask"} {
-		r.restrictBy(file+" has the "+kind+" rule", stringsOf(permissions.Get(kind))...)
+		r.restrict(source+" has the "+kind+" rule", stringsOf(permissions.Get(kind)))
 	}
 	for _, command := range stringsOf(settings.Get("sandbox.excludedCommands")) {
-		r.restrictBy(file+" takes out of the sandbox", "Bash("+strings.TrimRight(command, " :*")+"*)")
+		r.restrict(source+" takes out of the sandbox", []string{"Bash(" + strings.TrimRight(command, " :*") + "*)"})
 	}
-	switch allow := stringsOf(permissions.Get("allow")); {
-	case file == commandLine, file == filepath.Join(claudeHome(r.site), "settings.json"), isManaged(file):
+	allow := bashPatterns(stringsOf(permissions.Get("allow")))
+	r.mayAllow = append(r.mayAllow, allow...)
+	switch {
+	case source == commandLine, source == filepath.Join(claudeHome(r.site), "settings.json"), isManaged(source):
 		r.allow = append(r.allow, allow...)
-	case filepath.Dir(file) == filepath.Join(r.project, ".claude"):
+	case filepath.Dir(source) == filepath.Join(r.project, ".claude"):
 		r.ifTrusted = append(r.ifTrusted, allow...)
 	}
-	r.ignoreOwn = r.ignoreOwn || settings.Get("allowManagedPermissionRulesOnly").Bool()
+	r.allowMayNotCount = r.allowMayNotCount || settings.Get("allowManagedPermissionRulesOnly").Bool()
 	r.hasSandbox = r.hasSandbox || settings.Get("sandbox.enabled").Bool()
+	r.blocksUnparsed = r.blocksUnparsed || permissions.Get("blockReadsOutsideWorkingDirectories").Bool()
 }
 
-// restricting describes a deny or ask rule that may match, or returns "".
+// restrict records those of the deny or ask rules that can apply to Bash.
+func (r *claudeRules) restrict(origin string, rules []string) {
+	for _, rule := range rules {
+		if tool, pattern := splitRule(rule); wildcard(tool, "bash") {
+			r.restrictions = append(r.restrictions, restriction{pattern, origin + " " + rule})
+		}
+	}
+}
+
+// bashPatterns returns the patterns of those allow rules that are for Bash.
+func bashPatterns(rules []string) (patterns []string) {
+	for _, rule := range rules {
+		if _, pattern := splitRule(rule); rule == "Bash" || strings.HasPrefix(rule, "Bash(") {
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns
+}
+
+// restricting describes a deny or ask rule that may match the script, or returns "".
 func (r *claudeRules) restricting(script *shell.Script) string {
 	texts := spellings(script)
-	for _, rule := range r.restrict {
-		matches := func(text string) bool { return commandMatches(rule.pattern, text) }
-		if shell.OneOf(rule.tool, "bash *") && slices.ContainsFunc(texts, matches) {
-			return rule.described
-		}
-	}
-	var args []string
-	for _, c := range script.Commands {
-		if _, isOurs := c.Wrapper("env"); !isOurs || c.Program() != "sed" { // a guard's sed script is no file
-			args = append(args, c.Args()...)
-		}
-	}
-	return r.forbidsReading(args)
-}
-
-// forbidsReading matters because Read rules stop `cat FILE`, but not `rtk read FILE`.
-func (r *claudeRules) forbidsReading(files []string) string {
-	for _, rule := range r.restrict {
-		if rule.tool == "read" && slices.ContainsFunc(files, func(file string) bool { return mayName(rule.pattern, file) }) {
-			return rule.described
+	for _, rule := range r.restrictions {
+		if anyMatches([]string{rule.pattern}, texts...) {
+			return rule.description
 		}
 	}
 	return ""
 }
 
-// runsUnasked returns nil only if Claude Code is certain to run the script
-// without a prompt. Allow rules do not lift its checks on paths.
-func (r *claudeRules) runsUnasked(p *plainScript) error {
-	if err := p.within(r.project); err != nil {
+// anyMatches reports whether one of the patterns for Bash matches one of the commands.
+func anyMatches(patterns []string, commands ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return slices.ContainsFunc(commands, func(command string) bool { return commandMatches(pattern, command) })
+	})
+}
+
+// asksAnyway reports whether Claude Code would ask about the original too, because it
+// runs a build tool that no allow rule covers. A sandbox or the auto mode may spare
+// the original that prompt.
+func (r *claudeRules) asksAnyway(script *shell.Script) bool {
+	return runs(script, buildTools) && !anyMatches(r.mayAllow, spellings(script)...) && !r.hasSandbox && r.site.Mode != "auto"
+}
+
+// runsUnasked returns nil only if Claude Code is certain to run the script without a
+// prompt. An allow rule does not lift its checks on paths.
+func (r *claudeRules) runsUnasked(script *shell.Script) error {
+	plain, err := readPlain(script, r.site.Dir)
+	if err == nil {
+		err = plain.within(r.project)
+	}
+	if err != nil {
 		return err
 	}
-	if p.moved && r.hasReadRules {
-		return errors.New("a path after a cd may be one that a Read rule names")
-	}
-	for _, c := range p.commands {
+	for _, c := range plain.commands {
 		switch {
-		case c.Program() == "git" && (p.moved || r.hasSandbox && p.dir != r.project || !isOrdinaryCheckout(p.dir)):
-			return fmt.Errorf("git could run the hooks of another repository in %s", p.dir)
-		case c.Program() == "jq" && !onlySelects(c.Args()):
-			return fmt.Errorf("the filter of `%s` may read more than its input", c.Source)
-		case !isReader(c, commonReaders, claudeReaders) && !r.allows(c):
+		case c.Program() == "git" && (plain.moved || r.hasSandbox && plain.dir != r.project || !isOrdinaryCheckout(plain.dir)):
+			return fmt.Errorf("git could run the hooks of another repository in %s", plain.dir)
+		case !isKnownToOnlyRead(c) && !r.allows(c):
 			return fmt.Errorf("`%s` is not known to only read, and no allow rule covers it", c.Source)
 		}
 	}
 	return nil
 }
 
-var claudeReaders = []reader{
-	{"jq", "-r -c -S -s -e"},
-	{"grep", "-E -F -i -v -w -x -n -e -r -R -H -I -s -m# --extended-regexp --fixed-strings --ignore-case --invert-match " +
-		"--word-regexp --line-number --recursive --include --exclude --exclude-dir"},
-	{"rg", "-F -i -S -v -w -n -H -e -g -t --fixed-strings --ignore-case --smart-case --line-number --hidden --no-ignore " +
-		"--no-heading --glob --type"},
-}
-
-// checkedAnyway lists programs that may prompt even under an allow rule.
-const checkedAnyway = "cd pushd popd rm rmdir mv cp ln touch mkdir tee chmod chown dd sed awk find watch flock trap"
-
+// allows reports whether an allow rule certainly spares the command its prompt.
 func (r *claudeRules) allows(c shell.Command) bool {
-	if r.ignoreOwn || r.site.Mode == "plan" || r.site.Mode == "auto" {
+	if r.allowMayNotCount || r.site.Mode == "plan" || r.site.Mode == "auto" || len(c.Wrappers) > 0 || c.Program() == "cd" {
 		return false
 	}
-	if len(c.Wrappers) > 0 || c.IsShell() || shell.OneOf(c.Program(), checkedAnyway) {
-		return false
-	}
-	covers := func(rule string) bool {
-		_, pattern := splitRule(rule)
-		return (rule == "Bash" || strings.HasPrefix(rule, "Bash(")) && commandMatches(pattern, c.Source)
-	}
-	return slices.ContainsFunc(r.allow, covers) || slices.ContainsFunc(r.ifTrusted, covers) && r.isTrusted()
+	return anyMatches(r.allow, c.Source) || anyMatches(r.ifTrusted, c.Source) && r.isTrusted()
 }
 
 // isTrusted reports whether the user has accepted the project's settings.
 func (r *claudeRules) isTrusted() bool {
-	state, _ := readOptional(filepath.Join(cmp.Or(r.site.Getenv("CLAUDE_CONFIG_DIR"), r.site.Getenv("HOME")), ".claude.json"))
+	const limitMiB = 64
+	file := filepath.Join(cmp.Or(r.site.Getenv("CLAUDE_CONFIG_DIR"), r.site.Getenv("HOME")), ".claude.json")
+	state, _ := text.ReadFile(file, limitMiB) // If it cannot be read, no project is trusted.
 	return gjson.GetBytes(state, "projects."+gjson.Escape(r.project)+".hasTrustDialogAccepted").Bool()
-}
-
-// In Claude Code's shell, grep is a function that skips ignored files, and so is
-// rg where there is no ripgrep. rtk would run the programs instead. Claude Code
-// also takes exit 1 for "nothing found" only if the last command is one of these.
-const claudeAnswersWithExit1 = "grep egrep fgrep rg find diff test ["
-
-// ifSearchersAgree runs the rewrite only if the shell's own searcher succeeds, and
-// the program quickly finds the same lines. The original stays the last command.
-func ifSearchersAgree(script *shell.Script, rewrite string) string {
-	const sorted = ` </dev/null | env LC_ALL=C sed 's|^\./||' | env LC_ALL=C sort`
-	search := script.Commands[0].Source
-	own := `"$({ ` + search + ` || echo failed; } 2>&1` + sorted + `)"`
-	program := `"$(timeout 2 ` + search + ` 2>/dev/null` + sorted + `)"`
-	return "test " + own + " = " + program + " && " + strings.TrimSpace(rewrite) + " || " + strings.TrimSpace(script.Text)
-}
-
-// withoutInput does what Claude Code does, but only for a line that redirects no
-// input itself, as a guard does. A command such as `rg x` would wait for ever.
-func withoutInput(script *shell.Script, rewrite string) string {
-	readsFiles := len(script.Commands) == 1 && isReader(script.Commands[0], commonReaders)
-	if readsFiles || !strings.Contains(rewrite, "<") || strings.Contains(script.Text, "<") {
-		return rewrite
-	}
-	return "exec </dev/null\n" + rewrite
 }

@@ -20,6 +20,7 @@ func (codex) Block(reason string) any { return permission("deny", reason) }
 
 func (e *codexEvent) Call() (Call, bool) {
 	call := e.call(e.commandKey(), "workdir", hermes.Local)
+	call.Shell = e.Input.text("shell")
 	if e.Remote {
 		call.Backend = "remote"
 	}

@@ -1,15 +1,18 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Judge counts allow rules too: a command that loses one is put in the sandbox.
+// Judge leaves alone a command that any prefix rule matches. Allow rules count too,
+// because Codex would put a command that lost one in the sandbox.
 func (codex) Judge(site Site, script *shell.Script) (Ruling, error) {
 	rules := map[string][]prefixRule{} // by file
 	for _, dir := range codexDirs(site) {
@@ -21,18 +24,29 @@ func (codex) Judge(site Site, script *shell.Script) (Ruling, error) {
 			rules[file] = prefixRules(string(data))
 		}
 	}
-	matching := func(commands []shell.Command) string {
+	matching := func(script *shell.Script) string {
 		for _, file := range slices.Sorted(maps.Keys(rules)) {
 			for _, rule := range rules[file] {
-				if slices.ContainsFunc(commands, func(c shell.Command) bool { return slices.ContainsFunc(c.Forms(), rule.matches) }) {
+				if script.Any(func(c shell.Command) bool { return slices.ContainsFunc(c.Forms(), rule.matches) }) {
 					return fmt.Sprintf("%s has a rule for %q", file, rule)
 				}
 			}
 		}
 		return ""
 	}
-	check := func(rewrite *shell.Script) string { return matching(callsOfRTK(rewrite)) }
-	return Ruling{Keep: matching(script.Commands), Check: check}, nil
+	ruling := Ruling{Keep: cmp.Or(matching(script), unknownShell(site, site.Shell, site.Getenv("SHELL"))), Check: matching, ReadsOnlyLists: true}
+	if ruling.Keep == "" && !runs(script, buildTools) && codexAsksAboutUnknownCommands(site) {
+		ruling.Keep = `with the approval policy "untrusted", Codex might ask about the rewrite and not the original`
+	}
+	return ruling, nil
+}
+
+// codexAsksAboutUnknownCommands reports whether Codex may run only the commands that it
+// knows to be harmless without a prompt.
+func codexAsksAboutUnknownCommands(site Site) bool {
+	sources, _ := readSources(filesIn(".toml", codexDirs(site)...)) // CompetingHook reports a broken file.
+	return slices.ContainsFunc(site.args(), func(arg string) bool { return strings.Contains(arg, "untrusted") }) ||
+		slices.ContainsFunc(sources, func(s settingsSource) bool { return s.settings.Get("approval_policy").Str == "untrusted" })
 }
 
 func codexHome(site Site) string { return homeDir(site.Getenv, "CODEX_HOME", ".codex") }

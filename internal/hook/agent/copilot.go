@@ -38,12 +38,9 @@ func (e *copilotEvent) Call() (Call, bool) {
 	return call, e.Tool == "bash" && e.Result == nil
 }
 
-func (e *copilotEvent) Rewrite(command string, allowed bool) any {
-	reply := object{"modifiedArgs": e.Input.with("command", command)}
-	if allowed {
-		reply["permissionDecision"] = "allow"
-	}
-	return reply
+// Rewrite never says "allow", which would skip every check of Copilot CLI's.
+func (e *copilotEvent) Rewrite(command string, _ bool) any {
+	return object{"modifiedArgs": e.Input.with("command", command)}
 }
 
 // Ask is safe in any mode: with nobody to ask, Copilot CLI denies.

@@ -18,9 +18,7 @@ import (
 
 // geminiRules are the policies of one session that bear on the shell tool.
 type geminiRules struct {
-	policies   []geminiPolicy
-	allowsAll  bool // every command without a substitution or redirection
-	hasSandbox bool
+	policies []geminiPolicy
 }
 
 // A geminiPolicy is a [[rule]] of a policy file. Some keys take a string or a list.
@@ -28,58 +26,25 @@ type geminiPolicy struct {
 	ToolName, CommandPrefix   any
 	CommandRegex, ArgsPattern string
 	Decision                  string
-	Modes                     []string
-	Interactive               *bool
 	source                    string
 }
 
-// Judge finds a rewrite safe only where every command is allowed. Otherwise Gemini
-// CLI runs those that it knows to be harmless, and would ask about their rewrites.
+// Judge rewrites only under --yolo. A hook of Gemini CLI cannot spare a prompt, and in
+// any other mode Gemini CLI asks about the substitutions in a self-check.
 func (gemini) Judge(site Site, script *shell.Script) (Ruling, error) {
-	args := site.Args()
+	args := site.args()
+	if !hasFlag(args, "--yolo", "-y") && !slices.Contains(singleFlagValues(args, "--approval-mode"), "yolo") {
+		return Ruling{Keep: "Gemini CLI would ask about the rewrite, unless it runs with --yolo"}, nil
+	}
 	rules, err := readGeminiRules(site, args)
 	if err != nil {
 		return Ruling{}, err
 	}
-	isYolo := hasFlag(args, "--yolo", "-y") || slices.Contains(flagValues(args, "--approval-mode"), "yolo")
-	ruling := Ruling{Keep: rules.matching(script), SelfCheck: isYolo || rules.hasSandbox, NoGuards: !isYolo}
-	ruling.Check = func(rewrite *shell.Script) string {
-		switch {
-		case !isYolo && strings.ContainsAny(rewrite.Text, "$>"):
-			return "Gemini CLI would ask about the self-check"
-		case strings.Contains(rewrite.Text, "-lines ") && !strings.Contains(script.Text, "-lines "):
-			return "Gemini CLI asks about a flag that it has seen in a file, as it may have rtk's own"
-		}
-		return rules.matching(rewrite)
-	}
-	if isYolo {
-		return ruling, nil
-	}
-	if !rules.allowsAll {
-		ruling.Keep = cmp.Or(ruling.Keep, "Gemini CLI would ask about the rewrite, unless it runs with --yolo or allows "+geminiShell)
-	} else if err := geminiFindsHarmless(site, script); err != nil {
-		ruling.Doubt = "Gemini CLI might ask about one and not the other: " + err.Error()
-	}
-	return ruling, nil
-}
-
-// geminiFindsHarmless matters because Gemini CLI asks about what looks dangerous
-// even where all is allowed, and goes by a line's first word.
-func geminiFindsHarmless(site Site, script *shell.Script) error {
-	plain, err := readPlain(script, site.Dir)
-	if err != nil {
-		return err
-	}
-	for _, c := range plain.commands {
-		if !isReader(c, commonReaders) {
-			return fmt.Errorf("`%s` is not known to only read", c.Source)
-		}
-	}
-	return plain.within(site.Dir)
+	return Ruling{Keep: rules.matching(script), Check: rules.matching, MayUseSandbox: true}, nil
 }
 
 func readGeminiRules(site Site, args []string) (*geminiRules, error) {
-	r := &geminiRules{hasSandbox: site.Getenv("GEMINI_SANDBOX") != "" || hasFlag(args, "--sandbox", "-s")}
+	r := new(geminiRules)
 	r.addTools(commandLine, "allowed", splitRules(flagValues(args, "--allowed-tools")))
 	places := splitRules(flagValues(args, "--policy", "--admin-policy"))
 	for _, file := range geminiSettings(site) {
@@ -90,16 +55,12 @@ func readGeminiRules(site Site, args []string) (*geminiRules, error) {
 		for _, key := range []string{"allowed", "core", "exclude", "confirmationRequired"} {
 			r.addTools(file, key, stringsOf(settings.Get("tools."+key)))
 		}
-		r.hasSandbox = r.hasSandbox || settings.Get("security.toolSandboxing").Bool() || settings.Get("tools.sandbox").Exists()
 		places = slices.Concat(places, stringsOf(settings.Get("policyPaths")), stringsOf(settings.Get("adminPolicyPaths")))
 	}
-	extensions, _ := filepath.Glob(filepath.Join(geminiHome(site), "extensions", "*", "policies"))
-	own := filepath.Join(geminiHome(site), "policies")
-	isDefault := len(places) == 0 // named policies take the place of the user's
-	places = append(places, own, filepath.Join(site.Dir, ".gemini", "policies"), filepath.Join(geminiSystemDir(), "policies"))
-	for _, place := range append(places, extensions...) {
+	dirs := append(geminiExtensions(site), geminiHome(site), filepath.Join(site.Dir, ".gemini"), geminiSystemDir())
+	for _, place := range append(places, within(dirs, "policies")...) {
 		place = shell.ExpandTilde(site.Getenv, place)
-		if err := r.addPolicies(shell.In(site.Dir, place), isDefault && place == own); err != nil {
+		if err := r.addPolicies(shell.In(site.Dir, place)); err != nil {
 			return nil, err
 		}
 	}
@@ -115,7 +76,6 @@ func (r *geminiRules) addTools(source, key string, tools []string) {
 		case tool != geminiShell && tool != "shelltool" && tool != "*":
 			continue
 		case prefix == "*" && (key == "allowed" || key == "core"):
-			r.allowsAll = true
 			continue
 		case prefix != "*" && key == "exclude":
 			policy.CommandPrefix = prefix
@@ -124,9 +84,8 @@ func (r *geminiRules) addTools(source, key string, tools []string) {
 	}
 }
 
-// addPolicies reads a policy file, or a folder of them. Only a place that is
-// certain to count can allow.
-func (r *geminiRules) addPolicies(place string, counts bool) error {
+// addPolicies reads a policy file, or a folder of them.
+func (r *geminiRules) addPolicies(place string) error {
 	files := filesIn(".toml", place)
 	if info, err := os.Stat(place); err == nil && !info.IsDir() {
 		files = []string{place}
@@ -139,11 +98,7 @@ func (r *geminiRules) addPolicies(place string, counts bool) error {
 		}
 		for _, p := range content.Rule {
 			p.source = file + " has a rule to " + p.Decision
-			switch {
-			case !p.isForShell():
-			case p.Decision == "allow" && !p.hasPattern():
-				r.allowsAll = r.allowsAll || counts && p.Modes == nil && p.Interactive == nil
-			default:
+			if p.isForShell() && (p.Decision != "allow" || p.hasPattern()) {
 				r.policies = append(r.policies, p)
 			}
 		}

@@ -12,40 +12,43 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Judge needs every command of the original and of the rewrite to be allowed. If
-// both would ask, an earlier answer of "always" may cover only the original.
-func (openCode) Judge(site Site, script *shell.Script) (ruling Ruling, err error) {
+// Judge needs every command of the original and of the rewrite to be allowed. If both
+// would ask, an earlier answer of "always" might cover only the original.
+func (openCode) Judge(site Site, script *shell.Script) (Ruling, error) {
+	sources, err := openCodeSources(site)
+	if err != nil {
+		return Ruling{}, err
+	}
 	rules := site.Rules
 	if rules == nil {
-		if rules, err = readOpenCodeRules(site); err != nil {
-			return ruling, err
-		}
+		rules = configuredRules(site, sources)
 	}
-	notAllowed := func(script *shell.Script) string {
-		for _, c := range script.Commands {
-			texts := []string{c.Source}
-			if strings.Contains(script.Text, ">") {
-				texts = append(texts, c.Source+" 2>&1") // a rule sees a redirection too
-			}
-			for _, text := range texts {
-				if rule := lastMatch(rules, text); rule.Action != "allow" && c.Program() != "cd" {
-					return fmt.Sprintf("OpenCode's rule %q says %s for `%s`", rule.Pattern, rule.Action, c.Source)
-				}
-			}
-		}
-		return ""
+	shellPath := site.Getenv("SHELL")
+	for _, source := range sources {
+		shellPath = cmp.Or(source.settings.Get("shell").Str, shellPath)
 	}
-	// Another plugin may change the shell's PATH, or move it into a sandbox.
-	ruling = Ruling{Keep: notAllowed(script), SelfCheck: true}
-	ruling.Check = func(rewrite *shell.Script) string {
-		if runs(script, "cat") && !strings.Contains(rewrite.Text, script.Text) {
-			return "without the self-check, OpenCode would not see the paths that cat reads"
-		}
-		return notAllowed(rewrite)
-	}
-	return ruling, nil
+	check := func(script *shell.Script) string { return firstNotAllowed(rules, script) }
+	return Ruling{Keep: cmp.Or(unknownShell(site, shellPath), check(script)), Check: check, MayUseSandbox: true}, nil
 }
 
+// firstNotAllowed describes the first command of the script that OpenCode's rules do
+// not allow, or returns "".
+func firstNotAllowed(rules []Rule, script *shell.Script) string {
+	for _, c := range script.Commands {
+		texts := []string{c.Source, strings.Join(c.Forms()[0], " ")}
+		if strings.Contains(script.Text, ">") {
+			texts = append(texts, c.Source+" 2>&1") // A rule sees a command's redirections too.
+		}
+		for _, text := range texts {
+			if rule := lastMatch(rules, text); rule.Action != "allow" && c.Program() != "cd" {
+				return fmt.Sprintf("OpenCode's rule %q says %s for `%.40s`", rule.Pattern, rule.Action, text)
+			}
+		}
+	}
+	return ""
+}
+
+// lastMatch returns the rule that decides about a command.
 func lastMatch(rules []Rule, command string) Rule {
 	for _, rule := range slices.Backward(rules) {
 		pattern := rule.Pattern
@@ -59,17 +62,14 @@ func lastMatch(rules []Rule, command string) Rule {
 	return Rule{Pattern: "*", Action: "ask"}
 }
 
-// readOpenCodeRules stands in for the plugin, which sends the session's own rules.
-func readOpenCodeRules(site Site) ([]Rule, error) {
+// configuredRules returns the rules of the config files, for a call that does not come
+// from our plugin. The plugin sends the session's own rules.
+func configuredRules(site Site, sources []settingsSource) []Rule {
 	rules := []Rule{{"*", "*", "allow"}}
-	sources, err := openCodeSources(site)
-	if err != nil {
-		return nil, err
-	}
 	for _, source := range sources {
 		rules = append(rules, openCodeRules(source.settings.Get("permission"))...)
 	}
-	return append(rules, openCodeRules(gjson.Parse(site.Getenv("OPENCODE_PERMISSION")))...), nil
+	return append(rules, openCodeRules(gjson.Parse(site.Getenv("OPENCODE_PERMISSION")))...)
 }
 
 // openCodeRules reads {TOOL: {PATTERN: ACTION}}, where an action may stand for either object.

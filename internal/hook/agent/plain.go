@@ -14,9 +14,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Agents run some commands without asking: those that only read, and only in the
-// project. Their checks are not documented, so this file recognises a small part
-// of them with certainty, and e2e/hook holds it against the real agents.
+// Claude Code runs some commands without asking: those that only read, and only inside
+// the project. Its checks are not documented, so this file recognises a small part of
+// them with certainty. The tests in e2e/hook compare that part with the real agent.
 
 // A plainScript is a list of simple commands in which nothing is expanded.
 type plainScript struct {
@@ -153,59 +153,38 @@ func (p *plainScript) within(root string) error {
 	return nil
 }
 
-// A reader is a command that an agent knows to only read, given no other flags
-// than these. A flag that ends in # may have a count joined to it, and one of a
-// single letter may be bundled.
-type reader struct{ command, flags string }
-
-// commonReaders are known to Claude Code and to Copilot CLI.
-var commonReaders = []reader{
-	{"cat", "-n"},
-	{"head", "-# -n# --lines"},
-	{"tail", "-# -n# --lines"},
-	{"wc", "-l -w -c"},
-	{"ls", "-l -a -A -h"},
-	{"du", "-a -h -k -c -s -d# --max-depth"},
-	{"git status", "-s --short --"},
-	{"git log", "-# -n --max-count --oneline --all --reverse --merges --no-merges --first-parent --author --grep --since --"},
-	{"git diff", "--cached --staged --stat --"},
-	{"git show", "--stat"},
-	{"echo", ""},
-	{"pwd", ""},
-	{"true", ""},
+// readOnlyFlags returns the flags with which Claude Code knows a command to only read.
+// A flag that ends in # may have a count joined to it.
+func readOnlyFlags(command string) (flags string, isKnown bool) {
+	switch command {
+	case "head", "tail":
+		return "-# -n# --lines", true
+	case "git status":
+		return "-s --short", true
+	case "git log":
+		return "-# -n --max-count --oneline --all --reverse --merges --no-merges --first-parent --author --grep --since", true
+	case "git diff":
+		return "--cached --staged --stat", true
+	case "git show":
+		return "--stat", true
+	}
+	return "", command == "echo"
 }
 
-func isReader(c shell.Command, lists ...[]reader) bool {
-	words := shell.Texts(c.Words)
-	for _, r := range slices.Concat(lists...) {
-		name := strings.Fields(r.command)
-		if len(c.Wrappers) == 0 && len(words) >= len(name) && slices.Equal(words[:len(name)], name) {
-			return r.takes(words[len(name):])
-		}
+// isKnownToOnlyRead reports whether Claude Code runs a command without any allow rule.
+func isKnownToOnlyRead(c shell.Command) bool {
+	name, args := c.Program(), c.Args()
+	if name == "git" && len(args) > 0 {
+		name, args = name+" "+args[0], args[1:]
 	}
-	return false
-}
-
-func (r reader) takes(args []string) bool {
-	if r.command == "pwd" || r.command == "true" {
-		return len(args) == 0
+	flags, isKnown := readOnlyFlags(name)
+	isOtherFlag := func(arg string) bool {
+		flag, _, _ := strings.Cut(arg, "=")
+		hasCount := arg != "-" && shell.OneOf(strings.TrimRight(arg, "0123456789")+"#", flags)
+		return strings.HasPrefix(arg, "-") && !shell.OneOf(flag, flags) && !hasCount
 	}
-	for _, arg := range args {
-		if strings.HasPrefix(arg, "-") && !r.hasFlag(arg) {
-			return false
-		}
-	}
-	return true
-}
-
-func (r reader) hasFlag(arg string) bool {
-	if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(arg, "--") {
-		return shell.OneOf(name, r.flags)
-	}
-	if arg != "-" && shell.OneOf(strings.TrimRight(arg, "0123456789")+"#", r.flags) {
-		return true
-	}
-	return arg != "-" && !strings.ContainsFunc(arg[1:], func(letter rune) bool { return !shell.OneOf("-"+string(letter), r.flags) })
+	isKnown = isKnown || shell.OneOf(name, "pwd true") && len(args) == 0
+	return isKnown && len(c.Wrappers) == 0 && !slices.ContainsFunc(args, isOtherFlag)
 }
 
 // isOrdinaryCheckout rules out a folder that git could take for a bare repository,
@@ -215,40 +194,4 @@ func isOrdinaryCheckout(dir string) bool {
 		return info.IsDir() && len(existing([]string{dir + "/.git/HEAD"})) == 1
 	}
 	return len(existing([]string{dir + "/HEAD", dir + "/objects", dir + "/refs"})) == 0
-}
-
-// onlySelects reports whether a jq filter names nothing but fields, keys and length.
-func onlySelects(args []string) bool {
-	i := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
-	if i < 0 || strings.ContainsAny(args[i], `+=:@/()\`) {
-		return false
-	}
-	for word := range strings.FieldsSeq("env input import include module system") {
-		if strings.Contains(strings.ToLower(strings.Join(args, " ")), word) { // even in a file's name
-			return false
-		}
-	}
-	for step := range strings.FieldsFuncSeq(args[i], func(r rune) bool { return strings.ContainsRune(" |,", r) }) {
-		if step[0] != '.' && !shell.OneOf(step, "keys length") {
-			return false
-		}
-	}
-	return true
-}
-
-// loneSearch reports whether the script is one grep or rg, which may run twice.
-func loneSearch(script *shell.Script, dir string) bool {
-	if len(script.File.Stmts) != 1 || len(script.Commands) != 1 || !runs(script, "grep rg") {
-		return false
-	}
-	stmt := script.File.Stmts[0]
-	if _, isCall := stmt.Cmd.(*syntax.CallExpr); !isCall || stmt.Semicolon.IsValid() {
-		return false
-	}
-	for _, arg := range script.Commands[0].Args() {
-		if info, err := os.Stat(shell.In(dir, arg)); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
-			return false
-		}
-	}
-	return script.Source(stmt) == strings.TrimSpace(script.Text) // no comment
 }

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -11,14 +10,6 @@ import (
 // runs reports whether the script has one of the programs in a list with spaces.
 func runs(script *shell.Script, programs string) bool {
 	return script.Any(func(c shell.Command) bool { return shell.OneOf(c.Program(), programs) })
-}
-
-// callsOfRTK returns the commands that rtk runs or stands in for.
-func callsOfRTK(script *shell.Script) []shell.Command {
-	return slices.DeleteFunc(slices.Clone(script.Commands), func(c shell.Command) bool {
-		_, isWrapped := c.Wrapper("rtk")
-		return !isWrapped
-	})
 }
 
 // spellings lists the texts that a rule on command lines may match: the whole
@@ -67,20 +58,6 @@ func commandMatches(pattern, text string) bool {
 		pattern = prefix + " *"
 	}
 	return wildcard(pattern, text) || wildcard(pattern, text+" ")
-}
-
-// mayName reports whether a part of file matches the last telling part of a
-// path pattern: secrets, for ./secrets/**.
-func mayName(pattern, file string) bool {
-	pattern, file = strings.ToLower(pattern), strings.ToLower(file)
-	name := widen(path.Base(strings.TrimRight(pattern, "*/")))
-	if name == "." || name == "~" {
-		return true
-	}
-	if base := path.Base(pattern); strings.Trim(base, "*") != "" {
-		name = widen(base)
-	}
-	return slices.ContainsFunc(strings.Split(file, "/"), func(part string) bool { return wildcard(name, part) })
 }
 
 // commandLine is the source of the rules that an agent was started with.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
@@ -15,7 +14,7 @@ func classify(script *shell.Script) (class string, humanFacing bool) {
 	if script == nil {
 		return "unparseable", false
 	}
-	if script = policy.Unwrap(script); policy.HasControl(script) || len(script.Commands) == 0 {
+	if script = script.Unwrap(); hasControl(script) || len(script.Commands) == 0 {
 		return "shell-control-or-pipeline", true
 	}
 	program, args := script.Commands[0].Program(), script.Commands[0].Args()

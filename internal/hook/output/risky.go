@@ -7,7 +7,6 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
@@ -83,5 +82,5 @@ func readsSource(source, limiter shell.Command, dir string) bool {
 		return false
 	}
 	file, _ = filepath.Abs(shell.In(dir, file)) // "" is in no project
-	return policy.InProject(file, dir) && policy.IsSource(file, dir) && !isRiskyFile(file)
+	return inProject(file, dir) && isSource(file, dir) && !isRiskyFile(file)
 }

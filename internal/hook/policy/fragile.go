@@ -12,9 +12,9 @@ import (
 
 const changesPath = "it changes PATH"
 
-// Fragile finds what a rewrite or its self-check could break. The check runs
-// before the command, so nothing may change what `rtk` means afterwards, or
-// depend on what ran before.
+// Fragile finds something that a rewrite or its self-check could break. The self-check
+// runs before the whole line. So the line must not change what a program's name means,
+// and must not depend on the command that ran before it.
 func Fragile(script *shell.Script) string {
 	return cmp.Or(first(script, fragileCommand), fragileSyntax(script.File))
 }
@@ -24,10 +24,13 @@ func fragileCommand(c shell.Command) string {
 	if w, ok := c.Wrapper("sudo", "doas"); ok {
 		program = w.Name
 	}
+	_, usesRTK := c.Wrapper("rtk")
 	switch {
 	case c.Opaque:
 		return "its text does not show what it runs"
-	case oneOf(program, "sudo doas source . eval alias unalias hash enable shopt"):
+	case usesRTK || program == "rtk":
+		return "it already uses rtk"
+	case oneOf(program, "sudo doas source . eval exec alias unalias hash enable shopt"):
 		return "it uses " + program
 	case slices.ContainsFunc(c.Assigns, func(a shell.Assign) bool { return a.Name == "PATH" }):
 		return changesPath
@@ -58,7 +61,7 @@ func fragileSyntax(file *syntax.File) (reason string) {
 	if len(file.Stmts) == 0 {
 		return "it is empty"
 	}
-	if reads(firstPipeline(file.Stmts[0]), "? PIPESTATUS") {
+	if reads(firstPipeline(file.Stmts[0]), "?") || reads(file, "PIPESTATUS") {
 		return "it reads the status of an earlier command"
 	}
 	if reads(file, "_ LINENO") {
@@ -78,6 +81,7 @@ func fragileSyntax(file *syntax.File) (reason string) {
 	return reason
 }
 
+// firstPipeline returns the part of an && or || list that runs first.
 func firstPipeline(stmt *syntax.Stmt) *syntax.Stmt {
 	if list, ok := stmt.Cmd.(*syntax.BinaryCmd); ok && (list.Op == syntax.AndStmt || list.Op == syntax.OrStmt) {
 		return firstPipeline(list.X)
@@ -85,6 +89,7 @@ func firstPipeline(stmt *syntax.Stmt) *syntax.Stmt {
 	return stmt
 }
 
+// reads reports whether the code under a node expands one of the variables.
 func reads(root syntax.Node, variables string) (found bool) {
 	syntax.Walk(root, func(node syntax.Node) bool {
 		if exp, ok := node.(*syntax.ParamExp); ok && exp.Param != nil && oneOf(exp.Param.Value, variables) {

@@ -7,37 +7,38 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Mutating finds a command that publishes, or changes a repository or cluster.
-// Agents judge the rewritten text, and their rules are about just these.
-// For the tools made to do such things, whatever is not known to read counts.
+// Mutating finds a command that publishes something, or changes a repository or a
+// cluster. These are the commands that users write rules about. For the tools made to
+// do such things, every subcommand counts unless it is known to only read.
 func Mutating(script *shell.Script) string {
 	return first(script, func(c shell.Command) string {
-		if mutates(c.Program(), c.Args()) {
+		if len(c.Words) > 0 && mutates(c.Program(), c.Words[1:]) {
 			return c.Program() + " may publish or change something here"
 		}
 		return ""
 	})
 }
 
-func mutates(program string, args []string) bool {
+func mutates(program string, words []shell.Word) bool {
+	args := shell.Texts(words)
 	switch program {
 	case "git", "yadm":
-		return !gitReads(args)
+		return !gitOnlyReads(words)
 	case "gh", "glab":
-		return !forgeReads(args)
+		return !forgeOnlyReads(words)
 	case "gt":
-		return !verbIn(args, "--cwd", "log ls ll info status")
+		return !hasSubcommand(words, "--cwd", "log ls ll info status")
 	case "jj", "hg", "svn":
-		return !verbIn(args, "-R", "log status st diff show")
+		return !hasSubcommand(words, "-R", "log status st diff show")
 	case "kubectl", "oc":
-		return !verbIn(args, "-n --namespace --context --kubeconfig --cluster --user -s --server",
+		return !hasSubcommand(words, "-n --namespace --context --kubeconfig --cluster --user -s --server",
 			"get describe logs top explain events diff version status whoami api-resources api-versions cluster-info")
 	case "helm":
-		return !verbIn(args, "-n --namespace --kube-context --kubeconfig", "list ls status get history show template lint search version env")
+		return !hasSubcommand(words, "-n --namespace --kube-context --kubeconfig", "list ls status get history show template lint search version env")
 	case "terraform", "tofu", "pulumi":
-		return !verbIn(args, "-C --cwd -s --stack", "plan preview validate fmt init show output graph version")
+		return !hasSubcommand(words, "-C --cwd -s --stack", "plan preview validate fmt init show output graph version")
 	case "skopeo", "crane":
-		return !verbIn(args, "", "inspect list-tags ls manifest config digest catalog version")
+		return !hasSubcommand(words, "", "inspect list-tags ls manifest config digest catalog version")
 	case "aws", "az", "gcloud":
 		return !slices.ContainsFunc(args, func(arg string) bool {
 			verb, _, _ := strings.Cut(arg, "-")
@@ -55,38 +56,38 @@ func mutates(program string, args []string) bool {
 	return false
 }
 
-// verbIn also accepts a command with no verb, which prints help or a version.
-func verbIn(args []string, valued, verbs string) bool {
-	verb := at(operands(args, valued), 0)
-	return verb == "" || oneOf(verb, verbs)
+// hasSubcommand reports whether a tool is given one of the subcommands, or none at all
+// so that it prints its help. withValue lists the tool's flags that take a value.
+func hasSubcommand(words []shell.Word, withValue, subcommands string) bool {
+	subcommand := shell.ParseOptions(words, withValue).Operand(0).Text
+	return subcommand == "" || oneOf(subcommand, subcommands)
 }
 
-func gitReads(args []string) bool {
-	words := operands(args, "-C -c --git-dir --work-tree --namespace")
-	switch verb := at(words, 0); verb {
+func gitOnlyReads(words []shell.Word) bool {
+	subcommand, rest := shell.Subcommand(words, "-C -c --git-dir --work-tree --namespace")
+	o := shell.ParseOptions(rest, "")
+	switch subcommand {
 	case "branch", "tag":
-		lists := len(words) == 1 || anyOf(args, "-l --list --contains --merged --no-merged --points-at")
-		return lists && !anyOf(args, "-d -D --delete -m -M --move -c -C --copy -f --force -u --unset-upstream --edit-description") &&
-			!slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--set-upstream") })
+		lists := len(o.Operands) == 0 || o.Has("-l --list --contains --merged --no-merged --points-at")
+		return lists && !o.Has("-d -D --delete -m -M --move -c -C --copy -f --force -u --set-upstream --set-upstream-to --unset-upstream --edit-description")
 	case "stash", "worktree":
-		return oneOf(at(words, 1), "list show")
+		return oneOf(o.Operand(0).Text, "list show")
 	case "remote", "reflog", "submodule":
-		return len(words) == 1 || oneOf(words[1], "show get-url status")
+		return len(o.Operands) == 0 || oneOf(o.Operand(0).Text, "show get-url status")
 	case "config":
-		return anyOf(args, "--get --get-all --get-regexp -l --list")
+		return o.Has("--get --get-all --get-regexp -l --list")
 	default:
-		return verb == "" || oneOf(verb, "status log diff show blame grep shortlog describe help version "+
+		return subcommand == "" || oneOf(subcommand, "status log diff show blame grep shortlog describe help version "+
 			"ls-files ls-tree ls-remote rev-parse rev-list cat-file merge-base show-ref for-each-ref")
 	}
 }
 
-func forgeReads(args []string) bool {
-	words := operands(args, "-R --repo")
-	if at(words, 0) != "api" {
-		return len(words) == 0 || oneOf(words[0], "search status") || oneOf(at(words, 1), "list ls view status diff checks")
+// forgeOnlyReads reports whether a call of gh or glab changes nothing.
+func forgeOnlyReads(words []shell.Word) bool {
+	const sendsData = "-X --method -f --raw-field -F --field --input"
+	o := shell.ParseOptions(words, "-R --repo "+sendsData)
+	if o.Operand(0).Text == "api" {
+		return !o.Has(sendsData)
 	}
-	return !slices.ContainsFunc(args, func(arg string) bool {
-		name, _, _ := strings.Cut(arg, "=")
-		return oneOf(name, "--method --field --raw-field --input") || oneOf(arg[:min(2, len(arg))], "-X -f -F")
-	})
+	return len(o.Operands) == 0 || oneOf(o.Operand(0).Text, "search status") || oneOf(o.Operand(1).Text, "list ls view status diff checks")
 }

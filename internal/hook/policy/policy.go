@@ -1,100 +1,201 @@
-// Package policy says why a command must be left as it is. Each check returns
-// its reason, or "" when it has none.
+// Package policy decides which commands rtk may rewrite.
+//
+// [Bypassed], [Excluded], [Mutating] and [Fragile] rule out a whole command line under
+// every policy. Each returns its reason, or "" if it has none. A [Policy] then picks
+// the commands of the line that may go through rtk, and makes a [Plan] of them.
 package policy
 
 import (
-	"path"
+	"errors"
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// BypassVariables lists the variables that switch the hook off.
-const BypassVariables = "RTK_CODEX_BYPASS RTK_CODEX_HOOK_DISABLE RTK_DISABLE RTK_DISABLED"
+// quietRTK stops rtk from telling the model to run `rtk init -g`. rtk repeats that
+// advice on every command when it cannot write its data folder.
+const quietRTK = "RTK_SUPPRESS_HOOK_WARNING=1 "
 
-// Bypassed finds a bypass variable with any value, in the hook's environment
-// or assigned in the command.
-func Bypassed(getenv func(string) string, script *shell.Script) string {
-	for name := range strings.FieldsSeq(BypassVariables) {
-		if getenv(name) != "" {
-			return name + " is set"
-		}
+// A Policy returns the one rewrite that it accepts for a command, or an error that
+// says why it accepts none.
+type Policy func(c command) (row, error)
+
+// ByName returns the policy that the setting of that name selects.
+func ByName(name string) Policy {
+	switch name {
+	case settings.Standard:
+		return standard
+	case settings.Conservative:
+		return conservative
 	}
-	return first(script, func(c shell.Command) string {
-		for _, assign := range c.Assigns {
-			if oneOf(assign.Name, BypassVariables) && assign.Value.Text != "" {
-				return "it sets " + assign.Name
+	return faithful
+}
+
+// A row describes an accepted rewrite by the words that it replaces.
+type row struct {
+	typed   string // the program and any arguments that rtk replaces
+	becomes string // what rtk must put in their place
+	// condition is the row's content check: shell code that runs just before the
+	// command. If it fails, the command runs as typed. It may be empty.
+	condition string
+	reason    string // why the rewrite is accepted, for `rtk-hook explain`
+}
+
+// A command is a simple command in a command line.
+type command struct {
+	shell.Command
+	call *syntax.CallExpr
+	// redirections holds the command's redirections as they were typed.
+	redirections []string
+	// inList is true for a command whose output goes straight to the agent. It is in
+	// no pipeline, group, loop or background job.
+	inList bool
+}
+
+// program returns the index of the word that names the program. Wrappers such as
+// timeout come before it.
+func (c command) program() int { return len(c.call.Args) - len(c.Words) }
+
+// commands lists the simple commands of a script in order. It skips those inside
+// another command's arguments.
+func commands(script *shell.Script) (found []command) {
+	inList := map[*syntax.Stmt]bool{}
+	for _, stmt := range script.File.Stmts {
+		inList[stmt] = true
+	}
+	syntax.Walk(script.File, func(node syntax.Node) bool {
+		stmt, ok := node.(*syntax.Stmt)
+		if !ok {
+			return true
+		}
+		isListed := inList[stmt] && !stmt.Background
+		switch cmd := stmt.Cmd.(type) {
+		case *syntax.BinaryCmd:
+			isListed = isListed && (cmd.Op == syntax.AndStmt || cmd.Op == syntax.OrStmt)
+			inList[cmd.X], inList[cmd.Y] = isListed, isListed
+		case *syntax.CallExpr:
+			c := command{Command: script.Call(cmd), call: cmd, inList: isListed}
+			for _, redirect := range stmt.Redirs {
+				c.redirections = append(c.redirections, script.Source(redirect))
+				// A content check wraps the command's words, so none may follow a redirection.
+				c.Opaque = c.Opaque || redirect.Pos().Offset() < cmd.End().Offset()
 			}
+			found = append(found, c)
+			return false
 		}
-		return ""
+		return true
 	})
+	return found
 }
 
-// Excluded finds a command that the user's exclude setting names. An entry is a
-// program and any of its arguments, in order, and each word may be a glob.
-func Excluded(entries []string, script *shell.Script) string {
-	return first(script, func(c shell.Command) string {
-		for _, entry := range entries {
-			if slices.ContainsFunc(c.Forms(), func(form []string) bool { return isNamed(form, strings.Fields(entry)) }) {
-				return "the setting exclude has " + entry
-			}
+// A Plan says which commands of a line may be rewritten, and how.
+type Plan struct {
+	script *shell.Script
+	parts  []part
+}
+
+// A part is one command of the line, with the policy's verdict on it.
+type part struct {
+	command
+	row
+	refusal error // why the command stays as it is, or nil
+}
+
+// Plan applies the policy to each command of a script. It does not start rtk.
+func (policy Policy) Plan(script *shell.Script) Plan {
+	plan := Plan{script: script}
+	for _, c := range commands(script) {
+		p := part{command: c, refusal: errors.New("it is not a program followed by its arguments")}
+		if len(c.Words) > 0 && !c.Opaque {
+			p.row, p.refusal = policy(c)
 		}
-		return ""
-	})
+		plan.parts = append(plan.parts, p)
+	}
+	return plan
 }
 
-func isNamed(command, entry []string) bool {
-	// With its slashes hidden, *.csv fits data/a.csv too.
-	flat := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "/", "\x00") }
-	fits := func(pattern, word string) bool {
-		ok, _ := path.Match(flat(pattern), flat(word))
-		return ok || pattern == word
-	}
-	if len(command) == 0 || len(entry) == 0 || !fits(entry[0], path.Base(command[0])) {
-		return false
-	}
-	entry = entry[1:]
-	for _, arg := range command[1:] {
-		if len(entry) > 0 && fits(entry[0], arg) {
-			entry = entry[1:]
+// AllowsAny reports whether at least one command may be rewritten.
+func (plan Plan) AllowsAny() bool {
+	return slices.ContainsFunc(plan.parts, func(p part) bool { return p.refusal == nil })
+}
+
+// String gives the verdict on each command, one a line.
+func (plan Plan) String() string {
+	lines := make([]string, len(plan.parts))
+	for i, p := range plan.parts {
+		lines[i] = "may be rewritten: " + p.reason
+		if p.refusal != nil {
+			lines[i] = "runs as typed: " + p.refusal.Error()
 		}
-	}
-	return len(entry) == 0 || slices.Equal(entry, []string{"*"})
-}
-
-// first returns the first reason that check has for a command of the script.
-func first(script *shell.Script, check func(shell.Command) string) string {
-	for _, c := range script.Commands {
-		if reason := check(c); reason != "" {
-			return reason
-		}
-	}
-	return ""
-}
-
-func oneOf(word, list string) bool { return shell.OneOf(word, list) }
-
-func anyOf(words []string, list string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return oneOf(word, list) })
-}
-
-// operands drops the options from args, and the values of those in valued.
-func operands(args []string, valued string) []string {
-	var rest []string
-	for i := 0; i < len(args); i++ {
-		if oneOf(args[i], valued) {
-			i++
-		} else if !strings.HasPrefix(args[i], "-") {
-			rest = append(rest, args[i])
+		if len(plan.parts) > 1 {
+			lines[i] = "`" + p.Source + "` " + lines[i]
 		}
 	}
-	return rest
+	if len(lines) == 0 {
+		return "runs as typed: it starts no program"
+	}
+	return strings.Join(lines, "\n")
 }
 
-func at(words []string, i int) string {
-	if i < len(words) {
-		return words[i]
+// A Rewrite is a command line in which some commands go through rtk.
+type Rewrite struct {
+	Text string // "" if no command does
+	// Programs names each program that rtk would find on PATH in the shell's place.
+	// An alias or function of such a name would be bypassed.
+	Programs []string
+}
+
+// Apply rewrites each command for which rtk's answer is, word for word, what the
+// policy accepts. The result is built from the original text, so nothing else that
+// rtk wrote can reach the shell.
+func (plan Plan) Apply(answer *shell.Script) (rewrite Rewrite) {
+	proposed := commands(answer)
+	if len(proposed) != len(plan.parts) {
+		return rewrite
 	}
-	return ""
+	text, done := plan.script.Text, 0
+	for i, p := range plan.parts {
+		if p.refusal != nil || !slices.Equal(words(answer, proposed[i].call), p.acceptedWords(plan.script)) {
+			continue
+		}
+		rewrite.Text += text[done:p.call.Pos().Offset()] + p.rewritten(text)
+		done = int(p.call.End().Offset())
+		if name := p.Words[0].Text; !strings.Contains(name, "/") && !slices.Contains(rewrite.Programs, name) {
+			rewrite.Programs = append(rewrite.Programs, name)
+		}
+	}
+	if rewrite.Text != "" {
+		rewrite.Text += text[done:]
+	}
+	return rewrite
+}
+
+// words returns a command's words without their quotes.
+func words(script *shell.Script, call *syntax.CallExpr) (texts []string) {
+	for _, word := range call.Args {
+		texts = append(texts, script.Word(word).Text)
+	}
+	return texts
+}
+
+// acceptedWords returns the words of the only rewrite that the part's row accepts.
+func (p part) acceptedWords(script *shell.Script) []string {
+	first := p.program()
+	return slices.Replace(words(script, p.call), first, first+len(strings.Fields(p.typed)), strings.Fields(p.becomes)...)
+}
+
+// rewritten returns the part's new text, given the text of the whole line.
+func (p part) rewritten(line string) string {
+	replaced := p.call.Args[p.program():][:len(strings.Fields(p.typed))]
+	before := line[p.call.Pos().Offset():replaced[0].Pos().Offset()]
+	after := line[replaced[len(replaced)-1].End().Offset():p.call.End().Offset()]
+	text := quietRTK + before + p.becomes + after
+	if p.condition == "" {
+		return text
+	}
+	return "if " + p.condition + "; then " + text + "; else " + p.Source + "; fi"
 }

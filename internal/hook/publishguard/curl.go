@@ -16,21 +16,21 @@ const (
 )
 
 func (s *search) curl(args []shell.Word) {
-	o := parse(args, curlOptions)
-	r := request{methods: o.all("-X --request")}
-	if o.has("-G --get -I --head") && len(r.methods) == 0 && !o.has("-: --next") {
+	o := shell.ParseOptions(args, curlOptions)
+	r := request{methods: o.Values("-X --request")}
+	if o.Has("-G --get -I --head") && len(r.methods) == 0 && !o.Has("-: --next") {
 		return
 	}
-	for _, body := range o.all(curlBodies) {
+	for _, body := range o.Values(curlBodies) {
 		r.addBody(body)
 	}
-	for _, field := range o.all("--data-urlencode -F --form --form-string --url-query") {
+	for _, field := range o.Values("--data-urlencode -F --form --form-string --url-query") {
 		r.addField(field, true)
 	}
-	for _, file := range o.all("-T --upload-file -K --config") {
+	for _, file := range o.Values("-T --upload-file -K --config") {
 		r.unread = file.Text
 	}
-	for _, url := range append(o.all("--url"), o.operands...) {
+	for _, url := range append(o.Values("--url"), o.Operands...) {
 		s.url(r, url)
 	}
 }
@@ -42,14 +42,14 @@ func (r *request) addBody(body shell.Word) {
 	case strings.HasPrefix(text, "{") && gjson.Valid(text):
 		r.sends = true
 		gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
-			r.add(part(body, key.Str), part(body, value.String()))
+			r.add(body.Part(key.Str), body.Part(value.String()))
 			return true
 		})
 	case strings.HasPrefix(text, "{"), strings.HasPrefix(text, "@"):
 		r.unread = text
 	default:
 		for field := range strings.SplitSeq(text, "&") {
-			r.addField(part(body, field), false)
+			r.addField(body.Part(field), false)
 		}
 	}
 }
@@ -62,7 +62,7 @@ func (s *search) url(r request, url shell.Word) {
 		address = rest
 	}
 	host, path, _ := strings.Cut(address, "/")
-	r.host = part(url, hostName(host[strings.LastIndex(host, "@")+1:]))
+	r.host = url.Part(hostName(host[strings.LastIndex(host, "@")+1:]))
 	rest, enterprise := strings.CutPrefix(path, "api/v3/")
 	switch {
 	case enterprise:
@@ -79,6 +79,6 @@ func (s *search) url(r request, url shell.Word) {
 	default:
 		return
 	}
-	r.setPath(part(url, path))
+	r.setPath(url.Part(path))
 	s.request(r)
 }

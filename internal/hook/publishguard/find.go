@@ -4,6 +4,7 @@
 package publishguard
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -107,12 +108,12 @@ func readsScript(c shell.Command) bool {
 	if !c.IsShell() && c.Program() != "ssh" {
 		return false
 	}
-	o := parse(c.Words[1:], "-o -O -i -l -p -F -J")
+	o := shell.ParseOptions(c.Words[1:], "-o -O -i -l -p -F -J")
 	if c.Program() == "ssh" {
-		return len(o.operands) == 1 || shell.Command{Words: o.operands[min(1, len(o.operands)):]}.IsShell()
+		return len(o.Operands) == 1 || shell.Command{Words: o.Operands[min(1, len(o.Operands)):]}.IsShell()
 	}
 	_, inline := c.InlineScript()
-	return !inline && (len(o.operands) == 0 || o.has("-s") || shell.OneOf(o.operand(0).Text, "- /dev/stdin"))
+	return !inline && (len(o.Operands) == 0 || o.Has("-s") || shell.OneOf(o.Operand(0).Text, "- /dev/stdin"))
 }
 
 // skim reads text that cannot be parsed as bare words, and refuses whatever
@@ -148,7 +149,7 @@ func (s *search) command(c shell.Command, depth int) {
 	program, args := c.Program(), c.Words[1:]
 	_, underRTK := c.Wrapper("rtk")
 	switch {
-	case program == "cd" && len(args) == 1 && known(args[0]):
+	case program == "cd" && len(args) == 1 && args[0].IsFixed():
 		if filepath.IsAbs(args[0].Text) || strings.HasPrefix(args[0].Text, "~") {
 			s.dir = ""
 		}
@@ -175,7 +176,7 @@ func (s *search) command(c shell.Command, depth int) {
 // fedBy marks what xargs fills in as unknown.
 func fedBy(xargs shell.Wrapper, words []shell.Word) []shell.Word {
 	words = slices.Clone(words)
-	mark, replaces := parse(xargs.Args, "-I -a -d -E -L -n -P -s").last("-I")
+	mark, replaces := shell.ParseOptions(xargs.Args, "-I -a -d -E -L -n -P -s").Last("-I")
 	if !replaces {
 		return append(words, shell.Word{Text: "$input"})
 	}
@@ -278,13 +279,13 @@ func approves(program string, args []shell.Word) bool {
 	if !shell.OneOf(program, "rtk-hook openready-publisher uv uvx") && !strings.HasPrefix(program, "python") {
 		return false
 	}
-	o := parse(args, "")
+	o := shell.ParseOptions(args, "")
 	if program == "rtk-hook" {
-		return strings.EqualFold(o.operand(0).Text, "approve") && !o.has("-h --help") && !o.on("--list")
+		return strings.EqualFold(o.Operand(0).Text, "approve") && !o.Has("-h --help") && !o.IsOn("--list")
 	}
 	words := append([]string{program}, shell.Texts(args)...)
 	i := slices.Index(words, "record")
-	return i > 0 && !o.has("-h --help") && shell.OneOf(strings.TrimPrefix(words[i-1], "-m"), "openready.publisher openready-publisher")
+	return i > 0 && !o.Has("-h --help") && shell.OneOf(strings.TrimPrefix(words[i-1], "-m"), "openready.publisher openready-publisher")
 }
 
 // assigned returns what a command's own assignments give a variable.
@@ -295,4 +296,12 @@ func assigned(c shell.Command, name string) (value shell.Word, ok bool) {
 		}
 	}
 	return value, ok
+}
+
+// isComputed reports whether a subcommand comes from a variable or a substitution.
+func isComputed(subcommand string) bool { return strings.ContainsAny(subcommand, "$`") }
+
+// unresolved returns the refusal for a word whose value is known only when the command runs.
+func unresolved(what string, w shell.Word) string {
+	return fmt.Sprintf("the guard cannot resolve %s %.80q; write it out in the command", what, w.Text)
 }

@@ -18,42 +18,42 @@ const (
 
 func (s *search) gh(c shell.Command) {
 	host, _ := assigned(c, "GH_HOST")
-	switch group, rest := verb(c.Words[1:], "-R --repo "+ghAPIOptions); {
+	switch group, rest := shell.Subcommand(c.Words[1:], "-R --repo "+ghAPIOptions); {
 	case group == "api":
-		s.ghAPI(parse(c.Words[1:], ghAPIOptions), host)
+		s.ghAPI(shell.ParseOptions(c.Words[1:], ghAPIOptions), host)
 	case group == "repo", isComputed(group):
 		valued := ghRepoOptions
-		if action, _ := verb(rest, ghRepoOptions); action != "edit" {
+		if action, _ := shell.Subcommand(rest, ghRepoOptions); action != "edit" {
 			valued += " --template" // for edit, a switch
 		}
-		s.ghRepo(parse(c.Words[1:], valued), host)
+		s.ghRepo(shell.ParseOptions(c.Words[1:], valued), host)
 	}
 }
 
-func (s *search) ghRepo(o options, host shell.Word) {
-	if action := o.operand(1); len(o.operands) < 2 || action.Literal && !shell.OneOf(action.Text, "edit create new") || o.on("--help") {
+func (s *search) ghRepo(o shell.Options, host shell.Word) {
+	if action := o.Operand(1); len(o.Operands) < 2 || action.Literal && !shell.OneOf(action.Text, "edit create new") || o.IsOn("--help") {
 		return
 	}
-	names := slices.Concat(o.operands[2:], o.all("-R --repo"))
-	hidden := slices.IndexFunc(o.operands[2:], func(w shell.Word) bool { return !known(w) })
+	names := slices.Concat(o.Operands[2:], o.Values("-R --repo"))
+	hidden := slices.IndexFunc(o.Operands[2:], func(w shell.Word) bool { return !w.IsFixed() })
 	a := Attempt{Kind: Repository}
-	switch visibility, given := o.last("--visibility"); {
-	case given && !known(visibility):
+	switch visibility, given := o.Last("--visibility"); {
+	case given && !visibility.IsFixed():
 		a.Refusal = unresolved("the visibility", visibility)
-	case strings.EqualFold(visibility.Text, "public"), o.on("--public"):
-	case o.maybe("--public"):
-		a.Refusal = unresolved("the value of --public", o.all("--public")[0])
-	case o.on("--private --internal"):
+	case strings.EqualFold(visibility.Text, "public"), o.IsOn("--public"):
+	case o.MayBeOn("--public"):
+		a.Refusal = unresolved("the value of --public", o.Values("--public")[0])
+	case o.IsOn("--private --internal"):
 		return // gh refuses a second visibility
-	case slices.ContainsFunc(o.flags, func(f flag) bool { return strings.ContainsAny(f.name, "$`{") }):
+	case slices.ContainsFunc(o.Flags, func(f shell.Flag) bool { return strings.ContainsAny(f.Name, "$`{") }):
 		a.Refusal = "the guard cannot resolve the name of an option; write it out in the command"
-	case hidden >= 0 && o.operand(0).Literal && o.operand(1).Literal && (len(names) > 1 || len(o.flags) == 0):
+	case hidden >= 0 && o.Operand(0).Literal && o.Operand(1).Literal && (len(names) > 1 || len(o.Flags) == 0):
 		// Where no name belongs, a variable stands for options.
-		a.Refusal = unresolved("the argument", o.operands[2+hidden])
+		a.Refusal = unresolved("the argument", o.Operands[2+hidden])
 	default:
 		return
 	}
-	if len(names) == 1 && known(names[0]) {
+	if len(names) == 1 && names[0].IsFixed() {
 		a.Destination = repositoryName(host, names[0].Text)
 	}
 	if a.Destination == "" {
@@ -75,7 +75,7 @@ func repositoryName(host shell.Word, name string) string {
 		host, parts = shell.Word{Text: parts[0], Literal: true}, parts[1:]
 	}
 	name = strings.Join(parts, "/")
-	if len(parts) != 2 || slices.Contains(parts, "") || strings.ContainsAny(name, ":{$`* \t\n") || name[0] == '-' || host.Text != "" && !known(host) {
+	if len(parts) != 2 || slices.Contains(parts, "") || strings.ContainsAny(name, ":{$`* \t\n") || name[0] == '-' || host.Text != "" && !host.IsFixed() {
 		return ""
 	}
 	if site := strings.ToLower(host.Text); site != "" && !shell.OneOf(site, "github.com www.github.com api.github.com") {
@@ -84,25 +84,25 @@ func repositoryName(host shell.Word, name string) string {
 	return name
 }
 
-func (s *search) ghAPI(o options, host shell.Word) {
-	if o.on("--help") || len(o.operands) < 2 {
+func (s *search) ghAPI(o shell.Options, host shell.Word) {
+	if o.IsOn("--help") || len(o.Operands) < 2 {
 		return
 	}
-	r := request{host: host, methods: o.all("-X --method")}
-	if name, given := o.last("--hostname"); given {
+	r := request{host: host, methods: o.Values("-X --method")}
+	if name, given := o.Last("--hostname"); given {
 		r.host = name
 	}
-	for _, field := range o.all("-f --raw-field") {
+	for _, field := range o.Values("-f --raw-field") {
 		r.addField(field, false)
 	}
-	for _, field := range o.all("-F --field") {
+	for _, field := range o.Values("-F --field") {
 		r.addField(field, true)
 	}
 	// Anything after the endpoint can only be a variable that holds options.
-	for _, body := range slices.Concat(o.all("--input"), o.operands[2:]) {
+	for _, body := range slices.Concat(o.Values("--input"), o.Operands[2:]) {
 		r.unread = body.Text
 	}
-	for _, endpoint := range o.operands[1:] {
+	for _, endpoint := range o.Operands[1:] {
 		if r := r; strings.Contains(endpoint.Text, "://") {
 			s.url(r, endpoint)
 		} else {

@@ -23,9 +23,9 @@ type Guard struct {
 	Dir        string // the agent's working directory
 	Registries []string
 	OpenReady  settings.OpenReady
-	// Trouble is why the settings could not be read. Then every registry counts
+	// SettingsErr is why the settings could not be read. Then every registry counts
 	// as public, and nothing as approved.
-	Trouble error
+	SettingsErr error
 }
 
 // Judge returns an error if a command must not run. For one that publishes only
@@ -38,7 +38,7 @@ func (g Guard) Judge(ctx context.Context, command string) (question string, refu
 		}
 	}()
 	finder := Finder{Registries: g.Registries, Getenv: g.Getenv}
-	if g.Trouble != nil {
+	if g.SettingsErr != nil {
 		finder.Registries = []string{"all"}
 	}
 	attempts := finder.Find(command)
@@ -77,8 +77,8 @@ func (g Guard) approved(ctx context.Context, a Attempt) (digest string, err erro
 	switch {
 	case a.Kind == SelfApproval:
 		return "", errors.New("only the owner may do that, at a terminal of their own; ask them")
-	case g.Trouble != nil:
-		return "", cannotCheck(g.Trouble)
+	case g.SettingsErr != nil:
+		return "", cannotCheck(g.SettingsErr)
 	case a.Refusal != "":
 		return "", errors.New(a.Refusal)
 	case a.Kind == Image:

@@ -33,7 +33,7 @@ func (s *search) push(names ...shell.Word) {
 	for _, name := range names {
 		switch {
 		case name.Text == "" || isLocal(name.Text) || !s.mayBePublic(name):
-		case known(name):
+		case name.IsFixed():
 			s.add(Attempt{Kind: Image, Destination: parseReference(name.Text).String(), Refusal: unbound})
 		default:
 			s.add(Attempt{Kind: Image, Refusal: unresolved("the destination", name)})
@@ -58,45 +58,45 @@ func (s *search) pushFromFile() {
 
 // engine reads docker, podman, buildah and nerdctl, whose verbs overlap.
 func (s *search) engine(args []shell.Word) {
-	action, args := verb(args, engineOptions)
+	action, args := shell.Subcommand(args, engineOptions)
 	for shell.OneOf(action, "image manifest plugin artifact buildx builder") {
-		action, args = verb(args, engineOptions)
+		action, args = shell.Subcommand(args, engineOptions)
 	}
 	switch action {
 	case "push":
 		// podman and buildah take the local name first, if it is another.
-		if o := parse(args, pushOptions); !o.on("--help") {
-			s.push(o.operands[max(0, min(1, len(o.operands)-1)):]...)
+		if o := shell.ParseOptions(args, pushOptions); !o.IsOn("--help") {
+			s.push(o.Operands[max(0, min(1, len(o.Operands)-1)):]...)
 		}
 	case "commit":
-		if o := parse(args, pushOptions); strings.HasPrefix(o.operand(1).Text, "docker://") {
-			s.push(o.operand(1))
+		if o := shell.ParseOptions(args, pushOptions); strings.HasPrefix(o.Operand(1).Text, "docker://") {
+			s.push(o.Operand(1))
 		}
 	case "build", "b", "bud":
-		s.build(parse(args, buildOptions))
+		s.build(shell.ParseOptions(args, buildOptions))
 	case "imagetools":
-		if o := parse(args, buildOptions); o.operand(0).Text == "create" && !o.on("--dry-run") {
-			s.push(o.all("-t --tag")...)
+		if o := shell.ParseOptions(args, buildOptions); o.Operand(0).Text == "create" && !o.IsOn("--dry-run") {
+			s.push(o.Values("-t --tag")...)
 		}
 	case "bake":
-		if o := parse(args, buildOptions); o.maybe("--push") && !o.on("--print") {
+		if o := shell.ParseOptions(args, buildOptions); o.MayBeOn("--push") && !o.IsOn("--print") {
 			s.pushFromFile()
 		}
 	case "compose":
 		s.compose(args)
 	default:
-		if isComputed(action) && len(args) == 1 && known(args[0]) && strings.Contains(args[0].Text, "/") && s.mayBePublic(args[0]) {
+		if isComputed(action) && len(args) == 1 && args[0].IsFixed() && strings.Contains(args[0].Text, "/") && s.mayBePublic(args[0]) {
 			s.add(Attempt{Kind: Image, Refusal: unresolved("the subcommand", shell.Word{Text: action})})
 		}
 	}
 }
 
-func (s *search) build(o options) {
-	pushes, names := o.maybe("--push"), o.all("-t --tag")
+func (s *search) build(o shell.Options) {
+	pushes, names := o.MayBeOn("--push"), o.Values("-t --tag")
 	for _, name := range names {
 		pushes = pushes || strings.HasPrefix(name.Text, "docker://")
 	}
-	for _, output := range o.all("-o --output") {
+	for _, output := range o.Values("-o --output") {
 		attributes := strings.Split(strings.ReplaceAll(output.Text, `"`, ""), ",")
 		pushes = pushes || slices.ContainsFunc(attributes, func(a string) bool {
 			return a == "type=registry" || strings.HasPrefix(a, "push=") && a != "push=false"
@@ -106,7 +106,7 @@ func (s *search) build(o options) {
 	if pushes {
 		s.push(names...)
 	}
-	for _, cache := range o.all("--cache-to") {
+	for _, cache := range o.Values("--cache-to") {
 		if !strings.Contains(cache.Text, "=") {
 			s.push(cache)
 		}
@@ -122,63 +122,63 @@ func listed(whole shell.Word, attributes []string, key string) (values []shell.W
 			current, attribute = name, value
 		}
 		if current == key {
-			values = append(values, part(whole, attribute))
+			values = append(values, whole.Part(attribute))
 		}
 	}
 	return values
 }
 
 func (s *search) compose(args []shell.Word) {
-	o := parse(args, "-f --file -p --project-name --profile --env-file --project-directory --progress --ansi --parallel")
-	switch action := o.operand(0).Text; {
-	case o.on("--dry-run"), o.on("--help"):
-	case action == "push", action == "build" && o.maybe("--push"):
+	o := shell.ParseOptions(args, "-f --file -p --project-name --profile --env-file --project-directory --progress --ansi --parallel")
+	switch action := o.Operand(0).Text; {
+	case o.IsOn("--dry-run"), o.IsOn("--help"):
+	case action == "push", action == "build" && o.MayBeOn("--push"):
 		s.pushFromFile()
 	case action == "publish":
-		s.push(o.operand(1))
+		s.push(o.Operand(1))
 	}
 }
 
 func (s *search) skopeo(args []shell.Word) {
-	o := parse(args, skopeoOptions)
-	if len(o.operands) < 2 || o.has("-h --help") {
+	o := shell.ParseOptions(args, skopeoOptions)
+	if len(o.Operands) < 2 || o.Has("-h --help") {
 		return
 	}
 	// With one operand, a variable or xargs gives both.
-	destinations := o.operands[min(2, len(o.operands)-1):]
-	switch transport, _ := o.last("-d --dest"); o.operand(0).Text {
+	destinations := o.Operands[min(2, len(o.Operands)-1):]
+	switch transport, _ := o.Last("-d --dest"); o.Operand(0).Text {
 	case "copy":
 		for _, name := range destinations {
-			if strings.HasPrefix(name.Text, "docker://") || !known(name) {
+			if strings.HasPrefix(name.Text, "docker://") || !name.IsFixed() {
 				s.push(name)
 			}
 		}
 	case "sync":
-		if transport.Text != "dir" && !o.on("--dry-run") {
+		if transport.Text != "dir" && !o.IsOn("--dry-run") {
 			s.pushBelow(destinations...)
 		}
 	}
 }
 
 func (s *search) crane(args []shell.Word) {
-	o := parse(args, craneOptions)
-	if o.has("-h --help") {
+	o := shell.ParseOptions(args, craneOptions)
+	if o.Has("-h --help") {
 		return
 	}
-	names := o.all("-t --tag --new_tag --repo --rebased")
-	switch action := o.operand(0).Text; action {
+	names := o.Values("-t --tag --new_tag --repo --rebased")
+	switch action := o.Operand(0).Text; action {
 	case "push", "copy", "cp":
-		s.push(o.operands[max(1, min(2, len(o.operands)-1)):]...)
+		s.push(o.Operands[max(1, min(2, len(o.Operands)-1)):]...)
 	case "tag":
-		s.push(o.operand(1))
+		s.push(o.Operand(1))
 	case "append", "mutate", "rebase", "flatten", "index", "edit":
 		if len(names) == 0 && action != "append" {
-			names = o.operands[1:] // changed in place
+			names = o.Operands[1:] // changed in place
 			if action == "index" || action == "edit" {
 				names = names[min(1, len(names)):]
 			}
 		}
-		if !o.has("-o --output") {
+		if !o.Has("-o --output") {
 			s.push(names...)
 		}
 	}

@@ -19,30 +19,30 @@ const (
 )
 
 func (s *search) inject(c shell.Command) {
-	o := parse(c.Words[1:], injectOptions)
-	action := o.operand(0).Text
-	if o.on("--dry-run") || o.on("-h --help") || action == "mirror" && o.on("--check") {
+	o := shell.ParseOptions(c.Words[1:], injectOptions)
+	action := o.Operand(0).Text
+	if o.IsOn("--dry-run") || o.IsOn("-h --help") || action == "mirror" && o.IsOn("--check") {
 		return
 	}
 	if shell.OneOf(action, "add mirror serve") || isComputed(action) {
 		s.pushCache(s.setting(c, o, "--cache-ref", "RTK_INJECT_CACHE_REF"))
 	}
-	o.operands = withoutBaseName(c.Words, o.operands)
+	o.Operands = withoutBaseName(c.Words, o.Operands)
 	var destinations []shell.Word
-	for _, name := range o.operands[min(len(o.operands), max(1, min(2, len(o.operands)-1))):] {
+	for _, name := range o.Operands[min(len(o.Operands), max(1, min(2, len(o.Operands)-1))):] {
 		if !isFile(name.Text) {
 			destinations = append(destinations, name)
 		}
 	}
 	switch {
-	case action == "mirror" && o.has("--config"):
+	case action == "mirror" && o.Has("--config"):
 		s.pushFromFile()
-	case o.has("--images"):
+	case o.Has("--images"):
 		s.pushBelow(destinations...)
-	case action == "mirror", isComputed(action) && len(o.operands) > 2, action == "add" && len(o.operands) > 3:
+	case action == "mirror", isComputed(action) && len(o.Operands) > 2, action == "add" && len(o.Operands) > 3:
 		s.push(destinations...)
 	case action != "add" || len(destinations) == 0:
-	case known(destinations[0]) && s.mayBePublic(destinations[0]):
+	case destinations[0].IsFixed() && s.mayBePublic(destinations[0]):
 		s.injectAdd(c, o)
 	default:
 		s.push(destinations...)
@@ -53,7 +53,7 @@ func (s *search) inject(c shell.Command) {
 func (s *search) pushCache(ref shell.Word) {
 	first := len(s.found)
 	s.push(ref)
-	if len(s.found) > first && known(ref) {
+	if len(s.found) > first && ref.IsFixed() {
 		s.found[first].Refusal = publicCache
 	}
 }
@@ -73,23 +73,23 @@ func withoutBaseName(words, operands []shell.Word) []shell.Word {
 func isFile(name string) bool { return isLocal(name) || strings.IndexAny(name, "-./~") == 0 }
 
 // injectAdd records each tag that `rtk-inject add` would write.
-func (s *search) injectAdd(c shell.Command, o options) {
-	src, dst := o.operand(1), parseReference(o.operands[len(o.operands)-1].Text)
+func (s *search) injectAdd(c shell.Command, o shell.Options) {
+	src, dst := o.Operand(1), parseReference(o.Operands[len(o.Operands)-1].Text)
 	a := Attempt{Kind: Image}
-	if digest, bound := o.last("--expect-digest"); bound && !known(digest) {
+	if digest, bound := o.Last("--expect-digest"); bound && !digest.IsFixed() {
 		a.Refusal = unresolved("the digest", digest)
 	} else {
 		a.Digest = digest.Text
 	}
-	if len(o.operands) == 2 || dst.tag == "" {
+	if len(o.Operands) == 2 || dst.tag == "" {
 		dst.tag = s.defaultTag(c, o, src)
 	}
 	if dst.tag == "" {
 		a.Refusal = "the guard cannot tell which tag it would write; give DST a tag"
 	}
 	tags := []string{dst.tag}
-	for _, list := range o.all("--tag") {
-		if tags = append(tags, strings.Split(list.Text, ",")...); !known(list) {
+	for _, list := range o.Values("--tag") {
+		if tags = append(tags, strings.Split(list.Text, ",")...); !list.IsFixed() {
 			a.Refusal = unresolved("the tag", list)
 		}
 	}
@@ -100,9 +100,9 @@ func (s *search) injectAdd(c shell.Command, o options) {
 }
 
 // defaultTag is the tag that add gives the twin of src. It is "" if the text does not show it.
-func (s *search) defaultTag(c shell.Command, o options, src shell.Word) string {
+func (s *search) defaultTag(c shell.Command, o shell.Options, src shell.Word) string {
 	version := s.setting(c, o, "--rtk-version", "RTK_INJECT_RTK_VERSION")
-	if isFile(src.Text) || src.Text == "scratch" || !known(src) || !known(version) {
+	if isFile(src.Text) || src.Text == "scratch" || !src.IsFixed() || !version.IsFixed() {
 		return ""
 	}
 	if strings.IndexAny(version.Text, "0123456789") == 1 {
@@ -113,8 +113,8 @@ func (s *search) defaultTag(c shell.Command, o options, src shell.Word) string {
 
 // setting returns an option's value: from the flag, or else from its variable as
 // the command, an earlier one or the hook's environment sets it.
-func (s *search) setting(c shell.Command, o options, flag, variable string) shell.Word {
-	if value, given := o.last(flag); given {
+func (s *search) setting(c shell.Command, o shell.Options, flag, variable string) shell.Word {
+	if value, given := o.Last(flag); given {
 		return value
 	}
 	if value, given := assigned(shell.Command{Assigns: slices.Concat(s.variables, c.Assigns)}, variable); given {

@@ -18,7 +18,7 @@ type request struct {
 	path      shell.Word
 	elsewhere bool // the host may well not be GitHub
 	sends     bool // there is a body
-	fields    []flag
+	fields    []shell.Flag
 	unread    string // a part of the body that the guard cannot read
 }
 
@@ -26,7 +26,7 @@ func (r *request) add(name, value shell.Word) {
 	if !name.Literal {
 		r.unread = name.Text
 	}
-	r.fields = append(slices.Clip(r.fields), flag{name.Text, value})
+	r.fields = append(slices.Clip(r.fields), shell.Flag{Name: name.Text, Value: value})
 }
 
 // addField reads NAME=VALUE. With files, @FILE and <FILE are not the value.
@@ -37,20 +37,20 @@ func (r *request) addField(field shell.Word, files bool) {
 		r.unread = field.Text
 		return
 	}
-	value := part(field, unescape(text))
+	value := field.Part(unescape(text))
 	if files && strings.IndexAny(text, "@<") == 0 {
 		value.Literal = false
 	}
-	r.add(part(field, unescape(name)), value)
+	r.add(field.Part(unescape(name)), value)
 }
 
 func (r *request) setPath(w shell.Word) {
 	text, _, _ := strings.Cut(w.Text, "#")
 	text, query, _ := strings.Cut(text, "?")
-	r.path = part(w, path.Clean("/" + unescape(text))[1:])
+	r.path = w.Part(path.Clean("/" + unescape(text))[1:])
 	for field := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(unescape(field), "=")
-		r.add(part(w, name), part(w, value))
+		r.add(w.Part(name), w.Part(value))
 	}
 }
 
@@ -69,24 +69,24 @@ func unescape(s string) string {
 	return plain.String()
 }
 
-func (r request) values(name string) []shell.Word { return options{flags: r.fields}.all(name) }
+func (r request) values(name string) []shell.Word { return shell.Options{Flags: r.fields}.Values(name) }
 
 func (r request) uses(methods string) bool {
 	if len(r.methods) == 0 {
 		return (r.sends || r.unread != "") && shell.OneOf("POST", methods)
 	}
-	return slices.ContainsFunc(r.methods, func(m shell.Word) bool { return !known(m) || shell.OneOf(strings.ToUpper(m.Text), methods) })
+	return slices.ContainsFunc(r.methods, func(m shell.Word) bool { return !m.IsFixed() || shell.OneOf(strings.ToUpper(m.Text), methods) })
 }
 
 // visibility reads the two fields that set it. doubt is a refusal.
 func (r request) visibility() (public, private bool, doubt string) {
 	for _, f := range r.fields {
-		value := strings.ToLower(strings.TrimSpace(f.value.Text))
+		value := strings.ToLower(strings.TrimSpace(f.Value.Text))
 		switch {
-		case f.name != "visibility" && f.name != "private":
-		case !known(f.value):
-			doubt = unresolved("the value of "+f.name, f.value)
-		case f.name == "private" && value == "true", f.name == "visibility" && shell.OneOf(value, "private internal"):
+		case f.Name != "visibility" && f.Name != "private":
+		case !f.Value.IsFixed():
+			doubt = unresolved("the value of "+f.Name, f.Value)
+		case f.Name == "private" && value == "true", f.Name == "visibility" && shell.OneOf(value, "private internal"):
 			private = true
 		default:
 			public = true
@@ -104,7 +104,7 @@ func (s *search) request(r request) {
 		doubt = cmp.Or(doubt, fmt.Sprintf("the guard cannot read the body %.80q; put its fields in the command", r.unread))
 	}
 	owner, name := "", ""
-	if names := r.values("name"); len(names) == 1 && known(names[0]) {
+	if names := r.values("name"); len(names) == 1 && names[0].IsFixed() {
 		name = names[0].Text
 	}
 	parts := strings.Split(r.path.Text, "/")
@@ -118,17 +118,17 @@ func (s *search) request(r request) {
 	case kind == "orgs" && n == 3 && last == "repos":
 		owner = parts[1]
 	case kind == "repos" && last == "generate" && (n == 4 || n == 3 && !r.path.Literal):
-		if owners := r.values("owner"); len(owners) == 1 && known(owners[0]) {
+		if owners := r.values("owner"); len(owners) == 1 && owners[0].IsFixed() {
 			owner = owners[0].Text
 		}
-	case kind == "repos" && n == 3 && part(r.path, parts[1]).Literal:
+	case kind == "repos" && n == 3 && r.path.Part(parts[1]).Literal:
 		if creates, owner = false, parts[1]; len(r.values("name")) > 0 {
 			owner = "" // it would be public under another name
 		}
 		name = parts[2]
 	case kind == "repositories" && n == 2:
 		creates = false
-	case !part(r.path, parts[0]).Literal && n == 1, kind == "repos" && n <= 3 && !r.path.Literal:
+	case !r.path.Part(parts[0]).Literal && n == 1, kind == "repos" && n <= 3 && !r.path.Literal:
 		// A variable may complete the path of a repository.
 		stated := len(r.values("visibility private")) > 0
 		if creates = false; !stated && (r.elsewhere && n == 1 || !r.uses("PATCH")) {

@@ -1,4 +1,4 @@
-// Package rtk asks the host's rtk for rewrites, and wraps them in a self-check.
+// Package rtk finds the rtk on this machine, and asks it for rewrites and for its version.
 package rtk
 
 import (
@@ -22,13 +22,11 @@ const MaxCommand = 32 << 10
 // A Program is the rtk on this machine.
 type Program struct {
 	Path string
-	// OnPath means that a command's bare `rtk` is this very file.
-	OnPath bool
 
 	getenv func(string) string
 }
 
-// Find looks at RTK_BIN, and without it in PATH.
+// Find returns the rtk that RTK_BIN names, or else the one on PATH.
 func Find(getenv func(string) string) (Program, error) {
 	onPath, found := proc.LookPath("rtk", getenv("PATH"))
 	chosen := strings.TrimSpace(getenv("RTK_BIN"))
@@ -36,7 +34,7 @@ func Find(getenv func(string) string) (Program, error) {
 		if !found {
 			return Program{}, errors.New("rtk is not on PATH; install it with `rtk-inject host install local`, or set RTK_BIN")
 		}
-		return Program{onPath, true, getenv}, nil
+		return Program{onPath, getenv}, nil
 	}
 	file := chosen
 	if !strings.Contains(chosen, "/") {
@@ -45,7 +43,7 @@ func Find(getenv func(string) string) (Program, error) {
 	if !filepath.IsAbs(file) || !proc.IsProgram(file) {
 		return Program{}, fmt.Errorf("RTK_BIN=%s is not a program; set it to the absolute path of rtk, or unset it", chosen)
 	}
-	return Program{file, found && proc.SameFile(file, onPath), getenv}, nil
+	return Program{file, getenv}, nil
 }
 
 // An Answer is what `rtk rewrite` said.
@@ -74,7 +72,8 @@ func (p Program) Rewrite(ctx context.Context, dir, command string) (Answer, erro
 	return answer, nil
 }
 
-// validate keeps, say, the usage text of another program named rtk from running.
+// validate parses rtk's answer, and refuses one that is not a command that calls rtk,
+// such as the usage text of another program with that name.
 func validate(rewrite string) (*shell.Script, error) {
 	if len(rewrite) > MaxCommand {
 		return nil, errors.New("is too long")
@@ -94,7 +93,8 @@ func validate(rewrite string) (*shell.Script, error) {
 	return script, nil
 }
 
-// run gives rtk what it needs to find its rules, and none of the agent's secrets.
+// run starts rtk with the variables that it needs to find its rules, and none of the
+// agent's secrets. It returns rtk's standard output and exit code.
 func (p Program) run(ctx context.Context, dir string, args ...string) (string, int, error) {
 	env := proc.Environ(p.getenv,
 		"HOME", "PATH", "USER", "LOGNAME", "LANG", "LC_ALL", "TMPDIR",

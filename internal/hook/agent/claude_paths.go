@@ -1,0 +1,50 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+)
+
+// buildTools lists the test runners, builds and linters that rtk summarises. No agent
+// takes them for harmless, and none applies its rules on paths to their arguments.
+const buildTools = "bun bunx bundle cargo ctest deno dotnet go golangci-lint gradlew jest make mvn mvnw mypy next npm npx " +
+	"pip pnpm prettier pytest rake rspec rubocop ruff sbt swift tsc uv vitest"
+
+// mayTouchFiles describes a part of the script that Claude Code's Read or Edit rules
+// could stop, or returns "". Anything that is not known to be free of them counts.
+func mayTouchFiles(script *shell.Script) string {
+	var part string
+	syntax.Walk(script.File, func(node syntax.Node) bool {
+		if redirect, ok := node.(*syntax.Redirect); ok && !shell.OneOf(script.Source(redirect), "2>&1 2>/dev/null") {
+			part = script.Source(redirect)
+		}
+		return part == ""
+	})
+	if i := slices.IndexFunc(script.Commands, mayNameFile); i >= 0 {
+		part = script.Commands[i].Source
+	}
+	if part == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.60q may use a file, and a rewrite would hide that from rules that the hook cannot see", part)
+}
+
+func mayNameFile(c shell.Command) bool {
+	if c.Opaque || slices.ContainsFunc(c.Wrappers, func(w shell.Wrapper) bool { return !shell.OneOf(w.Name, "env nice timeout") }) {
+		return true
+	}
+	switch program := c.Program(); program {
+	case "git":
+		operands := shell.Texts(shell.ParseOptions(c.Words[1:], "-n --max-count").Operands)
+		return len(operands) != 1 && !shell.OneOf(strings.Join(operands, "-"), "stash-list worktree-list")
+	case "head", "tail": // Without a file, they read a pipe.
+		return len(shell.ParseOptions(c.Words[1:], "-n -c").Operands) > 0
+	default:
+		return !shell.OneOf(program, buildTools) && !shell.OneOf(program, "cd df docker echo gh glab kubectl oc ps pwd true")
+	}
+}

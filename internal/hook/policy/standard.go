@@ -1,0 +1,72 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/shell"
+)
+
+const (
+	// changesExitStatus lists commands that can exit differently under rtk, for example
+	// on a missing path or on bytes that are not UTF-8. cat is another, but needs no
+	// entry: rtk replaces it with `rtk read`, which no row accepts.
+	changesExitStatus = "grep find diff"
+	// prefersProjectCopy lists programs in whose place rtk runs the project's own copy.
+	prefersProjectCopy = "playwright phpunit phpstan pest paratest ecs pint"
+)
+
+// standard accepts each of rtk's summaries, provided that the same program runs and
+// keeps its exit status. Usually that means rtk's name in front of the command. Any
+// other change, such as `rtk lint` for `npm run lint`, needs a row in toolRows.
+func standard(c command) (row, error) {
+	program, args := c.Words[0].Text, c.Args()
+	switch {
+	case shell.OneOf(program, changesExitStatus), program == "pnpm" && slices.Contains(args, "outdated"):
+		return row{}, fmt.Errorf("rtk can change the exit status of %s", program)
+	case shell.OneOf(program, prefersProjectCopy):
+		return row{}, fmt.Errorf("rtk may run another copy of %s", program)
+	case anyOf(args, "--help --version"), slices.Contains(args, "-h") && !shell.OneOf(program, "df du"):
+		return row{}, errors.New("rtk may take -h, --help or --version for its own flag")
+	}
+	accepted, typed := row{typed: program, becomes: "rtk " + program}, shell.Texts(c.Words)
+	for _, r := range toolRows() {
+		if prefix := strings.Fields(r.typed); len(typed) >= len(prefix) && slices.Equal(typed[:len(prefix)], prefix) {
+			accepted = r
+			break
+		}
+	}
+	if strings.Contains(accepted.becomes, "/") || shell.Quote(program) != program {
+		return row{}, fmt.Errorf("rtk would look for %s on PATH", c.Program())
+	}
+	accepted.reason = "the standard policy takes rtk's summary if rtk runs the same program"
+	return accepted, nil
+}
+
+// toolRows lists the tests and builds for which rtk chooses the program itself. Each
+// condition holds where that choice is the program that was typed. The first row that
+// matches counts.
+func toolRows() []row {
+	// rtk prefers a copy on PATH, and else starts the package manager of the lock file.
+	local := func(tool string) string {
+		return `test -x node_modules/.bin/` + tool + ` -a ! -e pnpm-lock.yaml -a ! -e yarn.lock && test -z "$(command -v ` + tool + `)"`
+	}
+	const noBundler = "test ! -e Gemfile"
+	return []row{
+		{typed: "npx jest", becomes: "rtk jest", condition: local("jest")},
+		{typed: "npx vitest run", becomes: "rtk vitest", condition: local("vitest")},
+		{typed: "npx tsc", becomes: "rtk tsc", condition: local("tsc")},
+		{typed: "npx prettier", becomes: "rtk prettier", condition: local("prettier")},
+		{typed: "vitest run", becomes: "rtk vitest"},
+		{typed: "uv run pytest", becomes: "uv run rtk pytest"},
+		{typed: "./gradlew", becomes: "rtk gradlew", condition: "test -x gradlew"},
+		{typed: "./mvnw", becomes: "rtk mvn", condition: "test -x mvnw"},
+		{typed: "mvn", becomes: "rtk mvn", condition: "test ! -e mvnw"},
+		{typed: "bundle exec rspec", becomes: "rtk rspec", condition: "test -e Gemfile"},
+		{typed: "rspec", becomes: "rtk rspec", condition: noBundler},
+		{typed: "rubocop", becomes: "rtk rubocop", condition: noBundler},
+		{typed: "rake", becomes: "rtk rake", condition: noBundler},
+	}
+}
