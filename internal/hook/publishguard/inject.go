@@ -9,15 +9,17 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// The hook links none of rtk-inject, so tests hold these to it.
+// These repeat rtk-inject's default version and its flags that take a value, because the
+// hook does not link that command. Tests keep the two in step.
 const (
 	defaultRTKVersion = "0.50.0"
 	injectOptions     = "--tag --expect-digest --platform --unsupported --env --label --rtk-version --rtk-file --rtk-sha256 " +
 		"--rtk-checksums --rtk-url --ca-file --insecure-tls --plain-http --allow-private --stall-timeout --src-username --dst-username " +
 		"--cache-dir --cache-max-size --timeout --config -j --jobs --shard --include --exclude --semver --latest " +
-		"--hook --hook-file --tools --copy --cache-ref --format --provenance --images"
+		"--hook --hook-file --tools --copy --cache-ref --format --provenance --images --variant --retire"
 )
 
+// inject records what a call of rtk-inject would push.
 func (s *search) inject(c shell.Command) {
 	o := shell.ParseOptions(c.Words[1:], injectOptions)
 	action := o.Operand(0).Text
@@ -39,7 +41,7 @@ func (s *search) inject(c shell.Command) {
 		s.pushFromFile()
 	case o.Has("--images"):
 		s.pushBelow(destinations...)
-	case action == "mirror", isComputed(action) && len(o.Operands) > 2, action == "add" && len(o.Operands) > 3:
+	case action == "mirror", action == "remove" && len(o.Operands) > 2, isComputed(action) && len(o.Operands) > 2, action == "add" && len(o.Operands) > 3:
 		s.push(destinations...)
 	case action != "add" || len(destinations) == 0:
 	case destinations[0].IsFixed() && s.mayBePublic(destinations[0]):
@@ -102,13 +104,22 @@ func (s *search) injectAdd(c shell.Command, o shell.Options) {
 // defaultTag is the tag that add gives the twin of src. It is "" if the text does not show it.
 func (s *search) defaultTag(c shell.Command, o shell.Options, src shell.Word) string {
 	version := s.setting(c, o, "--rtk-version", "RTK_INJECT_RTK_VERSION")
-	if isFile(src.Text) || src.Text == "scratch" || !src.IsFixed() || !version.IsFixed() {
+	variant, hasVariant := o.Last("--variant")
+	if isFile(src.Text) || src.Text == "scratch" || !src.IsFixed() || !version.IsFixed() || hasVariant && !variant.IsFixed() {
 		return ""
 	}
 	if strings.IndexAny(version.Text, "0123456789") == 1 {
 		version.Text = strings.TrimPrefix(version.Text, "v")
 	}
-	return twintag.Of(cmp.Or(parseReference(src.Text).tag, "latest"), cmp.Or(version.Text, defaultRTKVersion))
+	tag := cmp.Or(parseReference(src.Text).tag, "latest")
+	version.Text = cmp.Or(version.Text, defaultRTKVersion)
+	if variant.Text == "" {
+		return twintag.Of(tag, version.Text)
+	}
+	if strings.Contains(tag, twintag.Marker) {
+		return "" // The source may be a twin, and only its labels tell its base's tag.
+	}
+	return twintag.Join(tag, variant.Text, version.Text)
 }
 
 // setting returns an option's value: from the flag, or else from its variable as
