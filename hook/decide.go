@@ -107,6 +107,11 @@ func (d *decider) note(step, outcome string) {
 // loadSettings reads the settings, and fills in the call's backend.
 func (d *decider) loadSettings() (err error) {
 	if d.profile, d.settings, err = d.readSettings(d.agent); err != nil {
+		var profileFiles []string
+		if d.agent.Profiles {
+			profileFiles = hermes.ConfigFiles(d.getenv)
+		}
+		d.settings.PublishGuard = d.settings.PublishGuard || settings.MayTurnGuardOn(d.getenv, profileFiles...)
 		return err
 	}
 	d.settings.Policy = cmp.Or(d.settings.Policy, d.agent.Policy)

@@ -115,6 +115,27 @@ func TestGuardIsOnOnlyWhenAskedAndThenStaysOn(t *testing.T) {
 	}
 }
 
+func TestATypoDoesNotSwitchTheGuardOff(t *testing.T) {
+	for config, want := range map[string]hook.Verdict{
+		"publish_guard: true\nbackends: [local":                                                hook.Block,
+		"policy: faithful\r\n  Publish-Guard: yes\r\n":                                         hook.Block,
+		"\tfold: true\n'publish_guard':true":                                                   hook.Block,
+		"\xff\xfe" + strings.Join(strings.Split("[\npublish_guard: on ", ""), "\x00") + "\x00": hook.Block,
+		"publish_guard: false\nbackends: [local":                                               hook.Run,
+		"# publish_guard: true\nbackends: [local":                                              hook.Run,
+	} {
+		home := hooktest.NewHome(t)
+		home.Write(".config/rtk-hook/config.yaml", config)
+		expectVerdict(t, home, goPublic, want, "")
+		expectVerdict(t, home, "ls", hook.Run, "")
+	}
+	home := hooktest.NewHome(t)
+	home.Write(".hermes/config.yaml", "plugins: {entries: {rtk-hook: {settings: {publish_guard: true}}}}\nmodel: 'x")
+	if d, _ := decide(t, home, hook.Hermes, goPublic); d.Verdict != hook.Block || !strings.Contains(d.Reason, "config.yaml") {
+		t.Errorf("with a typo in the Hermes profile: %+v", d)
+	}
+}
+
 func TestVerdictsInEachAgent(t *testing.T) {
 	home := guardedHome(t)
 	plugin := object{"tool_name": "terminal", "rtk_hook": object{"backend": "docker"}}

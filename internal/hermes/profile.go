@@ -56,10 +56,20 @@ func open(getenv func(string) string, name string, load loader) (*Profile, error
 	if p.own, err = readScope(home, load); err != nil {
 		return nil, err
 	}
-	if p.enforced, err = readScope(cmp.Or(getenv("HERMES_MANAGED_DIR"), "/etc/hermes"), load); err != nil {
+	if p.enforced, err = readScope(managedDir(getenv), load); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+func managedDir(getenv func(string) string) string {
+	return cmp.Or(getenv("HERMES_MANAGED_DIR"), "/etc/hermes")
+}
+
+// ConfigFiles lists the config.yaml of the active profile and the administrator's,
+// without reading them.
+func ConfigFiles(getenv func(string) string) []string {
+	return []string{filepath.Join(activeHome(getenv), "config.yaml"), filepath.Join(managedDir(getenv), "config.yaml")}
 }
 
 // List names the profiles that exist, the default one first.

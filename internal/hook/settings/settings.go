@@ -156,13 +156,20 @@ type sources struct {
 	known    map[string]bool // every key that was looked up
 }
 
-func open(getenv func(string) string, profile *hermes.Profile) (src sources, err error) {
-	src = sources{getenv: getenv, profile: profile, known: map[string]bool{"version": true}}
+// userFile returns the path of the user's settings, or "" if there is no home folder.
+func userFile(getenv func(string) string) string {
 	dir := UserDir(getenv, "XDG_CONFIG_HOME", ".config")
 	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, "config.yaml")
+}
+
+func open(getenv func(string) string, profile *hermes.Profile) (src sources, err error) {
+	src = sources{getenv: getenv, profile: profile, known: map[string]bool{"version": true}}
+	if src.userFile = userFile(getenv); src.userFile == "" {
 		return src, nil
 	}
-	src.userFile = filepath.Join(dir, "config.yaml")
 	if src.user, err = yamlconf.Load(src.userFile); err != nil {
 		return src, err
 	}
