@@ -17,7 +17,7 @@ import (
 var table = []Agent{
 	{Name: "hermes", Title: "Hermes", Adapter: hermesAgent{}, Policy: settings.Faithful, Login: "bash", Profiles: true},
 	{Name: "claude", Title: "Claude Code", Adapter: claude{}, Policy: settings.Faithful},
-	{Name: "codex", Title: "Codex", Adapter: codex{}, Policy: settings.Conservative, Login: UserShell, Budgets: true},
+	{Name: "codex", Title: "Codex", Adapter: codex{}, Policy: settings.Conservative, Login: UserShell},
 	{Name: "gemini", Title: "Gemini CLI", Adapter: gemini{}, Policy: settings.Faithful},
 	{Name: "copilot", Title: "Copilot CLI", Adapter: copilot{}, Policy: settings.Faithful},
 	{Name: "opencode", Title: "OpenCode", Adapter: openCode{}, Policy: settings.Faithful},
@@ -32,7 +32,6 @@ type Agent struct {
 	Title    string // in prose
 	Policy   string // when the settings name none
 	Profiles bool   // it has Hermes profiles, which name a backend
-	Budgets  bool   // the output budgets are on, unless the settings say otherwise
 	// Login is the login shell that it runs commands in, which may reset PATH: a
 	// name, UserShell, or "" for none. Such a shell's folder is not in the payload.
 	Login string
@@ -109,7 +108,7 @@ func (a Agent) SeesResults() bool {
 
 // HasBudgets reports whether the output budgets are on, given the hook's flag for them.
 func (a Agent) HasBudgets(s settings.Settings, flag bool) bool {
-	return s.BudgetsOr(flag || a.Budgets) && a.SeesResults()
+	return s.BudgetsOr(flag) && a.SeesResults()
 }
 
 // Names lists the agents as the command line names them.

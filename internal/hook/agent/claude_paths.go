@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ const buildTools = "bun bunx bundle cargo ctest deno dotnet go golangci-lint gra
 
 // mayTouchFiles describes a part of the script that Claude Code's Read or Edit rules
 // could stop, or returns "". Anything that is not known to be free of them counts.
-func mayTouchFiles(script *shell.Script) string {
+func mayTouchFiles(site Site, script *shell.Script) string {
 	var part string
 	syntax.Walk(script.File, func(node syntax.Node) bool {
 		if redirect, ok := node.(*syntax.Redirect); ok && !shell.OneOf(script.Source(redirect), "2>&1 2>/dev/null") {
@@ -25,7 +26,7 @@ func mayTouchFiles(script *shell.Script) string {
 		}
 		return part == ""
 	})
-	if i := slices.IndexFunc(script.Commands, mayNameFile); i >= 0 {
+	if i := slices.IndexFunc(script.Commands, func(c shell.Command) bool { return mayNameFile(site, c) }); i >= 0 {
 		part = script.Commands[i].Source
 	}
 	if part == "" {
@@ -34,17 +35,24 @@ func mayTouchFiles(script *shell.Script) string {
 	return fmt.Sprintf("%.60q may use a file, and a rewrite would hide that from rules that the hook cannot see", part)
 }
 
-func mayNameFile(c shell.Command) bool {
+// mayNameFile reports whether Claude Code might take a part of a command for a path.
+// No rule can keep it out of the top folder of its project.
+func mayNameFile(site Site, c shell.Command) bool {
 	if c.Opaque || slices.ContainsFunc(c.Wrappers, func(w shell.Wrapper) bool { return !shell.OneOf(w.Name, "env nice timeout") }) {
 		return true
 	}
+	isTop := func(dir string) bool { return filepath.Clean(dir) == filepath.Clean(claudeProject(site)) }
 	switch program := c.Program(); program {
+	case "cd":
+		return len(c.Args()) != 1 || strings.Contains(c.Args()[0], "..") || !isTop(shell.In(site.Dir, c.Args()[0]))
+	case "ls":
+		return len(shell.ParseOptions(c.Words[1:], "").Operands) > 0 || !isTop(site.Dir)
 	case "git":
 		operands := shell.Texts(shell.ParseOptions(c.Words[1:], "-n --max-count").Operands)
 		return len(operands) != 1 && !shell.OneOf(strings.Join(operands, "-"), "stash-list worktree-list")
 	case "head", "tail": // Without a file, they read a pipe.
 		return len(shell.ParseOptions(c.Words[1:], "-n -c").Operands) > 0
 	default:
-		return !shell.OneOf(program, buildTools) && !shell.OneOf(program, "cd df docker echo gh glab kubectl oc ps pwd true")
+		return !shell.OneOf(program, buildTools) && !shell.OneOf(program, "df docker echo gh glab kubectl oc ps pwd true")
 	}
 }

@@ -50,7 +50,7 @@ func (claude) Judge(site Site, script *shell.Script) (Ruling, error) {
 		return Ruling{}, err
 	}
 	ruling := Ruling{
-		Keep:          cmp.Or(rules.restricting(script), mayTouchFiles(script), unknownShell(site, claudeShell(site))),
+		Keep:          cmp.Or(rules.restricting(script), mayTouchFiles(site, script), unknownShell(site, claudeShell(site))),
 		Check:         rules.restricting,
 		MayUseSandbox: rules.hasSandbox,
 	}

@@ -30,6 +30,9 @@ func (hermesAgent) Block(reason string) any { return object{"action": "block", "
 
 func (e *hermesEvent) Call() (Call, bool) {
 	call := e.call("command", "workdir", "")
+	if e.Plugin != nil {
+		call.OtherPlugins = e.Plugin.Others
+	}
 	switch {
 	case e.Tool == "terminal_remote":
 		call.Backend, call.Target = "ssh", e.Input.text("target")

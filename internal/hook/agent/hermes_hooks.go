@@ -25,10 +25,12 @@ func (hermesAgent) competingHook(site Site, stage Stage) (string, error) {
 		}
 	}
 	for _, event := range events {
-		plugins := site.OtherPlugins[event]
-		if site.OtherPlugins == nil {
+		plugins, isKnown := site.OtherPlugins[event]
+		if !isKnown {
 			plugins = hermesPluginsNaming(site, event)
 		}
+		// Hermes registers shell hooks as callbacks too. Their matchers were checked above.
+		plugins = slices.DeleteFunc(slices.Clone(plugins), func(module string) bool { return module == "agent.shell_hooks" })
 		if len(plugins) > 0 {
 			return "the plugin " + plugins[0] + " may also answer " + event, nil
 		}
@@ -42,22 +44,22 @@ func hermesPluginsNaming(site Site, event string) []string {
 	disabled := site.Profile.Config("plugins", "disabled").Strings()
 	return slices.DeleteFunc(site.Profile.Config("plugins", "enabled").Strings(), func(name string) bool {
 		return name == settings.Plugin || slices.Contains(disabled, name) ||
-			!pythonMayName(os.DirFS(filepath.Join(site.Profile.Home, "plugins", name)), event)
+			!pythonMayName(filepath.Join(site.Profile.Home, "plugins", name), event)
 	})
 }
 
 // pythonMayName reports whether a Python file in a folder holds a word. It also
 // reports true if the folder cannot be read, or is too large to search quickly.
-func pythonMayName(folder fs.FS, word string) bool {
+func pythonMayName(folder, word string) bool {
 	const mostEntries = 500
 	found, entries := false, 0
-	err := fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == ".git" && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if err == nil && filepath.Ext(path) == ".py" {
 			var code []byte
-			code, err = fs.ReadFile(folder, path)
+			code, err = readOptional(filepath.Join(folder, path))
 			found = bytes.Contains(code, []byte(word))
 		}
 		if entries++; found || entries > mostEntries {

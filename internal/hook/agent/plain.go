@@ -159,6 +159,8 @@ func readOnlyFlags(command string) (flags string, isKnown bool) {
 	switch command {
 	case "head", "tail":
 		return "-# -n# --lines", true
+	case "ls":
+		return "-l -a -A -la -al -lh -lah -lha -alh", true
 	case "git status":
 		return "-s --short", true
 	case "git log":

@@ -129,11 +129,14 @@ def ask(event_name: str, tool_name: str, args: Json, event: Json, output: Any = 
 def other_plugins(event_name: str) -> dict[str, list[str]] | None:
     """Names the modules of the other callbacks for an event. With None, rtk-hook reads the profile instead."""
     try:
-        callbacks = hermes("hermes_cli.plugins", "get_plugin_manager")()._hooks[event_name]
-        modules = [str(getattr(callback, "__module__", callback)) for callback in callbacks]
+        manager = hermes("hermes_cli.plugins", "get_plugin_manager")()
+        # Middleware for tool_execution is given the command after our rewrite.
+        middleware = getattr(manager, "_middleware", {}).get("tool_execution", [])
+        found = {event_name: manager._hooks[event_name], "tool_execution": middleware}
+        modules = {event: [str(getattr(callback, "__module__", callback)) for callback in found[event]] for event in found}
     except Exception:  # noqa: BLE001
         return None
-    return {event_name: [module for module in modules if module != __name__]}
+    return {event: [module for module in modules[event] if module != __name__] for event in modules}
 
 
 def hook_command() -> list[str]:
