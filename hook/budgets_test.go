@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -268,7 +269,7 @@ func TestBudgetsForClaudeAndHermes(t *testing.T) {
 	}
 }
 
-func TestSelectsTheOutputGuard(t *testing.T) {
+func TestSelectsTheOutputLimiter(t *testing.T) {
 	home := budgetedHome(t)
 	program := home.Program("bin/rtk-hook", "")
 	home.Env["RTK_BIN"] = "/no/rtk"
@@ -283,9 +284,14 @@ func TestSelectsTheOutputGuard(t *testing.T) {
 		"head -1 big.json", "tail app.log.1", "sed -ne 3p a.ndjson", "cat ../out.go | head", "cat /etc/a.conf | head", "cat a.txt | head",
 		"codex debug prompt-input", "codex debug prompt-input | rg x",
 	} {
-		want := shell.Join(program, "guard", "--", command)
-		if got, nested := guarded(hook.Codex, command), guarded(hook.Codex, shell.Join("bash", "-lc", command)); got != want || nested != want {
-			t.Errorf("%q became %q, and in a shell %q", command, got, nested)
+		runsLimiter := func(c shell.Command) bool {
+			return slices.Equal(c.Args(), []string{"guard", "--", command}) && c.Words[0].Text == program
+		}
+		for _, typed := range []string{command, shell.Join("bash", "-lc", command)} {
+			got := guarded(hook.Codex, typed)
+			if script, err := shell.Parse(got); err != nil || !script.Any(runsLimiter) {
+				t.Errorf("%q became %q", typed, got)
+			}
 		}
 	}
 	for _, command := range []string{
@@ -296,6 +302,10 @@ func TestSelectsTheOutputGuard(t *testing.T) {
 		if got := guarded(hook.Codex, command); got != "" {
 			t.Errorf("%q became %q", command, got)
 		}
+	}
+	ephemeral := object{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": object{"command": "rg x | head"}, "transcript_path": nil}
+	if got := reply(t, home, hook.Codex, encode(ephemeral)); got != "" {
+		t.Errorf("with --ephemeral, the reply is %s", got)
 	}
 	home.Env["RTK_HOOK_BACKENDS"] = "all"
 	home.Env["RTK_HOOK_BUDGETS"] = ""

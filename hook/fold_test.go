@@ -55,7 +55,7 @@ func TestEachAgentGetsAFoldedResult(t *testing.T) {
 		"hermes, remote":     {hook.Hermes, hermes("terminal_remote", "local"), object{"action": "replace", "output": goFolded}},
 		"hermes, other tool": {hook.Hermes, hermes("read_file", "local"), nil},
 
-		"opencode": {hook.OpenCode, result(command, goRun, object{"hook_event_name": "tool.execute.after", "tool_name": "bash"}), object{"output": goFolded}},
+		"opencode": {hook.OpenCode, result(command, goRun, object{"hook_event_name": "tool.execute.after", "tool_name": "bash", "exit_code": 2}), object{"output": goFolded + "Process exited with code 2\n"}},
 
 		"copilot":                {hook.Copilot, copilot(goRun + copilotStatus), object{"modifiedResult": object{"resultType": "success", "textResultForLlm": goFolded + copilotStatus}}},
 		"copilot, still running": {hook.Copilot, copilot(goRun), nil},

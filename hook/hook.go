@@ -66,7 +66,7 @@ func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
 	}
 	if result, ok := event.(agent.ResultEvent); ok {
 		if out, ok := result.Output(); ok {
-			return h.compact(ctx, a, result, out)
+			return h.shorten(ctx, a, result, out)
 		}
 	}
 	call, ok := event.Call()

@@ -23,6 +23,10 @@ func (d *decider) outputLimiter(script *shell.Script) []string {
 	if risk == "" {
 		return nil
 	}
+	if d.session.Ephemeral {
+		d.note(limiterStep, "no: it saves output, and this session is to leave nothing on disk")
+		return nil
+	}
 	program := d.program() // The agent's shell may have another PATH, so this must be a full path.
 	if !d.isHere || !filepath.IsAbs(program) {
 		d.note(limiterStep, "no: rtk-hook may not be where the command runs")

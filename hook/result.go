@@ -8,9 +8,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 )
 
-// compact answers the event after a command. It folds the output, and then applies
+// shorten answers the event after a command. It folds the output, and then applies
 // the budgets if they are on. With no reply, the output stands.
-func (h Hook) compact(ctx context.Context, a agent.Agent, event agent.ResultEvent, out agent.Output) ([]byte, error) {
+func (h Hook) shorten(ctx context.Context, a agent.Agent, event agent.ResultEvent, out agent.Output) ([]byte, error) {
 	profile, s, err := h.readSettings(a)
 	if err != nil || output.Bypassed(h.getenv) {
 		return nil, err

@@ -21,13 +21,13 @@ func runArtifacts(inv *invocation) error {
 	own := map[string]string{"list": "json", "show": "lines grep", "prune": "older-than all"}[action]
 	for _, name := range slices.Sorted(maps.Keys(inv.values)) {
 		if !shell.OneOf(name, own) {
-			return usagef("--%s is not for %s", name, action)
+			return usagef("--%s does not apply to `artifacts %s`", name, action)
 		}
 	}
 	if action != "show" && len(inv.operands) > 1 {
 		return usagef("unexpected argument %q", inv.operands[1])
 	}
-	// Only prune depends on the settings.
+	// Broken settings stop only prune, which takes its limits from them.
 	s, err := settings.Load(os.Getenv, nil)
 	switch store := output.Open(os.Getenv, s); {
 	case action == "list":

@@ -13,17 +13,18 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 )
 
-// A shell's codes for a command that it cannot start.
+// The exit codes with which a shell reports a command that it cannot start.
 const (
 	exitCannotRun = 126
 	exitNotFound  = 127
 )
 
-// An exitStatus ends a command that has already said all that there is to say.
+// An exitStatus is an error that sets the exit code and prints nothing.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+// runGuard runs a command under the output limiter, and exits as that command did.
 func runGuard(inv *invocation) error {
 	argv := inv.operands
 	switch {

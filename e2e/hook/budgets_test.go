@@ -29,11 +29,11 @@ func TestBudgetsInTheRealCodex(t *testing.T) {
 	must(t, os.Remove(home.Path("bin/rtk"))) // budgets need none
 	line := strings.Repeat("é", 50_000) + "\n"
 	home.Write("work/app.log", line)
-	succeed(t, home, "rtk-hook", "install", "codex")
+	succeed(t, home, "rtk-hook", "install", "codex", "--budgets")
 
 	got := codex(t, home, []string{"--dangerously-bypass-hook-trust"},
 		"seq 2000; exit 5", "head -1 app.log", "RTK_CODEX_BYPASS=1 seq 2000", "seq 3")
-	if !strings.Contains(got[0], "exit_status: not given") || !strings.Contains(artifactOf(t, got[0]), "\n1500\n") || strings.Contains(got[0], "\n1500\n") {
+	if !strings.HasPrefix(got[0], "Process exited with code 5\n") || !strings.Contains(artifactOf(t, got[0]), "\n1500\n") || strings.Contains(got[0], "\n1500\n") {
 		t.Errorf("a long output became %s", got[0])
 	}
 	if !strings.Contains(got[1], "line truncated") || artifactOf(t, got[1]) != line {
@@ -41,6 +41,12 @@ func TestBudgetsInTheRealCodex(t *testing.T) {
 	}
 	if !strings.Contains(got[2], "\n1500\n") || !strings.HasSuffix(got[3], "1\n2\n3\n") {
 		t.Errorf("a bypassed and a short output became %q", got[2:])
+	}
+
+	must(t, os.RemoveAll(home.Path(".local/state/rtk-hook")))
+	got = codex(t, home, []string{"--dangerously-bypass-hook-trust", "--ephemeral"}, "seq 2000; exit 5", "head -1 app.log")
+	if saved := home.Files(".local/state/rtk-hook"); len(saved) > 0 || !strings.Contains(got[0], "exited with code 5\n") {
+		t.Errorf("with --ephemeral, %d files are saved, and a long output became %.200s", len(saved), got[0])
 	}
 }
 

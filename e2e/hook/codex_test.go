@@ -36,7 +36,7 @@ request_max_retries = 0
 stream_max_retries = 0
 `)
 	program := rig.Tool(t, "npm/node_modules/@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex")
-	r := run(t, home, "", append([]string{program, "exec", "go", "--skip-git-repo-check", "--ephemeral"}, flags...)...)
+	r := run(t, home, "", append([]string{program, "exec", "go", "--skip-git-repo-check"}, flags...)...)
 	var texts []string
 	for _, result := range finished(t, script, r) {
 		texts = append(texts, result.Text)

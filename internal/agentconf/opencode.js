@@ -7,6 +7,8 @@ import { execFile } from "node:child_process"
 const RTK_HOOK = []
 
 const TIMEOUT_MS = 10_000
+// rtk-hook never changes an output of fewer bytes, so a shorter one is not sent.
+const SHORTEST_RESULT = 400
 const UNKNOWN_RULES = [{ permission: "*", pattern: "*", action: "ask" }]
 
 export const RtkHook = async ({ client, directory }) => {
@@ -39,6 +41,23 @@ export const RtkHook = async ({ client, directory }) => {
       const reply = await ask(payload).catch(unanswered)
       if (reply.block) throw new Error(reply.block)
       if (reply.command) args.command = reply.command
+    },
+
+    "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
+      if (tool !== "bash" || Buffer.byteLength(result?.output ?? "") < SHORTEST_RESULT) return
+      const payload = {
+        hook_event_name: "tool.execute.after",
+        tool_name: tool,
+        tool_input: args,
+        tool_response: result.output,
+        exit_code: result.metadata?.exit,
+        cwd: directory,
+        session_id: sessionID,
+        tool_use_id: callID,
+      }
+      // If the hook fails, the output stands.
+      const reply = await ask(payload).catch(() => ({}))
+      if (reply.output) result.output = reply.output
     },
   }
 }

@@ -80,6 +80,8 @@ type Session struct {
 	OtherPlugins map[string][]string
 	// Escapes means that the call asks to leave a sandbox, which has a prompt of its own.
 	Escapes bool
+	// Ephemeral means that the agent was told to keep nothing of this session on disk.
+	Ephemeral bool
 }
 
 // A Ruling is what an agent's rules mean for the rewrite of one command.

@@ -20,7 +20,7 @@ func (codex) Block(reason string) any { return permission("deny", reason) }
 
 func (e *codexEvent) Call() (Call, bool) {
 	call := e.call(e.commandKey(), "workdir", hermes.Local)
-	call.Shell = e.Input.text("shell")
+	call.Shell, call.Ephemeral = e.Input.text("shell"), string(e.Transcript) == "null"
 	if e.Remote {
 		call.Backend = "remote"
 	}

@@ -9,7 +9,8 @@ type openCode struct{}
 // An openCodeEvent comes from our plugin, as OpenCode has no hooks of its own.
 type openCodeEvent struct {
 	toolEvent
-	Rules []Rule `json:"rules"`
+	Rules    []Rule `json:"rules"`
+	ExitCode scalar `json:"exit_code"` // after a command, unless it was stopped
 }
 
 // A Rule is one of OpenCode's permission rules. The last that matches decides.

@@ -34,12 +34,12 @@ func ParseRange(text string) (first, last int, err error) {
 		return n
 	}
 	if first, last = number(from, 1), number(to, math.MaxInt); first < 1 || last < first || from+to == "" {
-		return 0, 0, fmt.Errorf("%q is no range of lines; try 120:180, 120: or :50", text)
+		return 0, 0, fmt.Errorf("%q is not a range of lines; try 120:180, 120: or :50", text)
 	}
 	return first, last, nil
 }
 
-// maxHeld is the longest line that is held in memory. A longer one is read again
+// maxHeld is the length of the longest line that is held in memory. A longer one is read again
 // from the file, so memory does not grow with it.
 const maxHeld = 256 << 10
 
@@ -137,7 +137,8 @@ func literalStart(pattern *regexp.Regexp) []byte {
 	return []byte(prefix[:min(len(prefix), maxHeld/2)])
 }
 
-// skipTo drops what comes before text, which is far quicker than matching it.
+// skipTo discards input up to the first occurrence of text, which is far quicker
+// than running a regular expression over it.
 func skipTo(in *bufio.Reader, text []byte) {
 	for {
 		window, err := in.Peek(maxHeld)

@@ -32,7 +32,7 @@ type Store struct {
 	MaxSize int64
 }
 
-// Open finds the user's store, and touches nothing.
+// Open returns the user's store, without reading or creating its folder.
 func Open(getenv func(string) string, s settings.Settings) Store {
 	return Store{
 		Dir:     settings.StateFolder(getenv, "RTK_CODEX_ARTIFACT_DIR", "artifacts"),
@@ -41,13 +41,13 @@ func Open(getenv func(string) string, s settings.Settings) Store {
 	}
 }
 
-// A Saved is an artifact that is complete.
+// A Saved gives the path and the digest of a finished artifact.
 type Saved struct {
 	Path   string
 	SHA256 string
 }
 
-// ID is the short name by which Find knows it.
+// ID returns the short name of the artifact, which [Store.Find] accepts.
 func (s Saved) ID() string { return s.SHA256[:min(idLength, len(s.SHA256))] }
 
 // A Draft is an artifact that is being written.
@@ -60,8 +60,8 @@ type Draft struct {
 	hash  hash.Hash
 }
 
-// Create starts an artifact for a call, in nested folders. The names are an
-// agent's ids, and may be anything.
+// Create starts an artifact for a call, inside the given nested folders. The names
+// come from the agent, so they are made safe for use in a path.
 func (s Store) Create(call string, folders ...string) (_ *Draft, err error) {
 	if s.Dir == "" {
 		return nil, errors.New("there is no folder for artifacts: set HOME")
@@ -79,7 +79,7 @@ func (s Store) Create(call string, folders ...string) (_ *Draft, err error) {
 	}
 	d.stem = filepath.Join(dir, time.Now().UTC().Format(timeLayout)+"-"+safeName(call)+"-")
 	d.name = fmt.Sprintf("%s%0*x%s", d.stem, idLength, rand.Uint64N(1<<(4*idLength)), unfinished)
-	// A prune beside us may remove the folder while it is still empty.
+	// Another process that prunes may remove the folder while it is still empty.
 	for range 3 {
 		if err = d.root.MkdirAll(dir, 0o700); err == nil {
 			if d.file, err = d.root.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
@@ -91,7 +91,7 @@ func (s Store) Create(call string, folders ...string) (_ *Draft, err error) {
 	return nil, fmt.Errorf("%s: %w", s.Dir, err)
 }
 
-// safeName makes an id one plain part of a path.
+// safeName turns an id into a file name that is short and cannot leave its folder.
 func safeName(id string) string {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 	name := []byte(cmp.Or(id[:min(len(id), maxName)], "unknown"))
@@ -112,7 +112,7 @@ func (d *Draft) Write(p []byte) (int, error) {
 // ReadAt reads back what was written.
 func (d *Draft) ReadAt(p []byte, offset int64) (int, error) { return d.file.ReadAt(p, offset) }
 
-// Saved says what Commit would make of the text so far.
+// Saved returns the path and the digest that the artifact gets if it is committed now.
 func (d *Draft) Saved() Saved {
 	sum := hex.EncodeToString(d.hash.Sum(nil))
 	return Saved{filepath.Join(d.store.Dir, d.finalName(sum)), sum}
@@ -133,6 +133,6 @@ func (d *Draft) Commit() error {
 // Close removes the artifact unless it was committed.
 func (d *Draft) Close() {
 	d.file.Close()
-	_ = d.root.Remove(d.name) // gone after a commit
+	_ = d.root.Remove(d.name) // after a commit, this name no longer exists
 	d.root.Close()
 }

@@ -8,8 +8,9 @@ import (
 	"unicode/utf8"
 )
 
-// A Stream passes output on as it comes, within bounds. From the first cut on it
-// saves the whole, and if it cannot, it shows the whole instead.
+// A Stream is the output limiter. It passes output on as it comes, and cuts long
+// lines and a long whole. Once it has cut anything, it saves the whole output. If
+// saving fails, it shows everything instead.
 type Stream struct {
 	Out     io.Writer
 	Store   Store
@@ -65,7 +66,7 @@ func (s *Stream) save(p []byte) (err error) {
 	return nil
 }
 
-// reveal gives up cutting, and shows what has been hidden so far.
+// reveal stops cutting, and prints the output again from the first cut.
 func (s *Stream) reveal(cause error) error {
 	s.raw = true
 	start := int64(len(s.head))
@@ -79,7 +80,7 @@ func (s *Stream) reveal(cause error) error {
 	return err
 }
 
-// Close says where the whole output is, if any was hidden.
+// Close finishes the artifact and prints where it is, if anything was cut.
 func (s *Stream) Close() error {
 	if s.draft == nil {
 		return nil
@@ -106,22 +107,23 @@ func (s *Stream) Close() error {
 	return err
 }
 
-// What a stream may show. Notes on cut lines count towards the whole.
+// The most bytes that a Stream shows of one line, and in all. Its notes count towards the total.
 const (
 	maxLine  = 4 << 10
 	maxShown = 64 << 10
 )
 
-// A cutter decides what to show of a stream, and holds nothing back.
+// A cutter decides which bytes of a stream are shown. It buffers nothing, so that
+// output appears without delay.
 type cutter struct {
 	line, shown int
-	owed        int  // bytes that complete the character being shown
+	owed        int  // how many bytes of the current UTF-8 character are still to come
 	skipping    bool // the rest of this line is hidden
 	full        bool // the rest of the stream is hidden
 	cut         bool // something has been hidden
 }
 
-// take appends to out what is to be shown of p.
+// take appends the visible part of p to out, with a note at each cut.
 func (c *cutter) take(out, p []byte) []byte {
 	for len(p) > 0 && !c.full {
 		if c.skipping {
