@@ -9,8 +9,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
 )
 
-// defaultJobs is high because a tag is mostly waiting: some ten requests in a
-// row. A destination bounds its own transfers.
+// defaultJobs is high because each tag spends most of its time waiting for about ten
+// requests in a row. Each destination limits its own uploads separately.
 const defaultJobs = 32
 
 type mirrorCommand struct {
@@ -24,7 +24,7 @@ type mirrorCommand struct {
 	shard               mirror.Shard
 	dryRun, force, json bool
 	neverPrune          bool   // --prune=false, which no config overrides
-	piped               []byte // the list of --images -
+	piped               []byte // the list of images, if it came from standard input
 }
 
 func newMirror(a *app) *cobra.Command {
@@ -33,14 +33,16 @@ func newMirror(a *app) *cobra.Command {
 		Use:   "mirror SRC_REPO DST_REPO | --images FILE DST_PREFIX | --config FILE",
 		Short: "Keep a twin with rtk of every tag of a repository",
 		Long: `Mirror gives each selected tag of SRC_REPO a twin, TAG-rtk<version>, in DST_REPO.
-It keeps no state: run it again, and it writes only what has changed.
+Run it again at any time, and it writes only what has changed.
 
 DST_REPO may be SRC_REPO, or a layout, oci:DIR. SRC_REPO may also be a layout or
 an archive. A PATTERN is a glob, or a regular expression between slashes.
 
 With --images, ghcr.io/team/app:1 goes to DST_PREFIX/team/app:1-rtk<version>.
+A second word on its line replaces team/app.
 
-A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
+A tag that can never be patched is skipped. The exit code is 1 if a tag failed,
+and 3 if a check refused a tag or --check found work to do.`,
 		Example: `  # Every tag, beside its base
   rtk-inject mirror registry.example.com/team/app registry.example.com/team/app
 
@@ -50,6 +52,9 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 
   # A list of images, each under its own path and tag
   rtk-inject mirror --images images.txt registry.example.com/agents --same-tag
+
+  # Move to a newer rtk, and delete the twins that have the old one
+  rtk-inject mirror --config mirror.yaml --retire 0.49.0
 
   # Is anything out of date?
   rtk-inject mirror --config mirror.yaml --check`,
@@ -70,12 +75,12 @@ A tag that cannot be patched is skipped; only a failure makes the exit code 1.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&c.config, "config", "", "take the repositories from the YAML `FILE`")
+	flags.StringVar(&c.config, "config", "", "read the repositories and their options from the YAML `FILE`")
 	c.rule.register(flags)
 	flags.IntVarP(&c.jobs, "jobs", "j", defaultJobs, "work on `N` tags at a time")
-	flags.Var(&c.shard, "shard", "do only part `I/N` of the work, with I from 0")
+	flags.Var(&c.shard, "shard", "do only part `I/N` of the work, where I counts from 0")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan with its exact digests, and write nothing")
-	flags.BoolVar(&c.force, "force", false, "send whatever the destination lacks, even if its labels say current")
+	flags.BoolVar(&c.force, "force", false, "make each twin again, send any part that is missing, and replace an image that is not a twin")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each tag, in place of the table")
 	c.rtk.register(flags)
 	c.network.register(flags)

@@ -19,17 +19,18 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-const progressEvery = 10 * time.Second // where there is no bar
+// progressEvery is the time between two lines of progress, where no bar can be drawn.
+const progressEvery = 10 * time.Second
 
 // mirrorReport shows the progress of a run, and its result.
 type mirrorReport struct {
 	*mirrorCommand
 	*mirrorTable
-	warned map[string][]string // each warning, to the further tags that drew it
+	warned map[string][]string // for each warning that was printed, the other tags that it applies to
 
-	outOfDate          int // what --check has found
+	outOfDate          int // how many changes --check has found to be due
 	failures, refusals int
-	limited            map[string]int // the failures for each host whose quota is spent
+	limited            map[string]int // the number of failures for each host whose rate limit is used up
 	writeErr           error
 
 	started     bool // some source has been listed
@@ -58,7 +59,7 @@ func newMirrorReport(c *mirrorCommand, rules []mirror.Rule) *mirrorReport {
 		warned: map[string][]string{}, limited: map[string]int{}, lastShown: time.Now(),
 	}
 	for _, rule := range rules {
-		r.total += len(rule.Images) // until selected knows better
+		r.total += len(rule.Images) // an estimate, which selected corrects
 	}
 	return r
 }
@@ -71,7 +72,7 @@ func (r *mirrorReport) selected(rule, tags int) {
 	}
 	r.started, r.total = true, r.total+tags-len(r.rules[rule].Images)
 	if r.bar == nil && r.console.drawsBars() {
-		r.bar = r.console.bar("tags", 0, decor.CountersNoUnit("%d / %d")) // with no total, it outlasts each repository
+		r.bar = r.console.bar("tags", 0, decor.CountersNoUnit("%d / %d")) // a bar with a total would end after the first repository
 	}
 	if r.bar != nil {
 		r.bar.SetTotal(int64(r.total), false)
@@ -116,7 +117,7 @@ func (r *mirrorReport) showFailure(subject string, err error) {
 	if exitCode(err) == exitRefused {
 		r.refusals++
 	}
-	// A spent quota fails every tag that is left, and all in the same words.
+	// A used-up rate limit fails every remaining tag with the same message, so only the first is printed.
 	if quota, ok := errors.AsType[*transport.QuotaError](err); ok {
 		r.limited[quota.Host]++
 		if r.limited[quota.Host] > 1 {
@@ -130,7 +131,7 @@ func (r *mirrorReport) showFailure(subject string, err error) {
 }
 
 func (r *mirrorReport) showProgress(o mirror.Outcome) {
-	// Most tags of a repository draw the same warnings, so finish sums up the repeats.
+	// Most tags of a repository have the same warnings, so each is printed once here, and finish lists the other tags.
 	for _, warning := range warnings(o.Notices) {
 		if others, repeated := r.warned[warning]; repeated {
 			r.warned[warning] = append(others, o.Source.String())
@@ -151,7 +152,7 @@ func (r *mirrorReport) showProgress(o mirror.Outcome) {
 	}
 }
 
-// skipText puts the hints for a skip beside its cause, as the row is all that is shown.
+// skipText returns the reason for a skip with its advice on the first line, which is all that the table shows.
 func skipText(reason error) string {
 	cause, more, hasMore := strings.Cut(text.Message(reason), "\n")
 	cause = strings.Join(append([]string{cause}, hintsFor(reason)...), "; ")
@@ -183,7 +184,7 @@ func (r *mirrorReport) printJSON(o mirror.Outcome, reason string) {
 		r.writeErr = cmp.Or(r.writeErr, printJSON(r.stdout, result))
 		return
 	}
-	var line strings.Builder // above the bar, which would draw over it
+	var line strings.Builder // printed through the console, or the bar would draw over it
 	_ = printJSON(&line, result)
 	r.console.println(strings.TrimSpace(line.String()))
 }
@@ -198,7 +199,7 @@ func (r *mirrorReport) finish() error {
 	for _, warning := range slices.Sorted(maps.Keys(r.warned)) {
 		if tags := r.warned[warning]; len(tags) > 0 {
 			slices.SortFunc(tags, mirror.CompareTags)
-			r.console.warn(fmt.Sprintf("likewise %s: %s", text.List(tags), warning))
+			r.console.warn(fmt.Sprintf("the same applies to %s: %s", text.List(tags), warning))
 		}
 	}
 	for _, host := range slices.Sorted(maps.Keys(r.limited)) {

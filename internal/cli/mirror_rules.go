@@ -27,7 +27,7 @@ const (
 // ruleFlags are the options that may differ from one entry of a config to the next.
 type ruleFlags struct {
 	mirror.Rule
-	// These are as typed; rulesOf reads them into the above.
+	// These fields hold the text of their flags, which rulesOf parses into the Rule.
 	source, destination, images, semver string
 	include, exclude                    []string
 	latest                              int
@@ -40,23 +40,24 @@ func (f *ruleFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.include, "include", nil, "select only the tags that match a `PATTERN`; repeatable")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave out the tags that match `PATTERN`; repeatable")
 	flags.StringVar(&f.semver, "semver", "", "select only the versions in `RANGE`, such as '>=3.10 <4'")
-	flags.IntVar(&f.latest, "latest", 0, "of the tags selected, keep the `N` highest versions")
+	flags.IntVar(&f.latest, "latest", 0, "of the selected tags, keep the `N` newest, judged by their names")
 	flags.BoolVar(&f.SameTag, "same-tag", false, "give each twin the tag of its base, with no -rtk<version>")
 	flags.BoolVar(&f.CopyBase, "copy-base", false, "also copy each tag untouched, with its digest")
-	flags.BoolVar(&f.CopyTwins, "copy-twins", false, "copy the twins that the source already has, as from a layout that crossed an air gap")
-	flags.BoolVar(&f.CopySignatures, "copy-signatures", false, "with each image that is copied, copy its signatures and other attachments")
+	flags.BoolVar(&f.CopyTwins, "copy-twins", false, "copy the twins that the source already has, instead of making them again")
+	flags.BoolVar(&f.CopySignatures, "copy-signatures", false, "also copy the signatures and other attachments of each image that is copied")
 	flags.BoolVar(&f.Prune, "prune", false, "record the twins in the destination, and delete the recorded ones whose base tag is gone")
 	flags.BoolVar(&f.PruneUnrecorded, "prune-unrecorded", false, "with --prune, also delete the orphaned twins that were never recorded")
 	flags.StringSliceVar(&f.Retire, "retire", nil, "delete each twin with rtk `VERSION` that has a current successor; repeatable")
-	flags.BoolVar(&f.NoClobber, "no-clobber", false, "refuse to move a tag that names another image")
+	flags.BoolVar(&f.NoClobber, "no-clobber", false, "refuse to move a tag that already points at another image")
 	flags.BoolVar(&f.Verify, "verify", false, "write a twin only if it passes the checks of verify --base")
-	flags.BoolVar(&f.Check, "check", false, "say which twins are missing or stale, and exit 3 if any is; write nothing, and read no layer")
+	flags.BoolVar(&f.Check, "check", false, "only report the twins that are missing or stale, and exit 3 if there are any")
 	f.image.register(flags)
+	f.image.registerVariant(flags)
 	(*cacheRef)(&f.CacheRef).register(flags)
 }
 
-// rulesOf checks all that is set so far. It returns one rule or, for a list of
-// images, one for each repository.
+// rulesOf validates the flags and returns their rule or, for a list of images, one rule
+// for each repository. The source and the destination may still be missing.
 func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
 	rule := f.Rule
 	rule.Prune, rule.Check = f.Prune && !c.neverPrune, f.Check || c.rule.Check
@@ -109,7 +110,7 @@ func (c *mirrorCommand) listedRules(rule mirror.Rule, f *ruleFlags) ([]mirror.Ru
 	case f.source != "":
 		return nil, errors.New("an entry has a source or a list of images, not both")
 	case f.destination == "":
-		return nil, errors.New("a list of images needs a destination, which is their prefix")
+		return nil, errors.New("a list of images needs a destination, which is the prefix of their repositories")
 	case name != store.Stdio:
 		list, err = text.ReadFile(name, maxListMiB)
 	case c.config != "":
@@ -138,7 +139,7 @@ func parseRepository(name string, check func(store.Ref) error) (store.Ref, error
 	return ref, check(ref)
 }
 
-// parse returns the rules, and refuses what it can before any work is done.
+// parse returns the rules of the run. It finds wrong usage before any request is made.
 func (c *mirrorCommand) parse(ctx context.Context, args []string) ([]mirror.Rule, error) {
 	switch {
 	case slices.Contains(args, ""):
@@ -168,7 +169,7 @@ func (c *mirrorCommand) parse(ctx context.Context, args []string) ([]mirror.Rule
 	return rules, nil
 }
 
-// takeStdin reads a list of images, or sees that an archive can be read.
+// takeStdin reserves standard input if the source or the list of images is "-", and reads the list.
 func (c *mirrorCommand) takeStdin(ctx context.Context) (err error) {
 	if !isStdio(cmp.Or(c.rule.images, c.rule.source)) {
 		return nil

@@ -12,11 +12,11 @@ import (
 )
 
 var (
-	// plans word what a dry run would have done.
+	// plans are the statuses as a dry run shows them.
 	plans = map[mirror.Status]string{
 		mirror.Created: "would create", mirror.Updated: "would update", mirror.Pruned: "would prune", mirror.Retired: "would retire",
 	}
-	// findings word what --check has found.
+	// findings are the statuses as --check shows them.
 	findings = map[mirror.Status]string{mirror.Created: "missing", mirror.Updated: "stale"}
 )
 
@@ -64,7 +64,7 @@ func (t *mirrorTable) printRows(w io.Writer) error {
 	slices.SortFunc(t.rows, func(a, b mirrorRow) int {
 		return cmp.Or(a.rule-b.rule, strings.Compare(a.status, b.status), mirror.CompareTags(a.subject, b.subject))
 	})
-	// In blocks of one status, so that a long tag widens no other.
+	// Each status gets a block with its own column widths, so that one long tag does not widen every row.
 	table := newTable(w)
 	for i, row := range t.rows {
 		if i > 0 && row.status != t.rows[i-1].status {
@@ -80,7 +80,7 @@ func (t *mirrorTable) printRows(w io.Writer) error {
 	return table.Flush()
 }
 
-// printCounts has a line for each repository, and one for all that lists of images name.
+// printCounts prints a line of counts for each repository. Those from lists of images share one line.
 func (t *mirrorTable) printCounts(w io.Writer) error {
 	columns := []mirror.Status{mirror.Created, mirror.Updated, mirror.Unchanged, mirror.Skipped, mirror.Failed}
 	if slices.ContainsFunc(t.rules, func(rule mirror.Rule) bool { return rule.Prune }) {

@@ -54,7 +54,7 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 		if err != nil {
 			d.fail(ctx, o, err)
 		} else {
-			d.changed(o)
+			d.reportChange(o)
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 )
 
-// check reports whether each alias has its twin, and if not why, from manifests
-// and configs alone. Like giveTwin, it returns whether the base is an image.
+// check reports for each alias whether its twin is current, missing or stale. It
+// reads only manifests and configs, and returns whether the base is a readable image.
 func (d *destination) check(ctx context.Context, aliases []*transfer) (readable bool) {
 	for _, t := range aliases {
 		o := t.outcome()
@@ -32,7 +32,7 @@ func (d *destination) check(ctx context.Context, aliases []*transfer) (readable 
 			continue
 		}
 		if err := d.canPatch(ctx, t); err != nil {
-			readable = d.unpatched(ctx, t, err)
+			readable = d.reportUnpatched(ctx, t, err)
 		} else {
 			d.report(o)
 			t.succeeded, readable = true, true
@@ -41,10 +41,10 @@ func (d *destination) check(ctx context.Context, aliases []*transfer) (readable 
 	return readable
 }
 
-// canPatch returns what would keep the base from getting a twin, short of its layers.
+// canPatch returns why the base can get no twin, as far as that shows without reading a layer.
 func (d *destination) canPatch(ctx context.Context, t *transfer) error {
-	if d.isOwnTag(ctx, t.tag, t.image) && t.target.Before == nil {
-		return errOwnTag
+	if d.isNamedTwin(ctx, t.tag, t.image) && t.target.Before == nil {
+		return errAlreadyTwin
 	}
 	return t.injector.CanPatch(ctx, t.image)
 }

@@ -186,7 +186,7 @@ func (c *cleanup) reasonToKeep(digest v1.Hash) error {
 func (c *cleanup) deleteCandidates(ctx context.Context) (err error) {
 	digests := slices.Collect(maps.Keys(c.candidates))
 	mayGo := func(digest v1.Hash) bool { return c.reasonToKeep(digest) == nil }
-	c.committing(ctx, c.writer, func() {
+	c.commitWhile(ctx, c.writer, func() {
 		for batch := range slices.Chunk(digests, max(c.Jobs, len(digests)/deletionBatches+1)) {
 			// A layout needs no second check, since it removes only the names that it is given.
 			if c.writer.Ref().Kind == store.Registry && !c.dry && slices.ContainsFunc(batch, mayGo) {
@@ -195,7 +195,7 @@ func (c *cleanup) deleteCandidates(ctx context.Context) (err error) {
 					return
 				}
 			}
-			each(ctx, c.run, batch, func(digest v1.Hash) { c.deleteTwin(ctx, digest) })
+			forEach(ctx, c.run, batch, func(digest v1.Hash) { c.deleteTwin(ctx, digest) })
 		}
 	})
 	return err
@@ -226,7 +226,7 @@ func (c *cleanup) deleteTwin(ctx context.Context, digest v1.Hash) {
 		case err != nil:
 			c.fail(ctx, o, fmt.Errorf("delete %s: %w", o.Target, err))
 		default:
-			c.changed(o)
+			c.reportChange(o)
 		}
 	}
 }

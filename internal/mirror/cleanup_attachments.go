@@ -53,7 +53,7 @@ func (c *cleanup) deleteAttachments(ctx context.Context) (err error) {
 	if len(subjects) == 0 {
 		return nil
 	}
-	c.committing(ctx, c.writer, func() {
+	c.commitWhile(ctx, c.writer, func() {
 		var removed []attachments.Attachment
 		if c.dry {
 			removed, err = c.attachedTo(ctx, subjects)
@@ -66,7 +66,7 @@ func (c *cleanup) deleteAttachments(ctx context.Context) (err error) {
 			s := c.sources[max(0, slices.IndexFunc(c.sources, func(s *source) bool { return s.index == twin.Rule }))]
 			o := s.attachmentOutcome(a)
 			o.Status, o.Planned = twin.Status, c.dry
-			c.changed(o)
+			c.reportChange(o)
 		}
 	})
 	return err

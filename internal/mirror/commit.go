@@ -18,15 +18,15 @@ const (
 	commitGrace    = 2 * time.Second
 )
 
-// uncommitted holds the outcomes of changes to a layout until they are true.
+// uncommitted holds back the outcomes of changes to a layout until a commit has published them.
 type uncommitted struct {
 	mu       sync.Mutex
 	outcomes []Outcome
-	refused  map[string]error // by name; a commit may refuse one before its outcome is here
+	refused  map[string]error // by name, because a commit may refuse a name before its outcome arrives
 }
 
-// changed reports the outcome of a write or a deletion, once that has taken effect.
-func (d *destination) changed(o Outcome) {
+// reportChange reports the outcome of a write or a deletion, once that has taken effect.
+func (d *destination) reportChange(o Outcome) {
 	if d.store.Ref().Kind == store.Registry || o.Planned || o.Status == Unchanged {
 		d.report(o)
 		return
@@ -36,10 +36,10 @@ func (d *destination) changed(o Outcome) {
 	d.uncommitted.outcomes = append(d.uncommitted.outcomes, o)
 }
 
-// committing publishes a layout's changes while work runs, so that a kill loses
-// little, and once more at its end, interrupted or not. A commit rewrites the
-// whole index, so the pauses grow with it and the run stays linear.
-func (d *destination) committing(ctx context.Context, s store.Store, work func()) {
+// commitWhile runs work, and commits a layout at intervals so that a kill loses little.
+// It commits once more at the end, even after an interrupt. A commit rewrites the
+// whole index, so the intervals grow with the time that one takes.
+func (d *destination) commitWhile(ctx context.Context, s store.Store, work func()) {
 	done := make(chan struct{})
 	go func() { defer close(done); work() }()
 	d.uncommitted.refused = map[string]error{}
@@ -55,8 +55,8 @@ func (d *destination) committing(ctx context.Context, s store.Store, work func()
 	}
 }
 
-// commit reports the outcomes that were waiting for it. If it fails they wait
-// for the next, and fail with the last.
+// commit publishes the changes and reports their outcomes. If it fails, the outcomes
+// wait for the next commit or, after the last one, are reported as failed.
 func (d *destination) commit(ctx context.Context, s store.Store, last bool) {
 	u := &d.uncommitted
 	u.mu.Lock()

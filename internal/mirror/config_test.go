@@ -59,7 +59,7 @@ repositories:
     destination: DST/missing
   - source: oci:DIR/missing
     destination: DST/missing
-`, "--exclude", "3", "--label", "from=flag").Exits(1, "repository unknown", "no such folder").Counts("7 0 0 0 2")
+`, "--exclude", "3", "--label", "from=flag").Exits(1, "repository unknown", "no such file or folder").Counts("7 0 0 0 2")
 
 	for repository, want := range map[string]string{"defaults": "2+ 3+ flag", "own": "1 1+ entry", "merged": "1+ 2+ 3+ entry"} {
 		tags := r.Dst.Tags(repository)

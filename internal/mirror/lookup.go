@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -13,8 +14,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// transfer is an image of the source, and the name in the destination that is
-// to get it, or its twin.
+var errOtherVariant = errors.New("not copied")
+
+// transfer pairs an image in the source with the tag in the destination that is
+// to get that image or its twin.
 type transfer struct {
 	*task
 	kind   Kind
@@ -26,35 +29,36 @@ type transfer struct {
 	made      v1.Hash // that image's digest, which --check does not know for a twin that is out of date
 }
 
+// outcome returns an Outcome for this transfer, without a status.
 func (t *transfer) outcome() Outcome {
 	o := t.source.outcome(t.kind, t.name, t.target.Name)
-	if t.kind == Twin && !t.carried {
+	if t.kind == Twin && !t.copied {
 		o.BaseDigest = t.image.ID()
 	}
 	return o
 }
 
-// job has what all of a source's jobs share.
+// job returns the settings that all jobs of a source share.
 func (d *destination) job(s *source) container.Job {
 	return container.Job{
 		To: d.writer, DryRun: s.dry, Force: d.Force, NoClobber: s.NoClobber,
-		IfUnmoved: s.SameTag && !d.Force, KeepGoing: true, CachedBaseOnly: true,
+		IfUnmoved: s.SameTag && !d.Force, KeepGoing: true, CachedBaseOnly: !s.Verify,
 	}
 }
 
-// lookUp asks both sides at once where a task's tags point, by HEAD alone. It
-// reports a failure, and then leaves the task without a twin.
+// lookUp asks the source and the destination, at the same time, what a task's tags
+// point at. If the task cannot go on, lookUp reports why and leaves t.twin nil.
 func (d *destination) lookUp(ctx context.Context, t *task) {
 	var wg sync.WaitGroup
 	var errs [4]error
 	twin := &transfer{task: t, kind: Twin, name: t.names[t.tag]}
-	if t.carried {
-		twin.name = t.names[t.suffixed(t.tag, t.version)]
+	if t.copied {
+		twin.name = t.names[t.suffixed(t.tag, t.RTKVersion)]
 	}
 	wg.Go(func() { twin.image, errs[0] = t.resolve(ctx, twin.name) })
 	if t.withBase {
 		t.base = &transfer{task: t, kind: Base, name: t.names[t.tag]}
-		if t.carried {
+		if t.copied {
 			wg.Go(func() { t.base.image, errs[1] = t.resolve(ctx, t.base.name) })
 		}
 		wg.Go(func() { t.base.target, errs[2] = d.job(t.source).LookUpName(ctx, t.tag) })
@@ -62,72 +66,78 @@ func (d *destination) lookUp(ctx context.Context, t *task) {
 	twin.target, errs[3] = d.job(t.source).LookUpName(ctx, t.twinTag)
 	wg.Wait()
 	err := cmp.Or(errs[:]...)
-	if t.base != nil && !t.carried {
+	if t.base != nil && !t.copied {
 		t.base.image = twin.image
 	}
-	if err == nil && t.mayCarryOwnTag() {
-		t.carried, err = d.isTwinAlready(ctx, twin)
+	if err == nil && t.CopyTwins && !t.inPlace {
+		t.copied, err = d.shouldCopy(ctx, twin)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, errOtherVariant):
+		d.skip(t.outcome(Twin, twin.name, ""), err)
+	case err != nil:
 		d.fail(ctx, twin.outcome(), err)
-		return
+	default:
+		t.twin = twin
 	}
-	t.twin = twin
 }
 
-// mayCarryOwnTag reports whether a twin under the task's own tag is to be copied.
-func (t *task) mayCarryOwnTag() bool {
-	if !t.CopyTwins || t.carried || t.inPlace {
-		return false
-	}
-	return t.SameTag || !mayBeTwin(t.tag)
-}
-
-// isTwinAlready reports whether the source's image is a twin under the tag of
-// its base. One with another rtk can be neither copied nor made anew unasked.
-func (d *destination) isTwinAlready(ctx context.Context, t *transfer) (bool, error) {
-	// The destination's image often answers this, which spares the source a download.
+// shouldCopy reports whether --copy-twins applies to the source's image. That
+// image is either named as this rule's twin, or may be a twin under its base's tag.
+func (d *destination) shouldCopy(ctx context.Context, t *transfer) (bool, error) {
+	// The destination's image often has the answer, which spares the source a download.
 	image := t.image
-	if t.target.Digest() == image.Descriptor.Digest {
+	alreadyThere := t.target.Digest() == image.Descriptor.Digest
+	switch {
+	case t.copied && alreadyThere:
+		return true, nil
+	case !t.copied && !t.SameTag && mayBeTwin(t.tag):
+		return false, nil
+	case alreadyThere:
 		image = *t.target.Before
-	} else if t.target.Before != nil {
+	case !t.copied && t.target.Before != nil:
 		if twin, _ := d.pool.Describe(ctx, *t.target.Before); twin != nil && twin.Base == image.ID() {
 			return false, nil // a twin is never recorded as a base
 		}
 	}
 	twin, err := d.pool.Describe(ctx, image)
-	if err != nil || twin == nil || twin.Base == (v1.Hash{}) {
+	switch {
+	case err == nil && !isTwin(twin) && t.copied:
+		return false, fmt.Errorf("not copied, as %s is named like a twin but %w", t.ref(t.name), errForeign)
+	case err != nil || !isTwin(twin):
 		return false, err
-	} else if twin.Version != t.version {
+	case twin.Variant != t.Image.Variant:
+		return false, fmt.Errorf("%w, as it is %s; a run with the same --variant copies it", errOtherVariant, twinOfVariant(twin.Variant))
+	case twin.Version != t.RTKVersion:
 		return false, text.WithLines(fmt.Errorf("not copied, as it is a twin with rtk %s", twin.Version),
 			"--rtk-version "+twin.Version+" copies it; without --copy-twins it is patched anew")
 	}
 	return true, nil
 }
 
-// byDigest groups the tasks that have one and the same twin.
-func byDigest(tasks []*task) (groups [][]*task) {
+// groupAliases groups the tasks that get the very same twin, so that it is made once.
+func groupAliases(tasks []*task) (groups [][]*task) {
 	type key struct {
 		*source
 		from, base v1.Hash
-		carried    bool
-		name       string
+		copied     bool
+		name       string // only where the tag itself affects the result
 	}
-	at := map[key]int{}
+	groupOf := map[key]int{}
 	for _, t := range tasks {
 		if t.twin == nil {
 			continue
 		}
-		k := key{source: t.source, from: t.twin.image.Descriptor.Digest, carried: t.carried}
+		k := key{source: t.source, from: t.twin.image.Descriptor.Digest, copied: t.copied}
 		if t.base != nil {
 			k.base = t.base.image.Descriptor.Digest
 		}
 		if t.Image.RecordBaseName && t.Image.BaseName == "" || mayBeTwin(t.tag) {
 			k.name = t.tag
 		}
-		i, seen := at[k]
+		i, seen := groupOf[k]
 		if !seen {
-			i, at[k], groups = len(groups), len(groups), append(groups, nil)
+			i, groupOf[k], groups = len(groups), len(groups), append(groups, nil)
 		}
 		groups[i] = append(groups[i], t)
 	}

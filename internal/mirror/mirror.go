@@ -32,32 +32,33 @@ type Options struct {
 	// DryRun and Force are as in a container.Job.
 	DryRun, Force bool
 
-	// Selected is told how many more outcomes of the kind Twin will come, and
-	// Report gets every outcome. No two calls overlap.
+	// Selected is called with the number of tags that a rule has selected, each of
+	// which gets one Outcome of the kind Twin. Report is called with every Outcome.
+	// Calls to these two never overlap.
 	Selected func(rule, tags int)
 	Report   func(Outcome)
-	// Verified is told of each twin that has passed Rule.Verify.
+	// Verified is called with each twin that has passed Rule.Verify.
 	Verified func(*container.Result)
-	// Warn is told of each scan cache and each record of --prune that could not be used or updated.
+	// Warn is called when a scan cache or the record of --prune cannot be used or updated.
 	Warn func(error)
-	// Scanned is told at the end how many bytes of layers were read to scan them.
+	// Scanned is called at the end with the total size of the layers that were read to scan them.
 	Scanned func(size int64)
 }
 
-// run is what all rules share.
+// run is the state that all rules share.
 type run struct {
 	Options
 	rules     []Rule
-	slots     *semaphore.Weighted
+	slots     *semaphore.Weighted // limits the work in flight to Jobs
 	abort     context.CancelCauseFunc
 	reporting sync.Mutex
 
 	pool  *container.Pool
-	local map[store.Ref]store.Store // layouts and archives are read once
+	local map[store.Ref]store.Store // the open layouts and archives, which several rules may read
 }
 
-// Run carries out rules that have passed CheckRules. A failure of one tag or
-// repository is an Outcome; the error is for what ends the whole run.
+// Run carries out rules that have passed CheckRules. The failure of one tag or
+// repository is reported as an Outcome. Run returns an error only if the whole run had to stop.
 func Run(ctx context.Context, rules []Rule, opts Options) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -74,7 +75,7 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 	sources := make([]*source, len(rules))
 	for i, rule := range rules {
 		sources[i] = &source{Rule: rule, index: i, dry: opts.DryRun || rule.Check}
-		if err := r.equip(ctx, sources[i]); err != nil {
+		if err := r.openInjector(ctx, sources[i]); err != nil {
 			return err
 		}
 	}
@@ -96,8 +97,8 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 	return context.Cause(ctx)
 }
 
-// open opens the stores in the order of the rules, since a login goes to the
-// first registry opened, and groups the rules by their destination.
+// open opens the stores, and groups the rules by their destination. It keeps the order
+// of the rules, because a login from the command line goes to the first registry opened.
 func (r *run) open(ctx context.Context, sources []*source) (destinations []*destination) {
 	byPlace := map[place]*destination{}
 	for _, s := range sources {
@@ -119,18 +120,14 @@ func (r *run) open(ctx context.Context, sources []*source) (destinations []*dest
 	return destinations
 }
 
-// equip gives s its injector.
-func (r *run) equip(ctx context.Context, s *source) (err error) {
+func (r *run) openInjector(ctx context.Context, s *source) (err error) {
 	rtk := r.RTK
 	rtk.Version = s.RTKVersion
 	if s.RTKSHA256 != nil {
 		rtk.SHA256 = s.RTKSHA256
 	}
-	if s.injector, err = r.pool.Injector(ctx, rtk, s.Image, s.CacheRef); err != nil {
-		return err
-	}
-	s.version = s.injector.Version()
-	return nil
+	s.injector, err = r.pool.Injector(ctx, rtk, s.Image, s.CacheRef)
+	return err
 }
 
 func (r *run) openSource(ctx context.Context, ref store.Ref) (store.Store, error) {
@@ -144,8 +141,8 @@ func (r *run) openSource(ctx context.Context, ref store.Ref) (store.Store, error
 	return s, err
 }
 
-// each calls work for every item, with at most Jobs calls in the whole run.
-func each[T any](ctx context.Context, r *run, items []T, work func(T)) {
+// forEach runs work on the items in parallel. All its calls in a run share the limit of Options.Jobs.
+func forEach[T any](ctx context.Context, r *run, items []T, work func(T)) {
 	var wg sync.WaitGroup
 	for _, item := range items {
 		if r.slots.Acquire(ctx, 1) != nil {
@@ -156,11 +153,11 @@ func each[T any](ctx context.Context, r *run, items []T, work func(T)) {
 	wg.Wait()
 }
 
-// all is each, up to the first error.
-func all[T any](ctx context.Context, r *run, items []T, work func(context.Context, T) error) error {
+// forAll runs work on the items in parallel, as forEach does, and stops at the first error.
+func forAll[T any](ctx context.Context, r *run, items []T, work func(context.Context, T) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	each(ctx, r, items, func(item T) {
+	forEach(ctx, r, items, func(item T) {
 		if err := work(ctx, item); err != nil {
 			stop(err)
 		}
@@ -178,10 +175,11 @@ type destination struct {
 
 	uncommitted uncommitted
 	incomplete  atomic.Bool                     // some tag or listing has failed
-	attached    sync.Map                        // the attachments that some task has taken on
+	attached    sync.Map                        // the attachments that a task is already copying
 	present     flight.Group[v1.Hash, struct{}] // the blobs that checkParts has found
 }
 
+// open adds a source, and opens the destination for the first one.
 func (d *destination) open(ctx context.Context, s *source) (err error) {
 	if d.store == nil {
 		if d.store, err = d.Client.Destination(ctx, d.ref, store.Layout); err != nil {
@@ -200,6 +198,7 @@ func (d *destination) open(ctx context.Context, s *source) (err error) {
 	return nil
 }
 
+// mirror does all the work for one destination.
 func (d *destination) mirror(ctx context.Context) {
 	if d.store == nil {
 		return
@@ -211,9 +210,9 @@ func (d *destination) mirror(ctx context.Context) {
 	}
 
 	tasks := d.selectTasks(ctx)
-	each(ctx, d.run, tasks, func(t *task) { d.lookUp(ctx, t) })
-	d.committing(ctx, d.store, func() {
-		each(ctx, d.run, byDigest(tasks), func(aliases []*task) { d.patch(ctx, aliases) })
+	forEach(ctx, d.run, tasks, func(t *task) { d.lookUp(ctx, t) })
+	d.commitWhile(ctx, d.store, func() {
+		forEach(ctx, d.run, groupAliases(tasks), func(aliases []*task) { d.patch(ctx, aliases) })
 	})
 	if ctx.Err() == nil {
 		d.cleanUp(ctx, tasks)

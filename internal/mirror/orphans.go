@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 var errUnrecorded = errors.New("no run with --prune has seen it with its base; --prune-unrecorded deletes it")
@@ -42,13 +44,13 @@ func (c *cleanup) findOrphans(ctx context.Context, names []string, tasks []*task
 	for _, name := range names {
 		variants := map[string]bool{} // the rules of one variant have one source, so one of them is enough
 		for _, s := range pruning {
-			if !current[name] && !variants[s.variant] && s.mayOwn(name) {
-				claims, variants[s.variant] = append(claims, claim{s, name}), true
+			if !current[name] && !variants[s.Image.Variant] && s.mayOwn(name) {
+				claims, variants[s.Image.Variant] = append(claims, claim{s, name}), true
 			}
 		}
 	}
 	var withOrphans sync.Map // a set of sources
-	err := all(ctx, c.run, claims, func(ctx context.Context, claim claim) error {
+	err := forAll(ctx, c.run, claims, func(ctx context.Context, claim claim) error {
 		if claim.source.listsBaseOf(claim.tag) {
 			c.recordIfDerived(ctx, claim.source, claim.tag)
 			return nil
@@ -72,7 +74,7 @@ func (c *cleanup) findOrphans(ctx context.Context, names []string, tasks []*task
 // rule's twins, of any rtk version, and has a base tag that passes the filter.
 func (s *source) mayOwn(tag string) bool {
 	base, namedAsTwin := s.baseOf(tag)
-	namedAsBase := !oci.IsAttachmentTag(tag) && !mayBeTwin(tag) && !s.hasTwinSuffix(tag)
+	namedAsBase := !oci.IsAttachmentTag(tag) && !s.hasTwinSuffix(tag) && !strings.HasSuffix(tag, twintag.Marker)
 	return oci.ValidTag(tag) && (namedAsTwin || s.SameTag && namedAsBase) && s.Filter.matches(base)
 }
 
@@ -80,13 +82,14 @@ func (s *source) mayOwn(tag string) bool {
 // and, under --copy-twins, the twin that it may be a copy of.
 func (s *source) origins(twinTag string) []string {
 	base, namedAsTwin := s.baseOf(twinTag)
-	if !namedAsTwin {
-		twinTag = s.suffixed(base, s.version)
+	tags := []string{base}
+	switch copies := s.CopyTwins && !s.inPlace; {
+	case namedAsTwin && (copies || s.SameTag): // under --same-tag, a base may merely be named like a twin
+		tags = append(tags, twinTag)
+	case copies && oci.ValidTag(s.suffixed(base, s.RTKVersion)):
+		tags = append(tags, s.suffixed(base, s.RTKVersion))
 	}
-	if s.CopyTwins && !s.inPlace && oci.ValidTag(twinTag) {
-		return []string{base, twinTag}
-	}
-	return []string{base}
+	return tags
 }
 
 func (s *source) listsBaseOf(twinTag string) bool {
@@ -105,7 +108,7 @@ func (c *cleanup) recordIfDerived(ctx context.Context, s *source, tag string) {
 		return
 	}
 	twin, _ := c.pool.Describe(ctx, image)
-	if twin == nil || twin.Variant != s.variant {
+	if twin == nil || twin.Variant != s.Image.Variant {
 		return
 	}
 	for _, name := range s.origins(tag) {
@@ -142,7 +145,7 @@ func (c *cleanup) examine(ctx context.Context, s *source, tag string) (isOrphan 
 		c.fail(ctx, o, notDeleted(o, unreadable(err)))
 	case !isTwin(twin) && namedAsTwin:
 		c.skip(o, notDeleted(o, errForeign))
-	case !isTwin(twin) || twin.Variant != s.variant: // nobody would expect it to be deleted, so it is not reported
+	case !isTwin(twin) || twin.Variant != s.Image.Variant: // nobody would expect it to be deleted, so it is not reported
 	case c.record.lookUp(s, tag) != o.Digest && !s.PruneUnrecorded:
 		c.skip(o, notDeleted(o, errUnrecorded))
 		return true, nil
@@ -152,10 +155,6 @@ func (c *cleanup) examine(ctx context.Context, s *source, tag string) (isOrphan 
 	return false, nil
 }
 
-// isTwin reports whether a description is that of a twin, and not of an image
-// built on one or of an index that someone has assembled from twins.
-func isTwin(d *container.Description) bool { return d != nil && d.Base != v1.Hash{} }
-
 // requireABase fails for a source that is empty, or has only twins, signatures and
 // other artifacts. That is far more likely a mistake than a wish to lose every twin.
 func (c *cleanup) requireABase(ctx context.Context, s *source, tasks []*task) error {
@@ -163,7 +162,7 @@ func (c *cleanup) requireABase(ctx context.Context, s *source, tasks []*task) er
 		return nil
 	}
 	for _, tag := range slices.Sorted(maps.Keys(s.names)) {
-		if s.hasTwinSuffix(tag) && s.carries(tag) {
+		if s.hasTwinSuffix(tag) && s.copiesTwin(tag) {
 			return nil
 		} else if s.hasTwinSuffix(tag) || oci.IsAttachmentTag(tag) {
 			continue
@@ -173,7 +172,7 @@ func (c *cleanup) requireABase(ctx context.Context, s *source, tasks []*task) er
 			return err
 		}
 		switch err := s.injector.CanPatch(ctx, image); {
-		case errors.Is(err, container.ErrNotImage), c.isOwnTag(ctx, tag, image):
+		case errors.Is(err, container.ErrNotImage), c.isNamedTwin(ctx, tag, image):
 		case errors.Is(err, container.ErrUnsupported):
 			return nil
 		default:

@@ -11,7 +11,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Status is what became of a tag or, in a dry run, would.
+// Status says what happened to a tag or, in a dry run, what would happen.
 type Status = container.Status
 
 // The statuses.
@@ -32,20 +32,20 @@ type Kind string
 // The kinds.
 const (
 	Twin        Kind = "twin"
-	Base        Kind = "base"        // the untouched copy
+	Base        Kind = "base"        // the untouched copy that --copy-base makes
 	Orphan      Kind = "orphan"      // a twin whose base tag is gone
 	Predecessor Kind = "predecessor" // a twin with a version of rtk that is being retired
 	Attachment  Kind = "attachment"  // a signature or the like; BaseDigest is what it refers to
-	Repository  Kind = "repository"  // no one tag: a listing, say
+	Repository  Kind = "repository"  // a whole repository, as when its listing fails
 )
 
 // Outcome is one line of the result.
 type Outcome struct {
-	Rule           int // its index
+	Rule           int // the index of the rule
 	Kind           Kind
 	Status         Status
 	Planned        bool      // nothing was written, and Status is what a run would do
-	Source, Target store.Ref // Target has no name if a tag was to have no twin
+	Source, Target store.Ref // Target has no Name if the source's tag gets no twin
 	Digest         v1.Hash
 	BaseDigest     v1.Hash
 	Platforms      []v1.Platform
@@ -53,7 +53,7 @@ type Outcome struct {
 	Reason         error // why it was skipped or failed, or is out of date
 }
 
-// Subject is the name that the outcome is about.
+// Subject returns the name that the outcome is about: its target, or its source if there is no target.
 func (o Outcome) Subject() store.Ref {
 	if o.Target.Name == "" && o.Target.Digest == (v1.Hash{}) {
 		return o.Source
@@ -81,7 +81,7 @@ func (d *destination) skip(o Outcome, reason error) {
 	d.report(o)
 }
 
-// fail keeps quiet about what broke only because the run is ending.
+// fail reports a failure, unless the run is ending and has probably caused it.
 func (d *destination) fail(ctx context.Context, o Outcome, err error) {
 	if errors.Is(err, verify.ErrChecksum) {
 		d.abort(err) // every other tag would fetch the same rtk

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +11,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// ErrNotOurs means that a tag was left alone, because it holds an image that is not a twin.
-var ErrNotOurs = errors.New("not replaced, as rtk-inject did not make it")
+// ErrNotOurs means that a tag was left alone, because it holds an image that is
+// not a twin, or a twin of another variant.
+var ErrNotOurs = errors.New("not replaced")
 
 const forceAdvice = "--force replaces it"
 
@@ -21,47 +21,63 @@ var errOtherRecipe = errors.New("the source has no twin to copy, and the one in 
 
 func unreadable(err error) error { return fmt.Errorf("it cannot be read: %w", err) }
 
-// guard reports the aliases whose name must keep its image, and returns the rest.
-func (d *destination) guard(ctx context.Context, aliases []*transfer) []*transfer {
-	return slices.DeleteFunc(aliases, func(t *transfer) bool {
-		err := d.objection(ctx, t)
+// withoutProtected reports each transfer whose target must keep its image, and returns the others.
+func (d *destination) withoutProtected(ctx context.Context, transfers []*transfer) []*transfer {
+	return slices.DeleteFunc(transfers, func(t *transfer) bool {
+		err := d.checkOverwrite(ctx, t)
 		if err == nil {
 			return false
 		}
 		if errors.Is(err, errOtherRecipe) {
 			d.skip(t.outcome(), err)
-		} else if cause := d.canPatch(ctx, t); t.cannotBePatched(cause) {
-			d.unpatched(ctx, t, cause) // there is nothing to replace it with
+		} else if cause := d.canPatch(ctx, t); t.isPermanent(cause) {
+			d.reportUnpatched(ctx, t, cause) // no twin would have been written, even with --force
 		} else {
-			d.fail(ctx, t.outcome(), err)
+			d.fail(ctx, t.outcome(), text.WithLines(err, forceAdvice))
 		}
 		return true
 	})
 }
 
-// objection says why a twin must not take the place of what its name has now.
-func (d *destination) objection(ctx context.Context, t *transfer) error {
-	mayBeCopy := t.CopyTwins && !t.carried && !t.inPlace
-	if d.Force || !t.SameTag && !mayBeCopy {
+// checkOverwrite returns why a twin must not replace what its tag holds now, or nil.
+func (d *destination) checkOverwrite(ctx context.Context, t *transfer) error {
+	// Some registries answer 403 for a missing tag. That is believed only of a tag with our suffix.
+	mayBeTaken := registry.Unreadable(t.target.Unknown) || t.target.Unknown != nil && t.SameTag && !t.dry
+	switch {
+	case d.Force:
+		return nil
+	case mayBeTaken:
+		return fmt.Errorf("not replaced, as %w", unreadable(t.target.Unknown))
+	case t.target.Before == nil, t.copied && t.target.Digest() == t.image.Descriptor.Digest:
 		return nil
 	}
-	drift, err := t.drift(ctx)
-	if t.SameTag && !t.dry {
-		err = cmp.Or(err, t.target.Unknown)
-	}
+	twin, err := d.pool.Describe(ctx, *t.target.Before)
 	switch {
 	case err != nil:
-		return text.WithLines(fmt.Errorf("not replaced, as it cannot be read: %w", err), forceAdvice)
-	case t.carried && t.target.Digest() == t.image.Descriptor.Digest:
-	case drift.Foreign && t.SameTag:
-		return text.WithLines(ErrNotOurs, forceAdvice)
-	case drift.Recipe && mayBeCopy:
+		return fmt.Errorf("not replaced, as %w", unreadable(err))
+	case !isTwin(twin):
+		return fmt.Errorf("%w, as %w", ErrNotOurs, errForeign)
+	case twin.Variant != t.Image.Variant:
+		return fmt.Errorf("%w, as it is %s", ErrNotOurs, twinOfVariant(twin.Variant))
+	case !t.CopyTwins || t.copied || t.inPlace:
+		return nil
+	}
+	// An earlier run may have copied this twin, with options that this run does not know.
+	drift, err := t.drift(ctx)
+	if err == nil && drift.Recipe {
 		return errOtherRecipe
 	}
-	return nil
+	return err
 }
 
-// drift compares what the target has now with the twin to be. A free name has none.
+func twinOfVariant(variant string) string {
+	if variant == "" {
+		return "a twin without a variant"
+	}
+	return "a twin of the variant " + variant
+}
+
+// drift compares the target's image with the twin that it should hold. It is zero if the target has no image.
 func (t *transfer) drift(ctx context.Context) (container.Drift, error) {
 	if registry.Unreadable(t.target.Unknown) {
 		return container.Drift{}, t.target.Unknown

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/rtk-inject/rtk-inject/container"
-	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/twintag"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
-// patch gives a twin to tags that share a digest, and copies their base.
+// patch gives one twin to a group of tags that share a digest, and copies their base if that is asked for.
 func (d *destination) patch(ctx context.Context, aliases []*task) {
 	var twins, bases []*transfer
 	for _, t := range aliases {
@@ -21,8 +18,8 @@ func (d *destination) patch(ctx context.Context, aliases []*task) {
 			bases = append(bases, t.base)
 		}
 	}
-	twins = d.guard(ctx, twins)
-	if len(twins) > 0 && !d.giveTwin(ctx, twins) {
+	twins = d.withoutProtected(ctx, twins)
+	if len(twins) > 0 && !d.provideTwin(ctx, twins) {
 		return
 	}
 	if len(bases) > 0 {
@@ -30,9 +27,10 @@ func (d *destination) patch(ctx context.Context, aliases []*task) {
 	}
 }
 
-// giveTwin reports whether the base is an image that could be read.
-func (d *destination) giveTwin(ctx context.Context, aliases []*transfer) (readable bool) {
-	if aliases[0].carried {
+// provideTwin copies, checks or makes the twin of the aliases, and reports each of them.
+// It returns whether their base is a readable image, and so worth copying.
+func (d *destination) provideTwin(ctx context.Context, aliases []*transfer) (readable bool) {
+	if aliases[0].copied {
 		d.copy(ctx, aliases)
 		return true
 	} else if aliases[0].Check {
@@ -40,22 +38,23 @@ func (d *destination) giveTwin(ctx context.Context, aliases []*transfer) (readab
 	}
 	result, err := d.add(ctx, aliases)
 	if err == nil {
-		return d.settle(ctx, aliases, result)
+		return d.reportResult(ctx, aliases, result)
 	}
 	for _, t := range aliases {
-		readable = d.unpatched(ctx, t, err)
+		readable = d.reportUnpatched(ctx, t, err)
 	}
 	return readable
 }
 
-// unpatched reports a tag that gets no twin, and whether its base is an image all the same.
-func (d *destination) unpatched(ctx context.Context, t *transfer, err error) (readable bool) {
-	if !t.cannotBePatched(err) {
+// reportUnpatched reports a tag that gets no twin, as skipped or as failed. It returns
+// whether the base is a readable image all the same.
+func (d *destination) reportUnpatched(ctx context.Context, t *transfer, err error) (readable bool) {
+	if !t.isPermanent(err) {
 		d.fail(ctx, t.outcome(), err)
 		return false
 	}
 	d.skip(t.source.outcome(Twin, t.name, ""), t.skipReason(err))
-	return !errors.Is(err, container.ErrNotImage) && !errors.Is(err, errOwnTag)
+	return !errors.Is(err, container.ErrNotImage) && !errors.Is(err, errAlreadyTwin)
 }
 
 // copy writes one image of the source, untouched, under the name of each alias.
@@ -67,15 +66,16 @@ func (d *destination) copy(ctx context.Context, aliases []*transfer) {
 		for _, t := range aliases {
 			d.fail(ctx, t.outcome(), err)
 		}
-	} else if d.settle(ctx, aliases, result) && aliases[0].CopySignatures {
+	} else if d.reportResult(ctx, aliases, result) && aliases[0].CopySignatures {
 		d.copyAttachments(ctx, aliases[0])
 	}
 }
 
+// add makes the twin of the aliases, unless one of them has it already, and publishes it.
 func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.Result, error) {
 	first := aliases[0]
-	if first.target.Before == nil && d.isOwnTag(ctx, first.tag, first.image) {
-		return nil, errOwnTag
+	if first.target.Before == nil && d.isNamedTwin(ctx, first.tag, first.image) {
+		return nil, errAlreadyTwin
 	}
 	job, release := d.jobFor(aliases)
 	defer release()
@@ -93,7 +93,8 @@ func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.
 	return twin, job.Publish(ctx, twin)
 }
 
-// jobFor borrows idle slots until release, to write the aliases side by side.
+// jobFor returns the job that writes the aliases. To write them in parallel it takes
+// the run's idle slots, which release gives back.
 func (d *destination) jobFor(aliases []*transfer) (job container.Job, release func()) {
 	job = d.job(aliases[0].source)
 	job.Base = aliases[0].image
@@ -107,8 +108,8 @@ func (d *destination) jobFor(aliases []*transfer) (job container.Job, release fu
 	return job, func() { d.slots.Release(int64(job.Parallel - 1)) }
 }
 
-// settle reports what a job did for each alias, and whether any got the image.
-func (d *destination) settle(ctx context.Context, aliases []*transfer, result *container.Result) (ok bool) {
+// reportResult reports what a job did for each alias, and returns whether any of them got the image.
+func (d *destination) reportResult(ctx context.Context, aliases []*transfer, result *container.Result) (ok bool) {
 	for i, t := range aliases {
 		o, target := t.outcome(), result.Targets[i]
 		if target.Err != nil {
@@ -123,29 +124,18 @@ func (d *destination) settle(ctx context.Context, aliases []*transfer, result *c
 		if t.Check && o.Status == Updated {
 			o.Reason = errors.New("the source has another image under that tag")
 		}
-		d.changed(o)
+		d.reportChange(o)
 	}
 	return ok
 }
 
-// mayBeTwin holds for a name such as `add --tag latest-rtk` gives.
-func mayBeTwin(tag string) bool { return strings.HasSuffix(tag, twintag.Marker) }
-
-// isOwnTag reports whether the source's tag is such a name, and image a twin.
-func (r *run) isOwnTag(ctx context.Context, tag string, image store.Image) bool {
-	if !mayBeTwin(tag) {
-		return false
-	}
-	twin, _ := r.pool.Describe(ctx, image)
-	return twin != nil && !twin.Extended
-}
-
-// cannotBePatched tells what no rerun would mend from what went wrong.
-func (t *task) cannotBePatched(err error) bool {
+// isPermanent reports whether an error means that the image can never be patched.
+// Such a tag is skipped, and does not fail the run.
+func (t *task) isPermanent(err error) bool {
 	if errors.Is(err, container.ErrUnsupported) {
 		return t.Image.Unsupported != container.Fail
 	}
-	return errors.Is(err, errOwnTag) || errors.Is(err, container.ErrNotImage) || errors.Is(err, layer.ErrBadPath)
+	return errors.Is(err, errAlreadyTwin) || errors.Is(err, container.ErrNotImage) || errors.Is(err, layer.ErrBadPath)
 }
 
 func (t *transfer) skipReason(err error) error {

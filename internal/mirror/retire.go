@@ -18,7 +18,7 @@ func (c *cleanup) findRetired(ctx context.Context, tasks []*task) error {
 		written[t.twinTag] = true
 	}
 	retiring := slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return len(t.Retire) == 0 })
-	return all(ctx, c.run, retiring, func(ctx context.Context, t *task) error {
+	return forAll(ctx, c.run, retiring, func(ctx context.Context, t *task) error {
 		for _, version := range t.Retire {
 			o := t.outcome(Predecessor, t.names[t.tag], t.suffixed(t.tag, version))
 			o.Status = Retired
@@ -67,7 +67,7 @@ func (c *cleanup) examinePredecessor(ctx context.Context, t *task, version strin
 		c.fail(ctx, o, notDeleted(o, unreadable(err)))
 	case !isTwin(twin):
 		c.skip(o, notDeleted(o, errForeign))
-	case twin.Variant != t.variant: // it belongs to another run
+	case twin.Variant != t.Image.Variant: // it belongs to another run
 	case twin.Version != version:
 		c.skip(o, notDeleted(o, fmt.Errorf("it has rtk %s", twin.Version)))
 	case drift.Edited != "":

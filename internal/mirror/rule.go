@@ -18,21 +18,21 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// Rule is one source, and where its twins go.
+// Rule describes one source, the destination of its twins, and the options for them.
 type Rule struct {
 	Source, Destination store.Ref
-	// Images, unless nil, are the source's only tags, each with the digest that
-	// it is pinned to or the zero Hash.
+	// Images holds the tags that a list of images names, and is nil without a list.
+	// Each maps to the digest that the list pins it to, or to the zero Hash.
 	Images     map[string]v1.Hash
 	Filter     Filter
 	RTKVersion string
 	RTKSHA256  []string // replaces that of Options.RTK, unless it is nil
-	CacheRef   string   // REPO[:TAG] that keeps scans too, or empty
+	CacheRef   string   // the REPO[:TAG] of a shared scan cache, or empty
 	Image      container.Options
 
 	CopyBase       bool // also copy the untouched tag
 	CopyTwins      bool // copy a twin that the source has, in place of making it
-	CopySignatures bool // with each image that is copied, all that refers to it
+	CopySignatures bool // also copy the attachments of each image that is copied
 	SameTag        bool // the twin takes the tag of its base
 	NoClobber      bool
 	Verify         bool // write a twin only if it passes Injector.Verify
@@ -64,13 +64,18 @@ func CheckDestination(ref store.Ref) error {
 	return nil
 }
 
-// CheckRules returns the first rule that contradicts itself, could write over a
-// source, or is to prune where it cannot see every reason for a twin to stay.
+// CheckRules returns the index of the first rule that is unsafe, and the reason. A rule
+// is unsafe if its options conflict, if it could overwrite a source, or if it would
+// delete twins without seeing everything that needs them.
 func CheckRules(rules []Rule, shard Shard) (index int, err error) {
-	writers := map[place]map[place]store.Ref{} // the sources of each destination
-	listed := map[place]bool{}                 // the repositories in lists of images
+	type output struct {
+		place
+		variant string
+	}
+	writers := map[output]map[place]store.Ref{} // the sources of each variant in each destination
+	listed := map[place]bool{}                  // the repositories in lists of images
 	for _, rule := range rules {
-		to := placeOf(rule.Destination)
+		to := output{placeOf(rule.Destination), rule.Image.Variant}
 		if writers[to] == nil {
 			writers[to] = map[place]store.Ref{}
 		}
@@ -88,17 +93,17 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 		case rule.SameTag && rule.CopyBase:
 			err = errors.New("a twin and the copy of its base cannot have the same tag; copy the bases to another repository")
 		case rule.CopySignatures && rule.SameTag && !rule.CopyTwins:
-			err = text.WithLines(errors.New("no signature holds for a twin that is made here, and no twin is copied"),
+			err = text.WithLines(errors.New("there are no signatures to copy, since no twin is copied and a new twin has none"),
 				"pass --copy-twins, or leave out --copy-signatures")
 		case rule.CopySignatures && !rule.CopyBase && !rule.CopyTwins:
-			err = text.WithLines(errors.New("no signature holds for a twin that is made here, and nothing is copied"),
+			err = text.WithLines(errors.New("there are no signatures to copy, since no image is copied and a new twin has none"),
 				"pass --copy-twins or --copy-base")
 		case slices.Contains(rule.Retire, rule.RTKVersion):
 			err = fmt.Errorf("cannot retire rtk %s, which is the version that this run adds; name its successor with --rtk-version", rule.RTKVersion)
 		case len(rule.Retire) > 0 && shard != (Shard{}):
 			err = errors.New("--retire cannot go with --shard, as each shard sees only a part of the twins; retire in a run of its own")
 		case rule.Prune:
-			err = rule.checkPrune(shard, writers[placeOf(rule.Destination)])
+			err = rule.checkPrune(shard, writers[output{placeOf(rule.Destination), rule.Image.Variant}])
 		}
 		if err != nil {
 			return i, err
@@ -109,10 +114,10 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 
 func (r Rule) checkPrune(shard Shard, writers map[place]store.Ref) error {
 	if shard != (Shard{}) {
-		return text.WithLines(errors.New("a shard cannot prune, as another may be about to tag what it deletes"),
+		return text.WithLines(errors.New("a shard cannot prune, because another shard may be about to tag the same twin"),
 			"--prune cannot go with --shard; prune in a run of its own")
 	} else if r.Images != nil {
-		return errors.New("cannot prune by a list of images, which does not say what is gone; prune by repository")
+		return errors.New("cannot prune by a list of images, which does not show the tags that are gone; mirror the whole repository to prune it")
 	}
 	for from, other := range writers {
 		if from != placeOf(r.Source) {
@@ -123,7 +128,7 @@ func (r Rule) checkPrune(shard Shard, writers map[place]store.Ref) error {
 	return nil
 }
 
-// place is equal for all the spellings of one repository, folder or file.
+// place identifies a repository, folder or file, however its name is spelled.
 type place string
 
 func placeOf(ref store.Ref) place {
@@ -138,7 +143,8 @@ var (
 	loopback    = regexp.MustCompile(`^(127\.0\.0\.1|\[::1\]|0\.0\.0\.0)([:/])`)
 )
 
-// likelyPlaceOf also takes for one the names that nearly always mean one host.
+// likelyPlaceOf is like placeOf, but also equates the spellings that nearly always mean
+// the same host, such as localhost and 127.0.0.1.
 func likelyPlaceOf(ref store.Ref) place {
 	if ref.Kind == store.Registry {
 		ref.Location = defaultPort.ReplaceAllString(strings.ToLower(ref.Location), "$1/")
@@ -147,8 +153,8 @@ func likelyPlaceOf(ref store.Ref) place {
 	return placeOf(ref)
 }
 
-// fileID is the device and inode of path or, while that does not exist, of its
-// nearest parent with the rest of the path.
+// fileID returns the device and inode of a path. For a path that does not exist yet,
+// it returns those of the nearest existing parent, followed by the rest of the path.
 func fileID(path string) string {
 	path, _ = filepath.Abs(path)
 	if info, err := os.Stat(path); err == nil {

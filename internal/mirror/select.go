@@ -13,22 +13,22 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/scancache"
 )
 
-// ErrAttachment is why the tag of a signature is skipped.
+// ErrAttachment is the reason for skipping a tag that holds a signature or a similar attachment.
 var ErrAttachment = errors.New("a signature or other attachment, which does not describe a twin")
 
 var (
-	errOwnTag = errors.New("already a twin")
-	errNoTag  = errors.New("it has no tag to name a twin after")
+	errAlreadyTwin = errors.New("already a twin")
+	errNoTag       = errors.New("it has no tag to name a twin after")
 )
 
 // task is one selected tag.
 type task struct {
 	*source
 	tag, twinTag string
-	carried      bool // the source has the twin, which is copied as it is
+	copied       bool // the source has the twin already, so it is copied and not made
 	withBase     bool // the base is copied too
 
-	twin, base *transfer // from lookUp
+	twin, base *transfer // set by lookUp
 }
 
 // hadTwin reports whether the twin's tag existed before this run.
@@ -37,9 +37,10 @@ func (t *task) hadTwin() bool { return t.twin != nil && t.twin.target.Before != 
 // hasTwin reports whether the twin is current now or, in a run that writes nothing, would be.
 func (t *task) hasTwin() bool { return t.twin != nil && t.twin.succeeded }
 
-// selectTasks lists the sources, and reports the tags that their name rules out.
+// selectTasks lists the sources and returns a task for each selected tag. It reports
+// the tags that are ruled out by their name alone.
 func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
-	each(ctx, d.run, d.sources, func(s *source) {
+	forEach(ctx, d.run, d.sources, func(s *source) {
 		names, err := s.list(ctx)
 		if err != nil {
 			d.fail(ctx, s.outcome(Repository, "", ""), err)
@@ -71,7 +72,7 @@ func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 	return tasks
 }
 
-// tasks returns one for each chosen tag of s that no earlier rule has claimed.
+// tasks returns a task for each chosen tag of a source, unless an earlier rule has claimed its twin's tag.
 func (d *destination) tasks(s *source, claims claims) (tasks []*task, refused []refusal) {
 	tags, refused := s.choose()
 	for _, tag := range tags {
@@ -84,7 +85,7 @@ func (d *destination) tasks(s *source, claims claims) (tasks []*task, refused []
 			refused = append(refused, refusal{tag, Failed, scancache.ErrTagTaken})
 			continue
 		}
-		t := &task{source: s, tag: tag, twinTag: twinTag, carried: s.carries(s.suffixed(tag, s.version))}
+		t := &task{source: s, tag: tag, twinTag: twinTag, copied: s.copiesTwin(s.suffixed(tag, s.RTKVersion))}
 		if isNew, err := claims.add(t); err != nil {
 			refused = append(refused, refusal{tag, Failed, err})
 		} else if isNew {
@@ -94,11 +95,11 @@ func (d *destination) tasks(s *source, claims claims) (tasks []*task, refused []
 	return tasks, refused
 }
 
-// claims has the task that writes each tag of a destination.
+// claims maps each tag of a destination to the task that writes it.
 type claims map[string]*task
 
-// add gives t the tags that it writes, unless an equal task has them. It fails
-// if another would write something else there.
+// add claims the tags that a task writes. It returns false if an earlier task does
+// the very same work, and an error if one writes something else to those tags.
 func (c claims) add(t *task) (isNew bool, err error) {
 	name, other := t.twinTag, c[t.twinTag]
 	if other != nil && other.twinTag == name && other.writesSameAs(t) {
@@ -130,15 +131,15 @@ func (t *task) writesSameAs(other *task) bool {
 	return t.readsSameAs(other) && t.injector == other.injector && t.dry == other.dry && sameCopies
 }
 
-// refusal is a name that gets no twin.
+// refusal is a name in the source that gets no twin, with the reason.
 type refusal struct {
 	name   string
 	status Status
 	reason error
 }
 
-// choose fills s.names, and applies the filter. Signatures and twins take none
-// of the places among the latest.
+// choose fills in s.names, and returns the tags that the filter selects. Signatures
+// and twins are refused first, so that they do not count toward --latest.
 func (s *source) choose() (tags []string, refused []refusal) {
 	ambiguous := map[string]bool{}
 	for _, name := range s.listing {
@@ -152,23 +153,23 @@ func (s *source) choose() (tags []string, refused []refusal) {
 
 	chosen := map[string]bool{}
 	for tag, name := range s.names {
-		base, isTwin := s.baseOf(tag)
+		base, _ := s.baseOf(tag)
 		switch {
 		case ambiguous[tag] && s.Filter.matches(tag):
 			err := fmt.Errorf("several images there have the tag %s; copy each with `rtk-inject add`", tag)
 			refused = append(refused, refusal{name, Failed, err})
-		case tag == s.suffixed(base, s.version) && s.carries(tag):
+		case tag == s.suffixed(base, s.RTKVersion) && s.copiesTwin(tag):
 			if s.Filter.matches(base) {
 				chosen[base] = true
 			}
 		case !s.Filter.matches(tag):
-		case oci.IsAttachmentTag(tag) && s.CopySignatures: // it goes with its image
+		case oci.IsAttachmentTag(tag) && s.CopySignatures: // it is copied together with its image
 		case oci.IsAttachmentTag(tag):
 			refused = append(refused, refusal{name, Skipped, ErrAttachment})
-		case isTwin && !s.inPlace && !s.CopyTwins:
-			refused = append(refused, refusal{name, Skipped, fmt.Errorf("%w; --copy-twins copies such tags", errOwnTag)})
-		case isTwin:
-			refused = append(refused, refusal{name, Skipped, errOwnTag})
+		case s.hasTwinSuffix(tag) && !s.inPlace && !s.CopyTwins:
+			refused = append(refused, refusal{name, Skipped, fmt.Errorf("%w; --copy-twins copies such tags", errAlreadyTwin)})
+		case s.hasTwinSuffix(tag):
+			refused = append(refused, refusal{name, Skipped, errAlreadyTwin})
 		default:
 			chosen[tag] = true
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 )
 
-// Shard is one part of the work, and a flag. The zero Shard is all of it.
+// Shard is the part of the work that --shard selects. The zero Shard is all of the work.
 type Shard struct{ index, count uint64 }
 
 // Set reads I/N.
@@ -36,8 +36,8 @@ func (s Shard) String() string {
 	return fmt.Sprintf("%d/%d", s.index, s.count)
 }
 
-// owns depends on the names alone, so shards agree even if their listings do
-// not. Hosts and folders stay out of it, as each machine may spell them its way.
+// owns reports whether a tag belongs to this shard. It hashes only the repository's
+// path and the tag, so shards agree even if they spell a host or a folder differently.
 func (s Shard) owns(source store.Ref, tag string) bool {
 	if s.count == 0 {
 		return true

@@ -11,35 +11,33 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// source is a rule at work.
+// source is a Rule during a run, with its source opened.
 type source struct {
 	Rule
-	index        int
+	index        int // of the rule
 	injector     *container.Injector
-	version      string // of rtk
-	dry          bool   // nothing is written
+	dry          bool // nothing is written
 	store        store.Store
 	place        place
-	inPlace      bool
+	inPlace      bool   // the source is also the destination
 	recordedName string // stands for the source in the record of --prune
-	variant      string
 	listing      []string
-	// names are the store's, by tag. They are nil unless the listing was whole.
+	// names maps each tag to its name in the store, which in a layout or archive
+	// may be REPOSITORY:TAG. It is nil if the listing failed.
 	names map[string]string
 }
 
-// list returns the names in the store or, for a rule with Images, those tags and
-// the twins of them that are to be copied.
+// list returns the names in the store. For a list of images, it returns the listed
+// tags instead, and their twins if those are to be copied.
 func (s *source) list(ctx context.Context) ([]string, error) {
 	if s.Images == nil {
 		return s.store.Names(ctx)
 	}
 	tags := slices.Collect(maps.Keys(s.Images))
 	for tag, pin := range s.Images {
-		twinTag := s.suffixed(tag, s.version)
+		twinTag := s.suffixed(tag, s.RTKVersion)
 		if _, listed := s.Images[twinTag]; listed || !s.CopyTwins || pin != (v1.Hash{}) || !oci.ValidTag(twinTag) {
 			continue
 		}
@@ -62,7 +60,7 @@ func (s *source) ref(name string) store.Ref {
 	return ref
 }
 
-// resolve finds a name of the listing: by its digest, if it was listed with one.
+// resolve returns the image of a listed name. An image that a list pins is fetched by its digest.
 func (s *source) resolve(ctx context.Context, name string) (store.Image, error) {
 	ref := s.ref(name)
 	if ref.Digest == (v1.Hash{}) {
@@ -75,42 +73,12 @@ func (s *source) resolve(ctx context.Context, name string) (store.Image, error) 
 	return image, err
 }
 
-// withoutOurData returns a listing without the tags of scan caches and records, which are not images.
-func (r *run) withoutOurData(in store.Ref, names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		_, tag := oci.SplitName(name)
-		return twintag.IsReserved(tag) || r.pool.HoldsScans(in, name)
-	})
-}
-
-// suffixed returns the tag of this rule's twin of a base, for any version of rtk.
-func (s *source) suffixed(base, version string) string { return twintag.Of(base, version) }
-
-// hasTwinSuffix reports whether a tag is named like a twin, of any variant and any version of rtk.
-func (s *source) hasTwinSuffix(tag string) bool {
-	_, version := twintag.Split(tag, s.version)
-	return version != ""
-}
-
-// baseOf returns the tag that a twin's tag was made from.
-func (s *source) baseOf(tag string) (base string, isTwin bool) {
-	base, version := twintag.Split(tag, s.version)
-	return base, version != ""
-}
-
-// twinTag returns the tag that the twin of tag gets in the destination.
-func (s *source) twinTag(tag string) (string, error) {
-	if s.SameTag {
-		return tag, nil
-	}
-	return container.TwinTag(tag, s.version)
-}
-
-// carries reports whether the source has a twin under this tag, to be copied as it is.
-func (s *source) carries(tag string) bool {
+// copiesTwin reports whether --copy-twins applies, and the source has the given twin's tag.
+func (s *source) copiesTwin(tag string) bool {
 	return s.CopyTwins && !s.inPlace && s.names[tag] != ""
 }
 
+// copiesBase reports whether --copy-base applies, and the source has the tag.
 func (s *source) copiesBase(tag string) bool {
 	return s.CopyBase && !s.inPlace && s.names[tag] != ""
 }

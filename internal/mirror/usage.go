@@ -38,7 +38,7 @@ func (u *usage) userOf(digest v1.Hash) string {
 
 // addTags adds the manifests that the tags point at now, and the entries of each index among them.
 func (u *usage) addTags(ctx context.Context, tags []string) error {
-	return all(ctx, u.run, tags, func(ctx context.Context, tag string) error {
+	return forAll(ctx, u.run, tags, func(ctx context.Context, tag string) error {
 		if u.planned[tag] {
 			return nil
 		}

@@ -10,8 +10,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// verify checks a twin that is to be written. Of a current one it checks only
-// that every part is there, or each run would read the base again.
+// verify audits a twin that is about to be written. A current twin has been compared
+// with its base's manifests already, so verify only checks that none of its blobs is
+// missing. A full audit would download the base's layers on every run.
 func (d *destination) verify(ctx context.Context, s *source, twin *container.Result) error {
 	if twin.Status == container.Unchanged && !d.Force {
 		err := d.checkParts(ctx, twin.Image)
@@ -27,7 +28,7 @@ func (d *destination) verify(ctx context.Context, s *source, twin *container.Res
 	return nil
 }
 
-// checkParts opens each blob of an image in the destination, and reads none.
+// checkParts checks that the destination has every blob of an image, without downloading any.
 func (d *destination) checkParts(ctx context.Context, image store.Image) error {
 	_, err := oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at oci.Step[any]) (any, error) {
 		m, err := oci.ReadManifest(ctx, d.store.Manifest, at.Desc)

@@ -1,0 +1,68 @@
+package mirror
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
+)
+
+// suffixed returns the tag that this rule's twin of a base has with a given version of rtk.
+func (s *source) suffixed(base, version string) string {
+	return twintag.Join(base, s.Image.Variant, version)
+}
+
+// twinTag returns the tag that the twin of a base gets in the destination.
+func (s *source) twinTag(base string) (string, error) {
+	if s.SameTag {
+		return base, nil
+	}
+	return s.suffixed(base, s.RTKVersion), twintag.CheckLength(base, s.Image.Variant, s.RTKVersion)
+}
+
+// baseOf undoes suffixed, for any version of rtk. Any other tag is its own base.
+func (s *source) baseOf(tag string) (base string, namedAsTwin bool) {
+	if _, version := twintag.Split(tag, s.RTKVersion); version != "" {
+		return twintag.Cut(tag, s.Image.Variant, version)
+	}
+	return tag, false
+}
+
+// hasTwinSuffix reports whether a tag ends in -rtk and either this rule's version
+// or a plain one such as 0.49.0. Such a tag counts as a twin without being read.
+func (s *source) hasTwinSuffix(tag string) bool {
+	_, version := twintag.Split(tag, s.RTKVersion)
+	return version == s.RTKVersion || version != "" && strings.Trim(version, "0123456789.") == ""
+}
+
+// mayBeTwin reports whether a tag resembles a twin's, as latest-rtk and
+// 1-rtk0.49.0-gpu do. Only its labels can tell whether it is one.
+func mayBeTwin(tag string) bool {
+	_, version := twintag.Split(tag, "")
+	return version != "" || strings.HasSuffix(tag, twintag.Marker)
+}
+
+// isNamedTwin reports whether a tag resembles a twin's, and its image really is a twin.
+func (r *run) isNamedTwin(ctx context.Context, tag string, image store.Image) bool {
+	if !mayBeTwin(tag) {
+		return false
+	}
+	twin, _ := r.pool.Describe(ctx, image)
+	return twin != nil && !twin.Extended
+}
+
+// isTwin reports whether a description is that of a twin, and not of an image
+// built on one or of an index that someone has assembled from twins.
+func isTwin(d *container.Description) bool { return d != nil && d.Base.Hex != "" }
+
+// withoutOurData returns a listing without the tags of scan caches and records, which are not images.
+func (r *run) withoutOurData(in store.Ref, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, tag := oci.SplitName(name)
+		return twintag.IsReserved(tag) || r.pool.HoldsScans(in, name)
+	})
+}
