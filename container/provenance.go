@@ -33,9 +33,9 @@ type parameters struct {
 	SBOM        bool              `json:"sbom,omitempty"`
 }
 
-// provenance returns a SLSA v1 predicate for a twin of this Injector, which
-// names the base and every input by digest. It downloads no executable, and has
-// neither a time nor a local path in it.
+// provenance returns a SLSA v1 predicate for a twin of this Injector. It names the
+// base and every input by digest, and says where rtk came from. It holds neither a
+// time nor a local path, so a rerun gives the same bytes.
 func (in *Injector) provenance(ctx context.Context, twin *Result) ([]byte, error) {
 	root, err := (&loader{pool: in.pool, image: twin.Image}).load(ctx)
 	if err != nil {
@@ -51,10 +51,14 @@ func (in *Injector) provenance(ctx context.Context, twin *Result) ([]byte, error
 	var archs []string
 	for _, n := range patchedImages(root) {
 		if arch := n.platform.Architecture; !slices.Contains(archs, arch) {
-			if err := n.record.Binary.Validate(); err != nil { // it is a label's
+			if err := n.record.Binary.Validate(); err != nil { // anyone can edit the label that it comes from
 				return nil, fmt.Errorf("the digest of rtk: %w", err)
 			}
-			archs, inputs = append(archs, arch), append(inputs, extras.NewInput("rtk", arch, n.record.Binary))
+			source, err := in.rtk.Source(ctx, arch)
+			if err != nil {
+				return nil, err
+			}
+			archs, inputs = append(archs, arch), append(inputs, extras.RTKInput(arch, n.record.Binary, source))
 		}
 	}
 	type object = map[string]any // the in-toto module has SLSA's types, but brings gRPC with them

@@ -35,14 +35,21 @@ func TestProvenanceNamesEveryInput(t *testing.T) {
 		BuildDefinition struct {
 			ExternalParameters   struct{ Env []string }
 			ResolvedDependencies []struct {
-				Name   string
-				Digest struct{ SHA256 string }
+				Name        string
+				Digest      struct{ SHA256 string }
+				Annotations map[string]string
 			}
 		}
 	}](first).BuildDefinition
 	digests := map[string]string{}
 	for _, dependency := range got.ResolvedDependencies {
 		digests[dependency.Name] += dependency.Digest.SHA256
+		if dependency.Name == "rtk" {
+			clitest.Same(t, "rtk's origin", dependency.Annotations, map[string]string{
+				"platform": "linux/amd64", "origin": "local file", "vouchedBy": "given digest",
+				"originDigest": kit.Digest(kit.ELF{}.Bytes()).String(),
+			})
+		}
 	}
 	clitest.Same(t, "the inputs", digests, map[string]string{
 		"base": base.Digest.Hex, "rtk": kit.Digest(kit.ELF{}.Bytes()).Hex, "jq": kit.Digest(tool).Hex, "/etc/config": kit.Digest(config).Hex,
