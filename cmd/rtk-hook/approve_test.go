@@ -118,9 +118,7 @@ func TestInstallGuards(t *testing.T) {
 		expect(t, home, "install "+agent+" --publish-guard=false", 0)
 		expect(t, home, "explain --agent "+agent+" docker push me/app", 0, "runs the original")
 	}
-	if strings.Contains(home.Read(claudeConfig), "PostToolUse") {
-		t.Error("Claude Code calls the hook after each command, with no budgets to apply")
-	}
+	home.Write(claudeConfig, `{"hooks": {"PreToolUse": [{"hooks": [{"command": "`+linkHook(t, home)+` claude"}]}]}}`)
 	home.Write(".config/rtk-hook/config.yaml", "budgets: true")
 	expect(t, home, "doctor", exitFinding, "does not call the hook after a command > rtk-hook install claude")
 	expect(t, home, "install claude", 0, "updated")

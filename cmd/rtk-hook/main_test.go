@@ -45,13 +45,26 @@ func expect(t *testing.T, home *hooktest.Home, line string, exit int, texts ...s
 	return r
 }
 
+// linkHook puts the test binary on the home's PATH as rtk-hook, and returns that path.
+func linkHook(t *testing.T, home *hooktest.Home) string {
+	t.Helper()
+	program, err := os.Executable()
+	if err == nil {
+		err = os.Symlink(program, home.Path("bin/rtk-hook"))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return home.Path("bin/rtk-hook")
+}
+
 type panicking struct{}
 
 func (panicking) Read([]byte) (int, error) { panic("one\ntwo") }
 
 func TestHooksAreNeverInTheWay(t *testing.T) {
 	for agent, tool := range map[string]string{"hermes": "terminal", "claude": "Bash", "codex": "Bash"} {
-		good := `{"tool_name":"` + tool + `","tool_input":{"command":"ls"}}`
+		good := `{"tool_name":"` + tool + `","tool_input":{"command":"git status"}}`
 		for name, c := range map[string]struct {
 			payload, config, args, rtk, want string
 		}{
@@ -67,7 +80,7 @@ func TestHooksAreNeverInTheWay(t *testing.T) {
 			"bad flag":       {args: "AGENT --bad", want: "unknown flag"},
 			"bad flag first": {args: "--bad AGENT", want: "unknown flag"},
 			"extra argument": {args: "AGENT x", want: "unexpected argument"},
-			"no rtk":         {rtk: "/no/rtk", want: "not a program"},
+			"no rtk":         {args: "AGENT --policy faithful", rtk: "/no/rtk", want: "not a program"},
 			"panic":          {want: "one two"},
 		} {
 			t.Run(agent+"/"+name, func(t *testing.T) {
@@ -84,7 +97,7 @@ func TestHooksAreNeverInTheWay(t *testing.T) {
 				}
 			})
 		}
-		if r := runIn(t, hooktest.NewHome(t), strings.NewReader(good), agent); !strings.Contains(r.stdout, "rtk ls") || r.stderr != "" {
+		if r := runIn(t, hooktest.NewHome(t), strings.NewReader(good), agent, "--policy=faithful"); !strings.Contains(r.stdout, "rtk git status") || r.stderr != "" {
 			t.Errorf("%s, with nothing wrong: %+v", agent, r)
 		}
 	}
@@ -99,7 +112,7 @@ func TestUsage(t *testing.T) {
 		"install cursor":                "is not one of",
 		"install claude --backends all": "for hermes only",
 		"install hermes --profile":      "needs a NAME",
-		"install hermes --backends ,":   "names none",
+		"install hermes --backends ,":   "names no backend",
 		"install hermes --skill=maybe":  "takes no value",
 		"doctor now":                    "unexpected argument",
 		"explain":                       "name the command",
@@ -121,13 +134,14 @@ func TestUsage(t *testing.T) {
 func TestExplain(t *testing.T) {
 	home := hooktest.NewHome(t)
 	home.Write(".hermes/profiles/box/config.yaml", "terminal: {backend: docker}")
-	expect(t, home, "explain -- wc a|b", 0, "gate open", "leave alone no", "exited 3", "then rtk wc 'a|b' else")
+	expect(t, home, "explain -- git status", 0, "gate open", "leave alone no", "exited 3", "rtk git status; else git status; fi")
+	expect(t, home, "explain -- wc a|b", 0, "command wc 'a|b'", "runs the original")
 	expect(t, home, "explain --profile box -- ls", 0, "the backend docker is not opted in", "runs the original")
 	expect(t, home, "explain -- RTK_DISABLED=1 ls", 0, "it sets RTK_DISABLED")
-	expect(t, home, "explain --agent codex -- git status", 0, "passes through: git")
+	expect(t, home, "explain --agent codex -- git status", 0, "the conservative policy")
 	expect(t, home, "explain --profile nope -- ls", exitFailed, "choose from: default, box")
 	home.Env["RTK_HOOK_BACKENDS"] = "ssh:dev"
-	expect(t, home, "explain --backend ssh:dev -- wc f", 0, "unless the backend has rtk 0.50.0", "then rtk wc f else wc f fi")
+	expect(t, home, "explain --backend ssh:dev -- git status", 0, "unless the backend has rtk 0.50.0", "else git status fi")
 	home.Env["RTK_HOOK_POLICY"] = "x"
 	expect(t, home, "explain -- ls", 0, "trouble RTK_HOOK_POLICY", "runs the original")
 }

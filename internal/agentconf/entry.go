@@ -137,7 +137,8 @@ func namesRTKHook(program shell.Word) bool {
 // isScript reports whether the program is a script of the user's whose name only
 // starts like ours, such as rtk-hook-logger.
 func (c Call) isScript(read ScriptReader) bool {
-	return read != nil && path.Base(c.Program) != "rtk-hook" && strings.HasPrefix(string(read(c.Program)), "#!")
+	suffix, startsLikeOurs := strings.CutPrefix(path.Base(c.Program), "rtk-hook")
+	return read != nil && startsLikeOurs && suffix != "" && strings.HasPrefix(string(read(c.Program)), "#!")
 }
 
 // cutEnding splits a line before its orBlock or orPass, if it has one.
