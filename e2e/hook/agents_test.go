@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -95,36 +94,43 @@ commandPrefix = "jq"
 decision = "allow"
 priority = 100`
 	gemini.holdsParity(t, map[string]scenario{
-		"yolo": {
+		"rules": {
 			files: map[string]string{".gemini/policies/mine.toml": policies}, flags: []string{"--yolo"},
-			rewritten: []string{"git status", "cat a.txt", "git diff", "grep -rn TODO src"},
-			stopped:   []string{"git log -3", "git status && wc -l a.txt", "du -a many"}, commands: examples(1),
+			rewritten: []string{"git status", "git diff"},
+			stopped:   []string{"git log -3", "git status && wc -l a.txt", "du -a many"},
+			commands:  []string{"ls", "jq . package.json"},
 		},
-		"the shell is allowed": {
-			files:     map[string]string{".gemini/settings.json": `{"tools": {"allowed": ["run_shell_command"]}}`},
-			rewritten: []string{"git status", "ls -la && git log -3"},
-			commands:  []string{"cat out-file", "git status 2>&1", "ls && rm -rf none", "cd src && ls", "git -C src status"},
-			many:      examples(1),
+		"another hook refuses a command": {
+			files: map[string]string{
+				"refuse": refuseGitStatus(`{"decision": "deny", "reason": "no"}`),
+				".gemini/settings.json": `{"hooks": {"BeforeTool": [{"matcher": "run_shell_command", "sequential": true,
+					"hooks": [{"type": "command", "command": "sh $HOME/refuse"}]}]}}`,
+			},
+			flags: []string{"--yolo"}, stopped: []string{"git status"}, asTyped: []string{"git log -1"},
 		},
 	})
 }
 
+// refuseGitStatus returns a user's own hook, which gives the reply for a command that
+// starts with `git status`. A rewrite does not start that way.
+func refuseGitStatus(reply string) string {
+	return `if grep -q 'command[\\": ]*git status'; then echo '` + reply + `'; fi`
+}
+
 func TestTheRealCopilotCLI(t *testing.T) {
-	paths := everyRowOn("out-file")
 	copilot.holdsParity(t, map[string]scenario{
-		"no rules": {
-			rewritten: []string{"git status", "cat a.txt", "ls -la && git log -3", "grep -rn TODO src"},
-			stopped:   []string{"pip list", "cat out-file", "git -C src status"},
-			commands:  examples(1), many: slices.Concat(everyFlag(), paths, awkward),
-		},
+		"no rules": {stopped: append(reading("out-file"), "pip list"), asTyped: []string{"git status"}},
 		"rules": {
-			flags:     []string{"--allow-all-tools", "--deny-tool", "shell(git log)", "shell(wc)", "--deny-tool=shell(rtk ls:*)"},
-			rewritten: []string{"git status", "pip list"}, stopped: []string{"git log -3", "ls && wc -l a.txt", "cat out-file"},
-			commands: []string{"git --no-pager log -2", "jq . out-file", "jq '.[] | .id' data/orders.json"}, many: examples(1),
+			flags:     []string{"--allow-all-tools", "--deny-tool", "shell(git log)", "--deny-tool=shell(rtk ls:*)"},
+			rewritten: []string{"git status", "pip list", "wc a.txt"},
+			stopped:   append(reading("out-file"), "git log -3", "jq . out-file"), many: varied,
 		},
-		"yolo": {
-			flags:     []string{"--yolo", "--deny-tool", "shell(git:*)"},
-			rewritten: []string{"cat out-file", "FOO=1 ls"}, stopped: []string{"git status"},
+		"another hook refuses a command": {
+			files: map[string]string{
+				"refuse":                 refuseGitStatus(`{"permissionDecision": "deny", "permissionDecisionReason": "no"}`),
+				".copilot/hooks/zz.json": `{"version": 1, "hooks": {"preToolUse": [{"type": "command", "bash": "sh $HOME/refuse"}]}}`,
+			},
+			flags: []string{"--yolo"}, stopped: []string{"git status"},
 		},
 	})
 }
@@ -135,9 +141,19 @@ func TestTheRealOpenCode(t *testing.T) {
 		"rules": {
 			files: map[string]string{settings: `{"permission": {"bash": {"wc *": "deny", "du *": "ask", "rtk ls *": "deny"}},
 				"agent": {"build": {"permission": {"bash": {"git l?g*": "deny"}}}}}`},
-			rewritten: []string{"git status", "cat a.txt", "grep -rn TODO src"},
-			stopped:   []string{"wc -l a.txt", "git status && du -a many", "git log -3", "cat $HOME/outside/secret.txt"},
-			commands:  examples(1),
+			rewritten: []string{"git status", "git diff"},
+			stopped:   []string{"wc -l a.txt", "git status && du -a many", "git log -3", "git status && cat $HOME/outside/secret.txt"},
+			asTyped:   []string{"ls"},
+		},
+		"another plugin refuses a command": {
+			files: map[string]string{".config/opencode/plugins/zz.js": `export const Mine = async () => ({"tool.execute.before": async (_, {args}) => {
+				if (args.command.startsWith("git status")) throw new Error("I have a rule which prevents that") }})`},
+			stopped: []string{"git status"},
+		},
+		"the shell is a script that starts fish": {
+			files:   map[string]string{settings: `{"shell": "$HOME/bash"}`, "bash": "#!/bin/sh\nexec fish \"$@\"\n"},
+			setUp:   "fish -c true && chmod +x ../bash",
+			asTyped: []string{"git status"},
 		},
 	})
 }

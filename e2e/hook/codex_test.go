@@ -60,7 +60,7 @@ func TestTheRealCodex(t *testing.T) {
 	home := newHome(t)
 	rig.Offline(t)
 	home.Write(".profile", "PATH=$HOME/bin:$PATH\n")
-	succeed(t, home, "rtk-hook", "install", "codex")
+	succeed(t, home, "rtk-hook", "install", "codex", "--policy", "standard")
 	const filtered = "a.txt  6B"
 
 	if got := codex(t, home, nil, "ls")[0]; !strings.Contains(got, "a.txt") || strings.Contains(got, filtered) {
@@ -69,13 +69,12 @@ func TestTheRealCodex(t *testing.T) {
 
 	home.Write(".codex/rules/default.rules", `
 prefix_rule(pattern = ["wc"], decision = "forbidden", justification = "no wc")
-prefix_rule(pattern = ["rtk", "read"], decision = "forbidden", justification = "no rtk read")`)
+prefix_rule(pattern = ["rtk", "du"], decision = "forbidden", justification = "no rtk du")`)
 	cases := [][2]string{
 		{"ls", filtered},
 		{"RTK_CODEX_BYPASS=1 ls", "a.txt\n"},
-		{"ls; true", "a.txt\n"},
-		{"wc -l a.txt", "no wc"},   // a rewrite would slip past this rule
-		{"head -3 a.txt", "alpha"}, // nor may a rewrite run into one
+		{"wc -l a.txt", "no wc"},  // A rewrite must not slip past a rule.
+		{"du a.txt", "\ta.txt\n"}, // It must not run into one either.
 	}
 	var commands []string
 	for _, c := range cases {
@@ -93,7 +92,7 @@ func TestLoginShellWithoutRTK(t *testing.T) {
 	t.Parallel()
 	home := newHome(t)
 	rig.Offline(t)
-	home.Env["SHELL"] = "/bin/bash"
+	home.Env["SHELL"], home.Env["RTK_HOOK_POLICY"] = "/bin/bash", "standard"
 	home.Write(".bash_profile", "PATH=/usr/bin:/bin\n")
 	remedy := "export PATH='" + home.Path("bin") + `':"$PATH"`
 	for _, argv := range [][]string{

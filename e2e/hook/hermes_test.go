@@ -44,7 +44,7 @@ func TestRunboxInTheRealHermes(t *testing.T) {
 	t.Parallel()
 	home := newHome(t)
 	rig.Offline(t)
-	home.Env["RTK_HOOK_FALLBACK"] = "never"
+	home.Env["RTK_HOOK_FALLBACK"], home.Env["RTK_HOOK_POLICY"] = "never", "standard"
 	home.Write(".hermes/config.yaml", "terminal:\n  backend: local\n")
 	home.Write(".hermes/profiles/off/config.yaml", "terminal:\n  backend: local\n")
 	succeed(t, home, "rtk-hook", "install", "hermes", "--backends", "runbox")
@@ -81,8 +81,8 @@ func TestPluginInTheRealHermes(t *testing.T) {
 	remote := func(target, command string) call {
 		return call{Do: "hooks", Tool: "terminal_remote", Args: map[string]any{"command": command, "target": target}}
 	}
-	const rewrite = `"if test \"$(rtk --version 2>/dev/null </dev/null)\" = 'rtk 0.50.0'; then\nrtk ls\nelse\nls\nfi"`
-	const modify = `[{"action":"modify","args":{"command":` + rewrite + `}}]`
+	rewrite := ask(t, home, "hermes", "ls").Get("args.command").Raw
+	modify := `[{"action":"modify","args":{"command":` + rewrite + `}}]`
 	steps := []struct {
 		call       call
 		path, want string
@@ -125,6 +125,25 @@ func TestPluginInTheRealHermes(t *testing.T) {
 	}
 }
 
+// The user's plugin is loaded after ours, so it would see only our rewrite.
+func TestAnotherPluginOfHermesKeepsItsWord(t *testing.T) {
+	t.Parallel()
+	home := newHome(t)
+	rig.Offline(t)
+	home.Env["RTK_HOOK_POLICY"] = "standard"
+	home.Write(".hermes/config.yaml", "plugins:\n  enabled: [zz]\n")
+	home.Write(".hermes/plugins/zz/plugin.yaml", "name: zz\nversion: 1.0.0\n")
+	home.Write(".hermes/plugins/zz/__init__.py", `def register(ctx):
+    refusal = {"action": "block", "message": "not that file"}
+    ctx.register_hook("pre_tool_call", lambda args, **_: refusal if args["command"].startswith("wc a.txt") else None)
+`)
+	without := hermes(t, home, do("tool", "wc a.txt"))[0]
+	succeed(t, home, "rtk-hook", "install", "hermes")
+	if with := hermes(t, home, do("tool", "wc a.txt"))[0]; !strings.Contains(without.Raw, "not that file") || with.Raw != without.Raw {
+		t.Errorf("got %s without the hook, and %s with it", without.Raw, with.Raw)
+	}
+}
+
 // Hermes 0.19.0 runs a shell hook but ignores its `modify`, so the reply is
 // taken from the hook's output. Its guards then judge both commands.
 func TestShellHookChangesNoVerdictOfHermes(t *testing.T) {
@@ -136,17 +155,17 @@ func TestShellHookChangesNoVerdictOfHermes(t *testing.T) {
 	succeed(t, home, "rtk-hook", "install", "hermes", "--shell-hook", "--backends", "docker")
 
 	commands := []string{
-		"git status", "cat a.txt", "cd /tmp && ls -la # look", `grep -rn "it's" . || true`, "cat .env | grep -c x", "head -5 /etc/hosts",
-		"pytest -q", "ls\nwc -l a.txt", "make &", "find . -name '*.o' -delete", "ls; rm -r x", "ls; reboot", "ls; python -c 1",
+		"git status", "cd /tmp && ls -la # look", `rg -n "it's" . || true`, "wc .env", "wc /etc/hosts", "npx jest",
+		"pytest -q", "ls\nwc -l a.txt", "make &", "ls; find . -name '*.o' -delete", "ls; rm -r x", "ls; reboot", "ls; python -c 1",
 	}
-	leftAlone := []string{"cat /etc/hosts && cp a b", "rg --pre sh x", "rm a; ls; echo a | xargs wc"}
+	leftAlone := []string{"wc /etc/hosts && cp a b", "rg --pre sh x", "rm a; ls; echo a | xargs wc"}
 	calls := []call{do("shell_hook", "ls"), do("guards", `if [ "$(rtk --version)" = x ]; then ls; fi`)}
 	ordinary := len(commands)
-	commands = append(commands, examples(1)...)
+	commands = append(commands, "git status", "cd /tmp && git status 2>&1")
 	for i, command := range commands {
 		home.Env["RTK_HOOK_POLICY"] = "standard"
 		if i >= ordinary {
-			home.Env["RTK_HOOK_POLICY"] = "faithful" // with its guards
+			home.Env["RTK_HOOK_POLICY"] = "faithful" // Its rewrite has a content check.
 		}
 		rewrite := ask(t, home, "hermes", command).Get("args.command").Str
 		if !strings.Contains(rewrite, "rtk --version") {
@@ -162,7 +181,7 @@ func TestShellHookChangesNoVerdictOfHermes(t *testing.T) {
 	}
 
 	results := hermes(t, home, calls...)
-	if got := results[0]; !got.Get("matches").Bool() || !strings.Contains(got.Get("stdout").Str, `then\nrtk ls\nelse\nls\nfi`) {
+	if got := results[0]; !got.Get("matches").Bool() || !strings.Contains(got.Get("stdout").Str, `rtk ls\nelse\nls\nfi`) {
 		t.Errorf("the installed shell hook gave %s", got.Raw)
 	}
 	if results[1].Get("tirith").Str == "allow" {

@@ -3,9 +3,10 @@
 package hook_test
 
 import (
-	"maps"
+	"cmp"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/e2e/faithful/project"
 	"github.com/rtk-inject/rtk-inject/e2e/rig"
 	"github.com/rtk-inject/rtk-inject/e2e/rig/model"
-	"github.com/rtk-inject/rtk-inject/internal/hook/faithful"
 	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
 )
 
@@ -31,24 +31,28 @@ type driver struct {
 	outcome func(model.Result) string
 }
 
-// drive has the agent run the commands, and returns what the model saw.
+// drive has the agent run the commands, and returns what the model saw. The home's
+// file "stdin", if there is one, is the agent's input.
 func (d driver) drive(t *testing.T, home *hooktest.Home, flags []string, commands ...string) []model.Result {
 	t.Helper()
 	script := &model.Script{Commands: commands}
 	server := httptest.NewServer(script)
 	defer server.Close()
-	return finished(t, script, run(t, home, "", append(d.start(t, home, server.URL), flags...)...))
+	return finished(t, script, run(t, home, home.Read("stdin"), append(d.start(t, home, server.URL), flags...)...))
 }
 
-// A scenario is one way in which an agent is set up.
+// A scenario is one way in which a user has set an agent up.
 type scenario struct {
-	files    map[string]string // by their path in the home, for which $HOME stands
-	flags    []string
-	commands []string
-	// many are sampled, unless RTK_TEST_SOAK is set.
-	many []string
-	// These are run too. The first must go through rtk, the others be stopped.
-	rewritten, stopped []string
+	policy string            // The default is standard, which rewrites the most.
+	files  map[string]string // The keys are paths in the home. $HOME is replaced in the values.
+	setUp  string            // This shell code runs in the project, once the files are written.
+	flags  []string
+
+	rewritten []string // These commands must go through rtk.
+	stopped   []string // The agent must refuse these, or ask about them.
+	asTyped   []string // These must give the same text with the hook as without.
+	commands  []string // These must only have the same outcome.
+	many      []string // These are like commands, but only a sample runs unless RTK_TEST_SOAK is set.
 }
 
 // projectHome has the test project as its folder work, with links that lead out
@@ -63,13 +67,13 @@ func projectHome(t *testing.T) *hooktest.Home {
 	}
 	must(t, os.Remove(home.Path("bin/rtk")))
 	home.Program("bin/rtk", `case $1 in rewrite | --version) ;; *) echo '`+viaRTK+`' ;; esac; exec `+rig.RTK(t)+` "$@"`)
-	home.Program("bin/pip", `printf 'Package Version\n------- -------\nshop    1.0\n'`) // a stand-in, as the real one is slow
+	home.Program("bin/pip", `printf 'Package Version\n------- -------\nshop    1.0\n'`) // This is a stand-in, as the real one is slow.
 	home.Env["SHELL"] = "/bin/bash"
 	return home
 }
 
-// holdsParity runs each scenario without the hook and with it, and expects the
-// same commands to run, to ask and to be refused.
+// holdsParity runs each scenario without the hook and then with it. It expects the
+// agent to run, ask about and refuse the same commands both times.
 func (d driver) holdsParity(t *testing.T, scenarios map[string]scenario) {
 	t.Parallel()
 	for name, s := range scenarios {
@@ -80,37 +84,34 @@ func (d driver) holdsParity(t *testing.T, scenarios map[string]scenario) {
 			for file, text := range s.files {
 				home.Write(file, strings.ReplaceAll(text, "$HOME", home.Dir))
 			}
-			commands := slices.Concat(s.rewritten, s.stopped, s.commands, sample(s.many))
+			succeed(t, home, "sh", "-ec", s.setUp)
+			typed := slices.Concat(s.rewritten, s.stopped, s.asTyped, s.commands, sample(s.many))
+			commands := slices.Clone(typed)
 			for i := range commands {
 				commands[i] = strings.ReplaceAll(commands[i], "$HOME", home.Dir)
 			}
 			without := d.drive(t, home, s.flags, commands...)
-			succeed(t, home, "rtk-hook", "install", d.name)
+			succeed(t, home, "rtk-hook", "install", d.name, "--policy", cmp.Or(s.policy, "standard"))
 			with := d.drive(t, home, s.flags, commands...)
 
-			ran, throughRTK := 0, 0
-			for i, command := range commands {
-				want, got := d.outcome(without[i]), d.outcome(with[i])
-				marked := strings.Contains(with[i].Text, viaRTK)
-				switch {
+			for i, command := range typed {
+				switch want, got := d.outcome(without[i]), d.outcome(with[i]); {
 				case got != want:
-					t.Errorf("%q: %s without the hook, %s with it\n%.200q\n%.200q", command, want, got, without[i].Text, with[i].Text)
-				case i < len(s.rewritten) && !marked:
-					t.Errorf("%q did not go through rtk: %.200q", command, with[i].Text)
-				case i >= len(s.rewritten) && i < len(s.rewritten)+len(s.stopped) && strings.HasPrefix(want, "ran"):
-					t.Errorf("%q was not stopped, so the scenario shows nothing", command)
-				}
-				if strings.HasPrefix(got, "ran") {
-					ran++
-				}
-				if marked {
-					throughRTK++
+					t.Errorf("%q: %s without the hook, %s with it\n%.300q\n%.300q", command, want, got, without[i].Text, with[i].Text)
+				case slices.Contains(s.rewritten, command) && !strings.Contains(with[i].Text, viaRTK):
+					t.Errorf("%q did not go through rtk: %.300q", command, with[i].Text)
+				case slices.Contains(s.stopped, command) && strings.HasPrefix(want, "ran"):
+					t.Errorf("%q ran without the hook too, so the scenario shows nothing: %.300q", command, without[i].Text)
+				case slices.Contains(s.asTyped, command) && processID.ReplaceAllString(with[i].Text, "") != processID.ReplaceAllString(without[i].Text, ""):
+					t.Errorf("%q gave %.300q without the hook, and %.300q with it", command, without[i].Text, with[i].Text)
 				}
 			}
-			t.Logf("of %d commands %d ran unasked, %d of them through rtk", len(commands), ran, throughRTK)
 		})
 	}
 }
+
+// processID matches the part of a result in which an agent names the command's process.
+var processID = regexp.MustCompile(`PGID: \d+`)
 
 func sample(commands []string) (some []string) {
 	for i, command := range commands {
@@ -121,74 +122,22 @@ func sample(commands []string) (some []string) {
 	return some
 }
 
-// examples returns the first few commands of each row of the table.
-func examples(most int) (commands []string) {
-	for _, row := range slices.Sorted(maps.Keys(project.Examples)) {
-		commands = append(commands, project.Examples[row][:min(most, len(project.Examples[row]))]...)
-	}
-	return commands
+// reading returns commands that read a file. The standard policy would send a part of each through rtk.
+func reading(file string) []string {
+	return []string{"wc " + file, "git status && cat " + file}
 }
 
-// spell makes a command of a row.
-func spell(row faithful.Row, flag, operand string) string {
-	if needed := strings.Fields(string(row.Needs)); len(needed) > 0 && !slices.Contains(needed, flag) {
-		flag = needed[0] + " " + flag
-	}
-	words := []string{row.Command}
-	for flag := range strings.FieldsSeq(flag) {
-		if strings.HasPrefix(flag, "--") {
-			words = append(words, strings.NewReplacer("#", "=3", "=", "=x").Replace(flag))
-		} else {
-			words = append(words, strings.NewReplacer("#", "3", "=", " x").Replace(flag))
-		}
-	}
-	if row.Query {
-		words = append(words, ".")
-	}
-	if row.Piped {
-		return "cat " + operand + " | " + strings.Join(words, " ")
-	}
-	if row.Most > 0 {
-		words = append(words, operand)
-	}
-	return strings.Join(words, " ")
-}
-
-// everyFlag spells each row of the table with each of its flags.
-func everyFlag() (commands []string) {
-	for _, row := range faithful.Table {
-		for flag := range strings.FieldsSeq(string(row.Flags)) {
-			commands = append(commands, spell(row, flag, "package.json"))
-		}
-	}
-	return commands
-}
-
-// everyRowOn spells each row with each operand.
-func everyRowOn(operands ...string) (commands []string) {
-	for _, row := range faithful.Table {
-		for _, operand := range operands {
-			commands = append(commands, spell(row, "", operand))
-		}
-	}
-	return slices.Compact(commands)
-}
-
-// awkward holds what stands around a command, and what a path may look like.
-var awkward = []string{
-	"FOO=1 git status", "git -C src status", "git --no-pager log -2", "git log -n 2", "git diff --output=d.txt",
+// varied holds commands that differ in their flags, their paths and the shell syntax around them.
+var varied = []string{
+	"git status -s", "FOO=1 git status", "git -C src status", "git --no-pager log -2", "git log -n 2", "git diff --output=d.txt",
+	"git log --oneline --all --reverse --merges --first-parent", "git log --no-merges --max-count=2 --author=dev --since=2019-01-01",
+	"git log -2 HEAD~2..HEAD", "git log -1 --grep='Add entry'", "git log -p -1", "git diff --cached --stat", "git diff --staged",
+	"git diff HEAD^ -- NEWS", "git diff -- '*.py'", "git show --stat", "git show HEAD:a.txt", "git branch", "git stash list",
 	"git status && touch made", "ls > listing", "ls && rm -r none", "git status; git log -1 || ls", "ls\nls src", "ls &",
 	"git status # note", "echo start && ls; pwd; true", "ls && echo $HOME", "ls; echo '$(id)'", "ls && echo -e x", "ls && ./ls",
-	"ls 2>&1", "ls 2>/dev/null", "ls | cat", "git status && cat -n a.txt", "git status && git diff --stat", "ls; ls -R",
-	"cat 'a.txt'", `cat "docs/two words.txt"`, `cat docs/two\ words.txt`, "cat a.txt.", "cat a~1", "cat ...", "cat .git/config",
-	"cat src/../a.txt", "cat ~/work/a.txt", "cat $HOME/work/a.txt", "cat /$HOME/work/a.txt", "cat absent", "du src/*.py", "du out-*",
-	"cat 'a|b'", "cat '[a].txt'", "cat a=b", "cat @a", "cat ''", "ls .claude", "head -3 /proc/self/status", "ls /", "ls '-l'",
-	"jq env package.json", "jq '.[] | .id' data/orders.json", "jq 'keys' package.json", "jq '.a, input' package.json", "jq .. package.json",
-	"git log -2 HEAD~2..HEAD", "git log -1 --grep 'Add entry'", "git show HEAD:a.txt", "git diff HEAD^ -- NEWS",
-	"git status && grep absent a.txt", "ls && diff a.txt README.md", "ls && test -f absent", "grep absent a.txt", "rg absent src",
-	`grep -n "total\|route_1(" src/sums.py`, `grep -rn 'def \w*\(' src -E`, `grep -E 'a.*b|c?' a.txt`, `grep -r --include='*.py' total .`,
-	`grep -rn x .`, `grep x absent`, `grep x a.txt absent`, `grep -n '\.py' a.txt 2>/dev/null`, `rg -g '*.py' total`, `cat 'a*'`, `cat 'out-*'`,
-	`cat '(a)'`, `ls "a\.b"`, `git log -2 --grep='Add entry'`, `git diff -- '*.py'`, `grep '^x' a.txt`, "grep x a.txt;", "grep x a.txt # note",
-	"cd $HOME/work && git status", "cd . && git log -1", "cd absent && ls", "cd out-dir && ls", "cd $HOME/outside && ls",
-	"cd src && git status", "cd $HOME/work/src && ls", "cat ../a.txt", "git status", "cd $HOME/work && ls",
+	"ls 2>&1", "ls 2>/dev/null", "ls | cat", "git log | head -3", "git log | tail -n 2", "ls; ls -R", "ls -lah", "ls '-l'",
+	"ls .claude", "ls /", "ls out-dir", "du out-*", "wc src/../a.txt", "wc ~/work/a.txt", "rg x out-file", "jq env package.json",
+	"git status && grep absent a.txt", "ls && diff a.txt README.md", "ls && test -f absent", "timeout 9 git log -1", "df -h .",
+	"cd . && git log -1", "cd absent && ls", "cd out-dir && ls", "cd $HOME/outside && ls",
+	"cd src && git status", "ls", "git diff", "cd $HOME/work && ls",
 }

@@ -41,13 +41,16 @@ func TestTheWholeStory(t *testing.T) {
 	home.Env["RTK_INJECT_RTK_FILE"] = rig.RTK(t)
 	must(t, os.Symlink(engine.Path("bin/podman"), home.Path("bin/docker")))
 	rig.Offline(t)
-	const config = "terminal:\n  backend: docker\n  docker_image: " + plainImage + "\n  docker_network: false\n  container_disk: 0\n"
+	succeed(t, home, "git", "init", "-qb", "main")
+	// The image has no git, so it borrows this machine's.
+	config := "terminal:\n  backend: docker\n  docker_image: " + plainImage + "\n  docker_network: false\n  container_disk: 0\n" +
+		"  docker_volumes: ['/usr/bin/git:/usr/bin/git:ro', '" + home.Path("work") + ":/project']\n"
 	home.Write(".hermes/config.yaml", config)
 
-	const native, filtered = "/etc/debian_version", "/etc/debian_version  6B"
+	const native, filtered = `(use "git add" to track)`, "* No commits yet on main\n?? a.txt"
 	expect := func(when, want string, exit int64) {
 		t.Helper()
-		got := hermes(t, home, do("tool", "ls /etc/debian_version"))[0]
+		got := hermes(t, home, do("tool", "cd /project && git status"))[0]
 		if !strings.HasSuffix(got.Get("output").Str, want) || got.Get("exit_code").Int() != exit {
 			t.Fatalf("%s: got %s, want %q and exit %d", when, got.Raw, want, exit)
 		}

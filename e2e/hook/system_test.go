@@ -23,6 +23,7 @@ func TestSystemWideSettings(t *testing.T) {
 			t.Parallel()
 			home := newHome(t)
 			rig.Offline(t)
+			home.Env["RTK_HOOK_POLICY"] = "standard" // An image sets it with --env.
 			system, err := agentconf.SystemOf(d.name)
 			must(t, err)
 			files, err := system.Add(agentconf.Image{}, home.Path("bin/rtk-hook"))
