@@ -34,6 +34,7 @@ func TestMirrorCheckSaysWhyATwinIsOutOfDate(t *testing.T) {
 	}
 	result := r.Mirror("--same-tag", "--check", "--json", "--include", "moved").Exits(3).MirrorResults()[0]
 	clitest.Same(t, "--json", []string{string(result.Status), string(result.Plan), result.Reason}, []string{"stale", "updated", "the base has moved"})
+	clitest.Same(t, "the digest that is there", result.Digest, r.Dst.Get("app:moved").Digest.String())
 	r.Mirror("--same-tag").OK().Counts("1 3 2 2 0")
 	r.Mirror("--same-tag", "--check").OK().Counts("0 0 6 2 0")
 }

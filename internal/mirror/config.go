@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -112,6 +113,9 @@ func (m member) settings() (settings []Setting, err error) {
 		case !strings.HasPrefix(node.ShortTag(), "!!"): // YAML takes the != of `semver: !=1.2` for a tag
 			return nil, strict.ErrorAt(node.Line, "%s: put a value that starts with ! in quotes", m.key)
 		case m.value.Kind == yaml.MappingNode:
+			if err := item.checkPair(m.value.Style&yaml.FlowStyle != 0); err != nil {
+				return nil, strict.ErrorAt(item.line, "%s: %w", m.key, err)
+			}
 			setting.value = item.key + "=" + node.Value
 		case setting.value == "":
 			return nil, strict.ErrorAt(node.Line, "%s has no value; give it one, or leave it out", m.key)
@@ -119,4 +123,19 @@ func (m member) settings() (settings []Setting, err error) {
 		settings = append(settings, setting)
 	}
 	return settings, nil
+}
+
+// checkPair refuses a `KEY: VALUE` that YAML reads differently from what its author
+// meant. The errors quote nothing, because any part of the pair may be a secret.
+func (m member) checkPair(inBraces bool) error {
+	lacksValue := m.value.Value == "" && m.value.ShortTag() == "!!null"
+	switch {
+	case strings.Contains(m.key, "="):
+		return errors.New("a key contains =; write `KEY: VALUE`, or give a list of KEY=VALUE")
+	case lacksValue && m.value.Anchor != "":
+		return errors.New("put a value that starts with & in quotes")
+	case lacksValue && inBraces: // {NO_PROXY: a,b} has the keys NO_PROXY and b
+		return errors.New(`a key has no value; put a space after each colon, quote a value that contains a comma, and write an empty one as ""`)
+	}
+	return nil
 }

@@ -151,3 +151,41 @@ func TestMirrorConfigNamesACacheOfScans(t *testing.T) {
 	clitest.Same(t, "writes of the cache", len(kit.Matching(r.Dst.Requests(), "^PUT .*/scans")), 1)
 	configured(r, oneEntry+"    cache-ref: oci:dir").Exits(2, "line 4: cache-ref:")
 }
+
+func TestMirrorConfigPrintsNoSecret(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t, "1")
+	for line, want := range map[string]string{
+		"env: {PW:hunter2}":                    "a key has no value",
+		"env: {PW: a,hunter2}":                 "quote a value that contains a comma",
+		"env: {PW=hunter2}":                    "a key contains =",
+		"env:\n      PW: &hunter2":             "starts with &",
+		"env:\n      PW: !hunter2":             "starts with !",
+		"env: {PW: *hunter2}":                  "starts with *",
+		"env: {PW: hunter2, PW: hunter2}":      "each key once",
+		"PW=hunter2: x":                        `unknown key "PW"`,
+		"password: hunter2":                    `unknown key "password"`,
+		"cache-ref: https://ci:hunter2@DST/ab": "cannot hold a login",
+	} {
+		if out := configured(r, oneEntry+"    "+line).Exits(2, want); strings.Contains(out.Stdout+out.Stderr, "hunter2") {
+			t.Errorf("%s: the secret is printed: %s", line, out.Stderr)
+		}
+	}
+	configured(r, oneEntry+"    label: {a: ''}\n    env:\n      EMPTY:").OK()
+}
+
+func TestMirrorConfigVouchesForEachEntrysRTK(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t, "1")
+	at := slices.Index(r.RTK, "--rtk-sha256")
+	digest := r.RTK[at+1]
+	entry := func(sha256 string) string { return oneEntry + "    rtk-version: 0.1.0\n    rtk-sha256: " + sha256 }
+
+	configured(r, entry("abc")).Exits(2, "line 5: rtk-sha256:")
+	configured(r, entry(strings.Repeat("0", 64))).Exits(3)
+	r.WantTags()
+
+	r.RTK = slices.Delete(slices.Clone(r.RTK), at, at+2)
+	configured(r, entry("["+digest+"]")).OK()
+	r.WantTags("1-rtk0.1.0")
+}

@@ -83,6 +83,18 @@ func TestMirrorImagesRenamesARepository(t *testing.T) {
 	}
 }
 
+func TestMirrorImagesGainsTheParentOfALayout(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t)
+	for i, repository := range []string{"g/p/img", "g/p", "g", "g/p/img/deeper"} {
+		r.Src.Put(repository+":1", clitest.MarkedImage(repository))
+		r.Stdin = fmt.Appendln(r.Stdin, r.Src.Ref(repository+":1"))
+
+		r.WithRTK("mirror", "--images", "-", "oci:"+r.Path("out")).OK().Counts(fmt.Sprintf("1 0 %d 0 0", i))
+	}
+	r.WithRTK("mirror", "--images", "-", "oci:"+r.Path("at-once")).OK().Counts("4 0 0 0 0")
+}
+
 func TestMirrorRefusesAnEndlessFile(t *testing.T) {
 	t.Parallel()
 	r := clitest.NewMirrorRig(t)

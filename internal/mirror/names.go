@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,7 +22,11 @@ func (s *source) twinTag(base string) (string, error) {
 	if s.SameTag {
 		return base, nil
 	}
-	return s.suffixed(base, s.RTKVersion), twintag.CheckLength(base, s.Image.Variant, s.RTKVersion)
+	tag := s.suffixed(base, s.RTKVersion)
+	if twintag.IsReserved(tag) {
+		return "", fmt.Errorf("its twin's tag would start with %s, which is reserved for rtk-inject's own data", twintag.ReservedPrefix)
+	}
+	return tag, twintag.CheckLength(base, s.Image.Variant, s.RTKVersion)
 }
 
 // baseOf undoes suffixed, for any version of rtk. Any other tag is its own base.

@@ -58,7 +58,7 @@ func (d *destination) checkOverwrite(ctx context.Context, t *transfer) error {
 	case !isTwin(twin):
 		return fmt.Errorf("%w, as %w", ErrNotOurs, errForeign)
 	case twin.Variant != t.Image.Variant:
-		return fmt.Errorf("%w, as it is %s", ErrNotOurs, twinOfVariant(twin.Variant))
+		return otherVariant(twin)
 	case !t.CopyTwins || t.copied || t.inPlace:
 		return nil
 	}
@@ -68,6 +68,29 @@ func (d *destination) checkOverwrite(ctx context.Context, t *transfer) error {
 		return errOtherRecipe
 	}
 	return err
+}
+
+// withoutOtherVariants reports each copy of a base that would replace the twin of
+// another variant, which --same-tag has put there. It returns the other copies.
+func (d *destination) withoutOtherVariants(ctx context.Context, bases []*transfer) []*transfer {
+	return slices.DeleteFunc(bases, func(t *transfer) bool {
+		if d.Force || t.target.Before == nil || t.target.Digest() == t.image.Descriptor.Digest {
+			return false
+		}
+		there, _ := d.pool.Describe(ctx, *t.target.Before)
+		if !isTwin(there) || there.Variant == t.Image.Variant {
+			return false
+		}
+		if base, _ := d.pool.Describe(ctx, t.image); isTwin(base) && base.Variant == there.Variant {
+			return false // the source has twins under plain tags, so this one is an earlier copy
+		}
+		d.fail(ctx, t.outcome(), text.WithLines(otherVariant(there), forceAdvice))
+		return true
+	})
+}
+
+func otherVariant(twin *container.Description) error {
+	return fmt.Errorf("%w, as it is %s", ErrNotOurs, twinOfVariant(twin.Variant))
 }
 
 func twinOfVariant(variant string) string {

@@ -22,7 +22,7 @@ func (d *destination) patch(ctx context.Context, aliases []*task) {
 	if len(twins) > 0 && !d.provideTwin(ctx, twins) {
 		return
 	}
-	if len(bases) > 0 {
+	if bases = d.withoutOtherVariants(ctx, bases); len(bases) > 0 {
 		d.copy(ctx, bases)
 	}
 }

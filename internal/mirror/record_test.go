@@ -165,9 +165,9 @@ func TestNothingIsDeletedByAListThatMayBeCutShort(t *testing.T) {
 
 func TestMirrorTakesNoTagOfOursForAnImage(t *testing.T) {
 	t.Parallel()
-	r := clitest.NewMirrorRig(t, "1", "rtk-inject-future")
+	r := clitest.NewMirrorRig(t, "1", "rtk-inject-future", "rtk-inject")
 
-	r.Mirror("--copy-base").OK().Counts("2 0 0 0 0")
+	r.Mirror("--copy-base").OK().Counts("2 0 0 1 0").Row("skipped", "reserved")
 
 	r.WantTags("1", "1+")
 }

@@ -27,7 +27,8 @@ func (e Entry) Settings(flags *pflag.FlagSet) ([]Setting, error) {
 	given := map[string]member{}
 	for _, m := range slices.Concat(e.defaults, e.own) {
 		if flags.Lookup(m.key) == nil {
-			return nil, strict.ErrorAt(m.line, "unknown key %.60q; the keys here are %s", m.key, strings.Join(keys, ", "))
+			name, _, _ := strings.Cut(m.key, "=") // a misplaced variable may have a secret value
+			return nil, strict.ErrorAt(m.line, "unknown key %.60q; the keys here are %s", name, strings.Join(keys, ", "))
 		}
 		given[m.key] = m
 	}

@@ -36,6 +36,7 @@ func TestAVariantIsNotOverwrittenByAnother(t *testing.T) {
 
 	r.Mirror("--include", "1-gpu").Exits(3, "a twin of the variant gpu", "--force")
 	r.Mirror("--include", "1", "--same-tag", "--variant", "cpu").Exits(3, "a twin of the variant gpu")
+	r.Mirror("--include", "1", "--copy-base").Exits(3, "a twin of the variant gpu").Counts("1 0 0 0 1")
 	r.Mirror("--include", "1-gpu", "--force").OK().Counts("0 1 0 0 0")
 }
 
