@@ -98,3 +98,5 @@ done
 grep -rlF "$bin/rtk-hook" "$home" | xargs sed -i "s|$bin/rtk-hook|/usr/local/bin/rtk-hook|g"
 hook rtk-hook guard -- "printf 'first\n%05000d\nlast\n' 0" >/dev/null
 hook script -qec "rtk-hook approve registry.example.com/app:1 sha256:$(printf '1%.0s' {1..64})" /dev/null
+
+./write-records.sh "$bin" "$2"
