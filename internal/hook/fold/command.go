@@ -6,54 +6,64 @@ import (
 	"strings"
 	"unicode"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// The lists below hold commands as the table does: a program, which may be a glob,
-// and any subcommands.
+// Each item of these lists is a program, which may be a glob, and any subcommands.
 var (
 	// launchers run the rest of their arguments as a command.
 	launchers = []string{
-		"uv run", "uvx", "poetry run", "pipenv run", "pdm run", "coverage run", "conda run", "python",
-		"npx", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx",
+		"uv run", "uvx", "poetry run", "pipenv run", "pdm run", "hatch run", "coverage run", "conda run", "python",
+		"npx", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "pnpm", "yarn",
 	}
 	// taskRunners run a project's own scripts, which may call any tool of the table.
-	taskRunners = []string{
-		"make", "gmake", "just", "task", "tox", "nox", "mise run", "mise r", "mise test*", "mise build*",
-		"npm run", "npm run-script", "npm test", "npm t", "npm install", "npm i", "npm ci", "pnpm", "yarn",
-	}
+	taskRunners = []string{"make", "gmake", "just", "task", "mise", "npm", "pnpm", "yarn"}
+	// testRunners are task runners whose every task builds or tests.
+	testRunners = []string{"tox", "nox", "hatch test"}
 	// bystanders print nothing that could be taken for a line of the table, so they
 	// may share a command line with its tools.
 	bystanders = []string{
-		"cd", "pushd", "popd", "pwd", "export", "set", "unset", "source", ".", "true", "false", ":", "exit", "test", `\[`,
-		"echo", "printf", "sleep", "date", "which", "mkdir", "rm", "cp", "mv", "ln", "touch", "chmod", "tee",
-		"git add", "go clean", "gofmt -w", "gofmt -l", "golangci-lint", "ruff check", "tsc", "eslint",
-		"conda activate", "venv", "uv venv", "apt-get clean", "* --version",
+		"cd", "pushd", "popd", "pwd", "export", "set", "unset", "true", "false", ":", "exit", "test", `\[`,
+		"echo", "printf", "sleep", "date", "which", "mkdir", "rm", "cp", "mv", "ln", "touch", "chmod", "sed -i",
+		"git add", "git checkout", "go clean", "go version", "gofmt -w", "gofmt -l", "gofmt -s -w", "goimports -w",
+		"golangci-lint", "ruff check", "tsc", "eslint", "conda activate", "venv", "uv venv", "apt-get clean", "* --version",
 	}
 )
 
+// These lists hold words, separated by spaces.
 const (
-	// readerWords mark a task that shows files or searches them, such as `make show-log`.
-	readerWords = "cat head tail less log logs show print view read dump grep rg search find diff"
-	// valuedOptions are those options of the launchers and tools that take a value
-	// and may come before a subcommand.
-	valuedOptions = "-C -o -t -p -n -W -X --prefix --dir --directory --project --package --python --with --from " +
+	// taskWords mark a task that builds, tests or installs. So does any word that
+	// contains "test" or "check".
+	taskWords = "all build ci clean compile cov cover coverage deps e2e fmt format i install integration lint race setup spec t unit verify vet"
+	// readerWords mark a task that shows or searches files, such as `make show-test-log`.
+	readerWords = "cat diff dump find grep head last less list log logs output print read report results rg search show tail view"
+	// valuedOptions are those options of the launchers, task runners and tools that
+	// take a value and may come before a subcommand.
+	valuedOptions = "-C -f -o -t -p -n -W -X --prefix --cwd --dir --directory --project --package --python --with --from " +
 		"--extra --group --env-file --filter --workspace --manifest-path --source"
 )
 
 // toolsOf returns the tools whose lines may be in a script's output. It returns
 // none if any part of the script may print something else, such as a file, a diff
-// or the lines that grep picked, because nothing shows where that part begins.
+// or the lines that grep picked, because the output does not show where that part begins.
 func toolsOf(script *shell.Script) (tools []*tool) {
-	if strings.Contains(strings.ReplaceAll(script.Text, "<<", ""), "<") {
-		return nil // it may read a file through a redirection
+	if redirectsFromFile(script) {
+		return nil
 	}
 	for _, c := range script.Commands {
 		if _, wrapped := c.Wrapper("rtk", "xargs"); wrapped || c.Opaque {
 			return nil
 		}
-		if _, isNested := c.InlineScript(); isNested || len(c.Words) == 0 || passesInputOn(c) {
-			continue // the commands of a nested shell follow in the list
+		if inner, isNested := c.InlineScript(); isNested {
+			if nested, err := shell.Parse(inner.Text); err != nil || redirectsFromFile(nested) {
+				return nil
+			}
+			continue // the nested shell's commands come next in the list
+		}
+		if len(c.Words) == 0 || passesInputOn(c) || loadsEnvironment(c) {
+			continue
 		}
 		found, known := toolsOfCommand(shell.Texts(c.Words))
 		if !known {
@@ -68,32 +78,40 @@ func toolsOf(script *shell.Script) (tools []*tool) {
 	return tools
 }
 
-// toolsOfCommand looks through launchers for the tools that a command runs. A
-// bystander is known, and runs none.
+// toolsOfCommand returns the tools that one command runs, directly or through
+// launchers and task runners. It knows a bystander too, which runs no tool.
 func toolsOfCommand(words []string) (tools []*tool, known bool) {
-	for len(words) > 0 {
-		if _, found := cutCommand(words, bystanders); found {
-			return nil, true
-		}
-		for i := range table {
-			if _, found := cutCommand(words, table[i].commands); found {
-				return []*tool{&table[i]}, true
-			}
-		}
-		if rest, found := cutCommand(words, launchers); found {
-			words = skipOptions(rest)
-		} else if rest, found := cutCommand(words, []string{"mise exec", "mise x"}); found && slices.Contains(rest, "--") {
-			words = rest[slices.Index(rest, "--")+1:]
-		} else if rest, found := cutCommand(words, taskRunners); found && !namesReader(rest) {
-			for i := range table {
-				tools = append(tools, &table[i])
-			}
-			return append(tools, &taskEchoes), true
-		} else {
-			break
+	if len(words) == 0 {
+		return nil, false
+	}
+	if _, found := cutCommand(words, bystanders); found {
+		return nil, true
+	}
+	for i := range table {
+		if _, found := cutCommand(words, table[i].commands); found {
+			return []*tool{&table[i]}, true
 		}
 	}
-	return nil, false
+	if rest, found := cutCommand(words, []string{"mise exec", "mise x"}); found {
+		if dashes := slices.Index(rest, "--"); dashes >= 0 {
+			return toolsOfCommand(rest[dashes+1:])
+		}
+		return nil, false
+	}
+	if rest, found := cutCommand(words, launchers); found {
+		// After pnpm or yarn, a word that is not a known program may be a script's name.
+		if tools, known = toolsOfCommand(skipOptions(rest)); known && tools != nil || !shell.OneOf(words[0], "pnpm yarn") {
+			return tools, known
+		}
+	}
+	_, runsTests := cutCommand(words, testRunners)
+	if args, found := cutCommand(words, taskRunners); !runsTests && (!found || !namesBuildTask(args)) {
+		return nil, false
+	}
+	for i := range table {
+		tools = append(tools, &table[i])
+	}
+	return append(tools, &miseLines), true
 }
 
 // cutCommand returns the arguments that follow one of the listed commands.
@@ -104,14 +122,14 @@ func cutCommand(words, commands []string) (rest []string, found bool) {
 	}
 	for _, command := range commands {
 		name, subcommands, _ := strings.Cut(command, " ")
-		if rest, found = words[1:], fits(name, program); !found {
+		if rest, found = words[1:], matchesGlob(name, program); !found {
 			continue
 		}
 		for subcommand := range strings.FieldsSeq(subcommands) {
 			if !strings.HasPrefix(subcommand, "-") {
 				rest = skipOptions(rest)
 			}
-			if found = len(rest) > 0 && fits(subcommand, rest[0]); !found {
+			if found = len(rest) > 0 && rest[0] == subcommand; !found {
 				break
 			}
 			rest = rest[1:]
@@ -123,8 +141,8 @@ func cutCommand(words, commands []string) (rest []string, found bool) {
 	return nil, false
 }
 
-func fits(glob, word string) bool {
-	matched, _ := path.Match(glob, word) // the globs are ours, and valid
+func matchesGlob(glob, word string) bool {
+	matched, _ := path.Match(glob, word) // every glob is a constant of this package, and valid
 	return matched
 }
 
@@ -139,33 +157,59 @@ func skipOptions(args []string) []string {
 	return args
 }
 
-// namesReader reports whether a task's name says that it shows or searches files.
-func namesReader(args []string) bool {
-	for _, arg := range args {
-		if arg == "--" {
-			break
+// namesBuildTask reports whether a task runner's arguments ask for its default task,
+// or for one that builds, tests or installs. The name is all there is to go by: any
+// other task may run the project's own program, or print a file.
+func namesBuildTask(args []string) bool {
+	if dashes := slices.Index(args, "--"); dashes >= 0 {
+		args = args[:dashes] // the rest is for the task
+	}
+	isDefault, builds := true, false
+	for args = skipOptions(args); len(args) > 0; args = skipOptions(args[1:]) {
+		if strings.Contains(args[0], "=") {
+			continue // a variable for make
 		}
-		for word := range strings.FieldsFuncSeq(arg, func(r rune) bool { return !unicode.IsLetter(r) }) {
-			if shell.OneOf(word, readerWords) {
-				return true
+		for word := range strings.FieldsFuncSeq(args[0], isSeparator) {
+			if shell.OneOf(word, readerWords) || shell.OneOf(word, "exec dlx") {
+				return false
 			}
+			builds = builds || shell.OneOf(word, taskWords) || strings.Contains(word, "test") || strings.Contains(word, "check")
 		}
+		// A number is the value of an option, as in `make -j 4`.
+		isDefault = isDefault && strings.Trim(args[0], "0123456789") == ""
+	}
+	return isDefault || builds
+}
+
+func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+// redirectsFromFile reports whether a script reads a file with "<".
+func redirectsFromFile(script *shell.Script) (found bool) {
+	syntax.Walk(script.File, func(node syntax.Node) bool {
+		if r, ok := node.(*syntax.Redirect); ok && (r.Op == syntax.RdrIn || r.Op == syntax.RdrInOut) {
+			found = found || r.Word.Lit() != "/dev/null"
+		}
+		return !found
+	})
+	return found
+}
+
+// passesInputOn reports whether a command is a tee, or a cat, head or tail that names no file.
+func passesInputOn(c shell.Command) bool {
+	switch c.Program() {
+	case "tee":
+		return true
+	case "cat":
+		return len(shell.ParseOptions(c.Words[1:], "").Operands) == 0
+	case "head", "tail":
+		return len(shell.ParseOptions(c.Words[1:], "-n -c --lines --bytes").Operands) == 0
 	}
 	return false
 }
 
-// passesInputOn reports whether a command is a cat, head or tail that names no file.
-func passesInputOn(c shell.Command) bool {
-	if !shell.OneOf(c.Program(), "cat head tail") {
-		return false
-	}
-	args := c.Args()
-	for i := 0; i < len(args); i++ {
-		if c.Program() != "cat" && shell.OneOf(args[i], "-n -c --lines --bytes") {
-			i++
-		} else if !strings.HasPrefix(args[i], "-") {
-			return false
-		}
-	}
-	return true
+// loadsEnvironment reports whether a command sources a file of the kind that only
+// sets variables, such as a virtual environment's activate script.
+func loadsEnvironment(c shell.Command) bool {
+	return shell.OneOf(c.Program(), "source .") && len(c.Words) > 1 &&
+		shell.OneOf(path.Base(c.Words[1].Text), "activate env .env .envrc conda.sh nvm.sh profile .profile .bashrc .zshrc")
 }

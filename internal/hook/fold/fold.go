@@ -37,10 +37,15 @@ func Apply(script *shell.Script, stdout, stderr string) (string, string) {
 	if len(tools) == 0 {
 		return stdout, stderr
 	}
-	rules := newMatcher(tools, stdout, stderr)
+	plainOut, plainErr := withoutColours(stdout), withoutColours(stderr)
+	rules := newMatcher(tools, plainOut, plainErr)
+	// An echo may come after its command's output, or on the other stream, so all of it stands.
+	if rules.echoesReader(plainOut) || rules.echoesReader(plainErr) {
+		return stdout, stderr
+	}
 	var counts tally
-	foldedOut, foldedErr := foldText(rules, stdout, &counts), foldText(rules, stderr, &counts)
-	if foldedErr != stderr {
+	foldedOut, foldedErr := foldText(rules, plainOut, &counts), foldText(rules, plainErr, &counts)
+	if foldedErr != plainErr {
 		foldedErr = appendLine(foldedErr, counts.note())
 	} else {
 		foldedOut = appendLine(foldedOut, counts.note())
@@ -51,11 +56,15 @@ func Apply(script *shell.Script, stdout, stderr string) (string, string) {
 	return foldedOut, foldedErr
 }
 
+func withoutColours(output string) string {
+	if !strings.Contains(output, "\x1b") {
+		return output // which saves compiling the pattern
+	}
+	return colourCodes().ReplaceAllLiteralString(output, "")
+}
+
 // foldText returns the lines that stay, and adds the others to the counts.
 func foldText(rules *matcher, output string, counts *tally) string {
-	if strings.Contains(output, "\x1b") {
-		output = colourCodes().ReplaceAllLiteralString(output, "")
-	}
 	var kept strings.Builder
 	for _, l := range sift(rules, output) {
 		if l.kind == stays {
@@ -75,7 +84,7 @@ func appendLine(output, line string) string {
 	return output + "\n" + line
 }
 
-// A kind says what a line reports. Lines of every kind but stays are left out.
+// A kind says what a line reports. A line of any kind except [stays] is left out.
 type kind uint8
 
 const (

@@ -2,7 +2,10 @@ package fold
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // maxLine is the length, in bytes, of the longest line that a row can match.
@@ -11,20 +14,20 @@ const maxLine = 2 << 10
 // A matcher finds the row that describes a line.
 type matcher struct {
 	rows []row
-	// compiled holds each row's pattern, from the first line that has its hint.
-	// Compiling the whole table would take longer than the rest of a call.
+	// compiled holds the rows' patterns. Each is compiled when a line first contains
+	// its hint, because compiling them all would take longer than the rest of a call.
 	compiled []*regexp.Regexp
-	// hasLabels means that a task runner may have put a task's name before each line.
-	hasLabels bool
+	// hasTaskRunner means that the output may hold echoed commands and labelled lines.
+	hasTaskRunner bool
 }
 
-// newMatcher collects the rows of those tools whose signature is in the output.
+// newMatcher collects the rows of the tools that have a signature in the output, or need none.
 func newMatcher(tools []*tool, stdout, stderr string) *matcher {
-	m := new(matcher)
+	m := &matcher{hasTaskRunner: slices.Contains(tools, &miseLines)}
+	isInOutput := func(s string) bool { return strings.Contains(stdout, s) || strings.Contains(stderr, s) }
 	for _, t := range tools {
-		if strings.Contains(stdout, t.signature) || strings.Contains(stderr, t.signature) {
+		if len(t.signatures) == 0 || slices.ContainsFunc(t.signatures, isInOutput) {
 			m.rows = append(m.rows, t.rows...)
-			m.hasLabels = m.hasLabels || t.labelsLines
 		}
 	}
 	m.compiled = make([]*regexp.Regexp, len(m.rows))
@@ -69,15 +72,42 @@ func (m *matcher) dropOverwritten(line string) string {
 	}
 }
 
-// cutLabel splits "[task] text", which mise prints when it runs tasks side by side.
+// cutLabel splits "[task] text", which mise prints when it runs tasks in parallel.
+// The label is "" for any other line.
 func (m *matcher) cutLabel(line string) (label, rest string) {
-	if !m.hasLabels || !strings.HasPrefix(line, "[") {
+	if !m.hasTaskRunner || !strings.HasPrefix(line, "[") {
 		return "", line
 	}
-	label, rest, _ = strings.Cut(line[1:], "] ")
+	label, rest, found := strings.Cut(line[1:]+" ", "] ")
 	// Maven's [INFO], yarn's [1/4] and pytest's [gw0] belong to their lines.
-	if strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789:_-.") != "" || strings.HasPrefix(label, "gw") {
+	if !found || label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789:_-.") != "" || strings.HasPrefix(label, "gw") {
 		return "", line
 	}
-	return label, rest
+	return label, strings.TrimSuffix(rest, " ")
+}
+
+// echoesReader reports whether a task runner has echoed a command that prints a
+// file, a search or a diff. The header of a diff counts as such an echo.
+func (m *matcher) echoesReader(output string) bool {
+	if !m.hasTaskRunner {
+		return false
+	}
+	for line := range strings.Lines(output) {
+		_, line = m.cutLabel(line)
+		if strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") {
+			continue // an echo is never indented, and a test's log often is
+		}
+		line = strings.TrimPrefix(strings.TrimPrefix(line, "$ "), "> ")
+		for pipeline := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ';' || r == '&' }) {
+			isFirst := true
+			for command := range strings.SplitSeq(pipeline, "|") {
+				program, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(command), "git "), " ")
+				if shell.OneOf(program, "awk diff egrep grep rg sed") || isFirst && shell.OneOf(program, "cat head tail") {
+					return true
+				}
+				isFirst = false
+			}
+		}
+	}
+	return false
 }

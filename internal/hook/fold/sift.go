@@ -9,46 +9,72 @@ type line struct {
 	kind   kind
 }
 
-// sift splits an output into lines, and gives the kind stays to each that must stay.
+// sift splits an output into lines, and decides on the kind of each.
 func sift(rules *matcher, output string) []*line {
+	s := sifter{rules: rules, tasks: map[string]*task{}}
 	var lines []*line
-	tasks := map[string]*task{} // by label
-	var taskStart *line         // the task runner's latest line that starts a task
 	for raw := range strings.Lines(output) {
 		l := &line{text: rules.dropOverwritten(raw)}
 		lines = append(lines, l)
-		whole := strings.TrimRight(l.text, " \r\n")
-		label, body := rules.cutLabel(whole)
-		if body == "" {
-			continue
-		}
-		if tasks[label] == nil {
-			tasks[label] = &task{unfinished: map[string]*line{}}
-		}
-		l.indent = len(body) - len(strings.TrimLeft(body, " \t"))
-		if t := tasks[label]; !t.isQuoted(l) {
-			r, name := rules.match(body)
-			if r == nil && label != "" {
-				if r, name = rules.match(whole); r != nil && r.role == start {
-					taskStart = l
-				} else if r != nil && taskStart == t.unfinished[name] {
-					taskStart = nil
-				}
-			}
-			t.add(l, r, name)
-		}
-		if label == "" && l.kind == stays {
-			keep(taskStart) // a task that runs alone has no labels on its output
-		}
+		s.add(l)
 	}
-	for _, t := range tasks {
+	for _, t := range s.tasks {
 		t.end()
 	}
 	return lines
 }
 
-// A task follows the lines of one task, so that it can bring back a line that was
-// left out when a later line turns out to need it.
+// A sifter hands each line to the task that printed it.
+type sifter struct {
+	rules *matcher
+	tasks map[string]*task // by label; lines without a label belong to the task ""
+	echo  *line            // mise's latest line that starts a task, until that task finishes
+}
+
+func (s *sifter) task(label string) *task {
+	if s.tasks[label] == nil {
+		s.tasks[label] = &task{unfinished: map[string]*line{}}
+	}
+	return s.tasks[label]
+}
+
+func (s *sifter) add(l *line) {
+	whole := strings.TrimRight(l.text, " \r\n")
+	label, body := s.rules.cutLabel(whole)
+	if body == "" {
+		return
+	}
+	l.indent = len(body) - len(strings.TrimLeft(body, " \t"))
+	t, unlabelled := s.task(label), s.task("")
+	if !t.isQuoted(l) && !unlabelled.quotesRest {
+		r, name := s.rules.match(body)
+		if r == nil && label != "" {
+			r, name = s.matchEcho(l, t, whole)
+		}
+		t.add(l, r, name)
+		if r == nil {
+			// What looks like a label may be a part of a test's own message, as in "[db] timeout".
+			keep(unlabelled.heading)
+			unlabelled.afterUnknown = true
+		}
+	}
+	if label == "" && l.kind == stays {
+		keep(s.echo) // mise puts no label on the output of a task that runs alone
+	}
+}
+
+// matchEcho matches a line together with its label, and notes the start or the end of mise's task.
+func (s *sifter) matchEcho(l *line, t *task, whole string) (r *row, name string) {
+	if r, name = s.rules.match(whole); r != nil && r.role == start {
+		s.echo = l
+	} else if r != nil && s.echo == t.unfinished[name] {
+		s.echo = nil
+	}
+	return r, name
+}
+
+// A task tracks the lines that one task has printed. When a later line stays, it
+// brings back the earlier lines that say which test or package that line belongs to.
 type task struct {
 	previous     *line
 	afterUnknown bool             // no row matched the previous line
@@ -59,8 +85,8 @@ type task struct {
 	quotesRest   bool             // that quotation lasts until the end of the output
 }
 
-// isQuoted reports whether a line is part of a failure's report or a test's log,
-// where even the look-alike of a pass must stay.
+// isQuoted reports whether a line is part of a failure's report or of a test's log.
+// Such a line stays even if it looks like a pass.
 func (t *task) isQuoted(l *line) bool {
 	if t.quote != nil && !t.quotesRest && l.indent <= t.quote.indent {
 		t.quote = nil
@@ -70,7 +96,7 @@ func (t *task) isQuoted(l *line) bool {
 
 // add decides on a line, given the row that matched it or nil.
 func (t *task) add(l *line, r *row, name string) {
-	if r != nil && r.role == detail && (t.previous == nil || t.previous.kind == stays) {
+	if r != nil && !t.allows(r.role) {
 		r = nil
 	}
 	switch {
@@ -87,7 +113,19 @@ func (t *task) add(l *line, r *row, name string) {
 	t.previous, t.afterUnknown = l, r == nil
 }
 
-// relate applies a row's role.
+// allows reports whether a line in that role can follow the previous line.
+func (t *task) allows(role role) bool {
+	afterLeftOut := t.previous != nil && t.previous.kind != stays
+	switch role {
+	case detail:
+		return afterLeftOut
+	case outcome:
+		return afterLeftOut && t.previous == t.heading
+	}
+	return true
+}
+
+// relate ties a line to the earlier ones, as its row's role says.
 func (t *task) relate(l *line, role role, name string) {
 	switch role {
 	case start:
@@ -105,7 +143,7 @@ func (t *task) relate(l *line, role role, name string) {
 		if t.afterUnknown {
 			keep(l)
 		}
-	case detail, boundary:
+	case detail, outcome, boundary:
 		t.heading = nil
 	}
 }
@@ -132,6 +170,7 @@ func (t *task) end() {
 	}
 }
 
+// keep makes the lines stay. It skips nil.
 func keep(lines ...*line) {
 	for _, l := range lines {
 		if l != nil {

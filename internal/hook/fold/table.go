@@ -5,19 +5,17 @@ package fold
 type tool struct {
 	// commands start the tool. Each is a program, which may be a glob, and any subcommands.
 	commands []string
-	// signature, if set, must be in the output for the rows to apply. It is for
-	// tools whose lines are so plain that another program could print them.
-	signature string
-	// labelsLines means that the tool may put "[task] " before the lines of others.
-	labelsLines bool
-	rows        []row
+	// signatures are for a tool whose lines are so plain that another program could
+	// print them. If there are any, the rows apply only to an output that contains one.
+	signatures []string
+	rows       []row
 }
 
 // A row describes one shape of line.
 type row struct {
 	kind kind
 	role role
-	// hint is text that every matching line contains. Only such lines are matched.
+	// hint is text that every matching line contains. It spares other lines the pattern.
 	hint string
 	// pattern matches the whole line, without colours and trailing spaces. For the
 	// roles start and finish, its groups capture the name of the test.
@@ -29,7 +27,7 @@ type row struct {
 type role uint8
 
 const (
-	// A plain line stands for itself.
+	// A plain line has no tie to other lines.
 	plain role = iota
 	// A heading names what is running. It stays if a line that no row knows comes
 	// before the next heading, finish or boundary, or if the output ends there.
@@ -42,6 +40,8 @@ const (
 	footer
 	// A detail completes the line before it, and matches only if that one is left out.
 	detail
+	// An outcome is a detail that matches only directly after a heading.
+	outcome
 	// A boundary belongs to no heading, and ends the current one.
 	boundary
 	// After a quotesBlock line, all lines that are indented under it stay.
@@ -83,18 +83,21 @@ var table = []tool{
 	},
 	{
 		commands: []string{"unittest", "test_*.py", "*_test.py", "runtests.py", "manage.py test", "django-admin test", "django test"},
+		// Django also lists migrations when it applies them to a real database, and then they are the answer.
+		signatures: []string{" ... ok", " test database "},
 		rows: []row{
 			{passedTest, plain, " ... ok", `\w+ \([\w.]+\) \.\.\. ok`},
 			// A test with a docstring takes two lines.
 			{progress, heading, "test", `test\w* \([\w.]+\)`},
-			{passedTest, detail, " ... ok", `.+ \.\.\. ok`},
+			{passedTest, outcome, " ... ok", `.+ \.\.\. ok`},
 			{progress, heading, " test database ", `(?:Creating|Cloning|Destroying) test database for alias '\w+'(?: \('.*'\))?\.\.\.`},
 			{progress, plain, "  Applying ", `  Applying \w+\.\w+\.\.\. OK`},
 			{stays, quotesRest, ": ", `(?:FAIL|ERROR): \w+ \(.*`},
 		},
 	},
 	{
-		commands: []string{"pip install", "pip download", "pip wheel"},
+		commands:   []string{"pip install", "pip download", "pip wheel"},
+		signatures: []string{".whl", ".tar.gz", "Requirement already satisfied"},
 		rows: []row{
 			{progress, heading, "Collecting ", `Collecting \S+(?: \(from .*\))?`},
 			{progress, plain, "B)", ` *(?:Downloading|Using cached) \S+ \([\d.]+ [kMG]?B\)`},
@@ -108,6 +111,16 @@ var table = []tool{
 		},
 	},
 	{
+		commands:   []string{"setup.py", "python -m build", "pyproject-build", "uv build"},
+		signatures: []string{"running build", "running egg_info"},
+		rows: []row{
+			{progress, heading, "running ", `running (?:[bs]dist|build|egg_info|install)\w*`},
+			{progress, heading, "copying ", `copying \S+ -> \S+`},
+			{progress, heading, "creating ", `creating (?:build(?:/\S+)?|\S+\.egg-info)`},
+			{progress, heading, ".egg-info/", `(?:writing|reading) (?:manifest file |[a-z_ -]+ to )?\S+\.egg-info/\S+`},
+		},
+	},
+	{
 		commands: []string{"uv pip install", "uv pip sync", "uv sync", "uv add", "uv lock"},
 		rows: []row{
 			{progress, start, "iB)", `Downloading (\S+) \([\d.]+[KMG]iB\)`},
@@ -117,7 +130,7 @@ var table = []tool{
 		},
 	},
 	{
-		commands: []string{"jest"}, signature: "Test Suites:",
+		commands: []string{"jest"}, signatures: []string{"Test Suites:"},
 		rows: []row{
 			{passedFile, heading, "PASS ", ` ?PASS +(?:\S+ +)?\S+\.[cm]?[jt]sx?(?: \([\d.]+ ?m?s\))?`},
 			{passedTest, plain, "  ✓ ", ` {2,}✓ .+`},
@@ -136,7 +149,7 @@ var table = []tool{
 		},
 	},
 	{
-		commands: []string{"node --test", "tsx --test"}, signature: "duration_ms",
+		commands: []string{"node --test", "tsx --test"}, signatures: []string{"duration_ms"},
 		rows: []row{
 			// These rows are for the TAP reporter, whose tests of one name differ in indentation.
 			{progress, start, "# Subtest: ", `( *)# Subtest: (.+)`},
@@ -150,14 +163,15 @@ var table = []tool{
 		},
 	},
 	{
-		commands: []string{"mocha"}, signature: " passing",
+		commands: []string{"mocha"}, signatures: []string{" passing"},
 		rows: []row{
-			{passedTest, footer, "  ✔ ", ` {2,}✔ .+`},
+			{passedTest, footer, "  ", ` {2,}[✔✓] .+`},
 			{stays, quotesRest, " failing", `  \d+ failing`},
 		},
 	},
 	{
-		commands: []string{"pnpm install", "pnpm i", "pnpm add", "yarn install", "yarn add"},
+		commands:   []string{"pnpm install", "pnpm i", "pnpm add", "yarn install", "yarn add"},
+		signatures: []string{"Progress: resolved", "] Resolving packages..."},
 		rows: []row{
 			{progress, plain, "Progress: resolved", `Progress: resolved \d+, reused \d+, downloaded \d+, added \d+`},
 			{progress, plain, "++++++++", `\++`},
@@ -167,12 +181,15 @@ var table = []tool{
 	{
 		commands: []string{
 			"cargo build", "cargo b", "cargo check", "cargo c", "cargo test", "cargo t", "cargo clippy", "cargo doc",
-			"cargo install", "cargo fetch", "cargo fmt",
+			"cargo install", "cargo fetch", "cargo fmt", "cargo nextest run",
 		},
 		rows: []row{
 			{progress, heading, "ing ", `(?:   Compiling|    Checking| Documenting) \S+ v\d\S*(?: \(\S+\))?`},
 			{progress, plain, "Download", `  Downloaded \S+ v\d\S*(?: \(.*\))?| Downloading crates \.\.\.`},
 			{passedTest, plain, " ... ok", `test \S+(?: - .+)? \.\.\. ok`},
+			{passedTest, heading, " PASS [", ` {8}PASS \[ *[\d.]+s\] .+`},
+			{stays, boundary, "s] ", ` +[A-Z]+ \[ *[\d.]+s\] .+`},
+			{stays, boundary, "────", `─+`},
 			{stays, boundary, "    Finished ", `    Finished .*`},
 			{stays, quotesRest, "failures:", `failures:`},
 			{stays, quotesRest, " stdout ----", `---- .* stdout ----`},
@@ -193,7 +210,9 @@ var table = []tool{
 	{
 		commands: []string{"gradle", "gradlew"},
 		rows: []row{
-			{progress, heading, "> Task :", `> Task :\S+(?: UP-TO-DATE| NO-SOURCE| FROM-CACHE)?`},
+			{progress, heading, "> Task :", `> Task :\S+(?: UP-TO-DATE| FROM-CACHE)?`},
+			// A test task without sources has run no tests, so its line stays.
+			{progress, heading, " NO-SOURCE", `> Task (?::\S+)?:(?:compile|process)\w+ NO-SOURCE`},
 			{passedTest, plain, " PASSED", `[\w.$]+ > .+ PASSED`},
 			{stays, boundary, "> Task :", `> Task :.*`},
 			{stays, boundary, "BUILD SUCCESSFUL", `BUILD SUCCESSFUL in .*`},
@@ -204,6 +223,7 @@ var table = []tool{
 		commands: []string{
 			"apt install", "apt update", "apt upgrade", "apt full-upgrade",
 			"apt-get install", "apt-get update", "apt-get upgrade", "apt-get dist-upgrade", "apt-get build-dep",
+			"dpkg -i", "dpkg --configure",
 		},
 		rows: []row{
 			{progress, plain, "Get:", `Get:\d+ \S+ .+ \[[\d.,]+ [kMG]?B\]`},
@@ -217,15 +237,10 @@ var table = []tool{
 	},
 }
 
-// taskEchoes describes the lines in which a task runner shows a command that it
-// is about to run. A task that reads, searches or compares files ends the folding.
-var taskEchoes = tool{
-	labelsLines: true,
+// miseLines are the lines that mise prints around each task. They apply behind any
+// task runner, and match a line together with its label.
+var miseLines = tool{
 	rows: []row{
-		{stays, quotesRest, "cat ", `(?:[$>] |.*[;&] *)?cat [^|>]+`},
-		{stays, quotesRest, "grep ", `(?:[$>] |.*[|;&] *)?(?:git |e)?grep .*`},
-		{stays, quotesRest, "diff ", `(?:[$>] |.*[|;&] *)?(?:git )?diff .*`},
-		// These two rows match a line together with its label.
 		{progress, start, "] $ ", `\[(\S+)\] \$ .*`},
 		{progress, finish, "] Finished in ", `\[(\S+)\] Finished in [\d.]+[mµ]?s`},
 	},
