@@ -76,7 +76,7 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 	defer bases.Close()
 
 	if dst == "" {
-		if dstRef, err = defaultDestination(bases.Ref(), opts.RTK.Version); err != nil {
+		if dstRef, err = defaultDestination(bases.Ref(), opts.Variant, opts.RTK.Version); err != nil {
 			return nil, err
 		}
 	}
@@ -87,11 +87,13 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 		return nil, err
 	}
 	defer to.Close()
-	names := naming{src: bases, dst: to.Ref(), isDefault: dst == "", tags: opts.Tags, version: opts.RTK.Version}
-	names.dst.Name = dstRef.Name
 
 	a := &adder{AddOptions: opts, from: bases, to: store.NewWriter(to)}
 	a.pool = NewPool(PoolOptions{Client: client, CacheDir: opts.CacheDir, ReadOnly: opts.DryRun})
+	names := naming{
+		src: bases, pool: a.pool, dst: to.Ref(), isDefault: dst == "", tags: opts.Tags, version: opts.RTK.Version, variant: opts.Variant,
+	}
+	names.dst.Name = dstRef.Name
 	if a.twins, err = names.all(ctx); err != nil {
 		return nil, err
 	}

@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
 	"github.com/rtk-inject/rtk-inject/internal/scancache"
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // adder is one call of Add, once its stores are open and its twins have names.
@@ -53,7 +56,10 @@ func (a *adder) addAll(ctx context.Context) (results []Result, err error) {
 		}
 		var result *Result
 		if err == nil {
-			result, err = a.addOne(ctx, injector, job, i == len(a.twins)-1)
+			err = a.checkDerivedName(ctx, twin, job)
+		}
+		if err == nil {
+			result, err = a.addOne(ctx, a.injectorFor(ctx, injector, job), job, i == len(a.twins)-1)
 		}
 		if err != nil && len(a.twins) > 1 {
 			return results, text.WithLines(err, fmt.Sprintf("this stops all %d images; name them one at a time, "+
@@ -98,6 +104,54 @@ func (a *adder) lookUp(ctx context.Context, twin named) (Job, error) {
 	}
 	err := job.LookUp(ctx, twin.base.Resolve, twin.names...)
 	return job, err
+}
+
+// checkDerivedName refuses to overwrite an image at a name that the caller did not
+// give, unless that image is a twin of the same variant.
+func (a *adder) checkDerivedName(ctx context.Context, twin named, job Job) error {
+	target := job.Targets[0]
+	if !twin.derived || a.Force || a.NoClobber || target.Before == nil && !registry.Unreadable(target.Unknown) {
+		return nil
+	}
+	var there *Description
+	err, name := target.Unknown, reference(a.to.Ref(), target.Name)
+	if target.Before != nil {
+		there, err = a.pool.Describe(ctx, *target.Before)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s %w, because it cannot be read to see whether it is a twin: %w", name, ErrNotTwin, err)
+	case !there.isTwin():
+		return fmt.Errorf("%s %w, because it holds an image that rtk-inject did not make", name, ErrNotTwin)
+	case there.Variant != twin.variant:
+		return fmt.Errorf("%s %w, because it holds a twin of the variant %q, and not of %q", name, ErrNotTwin, there.Variant, twin.variant)
+	}
+	return nil
+}
+
+// injectorFor returns the Injector for one job, with the options that follow from
+// its source and its names.
+func (a *adder) injectorFor(ctx context.Context, injector *Injector, job Job) *Injector {
+	if a.Unsupported == "" && a.isInPlace(ctx, job) {
+		injector = injector.with(func(o *Options) { o.KeepPlatforms = true })
+	}
+	return injector
+}
+
+// isInPlace reports whether a job writes a twin under its base's own name.
+func (a *adder) isInPlace(ctx context.Context, job Job) bool {
+	return slices.ContainsFunc(job.Targets, func(t Target) bool {
+		if t.Before == nil {
+			return false
+		} else if t.Digest() == job.Base.Descriptor.Digest {
+			return true
+		} else if a.from.Ref().Digest == (v1.Hash{}) || strings.Contains(t.Name, twintag.Marker) {
+			return false
+		}
+		// The source is given by its digest, so an earlier run may have put a twin under its name.
+		there, _ := a.pool.Describe(ctx, *t.Before)
+		return there.isTwin() && there.Base == job.Base.ID() && len(there.Unpatched) > 0
+	})
 }
 
 // addOne prepares, checks and publishes one twin. While the last twin is

@@ -1,14 +1,17 @@
 package container
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
 // Drift lists what keeps an image from being the current twin of a base. The
@@ -62,7 +65,8 @@ func (d Drift) String() string {
 // CompareOptions configure a comparison of a twin with its base.
 type CompareOptions struct {
 	// CachedBaseOnly spares the base's registry the download of manifests, which
-	// Docker Hub counts against its rate limit.
+	// Docker Hub counts against its rate limit. They are then downloaded only for
+	// a twin that shows signs of an edit.
 	CachedBaseOnly bool
 }
 
@@ -76,7 +80,7 @@ func (p *Pool) Compare(ctx context.Context, base, twin store.Image, opts Compare
 // Compare is like [Pool.Compare], but the twin must also have the Injector's rtk
 // and options. It does not download rtk.
 func (in *Injector) Compare(ctx context.Context, base, twin store.Image, opts CompareOptions) (Drift, error) {
-	return comparison{pool: in.pool, in: in, base: base, CompareOptions: opts}.ofImage(ctx, twin)
+	return comparison{pool: in.pool, in: in.withBaseName(ctx, base), base: base, CompareOptions: opts}.ofImage(ctx, twin)
 }
 
 // comparison is the one place that decides whether a twin is current.
@@ -94,67 +98,93 @@ func (c comparison) ofImage(ctx context.Context, twin store.Image) (Drift, error
 	} else if err != nil {
 		return Drift{}, err
 	}
-	drift := c.ofTree(root)
-	if drift.Base && twin.ID() == c.base.ID() {
-		drift.Base = false
-	} else if drift.Base {
-		// A base that is itself a twin stands for its own base.
-		described, _ := c.pool.Describe(ctx, c.base)
-		drift.Base = described == nil || described.Base != recordedBase(root)
-	}
-	return drift, nil
+	return c.ofTree(ctx, root)
 }
 
-// ofTree compares the labels of a twin whose manifests are loaded.
-func (c comparison) ofTree(root *node) Drift {
+// ofTree compares a twin whose manifests and configs are loaded. It first reads
+// what the labels claim, and then looks for proof that the claim is true.
+func (c comparison) ofTree(ctx context.Context, root *node) (drift Drift, err error) {
 	recorded := recordedBase(root)
 	if recorded == (v1.Hash{}) {
-		return Drift{Foreign: true}
+		return Drift{Foreign: true}, nil
 	}
-	drift := Drift{Base: c.base.Source != nil && recorded != c.base.ID(), Incomplete: len(root.all(roleAbsent)) > 0}
-	if c.in == nil {
-		return drift
-	}
-	drift.Recipe = !c.in.hasRecipe(root, c.base)
-	for _, n := range patchedImages(root) {
-		if n.record.Version != c.in.Version() {
-			drift.Version = n.record.Version
+	drift.Incomplete, drift.Outdated = len(root.all(roleAbsent)) > 0, releasedFault(root)
+
+	proof := proof{comparison: c, original: store.Image{Descriptor: v1.Descriptor{Digest: recorded}, Source: c.base.Source, Kind: c.base.Kind}}
+	switch {
+	case c.base.Source == nil || root.desc.Digest == c.base.Descriptor.Digest:
+	case recorded == c.base.ID():
+		proof.original, proof.mustRead = c.base, true
+	default:
+		// A base that is itself a twin stands for its own base.
+		described, _ := c.pool.Describe(ctx, c.base)
+		if drift.Base = described == nil || described.Base != recorded; !drift.Base {
+			proof.original, proof.mustRead = c.base, true
 		}
 	}
-	return drift
+
+	if c.in != nil {
+		drift.Recipe = !c.in.hasRecipe(root, c.base)
+		for _, n := range patchedImages(root) {
+			if n.record.Version != c.in.Version() {
+				drift.Version = n.record.Version
+			}
+		}
+		if drift.Recipe {
+			proof.in = nil // the options say nothing about this twin
+		}
+	}
+	drift.Edited, err = proof.findEdit(ctx, root)
+	return drift, err
 }
 
-// hasRecipe reports whether the twins under root were made with the Injector's
-// rtk and options.
+// releasedFault names a fault of an earlier release for which a twin must be made anew.
+func releasedFault(root *node) string {
+	for _, n := range patchedImages(root) {
+		if n.record.Leaks() {
+			return "a label holds the base's value of a variable that it overrides"
+		} else if n.needsDefaultPath() && !n.hasPath() {
+			return "it has no PATH, so containerd finds no program in it"
+		}
+	}
+	return ""
+}
+
+// hasRecipe reports whether the twins under root are exactly what the Injector's
+// rtk and options make of the base that they record.
 func (in *Injector) hasRecipe(root *node, base store.Image) bool {
-	if slices.ContainsFunc(patchedImages(root), in.lacksSettings) {
+	patched := patchedImages(root)
+	if len(patched) == 0 || slices.ContainsFunc(patched, in.lacksSettings) {
 		return false
 	}
-	ofIndex := in.recipe(base, "")
 	if root.role == roleImage {
 		// A single image may also be one platform taken out of a twin index.
-		return root.record != nil && in.selects(root.platform) && in.checkSelection(root) == nil &&
-			(root.record.Recipe == ofIndex || root.record.Recipe == in.recipe(base, root.platform.Architecture))
+		recipes := []string{in.recipe(base, ""), in.recipe(base, root.platform.Architecture)}
+		return in.selects(root.platform) && in.checkSelection(root) == nil && slices.Contains(recipes, root.record.Recipe)
 	}
-	if len(patchedImages(root)) == 0 || len(root.all(roleUnselected)) > 0 {
-		return false
-	}
-	return !slices.ContainsFunc(root.all(roleImage), func(n *node) bool {
-		if n.record == nil {
-			return in.opts.Unsupported != Keep
+	if len(patched) < len(root.all(roleImage)) {
+		if in = in.keepingPlatforms(); in.opts.Unsupported != Keep {
+			return false
 		}
-		return n.record.Recipe != ofIndex
-	})
+	}
+	recipe := in.recipe(base, "")
+	return len(root.all(roleUnselected)) == 0 && !slices.ContainsFunc(patched, func(n *node) bool { return n.record.Recipe != recipe })
 }
 
-// lacksSettings reports whether a twin's config has lost a variable or a label
-// that the options set. A tool that edits a config leaves our labels as they were.
+// lacksSettings reports whether a twin's variables, labels or time differ from
+// those that the options give it. A tool that edits a config leaves the recipe
+// label as it was, so that label alone cannot tell.
 func (in *Injector) lacksSettings(n *node) bool {
-	settings := n.config.Config
-	for key, want := range in.opts.Labels {
-		if got, ok := settings.Labels[key]; !ok || got != want {
-			return true
-		}
+	settings, replaced := n.config.Config, n.record.Replaced()
+	labels := map[string]string{}
+	for key := range replaced.Labels {
+		labels[key] = settings.Labels[key]
 	}
-	return !slices.Equal(settings.Env, patchEnv(settings.Env, in.opts.Env, map[string][]string{}))
+	config := rawjson.Parse(n.config.Raw)
+	if created := in.created(); created == "" && len(replaced.Fields) > 0 ||
+		created != "" && (len(replaced.Fields) != 1 || !bytes.Equal(config.Raw(config.Field("created")), rawjson.Encode(created))) {
+		return true
+	}
+	env, _, err := in.environment(n)
+	return err != nil || !slices.Equal(settings.Env, env) || !maps.Equal(labels, in.opts.Labels) || n.record.Variant != in.opts.Variant
 }

@@ -3,16 +3,13 @@ package container
 import (
 	"encoding/json"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
-	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 type historyEntry struct {
@@ -20,23 +17,24 @@ type historyEntry struct {
 	CreatedBy string          `json:"created_by,omitempty"`
 }
 
-// patchConfig returns an image's config with the layers, the variables and the record.
+// patchConfig returns the config of an image's twin: with the new layers, the
+// variables and labels of the options, and the labels that hold the record.
 func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 	config := rawjson.Parse(n.config.Raw)
-	unexplained := len(n.config.RootFS.DiffIDs)
+	withoutHistory := len(n.config.RootFS.DiffIDs)
 	for _, h := range n.config.History {
 		if !h.EmptyLayer {
-			unexplained--
+			withoutHistory--
 		}
 	}
 	if n.record != nil {
 		twin.Undo(config, n.record)
 	}
 
-	was := twin.Replaced{Env: map[string][]string{}, Labels: map[string]json.RawMessage{}, Fields: map[string]json.RawMessage{}}
+	replaced := twin.Replaced{Labels: map[string]json.RawMessage{}, Fields: map[string]json.RawMessage{}}
 	created := config.Raw(config.Field("created"))
 	if in.created() != "" {
-		was.Fields[config.Field("created")], created = created, rawjson.Encode(in.created())
+		replaced.Fields[config.Field("created")], created = created, rawjson.Encode(in.created())
 	} else if len(created) == 0 || created[0] != '"' {
 		created = rawjson.Encode("1970-01-01T00:00:00Z") // podman cannot show history without a time
 	}
@@ -47,14 +45,14 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 	}
 
 	rawjson.Edit(config, "config", func(c *rawjson.Object) {
-		rawjson.Edit(c, "Env", func(env *[]string) { *env = patchEnv(*env, in.opts.Env, was.Env) })
+		rawjson.Edit(c, "Env", func(env *[]string) { *env, replaced.Env, _ = in.environment(n) }) // settle has reported any error
 		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) {
-			labels.DeleteFunc(func(key string) bool { return strings.HasPrefix(key, twin.LabelPrefix) })
+			labels.DeleteFunc(twin.IsLabel)
 			for _, key := range slices.Sorted(maps.Keys(in.opts.Labels)) {
-				was.Labels[key] = labels.Raw(key)
+				replaced.Labels[key] = labels.Raw(key)
 				labels.Set(key, in.opts.Labels[key])
 			}
-			twin.Write(labels, record, was, diffIDs, in.extras.Destinations())
+			twin.Write(labels, record, replaced, diffIDs, in.extras.Destinations())
 		})
 	})
 	rawjson.Edit(config, "rootfs", func(rootfs *rawjson.Object) {
@@ -64,8 +62,9 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 		rawjson.Edit(rootfs, "diff_ids", func(ids *[]v1.Hash) { *ids = append(*ids, diffIDs...) })
 	})
 	rawjson.Edit(config, "history", func(history *[]json.RawMessage) {
-		// Tools pair entries with layers, and some refuse a wrong count.
-		for range unexplained {
+		// Add an entry for each layer of the base that has none. Tools pair the entries
+		// with the layers, and some refuse an image in which the counts differ.
+		for range withoutHistory {
 			*history = append(*history, rawjson.Encode(historyEntry{Created: created}))
 		}
 		*history = append(*history, rawjson.Encode(historyEntry{created, twin.HistoryPrefix + " # rtk " + record.Version}))
@@ -79,37 +78,30 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 	return rawjson.Encode(config)
 }
 
-// patchEnv notes in was what it overrides.
-func patchEnv(base, extra []string, was map[string][]string) []string {
-	env := slices.Clone(base)
-	for _, entry := range append([]string{twin.TelemetryKey + "=1"}, extra...) {
-		key, _, _ := strings.Cut(entry, "=")
-		was[key] = oci.Values(base, key)
-		if len(oci.Values(env, key)) == 0 {
-			env = append(env, entry)
-		}
-		// Every one: runtimes differ in which of a repeated variable they take.
-		for i := range env {
-			if strings.HasPrefix(env[i], key+"=") {
-				env[i] = entry
-			}
-		}
+// environment returns the variables that the twin of an image has, and the record
+// of those that it replaced.
+func (in *Injector) environment(n *node) (env []string, replaced twin.Variables, err error) {
+	base := n.baseEnv()
+	set, err := twin.Expand(base, in.opts.Env)
+	if n.needsDefaultPath() && len(oci.Values(set, "PATH")) == 0 {
+		set = append(set, "PATH="+oci.DefaultPath)
 	}
-	if len(was[twin.TelemetryKey]) == 0 {
-		delete(was, twin.TelemetryKey)
-	}
-
-	// With no PATH a runtime supplies its default, which has the folder.
-	bin := path.Dir(layer.Path)
-	for i := range env {
-		dirs, ok := strings.CutPrefix(env[i], "PATH=")
-		if ok && !slices.ContainsFunc(strings.Split(dirs, ":"), func(dir string) bool { return path.Clean(dir) == bin }) {
-			was["PATH"] = oci.Values(base, "PATH")
-			if dirs != "" {
-				env[i] += ":"
-			}
-			env[i] += bin
-		}
-	}
-	return env
+	env, replaced = twin.PatchEnv(base, set)
+	return env, replaced, err
 }
+
+// baseEnv returns an image's variables. If it is a twin, they are its base's.
+func (n *node) baseEnv() []string { return n.record.BaseEnv(n.config.Config.Env) }
+
+// needsDefaultPath reports whether an image's base has no variable at all.
+// containerd supplies its default PATH only to such an image, so the telemetry
+// switch alone would take that PATH away. The empty base has no program to lose.
+func (n *node) needsDefaultPath() bool {
+	base := n.desc.Digest
+	if n.record != nil {
+		base = n.record.Base
+	}
+	return len(n.baseEnv()) == 0 && !isScratch(base.String())
+}
+
+func (n *node) hasPath() bool { return len(oci.Values(n.config.Config.Env, "PATH")) > 0 }

@@ -33,6 +33,22 @@ type Injector struct {
 // Version returns the version of rtk that the Injector adds.
 func (in *Injector) Version() string { return in.rtk.Version() }
 
+// with returns a copy of the Injector whose options have been changed.
+func (in *Injector) with(change func(*Options)) *Injector {
+	other := *in
+	change(&other.opts)
+	return &other
+}
+
+// keepingPlatforms returns the Injector for an index in which a platform gets no
+// rtk. That is the only case in which Options.KeepPlatforms changes the policy.
+func (in *Injector) keepingPlatforms() *Injector {
+	if !in.opts.KeepPlatforms {
+		return in
+	}
+	return in.with(func(o *Options) { o.Unsupported = Keep })
+}
+
 // Status says what happened to a name in the destination.
 type Status string
 

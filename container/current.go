@@ -4,18 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
-	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
 // findCurrent returns the twin of the job's base if one of the targets has it
-// already. Otherwise it returns notices of what the targets' twins will lose.
-func (in *Injector) findCurrent(ctx context.Context, job Job) (current *Result, lost []error) {
+// already. Otherwise it returns notices about the twins that will be replaced.
+func (in *Injector) findCurrent(ctx context.Context, job Job) (current *Result, notices []error) {
 	base := job.Base
+	compare := comparison{pool: in.pool, in: in, base: base, CompareOptions: CompareOptions{CachedBaseOnly: job.CachedBaseOnly}}
 	seen := map[v1.Hash]bool{base.Descriptor.Digest: true} // if the base is itself a twin, inject deals with it
 	for _, target := range job.Targets {
 		if target.Before == nil || seen[target.Digest()] {
@@ -26,53 +26,45 @@ func (in *Injector) findCurrent(ctx context.Context, job Job) (current *Result, 
 		root, err := l.load(ctx)
 		if err != nil {
 			continue // a twin that cannot be read is made anew
-		} else if job.Force || !job.expects(target.Digest()) || (comparison{pool: in.pool, in: in, base: base}).ofTree(root) != (Drift{}) {
-			lost = append(lost, in.lostSettings(root)...)
+		}
+		name := reference(job.To.Ref(), target.Name)
+		if job.Force || !job.expects(target.Digest()) || !in.hasRecipe(root, base) {
+			notices = append(notices, in.lostSettings(root)...)
+			continue
+		}
+		drift, err := compare.ofTree(ctx, root)
+		if drift.Edited != "" && !drift.Base {
+			notices = append(notices, fmt.Errorf("%s is made anew, because it no longer matches its base: %s", name, drift.Edited))
+		}
+		if err != nil || drift != (Drift{}) {
 			continue
 		}
 		l.remember()
-		patched := patchedImages(root)
-		twin := &Result{Image: l.image, Base: base, Platforms: platformsOf(patched), foundAt: reference(job.To.Ref(), target.Name)}
+		twin := &Result{Image: l.image, Base: base, Platforms: platformsOf(patchedImages(root)), foundAt: name}
 		twin.Image.Name = cmp.Or(base.Name, twin.Image.Name)
-		if job.CachedBaseOnly && base.Kind == store.Registry {
-			base.Source = unasked{base.Source}
-		}
-		twin.warn(in.lacking(ctx, base, patched)...)
+		twin.warn(in.platformsWithoutRTK(ctx, base, root)...)
 		return twin, nil
 	}
-	return nil, lost
+	return nil, notices
 }
 
 var errLeftOut = errors.New("it could get no working rtk when the twin was made")
 
-// lacking returns a notice for each selected platform of the index base that is
-// not among patched, as the run that made the twin did. It reads the index, and
-// no image that the index describes. If it cannot, it returns none.
-func (in *Injector) lacking(ctx context.Context, base store.Image, patched []*node) (notices []error) {
+// platformsWithoutRTK repeats, for a current twin, the notices about the platforms
+// that got no rtk when it was made. It uses the base's index only if that is local
+// or cached, and otherwise returns none.
+func (in *Injector) platformsWithoutRTK(ctx context.Context, base store.Image, root *node) (notices []error) {
 	if !base.Descriptor.MediaType.IsIndex() {
 		return nil
 	}
-	root, err := in.pool.read(ctx, base, func(n *node) bool { return n.desc.MediaType.IsImage() })
-	if err != nil {
+	index := in.pool.readCached(ctx, base)
+	if index == nil {
 		return nil
 	}
-	for _, n := range slices.Concat(root.all(roleImage), root.all(roleAbsent)) {
-		_, attests := oci.Attests(n.desc)
-		hasTwin := slices.ContainsFunc(patched, func(twin *node) bool { return twin.record.Base == n.desc.Digest })
-		isPlatform := n.platform.Architecture != "" && n.platform.Architecture != "unknown"
-		if hasTwin || attests || !isPlatform || !in.selects(n.platform) {
-			continue
-		}
+	for _, n := range in.missingFrom(patchedImages(root), index) {
 		in.settledByPlatform(n)
 		n.unsupported = cmp.Or(n.unsupported, errLeftOut)
-		notices = append(notices, in.platformError(n, in.opts.Unsupported))
+		notices = append(notices, in.platformError(n, in.keepingPlatforms().opts.Unsupported))
 	}
 	return notices
-}
-
-// unasked is a Source that is never asked for a manifest, so only cached ones are read.
-type unasked struct{ store.Source }
-
-func (unasked) Manifest(context.Context, v1.Descriptor) ([]byte, error) {
-	return nil, store.ErrNotFound
 }

@@ -8,7 +8,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // Description is what a twin's labels say about it. Anyone can edit labels, so
@@ -41,6 +43,23 @@ func (p *Pool) Describe(ctx context.Context, image store.Image) (*Description, e
 	}
 	return describeTree(root), nil
 }
+
+// baseName takes the twin's suffix off an image's name. It does so only if the
+// name ends with the variant and the version that the labels record. d may be nil.
+func (d *Description) baseName(name string) string {
+	if d == nil {
+		return name
+	}
+	repository, tag := oci.SplitName(name)
+	base, found := twintag.Cut(tag, d.Variant, d.Version)
+	if !found {
+		base, _ = twintag.Cut(tag, "", d.Version) // its owner chose a tag without the variant
+	}
+	return qualify(base, repository)
+}
+
+// isTwin reports whether d describes a twin, and not merely an image that has a twin's labels.
+func (d *Description) isTwin() bool { return d != nil && d.Base != (v1.Hash{}) }
 
 func describeTree(root *node) *Description {
 	patched := patchedImages(root)

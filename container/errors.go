@@ -8,6 +8,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 var (
@@ -19,6 +20,9 @@ var (
 	ErrUnexpectedDigest = errors.New("unexpected digest")
 	// ErrExists means that Job.NoClobber kept a name from being moved.
 	ErrExists = errors.New("already exists")
+	// ErrNotTwin means that [Add] derived a name that holds another image than a
+	// twin of the same variant. AddOptions.Force replaces that image.
+	ErrNotTwin = errors.New("is kept")
 	// ErrDamaged means that the destination has the twin, but lacks a part of it.
 	// Job.Force sends what is missing.
 	ErrDamaged = errors.New("the twin that the destination has cannot be read in full")
@@ -61,3 +65,16 @@ func (e *PlatformError) Error() string {
 }
 
 func (e *PlatformError) Unwrap() error { return e.Cause }
+
+// unsupportedError is the ErrUnsupported for one platform. If an extra tool is at
+// fault, it names that tool in place of rtk.
+type unsupportedError struct{ cause *PlatformError }
+
+func (e unsupportedError) Error() string {
+	if tool, ok := errors.AsType[*layer.ToolError](e.cause); ok {
+		return fmt.Sprintf("cannot add %s %v", tool.Name, e.cause)
+	}
+	return fmt.Sprintf("%v %v", ErrUnsupported, e.cause)
+}
+
+func (e unsupportedError) Unwrap() []error { return []error{ErrUnsupported, e.cause} }

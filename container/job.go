@@ -137,12 +137,10 @@ func (in *Injector) Prepare(ctx context.Context, job Job) (result *Result, err e
 		return nil, err
 	}
 	downloads, base, scanned := job.shareDownloads(ctx)
-	job.Base = base
-	result, lost := in.findCurrent(ctx, job)
+	job.Base, in = base, in.withBaseName(ctx, base)
+	result, notices := in.findCurrent(ctx, job)
 	if result == nil {
-		if result, err = in.inject(ctx, base, scanned, job.To.Ref().Kind, job.Force); err == nil {
-			result.warn(lost...)
-		}
+		result, err = in.inject(ctx, base, scanned, job.To.Ref().Kind, job.Force)
 	}
 	if err == nil {
 		err = job.plan(result)
@@ -150,6 +148,9 @@ func (in *Injector) Prepare(ctx context.Context, job Job) (result *Result, err e
 	if err != nil {
 		downloads.close()
 		return nil, err
+	}
+	if result.Status != Unchanged {
+		result.warn(notices...)
 	}
 	result.downloads = downloads
 	return result, nil

@@ -13,13 +13,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// defaultDestination is src's own store or, for an archive, a file beside it.
-func defaultDestination(src store.Ref, version string) (store.Ref, error) {
+// defaultDestination returns the source's own store. For an archive, it returns a
+// file beside that archive.
+func defaultDestination(src store.Ref, variant, version string) (store.Ref, error) {
 	if !src.Kind.IsArchive() || src.Location == store.Stdio {
 		return src, nil
 	}
 	if strings.HasPrefix(src.Location, "/dev/") || strings.HasPrefix(src.Location, "/proc/") {
-		return src, invalidf("%s has no place beside it; name a DST", src.Location)
+		return src, invalidf("no file can be written beside %s; name a DST", src.Location)
 	}
 	dir, file := filepath.Split(src.Location)
 	ext := oci.ArchiveExtension(file)
@@ -27,7 +28,10 @@ func defaultDestination(src store.Ref, version string) (store.Ref, error) {
 	if oci.IsReadOnlyArchive(file) {
 		ext = ".tar.gz"
 	}
-	dst := store.Ref{Kind: src.Kind, Location: dir + twintag.Of(stem, version) + ext}
+	if base, earlier := twintag.Split(stem, version); earlier != "" {
+		stem = strings.TrimSuffix(base, "-"+variant)
+	}
+	dst := store.Ref{Kind: src.Kind, Location: dir + twintag.Join(stem, variant, version) + ext}
 	if dst.SameStore(src) {
 		return dst, invalidf("the default DST is %s itself; name it as DST to change it in place", src.Location)
 	}
@@ -37,21 +41,29 @@ func defaultDestination(src store.Ref, version string) (store.Ref, error) {
 // naming gives the twins of a selection their names in the destination.
 type naming struct {
 	src       *store.Selection
-	dst       store.Ref // its Name is as much as the caller gave of one
+	pool      *Pool
+	dst       store.Ref // its Name is empty, a repository, a tag, or both, as the caller gave it
 	isDefault bool      // the caller named no destination
 	tags      []string  // further tags
-	version   string    // of rtk
+	version   string    // the version of rtk
+	variant   string    // if empty, a source that is a twin keeps its own
 }
 
-// named is a base, and its twin's names.
+// named is a source image, with the names that its twin is to get.
 type named struct {
 	base  store.Selected
 	names []string
+	// derived means that the first name was made from the source's, and not given by the caller.
+	derived bool
+	// variant is the one in the derived name.
+	variant string
+	// isUpgrade means that the source has a twin's name, whose version was replaced.
+	isUpgrade bool
 }
 
 // all returns the twins to make, each with all of its names.
 func (n naming) all(ctx context.Context) ([]named, error) {
-	twins, err := n.firstNames()
+	twins, err := n.firstNames(ctx)
 	if err != nil {
 		return nil, err
 	} else if len(n.tags) > 0 && len(twins) > 1 {
@@ -81,26 +93,27 @@ func (n naming) all(ctx context.Context) ([]named, error) {
 
 // firstNames gives each twin one name. A base and its earlier twin come to the
 // same name; the base is then the one to patch.
-func (n naming) firstNames() ([]named, error) {
+func (n naming) firstNames(ctx context.Context) ([]named, error) {
 	var twins []named
 	position := map[string]int{}
 	byTag := n.dst.Name == "" && n.selectsByTag()
 	for _, base := range n.src.Images {
-		name, err := n.twinName(base.Name)
+		twin, err := n.nameTwin(ctx, base)
 		if err != nil {
 			return nil, err
 		} else if byTag {
-			_, name = oci.SplitName(name)
+			_, twin.names[0] = oci.SplitName(twin.names[0])
 		}
+		name := twin.names[0]
 		switch i, taken := position[name]; {
 		case !taken || name == "":
 			position[name] = len(twins)
-			twins = append(twins, named{base, []string{name}})
+			twins = append(twins, twin)
 		case n.dst.Name != "":
 			return nil, n.src.Ambiguous("DST names one image")
-		case strings.HasPrefix(base.Name, twins[i].base.Name+twintag.Marker):
-		case strings.HasPrefix(twins[i].base.Name, base.Name+twintag.Marker):
-			twins[i].base = base
+		case twin.isUpgrade && !twins[i].isUpgrade:
+		case twins[i].isUpgrade && !twin.isUpgrade:
+			twins[i] = twin
 		default:
 			return nil, n.src.Ambiguous(twins[i].base.Name + " and " + base.Name + " would both become " + name)
 		}
@@ -108,8 +121,9 @@ func (n naming) firstNames() ([]named, error) {
 	return twins, nil
 }
 
-// selectsByTag reports whether names are to lose their repository. A
-// docker-archive's do so in the OCI forms, if tags still tell the images apart.
+// selectsByTag reports whether the twins are named by a tag alone, without a
+// repository. That is so in a registry. It is also so when a docker-archive is
+// written to an OCI layout or archive, if the tags alone tell its images apart.
 func (n naming) selectsByTag() bool {
 	if n.dst.Kind == store.Registry || n.dst.Kind == store.DockerArchive {
 		return n.dst.Kind == store.Registry
@@ -122,21 +136,36 @@ func (n naming) selectsByTag() bool {
 	return n.src.Ref().Kind == store.DockerArchive && len(tags) == len(n.src.Images)
 }
 
-// twinName completes the destination's name from the base's.
-func (n naming) twinName(base string) (string, error) {
+// nameTwin gives a twin its first name: the destination's, completed from the source's.
+func (n naming) nameTwin(ctx context.Context, source store.Selected) (named, error) {
 	givenRepository, givenTag := oci.SplitName(n.dst.Name)
 	if n.dst.Kind == store.DockerArchive && givenRepository == "" {
 		givenRepository, givenTag = givenTag, "" // there a single word is a repository
 	}
-	if givenTag != "" || base+n.dst.Name == "" {
-		return n.dst.Name, nil
+	if givenTag != "" || source.Name+n.dst.Name == "" {
+		return named{base: source, names: []string{n.dst.Name}}, nil
 	}
-	repository, tag := oci.SplitName(base)
-	tag, err := TwinTag(cmp.Or(tag, "latest"), n.version)
-	if err != nil {
-		return "", invalidf("%w; name a DST with a shorter tag", err)
+
+	twin, baseName := named{base: source, derived: true, variant: n.variant}, source.Name
+	if strings.Contains(source.Name, twintag.Marker) {
+		image, err := source.Resolve(ctx)
+		if err != nil {
+			return twin, err
+		}
+		twin.base.Resolve = func(context.Context) (store.Image, error) { return image, nil }
+		described, _ := n.pool.Describe(ctx, image) // patching reads it again, and reports a failure
+		baseName = described.baseName(source.Name)
+		if twin.isUpgrade = baseName != source.Name; twin.isUpgrade {
+			twin.variant = cmp.Or(n.variant, described.Variant)
+		}
 	}
-	return qualify(tag, cmp.Or(givenRepository, repository)), nil
+	repository, tag := oci.SplitName(baseName)
+	tag = cmp.Or(tag, "latest")
+	if err := twintag.CheckLength(tag, twin.variant, n.version); err != nil {
+		return twin, invalidf("%w; name a DST with a shorter tag", err)
+	}
+	twin.names = []string{qualify(twintag.Join(tag, twin.variant, n.version), cmp.Or(givenRepository, repository))}
+	return twin, nil
 }
 
 // withTags returns first and then the further tags, each once.
@@ -153,8 +182,8 @@ func (n naming) withTags(first string) (names []string) {
 	return names
 }
 
-// check refuses to move the base's own name unasked, and to leave a twin
-// without a name where it could not be found again.
+// check refuses to overwrite the source's own name unless the caller gave it as
+// the destination. It also refuses a twin without a name where it needs one.
 func (n naming) check(twin named) error {
 	inPlace, base := n.dst.SameStore(n.src.Ref()), n.dst
 	base.Name = twin.base.Name

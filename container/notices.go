@@ -13,50 +13,20 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/attachments"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
-// ExpansionError is the notice that a variable of Options.Env refers to another.
-type ExpansionError struct {
-	Variable string // KEY=VALUE, as given
-	// Expanded is Variable with the base's values, or empty if the base lacks one.
-	Expanded string
-}
-
-func (e *ExpansionError) Error() string {
-	return e.Variable + " is stored as it is: nothing in an image's variables is expanded"
-}
-
-var variableReference = regexp.MustCompile(`\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
-
-// unexpanded warns of each variable that its author may expect to be expanded.
+// unexpanded warns of each variable that keeps a $NAME, which its author may
+// expect to be expanded. It does not show the value, which may be a secret.
 func (in *Injector) unexpanded(n *node) (notices []error) {
-	env := append([]string{"PATH=" + oci.DefaultPath}, n.baseEnv()...)
-	for _, variable := range in.opts.Env {
-		if !variableReference.MatchString(variable) {
-			env = append(env, variable)
-			continue
+	set, _ := twin.Expand(n.baseEnv(), in.opts.Env) // settle has reported any error
+	for _, entry := range set {
+		if key, value, _ := strings.Cut(entry, "="); twin.HasReference(value) {
+			notices = append(notices, fmt.Errorf("the value of %s is stored with its $ as it is; "+
+				"if you meant the value of another variable, write that value out", key))
 		}
-		known := true
-		expanded := variableReference.ReplaceAllStringFunc(variable, func(reference string) string {
-			value, set := oci.Getenv(env, strings.Trim(reference, "${}"))
-			known = known && set
-			return value
-		})
-		notice := &ExpansionError{Variable: variable}
-		if known {
-			notice.Expanded = expanded
-		}
-		notices = append(notices, notice)
 	}
 	return notices
-}
-
-// baseEnv leaves out what we set, if the image is a twin.
-func (n *node) baseEnv() []string {
-	if n.record == nil {
-		return n.config.Config.Env
-	}
-	return n.record.Replaced().BaseEnv(n.config.Config.Env)
 }
 
 // LostSettingsError is the notice that a twin takes the place of one that was
@@ -78,21 +48,43 @@ func (e *LostSettingsError) Error() string {
 	return fmt.Sprintf("the earlier twin was made with %s, and this one is not", text.List(lost))
 }
 
-// lostSettings compares the options with those of the twins under root.
+// askedFor returns the variables and the labels that a twin's options gave it.
+// The variables are in the order of its environment.
+func (n *node) askedFor() (env []string, labels map[string]string) {
+	settings, replaced := n.config.Config, n.record.Replaced()
+	plain, _, _ := new(Injector).environment(n) // what the twin would have without options
+	for _, entry := range settings.Env {
+		key, value, _ := strings.Cut(entry, "=")
+		_, wasSet := replaced.Env[key]
+		isAutomatic := key == twin.TelemetryKey || key == "PATH" && slices.Equal(oci.Values(settings.Env, key), oci.Values(plain, key))
+		if wasSet && !isAutomatic && len(oci.Values(env, key)) == 0 {
+			env = append(env, key+"="+value)
+		}
+	}
+	labels = map[string]string{}
+	for key := range replaced.Labels {
+		if value, found := settings.Labels[key]; found {
+			labels[key] = value
+		}
+	}
+	return env, labels
+}
+
+// lostSettings returns a notice for each twin under root that has variables,
+// labels or extras which the Injector would not give it.
 func (in *Injector) lostSettings(root *node) (notices []error) {
 	for _, n := range root.all(roleImage) {
 		if n.record == nil {
 			continue
 		}
 		var lost LostSettingsError
-		replaced, plain := n.record.Replaced(), patchEnv(n.baseEnv(), nil, map[string][]string{})
-		for _, key := range slices.Sorted(maps.Keys(replaced.Env)) {
-			wasAskedFor := !slices.Equal(oci.Values(n.config.Config.Env, key), oci.Values(plain, key))
-			if wasAskedFor && len(oci.Values(in.opts.Env, key)) == 0 {
+		env, labels := n.askedFor()
+		for _, entry := range env {
+			if key, _, _ := strings.Cut(entry, "="); len(oci.Values(in.opts.Env, key)) == 0 {
 				lost.Env = append(lost.Env, key)
 			}
 		}
-		for _, key := range slices.Sorted(maps.Keys(replaced.Labels)) {
+		for _, key := range slices.Sorted(maps.Keys(labels)) {
 			if _, kept := in.opts.Labels[key]; !kept {
 				lost.Labels = append(lost.Labels, key)
 			}
@@ -106,7 +98,7 @@ func (in *Injector) lostSettings(root *node) (notices []error) {
 	return notices
 }
 
-// ErrBaseSigned is the notice that the base has a signature, which its twin has not.
+// ErrBaseSigned is the notice that the base has a signature, and its twin has none.
 var ErrBaseSigned = errors.New("the base is signed, and its signature does not cover the twin; sign the twin's digest")
 
 // noteSignature adds ErrBaseSigned to a new twin whose base is signed in its
@@ -125,5 +117,5 @@ func isSignature(a attachments.Attachment) bool {
 	return strings.HasSuffix(a.Tag, ".sig") || signatureType.MatchString(a.Descriptor.ArtifactType)
 }
 
-// signatureType knows the artifact types of cosign, Sigstore's bundles and Notation.
+// signatureType matches the artifact types of cosign, Sigstore's bundles and Notation.
 var signatureType = regexp.MustCompile(`\.cosign\.artifact\.sig|\.sigstore\.bundle|\.signature`)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -32,13 +33,24 @@ const OCI Format = "oci"
 
 // Options decide what a twin holds. The zero value is ready for use.
 type Options struct {
-	// Platforms selects from an index; each must get rtk. Empty means all.
-	Platforms   []v1.Platform
+	// Platforms selects images from an index, and each must get rtk. Empty means all.
+	Platforms []v1.Platform
+	// Unsupported says what becomes of a platform that rtk cannot run on.
 	Unsupported Policy
-	Format      Format
-	// NoScan reads no layer, and takes rtk's parents for plain 0755 folders.
+	// KeepPlatforms is for a twin that takes its base's own name, which must still
+	// pull on every platform. It makes Keep the default policy. A twin in which
+	// every platform has rtk gets the same digest as without it. [Add] sets it
+	// when it patches an image in place.
+	KeepPlatforms bool
+	// Format converts the media types. Empty keeps the base's.
+	Format Format
+	// NoScan reads no layer. It assumes that /usr/local/bin and the folders above it
+	// are plain folders with mode 0755, and cannot check that rtk will run.
 	NoScan bool
-	Env    []string // KEY=VALUE
+	// Env sets variables, each as KEY=VALUE. A $NAME in PATH, and a reference of any
+	// variable to itself, is replaced by the base's value. Any other $ is stored as it is.
+	Env []string
+	// Labels are set in the config.
 	Labels map[string]string
 	// RecordBaseName sets the base.name annotation: to BaseName, or else to
 	// the name that the base was found under.
@@ -56,16 +68,16 @@ type Options struct {
 // Validate returns an ErrInvalid if the options are wrong. It reads no file.
 func (o Options) Validate() error {
 	if !slices.Contains([]Policy{"", Drop, Keep, Fail}, o.Unsupported) {
-		return invalidf("%q is no policy for unsupported platforms; use drop, keep or fail", o.Unsupported)
+		return invalidf("%q is not a policy for unsupported platforms; use drop, keep or fail", o.Unsupported)
 	}
 	if o.Format != "" && o.Format != OCI {
-		return invalidf("%q is no format to convert to; the only one is %s", o.Format, OCI)
+		return invalidf("%q is not a format to convert to; the only one is %s", o.Format, OCI)
 	}
 	if o.Variant != "" && !twintag.ValidVariant(o.Variant) {
 		return invalidf("%q cannot be a variant; use up to %d letters, digits, '.', '_' and '-', "+
 			"start with a letter or a digit, and leave out rtk followed by a version", o.Variant, twintag.MaxVariantLength)
 	}
-	if err := CheckVariables(o.Env); err != nil {
+	if err := checkVariables(o.Env); err != nil {
 		return err
 	}
 	for _, value := range oci.Values(o.Env, twin.TelemetryKey) {
@@ -73,10 +85,17 @@ func (o Options) Validate() error {
 			return invalidf("%s is always 1 in the image; override it where the container starts", twin.TelemetryKey)
 		}
 	}
-	for key := range o.Labels {
-		if key == "" || strings.HasPrefix(key, twin.LabelPrefix) {
+	for key, value := range o.Labels {
+		if key == "" || twin.IsLabel(key) {
 			return invalidf("label %q is empty or one of rtk-inject's own; choose another key", key)
+		} else if !utf8.ValidString(key) || !utf8.ValidString(value) {
+			return invalidf("the label %q is not valid UTF-8, so an image cannot hold it", key)
 		}
+	}
+	if !utf8.ValidString(o.BaseName) {
+		return invalidf("the base's name %q is not valid UTF-8, so an image cannot hold it", o.BaseName)
+	} else if _, afterLogin, _ := strings.Cut(o.BaseName, "@"); strings.Contains(afterLogin, "/") {
+		return invalidf("the base's name has a login before an @, which the image would publish; leave the login out")
 	}
 	if o.NoScan && len(o.Extras.Hooks) > 0 {
 		return invalidf("a hook needs the layers to be read, so that the base's own settings are kept")
@@ -84,12 +103,10 @@ func (o Options) Validate() error {
 	return o.Extras.validate()
 }
 
-// CheckVariables returns an ErrInvalid unless each entry is KEY=VALUE.
-func CheckVariables(env []string) error {
-	for _, entry := range env {
-		if strings.Index(entry, "=") < 1 || strings.ContainsRune(entry, 0) {
-			return invalidf("variable %q is not KEY=VALUE", entry)
-		}
+// checkVariables returns an ErrInvalid unless each entry is a KEY=VALUE that an image can hold.
+func checkVariables(env []string) error {
+	if err := oci.CheckVariables(env); err != nil {
+		return invalidf("%w", err)
 	}
 	return nil
 }
@@ -107,3 +124,6 @@ func SourceDateEpoch() (time.Time, error) {
 	}
 	return time.Unix(int64(seconds), 0), nil
 }
+
+// CheckVariables returns an ErrInvalid unless each entry is KEY=VALUE.
+func CheckVariables(env []string) error { return checkVariables(env) }

@@ -25,6 +25,9 @@ func (in *Injector) checkSelection(root *node) error {
 		}
 		var others []string
 		for _, p := range platformsOf(slices.Concat(images, root.all(roleUnselected))) {
+			if p.OS == "" || p.Architecture == "" {
+				return fmt.Errorf("%w to %s: the image states no platform; its config needs both os and architecture", ErrUnsupported, want)
+			}
 			others = append(others, p.String())
 		}
 		return fmt.Errorf("%w to %s: the base has no such image, only %s", ErrUnsupported, want, cmp.Or(strings.Join(others, ", "), "other content"))
@@ -38,7 +41,8 @@ func (in *Injector) checkSelection(root *node) error {
 	return fmt.Errorf("%w: it is an index of no images", ErrNotImage)
 }
 
-// checkServed fails if none of the images can get rtk, or one that must cannot.
+// checkServed fails if none of the images can get rtk. It also fails if one cannot
+// that the options require to, by naming its platform or by the policy Fail.
 func (in *Injector) checkServed(images []*node) error {
 	served := map[string]bool{} // an index may list a platform twice, as with a Nydus image beside the plain one
 	for _, n := range images {
@@ -46,7 +50,7 @@ func (in *Injector) checkServed(images []*node) error {
 			served[n.platform.String()] = true
 		}
 	}
-	var first error
+	var first *PlatformError
 	var others []string
 	for _, n := range images {
 		named := len(in.opts.Platforms) > 0 && in.selects(n.platform)
@@ -63,10 +67,10 @@ func (in *Injector) checkServed(images []*node) error {
 	if first == nil {
 		return nil
 	}
-	return text.WithLines(fmt.Errorf("%w %w", ErrUnsupported, first), slices.Compact(others)...)
+	return text.WithLines(unsupportedError{first}, slices.Compact(others)...)
 }
 
-func (in *Injector) platformError(n *node, outcome Policy) error {
+func (in *Injector) platformError(n *node, outcome Policy) *PlatformError {
 	err := &PlatformError{Platform: n.platform, Outcome: outcome, Cause: n.unsupported}
 	_, byTool := errors.AsType[*layer.ToolError](n.unsupported)
 	if n.platform.OS == "linux" && !byTool {

@@ -79,6 +79,7 @@ func (p *Pool) Injector(ctx context.Context, rtk verify.Options, opts Options, c
 	if err != nil {
 		return nil, err
 	}
+	opts.KeepPlatforms = opts.KeepPlatforms && opts.Unsupported == ""
 	opts.Unsupported = cmp.Or(opts.Unsupported, Drop)
 	return p.injectors.Do(ctx, fmt.Sprintf("%p %q %#v", release, cacheRef, opts), func() (*Injector, error) {
 		opts.Env, opts.Labels = slices.Clone(opts.Env), maps.Clone(opts.Labels)

@@ -1,8 +1,10 @@
 package container
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -24,15 +26,15 @@ type laterOptions struct {
 	Variant    string `json:"variant,omitempty"`
 }
 
-// laterOptions is for one architecture, or for all if arch is empty. A file
-// goes in by its content, never by its path.
+// laterOptions returns those options for one architecture, or for all if arch is
+// empty. Local files count by their content, and not by their paths.
 func (in *Injector) laterOptions(arch string) laterOptions {
 	return laterOptions{MediaTypes: in.opts.Format, Extras: in.extras.Recipe(arch), Variant: in.opts.Variant}
 }
 
-// recipe hashes all that decides a twin besides its base. For a single image
-// arch is its architecture; for an index it is empty, and the hash covers the
-// choice of platforms too.
+// recipe returns a hash of everything besides the base that decides a twin's
+// content. For a single image, arch is its architecture. For an index, arch is
+// empty, and the hash also covers the choice of platforms.
 func (in *Injector) recipe(base store.Image, arch string) string {
 	var r struct {
 		Format      string            `json:"format"`
@@ -60,8 +62,8 @@ func (in *Injector) recipe(base store.Image, arch string) string {
 	return digest.FromBytes(rawjson.Encode(r)).String()
 }
 
-// Key stands for rtk's digests and every option that changes an image, whatever
-// the base. It is the same in later releases, so twins can be filed under it.
+// Key returns a hash of rtk's digests and of every option that changes an image.
+// Later releases return the same, so a program can store twins under it.
 func (in *Injector) Key() string {
 	o := in.opts
 	encoded, _ := json.Marshal([]any{struct { // Options as they were in format 1
@@ -82,7 +84,7 @@ func (in *Injector) Key() string {
 	return digest.FromBytes(encoded).Encoded()
 }
 
-// baseName is the base.name annotation, or empty.
+// baseName returns the value of the base.name annotation, or "" if there is to be none.
 func (in *Injector) baseName(base store.Image) string {
 	if !in.opts.RecordBaseName {
 		return ""
@@ -90,13 +92,24 @@ func (in *Injector) baseName(base store.Image) string {
 		return in.opts.BaseName
 	}
 	repository, tag := oci.SplitName(base.Name)
-	tag, _ = twintag.Split(tag, "") // a twin stands for its base
 	if ref, err := store.ParseRef("docker://" + repository + ":" + tag); err == nil {
 		return ref.String()
 	}
 	return ""
 }
 
+// withBaseName returns the Injector for a source that may itself be a twin. The
+// name to record is then that of the source's own base.
+func (in *Injector) withBaseName(ctx context.Context, source store.Image) *Injector {
+	if !in.opts.RecordBaseName || in.opts.BaseName != "" || !strings.Contains(source.Name, twintag.Marker) {
+		return in
+	}
+	described, _ := in.pool.Describe(ctx, source) // the caller reads it again, and reports a failure
+	source.Name = described.baseName(source.Name)
+	return in.with(func(o *Options) { o.BaseName = in.baseName(source) })
+}
+
+// created returns Options.Created as a config states it, or "" if it is zero.
 func (in *Injector) created() string {
 	if in.opts.Created.IsZero() {
 		return ""

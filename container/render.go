@@ -17,11 +17,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
-const (
-	baseDigestKey = "org.opencontainers.image.base.digest"
-	baseNameKey   = "org.opencontainers.image.base.name"
-)
-
 // renderer writes the twin's manifests and configs, once every layer is built.
 type renderer struct {
 	in        *Injector
@@ -40,6 +35,9 @@ type renderer struct {
 func (r *renderer) render(ctx context.Context, root *node) (*Result, error) {
 	r.changed = map[string]bool{}
 	patched := patchedImages(root)
+	if len(patched) < len(root.all(roleImage)) {
+		r.in = r.in.keepingPlatforms()
+	}
 	if root.role == roleIndex {
 		r.index, r.recipe = r.base.ID(), r.in.recipe(r.base, "")
 		if first := patched[0].record; first != nil && first.Index != (v1.Hash{}) {
@@ -94,7 +92,7 @@ func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 		r.warn(r.in.platformError(n, r.in.opts.Unsupported))
 		if r.in.opts.Unsupported == Keep && n.converted {
 			desc := r.add(n.manifest.MediaType, n.manifest.Raw)
-			desc.Annotations = map[string]string{baseDigestKey: n.desc.Digest.String()}
+			desc.Annotations = map[string]string{twin.BaseDigestKey: n.desc.Digest.String()}
 			return &desc, nil
 		} else if r.in.opts.Unsupported == Keep {
 			return &n.desc, nil
@@ -146,7 +144,7 @@ func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 		}
 	})
 	desc := r.add(n.manifest.MediaType, rawjson.Encode(manifest))
-	desc.Annotations = map[string]string{baseDigestKey: record.Base.String()}
+	desc.Annotations = map[string]string{twin.BaseDigestKey: record.Base.String()}
 	return &desc, nil
 }
 
@@ -167,8 +165,8 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 				entries[i].Set(entries[i].Field("mediaType"), desc.MediaType)
 			}
 			// Docker's official images repeat these in the index.
-			if a := child.desc.Annotations; a[baseDigestKey]+a[baseNameKey] != "" {
-				r.annotate(entries[i], desc.Annotations[baseDigestKey])
+			if a := child.desc.Annotations; a[twin.BaseDigestKey]+a[twin.BaseNameKey] != "" {
+				r.annotate(entries[i], desc.Annotations[twin.BaseDigestKey])
 			}
 		}
 		kept = append(kept, entries[i])
@@ -179,7 +177,7 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 	index.Set(index.Field("manifests"), kept)
 
 	base := n.desc.Digest.String()
-	if recorded := n.manifest.Annotations[baseDigestKey]; r.ownIndex && recorded != "" {
+	if recorded := n.manifest.Annotations[twin.BaseDigestKey]; r.ownIndex && recorded != "" {
 		base = recorded
 	} else if isScratch(r.index.String()) {
 		base = r.index.String()
@@ -188,7 +186,7 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 		r.annotate(index, base)
 	}
 	desc := r.add(n.manifest.MediaType, rawjson.Encode(index))
-	desc.Annotations = map[string]string{baseDigestKey: base}
+	desc.Annotations = map[string]string{twin.BaseDigestKey: base}
 	return &desc, nil
 }
 
@@ -206,10 +204,10 @@ func (r *renderer) annotate(o *rawjson.Object, baseDigest string) {
 		return
 	}
 	rawjson.Edit(o, "annotations", func(annotations *rawjson.Object) {
-		annotations.Delete(baseDigestKey, baseNameKey)
-		annotations.Set(baseDigestKey, baseDigest)
+		annotations.Delete(twin.BaseDigestKey, twin.BaseNameKey)
+		annotations.Set(twin.BaseDigestKey, baseDigest)
 		if name := r.in.baseName(r.base); name != "" {
-			annotations.Set(baseNameKey, name)
+			annotations.Set(twin.BaseNameKey, name)
 		}
 	})
 }

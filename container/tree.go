@@ -17,18 +17,19 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// role is what an entry of an index is to us.
+// role says how an entry of an index is treated when a twin is made.
 type role int
 
 const (
 	roleImage role = iota
 	roleIndex
-	roleArtifact   // anything else; it passes through
+	roleArtifact   // anything else, such as an attestation
 	roleUnselected // an image of a platform that was not asked for
 	roleAbsent     // listed, but not in the layout or archive
 )
 
-// node is a manifest, with what is learnt and decided about it on the way.
+// node is one manifest of an image or an index. Each step of making a twin stores
+// its results here, for the steps that follow.
 type node struct {
 	desc      v1.Descriptor
 	role      role
@@ -38,7 +39,8 @@ type node struct {
 
 	platform v1.Platform
 	config   *oci.Config
-	record   *twin.Record // set if the image is our own output
+	record   *twin.Record // nil unless the image is a twin
+	env      []string     // the environment that its twin will have
 
 	unsupported error            // why no rtk runs on it
 	binary      *verify.Binary   // rtk
@@ -59,12 +61,9 @@ func (n *node) all(roles ...role) (found []*node) {
 	return found
 }
 
-// baseLayers leaves out our own layers, which are about to be replaced.
+// baseLayers returns an image's layers. If it is a twin, those that we added are left out.
 func (n *node) baseLayers() []v1.Descriptor {
-	if n.record != nil {
-		return n.manifest.Layers[:len(n.manifest.Layers)-n.record.Layers()]
-	}
-	return n.manifest.Layers
+	return n.manifest.Layers[:len(n.manifest.Layers)-n.record.Layers()]
 }
 
 func (n *node) executables() []*verify.Binary { return append([]*verify.Binary{n.binary}, n.tools...) }
@@ -96,6 +95,30 @@ func (p *Pool) read(ctx context.Context, image store.Image, skip func(*node) boo
 		l.remember()
 	}
 	return root, err
+}
+
+// readCached returns as much of an image's tree as is local or cached, or nil.
+func (p *Pool) readCached(ctx context.Context, image store.Image) *node {
+	if image.Source == nil || image.Kind == store.Registry && !p.hasDocument(image.Descriptor.Digest) {
+		return nil
+	}
+	root, _ := p.read(ctx, image, p.isUncachedLeaf)
+	return root
+}
+
+// isUncachedLeaf reports whether an entry of an index would have to be downloaded,
+// and is not itself an index.
+func (p *Pool) isUncachedLeaf(entry *node) bool {
+	return !entry.desc.MediaType.IsIndex() && !p.hasDocument(entry.desc.Digest)
+}
+
+// hasDocument reports whether a manifest or a config is cached, in memory or on disk.
+func (p *Pool) hasDocument(digest v1.Hash) bool {
+	if p.documents.Has(digest) {
+		return true
+	}
+	_, found := p.cache().Get(cache.Documents, digest.String())
+	return found
 }
 
 // load returns the tree of an image or an index. It fails for an artifact.

@@ -79,11 +79,12 @@ beside it. A DST without a tag gets that tag too.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	c.image.register(flags)
+	c.image.registerVariant(flags)
 	flags.StringSliceVar(&c.opts.Tags, "tag", nil, "also give the result the tag `TAG`; repeatable")
 	flags.BoolVar(&c.opts.DryRun, "dry-run", false, "print the exact digest, and write nothing")
 	flags.StringVar(&c.expectDigest, "expect-digest", "", "write only if the result has this `DIGEST`")
 	flags.BoolVar(&c.opts.NoClobber, "no-clobber", false, "refuse to move a tag that names another image")
-	flags.BoolVar(&c.opts.Force, "force", false, "send whatever the destination lacks, even if its labels say current")
+	flags.BoolVar(&c.opts.Force, "force", false, "make the twin anew, and overwrite what would be refused: an image at a derived name that is no twin, or a file that is no image archive")
 	flags.BoolVar(&c.opts.Verify, "verify", false, "write only if the result passes the checks of verify --base")
 	flags.StringVar(&c.provenance, "provenance", "", "write a SLSA v1 predicate to `FILE`, for cosign attest")
 	onlyOnce(flags, "provenance")

@@ -27,7 +27,8 @@ type imageFlags struct {
 
 func (f *imageFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.platforms, "platform", nil, "keep only `OS/ARCH[/VARIANT]`, which must get rtk; repeatable")
-	flags.StringVar((*string)(&f.Unsupported), "unsupported", string(container.Drop), "`POLICY` for a platform that no rtk runs on: drop, keep or fail")
+	flags.StringVar((*string)(&f.Unsupported), "unsupported", "",
+		"`POLICY` for a platform that rtk cannot run on: drop, keep or fail (default drop, but keep if the twin takes its base's own name)")
 	flags.StringVar((*string)(&f.Format), "format", "", "convert Docker's media types to `FORMAT`, which is oci; layers keep their bytes")
 	flags.BoolVar(&f.NoScan, "no-scan", false, "read no layer, and assume that /usr/local/bin and its parents are plain 0755 folders")
 	flags.StringArrayVar(&f.Env, "env", nil, "also set the variable `KEY=VALUE` in the image; repeatable")

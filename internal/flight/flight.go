@@ -70,6 +70,13 @@ func (g *Group[K, V]) run(key K, work func() (V, error)) (v V, err error) {
 	return v, err
 }
 
+// Has reports whether a result for key is remembered.
+func (g *Group[K, V]) Has(key K) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.done != nil && g.done.Contains(key)
+}
+
 // Forget drops every result.
 func (g *Group[K, V]) Forget() {
 	g.mu.Lock()

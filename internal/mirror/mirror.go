@@ -126,7 +126,9 @@ func (r *run) openInjector(ctx context.Context, s *source) (err error) {
 	if s.RTKSHA256 != nil {
 		rtk.SHA256 = s.RTKSHA256
 	}
-	s.injector, err = r.pool.Injector(ctx, rtk, s.Image, s.CacheRef)
+	image := s.Image
+	image.KeepPlatforms = s.SameTag
+	s.injector, err = r.pool.Injector(ctx, rtk, image, s.CacheRef)
 	return err
 }
 

@@ -1,5 +1,6 @@
-// Package twin is the stored format of a patched image, for the code that
-// writes it and the code that audits it. docs/formats.md describes it.
+// Package twin is the stored format of a patched image: the labels that record
+// what was added, and the ways to undo that and to check it against the base.
+// docs/formats.md describes the format.
 package twin
 
 import (
@@ -16,15 +17,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
-// The labels.
+// The labels in a twin's config.
 const (
 	LabelPrefix   = "io.github.rtk-inject."
 	LabelFormat   = LabelPrefix + "format"
 	LabelVersion  = LabelPrefix + "rtk.version"
 	LabelBinary   = LabelPrefix + "rtk.digest"
-	LabelLayer    = LabelPrefix + "layer.diff-id"
-	LabelRTKLayer = LabelPrefix + "rtk.layer.diff-id" // in FormatExtras, where LabelLayer is the one above it
-	LabelExtras   = LabelPrefix + "extras"            // in FormatExtras
+	LabelLayer    = LabelPrefix + "layer.diff-id"     // the top layer
+	LabelRTKLayer = LabelPrefix + "rtk.layer.diff-id" // rtk's layer, if the extras lie above it
+	LabelExtras   = LabelPrefix + "extras"
 	LabelBase     = LabelPrefix + "base.digest"
 	LabelIndex    = LabelPrefix + "base.index-digest"
 	LabelRecipe   = LabelPrefix + "recipe"
@@ -32,81 +33,53 @@ const (
 	LabelReplaced = LabelPrefix + "replaced"
 )
 
+// The standard annotations that name an image's base.
 const (
-	// Format is the value of LabelFormat.
+	BaseDigestKey = "org.opencontainers.image.base.digest"
+	BaseNameKey   = "org.opencontainers.image.base.name"
+)
+
+const (
+	// Format is the value of LabelFormat in a twin that has only rtk's layer.
 	Format = "1"
-	// FormatExtras takes its place where there is a second layer, above rtk's.
+	// FormatExtras is the value of LabelFormat in a twin with a second layer, of extras.
 	FormatExtras = "2"
-	// HistoryPrefix starts our history entry.
+	// HistoryPrefix starts the history entry of each layer that we add.
 	HistoryPrefix = "rtk-inject add"
-	// TelemetryKey is the variable that is always set to 1.
-	TelemetryKey = "RTK_TELEMETRY_DISABLED"
-	// LicenceDir holds a release's licence files.
+	// LicenceDir is the folder in a twin that holds rtk's licence files.
 	LicenceDir = "/usr/local/share/doc/rtk"
 )
 
-// Replaced keeps the base's values that a twin overrides. With them, patching
-// a twin gives the very image that patching its base would.
+// IsLabel reports whether a label's key is one of ours.
+func IsLabel(key string) bool { return strings.HasPrefix(key, LabelPrefix) }
+
+// Replaced is the value of LabelReplaced. It records which settings a twin
+// changed and what the base had there, so that the change can be undone.
 type Replaced struct {
-	// Env has a variable's former values: none if it was added, several if the
-	// base repeats it. The added telemetry switch goes without saying.
-	Env map[string][]string `json:"env,omitempty"`
-	// Labels and Fields (of the config itself) have former JSON values: null
-	// for one that was added.
+	Env Variables `json:"env,omitempty"`
+	// Labels, and Fields at the top of the config, have the base's JSON values.
+	// The value is null if the base did not have the key.
 	Labels map[string]json.RawMessage `json:"labels,omitempty"`
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 }
 
-// BaseEnv returns the base's environment, given the twin's.
-func (r Replaced) BaseEnv(env []string) []string {
-	var restored []string
-	seen := map[string]int{}
-	for _, entry := range env {
-		key, _, isVariable := strings.Cut(entry, "=")
-		values, changed := r.Env[key]
-		if !isVariable || !changed && key != TelemetryKey {
-			restored = append(restored, entry)
-		} else if seen[key]++; seen[key] <= len(values) {
-			restored = append(restored, key+"="+values[seen[key]-1])
-		}
-	}
-	return restored
-}
-
-// Record is what a twin's labels say about it. Labels can lie: a Record
-// spares work, and proves nothing.
+// Record is what a twin's labels say about it. A tool that edits an image leaves
+// them in place, so they prove nothing until they are compared with the base.
 type Record struct {
-	Version string        // of rtk
-	Binary  digest.Digest // of rtk
+	Version string        // the version of rtk
+	Binary  digest.Digest // the digest of rtk's executable
 	Base    v1.Hash       // the base image
 	Index   v1.Hash       // the index that the base was found in, if any
-	Recipe  string        // stands for the rtk digests and the options
+	Recipe  string        // a hash of rtk's digests and the options
 	Variant string        // tells apart several twins of one base; usually empty
 
-	replaced Replaced
-	extras   string // LabelExtras; not a slice, so that records can be compared
+	replaced Replaced  // with secrets withheld
+	stored   Variables // as in the label, where earlier releases withheld nothing
+	extras   []string
 }
 
-// Extras returns the paths that the second layer was asked to fill, if there is one.
-func (r *Record) Extras() []string {
-	var paths []string
-	_ = json.Unmarshal([]byte(r.extras), &paths) // there is no JSON without that layer
-	return paths
-}
-
-// Layers returns how many of the image's top layers are ours.
-func (r *Record) Layers() int {
-	if r.extras != "" {
-		return 2
-	}
-	return 1
-}
-
-// Replaced returns the base's values that the twin overrides.
-func (r *Record) Replaced() Replaced { return r.replaced }
-
-// Read returns nil unless the image is our own output. An image built FROM a
-// twin has the labels too, but not our layer and history entry on top.
+// Read returns the record of a twin, and nil for any other image. An image built
+// FROM a twin has the labels too, but not our layer and history entry on top.
 func Read(c *oci.Config) (*Record, error) {
 	labels, diffIDs := c.Config.Labels, c.RootFS.DiffIDs
 	if len(diffIDs) == 0 || len(c.History) == 0 || labels[LabelLayer] != diffIDs[len(diffIDs)-1].String() {
@@ -119,19 +92,19 @@ func Read(c *oci.Config) (*Record, error) {
 	if format != Format && format != FormatExtras {
 		return nil, fmt.Errorf("its labels have the format %q, from a newer rtk-inject; upgrade this one", format)
 	}
-	r := &Record{Version: labels[LabelVersion], Binary: digest.Digest(labels[LabelBinary]), Recipe: labels[LabelRecipe]}
-	r.Variant = labels[LabelVariant]
-	r.Index, _ = v1.NewHash(labels[LabelIndex])
+	r := &Record{Version: labels[LabelVersion], Binary: digest.Digest(labels[LabelBinary]), Recipe: labels[LabelRecipe], Variant: labels[LabelVariant]}
+	r.Index, _ = v1.NewHash(labels[LabelIndex]) // a single image has none
 	var err error
 	if r.Base, err = v1.NewHash(labels[LabelBase]); err == nil && labels[LabelReplaced] != "" {
 		err = json.Unmarshal([]byte(labels[LabelReplaced]), &r.replaced)
 	}
-	if format == FormatExtras {
-		r.extras = labels[LabelExtras]
+	if err == nil && format == FormatExtras {
+		err = json.Unmarshal([]byte(labels[LabelExtras]), &r.extras)
 	}
-	if err != nil || format == FormatExtras && (len(r.Extras()) == 0 || !hasRTKBelow(c)) {
+	if err != nil || format == FormatExtras && (len(r.extras) == 0 || !hasRTKBelow(c)) {
 		return nil, fmt.Errorf("its %s* labels are damaged; patch the original base again", LabelPrefix)
 	}
+	r.stored, r.replaced.Env = r.replaced.Env, r.replaced.Env.withoutSecrets(c.Config.Env)
 	return r, nil
 }
 
@@ -145,8 +118,55 @@ func hasRTKBelow(c *oci.Config) bool {
 		strings.HasPrefix(c.History[entry].CreatedBy, HistoryPrefix)
 }
 
-// Write sets the labels of a twin. layers are the diff IDs of rtk's layer and,
-// if there are paths in extras, of the layer that has those.
+// Extras returns the paths that were asked for in the layer of extras, if there is one.
+func (r *Record) Extras() []string { return slices.Clone(r.extras) }
+
+// Layers returns how many of the image's top layers we added. That is zero for a nil Record.
+func (r *Record) Layers() int {
+	switch {
+	case r == nil:
+		return 0
+	case len(r.extras) == 0:
+		return 1
+	}
+	return 2
+}
+
+// Replaced returns what the twin changed in its base's config.
+func (r *Record) Replaced() Replaced { return r.replaced }
+
+// BaseEnv returns the base's environment, given the twin's, for use with
+// [PatchEnv] and [Expand]. For a nil Record it returns env itself.
+func (r *Record) BaseEnv(env []string) []string {
+	if r == nil {
+		return env
+	}
+	return r.replaced.Env.restore(env)
+}
+
+// Withheld returns, sorted, the variables whose values in the base cannot be
+// restored from the twin. A nil Record has none.
+func (r *Record) Withheld() (keys []string) {
+	if r == nil {
+		return nil
+	}
+	for key, values := range r.replaced.Env {
+		if slices.Contains(values, withheld) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// Leaks reports whether the labels hold a value that should have been withheld.
+// Earlier releases stored every value that they overrode.
+func (r *Record) Leaks() bool {
+	return !maps.EqualFunc(r.stored, r.replaced.Env, slices.Equal)
+}
+
+// Write sets the labels of a twin. The layers are given by their diff IDs: first
+// rtk's and then, if extras lists any paths, the one that holds those.
 func Write(labels *rawjson.Object, r Record, replaced Replaced, layers []v1.Hash, extras []string) {
 	if len(extras) == 0 {
 		labels.Set(LabelFormat, Format)
@@ -157,7 +177,9 @@ func Write(labels *rawjson.Object, r Record, replaced Replaced, layers []v1.Hash
 	}
 	labels.Set(LabelVersion, r.Version)
 	labels.Set(LabelBinary, r.Binary)
-	labels.Set(LabelLayer, layers[len(layers)-1]) // so that a release that knows only Format refuses the other
+	// With the top layer here, a release that knows only the first format recognises
+	// the image as a twin, and refuses it as too new.
+	labels.Set(LabelLayer, layers[len(layers)-1])
 	labels.Set(LabelBase, r.Base)
 	if r.Index != (v1.Hash{}) {
 		labels.Set(LabelIndex, r.Index)
@@ -171,22 +193,25 @@ func Write(labels *rawjson.Object, r Record, replaced Replaced, layers []v1.Hash
 	}
 }
 
-// Undo turns a twin's config back into its base's, but for our own labels,
-// which stay. r is what Read returned for it.
-func Undo(config *rawjson.Object, r *Record) {
+// Undo turns a twin's config back into its base's, except that our own labels
+// stay and the withheld variables are left out. r is what Read returned for it.
+func Undo(config *rawjson.Object, r *Record) { undo(config, r, r.replaced.Env) }
+
+func undo(config *rawjson.Object, r *Record, variables Variables) {
 	dropOurs := func(list *[]json.RawMessage) { *list = (*list)[:len(*list)-r.Layers()] }
 	restore(config, r.replaced.Fields)
 	rawjson.Edit(config, "config", func(c *rawjson.Object) {
-		rawjson.Edit(c, "Env", func(env *[]string) { *env = r.replaced.BaseEnv(*env) })
+		rawjson.Edit(c, "Env", func(env *[]string) { *env = slices.DeleteFunc(variables.restore(*env), isWithheld) })
 		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) { restore(labels, r.replaced.Labels) })
 	})
 	rawjson.Edit(config, "rootfs", func(rootfs *rawjson.Object) { rawjson.Edit(rootfs, "diff_ids", dropOurs) })
 	rawjson.Edit(config, "history", dropOurs)
 }
 
-func restore(o *rawjson.Object, was map[string]json.RawMessage) {
-	for _, key := range slices.Sorted(maps.Keys(was)) {
-		if value := was[key]; string(value) == "null" {
+// restore gives members their former values, and deletes those that had none.
+func restore(o *rawjson.Object, former map[string]json.RawMessage) {
+	for _, key := range slices.Sorted(maps.Keys(former)) {
+		if value := former[key]; string(value) == "null" {
 			o.Delete(key)
 		} else {
 			o.Set(key, value)

@@ -1,0 +1,219 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
+)
+
+// proof checks that a twin is still its base plus what its labels say. It uses
+// the cheapest evidence that settles the question for each image:
+//
+//  1. The base's manifest and config, if they are local or cached.
+//  2. The twin alone: with its changes undone, it hashes to the base's digest.
+//  3. The base's manifest and config, downloaded.
+//
+// If none of these can be had, a twin counts as edited only if another tool has
+// rewritten its config.
+type proof struct {
+	comparison
+	// original is the base that the twin records, or a twin of that base. If the
+	// base's name has moved on, it has only a digest, and may be gone.
+	original store.Image
+	// mustRead means that original is known to exist, so a failure to read it is an error.
+	mustRead bool
+	// ofBaseOnly ignores edits to the settings that a twin itself made, because
+	// patching it again replaces those.
+	ofBaseOnly bool
+}
+
+// findEdit says how the twin under root differs from its base plus what its labels
+// record. It returns "" if it finds no difference.
+func (p proof) findEdit(ctx context.Context, root *node) (string, error) {
+	patched := patchedImages(root)
+	for _, n := range patched {
+		if finding := n.asTwin().Contradiction(); finding != "" && !p.ofBaseOnly {
+			return n.locate(root, finding), nil
+		}
+	}
+
+	base := p.pool.readCached(ctx, p.original)
+	unproved := slices.DeleteFunc(slices.Clone(patched), func(n *node) bool { return base.baseOf(n) != nil || n.rebuildsExactly() })
+	if p.needsDownload(root, base, unproved) {
+		// The images that are proved already need not be downloaded.
+		downloaded, err := p.pool.read(ctx, p.original, func(entry *node) bool {
+			isNeeded := slices.ContainsFunc(unproved, func(n *node) bool { return n.record.Base == entry.desc.Digest })
+			return !isNeeded && p.pool.isUncachedLeaf(entry)
+		})
+		if err == nil {
+			base = downloaded
+		} else if p.mustRead || ctx.Err() != nil {
+			return "", fmt.Errorf("read the base, to compare the twin with it: %w", err)
+		}
+	}
+
+	for _, n := range patched {
+		finding := ""
+		if original := base.baseOf(n); original != nil {
+			finding = n.asTwin().Difference(original.asBaseOf(n))
+		} else if slices.Contains(unproved, n) && n.asTwin().Rewritten() {
+			finding = "another tool has rewritten its config"
+		}
+		if finding != "" {
+			return n.locate(root, finding), nil
+		}
+	}
+	if root.role != roleIndex || base == nil || base.role != roleIndex {
+		return "", nil
+	}
+	return cmp.Or(indexDifference(root, base), p.lostPlatform(ctx, root, base)), nil
+}
+
+// needsDownload reports whether to ask a registry for the parts of the base that are not cached.
+func (p proof) needsDownload(root, cached *node, unproved []*node) bool {
+	if p.original.Source == nil || p.original.Kind != store.Registry {
+		return false
+	} else if !p.CachedBaseOnly {
+		return len(unproved) > 0 || cached == nil && root.role == roleIndex && p.mustRead
+	}
+	converted := p.in != nil && p.in.opts.Format == OCI
+	return slices.ContainsFunc(unproved, func(n *node) bool {
+		return n.asTwin().Rewritten() || n.asTwin().Rebuildable() && !converted
+	})
+}
+
+// indexDifference finds an entry or an annotation of a twin index that does not come from its base.
+func indexDifference(root, base *node) string {
+	if !oci.IsDocker(root.manifest.MediaType) && !twin.SameAnnotations(root.manifest.Annotations, base.manifest.Annotations) {
+		return "the annotations of its index differ from the base's"
+	}
+	entries := base.all(roleImage, roleArtifact, roleAbsent)
+	for _, n := range root.all(roleImage, roleArtifact) {
+		isOrigin := func(entry *node) bool {
+			return reflect.DeepEqual(n.desc.Platform, entry.desc.Platform) && (n.comesFrom(entry) || n.isConversionOf(entry))
+		}
+		if !slices.ContainsFunc(entries, isOrigin) {
+			return fmt.Sprintf("its index has an entry for %s that is not from the base", oci.PlatformName(n.platform))
+		}
+	}
+	return ""
+}
+
+// lostPlatform finds a platform of the base that the twin lacks, although the
+// Injector would have given it rtk or kept it.
+func (p proof) lostPlatform(ctx context.Context, root, base *node) string {
+	if p.in == nil {
+		return ""
+	}
+	for _, entry := range p.in.missingFrom(root.all(roleImage, roleArtifact, roleAbsent), base) {
+		// Only a scan of the layers could tell whether a dynamically linked executable runs there.
+		wouldRun := !p.in.settledByPlatform(entry) && p.in.rtk.KnownStatic(ctx, entry.platform.Architecture) && p.in.extras.Empty()
+		if wouldRun || p.in.opts.Unsupported != Drop || p.in.opts.KeepPlatforms {
+			return "its index lacks the base's " + entry.platform.String()
+		}
+	}
+	return ""
+}
+
+// missingFrom returns the selected entries of a base index whose platform none of the images has.
+func (in *Injector) missingFrom(images []*node, base *node) []*node {
+	return slices.DeleteFunc(base.all(roleImage), func(entry *node) bool {
+		_, attests := oci.Attests(entry.desc)
+		isPlatform := entry.platform.Architecture != "" && entry.platform.Architecture != "unknown"
+		isThere := slices.ContainsFunc(images, func(n *node) bool { return n.platform.Equals(entry.platform) })
+		return isThere || attests || !isPlatform || !in.selects(entry.platform)
+	})
+}
+
+// baseOf returns the loaded image under n that a twin was made from, or nil. n may be nil.
+func (n *node) baseOf(made *node) *node {
+	if n == nil {
+		return nil
+	}
+	for _, image := range n.all(roleImage) {
+		if image.config != nil && made.comesFrom(image) {
+			return image
+		}
+	}
+	return nil
+}
+
+// comesFrom reports whether n is the given entry of a base, a twin of it, or
+// another twin of that entry's own base.
+func (n *node) comesFrom(entry *node) bool {
+	switch {
+	case n.record == nil || n.record.Base == entry.desc.Digest:
+		return n.record != nil || n.desc.Digest == entry.desc.Digest
+	case entry.record != nil:
+		return n.record.Base == entry.record.Base
+	}
+	// An image from a legacy archive has no manifest, and is known by its config.
+	return entry.manifest != nil && entry.manifest.Config != nil && n.record.Base == entry.manifest.Config.Digest
+}
+
+// isConversionOf reports whether n may be an entry that was kept without rtk and
+// given OCI's media types. If the entry was not downloaded, its type must do.
+func (n *node) isConversionOf(entry *node) bool {
+	if n.record != nil || n.config == nil || oci.IsDocker(n.manifest.MediaType) {
+		return false
+	} else if entry.config == nil {
+		return oci.IsDocker(entry.desc.MediaType)
+	}
+	return n.manifest.Config.Digest == entry.manifest.Config.Digest
+}
+
+func (n *node) asTwin() twin.Image {
+	return twin.Image{Manifest: n.manifest, Config: n.config, Record: n.record}
+}
+
+// asBaseOf returns n for a comparison with a twin that was made from it. If n is a
+// twin too, its own changes are undone only if the other twin replaced them.
+func (n *node) asBaseOf(made *node) twin.Image {
+	base := n.asTwin()
+	if base.Record != nil && base.Record.Base != made.record.Base {
+		base.Record = nil
+	}
+	return base
+}
+
+func (n *node) rebuildsExactly() bool {
+	_, _, exact := twin.Rebuild(n.manifest, n.config, n.record)
+	return exact
+}
+
+// locate puts the platform before a finding about one image of an index.
+func (n *node) locate(root *node, finding string) string {
+	if n == root {
+		return finding
+	}
+	return "on " + oci.PlatformName(n.platform) + ", " + finding
+}
+
+// forgetEditedTwin checks a source that is itself a twin. If it was edited, its
+// labels no longer lead back to a base, so they are ignored and it is patched like
+// any other image. The result is then a notice that says so.
+func (in *Injector) forgetEditedTwin(ctx context.Context, source store.Image, root *node) (notices []error) {
+	recorded := recordedBase(root)
+	if recorded == (v1.Hash{}) {
+		return nil
+	}
+	// The base that the labels name is often still in the same repository.
+	original := store.Image{Descriptor: v1.Descriptor{Digest: recorded}, Source: source.Source, Kind: source.Kind}
+	p := proof{comparison: comparison{pool: in.pool}, original: original, ofBaseOnly: true}
+	finding, _ := p.findEdit(ctx, root) // it fails only if the context has ended
+	if finding == "" {
+		return nil
+	}
+	for _, n := range root.all(roleImage) {
+		n.record = nil
+	}
+	return []error{fmt.Errorf("the source is a twin that was edited (%s), so it is now the base, and rtk is added on top of it", finding)}
+}

@@ -1,0 +1,190 @@
+package twin
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+)
+
+const (
+	// TelemetryKey is the variable that every twin sets to 1.
+	TelemetryKey = "RTK_TELEMETRY_DISABLED"
+	// binDir is rtk's folder, which every PATH of a twin includes.
+	binDir = "/usr/local/bin"
+	// withheld stands in for a value of the base that a twin overrides and does not
+	// store, because it may be a secret. No real value contains this byte.
+	withheld = "\x00"
+)
+
+// Variables has the base's values of each variable that a twin sets: none if the
+// twin added it, and several if the base repeats it. In JSON, a value that is
+// withheld is null.
+type Variables map[string][]string
+
+// MarshalJSON implements json.Marshaler.
+func (v Variables) MarshalJSON() ([]byte, error) {
+	stored := map[string][]*string{}
+	for key, values := range v {
+		stored[key] = make([]*string, len(values))
+		for i := range values {
+			if values[i] != withheld {
+				stored[key][i] = &values[i]
+			}
+		}
+	}
+	return rawjson.Encode(stored), nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (v *Variables) UnmarshalJSON(data []byte) error {
+	var stored map[string][]*string
+	err := json.Unmarshal(data, &stored)
+	*v = Variables{}
+	for key, values := range stored {
+		(*v)[key] = slices.Repeat([]string{withheld}, len(values))
+		for i, value := range values {
+			if value != nil {
+				(*v)[key][i] = *value
+			}
+		}
+	}
+	return err
+}
+
+// withoutSecrets withholds the values that the twin's environment hides. Those of
+// PATH and of the telemetry switch are no secrets, and neither is an empty one,
+// or one that the twin's own value still lists, as after KEY=/new:$KEY.
+func (v Variables) withoutSecrets(env []string) Variables {
+	safe := Variables{}
+	for key, values := range v {
+		safe[key] = slices.Clone(values)
+		for i, value := range values {
+			current, _ := oci.Getenv(env, key)
+			if key != "PATH" && key != TelemetryKey && value != "" && !lists(current, value) {
+				safe[key][i] = withheld
+			}
+		}
+	}
+	return safe
+}
+
+// lists reports whether part is a run of whole items in a list that is separated
+// by colons, commas or spaces.
+func lists(list, part string) bool {
+	return slices.ContainsFunc([]string{":", ",", " "}, func(separator string) bool {
+		return strings.Contains(separator+list+separator, separator+part+separator)
+	})
+}
+
+// restore returns the base's environment, given the twin's. A withheld variable
+// keeps its place, so that setting it again gives the same image as the base would.
+func (v Variables) restore(env []string) (restored []string) {
+	seen := map[string]int{}
+	for _, entry := range env {
+		key, _, isVariable := strings.Cut(entry, "=")
+		values, changed := v[key]
+		if !isVariable || !changed && key != TelemetryKey {
+			restored = append(restored, entry)
+		} else if seen[key]++; seen[key] <= len(values) {
+			restored = append(restored, key+"="+values[seen[key]-1])
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(v)) {
+		if seen[key] == 0 && slices.Contains(v[key], withheld) {
+			restored = append(restored, key+"="+withheld)
+		}
+	}
+	return restored
+}
+
+func isWithheld(entry string) bool { return strings.HasSuffix(entry, "="+withheld) }
+
+// PatchEnv returns a twin's environment, and what to record of the base's. It
+// sets the telemetry switch and the given variables, each as KEY=VALUE, and puts
+// rtk's folder on PATH. The base may be the result of [Record.BaseEnv]; a
+// variable whose value is withheld there, and is not set again, is left out.
+func PatchEnv(base, set []string) (env []string, replaced Variables) {
+	env, replaced = slices.Clone(base), Variables{}
+	for _, entry := range append([]string{TelemetryKey + "=1"}, set...) {
+		key, _, _ := strings.Cut(entry, "=")
+		replaced[key] = oci.Values(base, key)
+		if !endsWithValue(env, key) {
+			env = append(env, entry)
+		}
+		// Runtimes differ in which entry of a repeated variable they use, so set them all.
+		for i := range env {
+			if strings.HasPrefix(env[i], key+"=") {
+				env[i] = entry
+			}
+		}
+	}
+	if len(replaced[TelemetryKey]) == 0 {
+		delete(replaced, TelemetryKey) // every twin has it, so adding it needs no record
+	}
+
+	for i, entry := range env {
+		key, value, isVariable := strings.Cut(entry, "=")
+		if isWithheld(entry) {
+			replaced[key] = oci.Values(base, key)
+		} else if isVariable && key == "PATH" && !hasBinDir(value) {
+			replaced[key] = oci.Values(base, key)
+			if value != "" {
+				env[i] += ":"
+			}
+			env[i] += binDir
+		}
+	}
+	env = slices.DeleteFunc(env, isWithheld)
+	return env, replaced.withoutSecrets(env)
+}
+
+// endsWithValue reports whether env sets a variable, and no later entry unsets it
+// by giving its name alone.
+func endsWithValue(env []string, key string) bool {
+	for _, entry := range slices.Backward(env) {
+		if name, _, hasValue := strings.Cut(entry, "="); name == key {
+			return hasValue
+		}
+	}
+	return false
+}
+
+func hasBinDir(searchPath string) bool {
+	return slices.ContainsFunc(strings.Split(searchPath, ":"), func(dir string) bool { return path.Clean(dir) == binDir })
+}
+
+var reference = regexp.MustCompile(`\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
+
+// HasReference reports whether a value contains $NAME or ${NAME}.
+func HasReference(value string) bool { return reference.MatchString(value) }
+
+// Expand fills in the references in the variables of set that would otherwise
+// break the image: every $NAME or ${NAME} in PATH, and a reference of any other
+// variable to itself. The values come from the base and from earlier entries of
+// set. Any other $ stays, as it may be part of a password or a prompt.
+func Expand(base, set []string) (expanded []string, err error) {
+	known := slices.Concat([]string{"PATH=" + oci.DefaultPath}, base)
+	for _, entry := range set {
+		key, value, _ := strings.Cut(entry, "=")
+		value = reference.ReplaceAllStringFunc(value, func(text string) string {
+			name := strings.Trim(text, "${}")
+			if key != "PATH" && name != key {
+				return text
+			}
+			value, isSet := oci.Getenv(known, name)
+			if err == nil && (!isSet || value == withheld) {
+				err = fmt.Errorf("the variable %s refers to $%s, which the base does not set; write the value out", key, name)
+			}
+			return value
+		})
+		expanded, known = append(expanded, key+"="+value), append(known, key+"="+value)
+	}
+	return expanded, err
+}

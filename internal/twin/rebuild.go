@@ -1,0 +1,145 @@
+package twin
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+)
+
+// Rebuild returns the manifest and the config of a twin's base, from the twin's
+// own. r is what Read returned for the twin.
+//
+// A twin does not record how its base's JSON was laid out, so Rebuild tries the
+// usual ways until the manifest has the recorded digest, and then exact is true.
+// Otherwise the documents lack whatever the twin did not keep: the base's own
+// base annotations, and the variables that [Record.Withheld] names.
+func Rebuild(m *oci.Manifest, c *oci.Config, r *Record) (manifest, config []byte, exact bool) {
+	for _, config := range configSpellings(undoneConfig(c, r, r.stored)) {
+		for _, config := range layouts(config) {
+			for _, manifest := range layouts(undoneManifest(m, r, config)) {
+				if oci.Describe("", manifest).Digest == r.Base {
+					return manifest, config, true
+				}
+			}
+		}
+	}
+	config = undoneConfig(c, r, r.replaced.Env)
+	return undoneManifest(m, r, config), config, false
+}
+
+// undoneConfig is the result of Undo without our labels.
+func undoneConfig(c *oci.Config, r *Record, env Variables) []byte {
+	config := rawjson.Parse(c.Raw)
+	undo(config, r, env)
+	rawjson.Edit(config, "config", func(settings *rawjson.Object) {
+		rawjson.Edit(settings, "Labels", func(labels *rawjson.Object) { labels.DeleteFunc(IsLabel) })
+	})
+	return rawjson.Encode(config)
+}
+
+// undoneManifest returns a twin's manifest with another config, and without our
+// layers and annotations.
+func undoneManifest(m *oci.Manifest, r *Record, config []byte) []byte {
+	manifest, described := rawjson.Parse(m.Raw), oci.Describe(types.OCIConfigJSON, config)
+	rawjson.Edit(manifest, "config", func(desc *rawjson.Object) {
+		desc.Set(desc.Field("digest"), described.Digest)
+		desc.Set(desc.Field("size"), described.Size)
+	})
+	rawjson.Edit(manifest, "layers", func(layers *[]json.RawMessage) { *layers = (*layers)[:len(*layers)-r.Layers()] })
+	if len(otherAnnotations(m.Annotations)) == 0 {
+		manifest.Delete(manifest.Field("annotations"))
+	} else {
+		rawjson.Edit(manifest, "annotations", func(annotations *rawjson.Object) { annotations.Delete(BaseDigestKey, BaseNameKey) })
+	}
+	return rawjson.Encode(manifest)
+}
+
+// configSpellings returns the compact configs that give the same twin as config.
+func configSpellings(config []byte) [][]byte {
+	spellings := [][]byte{config}
+	for _, respell := range []func([]byte) [][]byte{
+		withoutPadding, emptyAs("history"), emptyAs("config", "Labels"), emptyAs("config", "Env"), emptyAs("config"), escaped,
+	} {
+		for _, spelling := range spellings {
+			spellings = append(spellings, respell(spelling)...)
+		}
+	}
+	return spellings
+}
+
+// withoutPadding returns config without the entries that padded its history, if it has any.
+func withoutPadding(raw []byte) [][]byte {
+	config, padded := rawjson.Parse(raw), false
+	rawjson.Edit(config, "history", func(history *[]json.RawMessage) {
+		for i, entry := range slices.Backward(*history) {
+			var members map[string]any
+			if json.Unmarshal(entry, &members) != nil || !isPadding(members) {
+				break
+			}
+			*history, padded = (*history)[:i], true
+		}
+	})
+	if !padded {
+		return nil
+	}
+	return [][]byte{rawjson.Encode(config)}
+}
+
+// isPadding reports whether a history entry has only a time. A twin gets such an
+// entry for each layer of the base that had none.
+func isPadding(entry map[string]any) bool {
+	_, dated := entry["created"]
+	return dated && len(entry) == 1
+}
+
+// emptyAs returns a function that gives the other ways to write an empty member:
+// left out, or as null. The names lead from the top of the config to that member.
+func emptyAs(names ...string) func([]byte) [][]byte {
+	return func(raw []byte) (spellings [][]byte) {
+		key := rawjson.Parse(raw).Field(names[0])
+		value := rawjson.Parse(raw).Raw(key)
+		var others [][]byte
+		if len(names) > 1 {
+			others = emptyAs(names[1:]...)(value)
+		} else if slices.Contains([]string{"{}", "[]", "null"}, string(value)) {
+			without := rawjson.Parse(raw)
+			without.Delete(key)
+			spellings = append(spellings, rawjson.Encode(without))
+			if string(value) != "null" {
+				others = [][]byte{[]byte("null")}
+			}
+		}
+		for _, other := range others {
+			with := rawjson.Parse(raw)
+			with.Set(key, json.RawMessage(other))
+			spellings = append(spellings, rawjson.Encode(with))
+		}
+		return spellings
+	}
+}
+
+// escaped returns raw with <, > and & escaped as Go programs write them, if that differs.
+func escaped(raw []byte) [][]byte {
+	var out bytes.Buffer
+	if json.HTMLEscape(&out, raw); out.Len() == len(raw) {
+		return nil
+	}
+	return [][]byte{out.Bytes()}
+}
+
+// layouts returns compact JSON in each indentation that builders use, with and
+// without a final line break.
+func layouts(compact []byte) [][]byte {
+	all := [][]byte{compact, slices.Concat(compact, []byte("\n"))}
+	for _, indent := range []string{"  ", "   ", "    ", "\t"} {
+		var out bytes.Buffer
+		_ = json.Indent(&out, compact, "", indent) // it is valid JSON
+		all = append(all, out.Bytes(), slices.Concat(out.Bytes(), []byte("\n")))
+	}
+	return all
+}
