@@ -16,7 +16,7 @@ func runApprove(inv *invocation) error {
 	if inv.isSet("list") {
 		return inv.listApprovals()
 	}
-	// The operands may be one line of `rtk-inject add`.
+	// The two operands may also come as one, DESTINATION@DIGEST, as `rtk-inject add` prints them.
 	destination, digest, _ := strings.Cut(strings.Join(inv.operands, "@"), "@")
 	if destination == "" {
 		return usagef("name the destination and the digest that `rtk-inject add --dry-run` printed")
@@ -31,7 +31,7 @@ func runApprove(inv *invocation) error {
 		return usagef("%w; take it from `rtk-inject add --dry-run`", err)
 	}
 	if !text.IsTerminal(inv.stdin) {
-		return errors.New("standard input is not a terminal; an approval is the owner's act, so run this yourself at one")
+		return errors.New("standard input is not a terminal; only a person may approve a push, so run this yourself at a terminal")
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()

@@ -89,7 +89,7 @@ func TestMistakesThatWouldOpenTheGuardShow(t *testing.T) {
 	configure("publish_guards: true")
 	expect(t, home, "doctor", exitFinding, "keys that do nothing: publish_guards")
 	configure("publish_guard: true\npublic_registries: [ghcr]")
-	expect(t, home, "doctor", exitFinding, "no host name")
+	expect(t, home, "doctor", exitFinding, "not a host name")
 	home.Write(".local/state/rtk-hook/approvals.json", "{")
 	expect(t, home, "doctor", exitFinding, "no approval can be read")
 }

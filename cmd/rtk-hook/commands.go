@@ -10,7 +10,7 @@ import (
 // A command describes one subcommand, for both parsing and help.
 type command struct {
 	name     string
-	operands string   // as the usage line spells them
+	operands string   // the operands, as the usage line shows them
 	choices  []string // the values of the first operand, if they are fixed
 	summary  string
 	details  string
@@ -33,9 +33,9 @@ func commands() []command {
 	profile := flag{"profile", "NAME", "use this Hermes profile (default: the one in HERMES_HOME)"}
 	dryRun := flag{"dry-run", "", "print the changes as a diff, and write nothing"}
 	options := []flag{
-		{"policy", "NAME", "choose which commands rtk may rewrite: faithful, standard or conservative"},
-		{"budgets", "", "also cut long output, and save the whole of it to disk"},
-		{"publish-guard", "", "check commands that publish, and block any command that the hook cannot check"},
+		{"policy", "NAME", "which commands rtk may rewrite: faithful (git status), standard (most) or conservative (none)"},
+		{"budgets", "", "also cut long output, and save the full text to disk"},
+		{"publish-guard", "", "block commands that publish code or images without your approval"},
 	}
 	const hookDetails = "The agent runs this before and after each shell command. It reads one JSON payload on\n" +
 		"stdin, and writes one reply on stdout if anything is to change. It always exits 0, and\n" +
@@ -69,9 +69,9 @@ func commands() []command {
 		{
 			name: "doctor", run: runDoctor,
 			summary: "Check that the hook works in each agent",
-			details: "For each agent, it tries both stages of the hook on a sample, as they would work in\n" +
-				"the current folder. For Hermes it also checks images and containers. It changes\n" +
-				"nothing, says what to do about each finding, and exits 3 if there is a problem.",
+			details: "For each agent, it tries rewriting and folding on a sample, as if the agent were started\n" +
+				"in the current folder. For Hermes it also checks images and containers. It changes no\n" +
+				"setting, says what to do about each finding, and exits 3 if there is a problem.",
 			flags: []flag{
 				{"profile", "NAME", "check only this Hermes profile"},
 				{"json", "", "print one JSON object for each agent or profile"},
@@ -121,9 +121,10 @@ func commands() []command {
 		{
 			name: "approve", operands: "DESTINATION DIGEST", run: runApprove,
 			summary: "Allow an agent to ask to push one image to one public tag",
-			details: "Run this yourself, at a terminal. `rtk-inject add --dry-run` prints both operands.\n" +
-				"The publish guard blocks every push to a public registry, except that it asks you\n" +
-				"about one whose --expect-digest is approved. A tag has one approval at a time.",
+			details: "The publish guard blocks an agent's pushes to public registries. Once you approve an\n" +
+				"image, a push that names its digest with --expect-digest asks you instead. Run this\n" +
+				"yourself, at a terminal. `rtk-inject add --dry-run` prints both operands. A new\n" +
+				"approval for a tag replaces the old one.",
 			flags: []flag{
 				{"list", "", "print the approvals"},
 				{"revoke", "", "remove the approval of DESTINATION"},

@@ -72,7 +72,7 @@ func TestDoctorOnRunbox(t *testing.T) {
 		"| rtk-inject add - docker-archive:-:py:3-rtk0.50.0 --rtk-version 0.50.0 | docker --host unix:///b load",
 		"config set plugins.entries.runbox.settings.image py:3-rtk0.50.0")
 	home.Write(hermesConfig, strings.Replace(home.Read(hermesConfig), "|runbox", "", 1))
-	expect(t, home, "doctor --profile default", exitFinding, "the shell hook's matcher lacks it")
+	expect(t, home, "doctor --profile default", exitFinding, "the shell hook's matcher does not name runbox")
 }
 
 func TestDoctorOnEveryProfile(t *testing.T) {
@@ -86,7 +86,7 @@ terminal: {backend: ssh, ssh_host: far.example}
 plugins: {entries: {hermes-remote-tools: {settings: {targets: {dev: {host: dev.example}}}}}}`)
 	home.Write(codexConfig, `{"hooks":{"PreToolUse":[{"hooks":[{"command":"/gone/rtk-hook codex"}]}]}}`)
 	expect(t, home, "doctor", exitFinding, "profile default config problem", "ssh rtk not checked on far.example, dev",
-		"> rtk-inject host status --hermes-profile far", "--backends local,ssh:dev", `"/gone/rtk-hook" is gone`, "trust not checked")
+		"> rtk-inject host status --hermes-profile far", "--backends local,ssh:dev", `"/gone/rtk-hook" is gone`, "trust off")
 
 	home.Env["PATH"] = home.Path("bin")
 	if err := os.Remove(home.Path("bin/rtk")); err != nil {

@@ -29,7 +29,7 @@ func runExplain(inv *invocation) error {
 		return usagef("name the command to explain")
 	}
 	call.Backend, call.Target, _ = strings.Cut(inv.values["backend"], ":")
-	call.Dir, _ = os.Getwd() // An empty Dir means the same folder.
+	call.Dir, _ = os.Getwd() // If this fails, an empty Dir also means the current folder.
 
 	h := inv.hook(a.Name)
 	if target, err := setup.Open(os.Getenv, a.Name, inv.values["profile"]); err == nil {
@@ -59,8 +59,8 @@ func runExplain(inv *invocation) error {
 	return table.Flush()
 }
 
-// agentToExplain returns the agent that the flags name. Otherwise it returns the first
-// that has the hook, or failing that the first on this machine, with its alternatives.
+// agentToExplain returns the agent that --agent names. Without that flag, it returns the
+// first agent that has the hook, or else the first on this machine, and the other candidates.
 func (inv *invocation) agentToExplain() (name string, others []string) {
 	if name := inv.values["agent"]; name != "" {
 		return strings.ToLower(name), nil

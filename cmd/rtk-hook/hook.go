@@ -14,7 +14,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// errPanic marks a call that ended before the hook had decided.
+// errPanic wraps the value of a recovered panic.
 var errPanic = errors.New("internal error, please report it")
 
 // serveHook answers an agent's call, and never fails. Agents take exit code 2, which a
@@ -55,7 +55,7 @@ func runHook(inv *invocation) error {
 }
 
 func (inv *invocation) hook(name string) hook.Hook {
-	program, _ := os.Executable() // Without it, the hook looks on PATH.
+	program, _ := os.Executable() // If this fails, the hook looks for itself on PATH.
 	return hook.Hook{
 		Agent: hook.Agent(name), Program: program, Getenv: settings.WithPolicy(os.Getenv, inv.values["policy"]),
 		PublishGuard: inv.isSet("publish-guard"), Budgets: inv.isSet("budgets"),

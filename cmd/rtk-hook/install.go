@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ func runInstall(inv *invocation) error {
 	if inv.isSet("print") {
 		return inv.printSettings(target, hook)
 	}
-	if err := checkNotSwitchedOff(target, status); err != nil {
+	if err := checkCanWork(target, status, hook); err != nil {
 		return err
 	}
 	plan, err := target.Install(hook, inv.isSet("skill"))
@@ -66,7 +67,7 @@ func runInstall(inv *invocation) error {
 
 func (inv *invocation) checkInstallFlags() error {
 	policy := strings.ToLower(inv.values["policy"])
-	policies := []string{settings.Faithful, settings.Standard, settings.Conservative, "default"}
+	policies := append(agentconf.Policies(), "default")
 	list, hasBackends := inv.values["backends"]
 	backends, _ := settings.Names(yamlconf.Scalar(list))
 	switch {
@@ -94,6 +95,9 @@ func (inv *invocation) installation(target *setup.Target, status agent.Status) (
 		return nil, fmt.Errorf("this program is named %s, so its entry would not be recognised later; rename it to rtk-hook", filepath.Base(program))
 	}
 	hook.Backends, _ = settings.Names(yamlconf.Scalar(inv.values["backends"]))
+	if err := checkBackends(target, hook.Backends); err != nil {
+		return nil, err
+	}
 	if _, given := inv.values["publish-guard"]; given {
 		hook.PublishGuard = inv.isSet("publish-guard")
 	}
@@ -101,7 +105,7 @@ func (inv *invocation) installation(target *setup.Target, status agent.Status) (
 		hook.Budgets = inv.isSet("budgets")
 	}
 	if inv.isSet("budgets") && !target.Agent.SeesResults() {
-		return nil, usagef("there are no output budgets for %s; leave out --budgets", target.Agent.Title)
+		return nil, usagef("%s does not let a hook change a command's output, so it has no output budgets; leave out --budgets", target.Agent.Title)
 	}
 	if policy, given := inv.values["policy"]; given {
 		hook.Policy = strings.TrimSuffix(strings.ToLower(policy), "default")
@@ -122,19 +126,39 @@ func (inv *invocation) printSettings(target *setup.Target, hook *agent.Installat
 	}
 	inv.note("next", "add this to "+target.File())
 	if slices.ContainsFunc(target.Extras(hook), func(file agentconf.File) bool { return file.Content != nil }) {
-		inv.note("next", "then run this command without --print, which adds the plugin's own files and leaves that one alone")
+		inv.note("next", "then run this command without --print, which adds the plugin's own files")
 	}
 	_, err = fmt.Fprint(inv.stdout, added)
 	return err
 }
 
-// checkNotSwitchedOff refuses an install that the user's or the administrator's settings
-// would keep from ever running. A project's setting holds only in that project.
-func checkNotSwitchedOff(target *setup.Target, status agent.Status) error {
+// checkCanWork refuses an install if the hook would then work nowhere: the user's or the
+// administrator's settings switch hooks off, or the user's settings cannot be read.
+// An obstacle in one project or in this shell's environment is only reported.
+func checkCanWork(target *setup.Target, status agent.Status, hook *agent.Installation) error {
+	status.Policy = hook.Policy
+	_, err := settings.Load(target.Getenv(status), target.Profile)
+	if err != nil && hook.Backends == nil { // A new list of backends may replace the broken setting.
+		return fmt.Errorf("%w; the hook does nothing until you correct that", err)
+	}
 	for _, obstacle := range status.Obstacles {
-		isEverywhere := filepath.Dir(obstacle.File) == filepath.Clean(target.Home()) || agentconf.IsSystemWide(obstacle.File)
-		if obstacle.Kind == agentconf.SwitchedOff && isEverywhere {
+		isUsers := filepath.Dir(obstacle.File) == filepath.Clean(target.Home())
+		switch {
+		case obstacle.Kind == agentconf.SwitchedOff && (isUsers || agentconf.IsSystemWide(obstacle.File)):
 			return fmt.Errorf("%s, so %s would never run rtk-hook; %s, and install again", obstacle.What, target.Agent.Title, obstacle.Fix)
+		case obstacle.Kind == agentconf.Broken && isUsers && obstacle.File != target.File():
+			return fmt.Errorf("%s; the hook does nothing until you correct that file", obstacle.What)
+		}
+	}
+	return nil
+}
+
+// checkBackends refuses a backend that is neither built into Hermes nor used by the
+// profile, because opting it in would have no effect.
+func checkBackends(target *setup.Target, backends settings.Backends) error {
+	for _, name := range backends.Unfamiliar() {
+		if backend, _ := target.Profile.Backend(); name != backend {
+			return usagef("%q is neither one of Hermes's own backends nor this profile's; check its spelling, or set terminal.backend first", name)
 		}
 	}
 	return nil
@@ -190,7 +214,8 @@ func (inv *invocation) carryOut(plan *setup.Plan, ifEmpty string) error {
 	return nil
 }
 
-// printDiff escapes control characters, except for tabs and line ends.
+// printDiff prints a plan as a diff. It escapes control characters, except for tabs and
+// line ends.
 func (inv *invocation) printDiff(plan *setup.Plan) error {
 	var out strings.Builder
 	for _, c := range plan.Changes {
@@ -212,7 +237,7 @@ func (inv *invocation) note(label, message string) {
 	fmt.Fprintf(inv.stderr, "%s: %s\n", label, text.Escape(message))
 }
 
-// advise reads the configuration again, and says what is left to do.
+// advise reads the configuration after an install, and says what is left for the user to do.
 func (inv *invocation) advise(hook *agent.Installation) error {
 	target, err := inv.target()
 	if err != nil {
@@ -234,15 +259,13 @@ func (inv *invocation) advise(hook *agent.Installation) error {
 		inv.note("warning", obstacle.What)
 		inv.note("  fix", obstacle.Fix)
 	}
-	for _, name := range settings.Backends(hook.Backends).Unfamiliar() {
-		if backend, _ := target.Profile.Backend(); name != backend {
-			inv.note("warning", fmt.Sprintf("%q is not one of Hermes's own backends, nor this profile's; check its spelling", name))
-		}
-	}
 	if inv.isSet("dry-run") {
 		return nil
 	}
-	inv.adviseOnRTK(target)
+	s, _ := settings.Load(target.Getenv(status), target.Profile)        // checkCanWork has read them.
+	if cmp.Or(s.Policy, target.Agent.Policy) != settings.Conservative { // That policy never uses rtk.
+		inv.adviseOnRTK(target)
+	}
 	for _, step := range target.Next(hook) {
 		inv.note("next", step)
 	}
@@ -253,13 +276,13 @@ func (inv *invocation) advise(hook *agent.Installation) error {
 func (inv *invocation) adviseOnRTK(target *setup.Target) {
 	program, err := rtk.Find(os.Getenv)
 	if err != nil {
-		inv.note("next", "no command is rewritten yet, although folding needs no rtk: "+err.Error())
+		inv.note("next", "folding works without rtk, but rewriting needs it: "+err.Error())
 		return
 	}
 	if !target.RunsHere() {
 		return
 	}
-	if miss, _ := target.CheckLogin(context.Background(), program.Path); miss != nil { // doctor reports a shell that cannot be asked.
+	if miss, _ := target.CheckLogin(context.Background(), program.Path); miss != nil { // If the shell cannot be started, doctor says so.
 		step, line := miss.Remedy()
 		inv.note("next", miss.Problem()+"; "+step)
 		fmt.Fprintf(inv.stderr, "  %s\n", text.Escape(line))

@@ -98,5 +98,5 @@ func TestInstallLosesNoTextOfTheUsers(t *testing.T) {
 			t.Errorf("want %q and no hook in %s", text, got)
 		}
 	}
-	expect(t, home, "install claude", 0, "updated") // it is still JSON
+	expect(t, home, "install claude", exitFailed, "has a comment") // The file still parses.
 }

@@ -15,6 +15,7 @@ const (
 	hermesConfig = ".hermes/config.yaml"
 	claudeConfig = ".claude/settings.json"
 	codexConfig  = ".codex/hooks.json"
+	geminiConfig = ".gemini/settings.json"
 )
 
 // roundTrip installs twice and uninstalls, and returns the installed config.
@@ -83,10 +84,13 @@ func TestInstallKeepsYAML(t *testing.T) {
 func TestInstallKeepsJSON(t *testing.T) {
 	for _, before := range []string{
 		"absent", "", "{}", `{"z":1.0,"a":"\u00e9"}`, `{"hooks": {"PreToolUse": [ ]}}`,
-		"\ufeff{\r\n\t\"hooks\": {\r\n\t\t\"Stop\": []\r\n\t}\r\n}\r\n",
-		"\n{\n  // mine\n  \"hooks\": {\"PreToolUse\": [{\"hooks\": [{\"command\": \"x\"}]},]} /* too */\n}\n",
+		"{\r\n\t\"hooks\": {\r\n\t\t\"Stop\": []\r\n\t}\r\n}\r\n",
+		"\n{\n  // mine\n  \"hooks\": {\"PreToolUse\": [{\"hooks\": [{\"command\": \"x\"}]}]} /* too */\n}\n",
 	} {
-		for _, file := range []string{claudeConfig, codexConfig, ".gemini/settings.json"} {
+		for _, file := range []string{claudeConfig, codexConfig, geminiConfig} {
+			if strings.Contains(before, "//") && file != geminiConfig {
+				continue // Only Gemini CLI reads a file with comments.
+			}
 			got := roundTrip(t, file, before, "--skill")
 			rest := got
 			for _, r := range strings.TrimPrefix(before, "absent") {
@@ -97,6 +101,20 @@ func TestInstallKeepsJSON(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestInstallRemovesAByteOrderMarkThatTheAgentCannotRead(t *testing.T) {
+	for file, isKept := range map[string]bool{claudeConfig: true, codexConfig: false, geminiConfig: false} {
+		if got := roundTrip(t, file, "\ufeff{}\r\n", ""); strings.HasPrefix(got, "\ufeff") != isKept {
+			t.Errorf("%s became %q", file, got)
+		}
+	}
+	home := hooktest.NewHome(t)
+	expect(t, home, "install codex", 0)
+	home.Write(codexConfig, "\ufeff"+home.Read(codexConfig))
+	expect(t, home, "doctor", exitFinding, "byte order mark")
+	expect(t, home, "install codex", 0, "updated")
+	expect(t, home, "doctor", 0)
 }
 
 func TestInstallWritesAFileOfItsOwn(t *testing.T) {
@@ -114,7 +132,7 @@ func TestInstallWritesAFileOfItsOwn(t *testing.T) {
 	if got := roundTrip(t, ".copilot/hooks/rtk-hook.json", "absent", ""); !strings.Contains(got, "copilot || true") {
 		t.Errorf("got %s", got)
 	}
-	expect(t, hooktest.NewHome(t), "install gemini --budgets", exitUsage, "no output budgets")
+	expect(t, hooktest.NewHome(t), "install gemini --budgets", exitUsage, "has no output budgets")
 }
 
 func TestUninstallKeepsLaterEdits(t *testing.T) {
@@ -163,6 +181,11 @@ func TestInstallRefusesWhatItCannotEdit(t *testing.T) {
 		{hermesConfig, "plugins:\n  enabled: &e\n    - a\nother: *e\n", "anchor"},
 		{claudeConfig, "{\n\"a\" 1}", "line 2"},
 		{claudeConfig, `{"hooks": []}`, "hooks has the wrong type"},
+		{claudeConfig, "{\n/* mine */ }", "line 2 has a comment, so Claude Code loads no hook"},
+		{geminiConfig, "{ // a, b,\n\"a\": 1,}", "line 2 has a trailing comma"},
+		{claudeConfig, strings.Repeat(" ", 4<<20) + "{}", "limit of 4 MiB"},
+		{hermesConfig, strings.Repeat("#\n", 2<<20) + "a: 1", "limit of 4 MiB"},
+		{codexTOML, "[features\n", "line 1: toml:"},
 		{codexConfig, "\xff\xfe{\x00}\x00", "UTF-8"},
 	} {
 		home := hooktest.NewHome(t)
@@ -175,11 +198,21 @@ func TestInstallRefusesWhatItCannotEdit(t *testing.T) {
 	}
 }
 
+func TestInstallRefusesSettingsThatWouldDoNothing(t *testing.T) {
+	home := hooktest.NewHome(t)
+	expect(t, home, "install hermes --backends dokcer", exitUsage, `"dokcer" is neither`)
+	home.Write(hermesConfig, "terminal: {backend: e2b}\nplugins: {entries: {rtk-hook: {settings: {backends: {a: b}}}}}\n")
+	expect(t, home, "install hermes --backends e2b", 0)
+
+	home.Write(hookConfig, "policy: strict")
+	expect(t, home, "install claude", exitFailed, `policy is "strict"`)
+	expect(t, home, "install claude --policy standard", 0)
+}
+
 func TestInstallWarns(t *testing.T) {
 	home := hooktest.NewHome(t)
 	home.Write(".hermes/profiles/work/config.yaml", "plugins: {enabled: [rtk-rewrite, rtk-rewrite-docker]}")
-	expect(t, home, "install hermes --profile work --backends dokcer", 0,
-		"hermes -p work plugins disable rtk-rewrite warning", "disable rtk-rewrite-docker", `"dokcer" is not one of`)
+	expect(t, home, "install hermes --profile work", 0, "hermes -p work plugins disable rtk-rewrite warning", "disable rtk-rewrite-docker")
 	home.Write(claudeConfig, `{"hooks":{"PreToolUse":[{"hooks":[{"command":"rtk hook claude"}]}]}}`)
 	expect(t, home, "install claude", 0, "another rtk hook, `rtk hook claude`")
 	home.Write(".codex/config.toml", "[plugins.\"rtk-codex-plugin@github\"]\nenabled = true\n")
@@ -187,8 +220,6 @@ func TestInstallWarns(t *testing.T) {
 	home.Write(".codex/config.toml", "\ufefffeatures = { hooks = true }\r\n[hooks.state.'a:0']\r\ntrusted_hash = 'x'\r\n"+
 		"[[hooks.PreToolUse]]\r\n[[hooks.PreToolUse.hooks]]\r\ncommand = 'rtk hook codex' # theirs\r\n")
 	expect(t, home, "install codex", 0, "another rtk hook, `rtk hook codex`")
-	home.Write(".codex/config.toml", "[features\n")
-	expect(t, home, "install codex", 0, "config.toml: line 1: toml:", "correct that file")
 	home.Write(".gemini/settings.json", `{"hooks":{"BeforeTool":[{"hooks":[{"command":"/x/rtk-hook-gemini.sh"}]}]}}`)
 	expect(t, home, "install gemini", 0, "another rtk hook")
 	home.Write(".copilot/hooks/rtk.json", `{"hooks":{"PreToolUse":[{"command":"rtk hook copilot"}]}}`)

@@ -13,7 +13,7 @@ import (
 // An invocation is a command with its arguments and streams.
 type invocation struct {
 	command        command
-	values         map[string]string // of the flags that were given
+	values         map[string]string // the value of each flag that was given, by its name
 	operands       []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -91,7 +91,8 @@ func (inv *invocation) checkOperands() error {
 
 func (inv *invocation) isSet(name string) bool { return inv.values[name] == "true" }
 
-// hermesOnly refuses the named flags for any other agent.
+// hermesOnly returns a usage error if one of the named flags was given for an agent
+// other than Hermes.
 func (inv *invocation) hermesOnly(agent string, names ...string) error {
 	for _, name := range names {
 		if _, given := inv.values[name]; given && agent != "hermes" {

@@ -42,8 +42,7 @@ func (inv *invocation) purge() error {
 	saved, _ := store.List() // Purge reports a folder that cannot be read.
 	switch {
 	case inv.isSet("purge") && !inv.isSet("dry-run"):
-		store.MaxSize = -1
-		removed, err := store.Prune("")
+		removed, err := output.Purge(os.Getenv)
 		fmt.Fprintf(inv.stdout, "saved outputs removed: %d\n", len(removed))
 		return err
 	case inv.isSet("purge"):

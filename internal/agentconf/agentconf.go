@@ -55,8 +55,8 @@ func (f File) Settings() (gjson.Result, error) {
 
 func isTOML(path string) bool { return filepath.Ext(path) == ".toml" }
 
-// An editor changes one value in the text of a settings file. A path is a list of
-// keys and array indexes.
+// An editor changes one value in the text of a settings file. The path lists the keys
+// and array indexes that lead to that value.
 type editor interface {
 	append(text string, path []string, item any) (string, error)
 	replace(text string, path []string, value string) (string, error)

@@ -12,14 +12,17 @@ import (
 // Timeout is how many seconds an agent waits for rtk-hook. It is well above the hook's own limits.
 const Timeout = 10
 
-// One of these may end a hook's command line. It decides what happens to the agent's
-// command if rtk-hook is missing or crashes.
+// A hook's command line may end with one of these suffixes. If rtk-hook is missing or
+// crashes, orBlock makes the agent block its command, and orPass lets the command run.
 const (
 	orBlock = " || exit 2"
 	orPass  = " || true"
 )
 
 const agentNames = "claude codex copilot gemini hermes opencode"
+
+// Policies lists the values that the hook's policy setting can take.
+func Policies() []string { return []string{"faithful", "standard", "conservative"} }
 
 // An Entry says how an agent is to call rtk-hook.
 type Entry struct {
@@ -51,8 +54,8 @@ func (o Options) args(agent string) []string {
 	return args
 }
 
-// parseArgs is the reverse of args. It returns no agent unless every argument is
-// the name of an agent or a flag.
+// parseArgs reads the agent and the options from rtk-hook's arguments. The agent is ""
+// if they are not those of a hook, as in `rtk-hook install claude`.
 func parseArgs(args []string) (agent string, o Options) {
 	for i := 0; i < len(args); i++ {
 		switch name, value, hasValue := strings.Cut(args[i], "="); {
@@ -125,7 +128,8 @@ func findDirectCall(line string) (call Call, found bool) {
 	return call, found
 }
 
-// namesRTKHook also accepts a computed name, such as $RTK_HOOK or $(command -v rtk-hook).
+// namesRTKHook reports whether a command's first word stands for rtk-hook. It may be
+// computed, as in $RTK_HOOK or $(command -v rtk-hook).
 func namesRTKHook(program shell.Word) bool {
 	name := path.Base(program.Text)
 	if !program.Literal && strings.ContainsAny(name, "$`)}") {
@@ -141,7 +145,7 @@ func (c Call) isScript(read ScriptReader) bool {
 	return read != nil && startsLikeOurs && suffix != "" && strings.HasPrefix(string(read(c.Program)), "#!")
 }
 
-// cutEnding splits a line before its orBlock or orPass, if it has one.
+// cutEnding splits the suffix orBlock or orPass off a command line, if it has one.
 func cutEnding(line string) (body, ending string) {
 	for _, ending := range []string{orBlock, orPass} {
 		if body, found := strings.CutSuffix(line, ending); found {
@@ -158,9 +162,9 @@ func (c Call) IsGenerated() bool {
 	return path.IsAbs(c.Program) && body == shell.Join(shell.Texts(c.command.Words)...)
 }
 
-// Respell returns the user's own line with the arguments that the agent and options
-// need. It fails if it cannot be sure of the change.
-func (c Call) Respell(agent string, options Options) (string, error) {
+// WithOptions returns a command line that the user wrote, with only the arguments of
+// rtk-hook changed. It fails if it cannot find those arguments in the line for certain.
+func (c Call) WithOptions(agent string, options Options) (string, error) {
 	if c.Agent == agent && c.Options == options {
 		return c.line, nil
 	}
@@ -172,9 +176,9 @@ func (c Call) Respell(agent string, options Options) (string, error) {
 	return strings.Replace(c.line, c.command.Source, program+" "+args, 1), nil
 }
 
-// CommandAfter is like Command, for a plugin whose saved command was old. If the user
-// put something other than an absolute path before the agent's name, that is kept.
-func (e Entry) CommandAfter(old []string, agent string) []string {
+// CommandReplacing returns the command that is to replace old in a plugin. If the user
+// has changed how old starts rtk-hook, for example through env, that part is kept.
+func (e Entry) CommandReplacing(old []string, agent string) []string {
 	if call, found := FindCall(shell.Join(old...), nil); found && !call.IsGenerated() {
 		return slices.Concat(old[:len(old)-len(call.command.Args())], e.args(agent))
 	}

@@ -7,10 +7,12 @@ type Format struct {
 	// for an agent that does not let a hook replace a command's output.
 	Before, After Trigger
 
-	tool string // the name of the agent's shell tool
-	// newHook makes an item of an event's list. Nil means a group as Claude Code has it.
+	title string // the agent's name in messages
+	tool  string // the name of the agent's shell tool
+	// newHook makes an item for an event's list of hooks. If it is nil, the item is a
+	// hookGroup with the timeout in seconds.
 	newHook func(matcher, command string) any
-	// empty is what a file without hooks must still hold, if anything.
+	// empty is the text that a new file starts from, if the agent requires more than hooks.
 	empty string
 	// failsClosed means that the agent blocks a command if its hook fails in any way.
 	failsClosed bool
@@ -19,7 +21,7 @@ type Format struct {
 	switches       []offSwitch
 }
 
-// A Trigger is an event, with the pattern of the tools for which the hook wants it.
+// A Trigger says when a hook runs: on an event, for the tools that a pattern matches.
 type Trigger struct{ Event, Matcher string }
 
 type hookGroup struct {
@@ -36,7 +38,7 @@ type hookCommand struct {
 // The formats of the agents that have hooks. OpenCode and Hermes use plugins instead.
 var (
 	Claude = &Format{
-		Agent: "claude", tool: "Bash",
+		Agent: "claude", title: "Claude Code", tool: "Bash",
 		Before: Trigger{"PreToolUse", "Bash"},
 		After:  Trigger{"PostToolUse", "Bash"},
 		switches: []offSwitch{
@@ -45,7 +47,7 @@ var (
 		},
 	}
 	Codex = &Format{
-		Agent: "codex", tool: "Bash",
+		Agent: "codex", title: "Codex", tool: "Bash",
 		Before: Trigger{"PreToolUse", `^(Bash|(.*\.)?exec_command)$`},
 		After:  Trigger{"PostToolUse", `^(Bash|(.*\.)?(exec_command|write_stdin)|multi_tool_use\.parallel)$`},
 		switches: []offSwitch{
@@ -54,7 +56,7 @@ var (
 		},
 	}
 	Copilot = &Format{
-		Agent: "copilot", tool: "bash", empty: "{\n  \"version\": 1\n}\n", failsClosed: true, allowsComments: true,
+		Agent: "copilot", title: "Copilot CLI", tool: "bash", empty: "{\n  \"version\": 1\n}\n", failsClosed: true,
 		Before: Trigger{"preToolUse", "bash"},
 		After:  Trigger{"postToolUse", "bash"},
 		newHook: func(matcher, command string) any {
@@ -63,7 +65,7 @@ var (
 		switches: []offSwitch{{key: "disableAllHooks", value: true, stops: userHooks}},
 	}
 	Gemini = &Format{
-		Agent: "gemini", tool: "run_shell_command", allowsComments: true,
+		Agent: "gemini", title: "Gemini CLI", tool: "run_shell_command", allowsComments: true,
 		Before: Trigger{"BeforeTool", "run_shell_command"},
 		newHook: func(matcher, command string) any {
 			return hookGroup{matcher, []hookCommand{{"command", command, 1000 * Timeout}}} // Its timeout is in milliseconds.

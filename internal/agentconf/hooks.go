@@ -17,9 +17,11 @@ import (
 type Hook struct {
 	Event, Matcher string
 	Line           string // the command line
+	Timeout        int64  // in the agent's own unit; 0 if none is set
+	Group, Index   int    // the position of its group in the event's list, and its own in the group
 
-	path     []string // the value to delete in order to remove the hook
-	linePath []string // the value that holds Line; nil if the line is spread over several
+	path     []string // the keys that lead to the hook, or to its group if it is alone there
+	linePath []string // the keys that lead to Line; nil if its arguments are a separate list
 }
 
 // Hooks lists the hooks in parsed settings.
@@ -45,7 +47,7 @@ func hooksInGroup(group gjson.Result, event string, index int) []Hook {
 	}
 	var found []Hook
 	for i, item := range items {
-		h, itemPath := Hook{Event: event, Matcher: group.Get("matcher").Str, path: groupPath}, groupPath
+		h, itemPath := Hook{Event: event, Matcher: group.Get("matcher").Str, Group: index, Index: i, path: groupPath}, groupPath
 		if isGroup {
 			itemPath = slices.Concat(groupPath, []string{"hooks", strconv.Itoa(i)})
 		}
@@ -57,12 +59,21 @@ func hooksInGroup(group gjson.Result, event string, index int) []Hook {
 			key = "bash"
 		}
 		h.Line, h.linePath = item.Get(key).Str, slices.Concat(itemPath, []string{key})
+		h.Timeout = item.Get("timeout").Int()
 		for _, arg := range item.Get("args").Array() {
 			h.Line, h.linePath = h.Line+" "+shell.Quote(arg.String()), nil
 		}
 		found = append(found, h)
 	}
 	return found
+}
+
+// callsRTKHook reports whether any hook in the settings calls rtk-hook.
+func callsRTKHook(settings gjson.Result, read ScriptReader) bool {
+	return slices.ContainsFunc(Hooks(settings), func(h Hook) bool {
+		_, found := FindCall(h.Line, read)
+		return found
+	})
 }
 
 // Fires reports whether the agent runs a hook for its shell tool on the trigger's event.
@@ -81,6 +92,9 @@ func (f *Format) Fires(h Hook, trigger Trigger) bool {
 func (f *Format) Add(path, text string, entry Entry, read ScriptReader) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		text = cmp.Or(f.empty, text)
+	}
+	if err := f.checkSyntax(File{path, []byte(text)}); err != nil {
+		return "", err
 	}
 	e := &hookEdit{Format: f, path: path, text: text, read: read}
 	line, err := e.put(f.Before, entry, "")
@@ -119,7 +133,7 @@ type hookEdit struct {
 	read       ScriptReader
 }
 
-// An ourHook is a hook that calls rtk-hook.
+// An ourHook is a hook together with the call of rtk-hook that it makes.
 type ourHook struct {
 	Hook
 	call Call
@@ -142,8 +156,9 @@ func (e *hookEdit) ours() ([]ourHook, error) {
 	return ours, nil
 }
 
-// put makes the text call rtk-hook once on the trigger, and returns the line that
-// does so. If it must add a line, it imitates the user's spelling in model.
+// put makes sure that a hook calls rtk-hook on the trigger, removes any duplicates that
+// install wrote, and returns that hook's command line. A new hook imitates the line
+// model, if the user wrote that one.
 func (e *hookEdit) put(trigger Trigger, entry Entry, model string) (line string, err error) {
 	ours, err := e.ours()
 	if err != nil {
@@ -156,7 +171,7 @@ func (e *hookEdit) put(trigger Trigger, entry Entry, model string) (line string,
 		return line, err
 	}
 
-	// Of several, the user's own spelling is the one to keep.
+	// If there are several, keep the first that the user wrote by hand.
 	keep := max(0, slices.IndexFunc(ours, func(h ourHook) bool { return !h.call.IsGenerated() }))
 	kept := ours[keep]
 	if trigger == e.After && !kept.call.IsGenerated() {
@@ -198,7 +213,7 @@ func (f *Format) updatedLine(call Call, entry Entry) (string, error) {
 	if _, ending := cutEnding(call.line); call.IsGenerated() {
 		return shell.Join(entry.Command(f.Agent)...) + f.ending(entry.Options, ending), nil
 	}
-	line, err := call.Respell(f.Agent, entry.Options)
+	line, err := call.WithOptions(f.Agent, entry.Options)
 	if err != nil || call.PublishGuard == entry.PublishGuard {
 		return line, err
 	}
@@ -210,7 +225,8 @@ func (f *Format) updatedLine(call Call, entry Entry) (string, error) {
 		"change it by hand, for example to `%s`", shell.Join(entry.Command(f.Agent)...)+f.ending(entry.Options, ""))
 }
 
-// ending chooses how a line ends, given how it ended before.
+// ending returns the suffix of a hook's command line: orBlock, orPass or nothing. old
+// is the suffix that the line had before.
 func (f *Format) ending(options Options, old string) string {
 	switch {
 	case options.PublishGuard:

@@ -25,9 +25,10 @@ func ParseJSON(text string) (gjson.Result, error) {
 	return gjson.Parse(withoutRepeatedKeys(root, 0)), err
 }
 
-// withoutRepeatedKeys is needed because gjson finds the first value of a repeated key.
+// withoutRepeatedKeys returns JSON text in which each key has only its last value.
+// Agents use the last value of a repeated key, but gjson would find the first.
 func withoutRepeatedKeys(value gjson.Result, depth int) string {
-	const deepest = 16 // No setting lies deeper, and each level reads its text once more.
+	const deepest = 16 // No setting is nested deeper, and the limit keeps a deeply nested file fast.
 	if value.Type != gjson.JSON || depth > deepest {
 		return value.Raw
 	}
@@ -133,15 +134,12 @@ func (jsonEditor) delete(text string, path []string) (string, error) {
 // commentsIn returns the comments of a piece of JSON, each on a line of its own.
 func commentsIn(piece, indent string) string {
 	var kept strings.Builder
-	plain := pretty.Spec([]byte(piece)) // comments become spaces
+	plain := pretty.Spec([]byte(piece)) // Comments become spaces.
 	for i := 0; i < len(piece); i++ {
 		if piece[i] != '/' || plain[i] == '/' {
 			continue
 		}
-		comment, _, _ := strings.Cut(piece[i:], "\n")
-		if body, _, closed := strings.Cut(piece[i+2:], "*/"); closed && piece[i+1] == '*' {
-			comment = "/*" + body + "*/"
-		}
+		comment := commentAt(piece, i)
 		kept.WriteString(" " + comment + "\n" + indent)
 		i += len(comment) - 1
 	}
@@ -156,7 +154,7 @@ func checkKeys(text, key string) error {
 		return err
 	}
 	pending := [][]member{slices.DeleteFunc(members(root), func(m member) bool { return m.key != key })}
-	const deepest = 6 // the depth of a hook's own members
+	const deepest = 6 // A hook's own keys are at this depth.
 	for range deepest {
 		var next [][]member
 		for _, siblings := range pending {
@@ -189,8 +187,8 @@ func quote(s string) string {
 
 // A member is one value in an object or an array.
 type member struct {
-	key   string // in an array, the index
-	start int    // the offset of the key, or in an array of the value
+	key   string // the key in an object, or the index in an array
+	start int    // the offset at which the key starts, or the value if there is no key
 	value gjson.Result
 }
 

@@ -1,7 +1,6 @@
 package agentconf
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 // An Obstacle is something in an agent's set-up that keeps rtk-hook from working.
 type Obstacle struct {
 	What string
-	Fix  string // a command, or else a step in words
+	Fix  string // a command to run, or an instruction in words
 	File string // the file that causes it, if one does
 	Kind ObstacleKind
 }
@@ -26,10 +25,10 @@ type ObstacleKind int
 const (
 	Broken      ObstacleKind = iota // a file cannot be read, so the hook may not run
 	SwitchedOff                     // a setting keeps the agent from running the hook
-	Rival                           // another hook has rtk rewrite commands
+	Rival                           // another hook also sends commands through rtk
 )
 
-// BrokenFile is the obstacle of a settings file that cannot be read.
+// BrokenFile returns the obstacle for a settings file that cannot be read.
 func BrokenFile(file string, cause error) Obstacle {
 	what := cause.Error()
 	if !strings.Contains(what, file) {
@@ -38,7 +37,8 @@ func BrokenFile(file string, cause error) Obstacle {
 	return Obstacle{what, "correct that file", file, Broken}
 }
 
-// RivalIn is the obstacle of another hook or plugin that has rtk rewrite commands.
+// RivalIn returns the obstacle for another hook or plugin, set up in file, that also
+// sends commands through rtk.
 func RivalIn(file, name, fix string) Obstacle {
 	return Obstacle{"another rtk hook, " + name + " in " + file + ", rewrites commands without rtk-hook's checks", fix, file, Rival}
 }
@@ -70,8 +70,8 @@ type hookScope int
 
 const (
 	allHooks       hookScope = iota
-	userHooks                // those of the user and the project, but not system-wide ones
-	hooksAtOrBelow           // all if the switch is system-wide, and otherwise userHooks
+	userHooks                // the user's and the project's hooks, but not the administrator's
+	hooksAtOrBelow           // allHooks if the administrator set the switch, and otherwise userHooks
 )
 
 // IsSystemWide reports whether a settings file is the administrator's.
@@ -80,14 +80,18 @@ func IsSystemWide(file string) bool {
 }
 
 // Obstacles lists what in the files would keep rtk-hook from working. Where the files
-// disagree on a setting, the last one wins. systemWide says where rtk-hook is installed.
+// disagree on a setting, the last one wins. systemWide means that rtk-hook is in the
+// administrator's settings, which some switches do not affect.
 func (f *Format) Obstacles(files []File, systemWide bool, read ScriptReader) []Obstacle {
 	var found []Obstacle
 	switchedOffBy := make([]string, len(f.switches))
 	for _, file := range files {
 		settings, err := file.Settings()
-		if err == nil {
-			err = f.checkSyntax(file, settings)
+		if err == nil && !isTOML(file.Path) {
+			err = checkKeys(file.Text(), "hooks")
+		}
+		if err == nil && callsRTKHook(settings, read) {
+			err = f.checkSyntax(file)
 		}
 		if err != nil {
 			found = append(found, BrokenFile(file.Path, err))
@@ -110,18 +114,7 @@ func (f *Format) Obstacles(files []File, systemWide bool, read ScriptReader) []O
 	return found
 }
 
-// checkSyntax returns an error for a file of hooks that we can read but the agent cannot.
-func (f *Format) checkSyntax(file File, settings gjson.Result) error {
-	if isTOML(file.Path) || !settings.Get("hooks").Exists() {
-		return nil
-	}
-	if !f.allowsComments && !json.Valid([]byte(file.Text())) {
-		return fmt.Errorf("it holds a comment or a trailing comma, so %s loads no hook from it", f.Agent)
-	}
-	return checkKeys(file.Text(), "hooks")
-}
-
-// disabledByName reads the list in which Gemini CLI records hooks that were switched off one by one.
+// disabledByName returns an obstacle if rtk-hook is on Gemini CLI's list of disabled hooks.
 func disabledByName(file string, settings gjson.Result) []Obstacle {
 	for _, line := range settings.Get("hooksConfig.disabled").Array() {
 		if _, isOurs := FindCall(line.Str, nil); isOurs {
@@ -149,19 +142,24 @@ func (f *Format) rivals(file string, settings gjson.Result, read ScriptReader) [
 
 // offVariables lists the environment variables that keep an agent from loading hooks
 // or plugins, each with the values that do so.
-var offVariables = []struct{ agent, name, values string }{
-	{"claude", "CLAUDE_CODE_SIMPLE", "1 true yes on"},
-	{"gemini", "GEMINI_RESTRICTED_MODE", "true"},
-	{"gemini", "GEMINI_CLI_TRUST_WORKSPACE", "false"},
-	{"hermes", "HERMES_SAFE_MODE", "1 true yes on"},
-	{"opencode", "OPENCODE_PURE", "1 true"},
+var offVariables = []struct {
+	agent, name, values string
+	stops               hookScope
+}{
+	{"claude", "CLAUDE_CODE_SIMPLE", "1 true yes on", userHooks},
+	{"gemini", "GEMINI_RESTRICTED_MODE", "true", allHooks},
+	{"gemini", "GEMINI_CLI_TRUST_WORKSPACE", "false", allHooks},
+	{"hermes", "HERMES_SAFE_MODE", "1 true yes on", allHooks},
+	{"opencode", "OPENCODE_PURE", "1 true", allHooks},
 }
 
 // EnvObstacles lists the environment variables that keep the agent from running rtk-hook.
-func EnvObstacles(agent string, getenv func(string) string) []Obstacle {
+// systemWide means that rtk-hook is in the administrator's settings.
+func EnvObstacles(agent string, systemWide bool, getenv func(string) string) []Obstacle {
 	var found []Obstacle
 	for _, v := range offVariables {
-		if value := strings.ToLower(getenv(v.name)); v.agent == agent && shell.OneOf(value, v.values) {
+		applies := v.agent == agent && (!systemWide || v.stops == allHooks)
+		if value := strings.ToLower(getenv(v.name)); applies && shell.OneOf(value, v.values) {
 			found = append(found, Obstacle{What: v.name + "=" + value + " switches hooks off", Fix: "unset " + v.name, Kind: SwitchedOff})
 		}
 	}

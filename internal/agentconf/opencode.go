@@ -16,7 +16,7 @@ import (
 var OpenCodeTemplate string
 
 const (
-	// OpenCodeSystemPlugin is where an image has the plugin.
+	// OpenCodeSystemPlugin is the path of our plugin in an image.
 	OpenCodeSystemPlugin = "/etc/opencode/rtk-hook.js"
 	// commandPrefix starts the line of the plugin that holds rtk-hook's command.
 	commandPrefix = "const RTK_HOOK = "
@@ -60,7 +60,8 @@ func OpenCodeObstacles(files []File, read ScriptReader) []Obstacle {
 	return found
 }
 
-// isRivalPlugin judges a local file by its code, and an npm package by its name.
+// isRivalPlugin reports whether another plugin sends commands through rtk. It goes by
+// the code of a local file, and by the name of an npm package.
 func isRivalPlugin(plugin, dir string, read ScriptReader) bool {
 	file := strings.TrimPrefix(plugin, "file://")
 	if strings.HasPrefix(file, ".") {

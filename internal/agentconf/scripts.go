@@ -14,8 +14,8 @@ import (
 // names. It returns nil if there is no such file, or if it cannot be read.
 type ScriptReader func(word string) []byte
 
-// scriptsOf returns the scripts that a command line runs, and the scripts that those
-// run by their path.
+// scriptsOf returns the scripts that a command line runs. It also follows each script
+// that those start by a path, such as ./inner.sh.
 func scriptsOf(line string, read ScriptReader) []File {
 	const mostScripts = 16
 	var scripts []File
@@ -73,13 +73,14 @@ func CallsRTK(code string) bool {
 	return rtkHookCall().MatchString(code) || strings.Contains(code, `"rtk"`) && strings.Contains(code, `"rewrite"`)
 }
 
-// IsNamedAfterRTK is the test for a script or plugin whose code cannot be read.
+// IsNamedAfterRTK reports whether a name is rtk, or starts like rtk-rewrite. It stands
+// in for CallsRTK where the code of a script or plugin cannot be read.
 func IsNamedAfterRTK(name string) bool {
 	name = strings.ToLower(path.Base(name))
 	return name == "rtk" || slices.ContainsFunc([]string{"rtk-", "rtk_", "rtk.", "rtk@"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// IsRival reports whether a hook's command line has rtk rewrite commands without
+// IsRival reports whether a hook's command line sends commands to rtk without
 // going through rtk-hook, either directly or in a script.
 func IsRival(line string, read ScriptReader) bool {
 	if CallsRTK(line) || slices.ContainsFunc(scriptsOf(line, read), func(script File) bool { return CallsRTK(script.Text()) }) {

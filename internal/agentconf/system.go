@@ -15,11 +15,12 @@ type System struct {
 	Agent string
 	// File is the file that gets the hook.
 	File string
-	// Inputs are patterns for all the files that bear on the hook, from the lowest
-	// precedence to the highest.
+	// Inputs are patterns for every file that can hold a hook or switch hooks off, from
+	// the lowest precedence to the highest.
 	Inputs []string
-	// MustBeRoots means that the agent ignores File if anyone but root can change it or its folder.
-	MustBeRoots bool
+	// OnlyRootMayWrite means that the agent ignores File if anyone but root can change it
+	// or its folder.
+	OnlyRootMayWrite bool
 
 	format *Format // nil for OpenCode
 	add    func(s System, image Image, program string) ([]File, error)
@@ -37,7 +38,7 @@ func Systems() []System {
 			Inputs: []string{"/etc/codex/hooks.json", "/etc/codex/*.toml"},
 		},
 		{
-			Agent: "gemini", File: "/etc/gemini-cli/settings.json", format: Gemini, add: addHooks, MustBeRoots: true,
+			Agent: "gemini", File: "/etc/gemini-cli/settings.json", format: Gemini, add: addHooks, OnlyRootMayWrite: true,
 			Inputs: []string{"/etc/gemini-cli/system-defaults.json", "/etc/gemini-cli/settings.json"},
 		},
 		{
@@ -67,9 +68,9 @@ func SystemOf(agent string) (System, error) {
 
 // An Image is what a System needs to know of an image. The zero Image has no settings.
 type Image struct {
-	Files []File       // those that match the Inputs, in that order
+	Files []File       // the files that match the System's Inputs, in that order
 	Env   []string     // as NAME=VALUE
-	Read  ScriptReader // for the scripts that the image's hooks run
+	Read  ScriptReader // reads the scripts that the image's hooks run
 }
 
 // file returns the file at path, which has no content if the image lacks it.
@@ -104,15 +105,22 @@ func (s System) Add(image Image, program string) ([]File, error) {
 }
 
 func (s System) obstacles(image Image) []Obstacle {
-	found := EnvObstacles(s.Agent, image.getenv)
+	found := EnvObstacles(s.Agent, true, image.getenv)
 	const moved = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
 	if path := image.getenv(moved); s.format == Gemini && path != "" && path != s.File {
 		found = append(found, Obstacle{What: moved + " keeps Gemini CLI from reading " + s.File})
 	}
+	if policy := strings.TrimSpace(image.getenv("RTK_HOOK_POLICY")); policy != "" && !slices.Contains(Policies(), strings.ToLower(policy)) {
+		found = append(found, Obstacle{What: fmt.Sprintf("RTK_HOOK_POLICY is %q, which is not one of: %s", policy, strings.Join(Policies(), ", "))})
+	}
 	if s.format == nil {
 		return append(found, OpenCodeObstacles(image.Files, image.Read)...)
 	}
-	return append(found, s.format.Obstacles(image.Files, true, image.Read)...)
+	files := slices.Clone(image.Files)
+	for i, file := range files {
+		files[i].Content = []byte(file.Text()) // A byte order mark is no obstacle, because Add removes it.
+	}
+	return append(found, s.format.Obstacles(files, true, image.Read)...)
 }
 
 func inFile(path string, err error) error {
@@ -127,10 +135,10 @@ func addHooks(s System, image Image, program string) ([]File, error) {
 	return []File{{s.File, []byte(text)}}, inFile(s.File, err)
 }
 
-// addClaudeHooks also keeps the policy of a program that starts Claude Code, which is
-// given through --managed-settings or the SDK. Claude Code drops that policy as soon as
-// the machine has managed settings of its own, unless those ask for a merge. If the
-// image already has managed settings, its administrator has made that choice.
+// addClaudeHooks adds the hook without weakening a policy. A program that starts Claude
+// Code can pass it one with --managed-settings. Claude Code ignores that policy if the
+// machine has managed settings, such as our file, unless they ask for a merge. So our
+// file asks for one, except in an image whose own managed settings have decided this.
 func addClaudeHooks(s System, image Image, program string) ([]File, error) {
 	const key = "parentSettingsBehavior"
 	files, err := addHooks(s, image, program)
@@ -151,16 +159,20 @@ func hasManagedSettings(file File) bool {
 		file.Content = []byte(text)
 	}
 	settings, _ := file.Settings() // Add has refused a broken file.
-	for key, value := range settings.Map() {
-		if key != "$schema" && value.Type != gjson.Null {
-			return true
-		}
-	}
-	return false
+	return holdsValue(settings)
 }
 
-// addCodexHooks still writes hooks.json when the hooks go into config.toml, so that
-// the files that an image is promised do not depend on its base.
+// holdsValue reports whether JSON holds anything but nulls and empty objects. Claude Code
+// treats a file that holds only those as if it did not exist.
+func holdsValue(value gjson.Result) bool {
+	if value.IsObject() {
+		return slices.ContainsFunc(members(value), func(m member) bool { return holdsValue(m.value) })
+	}
+	return value.Type != gjson.Null
+}
+
+// addCodexHooks puts the hook into the file in which the image already has hooks. It
+// writes hooks.json in either case, because verify expects that file in every twin.
 func addCodexHooks(s System, image Image, program string) ([]File, error) {
 	hooksJSON, configTOML := image.file(s.File), image.file("/etc/codex/config.toml")
 	if CodexHooksFile(hooksJSON, configTOML) == s.File {
@@ -180,11 +192,10 @@ func addCodexHooks(s System, image Image, program string) ([]File, error) {
 func CodexHooksFile(hooksJSON, configTOML File) string {
 	score := func(file File) int {
 		settings, _ := file.Settings() // A broken file has no hooks.
-		hooks := Hooks(settings)
-		if slices.ContainsFunc(hooks, func(h Hook) bool { _, isOurs := FindCall(h.Line, nil); return isOurs }) {
+		if callsRTKHook(settings, nil) {
 			return 2
 		}
-		return min(len(hooks), 1)
+		return min(len(Hooks(settings)), 1)
 	}
 	if score(configTOML) > score(hooksJSON) {
 		return configTOML.Path

@@ -67,6 +67,9 @@ func TestClaudeCodeKeepsItsLaunchersPolicy(t *testing.T) {
 		{imageOf(), true},
 		{imageOf(claudeManaged, ""), true},
 		{imageOf(claudeManaged, "{}"), true},
+		{imageOf(claudeManaged, `{"hooks": {}, "permissions": {}, "model": null}`), true},
+		{imageOf(claudeManaged, `{"$schema": "x"}`), false},
+		{imageOf(claudeManaged, `{"permissions": {"deny": []}}`), false},
 		{imageOf(claudeDropIn, ours), true},
 		{imageOf(claudeManaged, `{"permissions": {"deny": ["WebFetch"]}}`), false},
 		{imageOf(claudeDropIn, `{"model": "theirs"}`), false},
@@ -95,7 +98,8 @@ func TestSystemSettingsRefuseWhatStopsTheHook(t *testing.T) {
 	}{
 		{"claude", imageOf(claudeManaged, `{"disableAllHooks": false, "disableAllHooks": true}`), "disableAllHooks in " + claudeManaged},
 		{"claude", imageOf(claudeDropIn, "{"), "not valid JSON"},
-		{"claude", Image{Env: []string{"CLAUDE_CODE_SIMPLE=1"}}, "CLAUDE_CODE_SIMPLE"},
+		{"claude", Image{Env: []string{"RTK_HOOK_POLICY=standrad"}}, "not one of: faithful"},
+		{"codex", imageOf("/etc/codex/hooks.json", "{\n// mine\n}"), "line 2 has a comment"},
 		{"codex", imageOf("/etc/codex/config.toml", "[features]\r\nhooks = false\r\n"), "features.hooks"},
 		{"codex", imageOf("/etc/codex/hooks.json", `{"hooks": {}, "hooks": {}}`), "repeats the key"},
 		{"codex", script, "another rtk hook"},
@@ -110,6 +114,7 @@ func TestSystemSettingsRefuseWhatStopsTheHook(t *testing.T) {
 		}
 	}
 	// None of these stops a system-wide hook.
+	addTwice(t, "claude", Image{Env: []string{"CLAUDE_CODE_SIMPLE=1", "RTK_HOOK_POLICY=Standard"}})
 	addTwice(t, "claude", imageOf(claudeManaged, `{"allowManagedHooksOnly": true}`))
 	addTwice(t, "claude", imageOf(claudeManaged, `{"disableAllHooks": true}`, "/etc/claude-code/managed-settings.d/90.json", `{"disableAllHooks": false}`))
 	addTwice(t, "codex", imageOf("/etc/codex/requirements.toml", "allow_managed_hooks_only = true"))

@@ -78,7 +78,7 @@ func (tomlEditor) delete(text string, path []string) (string, error) {
 
 // A tomlStatement is a table header or a key with its value.
 type tomlStatement struct {
-	path       []string // from the top of the document, with an index after each array of tables
+	path       []string // its keys from the top of the document, with an index after each array of tables
 	start, end int
 }
 
@@ -86,7 +86,7 @@ type tomlStatement struct {
 func tomlStatements(text string) []tomlStatement {
 	var statements []tomlStatement
 	var table []string
-	lengths := map[string]int{} // of each array of tables so far, by its path
+	lengths := map[string]int{} // This counts the items of each array of tables, by the array's path.
 	var parser unstable.Parser
 	for parser.Reset([]byte(text)); parser.NextExpression(); {
 		node := parser.Expression()

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -122,8 +123,13 @@ func TestHookKeepsTheBasesSettings(t *testing.T) {
 	clitest.Same(t, "rtk-hook", fileIn(t, twin, "usr/local/bin/rtk-hook").Body, standInHook)
 	clitest.Same(t, "the warnings", out.Stderr, "")
 
-	twin, _ = c.TwinOf(imageOf(), append(hook, "--copy", c.Write("hooks.json", []byte(theirs))+":/"+codexHooks)...)
+	copied := c.Write("hooks.json", []byte(theirs))
+	if err := os.Chmod(copied, 0o640); err != nil {
+		t.Fatal(err)
+	}
+	twin, _ = c.TwinOf(imageOf(), append(hook, "--copy", copied+":/"+codexHooks)...)
 	holds(twin, codexHooks, "/usr/local/bin/rtk-hook codex", "theirs")
+	clitest.Same(t, "the copied file", clitest.Describe([]kit.File{fileIn(t, twin, codexHooks)}), []string{codexHooks + " 640 0:0"})
 
 	for file, content := range map[string]string{
 		"etc/claude-code/managed-settings.json":          `{"disableAllHooks": true}`,
@@ -136,7 +142,7 @@ func TestHookKeepsTheBasesSettings(t *testing.T) {
 		}
 	}
 	c.Add(append(hook, clitest.ServeBase(t, imageOf(kit.Text(codexHooks, "{broken"))).Ref("app:1"))...).Exits(1, codexHooks)
-	c.Add(append(hook, "--env", "CLAUDE_CODE_SIMPLE=1", clitest.ServeBase(t, imageOf()).Ref("app:1"))...).Exits(1, "CLAUDE_CODE_SIMPLE=1 switches hooks off")
+	c.Add(append(hook, "--env", "RTK_HOOK_POLICY=all", clitest.ServeBase(t, imageOf()).Ref("app:1"))...).Exits(1, "RTK_HOOK_POLICY", "faithful, standard")
 	writable := imageOf(kit.Text("etc/gemini-cli/settings.json", "{}").With(0o664, 0, 50))
 	c.Add(append(hook, "--hook=gemini", clitest.ServeBase(t, writable).Ref("app:1"))...).Exits(1, "users other than root")
 }
@@ -154,6 +160,13 @@ func TestHookRefusals(t *testing.T) {
 	add("--hook=claude").Exits(1, "no rtk-hook for Linux", "--hook-file")
 	add("--hook=claude", "--hook-file", c.Write("mac", []byte("\xcf\xfa\xed\xfe"))).Exits(1, "not a Linux ELF")
 	add("--hook=claude", file, "--hook-file", c.Write("other", standInTool)).Exits(1, "different builds for amd64")
+	large := c.Write("large", nil)
+	for size, flags := range map[int64][]string{256: {"--hook-file", large}, 1: {file, "--copy", large + ":/" + claudeSettings}} {
+		if err := os.Truncate(large, size<<20+1); err != nil {
+			t.Fatal(err)
+		}
+		add(append(flags, "--hook=claude")...).Exits(1, fmt.Sprintf("limit of %d MiB", size))
+	}
 	clitest.NoWrites(t, reg)
 }
 

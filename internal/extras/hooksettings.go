@@ -13,6 +13,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
+// maxSettingsMiB limits a copied settings file, as package layer limits one of the base's.
+const maxSettingsMiB = 1
+
 // hooked describes the system-wide settings of each agent that an image gets the hook for.
 type hooked []agentconf.System
 
@@ -50,7 +53,7 @@ func (h hooked) defaults() []layer.Item {
 	return items
 }
 
-// inputs returns patterns for the files of a base that bear on the hook.
+// inputs returns patterns for the files of a base that can hold a hook or switch hooks off.
 func (h hooked) inputs() []string {
 	var patterns []string
 	for _, system := range h {
@@ -82,7 +85,7 @@ type unhooked struct {
 
 func (u unhooked) addHook(ctx context.Context, system agentconf.System) ([]layer.Item, error) {
 	inputs, err := u.readInputs(ctx, system)
-	if err == nil && system.MustBeRoots {
+	if err == nil && system.OnlyRootMayWrite {
 		err = u.checkOnlyRootWrites(ctx, system)
 	}
 	if err != nil {
@@ -92,7 +95,7 @@ func (u unhooked) addHook(ctx context.Context, system agentconf.System) ([]layer
 		if !path.IsAbs(word) {
 			return nil
 		}
-		content, _ := u.read(ctx, word) // A program that is missing or large is no script.
+		content, _ := u.read(ctx, word) // A program that is missing or over the size limit is not searched.
 		return content
 	}
 	files, err := system.Add(agentconf.Image{Files: inputs, Env: u.env, Read: readScript}, hookPath)
@@ -155,6 +158,8 @@ func (u unhooked) read(ctx context.Context, p string) ([]byte, error) {
 		return u.base.ReadFile(ctx, p)
 	case copied.Type != tar.TypeReg:
 		return nil, fmt.Errorf("%w %s: what is copied there is not a regular file", layer.ErrBadPath, p)
+	case copied.Size > maxSettingsMiB<<20:
+		return nil, fmt.Errorf("the file copied to %s is over the limit of %d MiB for settings", p, maxSettingsMiB)
 	default:
 		return copied.ReadAll()
 	}

@@ -24,8 +24,9 @@ func readDotenv(path string) (map[string]string, error) {
 	return parseDotenv(string(data)), nil
 }
 
-// parseDotenv skips the lines that it cannot read, as python-dotenv does.
-// godotenv would refuse the whole file, and compiles patterns on every start.
+// parseDotenv returns the variables in a .env file. Like Hermes, it skips a line that it
+// cannot read. The godotenv library would refuse the whole file, and would slow down
+// every start of the hook by compiling its regular expressions.
 func parseDotenv(text string) map[string]string {
 	vars := map[string]string{}
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r", "\n")
@@ -49,6 +50,7 @@ func parseDotenv(text string) map[string]string {
 	return vars
 }
 
+// cutQuoted splits a quoted string off the start of s, and removes its quotes.
 func cutQuoted(s string) (value, rest string, ok bool) {
 	if s == "" || s[0] != '"' && s[0] != '\'' {
 		return "", "", false

@@ -17,16 +17,17 @@ import (
 // DefaultProfile is the name of the profile in Hermes's root folder.
 const DefaultProfile = "default"
 
-// A Profile is one Hermes home, as its files stood when it was opened.
+// A Profile is one of Hermes's configuration folders. It holds what the files said when
+// it was opened.
 type Profile struct {
 	Name string
 	Home string
 
 	getenv        func(string) string
-	own, enforced scope
+	own, enforced scope // the profile's own settings, and the administrator's, which override them
 }
 
-// A scope is a folder's config.yaml and .env.
+// A scope holds the contents of one folder's config.yaml and .env.
 type scope struct {
 	config yamlconf.Value
 	dotenv map[string]string
@@ -38,8 +39,9 @@ func Open(getenv func(string) string, name string) (*Profile, error) {
 	return open(getenv, name, yamlconf.Load)
 }
 
-// OpenPart reads the active profile as fast as a hook needs it to. Of
-// config.yaml it keeps what Backend needs, and the values at the dotted paths.
+// OpenPart reads the active profile quickly, for use on every hook call. It keeps only
+// the terminal backend and the values of config.yaml at paths, which are keys joined by
+// dots. It caches those in cacheDir.
 func OpenPart(getenv func(string) string, cacheDir string, paths ...string) (*Profile, error) {
 	paths = append([]string{"terminal.backend", "terminal.env_type"}, paths...)
 	return open(getenv, "", yamlconf.Excerpt{CacheDir: cacheDir, Paths: paths}.Load)
@@ -92,7 +94,8 @@ func List(getenv func(string) string) []string {
 // ConfigFile is the path of the profile's config.yaml.
 func (p *Profile) ConfigFile() string { return filepath.Join(p.Home, "config.yaml") }
 
-// Config returns a value of config.yaml, or the administrator's in its place.
+// Config returns the value at a path of keys in config.yaml. The administrator's file
+// overrides the profile's.
 func (p *Profile) Config(path ...string) yamlconf.Value {
 	if v := p.enforced.config.Get(path...); v.Exists() {
 		return v
@@ -145,7 +148,7 @@ func activeHome(getenv func(string) string) string {
 	if user == "" {
 		return ""
 	}
-	// Hermes may move its children's HOME to <profile>/home.
+	// Hermes may set HOME to PROFILE/home for the programs that it starts.
 	if parent := filepath.Dir(user); filepath.Base(user) == "home" &&
 		(filepath.Base(parent) == ".hermes" || filepath.Base(rootOf(parent)) == ".hermes") {
 		return parent

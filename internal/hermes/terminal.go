@@ -14,9 +14,9 @@ import (
 // Local is the backend that runs commands on Hermes's own machine.
 const Local = "local"
 
-// Terminal returns a key of the terminal settings, such as "docker_image", as
-// the profile's files give it, or "". The process's own TERMINAL_* variables
-// do not count: they may be another profile's.
+// Terminal returns a terminal setting, such as "docker_image", from the profile's files,
+// or "" if it is not set. It ignores this process's TERMINAL_* variables, because they may
+// belong to another profile.
 func (p *Profile) Terminal(key string) string {
 	variable := "TERMINAL_" + strings.ToUpper(key)
 	if key == "backend" {
@@ -34,9 +34,9 @@ func (p *Profile) Terminal(key string) string {
 	return ""
 }
 
-// Backend names the profile's terminal backend in lower case, or returns "" if
-// the files hold something that is no name. It is not certain when the
-// process's TERMINAL_ENV tells another story than the files.
+// Backend returns the name of the profile's terminal backend in lower case, or "" if the
+// setting is malformed. certain is false if this process's TERMINAL_ENV disagrees with
+// the profile's files.
 func (p *Profile) Backend() (name string, certain bool) {
 	if v := p.Config("terminal"); v.Exists() && !v.IsMap() {
 		return "", false
@@ -53,7 +53,8 @@ func (p *Profile) Backend() (name string, certain bool) {
 	return name, inProcess == "" || inProcess == cmp.Or(inFiles, Local)
 }
 
-// expand replaces ${NAME} as Hermes does: an unknown one stays as it is.
+// expand replaces each ${NAME} with that variable's value. As in Hermes, a reference to
+// an unset variable stays as it is.
 func (p *Profile) expand(s string) string {
 	before, rest, opened := strings.Cut(s, "${")
 	name, after, closed := strings.Cut(rest, "}")
@@ -116,11 +117,11 @@ func (p *Profile) sshTarget(name string, hosts []string, get func(key string) st
 	return target, nil
 }
 
-// Runbox names a plugin, its tool, and the backend that the tool's run action is
-// to the hook: a container for each chat, whatever the terminal's backend.
+// Runbox is the name of a Hermes plugin, and of its tool, which runs commands in a separate
+// container for each chat. The hook treats those containers as a backend of this name.
 const Runbox = "runbox"
 
-// UsesRunbox reports whether the profile has that plugin enabled.
+// UsesRunbox reports whether the profile has the runbox plugin enabled.
 func (p *Profile) UsesRunbox() bool {
 	lists := func(key string) bool { return slices.Contains(p.Config("plugins", key).Strings(), Runbox) }
 	return lists("enabled") && !lists("disabled")

@@ -3,7 +3,6 @@ package agent
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 )
@@ -21,13 +20,13 @@ func (codex) Config(site Site) Config {
 		next:     []string{"start Codex, open /hooks and trust rtk-hook; Codex skips the hook until then"},
 		settings: func() []string { return within(codexDirs(site), "hooks.json", "config.toml", "requirements.toml") },
 		check: func(s *Status, _ []agentconf.File) {
-			if !strings.HasPrefix(s.Installed, "in /etc/codex/") {
-				s.Trust = &agentconf.Obstacle{What: "Codex runs the hook only if you have trusted it, which only Codex can tell", Fix: "open /hooks in Codex"}
+			if !s.SystemWide { // Codex trusts the administrator's hooks without asking.
+				checkCodexTrust(s, configTOML)
 			}
 			if !slices.ContainsFunc([]agentconf.File{hooksJSON, configTOML}, hasNoHooks) {
 				s.Remark = &agentconf.Obstacle{
 					What: "Codex warns at each start, because both " + hooksJSON.Path + " and " + configTOML.Path + " have hooks",
-					Fix:  "keep all hooks in one of them; after an uninstall, rtk-hook installs into the one that has others",
+					Fix:  "run `rtk-hook uninstall codex`, move any other hooks into one of the two files, and install again",
 				}
 			}
 		},

@@ -10,7 +10,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// A Config is one user's configuration of an agent. It writes nothing itself.
+// A Config describes one user's configuration of an agent, and works out the changes
+// that install and uninstall make to it. It writes nothing itself.
 type Config interface {
 	// Home is the agent's folder, or "" if the environment does not give one.
 	Home() string
@@ -18,7 +19,8 @@ type Config interface {
 	File() string
 	// Edit returns File's text with the hook added, or with it removed if hook is nil.
 	Edit(text string, hook *Installation) (string, error)
-	// Extras returns the hook's other files. A file that must not exist has no content.
+	// Extras returns the files that the hook needs besides File. One with nil content
+	// is to be removed.
 	Extras(hook *Installation) []agentconf.File
 	// Status reads what is installed.
 	Status() (Status, error)
@@ -37,31 +39,43 @@ type Installation struct {
 type Status struct {
 	// Installed says where the hook is, such as "in FILE". It is "" if there is no hook.
 	Installed string
-	// Installation combines every call of rtk-hook in the agent's settings.
+	// Installation combines the options of every call of rtk-hook in the agent's settings.
 	Installation
-	// Own holds the options in the Config's own File, which the next install keeps.
+	// Own holds only the options in the file that install edits. The next install keeps them.
 	Own agentconf.Options
 	// Env holds the variables that the hook's command line sets.
 	Env []shell.Assign
 	// ThroughScript means that Program is a script of the user's, which calls rtk-hook.
 	ThroughScript bool
-	// BeforeCommand and AfterCommand say when the agent calls the hook.
+	// SystemWide means that the hook is in the administrator's settings, as in an image.
+	SystemWide bool
+	// BeforeCommand and AfterCommand say when the agent's settings call for the hook.
 	BeforeCommand, AfterCommand bool
-	// Outdated means that the plugin was written by an earlier release.
-	Outdated bool
+	// PredatesFolding means that the plugin comes from a release that had no folding.
+	PredatesFolding bool
 	// Edited lists the files of our plugin that the user has changed.
 	Edited []string
 
 	Obstacles []agentconf.Obstacle
-	// Trust is a consent that the hook needs, and that only the agent can confirm.
-	Trust *agentconf.Obstacle
-	// NotHere is set if the agent runs no hook when it is started in the current folder.
-	NotHere *agentconf.Obstacle
+	// Skipped says, for each [Stage], why the agent skips the hook although it is
+	// installed correctly: the user has not yet trusted the hook or the current folder.
+	// MayBeSkipped is the same for a reason that only the agent can confirm.
+	Skipped, MayBeSkipped [2]*agentconf.Obstacle
 	// Remark is a flaw that does not keep the hook from working.
 	Remark *agentconf.Obstacle
+
+	hooks []installedHook
 }
 
-// found records a call of rtk-hook. isOwn means that it is in the Config's own File.
+// An installedHook is a hook in a settings file that calls rtk-hook.
+type installedHook struct {
+	agentconf.Hook
+	file  string
+	stage Stage
+}
+
+// found records that the agent calls rtk-hook. isOwn means that the call is in the file
+// that install edits, and not in a project's or the administrator's settings.
 func (s *Status) found(where string, call agentconf.Call, isOwn bool) {
 	s.Installed, s.Program, s.Env = where, cmp.Or(call.Script, call.Program), append(s.Env, call.Env...)
 	s.ThroughScript = call.Script != ""
@@ -120,7 +134,7 @@ func (s Site) readScript(word string) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	content, _ := agentconf.ReadFile(path) // A file that is too large is no script.
+	content, _ := agentconf.ReadFile(path) // A file over the size limit is not searched.
 	return content
 }
 

@@ -15,7 +15,7 @@ func (gemini) Config(site Site) Config {
 		settings: func() []string { return geminiSettings(site) },
 		check: func(s *Status, files []agentconf.File) {
 			if dir := canonical(site.Dir); !geminiTrusts(site, dir, files) {
-				s.NotHere = &agentconf.Obstacle{
+				s.Skipped[Before] = &agentconf.Obstacle{
 					What: "Gemini CLI does not trust the folder " + dir + ", and runs no hook there",
 					Fix:  "run /permissions in Gemini CLI to trust the folder, or set GEMINI_CLI_TRUST_WORKSPACE=true",
 				}

@@ -107,7 +107,7 @@ func (c hermesConfig) shellHookChange(hook *Installation) confedit.Change {
 		}
 		line := shell.Join(hook.Command("hermes")...)
 		if found && !call.IsGenerated() {
-			if line, err = call.Respell("hermes", hook.Options); err != nil || line == old.Command {
+			if line, err = call.WithOptions("hermes", hook.Options); err != nil || line == old.Command {
 				return list, err
 			}
 		}
@@ -124,7 +124,7 @@ func (c hermesConfig) Extras(hook *Installation) []agentconf.File {
 		}
 		return files
 	}
-	line, _ := json.Marshal(object{"version": 1, "command": hook.CommandAfter(c.savedCommand(), "hermes")}) // Strings and a number always encode.
+	line, _ := json.Marshal(object{"version": 1, "command": hook.CommandReplacing(c.savedCommand(), "hermes")}) // Strings and a number always encode.
 	files[0].Content, files[1].Content, files[2].Content = append(line, '\n'), []byte(pluginCode), []byte(pluginManifest)
 	return files
 }
@@ -137,7 +137,7 @@ func (c hermesConfig) savedCommand() []string {
 
 func (c hermesConfig) Status() (s Status, err error) {
 	s.Backends = c.Profile.PluginSetting(settings.Plugin, "backends").Strings()
-	s.add(agentconf.EnvObstacles("hermes", c.Getenv)...)
+	s.add(agentconf.EnvObstacles("hermes", false, c.Getenv)...)
 	sources := map[string]string{c.pluginFile("__init__.py"): pluginCode, c.pluginFile("plugin.yaml"): pluginManifest}
 	files := s.read([]string{c.pluginFile("__init__.py"), c.pluginFile("plugin.yaml")})
 	for _, file := range files {
@@ -146,11 +146,12 @@ func (c hermesConfig) Status() (s Status, err error) {
 
 	disabled := c.Profile.Config("plugins", "disabled").Strings()
 	for _, name := range c.Profile.Config("plugins", "enabled").Strings() {
-		switch command := c.savedCommand; {
+		switch {
 		case slices.Contains(disabled, name):
 		case name == settings.Plugin:
-			s.foundPlugin("as a plugin", c.pluginFile("hook.json"), command(), true)
-			if len(files) < len(sources) || command() == nil {
+			command := c.savedCommand()
+			s.foundPlugin("as a plugin", c.pluginFile("hook.json"), command, true)
+			if len(files) < len(sources) || command == nil {
 				s.add(agentconf.Obstacle{
 					What: "a file of the plugin is missing or damaged, in " + c.pluginFile(""),
 					Fix:  shell.Join("rtk-hook", "install", "hermes", "--profile", c.Profile.Name),
@@ -164,7 +165,8 @@ func (c hermesConfig) Status() (s Status, err error) {
 	return s, nil
 }
 
-// isRivalPlugin judges a plugin by its code if that is in the profile, and otherwise by its name.
+// isRivalPlugin reports whether another plugin has rtk rewrite commands. It goes by the
+// plugin's code if that is in the profile, and otherwise by its name.
 func (c hermesConfig) isRivalPlugin(name string) bool {
 	modules := filesIn(".py", filepath.Join(c.Home(), "plugins", name))
 	if modules == nil {

@@ -15,9 +15,9 @@ type hooksFile struct {
 	site       Site
 	home, name string
 	next       []string // the user's steps after an install
-	// settings lists every file that bears on the hook, including File.
+	// settings lists every file that can hold a hook or switch hooks off, including File.
 	settings func() []string
-	// check, if set, completes a status with what is particular to the agent.
+	// check, if set, adds the agent's own conditions for running a hook to a status.
 	check func(s *Status, files []agentconf.File)
 }
 
@@ -39,7 +39,6 @@ func (f hooksFile) Edit(text string, hook *Installation) (string, error) {
 func (f hooksFile) Status() (s Status, err error) {
 	files := s.read(f.settings())
 	slices.SortStableFunc(files, func(a, b agentconf.File) int { return cmp.Compare(f.precedence(a.Path), f.precedence(b.Path)) })
-	isSystemWide := false
 	for _, file := range files {
 		settings, _ := file.Settings() // Obstacles reports a broken file.
 		for _, hook := range agentconf.Hooks(settings) {
@@ -47,12 +46,17 @@ func (f hooksFile) Status() (s Status, err error) {
 			if call, found := agentconf.FindCall(hook.Line, f.site.readScript); found && (before || after) {
 				s.found("in "+file.Path, call, file.Path == f.File())
 				s.BeforeCommand, s.AfterCommand = s.BeforeCommand || before, s.AfterCommand || after
-				isSystemWide = isSystemWide || agentconf.IsSystemWide(file.Path)
+				s.SystemWide = s.SystemWide || agentconf.IsSystemWide(file.Path)
+				installed := installedHook{hook, file.Path, Before}
+				if after {
+					installed.stage = After
+				}
+				s.hooks = append(s.hooks, installed)
 			}
 		}
 	}
-	s.add(f.format.Obstacles(files, isSystemWide, f.site.readScript)...)
-	s.add(agentconf.EnvObstacles(f.format.Agent, f.site.Getenv)...)
+	s.add(f.format.Obstacles(files, s.SystemWide, f.site.readScript)...)
+	s.add(agentconf.EnvObstacles(f.format.Agent, s.SystemWide, f.site.Getenv)...)
 	if f.check != nil {
 		f.check(&s, files)
 	}

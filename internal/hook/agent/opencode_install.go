@@ -9,7 +9,8 @@ import (
 
 const openCodeManaged = "/etc/opencode"
 
-// An openCodeConfig has our plugin as its File. OpenCode loads every file in that folder.
+// An openCodeConfig installs the hook as one plugin file. No setting has to name it,
+// because OpenCode loads every file in its plugins folder.
 type openCodeConfig struct{ site Site }
 
 func (openCode) Config(site Site) Config { return openCodeConfig{site} }
@@ -28,7 +29,7 @@ func (openCodeConfig) Edit(text string, hook *Installation) (string, error) {
 	command, _ := agentconf.SplitOpenCodePlugin(text)
 	switch {
 	case hook != nil:
-		return agentconf.OpenCodePlugin(hook.CommandAfter(command, "opencode")), nil
+		return agentconf.OpenCodePlugin(hook.CommandReplacing(command, "opencode")), nil
 	case command != nil:
 		return "", nil
 	}
@@ -38,7 +39,7 @@ func (openCodeConfig) Edit(text string, hook *Installation) (string, error) {
 func (c openCodeConfig) Status() (s Status, err error) {
 	configs := s.read(openCodeSettings(c.site))
 	s.add(agentconf.OpenCodeObstacles(configs, c.site.readScript)...)
-	s.add(agentconf.EnvObstacles("opencode", c.site.Getenv)...)
+	s.add(agentconf.EnvObstacles("opencode", false, c.site.Getenv)...)
 
 	folders := within(openCodeDirs(c.site), "plugin", "plugins")
 	plugins := slices.Concat(filesIn(".js", folders...), filesIn(".ts", folders...))
@@ -49,6 +50,8 @@ func (c openCodeConfig) Status() (s Status, err error) {
 		if command, template := agentconf.SplitOpenCodePlugin(plugin.Text()); command != nil {
 			s.foundPlugin("in "+plugin.Path, plugin.Path, command, plugin.Path == c.File())
 			s.checkPluginFile(plugin.Path, template, agentconf.OpenCodeTemplate)
+			s.AfterCommand = !s.PredatesFolding
+			s.SystemWide = s.SystemWide || agentconf.IsSystemWide(plugin.Path)
 		} else if agentconf.CallsRTK(plugin.Text()) {
 			s.add(agentconf.RivalIn(plugin.Path, "a plugin", "remove that file"))
 		}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
@@ -56,12 +57,15 @@ func (s *Status) foundPlugin(where, file string, command []string, isOwn bool) {
 	s.BeforeCommand, s.AfterCommand = true, true
 }
 
-// checkPluginFile records whether a file of our plugin is outdated or edited.
+// checkPluginFile records whether a file of our plugin is edited, and whether it is too
+// old to fold. current is the content that this release would write.
 func (s *Status) checkPluginFile(path, content, current string) {
-	switch origin := OriginOf(content, current); {
-	case origin == EarlierRelease:
-		s.Outdated = true
-	case origin == TheUser && !slices.Contains(s.Edited, path):
+	if OriginOf(content, current) == TheUser && !slices.Contains(s.Edited, path) {
 		s.Edited = append(s.Edited, path)
+	}
+	// The hash of an edited file is unknown, so look for a name that came with folding.
+	const foldingName = "SHORTEST_RESULT"
+	if strings.Contains(current, foldingName) && !strings.Contains(content, foldingName) {
+		s.PredatesFolding = true
 	}
 }

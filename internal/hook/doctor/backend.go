@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
+	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
@@ -26,7 +28,7 @@ func (e *exam) backend(ctx context.Context) {
 	e.optedIn("opted in", backend, "")
 	switch backend {
 	case hermes.Local:
-		e.loginShell(ctx)
+		e.localShell(ctx)
 	case "docker":
 		e.docker(ctx)
 	case "ssh":
@@ -49,8 +51,8 @@ func (e *exam) hostRTK(ctx context.Context) {
 	}
 	if err != nil {
 		state := Problem
-		if len(e.settings.Backends) == 0 && e.target != nil {
-			state = Off // The user has switched rewriting off, and folding needs no rtk.
+		if e.target != nil && !e.wantsRewrites() {
+			state = Off // The settings allow no rewrite, and folding needs no rtk.
 		}
 		e.add("host rtk", state, err.Error(), "rtk-inject host install local")
 		return
@@ -72,11 +74,18 @@ func (e *exam) optedIn(name, backend, target string) {
 	e.add(name, Off, "no: backends is "+e.settings.Backends.String(), fix)
 }
 
-// loginShell checks that the agent's login shell finds rtk. A shell profile may reset
-// PATH, and then every command runs unchanged.
-func (e *exam) loginShell(ctx context.Context) {
+// localShell checks that the agent's commands on this machine find rtk. If they do not,
+// every rewrite falls back to the original. A login shell's profile may reset PATH.
+func (e *exam) localShell(ctx context.Context) {
 	program, err := rtk.Find(e.getenv)
-	if err != nil || e.version == "" || e.target.Agent.Login == "" {
+	if err != nil || e.version == "" {
+		return // hostRTK has reported it.
+	}
+	if e.target.Agent.Login == "" {
+		if _, isOnPath := proc.LookPath("rtk", os.Getenv("PATH")); !isOnPath {
+			e.addMissingRTK("shell", hermes.Local, "the hook finds rtk through RTK_BIN, but commands look for it on PATH",
+				"export PATH="+shell.Quote(filepath.Dir(program.Path))+`:"$PATH"`)
+		}
 		return
 	}
 	switch miss, err := e.target.CheckLogin(ctx, program.Path); {
@@ -86,19 +95,26 @@ func (e *exam) loginShell(ctx context.Context) {
 		e.add("login shell", OK, "finds rtk "+e.version)
 	default:
 		step, line := miss.Remedy()
-		e.add("login shell", e.lacking(hermes.Local), miss.Problem()+"; "+step, line)
+		e.addMissingRTK("login shell", hermes.Local, miss.Problem()+"; "+step, line)
 	}
 }
 
-// lacking returns the state for a backend that lacks the right rtk. That is a problem
-// only if the user wants commands rewritten there.
-func (e *exam) lacking(backend string) State {
-	if e.status.Installed != "" && e.settings.Backends.Allow(backend, "") {
+// addMissingRTK adds a check that says that a backend lacks the right rtk.
+func (e *exam) addMissingRTK(name, backend, detail string, fix ...string) {
+	e.backendLacksRTK = e.backendLacksRTK || backend != hermes.Runbox // Runbox is a tool beside the agent's shell.
+	e.add(name, e.problemIfOptedIn(backend), detail, fix...)
+}
+
+// problemIfOptedIn returns the state for something that keeps commands on a backend from
+// being rewritten. It is Off if the user has not asked for rewrites there.
+func (e *exam) problemIfOptedIn(backend string) State {
+	if e.status.Installed != "" && e.wantsRewrites() && e.settings.Backends.Allow(backend, "") {
 		return Problem
 	}
 	return Off
 }
 
+// ssh lists a Hermes profile's remote machines. It does not connect to them.
 func (e *exam) ssh() {
 	targets, err := e.target.Profile.SSHTargets()
 	if err != nil {

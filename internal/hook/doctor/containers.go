@@ -19,9 +19,11 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 
-// versionScript succeeds without rtk too, so that a failure is the probe's own.
+// versionScript prints rtk's version on a line of its own. It succeeds even without rtk,
+// so a failure means that the container could not be entered.
 const versionScript = "echo; rtk --version 2>/dev/null || true"
 
+// docker checks the image and the containers of Hermes's docker backend.
 func (e *exam) docker(ctx context.Context) {
 	engine := findEngine()
 	img := e.terminalImage("docker")
@@ -36,8 +38,8 @@ func (e *exam) docker(ctx context.Context) {
 	e.containers(ctx, engine, img)
 }
 
-// containers looks at stopped ones too: Hermes starts them again, by label,
-// whatever image the profile names by then.
+// containers checks each container of the profile. Stopped ones count too, because
+// Hermes restarts them even after the profile has moved to another image.
 func (e *exam) containers(ctx context.Context, engine string, img image) {
 	filter := "label=hermes-profile=" + e.target.Profile.Name
 	if e.target.Profile.Terminal("docker_shared_container_key") != "" {
@@ -83,13 +85,20 @@ func (e *exam) container(ctx context.Context, engine, id string, img image) {
 	case found != "" && found == cmp.Or(e.version, found):
 		e.add(name, OK, "runs rtk "+found)
 	case old:
-		e.add(name, e.lacking("docker"), "has "+cmp.Or(found, "no")+" rtk, so commands run unchanged")
+		e.addMissingRTK(name, "docker", "has "+rtkNamed(found)+", so commands run as typed")
 	default:
-		e.add(name, e.lacking("docker"), "has "+cmp.Or(found, "no")+" rtk, so commands run unchanged; mend the image first", remove)
+		e.addMissingRTK(name, "docker", "has "+rtkNamed(found)+", so commands run as typed; add rtk to the image, and then remove this container", remove)
 	}
 }
 
-// findEngine looks where Hermes does.
+func rtkNamed(version string) string {
+	if version == "" {
+		return "no rtk"
+	}
+	return "rtk " + version
+}
+
+// findEngine returns the path of the docker or podman that Hermes would use, or "".
 func findEngine() string {
 	for _, name := range []string{os.Getenv("HERMES_DOCKER_BINARY"), "docker", "podman", "/usr/local/bin/docker",
 		"/opt/homebrew/bin/docker", "/Applications/Docker.app/Contents/Resources/bin/docker"} {
@@ -100,7 +109,8 @@ func findEngine() string {
 	return ""
 }
 
-// lastVersion passes over whatever a login shell printed first.
+// lastVersion reads rtk's version from the last line of out. A login shell may print
+// other lines before it.
 func lastVersion(out string) string {
 	if version, ok := rtk.ParseVersion(out[strings.LastIndex(out, "\n")+1:]); ok {
 		return version
@@ -108,14 +118,15 @@ func lastVersion(out string) string {
 	return ""
 }
 
+// probe runs a quick command, and returns its stdout.
 func probe(ctx context.Context, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
-	return output(exec.CommandContext(ctx, program, args...))
+	return outputOf(exec.CommandContext(ctx, program, args...))
 }
 
-// output runs cmd. Its error holds the cause that cmd wrote on stderr.
-func output(cmd *exec.Cmd) (string, error) {
+// outputOf runs cmd and returns its stdout. An error quotes the cause that cmd wrote on stderr.
+func outputOf(cmd *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
 	out, err := cmd.Output()
@@ -125,7 +136,8 @@ func output(cmd *exec.Cmd) (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
-// failure takes the line that states an error, which hints may follow, or else the last.
+// failure builds the error for a failed command from one line of its stderr. That is the
+// line that starts with "error: " if there is one, and otherwise the last.
 func failure(cmd *exec.Cmd, stderr string, err error) error {
 	lines := strings.Split(strings.TrimSpace(stderr), "\n")
 	cause := lines[len(lines)-1]
@@ -137,7 +149,8 @@ func failure(cmd *exec.Cmd, stderr string, err error) error {
 	return fmt.Errorf("%s failed: %s", filepath.Base(cmd.Path), cmp.Or(cause, err.Error()))
 }
 
-// runbox checks the containers of that plugin, if the profile has it or names it.
+// runbox checks the image of Hermes's runbox plugin, if that plugin is enabled or the
+// setting backends names it.
 func (e *exam) runbox(ctx context.Context) {
 	profile := e.target.Profile
 	if !profile.UsesRunbox() && !slices.Contains(e.settings.Backends, hermes.Runbox) {
@@ -149,7 +162,7 @@ func (e *exam) runbox(ctx context.Context) {
 		return strings.Contains(command, "rtk-hook") && strings.Contains(matcher, hermes.Runbox)
 	}
 	if e.status.ShellHook && !slices.ContainsFunc(profile.Config("hooks", "pre_tool_call").Items(), reachesRunbox) {
-		e.add("runbox", e.lacking(hermes.Runbox), "the shell hook's matcher lacks it", e.install())
+		e.add("runbox", e.problemIfOptedIn(hermes.Runbox), "the shell hook's matcher does not name runbox", e.install())
 	}
 	img := image{
 		check: "runbox image", backend: hermes.Runbox, setting: "plugins.entries.runbox.settings.image",
@@ -157,7 +170,7 @@ func (e *exam) runbox(ctx context.Context) {
 	}
 	host := profile.PluginSetting(hermes.Runbox, "docker_host").String()
 	if host == "" && runtime.GOOS == "darwin" {
-		host = "unix://" + filepath.Join(os.Getenv("HOME"), ".colima/runbox/docker.sock") // the plugin's own VM
+		host = "unix://" + filepath.Join(os.Getenv("HOME"), ".colima/runbox/docker.sock") // On macOS the plugin starts its own VM.
 	}
 	switch engine := findEngine(); {
 	case engine != "" && host != "":

@@ -1,5 +1,6 @@
-// Package doctor checks each agent's set-up from the hook down to the rtk in
-// its containers, and says how to correct what is wrong.
+// Package doctor checks that the hook works in each agent, and says how to correct what
+// is wrong. For Hermes it also checks the rtk in images and containers. Start with
+// [Doctor.Examine].
 package doctor
 
 import (
@@ -17,8 +18,8 @@ import (
 )
 
 const (
-	probeLimit  = 20 * time.Second
-	verifyLimit = 10 * time.Minute
+	probeLimit  = 20 * time.Second // how long a quick command, such as `docker ps`, may take
+	verifyLimit = 10 * time.Minute // how long `rtk-inject verify` may take for one image
 )
 
 // A State is the result of a check.
@@ -32,7 +33,7 @@ const (
 	NotChecked State = "not checked"
 )
 
-// A Report is about one agent, or one Hermes profile.
+// A Report holds the checks of one agent, or of one Hermes profile.
 type Report struct {
 	Agent   string  `json:"agent"`
 	Profile string  `json:"profile,omitempty"`
@@ -57,7 +58,7 @@ type Doctor struct {
 	// Self is the path of rtk-hook. rtk-inject is looked for on PATH, then beside it.
 	Self string
 
-	verified map[string]verdict // by image, since several profiles may use one
+	verified map[string]verdict // It caches the result for each image, since several profiles may share one.
 }
 
 // Examine checks the named Hermes profile. If the name is "", it checks every profile
@@ -86,14 +87,16 @@ func (d *Doctor) Examine(ctx context.Context, profile string, report func(Report
 	}
 	if !found {
 		e := &exam{Doctor: d, Report: Report{Agent: "none"}, getenv: os.Getenv}
-		e.add("agents", Problem, "found no folder of Hermes or any other agent", "rtk-hook install "+strings.Join(agent.Names(), "|"))
+		e.add("agents", Problem, "found no folder of Hermes or any other agent",
+			"rtk-hook install AGENT, where AGENT is one of: "+strings.Join(agent.Names(), ", "))
 		e.hostRTK(ctx)
 		report(e.Report)
 	}
 	return ctx.Err()
 }
 
-// An exam holds what is known while one report is made.
+// An exam is the examination of one agent or Hermes profile. Its methods add checks to
+// the report.
 type exam struct {
 	*Doctor
 	Report
@@ -101,7 +104,10 @@ type exam struct {
 	status   agent.Status
 	getenv   func(string) string // the installed hook's environment
 	settings settings.Settings
-	version  string // of the host's rtk; "" if there is none
+	version  string // the version of this machine's rtk; "" if there is none
+
+	isLoaded        bool // The hook is installed, and no setting keeps the agent from loading it.
+	backendLacksRTK bool // The agent's commands would not find this machine's version of rtk.
 }
 
 func (e *exam) add(name string, state State, detail string, fix ...string) {
@@ -114,11 +120,14 @@ func (d *Doctor) examine(ctx context.Context, name, profile string) Report {
 		e.add("config", Problem, err.Error()+"; the hook neither rewrites nor folds", "correct that file or setting")
 		return e.Report
 	}
-	isRunning := e.hook()
-	e.stages(ctx, isRunning)
-	e.publishGuard(isRunning)
+	e.installation()
+	afterInstallation := len(e.Checks)
+	e.budgets()
+	e.publishGuard()
 	e.hostRTK(ctx)
 	e.backend(ctx)
+	// The stages depend on the other checks, but are shown first because they sum them up.
+	e.Checks = slices.Insert(e.Checks, afterInstallation, e.stages(ctx)...)
 	return e.Report
 }
 
@@ -137,14 +146,28 @@ func (e *exam) open() (err error) {
 // hermes returns a command line that runs Hermes with the profile.
 func (e *exam) hermes(args ...string) string { return agent.HermesCommand(e.target.Profile, args...) }
 
-// install returns the command line that installs the hook again, with more flags.
+// install returns the command line that installs the hook as it is now, with more flags.
 func (e *exam) install(flags ...string) string {
+	if e.status.ShellHook {
+		flags = append([]string{"--shell-hook"}, flags...)
+	}
+	return e.installPlugin(flags...)
+}
+
+// installPlugin is like install, but replaces a Hermes shell hook with the plugin.
+func (e *exam) installPlugin(flags ...string) string {
 	words := []string{"rtk-hook", "install", e.Agent}
 	if e.Profile != "" {
 		words = append(words, "--profile", e.Profile)
 	}
-	if e.status.ShellHook {
-		words = append(words, "--shell-hook")
-	}
 	return shell.Join(append(words, flags...)...)
+}
+
+// upgrade says how to bring the installation up to date. System-wide settings come
+// with an image, and install does not change them.
+func (e *exam) upgrade() string {
+	if e.status.SystemWide {
+		return "make the image again with this release's `rtk-inject add --hook " + e.Agent + "`"
+	}
+	return e.install()
 }

@@ -19,25 +19,26 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// exitFinding is how `rtk-inject verify` says no.
+// exitFinding is the exit code of `rtk-inject verify` for an image that fails a check.
 const exitFinding = 3
 
-// A verdict is what `rtk-inject verify` made of an image.
+// A verdict is the result of `rtk-inject verify` for an image.
 type verdict struct {
 	good  bool
-	cause string // of a check that failed
-	err   error  // it could not check
+	cause string // why the image failed, if it did
+	err   error  // why the image could not be checked
 }
 
-// An image is a backend's, in a registry or in an engine's local store.
+// An image is the container image that a Hermes backend runs. It is in a registry, or in
+// the local store of an engine (docker or podman).
 type image struct {
-	check   string // its name in the report
+	check   string // the name of its check in the report
 	backend string
 	setting string // the key of Hermes's config that names it
 	name    string
-	engine  []string // the docker or podman that has it, if one does, with its options
+	engine  []string // the command and options of the engine that has it; nil if none does
 	id      string
-	absent  error // why the engine that was asked does not have it
+	absent  error // the engine's error, if it was asked for the image and does not have it
 }
 
 func (e *exam) terminalImage(backend string) image {
@@ -46,7 +47,8 @@ func (e *exam) terminalImage(backend string) image {
 	return image{check: "image", backend: backend, setting: "terminal." + key, name: name}
 }
 
-// lookIn asks an engine for its copy of the image, which is the one that runs.
+// lookIn records whether an engine has the image. Containers start from that copy, so
+// it is checked in place of the registry's.
 func (img *image) lookIn(ctx context.Context, engine ...string) {
 	if img.name == "" {
 		return
@@ -58,6 +60,7 @@ func (img *image) lookIn(ctx context.Context, engine ...string) {
 	}
 }
 
+// image checks that an image has this machine's version of rtk.
 func (e *exam) image(ctx context.Context, img image) {
 	if img.name == "" {
 		e.add(img.check, NotChecked, img.setting+" is not set, and its default differs by version",
@@ -82,23 +85,25 @@ func (e *exam) image(ctx context.Context, img image) {
 	default:
 		twin := twinName(img.name, e.version)
 		detail := strings.TrimSuffix(img.name+" has no working "+wanted+": "+v.cause, ": ")
-		e.add(img.check, e.lacking(img.backend), detail, e.addRTK(img, twin), e.hermes("config", "set", img.setting, twin))
+		e.addMissingRTK(img.check, img.backend, detail, e.addRTK(img, twin), e.hermes("config", "set", img.setting, twin))
 	}
 }
 
-// addRTK spells the command that makes the image's twin where the image is.
+// addRTK returns the command line that makes a copy of the image with rtk, named twin,
+// in the same registry or local store.
 func (e *exam) addRTK(img image, twin string) string {
 	if img.engine == nil {
 		return e.inject("add", img.name, twin)
 	}
 	destination := "-"
-	if strings.Contains(img.name, "@") { // saved by its digest, it has no name for the twin to take
+	if strings.Contains(img.name, "@") { // An image that is saved by digest has no name from which to derive the twin's.
 		destination = "docker-archive:-:" + twin
 	}
 	return img.piped(e.inject("add", "-", destination)) + " | " + img.command("load")
 }
 
-// source names the image for rtk-inject, and piped feeds it a local one.
+// source returns the argument that names the image for rtk-inject. It is "-" for a local
+// image, which is piped in.
 func (img image) source() string {
 	if img.engine != nil {
 		return "-"
@@ -106,6 +111,7 @@ func (img image) source() string {
 	return img.name
 }
 
+// piped puts `docker save IMAGE |` before a command line, if the image is local.
 func (img image) piped(command string) string {
 	if img.engine == nil {
 		return command
@@ -113,7 +119,8 @@ func (img image) piped(command string) string {
 	return img.command("save", img.saved()) + " | " + command
 }
 
-// saved is the name to save the image by. Without a tag, docker saves every tag.
+// saved returns the image's name for `docker save`. It always has a tag, because docker
+// would otherwise save every tag.
 func (img image) saved() string {
 	if strings.Contains(filepath.Base(img.name), ":") {
 		return img.name
@@ -155,10 +162,10 @@ func (e *exam) verify(ctx context.Context, img image) verdict {
 	return verdict{good: err == nil, cause: strings.Join(causes, "; ")}
 }
 
-// feed runs cmd, with the archive of a local image as its input.
+// feed runs cmd and returns its stdout. A local image is piped to its stdin as an archive.
 func (img image) feed(ctx context.Context, cmd *exec.Cmd) (string, error) {
 	if img.engine == nil {
-		return output(cmd)
+		return outputOf(cmd)
 	}
 	var stderr bytes.Buffer
 	save := exec.CommandContext(ctx, img.engine[0], slices.Concat(img.engine[1:], []string{"save", img.saved()})...)
@@ -171,9 +178,9 @@ func (img image) feed(ctx context.Context, cmd *exec.Cmd) (string, error) {
 		return "", err
 	}
 	cmd.Stdin = archive
-	out, err := output(cmd)
+	out, err := outputOf(cmd)
 	archive.Close()
-	// Either may have made the other fail, so both causes are kept.
+	// Either end of the pipe may have made the other fail, so report both errors.
 	if saveErr := save.Wait(); err != nil && saveErr != nil && stderr.Len() > 0 {
 		err = fmt.Errorf("%w; %w", failure(save, stderr.String(), saveErr), err)
 	}

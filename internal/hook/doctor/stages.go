@@ -2,56 +2,65 @@ package doctor
 
 import (
 	"context"
-	"strings"
 
 	"github.com/rtk-inject/rtk-inject/hook"
-	"github.com/rtk-inject/rtk-inject/internal/shell"
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 )
 
-// sampleCommand is one that every policy but conservative rewrites.
-const sampleCommand = "git status"
-
-// stages says whether the hook works before and after a command.
-func (e *exam) stages(ctx context.Context, isRunning bool) {
-	if !isRunning {
-		for _, name := range []string{"rewriting", "folding"} {
-			e.add(name, Off, "the agent does not run the hook; see above")
-		}
-		return
+// stages returns one check for rewriting and one for folding. Each gives the hook a
+// sample, so it shows what the settings, the agent's rules and other hooks add up to.
+func (e *exam) stages(ctx context.Context) []Check {
+	rewriting := Check{State: Off, Detail: "the hook is not installed"}
+	folding := rewriting
+	if e.status.Installed != "" {
+		rewriting = e.unlessSkipped(agent.Before, e.rewriting(ctx))
+		folding = e.unlessSkipped(agent.After, e.folding(ctx))
 	}
-	h := hook.Hook{Agent: hook.Agent(e.Agent), Getenv: e.getenv, Program: e.Self}
-	e.rewriting(ctx, h)
-	e.budgets()
+	rewriting.Name, folding.Name = "rewriting", "folding"
+	return []Check{rewriting, folding}
 }
 
-// rewriting asks the hook for a real decision on a sample command, which is not run.
-func (e *exam) rewriting(ctx context.Context, h hook.Hook) {
-	const name = "rewriting"
-	if !e.status.BeforeCommand {
-		e.add(name, Off, "the agent does not call the hook before a command", e.install())
-		return
-	}
-	decision, err := h.Decide(ctx, hook.Call{Command: sampleCommand, Dir: shell.ProjectRoot(e.target.Site.Dir, ".git")})
+// unlessSkipped corrects the result of a successful trial if the agent would not run
+// the hook at that stage.
+func (e *exam) unlessSkipped(stage agent.Stage, trial Check) Check {
 	switch {
-	case err != nil:
-		e.add(name, Off, "`"+sampleCommand+"` runs unchanged: "+err.Error())
-	case decision.Command != "":
-		e.add(name, OK, "`"+sampleCommand+"` goes through rtk")
-	default:
-		last := decision.Steps[len(decision.Steps)-1]
-		e.add(name, Off, "`"+sampleCommand+"` runs unchanged: "+last.Outcome)
+	case trial.State != OK:
+		return trial
+	case !e.agentRunsHook(stage):
+		return off(e.target.Agent.Title + " does not run the hook; see above")
+	case e.status.MayBeSkipped[stage] != nil:
+		return Check{State: NotChecked, Detail: "it works only if " + e.target.Agent.Title + " trusts the hook; see above"}
 	}
+	return trial
+}
+
+func off(detail string, fix ...string) Check { return Check{State: Off, Detail: detail, Fix: fix} }
+
+// trialEnv is the installed hook's environment with the budgets and the publish guard
+// off. The budgets would write to disk, and the guard has a check of its own.
+func (e *exam) trialEnv(name string) string {
+	if name == "RTK_HOOK_BUDGETS" || name == "RTK_HOOK_PUBLISH_GUARD" {
+		return "false"
+	}
+	return e.getenv(name)
+}
+
+func (e *exam) trialHook() hook.Hook {
+	return hook.Hook{Agent: hook.Agent(e.Agent), Getenv: e.trialEnv, Program: e.Self}
 }
 
 // budgets checks the output budgets, if the user has asked for them.
 func (e *exam) budgets() {
+	const name = "budgets"
 	switch {
-	case !e.target.Agent.HasBudgets(e.settings, e.status.Budgets):
-	case e.status.AfterCommand:
-		e.add("budgets", OK, "on")
+	case e.status.Installed == "", !e.target.Agent.HasBudgets(e.settings, e.status.Budgets):
 	case e.status.ShellHook:
-		e.add("budgets", Off, "a shell hook cannot change a result; the plugin can", strings.TrimSuffix(e.install(), " --shell-hook"))
+		e.add(name, Off, "a shell hook cannot change a command's output, but the plugin can", e.installPlugin())
+	case !e.status.AfterCommand:
+		e.add(name, Problem, "on, but the agent does not call the hook after a command", e.upgrade())
+	case !e.agentRunsHook(agent.After):
+		e.add(name, Off, e.target.Agent.Title+" does not run the hook; see above")
 	default:
-		e.add("budgets", Problem, "on, but the agent does not call the hook after a command", e.install())
+		e.add(name, OK, "on")
 	}
 }

@@ -9,7 +9,8 @@ import (
 // for one target of hermes-remote-tools, or "all".
 type Backends []string
 
-// Allow is the gate. An unknown backend, "", never passes.
+// Allow reports whether commands may be rewritten on a backend, or on one of its targets.
+// An unknown backend, given as "", is never allowed.
 func (b Backends) Allow(backend, target string) bool {
 	return backend != "" && slices.ContainsFunc(b, func(name string) bool {
 		return name == "all" || name == backend || target != "" && strings.EqualFold(name, backend+":"+target)
@@ -18,7 +19,8 @@ func (b Backends) Allow(backend, target string) bool {
 
 func (b Backends) String() string { return "[" + strings.Join(b, ", ") + "]" }
 
-// Unfamiliar lists the names that are either a plugin's backend or a mistake.
+// Unfamiliar returns the names that are not built into Hermes. Each is either a backend
+// that a plugin adds, or a mistake.
 func (b Backends) Unfamiliar() []string {
 	return slices.DeleteFunc(slices.Clone(b), func(name string) bool {
 		return strings.HasPrefix(name, "ssh:") ||

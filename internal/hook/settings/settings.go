@@ -1,5 +1,5 @@
-// Package settings reads the hook's settings: from the environment, then the
-// Hermes profile, then the user's file.
+// Package settings reads the hook's settings. Each comes from the first place that has
+// it: the environment, the Hermes profile, or the user's config.yaml. Start with [Load].
 package settings
 
 import (
@@ -15,11 +15,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 
-// The Hermes plugins whose settings count, in that order.
+// These are the Hermes plugins whose entries in a profile's config.yaml hold our settings.
+// Plugin's entry overrides the others.
 const (
 	Plugin       = "rtk-hook"
 	LegacyPlugin = "rtk-rewrite-docker"
-	// Only its openready_* keys are ours.
+	// Only the keys that start with openready_ are read from this plugin's entry.
 	openReadyPlugin = "hermes-openready"
 )
 
@@ -42,7 +43,7 @@ type Settings struct {
 	Fallback string
 
 	Fold         bool  // leave progress lines out of a command's output
-	Budgets      *bool // nil leaves the choice to the agent's default
+	Budgets      *bool // nil leaves the choice to the flag --budgets
 	ArtifactDays int
 	ArtifactMiB  int
 
@@ -50,11 +51,15 @@ type Settings struct {
 	PublicRegistries []string
 	OpenReady        OpenReady
 
-	// UnknownKeys are those of the user's file that mean nothing to this release.
+	// Origins names, for each key, the variable or file that sets it. For a key that is
+	// not set, it names the user's file.
+	Origins map[string]string
+	// UnknownKeys lists the keys in the user's file that this release does not know.
 	UnknownKeys []string
 }
 
-// OpenReady says how to ask Open-Ready for an approval. Any field may be "".
+// OpenReady says how the publish guard runs Open-Ready, a tool that approves source code
+// for publication. Any field may be "".
 type OpenReady struct{ Python, Licence, Candidate string }
 
 // Load reads the settings. The profile is nil for agents other than Hermes.
@@ -85,13 +90,15 @@ func Load(getenv func(string) string, profile *hermes.Profile) (Settings, error)
 		src.count(&s.ArtifactMiB, "artifact_max_mib"),
 		src.names(&s.PublicRegistries, "public_registries", "[docker.io, ghcr.io]"))
 	s.UnknownKeys = slices.DeleteFunc(src.user.Keys(), func(key string) bool {
-		return src.known[strings.ReplaceAll(strings.ToLower(key), "-", "_")]
+		_, isKnown := src.origins[strings.ReplaceAll(strings.ToLower(key), "-", "_")]
+		return isKnown
 	})
+	s.Origins = src.origins
 	return s, err
 }
 
-// WithPolicy returns an environment in which the policy is chosen, unless getenv already
-// chooses one. That is how the flag --policy ranks below the variable and above the files.
+// WithPolicy returns getenv with policy as the default value of RTK_HOOK_POLICY. This
+// makes the flag --policy override the files, while the variable overrides the flag.
 func WithPolicy(getenv func(string) string, policy string) func(string) string {
 	return func(name string) string {
 		if name == "RTK_HOOK_POLICY" {
@@ -101,30 +108,32 @@ func WithPolicy(getenv func(string) string, policy string) func(string) string {
 	}
 }
 
-// BudgetsOr reports whether the output budgets are on, or otherwise if no setting says.
-func (s Settings) BudgetsOr(otherwise bool) bool {
+// BudgetsOr reports whether the output budgets are on. If no setting says, it returns fallback.
+func (s Settings) BudgetsOr(fallback bool) bool {
 	if s.Budgets != nil {
 		return *s.Budgets
 	}
-	return otherwise
+	return fallback
 }
 
-// ProfilePaths lists all that Load reads of a Hermes profile's config.
+// ProfilePaths lists the parts of a Hermes profile's config.yaml that Load reads, as
+// keys joined by dots.
 func ProfilePaths() []string {
 	const entries = "plugins.entries."
 	return []string{entries + Plugin + ".settings", entries + LegacyPlugin + ".settings", entries + openReadyPlugin + ".settings"}
 }
 
-// CacheDir is the folder of what the hook can work out again, or "".
+// CacheDir returns the hook's cache folder, or "" if there is no home folder.
 func CacheDir(getenv func(string) string) string { return UserDir(getenv, "XDG_CACHE_HOME", ".cache") }
 
-// StateDir is the folder of artifacts, turn counts and approvals, or "".
+// StateDir returns the folder that holds saved output, the budgets' counters and the
+// publish guard's approvals. It returns "" if there is no home folder.
 func StateDir(getenv func(string) string) string {
 	return UserDir(getenv, "XDG_STATE_HOME", ".local/state")
 }
 
-// StateFolder is a folder in StateDir, or the one that a variable names by an
-// absolute path. It is "" when there is neither.
+// StateFolder returns the folder that a variable names by an absolute path, or else the
+// folder called name in StateDir. It returns "" if there is neither.
 func StateFolder(getenv func(string) string, variable, name string) string {
 	dir := shell.ExpandTilde(getenv, getenv(variable))
 	if filepath.IsAbs(dir) {
@@ -136,8 +145,8 @@ func StateFolder(getenv func(string) string, variable, name string) string {
 	return filepath.Join(dir, name)
 }
 
-// UserDir returns the hook's folder under an XDG variable, whose default is
-// the given folder in HOME. It returns "" when there is neither.
+// UserDir returns the folder rtk-hook in the base directory that an XDG variable names.
+// If the variable is not set, the base is $HOME/inHome. Without HOME it returns "".
 func UserDir(getenv func(string) string, variable, inHome string) string {
 	if dir := getenv(variable); filepath.IsAbs(dir) {
 		return filepath.Join(dir, "rtk-hook")
@@ -148,12 +157,13 @@ func UserDir(getenv func(string) string, variable, inHome string) string {
 	return ""
 }
 
+// sources holds the places in which a setting is looked up.
 type sources struct {
 	getenv   func(string) string
 	profile  *hermes.Profile
 	user     yamlconf.Value
 	userFile string
-	known    map[string]bool // every key that was looked up
+	origins  map[string]string // where each key that was looked up came from
 }
 
 // userFile returns the path of the user's settings, or "" if there is no home folder.
@@ -166,7 +176,7 @@ func userFile(getenv func(string) string) string {
 }
 
 func open(getenv func(string) string, profile *hermes.Profile) (src sources, err error) {
-	src = sources{getenv: getenv, profile: profile, known: map[string]bool{"version": true}}
+	src = sources{getenv: getenv, profile: profile, origins: map[string]string{"version": ""}}
 	if src.userFile = userFile(getenv); src.userFile == "" {
 		return src, nil
 	}
@@ -181,7 +191,7 @@ func open(getenv func(string) string, profile *hermes.Profile) (src sources, err
 
 // lookup finds a key in the first source that has it, and names that source.
 func (src sources) lookup(key string) (value yamlconf.Value, origin string) {
-	src.known[key] = true
+	defer func() { src.origins[key] = origin }()
 	variable := "RTK_HOOK_" + strings.ToUpper(key)
 	if v := yamlconf.Scalar(src.getenv(variable)); v.Exists() {
 		return v, variable
@@ -197,7 +207,8 @@ func (src sources) lookup(key string) (value yamlconf.Value, origin string) {
 			}
 		}
 	}
-	return cmp.Or(src.user.Get(key), src.user.Get(strings.ReplaceAll(key, "_", "-"))), src.userFile // as its flag is spelt
+	// The file may spell a key with hyphens, as the flag --publish-guard does.
+	return cmp.Or(src.user.Get(key), src.user.Get(strings.ReplaceAll(key, "_", "-"))), src.userFile
 }
 
 func (src sources) choose(into *string, key string, choices ...string) error {
@@ -259,7 +270,8 @@ func (src sources) names(into *[]string, key, example string) error {
 	return nil
 }
 
-// commands reads a list, or a string with commas, of items that hold spaces.
+// commands reads a list of commands, which may also be one string with commas between
+// them. Unlike names, it does not split at spaces.
 func (src sources) commands(into *[]string, key string) error {
 	value, origin := src.lookup(key)
 	for _, item := range value.Items() {
@@ -275,11 +287,12 @@ func (src sources) commands(into *[]string, key string) error {
 	return nil
 }
 
-// listMarks surround the items of a list that is stored as a string.
+// listMarks are trimmed from each item of a list that was stored as a string, such as "['a', 'b']".
 const listMarks = " \t[]\"'"
 
-// Names reads a list, or a string with commas or spaces, in lower case. The
-// string may have brackets and quotes, as `hermes config set` stores a list.
+// Names returns the names in a YAML list, in lower case. It also takes one string with
+// commas or spaces between the names, and with the brackets and quotes that
+// `hermes config set` leaves in it. ok is false if an item is a list or a mapping.
 func Names(value yamlconf.Value) (names []string, ok bool) {
 	for _, item := range value.Items() {
 		if !item.IsScalar() {

@@ -16,7 +16,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 )
 
-// ErrNotWritable means that a file is read-only or a mount, so that it is managed in some other way.
+// ErrNotWritable means that a settings file is read-only or a mount. Its owner has to
+// make the change wherever that file is managed.
 var ErrNotWritable = errors.New("cannot be changed")
 
 // Apply makes all of the changes, or none: if one fails, it undoes the earlier ones.
@@ -39,7 +40,8 @@ func (p *Plan) Apply() error {
 	return nil
 }
 
-// checkWritable is needed because a rename would replace even a read-only file.
+// checkWritable refuses a read-only file. Files are replaced by renaming, which would
+// succeed in spite of the file's mode.
 func checkWritable(path string) error {
 	info, err := os.Stat(path)
 	switch {
@@ -67,7 +69,7 @@ func explain(path string, err error) error {
 }
 
 func (p *Plan) apply(c Change) error {
-	// The agent and the user's editor do not take our lock, so look again.
+	// The agent and the user's editor do not take our lock, so check that the file is unchanged.
 	if now, err := agentconf.ReadFile(c.Path); err != nil || !same(now, c.Old) {
 		return cmp.Or(err, errors.New("another program has just changed it; run the command again"))
 	}

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// BackupSuffix ends the name of the copy of a settings file as it was without the hook.
+	// BackupSuffix is added to a settings file's name for the backup that install makes.
 	BackupSuffix = ".rtk-hook.bak"
-	// editedSuffix ends the name of the copy of a plugin's file that the user had changed.
+	// editedSuffix is added to a plugin file's name for the copy that keeps the user's edits.
 	editedSuffix = ".edited"
 )
 
@@ -31,7 +31,8 @@ type Plan struct {
 type Change struct {
 	Path     string
 	Old, New []byte
-	// EditsOf is the path of the edited file of which this one is a copy, if it is one.
+	// EditsOf is set if the change saves a copy of a file that the user has edited. It
+	// is the path of that file.
 	EditsOf string
 }
 
@@ -63,7 +64,7 @@ func (p *Plan) put(path string, content []byte) error {
 	return err
 }
 
-// change is like put, for a file whose present content old has been read already.
+// change plans to replace a file's content old with content, unless the two are the same.
 func (p *Plan) change(path string, old, content []byte) {
 	if !same(old, content) {
 		p.Changes = append(p.Changes, Change{Path: path, Old: old, New: content})
@@ -94,28 +95,33 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// An edit returns the new text of a settings file. It is given text with LF line ends
-// and no byte order mark.
-type edit func(text string) (string, error)
+// An edit is a change to the text of a settings file.
+type edit struct {
+	// change is given text with LF line ends and no byte order mark.
+	change func(text string) (string, error)
+	// dropsBOM removes the file's byte order mark, for an agent that cannot read one.
+	dropsBOM bool
+}
 
-// on runs the edit on a file's content, and keeps its byte order mark and line ends.
+// on runs the edit on a file's content. It keeps the line ends, and unless dropsBOM is
+// set, the byte order mark.
 func (e edit) on(data []byte) ([]byte, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("not UTF-8 text; save it as UTF-8")
 	}
-	text, bom := strings.CutPrefix(string(data), "\ufeff")
+	text, hasBOM := strings.CutPrefix(string(data), "\ufeff")
 	crlf := strings.Contains(text, "\r\n") && strings.Count(text, "\r\n") == strings.Count(text, "\n")
 	if crlf {
 		text = strings.ReplaceAll(text, "\r\n", "\n")
 	}
-	edited, err := e(text)
-	if err != nil || edited == text {
+	edited, err := e.change(text)
+	if err != nil || edited == text && (!hasBOM || !e.dropsBOM) {
 		return data, err
 	}
 	if crlf {
 		edited = strings.ReplaceAll(edited, "\n", "\r\n")
 	}
-	if bom {
+	if hasBOM && !e.dropsBOM {
 		edited = "\ufeff" + edited
 	}
 	return []byte(edited), nil
@@ -161,6 +167,8 @@ func (p *Plan) uninstall(path string, add, remove edit) error {
 	if err != nil || string(edited) == string(old) {
 		return err
 	}
+	// Installing into the backup and uninstalling again shows what the file would hold
+	// now if the user had not changed it. A backup that cannot be edited is not restored.
 	without, _ := remove.on(backup)
 	with, _ := add.on(backup)
 	undone, err := remove.on(with)

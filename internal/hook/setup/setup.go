@@ -49,13 +49,13 @@ func Open(getenv func(string) string, name, profile string) (*Target, error) {
 	t.Site = agent.Site{Getenv: getenv, Dir: dir, Profile: t.Profile}
 	t.Config = a.Config(t.Site)
 	if t.Home() == "" {
-		return nil, errors.New("cannot find the folder of " + name + ": set HOME")
+		return nil, errors.New("cannot find the settings of " + a.Title + ", because HOME is not set")
 	}
 	return t, nil
 }
 
-// Present returns the names of the agents that have the hook, and of all those that have
-// either the hook or a folder of their own. The hook may be in system-wide settings.
+// Present finds the agents on this machine. hooked names those that have the hook, in the
+// user's or in system-wide settings. all also names those that only have a settings folder.
 func Present(getenv func(string) string) (hooked, all []string) {
 	for _, name := range agent.Names() {
 		t, err := Open(getenv, name, "")
@@ -99,7 +99,9 @@ func (t *Target) Uninstall() (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{home: t.Home()}
-	installed := status.Installation // The backup is compared with an install of the same kind.
+	// To tell whether the backup can be restored, the plan repeats the install on it. The
+	// program's path makes no difference to that.
+	installed := status.Installation
 	installed.Program = "/rtk-hook"
 	err = errors.Join(p.uninstall(t.File(), t.edit(&installed), t.edit(nil)), p.putAll(t.Extras(nil)))
 	if t.skillOrigin() != agent.TheUser {
@@ -147,8 +149,12 @@ func (t *Target) CheckLogin(ctx context.Context, rtk string) (*loginshell.Miss, 
 	return loginshell.Check(ctx, cmp.Or(shell, "/bin/sh"), rtk)
 }
 
+// edit returns the edit that adds the hook to the settings file, or removes it if hook is nil.
 func (t *Target) edit(hook *agent.Installation) edit {
-	return func(text string) (string, error) { return t.Edit(text, hook) }
+	return edit{
+		change:   func(text string) (string, error) { return t.Edit(text, hook) },
+		dropsBOM: hook != nil && agentconf.RejectsBOM(t.Agent.Name, t.File()),
+	}
 }
 
 func (p *Plan) putAll(files []agentconf.File) (err error) {
@@ -187,9 +193,9 @@ func (t *Target) installSkill(p *Plan) error {
 	return nil
 }
 
-// Lock waits until no other install or uninstall is at work in the agent's
-// folder, which it creates. A Target reads files when it is opened, so open it
-// again while the lock is held.
+// Lock creates the agent's folder, and waits until no other install or uninstall is
+// changing it. A Target reads files when it is opened, so open it again once you hold
+// the lock.
 func (t *Target) Lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.MkdirAll(t.Home(), 0o700); err != nil {
 		return nil, explain(t.File(), err)

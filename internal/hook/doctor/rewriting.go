@@ -1,0 +1,79 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/hook"
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
+)
+
+// rewriting asks the hook for its decision on sample commands, which are not run. One
+// rewrite is enough to show that the stage works.
+func (e *exam) rewriting(ctx context.Context) Check {
+	if !e.status.BeforeCommand {
+		return off("the agent does not call the hook before a command", e.upgrade())
+	}
+	samples := []string{"git status"}
+	if e.policy() == settings.Standard {
+		samples = append(samples, "go test ./...", "cargo test") // The user may have a rule or an exclusion for git.
+	}
+	var failures []Check
+	for _, command := range samples {
+		decision, err := e.trialHook().Decide(ctx, hook.Call{Command: command, Dir: e.target.Site.Dir})
+		switch {
+		case err != nil:
+			failures = append(failures, off("`"+command+"` runs as typed: "+err.Error()))
+		case decision.Command == "":
+			failures = append(failures, e.whyNotRewritten(command, decision.Steps[len(decision.Steps)-1]))
+		case e.backendLacksRTK:
+			return off("`" + command + "` runs as typed, because the agent's shell lacks the right rtk; see below")
+		default:
+			return Check{State: OK, Detail: "`" + command + "` goes through rtk, under the " + e.policy() + " policy"}
+		}
+	}
+	return failures[0]
+}
+
+// whyNotRewritten explains the step at which the hook's decision ended, and says how
+// to get past it.
+func (e *exam) whyNotRewritten(command string, step hook.Step) Check {
+	reason := step.Outcome
+	for _, label := range []string{"closed: ", "yes: ", "runs as typed: ", "leave it alone: "} {
+		reason = strings.TrimPrefix(reason, label) // These labels belong to the output of explain.
+	}
+	fix := "rtk-hook explain --agent " + e.Agent + " -- " + command
+	switch {
+	case step.Name == "gate":
+		fix = `see "opted in" below`
+	case step.Name == "leave alone":
+		fix = "remove that variable or setting"
+	case strings.Contains(reason, "unless it runs with"):
+		fix = "nothing is needed if you already start it that way; doctor cannot see the agent's flags"
+	case step.Name == "permissions":
+		fix = "change that only if you no longer need it; the hook will not get around a rule, a prompt or another hook"
+	case step.Name == "ask rtk":
+		fix = "look for the command under exclude_commands in rtk's own config.toml"
+	case e.policy() == settings.Conservative:
+		fix = e.choosePolicy(settings.Faithful)
+	}
+	return off("`"+command+"` runs as typed: "+reason, fix)
+}
+
+func (e *exam) policy() string { return cmp.Or(e.settings.Policy, e.target.Agent.Policy) }
+
+// wantsRewrites reports whether the settings let the hook rewrite any command at all.
+func (e *exam) wantsRewrites() bool {
+	return len(e.settings.Backends) > 0 && e.policy() != settings.Conservative
+}
+
+// choosePolicy returns the command that selects a policy. The variable overrides the
+// flag that install writes, and install does not change system-wide settings.
+func (e *exam) choosePolicy(policy string) string {
+	if os.Getenv("RTK_HOOK_POLICY") != "" || e.status.SystemWide {
+		return "export RTK_HOOK_POLICY=" + policy
+	}
+	return e.install("--policy", policy)
+}
