@@ -111,4 +111,13 @@ func (w *world) fleet() {
 	many := w.race(fmt.Sprint(len(names), " repositories"), realLink, contender{ours + " mirror --images", 1, mirror})
 	w.atMost("2,000 repositories: times as long as 200", many[0].times(few[0]), 10)
 	w.atMost("2,000 repositories: peak MiB", many[0].peakMiB, 100)
+
+	w.Write("fleet.yaml", fmt.Sprintf("repositories:\n- {images: images, destination: %q}\n", prefix()))
+	w.run(warm("mirror", "--config", "fleet.yaml"))
+	w.run(warm("mirror", "--config", "fleet.yaml")) // this run caches the twins' manifests
+	idle := w.race(fmt.Sprint(len(names), " repositories, all current"), realLink,
+		contender{ours + " status", 3, func() []string { return warm("status", "--config", "fleet.yaml") }},
+		contender{ours + " mirror", 3, func() []string { return warm("mirror", "--config", "fleet.yaml") }})
+	w.atMost("`status` of 2,000 repositories: times as long as `mirror`", idle[0].times(idle[1]), 1)
+	w.atMost("`status` of 2,000 repositories: peak MiB", idle[0].peakMiB, 100)
 }

@@ -25,6 +25,7 @@ type mirrorCommand struct {
 	dryRun, force, json bool
 	neverPrune          bool   // --prune=false, which no config overrides
 	piped               []byte // the list of images, if it came from standard input
+	namesOnly           bool   // status is reading the config, and has no use for rtk or the image options
 }
 
 func newMirror(a *app) *cobra.Command {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -64,10 +65,11 @@ func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
 	if rule.Filter, err = mirror.NewFilter(f.include, f.exclude, f.semver, f.latest); err != nil {
 		return nil, err
 	}
-	if rule.Image, err = f.image.options(c.app); err != nil {
+	if c.namesOnly {
+		rule.Image.Variant, rule.RTKVersion = f.image.Variant, strings.TrimPrefix(rule.RTKVersion, "v")
+	} else if rule.Image, err = f.image.options(c.app); err != nil {
 		return nil, err
-	}
-	if err := c.resolveVersions(&rule); err != nil {
+	} else if err := c.resolveVersions(&rule); err != nil {
 		return nil, err
 	}
 	if f.images != "" {

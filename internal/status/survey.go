@@ -1,0 +1,181 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
+)
+
+// survey is the work on one target.
+type survey struct {
+	*run
+	target  *repository
+	sources []*source
+
+	descriptions flight.Group[v1.Hash, *container.Description]
+	bases        sync.Map // the set of digests that some twin records as its base
+}
+
+// survey reports the twins in one target. The error is for the target as a whole.
+func (r *run) survey(ctx context.Context, target Target) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var prefetching sync.WaitGroup
+	defer prefetching.Wait()
+	defer cancel()
+
+	opened, err := r.open(ctx, target.Ref, true)
+	if target.Configured && errors.Is(err, store.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s := &survey{run: r, target: r.newRepository(ctx, opened, nil, target.Configured)}
+	s.descriptions.Remember = math.MaxInt
+	if s.sources, err = s.openSources(ctx, target); err != nil {
+		return err
+	}
+	// A list of images names the bases, so they are looked up while the target is listed.
+	for _, source := range s.sources {
+		if tags := source.listedTags(); len(tags) > 0 {
+			prefetching.Go(func() { each(r, tags, func(tag string) { _, _ = source.resolve(ctx, tag) }) })
+		}
+	}
+	names, err := s.selectNames(ctx, target.Ref)
+	if err != nil {
+		return err
+	}
+	r.advance(0, len(names))
+
+	// The tags that look like twins go first. Their labels name the bases, which
+	// are never twins themselves, and so need not be downloaded.
+	likely := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !hasTwinSuffix(name) })
+	for _, batch := range [][]string{likely, slices.DeleteFunc(slices.Clone(names), hasTwinSuffix)} {
+		each(r, batch, func(name string) {
+			r.fail(ctx, s.target.ref(name), s.examine(ctx, name))
+			r.advance(1, 0)
+		})
+	}
+	return nil
+}
+
+func hasTwinSuffix(name string) bool {
+	_, version := twintag.Split(tagOf(name), "")
+	return version != ""
+}
+
+// selectNames returns the one name that ref gives, or else all names in the target.
+func (s *survey) selectNames(ctx context.Context, ref store.Ref) ([]string, error) {
+	if ref.Name == "" && ref.Digest == (v1.Hash{}) {
+		return s.target.names()
+	}
+	name := ref.Name
+	if ref.Digest != (v1.Hash{}) {
+		name = ref.Digest.String()
+	} else if !isImageName(name) {
+		return nil, errors.New("that tag holds an attachment or a record of rtk-inject's, and no image")
+	}
+	image, err := s.target.resolve(ctx, name)
+	if err == nil && image == nil && tagOf(name) == name {
+		name, image, err = s.target.findTag(ctx, name, "") // in an archive, the name may include a repository
+	}
+	if err == nil && image == nil {
+		err = fmt.Errorf("%s: %w", ref, store.ErrNotFound)
+	}
+	return []string{name}, err
+}
+
+// describe reads an image's labels. It returns nil if the image has none of ours.
+func (s *survey) describe(ctx context.Context, image store.Image) (*container.Description, error) {
+	return s.descriptions.Do(ctx, image.Descriptor.Digest, func() (*container.Description, error) {
+		return limited(ctx, s.run, func() (*container.Description, error) { return s.pool.Describe(ctx, image) })
+	})
+}
+
+// examine reports the twin that has a name, if it is one.
+func (s *survey) examine(ctx context.Context, name string) error {
+	if base, version := twintag.Split(tagOf(name), ""); version != "" && len(s.sources) == 1 {
+		// This is nearly always the base, so it is looked up at the same time as the twin.
+		var guess sync.WaitGroup
+		defer guess.Wait()
+		guess.Go(func() { _, _, _ = s.sources[0].findTag(ctx, base, name) })
+	}
+	image, err := s.target.resolve(ctx, name)
+	if err != nil || image == nil { // a tag may be deleted after it was listed
+		return err
+	} else if _, isBase := s.bases.Load(image.ID()); isBase {
+		return nil
+	}
+	described, err := s.describe(ctx, *image)
+	if err != nil || described == nil {
+		return err
+	}
+	twin := Twin{Description: *described, Ref: s.target.ref(name), Digest: image.Descriptor.Digest}
+	s.bases.Store(twin.Base, true)
+	found, err := s.findBase(ctx, name, *image, described)
+	if err != nil {
+		return err
+	}
+	if twin.Base != (v1.Hash{}) {
+		err = s.compare(ctx, &twin, *image, found)
+	} else if !s.wasTwin(ctx, name, described, found) {
+		s.report(func() { s.BuiltOnTwin(twin.Ref) })
+		return nil
+	} else if twin.State, twin.Reason = Edited, "its images were not made from one base"; twin.Extended {
+		twin.Reason = "its layers or its history were changed"
+	}
+	if err != nil {
+		return err
+	}
+	if found.image != nil {
+		twin.BaseRef, twin.Rule = found.source.ref(found.name), found.source.rule
+		twin.Selected = (twin.State == Stale || twin.State == Edited) && found.source.selects(tagOf(found.name), twin.Variant)
+	}
+	s.report(func() { s.Found(twin) })
+	return nil
+}
+
+// compare sets the twin's State and Reason.
+func (s *survey) compare(ctx context.Context, twin *Twin, image store.Image, found base) error {
+	var baseImage store.Image
+	if found.image != nil {
+		baseImage = *found.image
+	}
+	drift, err := limited(ctx, s.run, func() (container.Drift, error) {
+		return s.pool.Compare(ctx, baseImage, image, container.CompareOptions{})
+	})
+	switch {
+	case drift.Edited != "":
+		twin.State, twin.Reason = Edited, drift.Edited
+	case found.image == nil:
+		twin.State, twin.Reason = Orphaned, found.missing
+	case drift != container.Drift{}:
+		twin.State, twin.Reason = Stale, drift.String()
+	default:
+		twin.State = Current
+	}
+	return err
+}
+
+// wasTwin decides about an image that has our labels but is not a twin. Its content
+// cannot tell a twin with a layer appended from an application built FROM a twin,
+// so the name does: it was a twin if it stands where rtk-inject would have put one.
+func (s *survey) wasTwin(ctx context.Context, name string, described *container.Description, found base) bool {
+	if _, derived := twintag.Cut(tagOf(name), described.Variant, described.Version); derived {
+		return true
+	} else if found.image == nil || tagOf(found.name) != tagOf(name) {
+		return false
+	}
+	// The source has the same tag. If that image has our labels too, this is a copy of it.
+	original, err := s.describe(ctx, *found.image)
+	return err == nil && original == nil
+}
