@@ -137,10 +137,12 @@ func TestAttachKeepsTheDestinationsOwnSignatures(t *testing.T) {
 			}
 		}
 
-		ours := attachment(image, signatures("ours"), ".sbom")
-		p.attach(ours)
-		if _, err := attachments.Copy(p.Context(), p.open(), []attachments.Attachment{attachment(image, signatures("theirs"), ".sbom")}); err == nil {
-			p.Error("an SBOM was replaced")
+		for _, content := range []string{"first", "second"} {
+			sbom := attachment(image, signatures(content), ".sbom")
+			p.attach(sbom)
+			if got := kit.Must(p.open().Resolve(p.Context(), sbom.Tag)); got.ID() != sbom.ID() {
+				p.Errorf("the %s SBOM was not copied as it is", content)
+			}
 		}
 	})
 }

@@ -108,7 +108,8 @@ func directlyAttached(ctx context.Context, s store.Store, subject v1.Hash, hasTa
 			continue
 		}
 		image, err := s.Resolve(ctx, tag)
-		if errors.Is(err, store.ErrNotFound) {
+		// A registry that reads the tag as a digest answers with the subject itself.
+		if errors.Is(err, store.ErrNotFound) || err == nil && image.Descriptor.Digest == subject {
 			continue
 		} else if err != nil {
 			return nil, err

@@ -112,10 +112,15 @@ func fallbackTags(ctx context.Context, w *store.Writer, attached []Attachment, n
 		}
 		done[tag] = true
 		image, err := w.Resolve(ctx, tag)
-		if err != nil {
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
-		lists = append(lists, Attachment{image, a.Subject, tag})
+		// GitLab answers for this tag with the subject itself.
+		if image.Descriptor.MediaType.IsIndex() && image.Descriptor.Digest != a.Subject {
+			lists = append(lists, Attachment{image, a.Subject, tag})
+		}
 	}
 	return lists, nil
 }

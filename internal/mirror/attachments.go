@@ -46,36 +46,44 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 		return
 	}
 	for _, a := range attached {
-		o := t.attachmentOutcome(a)
-		o.Status, err = Unchanged, nil
-		if slices.ContainsFunc(missing, func(m attachments.Attachment) bool { return m.Tag == a.Tag && m.ID() == a.ID() }) {
-			o.Status, err = d.attach(ctx, t.source, a)
-		}
-		if err != nil {
-			d.fail(ctx, o, err)
-		} else {
+		if !slices.ContainsFunc(missing, func(m attachments.Attachment) bool { return m.Tag == a.Tag && m.ID() == a.ID() }) {
+			o := t.attachmentOutcome(a)
+			o.Status = Unchanged
 			d.reportChange(o)
+		}
+	}
+	for _, batch := range attachments.Batches(missing) {
+		status, err := d.attach(ctx, t.source, batch)
+		for _, a := range batch {
+			o := t.attachmentOutcome(a)
+			if o.Status = status; err != nil {
+				d.fail(ctx, o, err)
+			} else {
+				d.reportChange(o)
+			}
 		}
 	}
 }
 
-func (d *destination) attach(ctx context.Context, s *source, a attachments.Attachment) (status Status, err error) {
+// attach writes a batch of attachments, and returns the status of each.
+func (d *destination) attach(ctx context.Context, s *source, batch attachments.Batch) (status Status, err error) {
 	var target container.Target
-	if a.Tag != "" {
-		if target, err = d.job(s).LookUpName(ctx, a.Tag); err != nil {
+	first := batch[0]
+	if first.Tag != "" {
+		if target, err = d.job(s).LookUpName(ctx, first.Tag); err != nil {
 			return Failed, err
 		}
 	}
 	switch {
 	case target.Before == nil:
 		status = Created
-	case s.NoClobber:
-		return Failed, fmt.Errorf("%s %w, with other signatures", a.Tag, container.ErrExists)
+	case s.NoClobber && target.Digest() != first.Descriptor.Digest:
+		return Failed, fmt.Errorf("%s %w, with other signatures", first.Tag, container.ErrExists)
 	default:
 		status = Updated
 	}
 	if !s.dry {
-		_, err = attachments.Copy(ctx, d.writer, []attachments.Attachment{a})
+		err = attachments.Write(ctx, d.writer, batch)
 	}
 	return status, err
 }
