@@ -40,6 +40,7 @@ type Options struct {
 
 	// SourceLogin and DestinationLogin replace the stored logins. Each is sent only
 	// to the first registry opened on its side, and opening a second one is an error.
+	// If only one is set, the other side tries it when that same registry denies access.
 	SourceLogin, DestinationLogin authn.AuthConfig
 
 	// Keychain, if set, is asked for logins in place of the files of Docker and
@@ -154,10 +155,26 @@ func (c *Client) openRegistry(ref Ref, access registry.Access, login authn.AuthC
 			return nil, fmt.Errorf("one login cannot serve both %s and %s as the %s; store one for each with `docker login`",
 				first, repo.RegistryStr(), access.Side)
 		}
-		origin := "the " + access.Side + " user name and password given for this run"
-		access.Login = registry.Login{AuthConfig: login, Origin: origin}
+		access.Login = givenLogin(access.Side, login)
+	} else {
+		access.OtherLogin = func() registry.Login { return c.loginGivenFor(repo.RegistryStr()) }
 	}
 	return &repository{c.registries.Repository(repo, access), Ref{Kind: Registry, Location: qualified(repo)}, &c.shared}, nil
+}
+
+func givenLogin(side string, login authn.AuthConfig) registry.Login {
+	return registry.Login{AuthConfig: login, Origin: "the " + side + " user name and password given for this run"}
+}
+
+// loginGivenFor returns the DestinationLogin or SourceLogin that is in use for the
+// registry. It returns an anonymous login if neither is.
+func (c *Client) loginGivenFor(host string) registry.Login {
+	if inUse, _ := c.loginHosts.Load("destination"); inUse == host {
+		return givenLogin("destination", c.opts.DestinationLogin)
+	} else if inUse, _ := c.loginHosts.Load("source"); inUse == host {
+		return givenLogin("source", c.opts.SourceLogin)
+	}
+	return registry.Login{}
 }
 
 func isDir(path string) bool {

@@ -33,7 +33,7 @@ func (c *catalog) Referrers(ctx context.Context, subject v1.Hash, artifactType s
 // without the referrers API use that tag, and regctl writes it into layouts too.
 func (c *catalog) fallbackReferrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
 	image, err := c.Resolve(ctx, registry.ReferrersTag(subject))
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNotFound) || err == nil && image.Descriptor.Digest == subject {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -77,9 +77,9 @@ func (r *repository) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, 
 func (r *repository) Names(ctx context.Context) ([]string, error) {
 	tags, err := r.Tags(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", r.ref.Location, err)
+		err = fmt.Errorf("%s: %w", r.ref.Location, err)
 	}
-	return tags, nil
+	return tags, err
 }
 
 // PutBlob uploads a blob to a registry once. Other repositories that need it mount it.
@@ -151,14 +151,7 @@ func (r *repository) Remove(ctx context.Context, digest v1.Hash, names ...string
 	if err := pointsAt(digest, names).check(ctx, r.ref, r.Resolve); err != nil {
 		return err
 	}
-	err := r.DeleteManifest(ctx, digest, names...)
-	if errors.Is(err, ErrNotFound) {
-		// Either another writer deleted it first, or the registry has no route for deleting.
-		if _, again := r.Resolve(ctx, digest.String()); errors.Is(again, ErrNotFound) {
-			return nil
-		}
-	}
-	return err
+	return r.DeleteManifest(ctx, digest, names...)
 }
 
 func (*repository) Commit(context.Context) error { return nil }

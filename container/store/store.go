@@ -32,6 +32,8 @@ var (
 	// ErrConflict means that a name was left alone, because another writer changed
 	// it after the caller had looked it up. The error is a *ConflictError.
 	ErrConflict = errors.New("was changed by another writer")
+	// ErrIncomplete accompanies a list of names that the registry may have cut short.
+	ErrIncomplete = registry.ErrIncomplete
 	// ErrOccupied means that the file at an archive's destination was kept, because it
 	// holds something besides readable images. See Options.Overwrite.
 	ErrOccupied = errors.New("the file was kept")
@@ -74,7 +76,8 @@ type Store interface {
 	Ref() Ref
 	// Resolve returns the image that has the name.
 	Resolve(ctx context.Context, name string) (Image, error)
-	// Names lists the names in the store.
+	// Names lists the names in the store. If a registry may have left some out, it
+	// returns those that it got together with ErrIncomplete.
 	Names(ctx context.Context) ([]string, error)
 	// Referrers lists the manifests whose subject is the given digest. If
 	// artifactType is not empty, it lists only those of that type.

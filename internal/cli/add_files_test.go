@@ -29,6 +29,8 @@ func TestWhatMayHoldImagesIsNotReplaced(t *testing.T) {
 		return slices.Concat(data[:at], to, data[at+len(to):])
 	}
 	for what, data := range map[string][]byte{
+		"a text file":          bytes.Repeat([]byte("text\n"), 500),
+		"a tar of other files": kit.Gzip(kit.Tar(kit.UsualLayer("")...)),
 		"cut short":            good[:len(good)/2],
 		"cut between members":  kit.Tar(kit.Untar(good)[:1]...),
 		"a gzip cut short":     kit.Gzip(good)[:200],
@@ -43,15 +45,13 @@ func TestWhatMayHoldImagesIsNotReplaced(t *testing.T) {
 		dst := c.Write("out.tar", data)
 		c.Add(src, dst).Exits(1, "was kept")
 		clitest.Same(t, what, kit.Must(os.ReadFile(dst)), data)
+		c.Add(src, dst, "--force").OK()
 	}
 	c.Add(src, c.Write("out.tar", good[:len(good)/2]), "--no-clobber").Exits(3)
 
 	dst := c.Write("images.tar.gz", kit.Gzip(good))
 	c.AddWithEnv([]string{"TMPDIR=" + c.Path("missing")}, src, dst).Exits(1, "TMPDIR")
 	clitest.Same(t, "without a TMPDIR", kit.Must(os.ReadFile(dst)), kit.Gzip(good))
-
-	c.Add(src, c.Write("out.tar", bytes.Repeat([]byte("text\n"), 500))).OK("replaced")
-	c.Add(src, c.Write("out.tar", kit.Gzip(kit.Tar(kit.UsualLayer("")...)))).OK("replaced")
 
 	site := filepath.Dir(c.Write("site/index.json", []byte(`{"title":"mine"}`)))
 	c.Add(src, site).Exits(1, "not an OCI layout")
@@ -144,7 +144,7 @@ func TestEveryCompressionThatPodmanLoads(t *testing.T) {
 	src := c.Write("app.tar.xz", c.Stdin)
 	c.Add(src).OK()
 	c.WithRTK("verify", c.Path("app"+clitest.TwinSuffix+".tar.gz"), "--base", src).OK()
-	c.Add(src, src).Exits(1, "only read")
+	c.Add(src, src).Exits(1, "can only be read")
 	c.Add(c.Write("cut.tar.xz", c.Stdin[:300]), "-").Exits(1, "truncated")
 }
 

@@ -25,10 +25,17 @@ func newHosted(t *testing.T, vendor string) hosted {
 // do runs a command in a process of its own, which finds the login as Docker stores it.
 func (h hosted) do(command string, args ...string) clitest.Outcome {
 	cmd := h.Process(command, args...)
-	cmd.Env = append(cmd.Env, "DOCKER_AUTH_CONFIG="+authFile(h.reg.Host, kit.VendorPassword))
+	cmd.Env = append(cmd.Env, h.dockerConfig())
 	out := h.Wait(cmd)
 	leaksNothing(h.CLI, out)
 	return out
+}
+
+// dockerConfig returns a variable with the vendor's login and the header that a gateway requires.
+func (h hosted) dockerConfig() string {
+	config := kit.Decode[kit.Object]([]byte(authFile(h.reg.Host, kit.VendorPassword)))
+	config["HttpHeaders"] = kit.Object{kit.GatewayHeader: kit.GatewayKey}
+	return "DOCKER_AUTH_CONFIG=" + string(kit.JSON(config))
 }
 
 func (h hosted) put(repository string, tags ...string) {
@@ -84,6 +91,9 @@ func TestVendorsMirrorAndPrune(t *testing.T) {
 		case vendor.NoDelete:
 			pruned.Exits(1, "405", "The operation is unsupported", "GHCR")
 			clitest.Same(t, "a hint at the login", strings.Contains(pruned.Stderr, "may delete"), false)
+		case vendor.KeepsTagged:
+			pruned.Exits(1, "403", "still tagged")
+			clitest.Same(t, "advice to log in", strings.Contains(pruned.Stderr, "docker login"), false)
 		case vendor.Withholds != nil:
 			pruned.Exits(1, "412", "not signed")
 		case vendor.MissingIs403:
@@ -100,7 +110,7 @@ func TestVendorsServe(t *testing.T) {
 	eachVendor(t, func(t *testing.T, h hosted, _ kit.Vendor) {
 		h.put("key/app", "1")
 		want := h.do("add", "--dry-run", h.reg.Ref("key/app:1")).Digest()
-		s := h.serveProcess("DOCKER_AUTH_CONFIG=" + authFile(h.reg.Host, kit.VendorPassword))
+		s := h.serveProcess(h.dockerConfig())
 		clitest.Same(t, "the twin", s.Pull("key/app", "1"+clitest.TwinSuffix).Digest.String(), want)
 		clitest.Same(t, "the base", s.Pull("key/app", "1").Digest, h.reg.Get("key/app:1").Digest)
 		clitest.Same(t, "tags", strings.Contains(string(s.Get("/v2/key/app/tags/list").Is(http.StatusOK).Data), "1"+clitest.TwinSuffix), true)

@@ -13,6 +13,7 @@ package registry
 import (
 	"context"
 	"io"
+	"net/http"
 	"sync"
 	"sync/atomic"
 
@@ -32,6 +33,9 @@ type Client struct {
 	// Progress, if set, may wrap each large transfer.
 	Progress func(label string, size int64, body io.ReadCloser) io.ReadCloser
 
+	headers     http.Header // the HttpHeaders of Docker's config
+	readHeaders sync.Once
+
 	logins loginFinder
 	hosts  sync.Map // HOST[:PORT] to *hostState
 }
@@ -42,6 +46,8 @@ type hostState struct {
 	noBlobHead atomic.Bool               // it answers GET for a blob, but not HEAD
 	bearer     atomic.Pointer[challenge] // where it last sent us for a token
 	mounts     mountStreak
+	bodies     bodyLimit
+	passwords  sync.Map // passwordAt to *passwordTrial
 	spent      sync.Map // quotaKey to spentQuota
 }
 
@@ -52,6 +58,8 @@ type Access struct {
 	Push bool
 	// Login, unless anonymous, replaces the logins that the user has stored.
 	Login Login
+	// OtherLogin, if set, returns a login to try when access is denied. It may be anonymous.
+	OtherLogin func() Login
 }
 
 // Repository is one repository of a registry. It is safe for concurrent use.
@@ -65,6 +73,12 @@ type Repository struct {
 	unmountable sync.Map            // the repositories that our login may not mount from
 	fallbackTag *semaphore.Weighted // held while a tag that lists referrers is rewritten
 
+	recentTags recentTags
+
+	// other is this repository with Access.OtherLogin, once that has been tried.
+	other        atomic.Pointer[Repository]
+	prefersOther atomic.Bool
+
 	// redirects caches the repositories in other registries that this one has redirected to.
 	redirects flight.Group[string, *Repository]
 	// origin is the registry that redirected to this repository, if any.
@@ -74,7 +88,10 @@ type Repository struct {
 // Repository returns a handle for a repository, without making a request.
 func (c *Client) Repository(repo name.Repository, access Access) *Repository {
 	state, _ := c.hosts.LoadOrStore(repo.RegistryStr(), new(hostState))
-	return &Repository{client: c, name: repo, access: access, state: state.(*hostState), fallbackTag: semaphore.NewWeighted(1)}
+	return &Repository{
+		client: c, name: repo, access: access, state: state.(*hostState),
+		fallbackTag: semaphore.NewWeighted(1), recentTags: recentTags{turn: semaphore.NewWeighted(1)},
+	}
 }
 
 func (r *Repository) host() string { return r.name.RegistryStr() }

@@ -5,60 +5,107 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// DeleteManifest removes a manifest, and with it every tag that names it.
+// DeleteManifest deletes a manifest, and checks that the given tags of it are gone
+// afterwards. A manifest that does not exist counts as deleted.
 //
-// Google's registries refuse while it has a tag. The given tags are then
-// removed first; a tag that is not among them keeps the manifest.
+// Most registries delete every tag along with the manifest. Google's want the tags
+// deleted first, and Nexus keeps them until they are deleted too.
 func (r *Repository) DeleteManifest(ctx context.Context, digest v1.Hash, tags ...string) error {
 	err := r.delete(ctx, digest.String())
-	switch statusOf(err) {
-	case http.StatusMethodNotAllowed, http.StatusNotImplemented:
+	switch status := statusOf(err); {
+	case status == http.StatusMethodNotAllowed, status == http.StatusNotImplemented:
 		return text.WithLines(fmt.Errorf("%w: %w", ErrNoDelete, err),
 			"distribution does once storage.delete.enabled is set; on GHCR, only GitHub's own packages API deletes")
-	case http.StatusBadRequest, http.StatusConflict, http.StatusPreconditionFailed:
-		if len(tags) > 0 {
-			return r.untagAndDelete(ctx, digest, tags, err)
+	case len(tags) > 0 && (status == http.StatusBadRequest || status == http.StatusConflict || status == http.StatusPreconditionFailed):
+		return r.untagAndDelete(ctx, digest, tags, err)
+	case err != nil && status != http.StatusNotFound:
+		return err
+	case len(tags) == 0:
+		return r.awaitGone(ctx, digest.String(), digest)
+	}
+	for _, tag := range tags {
+		if stays, err := r.stillHas(ctx, tag, digest); err != nil {
+			return err
+		} else if !stays {
+			continue
+		}
+		if err := r.deleteTag(ctx, tag, digest); err != nil {
+			return fmt.Errorf("the registry keeps the tag %s after the deletion of its manifest: %w", tag, err)
 		}
 	}
-	return err
+	return nil
 }
 
+// untagAndDelete deletes the tags and then the manifest, whose deletion was refused while it had them.
 func (r *Repository) untagAndDelete(ctx context.Context, digest v1.Hash, tags []string, refusal error) error {
 	for _, tag := range tags {
-		if err := r.untag(ctx, tag, digest); err != nil {
+		now, err := r.Resolve(ctx, tag)
+		if err == nil && now.Digest != digest {
+			err = fmt.Errorf("it has moved to %s, and is kept", now.Digest)
+		} else if err == nil {
+			err = r.deleteTag(ctx, tag, digest)
+		}
+		if err != nil && !errors.Is(err, oci.ErrNotFound) {
 			return fmt.Errorf("%w; and for its tag %s: %w", refusal, tag, err)
 		}
 	}
-	// On some registries the manifest goes with its last tag.
+	// Some registries delete the manifest along with its last tag.
 	if err := r.delete(ctx, digest.String()); err != nil && !errors.Is(err, oci.ErrNotFound) {
 		return fmt.Errorf("the tag is gone, but its manifest stays: %w", err)
 	}
 	return nil
 }
 
-// untag removes a tag, unless it has moved on from digest.
-func (r *Repository) untag(ctx context.Context, tag string, digest v1.Hash) error {
-	now, err := r.Resolve(ctx, tag)
-	switch {
-	case errors.Is(err, oci.ErrNotFound):
-		return nil
-	case err != nil:
-		return err
-	case now.Digest != digest:
-		return fmt.Errorf("it has moved to %s, and is kept", now.Digest)
+// deleteTag deletes a tag that points at the digest, and checks that it is gone.
+func (r *Repository) deleteTag(ctx context.Context, tag string, digest v1.Hash) error {
+	err := r.delete(ctx, tag)
+	// A registry that deletes in the background may refuse this, and yet drop the tag.
+	if stays := r.awaitGone(ctx, tag, digest); stays == nil || err == nil {
+		return stays
 	}
-	if err = r.delete(ctx, tag); errors.Is(err, oci.ErrNotFound) {
-		return errors.New(err.Error()) // it is there, so this registry deletes no tags
+	if errors.Is(err, oci.ErrNotFound) {
+		return errors.New(err.Error()) // the tag exists, so callers must not take this 404 for its absence
 	}
 	return err
+}
+
+// awaitGone gives a registry about a second to stop serving the digest under a tag or digest.
+func (r *Repository) awaitGone(ctx context.Context, id string, digest v1.Hash) error {
+	for pause := 100 * time.Millisecond; ; pause *= 3 {
+		if stays, err := r.stillHas(ctx, id, digest); err != nil || !stays {
+			return err
+		} else if pause > time.Second {
+			return errors.New("the registry was asked to delete it, and still serves it")
+		} else if err := flight.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// stillHas reports whether a tag or digest resolves to a manifest that was just deleted.
+// The login has just been accepted, so a 403 is Artifactory's way of saying that it is gone.
+func (r *Repository) stillHas(ctx context.Context, id string, digest v1.Hash) (bool, error) {
+	now, err := r.lookUp(ctx, id)
+	switch {
+	case errors.Is(err, oci.ErrNotFound), errors.Is(err, ErrForbidden):
+		r.recentTags.deleted.Store(id, true)
+		return false, nil
+	case errors.Is(err, ErrWithheld):
+		return true, nil
+	case err != nil:
+		return false, fmt.Errorf("check that %s is gone: %w", id, err)
+	}
+	return now.Digest == digest, nil
 }
 
 func (r *Repository) delete(ctx context.Context, id string) error {

@@ -45,10 +45,7 @@ func (r *Repository) BlobSize(ctx context.Context, digest v1.Hash) (int64, error
 
 // BlobSizeByGet is BlobSize by a GET of the blob's first byte, with no HEAD.
 func (r *Repository) BlobSizeByGet(ctx context.Context, digest v1.Hash) (int64, error) {
-	resp, err := r.do(ctx, request{
-		method: http.MethodGet, url: r.url("blobs/" + digest.String()),
-		header: http.Header{"Range": {"bytes=0-0"}}, want: []int{200, 206, 416},
-	})
+	resp, err := r.getBlob(ctx, digest, "bytes=0-0", 200, 206, 416)
 	if err != nil {
 		return 0, err
 	}
@@ -65,6 +62,21 @@ func (r *Repository) BlobSizeByGet(ctx context.Context, digest v1.Hash) (int64, 
 		return size, nil
 	}
 	return -1, nil
+}
+
+// getBlob requests a blob, or a range of it if that is not empty. If the registry
+// refuses the range, as Nexus does with a 500, it requests the whole blob.
+func (r *Repository) getBlob(ctx context.Context, digest v1.Hash, byteRange string, want ...int) (*http.Response, error) {
+	whole := request{method: http.MethodGet, url: r.url("blobs/" + digest.String()), want: want}
+	if byteRange != "" {
+		part := whole
+		part.header = http.Header{"Range": {byteRange}}
+		resp, err := r.do(ctx, part)
+		if statusOf(err) == 0 || errors.Is(err, oci.ErrNotFound) || errors.Is(err, ErrDenied) {
+			return resp, err
+		}
+	}
+	return r.do(ctx, whole)
 }
 
 // Blob streams a blob, checked against its digest.
@@ -110,11 +122,11 @@ type download struct {
 }
 
 func (d *download) connect() error {
-	get := request{method: http.MethodGet, url: d.repo.url("blobs/" + d.desc.Digest.String()), want: []int{200, 206}}
+	var byteRange string
 	if d.offset > 0 {
-		get.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", d.offset)}}
+		byteRange = fmt.Sprintf("bytes=%d-", d.offset)
 	}
-	resp, err := d.repo.do(d.ctx, get)
+	resp, err := d.repo.getBlob(d.ctx, d.desc.Digest, byteRange, 200, 206)
 	if err != nil {
 		return fmt.Errorf("get blob %s: %w", d.desc.Digest, err)
 	}

@@ -24,6 +24,8 @@ var (
 	ErrDockerTypes = errors.New("the registry does not take Docker's media types")
 	// ErrNoDelete means that a registry deletes nothing, whoever asks.
 	ErrNoDelete = errors.New("this registry does not delete by the distribution API")
+	// ErrIncomplete accompanies a tag list that the registry may have cut short.
+	ErrIncomplete = errors.New("the tag list may be incomplete")
 	// ErrMaybeTLS marks a bare 400, which is how a TLS server answers a plain HTTP request.
 	ErrMaybeTLS = errors.New("the registry may have TLS")
 )
@@ -79,6 +81,10 @@ func (r *Repository) refusal(resp *http.Response, login Login) error {
 	switch {
 	case !r.owns(req.URL):
 		return fmt.Errorf("%w from %s", a, req.URL.Host)
+	case (a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden) && protectedReason().MatchString(a.Error()):
+		return fmt.Errorf("a rule of the registry protects it, and only an administrator can change that rule: %w", a)
+	case a.Status == http.StatusForbidden && req.Method == http.MethodDelete && !login.Anonymous():
+		return r.deletionRefused(a, login)
 	case a.Status == http.StatusUnauthorized:
 		return r.denied(req, ErrDenied, a, login)
 	case a.Status == http.StatusForbidden:
@@ -87,6 +93,25 @@ func (r *Repository) refusal(resp *http.Response, login Login) error {
 		return fmt.Errorf("%w; %w", a, ErrMaybeTLS)
 	}
 	return a
+}
+
+var (
+	// protectedReason matches a refusal by a rule that no other login would get past, such
+	// as GitLab's PROTECTED_MANIFEST, PROTECTED_TAG and IMMUTABLE_TAG.
+	protectedReason = text.Pattern(`(?i)protected[_ ](manifest|tag)|(tag|manifest|image) (is protected|protection)|immutab`)
+	// inUseReason matches a refusal to delete a manifest that something still refers to.
+	inUseReason = text.Pattern(`(?i)referenc|tagged|in use`)
+)
+
+// deletionRefused explains a 403 to a DELETE. The login was accepted, so logging in
+// again would not help.
+func (r *Repository) deletionRefused(a answer, login Login) error {
+	const hub = "Docker Hub deletes only untagged manifests, so delete the tag there on its website or with its Hub API"
+	if inUseReason().MatchString(a.Error()) {
+		return text.WithLines(fmt.Errorf("the registry does not delete a manifest that is still tagged or in an index: %w", a), hub)
+	}
+	return text.WithLines(fmt.Errorf("%w to the %s %s: %w", ErrForbidden, r.access.Side, r.name, a),
+		describeLogin(login)+" lacks the right to delete there, or the manifest is protected or still tagged", hub)
 }
 
 // denied builds the error for a refused login. It names the repository, where the

@@ -159,15 +159,18 @@ func TestTagListsWithoutLinks(t *testing.T) {
 		ignoresN    bool
 		lastGets    int // the status for last, or 200 to ignore it
 		requests    int
+		inDoubt     bool
 	}{
 		"short":                    {tags: 7, requests: 1},
 		"cut at n":                 {tags: 2001, requests: 3},
 		"exactly n":                {tags: 1000, requests: 2},
 		"cut at its own limit":     {tags: 230, limit: 100, requests: 3},
-		"n is ignored":             {tags: 2000, ignoresN: true, lastGets: 200, requests: 1},
+		"n is ignored":             {tags: 2000, ignoresN: true, lastGets: 200, requests: 3, inDoubt: true},
 		"last is ignored":          {tags: 1200, lastGets: 200, requests: 3},
 		"last is refused":          {tags: 1200, lastGets: 400, requests: 3},
-		"round, and last is amiss": {tags: 100, lastGets: 404, requests: 2},
+		"round, and last is amiss": {tags: 100, lastGets: 404, requests: 3, inDoubt: true},
+		"last gets ECR's 405":      {tags: 1000, lastGets: 405, requests: 2},
+		"ends at Google's limit":   {tags: 10_000, requests: 11, inDoubt: true},
 	} {
 		var all []string
 		for i := range tc.tags {
@@ -190,7 +193,8 @@ func TestTagListsWithoutLinks(t *testing.T) {
 			}
 			_, _ = w.Write(kit.JSON(kit.Object{"tags": page}))
 		}), true, transport.Options{})
-		if tags, err := repo.Tags(t.Context()); !slices.Equal(tags, all) || int(requests.Load()) != tc.requests {
+		tags, err := repo.Tags(t.Context())
+		if !slices.Equal(tags, all) || int(requests.Load()) != tc.requests || errors.Is(err, ErrIncomplete) != tc.inDoubt || err != nil && !tc.inDoubt {
 			t.Errorf("%s: %d tags in %d requests, error %v", name, len(tags), requests.Load(), err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os/exec"
 	"strings"
 	"time"
@@ -81,8 +82,13 @@ func askHelper(ctx context.Context, helper, host string) (Login, error) {
 	cmd := exec.CommandContext(ctx, program, "get")
 	cmd.Stdin = strings.NewReader(host)
 	cmd.WaitDelay = 200 * time.Millisecond
-	out, err := cmd.Output()
-	if err != nil {
+	stdout := &cappedBuffer{}
+	cmd.Stdout = stdout
+	err := cmd.Run()
+	out := stdout.data
+	if stdout.overflowed {
+		return Login{}, fmt.Errorf("the answer of %s is larger than the limit of %d MiB", program, maxReply>>20)
+	} else if err != nil {
 		if strings.Contains(string(out), "credentials not found") { // the protocol's way to say so
 			return Login{}, nil
 		}
@@ -98,4 +104,18 @@ func askHelper(ctx context.Context, helper, host string) (Login, error) {
 		return Login{AuthConfig: authn.AuthConfig{IdentityToken: reply.Secret}, Origin: program}, nil
 	}
 	return Login{AuthConfig: authn.AuthConfig{Username: reply.Username, Password: reply.Secret}, Origin: program}, nil
+}
+
+// cappedBuffer collects a program's output, and fails once that is larger than maxReply.
+type cappedBuffer struct {
+	data       []byte
+	overflowed bool
+}
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	if b.overflowed = len(b.data)+len(p) > maxReply; b.overflowed {
+		return 0, io.ErrShortWrite
+	}
+	b.data = append(b.data, p...)
+	return len(p), nil
 }

@@ -4,14 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -19,8 +14,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-
-	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // Login is a credential and where it came from. The zero Login is anonymous.
@@ -35,16 +28,6 @@ type Login struct {
 
 // Anonymous reports whether no login was found.
 func (l Login) Anonymous() bool { return l.Origin == "" }
-
-// config is the part that Docker's config.json and Podman's auth.json share.
-type config struct {
-	Auths map[string]struct {
-		Auth, Username, Password     string
-		IdentityToken, RegistryToken string
-	}
-	CredHelpers map[string]string
-	CredsStore  string
-}
 
 // loginFinder finds the user's stored logins. It caches the answers of credential
 // helpers, because one can take a second to run and serves all repositories of a registry.
@@ -61,7 +44,7 @@ func (f *loginFinder) fromFiles(ctx context.Context, repo name.Repository, since
 		return f.cached(ctx, helperCall{helper, host}, since, func() (Login, error) { return askHelper(ctx, helper, host) })
 	}
 	var problems []string
-	for _, source := range sources() {
+	for _, source := range slices.Concat(dockerSources(), podmanSources()) {
 		login, err := source.find(repo, ask)
 		if err != nil {
 			problems = append(problems, fmt.Sprintf("%s: %v", source.name, err))
@@ -73,54 +56,12 @@ func (f *loginFinder) fromFiles(ctx context.Context, repo name.Repository, since
 	return Login{Problems: problems}
 }
 
-type source struct {
-	name   string
-	inline string // the content, if name is a variable and not a file
-}
-
-// sources lists the places that may hold logins, in order of precedence: the
-// environment's, then Docker's file, then Podman's.
-func sources() []source {
-	var all []source
-	if inline := os.Getenv("DOCKER_AUTH_CONFIG"); inline != "" {
-		all = append(all, source{"DOCKER_AUTH_CONFIG", inline})
-	}
-	under := func(dir, rest string) string {
-		if dir == "" {
-			return ""
-		}
-		return filepath.Join(dir, rest)
-	}
-	home := os.Getenv("HOME")
-	for _, file := range []string{
-		os.Getenv("REGISTRY_AUTH_FILE"),
-		under(cmp.Or(os.Getenv("DOCKER_CONFIG"), under(home, ".docker")), "config.json"),
-		cmp.Or(under(os.Getenv("XDG_RUNTIME_DIR"), "containers/auth.json"),
-			fmt.Sprintf("/run/containers/%d/auth.json", os.Getuid())),
-		under(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), under(home, ".config")), "containers/auth.json"),
-	} {
-		if file != "" {
-			all = append(all, source{name: file})
-		}
-	}
-	return all
-}
-
+// find returns the config's login for the repository. A credential helper comes before the entries.
 func (s source) find(repo name.Repository, ask func(helper, host string) (Login, error)) (Login, error) {
-	data := []byte(s.inline)
-	if s.inline == "" {
-		var err error
-		if data, err = os.ReadFile(s.name); errors.Is(err, fs.ErrNotExist) {
-			return Login{}, nil
-		} else if err != nil {
-			return Login{}, errors.Unwrap(err)
-		}
+	c, err := s.read()
+	if err != nil {
+		return Login{}, err
 	}
-	var c config
-	if content := strings.TrimSpace(text.Decode(data)); content != "" && json.Unmarshal([]byte(content), &c) != nil {
-		return Login{}, errors.New("not a valid JSON auth config") // the parser's message could quote a secret
-	}
-
 	host := canonical(repo.RegistryStr())
 	var helperErr error
 	if helper := cmp.Or(lookup(c.CredHelpers, host), c.CredsStore); helper != "" {

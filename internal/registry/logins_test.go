@@ -13,7 +13,7 @@ func TestDockerHubsManyNames(t *testing.T) {
 		"docker.io": true, "docker.io/library": true, "https://index.docker.io/v1/": true, "registry-1.docker.io": true,
 		"docker.io/other": false, "docker.io.example.com": false,
 	} {
-		login, err := source{"test", `{"auths":{"` + key + `":{"auth":"Y2k6YTpiCg=="}}}`}.find(repo, nil)
+		login, err := inlineSource("test", `{"auths":{"`+key+`":{"auth":"Y2k6YTpiCg=="}}}`).find(repo, nil)
 		if found := login.Username == "ci" && login.Password == "a:b"; err != nil || found != want {
 			t.Errorf("%s: found %v, error %v", key, found, err)
 		}

@@ -42,9 +42,23 @@ func (r *Repository) fetch(ctx context.Context, method, id string) (v1.Descripto
 	return v1.Descriptor{MediaType: types.MediaType(mediaType), Digest: digest, Size: resp.ContentLength}, raw, err
 }
 
-// Resolve returns the descriptor for a tag or digest. It sends a HEAD, which Docker Hub
-// does not count as a pull, and a GET only if the reply to that is incomplete.
+// Resolve returns the descriptor for a tag or digest.
+//
+// A 403 for a tag that is not listed counts as oci.ErrNotFound, except for an image's
+// tag in a source. Its absence can get a twin deleted, so nothing but a 404 proves it.
 func (r *Repository) Resolve(ctx context.Context, id string) (v1.Descriptor, error) {
+	desc, err := r.lookUp(ctx, id)
+	if oci.IsAttachmentTag(id) && isUnknownName(err) && !errors.Is(err, ErrMaybeTLS) {
+		return desc, fmt.Errorf("%w: %w", oci.ErrNotFound, err)
+	} else if err != nil && oci.ValidTag(id) && (r.access.Push || oci.IsAttachmentTag(id)) {
+		err = r.missingIfUnlisted(ctx, id, err)
+	}
+	return desc, err
+}
+
+// lookUp sends a HEAD, which Docker Hub does not count as a pull, and a GET only if
+// the reply to that is incomplete.
+func (r *Repository) lookUp(ctx context.Context, id string) (v1.Descriptor, error) {
 	desc, _, err := r.fetch(ctx, http.MethodHead, id)
 	complete := desc.Size > 0 && desc.MediaType != "" && desc.Digest.Hex != ""
 	if complete && (oci.ValidTag(id) || id == desc.Digest.String()) {
@@ -104,7 +118,7 @@ func (r *Repository) get(ctx context.Context, id string) (desc v1.Descriptor, ra
 // oci.ErrNotFound if the registry lacks something that raw refers to.
 func (r *Repository) PutManifest(ctx context.Context, id string, desc v1.Descriptor, raw []byte) error {
 	_, err := r.put(ctx, id, desc, raw)
-	aboutContent := errors.Is(err, ErrDockerTypes) || hasCode(err, missingPart...)
+	aboutContent := errors.Is(err, ErrDockerTypes) || hasCode(err, missingPart...) || tooLarge(err)
 	if id == desc.Digest.String() || !refused(err) || aboutContent {
 		return err
 	}
@@ -137,6 +151,8 @@ func (r *Repository) put(ctx context.Context, id string, desc v1.Descriptor, raw
 		switch {
 		case strings.Contains(string(desc.MediaType), types.DockerVendorPrefix) && refusesType(err):
 			return nil, fmt.Errorf("%w: %w", ErrDockerTypes, err)
+		case tooLarge(err):
+			return nil, r.explainTooLarge(err, int64(len(raw)))
 		case badRequest(err):
 			return nil, fmt.Errorf("the registry refuses the manifest, or got it %w: %w", oci.ErrCorrupt, err)
 		case err != nil:

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxPages    = 20_000
+	maxPages    = maxTags/100 + 1 // Quay's pages hold 100 tags
 	maxPageSize = 64 << 20
 )
 
@@ -27,8 +27,10 @@ var errEndless = errors.New("the registry's pages do not end")
 func paginate[Page any](ctx context.Context, r *Repository, first string, visit func(Page) error) (int, error) {
 	seen := map[string]bool{}
 	for target := first; target != ""; {
-		if seen[target] || len(seen) == maxPages {
+		if seen[target] {
 			return len(seen), errEndless
+		} else if len(seen) == maxPages {
+			return len(seen), fmt.Errorf("%w within the limit of %d pages, or %d million tags", errEndless, maxPages, maxTags/1_000_000)
 		}
 		seen[target] = true
 		var next string

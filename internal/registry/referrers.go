@@ -50,6 +50,8 @@ func (r *Repository) Referrers(ctx context.Context, subject v1.Hash, artifactTyp
 		var index v1.IndexManifest
 		if index, _, err = r.readFallback(ctx, subject); err == nil {
 			err = collect(index)
+		} else if errors.Is(err, errNoIndex) {
+			err = nil // the specification says that there are then no referrers
 		}
 	}
 	if err != nil {
@@ -59,26 +61,37 @@ func (r *Repository) Referrers(ctx context.Context, subject v1.Hash, artifactTyp
 }
 
 // lacksReferrersAPI reports whether the error means that the registry has no referrers
-// API. The specification says to answer 404, but registries use other statuses too.
+// API. The specification says to answer 404, but registries and gateways also deny the
+// route, use other statuses, or answer it with a web page.
 func lacksReferrersAPI(err error) bool {
+	return isUnknownName(err) || errors.Is(err, ErrDenied) || errors.Is(err, oci.ErrCorrupt)
+}
+
+// isUnknownName reports whether the registry does not know, or cannot parse, the route or tag that was asked for.
+func isUnknownName(err error) bool {
 	return slices.Contains([]int{
 		http.StatusNotFound, http.StatusBadRequest, http.StatusMethodNotAllowed,
-		http.StatusNotAcceptable, http.StatusNotImplemented,
+		http.StatusNotAcceptable, http.StatusGone, http.StatusNotImplemented,
 	}, statusOf(err))
 }
 
-// readFallback returns subject's fallback tag, or an empty index if there is none.
+// errNoIndex means that a fallback tag holds something other than an index.
+var errNoIndex = errors.New("is no index")
+
+// readFallback returns the index under the subject's fallback tag, or an empty index if
+// there is none. GitLab answers for that tag with the subject itself, which counts as none.
 func (r *Repository) readFallback(ctx context.Context, subject v1.Hash) (index v1.IndexManifest, raw []byte, err error) {
-	desc, raw, err := r.get(ctx, ReferrersTag(subject))
-	switch {
-	case errors.Is(err, oci.ErrNotFound):
+	tag := ReferrersTag(subject)
+	desc, raw, err := r.get(ctx, tag)
+	switch err = r.missingIfUnlisted(ctx, tag, err); {
+	case errors.Is(err, oci.ErrNotFound), isUnknownName(err), err == nil && desc.Digest == subject:
 		return index, rawjson.Encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}), nil
 	case err != nil:
 	case !desc.MediaType.IsIndex():
-		err = fmt.Errorf("the tag %s is no index, but %q", ReferrersTag(subject), desc.MediaType)
+		err = fmt.Errorf("the tag %s %w, but %q", tag, errNoIndex, desc.MediaType)
 	default:
 		if err = json.Unmarshal(raw, &index); err != nil {
-			err = fmt.Errorf("the tag %s is %w: %w", ReferrersTag(subject), oci.ErrCorrupt, err)
+			err = fmt.Errorf("the tag %s is %w: %w", tag, oci.ErrCorrupt, err)
 		}
 	}
 	return index, raw, err

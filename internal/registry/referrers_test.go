@@ -89,8 +89,12 @@ func TestReferrersAreNeverLostInSilence(t *testing.T) {
 
 	reg.Change(func() { reg.Referrers = false })
 	tag := "app:" + ReferrersTag(image.Digest)
-	reg.Put(tag, image)
-	if err := put(3); err == nil || !strings.Contains(err.Error(), "no index") || reg.Get(tag).Digest != image.Digest {
+	stranger := kit.Image{Docker: true}.Build()
+	reg.Put(tag, stranger)
+	if found, err := repo.Referrers(t.Context(), image.Digest, ""); err != nil || len(found) > 0 {
+		t.Errorf("an image under the fallback tag lists %v: %v", found, err)
+	}
+	if err := put(3); err == nil || !strings.Contains(err.Error(), "no index") || reg.Get(tag).Digest != stranger.Digest {
 		t.Errorf("an image under the fallback tag: %v", err)
 	}
 }

@@ -22,6 +22,8 @@ import (
 const (
 	maxReply  = 1 << 20 // the size limit of a reply that is not a manifest, a blob or a listing
 	maxLogins = 2       // renewals for one request; a restart of the registry may void the first new token
+	// minSecretLength keeps a header value such as "true" from being blanked out of errors.
+	minSecretLength = 8
 	// quotaPause is how long requests fail without being sent, once a rate limit is
 	// used up. It is short, so that serve soon notices when the limit is lifted.
 	quotaPause = 15 * time.Second
@@ -46,8 +48,32 @@ type spentQuota struct {
 	until time.Time
 }
 
-// do sends a request. Any status but the wanted ones is an error.
+// do sends a request, and returns an error for any status but the wanted ones. If access
+// is denied, it tries Access.OtherLogin, and keeps to that login if it is the better one.
 func (r *Repository) do(ctx context.Context, call request) (*http.Response, error) {
+	if r.prefersOther.Load() {
+		return r.other.Load().doOnce(ctx, call)
+	}
+	resp, err := r.doOnce(ctx, call)
+	if !errors.Is(err, ErrDenied) || call.body != nil || call.scope != "" || r.access.OtherLogin == nil {
+		return resp, err
+	}
+	login := r.access.OtherLogin()
+	if login.Anonymous() {
+		return nil, err
+	}
+	r.other.CompareAndSwap(nil, r.client.Repository(r.name, Access{Side: r.access.Side, Push: r.access.Push, Login: login}))
+	resp, otherErr := r.other.Load().doOnce(ctx, call)
+	if otherErr == nil || r.login(ctx, time.Time{}).Anonymous() {
+		r.prefersOther.Store(true)
+	} else if errors.Is(otherErr, ErrDenied) {
+		return nil, err
+	}
+	return resp, otherErr
+}
+
+// doOnce is do with the repository's own login.
+func (r *Repository) doOnce(ctx context.Context, call request) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, call.method, call.url, call.body)
 	if err != nil {
 		return nil, errors.New("the registry named an invalid URL")
@@ -147,7 +173,7 @@ func (r *Repository) sendAs(req *http.Request, as *credential) (*http.Response, 
 		if as.header != "" {
 			req.Header.Set("Authorization", as.header)
 		}
-		return r.follow(req)
+		return r.followAsUser(req)
 	}
 	if r.state.plain.Load() || r.client.Transport.PrefersPlain(r.host()) {
 		return over("http")
@@ -158,6 +184,24 @@ func (r *Repository) sendAs(req *http.Request, as *credential) (*http.Response, 
 		return over("http")
 	}
 	return resp, err
+}
+
+// followAsUser sends a request to the registry or its token service, with the headers
+// from the user's Docker config. These never replace a header of the request's own.
+func (r *Repository) followAsUser(req *http.Request) (*http.Response, error) {
+	r.client.readHeaders.Do(func() { r.client.headers = configuredHeaders() })
+	for name, values := range r.client.headers {
+		if req.Header[name] == nil && r.origin == "" {
+			req.Header[name] = values
+		}
+		if len(values[0]) >= minSecretLength {
+			req = req.WithContext(transport.WithSecrets(req.Context(), values...))
+		}
+	}
+	if _, _, hasPassword := req.BasicAuth(); hasPassword {
+		return r.tryPassword(req)
+	}
+	return r.follow(req)
 }
 
 func (r *Repository) follow(req *http.Request) (*http.Response, error) {

@@ -2,6 +2,9 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -12,28 +15,46 @@ import (
 const (
 	pageSize = 1000 // ECR refuses more
 	maxTags  = 2_000_000
+	// googleLimit is the number of tags or manifests at which Google's registries end
+	// a listing, with no sign that there are more.
+	googleLimit = 10_000
 )
 
-// Tags lists the repository's tags, all or none. The error is oci.ErrNotFound
-// only if the repository does not exist.
+var errTooManyTags = fmt.Errorf("the repository has more than the limit of %d million tags", maxTags/1_000_000)
+
+// Tags lists the repository's tags. If the registry may have left some out, it returns
+// those that it got together with ErrIncomplete. After any other error it returns
+// none. The error is oci.ErrNotFound only if the repository does not exist.
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	l := &tagListing{repo: r, seen: map[string]bool{}}
 	err := l.read(ctx, url.Values{"n": {strconv.Itoa(pageSize)}})
 	if err == nil && l.pages == 1 {
 		err = l.readUnlinked(ctx)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, errTooManyTags):
+		return nil, fmt.Errorf("list tags: %w", err)
+	case err != nil:
 		return nil, listingError("tags", l.pages, err)
+	case l.inDoubt || len(l.seen) == googleLimit || l.manifests >= googleLimit:
+		return l.tags, fmt.Errorf("%w: it ends after exactly %d tags, which may be the registry's limit", ErrIncomplete, len(l.seen))
 	}
 	return l.tags, nil
 }
 
 type tagListing struct {
-	repo  *Repository
-	tags  []string
-	seen  map[string]bool
-	pages int
-	page  []string // the last one read
+	repo      *Repository
+	tags      []string
+	seen      map[string]bool
+	pages     int
+	page      []string // the last one read
+	manifests int      // how many manifests the first page describes; only Google's has them
+	inDoubt   bool     // the list may be cut, and there is no way to read on
+}
+
+type tagPage struct {
+	Tags     []string
+	Manifest json.RawMessage
 }
 
 func (l *tagListing) read(ctx context.Context, query url.Values) error {
@@ -41,16 +62,19 @@ func (l *tagListing) read(ctx context.Context, query url.Values) error {
 	if len(query) > 0 {
 		target += "?" + query.Encode()
 	}
-	n, err := paginate(ctx, l.repo, target, func(page struct{ Tags []string }) error {
+	n, err := paginate(ctx, l.repo, target, func(page tagPage) error {
+		var manifests map[string]struct{}
+		if len(l.seen) == 0 && json.Unmarshal(page.Manifest, &manifests) == nil {
+			l.manifests = len(manifests)
+		}
 		l.page = page.Tags
 		for _, tag := range page.Tags {
 			if !l.seen[tag] && oci.ValidTag(tag) { // Artifactory lists digests too
 				l.tags = append(l.tags, tag)
 			}
-			l.seen[tag] = true
-		}
-		if len(l.seen) > maxTags {
-			return errEndless
+			if l.seen[tag] = true; len(l.seen) > maxTags {
+				return errTooManyTags
+			}
 		}
 		return nil
 	})
@@ -58,29 +82,46 @@ func (l *tagListing) read(ctx context.Context, query url.Values) error {
 	return err
 }
 
-// mayBeCut reports whether the last page has the size that was asked for, or a
-// round one such as a registry's own cap.
+// mayBeCut reports whether the last page has a round size, as it would if the registry
+// had cut it at the size that was asked for or at a limit of its own.
 func (l *tagListing) mayBeCut() bool {
-	return 0 < len(l.page) && len(l.page) <= pageSize && len(l.page)%50 == 0
+	n := len(l.page)
+	return n > 0 && (n <= pageSize && n%50 == 0 || n%pageSize == 0)
 }
 
-// readUnlinked goes on where a registry cuts a list short and sends no Link,
-// which the spec allows.
+// readUnlinked reads on after a page that may be cut and has no Link, which the
+// specification allows. It asks for the tags after the last one that it has.
 func (l *tagListing) readUnlinked(ctx context.Context) error {
 	for l.mayBeCut() {
-		known, full := len(l.seen), len(l.page) == pageSize
-		err := l.read(ctx, url.Values{"n": {strconv.Itoa(pageSize)}, "last": {l.page[len(l.page)-1]}})
-		refusesLast := statusOf(err) == http.StatusBadRequest || statusOf(err) == http.StatusNotFound
-		ignoresLast := err == nil && len(l.page) > 0 && len(l.seen) == known
-		if refusesLast || ignoresLast {
-			if !full {
-				return nil
-			}
-			return l.read(ctx, nil) // only a list with no limit can still be whole
-		}
-		if err != nil {
+		known, size := len(l.seen), len(l.page)
+		err := l.read(ctx, url.Values{"n": {strconv.Itoa(pageSize)}, "last": {l.page[size-1]}})
+		switch status := statusOf(err); {
+		case status == http.StatusMethodNotAllowed:
+			return nil // ECR takes only its own tokens as last, and sends a Link whenever there is more
+		case status == http.StatusBadRequest, status == http.StatusNotFound, status == http.StatusUnprocessableEntity,
+			status == http.StatusNotImplemented, err == nil && len(l.page) > 0 && len(l.seen) == known:
+			return l.readWithoutLast(ctx, size)
+		case err != nil:
 			return err
 		}
 	}
 	return nil
+}
+
+// readWithoutLast finishes a list whose page had a round size, in a registry that
+// refuses or ignores the parameter last.
+func (l *tagListing) readWithoutLast(ctx context.Context, size int) error {
+	if size == pageSize { // our own n may have cut it
+		before := l.pages
+		if err := l.read(ctx, nil); err != nil || l.pages > before+1 || !l.mayBeCut() {
+			return err
+		}
+	}
+	// A page of one tag shows how the registry pages. One that sends a Link would have
+	// sent one before. One that ignores n has no pages, but may still have a large limit.
+	var first tagPage
+	next, err := l.repo.getPage(ctx, l.repo.url("tags/list?n=1"), &first)
+	l.pages++
+	l.inDoubt = next == "" && (len(first.Tags) <= 1 || len(l.seen) >= pageSize)
+	return err
 }

@@ -79,7 +79,7 @@ func (t tokenRequest) get(ctx context.Context, realm url.URL, query url.Values) 
 	if pair := basic(t.login); pair != "" {
 		req.Header.Set("Authorization", "Basic "+pair)
 	}
-	return t.repo.follow(req)
+	return t.repo.followAsUser(req)
 }
 
 func (t tokenRequest) post(ctx context.Context, realm, query string) (*http.Response, error) {
@@ -93,7 +93,7 @@ func (t tokenRequest) post(ctx context.Context, realm, query string) (*http.Resp
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	return t.repo.follow(req)
+	return t.repo.followAsUser(req)
 }
 
 func (t tokenRequest) read(resp *http.Response) (*credential, error) {

@@ -66,10 +66,18 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 			return err
 		}
 	}
+	isRetry := false
+	attempt := func() error {
+		defer func() { begin, isRetry = start, true }()
+		return r.upload(ctx, desc, open, begin, isRetry)
+	}
 	err := oci.RetryCorrupt(func() error {
 		return r.client.Transport.Retry(ctx, r.host(), func() error {
-			defer func() { begin = start }()
-			return r.upload(ctx, desc, open, begin)
+			err := attempt()
+			if errors.Is(err, errNeedsChunks) {
+				err = attempt()
+			}
+			return err
 		})
 	})
 	if err != nil {
@@ -78,33 +86,61 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 	return nil
 }
 
-func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Opener, begin func() (*url.URL, error)) error {
+// errNeedsChunks means that a blob was too large for one request.
+var errNeedsChunks = errors.New("the blob is too large for one request")
+
+// upload makes one attempt at mounting or uploading a blob.
+func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Opener, begin func() (*url.URL, error), isRetry bool) error {
 	session, err := begin()
 	if err != nil || session == nil {
 		return err
 	}
-	query := session.Query()
-	query.Set("digest", desc.Digest.String())
-	session.RawQuery = query.Encode()
-
 	content, err := open(ctx, desc)
 	if err != nil {
 		return err
 	}
 	body := r.client.Track("uploading", desc, content)
 	defer body.Close()
-	// Hiding the Close method keeps net/http from closing the body in another goroutine.
-	_, err = r.do(transport.Buffered(ctx, maxReply), request{
-		method: http.MethodPut, url: session.String(), body: struct{ io.Reader }{body}, size: desc.Size,
-		header: http.Header{"Content-Type": {"application/octet-stream"}}, want: []int{200, 201, 204},
-	})
+
+	if chunk := r.state.bodies.chunkSize(); chunk > 0 && desc.Size > chunk {
+		err = r.sendChunks(ctx, session, desc, body, chunk)
+	} else {
+		err = r.sendWhole(ctx, session, desc, body, isRetry)
+	}
 	switch {
-	case statusOf(err) == http.StatusNotFound, statusOf(err) == http.StatusRequestedRangeNotSatisfiable,
-		hasCode(err, "BLOB_UPLOAD_INVALID", "BLOB_UPLOAD_UNKNOWN"):
+	case statusOf(err) == http.StatusNotFound, hasCode(err, "BLOB_UPLOAD_INVALID", "BLOB_UPLOAD_UNKNOWN"),
+		statusOf(err) == http.StatusRequestedRangeNotSatisfiable:
 		return transport.Retryable(errors.New("the registry lost the upload: " + err.Error())) // as after a restart
 	case badRequest(err):
 		return fmt.Errorf("the registry refuses it, or got it %w: %w", oci.ErrCorrupt, err)
 	}
+	return err
+}
+
+// sendWhole uploads a blob in one request.
+func (r *Repository) sendWhole(ctx context.Context, session *url.URL, desc v1.Descriptor, content io.Reader, isRetry bool) error {
+	// Hiding the Close method keeps net/http from closing the body in another goroutine.
+	put := request{body: struct{ io.Reader }{content}, size: desc.Size, header: http.Header{"Content-Type": {"application/octet-stream"}}}
+	if isRetry && desc.Size >= largeBlob {
+		askBeforeSending(put.header)
+	}
+	err := r.finishUpload(ctx, session, desc, put)
+	switch {
+	case !tooLarge(err):
+		return err
+	case r.state.bodies.shrink(desc.Size) > 0:
+		return errNeedsChunks
+	}
+	return r.explainTooLarge(err, desc.Size)
+}
+
+// finishUpload completes an upload with a PUT that has the given body and headers.
+func (r *Repository) finishUpload(ctx context.Context, session *url.URL, desc v1.Descriptor, put request) error {
+	query := session.Query()
+	query.Set("digest", desc.Digest.String())
+	session.RawQuery = query.Encode()
+	put.method, put.url, put.want = http.MethodPut, session.String(), []int{200, 201, 204}
+	_, err := r.do(transport.Buffered(ctx, maxReply), put)
 	return err
 }
 
@@ -148,5 +184,6 @@ func (r *Repository) startUpload(ctx context.Context, call request) (*url.URL, e
 	} else if err != nil || resp.StatusCode == http.StatusCreated {
 		return nil, err
 	}
+	r.state.bodies.noteMinChunk(resp.Header)
 	return locate(resp, resp.Header.Get("Location"))
 }

@@ -2,12 +2,15 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
@@ -56,7 +59,7 @@ func (s *Server) tagsAfter(ctx context.Context, repo *repository, name, last str
 	}
 	list := func(ctx context.Context, _ *record, _ func()) (*record, error) {
 		tags, err := repo.Names(ctx)
-		if err != nil {
+		if err != nil && !errors.Is(err, store.ErrIncomplete) { // the client would get the same list from upstream
 			return nil, fromUpstream(err, "NAME_UNKNOWN", "tags of "+name)
 		}
 		return &record{Tags: tags}, nil

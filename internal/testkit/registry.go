@@ -34,14 +34,15 @@ type Registry struct {
 	Foreign []string
 	Habits
 
-	mu       sync.Mutex
-	repos    map[string]*repository
-	uploads  map[string]string // to their repository
-	tokens   map[string][]string
-	serial   int
-	pulls    int
-	scopes   []string
-	requests []string
+	mu        sync.Mutex
+	repos     map[string]*repository
+	uploads   map[string]*upload
+	tokens    map[string][]string
+	serial    int
+	pulls     int
+	badLogins int
+	scopes    []string
+	requests  []string
 }
 
 type repository struct {
@@ -49,18 +50,19 @@ type repository struct {
 	manifests map[v1.Hash]v1.Descriptor
 	documents map[v1.Hash][]byte
 	tags      map[string]v1.Hash
-	created   bool // by a token, under CreatesOnPush
+	onlyByTag map[v1.Hash]v1.Descriptor // the manifests that were deleted under KeepsTags
+	created   bool                      // by a token, under CreatesOnPush
 }
 
-// repo needs the lock.
+// repo returns a repository, and creates it if necessary. The caller holds the lock.
 func (r *Registry) repo(name string) *repository {
 	if r.repos == nil {
-		r.repos, r.uploads = map[string]*repository{}, map[string]string{}
+		r.repos, r.uploads = map[string]*repository{}, map[string]*upload{}
 	}
 	if r.repos[name] == nil {
 		r.repos[name] = &repository{
 			blobs: map[v1.Hash][]byte{}, manifests: map[v1.Hash]v1.Descriptor{},
-			documents: map[v1.Hash][]byte{}, tags: map[string]v1.Hash{},
+			documents: map[v1.Hash][]byte{}, tags: map[string]v1.Hash{}, onlyByTag: map[v1.Hash]v1.Descriptor{},
 		}
 	}
 	return r.repos[name]
@@ -120,6 +122,20 @@ func (r *Registry) Untag(name string) {
 	defer r.mu.Unlock()
 	name, tag, _ := strings.Cut(name, ":")
 	delete(r.repo(name).tags, tag)
+}
+
+// LoseBlob removes a blob from a repository, as a faulty garbage collection would.
+func (r *Registry) LoseBlob(name string, digest v1.Hash) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.repo(name).blobs, digest)
+}
+
+// BadLogins returns how many requests have had a wrong password.
+func (r *Registry) BadLogins() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.badLogins
 }
 
 // Empty removes all of a repository.
@@ -185,6 +201,7 @@ func (r *Registry) Token(w http.ResponseWriter, req *http.Request) {
 		user, password, named = r.Username, refresh, true
 	}
 	if named && (user != r.Username || password != r.Password) {
+		r.badLogins++
 		fail(w, http.StatusUnauthorized, "UNAUTHORIZED", "wrong login")
 		return
 	}
@@ -209,7 +226,7 @@ func (r *Registry) Token(w http.ResponseWriter, req *http.Request) {
 	_, _ = w.Write(JSON(Object{"token": token, "expires_in": 300}))
 }
 
-// grants needs the lock.
+// grants reports whether a token may have the action in a repository. The caller holds the lock.
 func (r *Registry) grants(name, action string, loggedIn, withPush bool) bool {
 	if r.CreatesOnPush {
 		repo := r.repo(name)
@@ -224,14 +241,18 @@ func (r *Registry) grants(name, action string, loggedIn, withPush bool) bool {
 	return action == "pull" && r.AnonymousPull
 }
 
-// allows needs the lock.
+// allows reports whether the request's login permits the action. The caller holds the lock.
 func (r *Registry) allows(req *http.Request, repo, action string) bool {
 	if r.Realm != "" {
 		granted, ok := r.tokens[strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")]
 		return ok && (repo == "" || slices.Contains(granted, "repository:"+repo+":"+action))
 	}
-	user, password, _ := req.BasicAuth()
-	return r.Username == "" || user == r.Username && password == r.Password
+	user, password, named := req.BasicAuth()
+	ok := r.Username == "" || user == r.Username && password == r.Password
+	if named && !ok {
+		r.badLogins++
+	}
+	return ok
 }
 
 func (r *Registry) challenge(w http.ResponseWriter, repo, action string) {

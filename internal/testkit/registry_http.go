@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -34,7 +32,9 @@ type call struct {
 }
 
 func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	if req.URL.Path == "/token" {
+	if r.refuseAtGateway(w, req) {
+		return
+	} else if req.URL.Path == "/token" {
 		r.Token(w, req)
 		return
 	}
@@ -60,6 +60,11 @@ func (r *Registry) answer(c *call) {
 	}
 	c.name, c.id = m[1], m[3]
 	action := cmp.Or(map[string]string{http.MethodGet: "pull", http.MethodHead: "pull", http.MethodDelete: "delete"}[c.req.Method], "push")
+	if r.LocksAfter > 0 && r.badLogins >= r.LocksAfter {
+		c.w.Header().Set("Retry-After", "1")
+		fail(c.w, http.StatusTooManyRequests, "TOOMANYREQUESTS", "Too many authentication attempts")
+		return
+	}
 	if !r.allows(c.req, c.name, action) {
 		if r.ExpiredIs403 && c.req.Header.Get("Authorization") != "" {
 			fail(c.w, http.StatusForbidden, "DENIED", "Your authorization token has expired. Reauthenticate and try again.")
@@ -97,6 +102,9 @@ func (c *call) digest() v1.Hash {
 	if digest, err := v1.NewHash(c.id); err == nil {
 		return digest
 	}
+	if digest, err := v1.NewHash(strings.Replace(c.id, "-", ":", 1)); err == nil && c.TagAsDigest {
+		return digest
+	}
 	return c.repo(c.name).tags[c.id]
 }
 
@@ -106,9 +114,19 @@ func (c *call) serve(digest v1.Hash, mediaType types.MediaType, data []byte) {
 	http.ServeContent(c.w, c.req, "", time.Time{}, bytes.NewReader(data))
 }
 
-func (c *call) getManifest() {
+// manifest returns the manifest that the request names.
+func (c *call) manifest() (v1.Descriptor, bool) {
 	repo := c.repo(c.name)
 	desc, ok := repo.manifests[c.digest()]
+	if !ok && tagPattern.MatchString(c.id) {
+		desc, ok = repo.onlyByTag[c.digest()]
+	}
+	return desc, ok
+}
+
+func (c *call) getManifest() {
+	repo := c.repo(c.name)
+	desc, ok := c.manifest()
 	known := desc.MediaType.IsImage() || desc.MediaType.IsIndex()
 	if !ok || known && !strings.Contains(strings.Join(c.req.Header.Values("Accept"), ","), string(desc.MediaType)) {
 		fail(c.w, http.StatusNotFound, "MANIFEST_UNKNOWN", "manifest unknown")
@@ -177,6 +195,10 @@ func (c *call) putManifest() {
 		fail(c.w, http.StatusUnsupportedMediaType, "MANIFEST_INVALID", "manifest invalid")
 		return
 	}
+	if unlisted := m.unlistedType(); c.ListedTypes && unlisted != "" {
+		fail(c.w, http.StatusBadRequest, "MANIFEST_INVALID", "unknown media type: "+unlisted)
+		return
+	}
 	if code, message := m.fault(repo, desc.MediaType); code != "" {
 		fail(c.w, http.StatusBadRequest, code, message)
 		return
@@ -196,10 +218,11 @@ func (c *call) putManifest() {
 	c.w.WriteHeader(http.StatusCreated)
 }
 
-// deleteManifest takes a digest only, and with it all its tags, as distribution does.
+// deleteManifest accepts only a digest and deletes all its tags too, as distribution
+// does, unless a habit says otherwise.
 func (c *call) deleteManifest() {
 	repo := c.repo(c.name)
-	if _, isTag := repo.tags[c.id]; isTag && c.UntagFirst {
+	if _, isTag := repo.tags[c.id]; isTag && (c.UntagFirst || c.KeepsTags) {
 		delete(repo.tags, c.id)
 		c.w.WriteHeader(http.StatusAccepted)
 		return
@@ -209,66 +232,21 @@ func (c *call) deleteManifest() {
 		fail(c.w, http.StatusNotFound, "MANIFEST_UNKNOWN", "manifest unknown")
 		return
 	}
-	if c.UntagFirst && slices.Contains(slices.Collect(maps.Values(repo.tags)), digest) {
+	switch tagged := slices.Contains(slices.Collect(maps.Values(repo.tags)), digest); {
+	case tagged && c.UntagFirst:
 		fail(c.w, http.StatusBadRequest, "GOOGLE_MANIFEST_DANGLING_TAG", "Manifest is still referenced by a tag")
 		return
+	case tagged && c.KeepsTagged:
+		fail(c.w, http.StatusForbidden, "DENIED", "the manifest is still referenced")
+		return
+	case tagged && c.Protected:
+		fail(c.w, http.StatusUnauthorized, "PROTECTED_MANIFEST", "manifest is protected by a tag protection rule")
+		return
+	case c.KeepsTags:
+		repo.onlyByTag[digest] = repo.manifests[digest]
+	default:
+		maps.DeleteFunc(repo.tags, func(_ string, d v1.Hash) bool { return d == digest })
 	}
 	delete(repo.manifests, digest)
-	maps.DeleteFunc(repo.tags, func(_ string, d v1.Hash) bool { return d == digest })
 	c.w.WriteHeader(http.StatusAccepted)
-}
-
-func (c *call) upload() {
-	repo, query := c.repo(c.name), c.req.URL.Query()
-	if c.req.Method == http.MethodPost {
-		digest, _ := v1.NewHash(query.Get("mount"))
-		if data, ok := c.repo(query.Get("from")).blobs[digest]; ok && !c.NoMount && c.allows(c.req, query.Get("from"), "pull") {
-			repo.blobs[digest] = data
-			c.w.WriteHeader(http.StatusCreated)
-			return
-		}
-		c.serial++
-		c.uploads[strconv.Itoa(c.serial)] = c.name
-		c.w.Header().Set("Location", fmt.Sprintf("/v2/%s/blobs/uploads/%d?state=kept", c.name, c.serial))
-		c.w.WriteHeader(http.StatusAccepted)
-		return
-	}
-	switch {
-	case c.req.Method != http.MethodPut:
-		fail(c.w, http.StatusMethodNotAllowed, "UNSUPPORTED", "no chunked uploads")
-	case c.uploads[c.id] != c.name || query.Get("state") != "kept":
-		fail(c.w, http.StatusNotFound, "BLOB_UPLOAD_UNKNOWN", "upload unknown")
-	case query.Get("digest") != Digest(c.body).String():
-		fail(c.w, http.StatusBadRequest, "DIGEST_INVALID", "digest does not match")
-	default:
-		delete(c.uploads, c.id)
-		repo.blobs[Digest(c.body)] = c.body
-		c.w.WriteHeader(http.StatusCreated)
-	}
-}
-
-// linkName is the repository's name as a Link spells it.
-func (c *call) linkName() string {
-	if _, rest, ok := strings.Cut(c.name, "/"); ok && c.LinkWithoutKey {
-		return rest
-	}
-	return c.name
-}
-
-func (c *call) listTags() {
-	repo, query := c.repo(c.name), c.req.URL.Query()
-	if len(repo.manifests) == 0 {
-		fail(c.w, http.StatusNotFound, "NAME_UNKNOWN", "repository unknown")
-		return
-	}
-	asked, _ := strconv.Atoi(query.Get("n"))
-	size := min(cmp.Or(asked, 1000), cmp.Or(c.PageSize, 1000))
-	tags := slices.DeleteFunc(slices.Sorted(maps.Keys(repo.tags)), func(tag string) bool { return tag <= query.Get("last") })
-	if len(tags) > size {
-		tags = tags[:size]
-		if !c.NoLink {
-			c.w.Header().Set("Link", fmt.Sprintf(`</v2/%s/tags/list?n=%d&last=%s>; rel="next"`, c.linkName(), size, tags[size-1]))
-		}
-	}
-	_, _ = c.w.Write(JSON(Object{"name": c.name, "tags": tags}))
 }

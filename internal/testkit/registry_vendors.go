@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -16,25 +17,47 @@ type Habits struct {
 	// It gets each tag of the manifest in turn.
 	Withholds func(tag string) bool
 
-	NoBlobHead     bool // 401 to every HEAD of a blob
-	ExpiredIs403   bool // to a wrong password, with the reason in the body
-	MissingIs403   bool // to a tag that does not exist
-	NoMount        bool // a mount becomes an upload
-	OCIOnly        bool // 415 to Docker's media types
-	NoDelete       bool // 405 to any DELETE
-	UntagFirst     bool // a manifest is deleted only once its tags have been
+	// ListLimit, if above zero, is the number of tags after which a listing silently ends.
+	ListLimit int
+	// LocksAfter, if above zero, is the number of wrong passwords that lock everybody out.
+	LocksAfter int
+	// MaxBody, if above zero, is the largest request body that a proxy lets through.
+	MaxBody int64
+	// Gateway requires GatewayHeader on every request, with GatewayKey as its value.
+	Gateway bool
+
+	NoBlobHead   bool // every HEAD of a blob gets 401
+	RangeIs500   bool // every GET of a blob with a Range header gets 500
+	ExpiredIs403 bool // a wrong password gets 403, with the reason in the body
+	MissingIs403 bool // a tag that does not exist gets 403
+	TagAsDigest  bool // a read of the tag sha256-HEX returns the manifest with that digest
+
+	NoMount     bool // a mount becomes an upload
+	NoChunks    bool // a PATCH gets 405
+	OCIOnly     bool // a manifest with Docker's media types gets 415
+	ListedTypes bool // a manifest is refused unless its artifactType and config type are well known
+
+	NoDelete    bool // every DELETE gets 405
+	UntagFirst  bool // a manifest is deleted only after its tags have been
+	KeepsTags   bool // a manifest that was deleted by digest is still served under its tags
+	KeepsTagged bool // the deletion of a tagged manifest gets 403, and tags cannot be deleted
+	Protected   bool // the deletion of a tagged manifest gets GitLab's 401 for a protection rule
+
 	NoLink         bool // a tag list is cut at n, and nothing says so
+	OwnPageTokens  bool // the parameter last must come from a Link, and a tag there gets 405
 	LinkWithoutKey bool // a Link lacks the first component of the repository's name
 	IgnoresFilter  bool // referrers of every artifactType are listed
 
 	OwnTokenPort  bool // Serve puts the token service on another port
-	NoTokenPost   bool // 405 to the exchange of an identity token
+	NoTokenPost   bool // the exchange of an identity token gets 405
 	WholeScopes   bool // the token service refuses a request if it cannot grant all of it
 	CreatesOnPush bool // a token with push creates its repository; until then nobody may pull it
 }
 
-// The login of every Vendor.
+// The login of every Vendor, and the header that a Gateway requires.
 const (
+	GatewayHeader  = "X-Gateway-Key"
+	GatewayKey     = "secret-gateway-key"
 	VendorUser     = "ci"
 	VendorPassword = "secret-password"
 )
@@ -51,18 +74,19 @@ type Vendor struct {
 
 // Vendors has a row for each registry in docs/registries.md.
 var Vendors = []Vendor{
-	{Name: "Docker Hub", Habits: Habits{PullLimit: 100}},
+	{Name: "Docker Hub", Habits: Habits{PullLimit: 100, KeepsTagged: true}},
 	{Name: "GHCR", Habits: Habits{NoDelete: true}},
-	{Name: "ECR", Basic: true, Referrers: true, Habits: Habits{ExpiredIs403: true}},
+	{Name: "ECR", Basic: true, Referrers: true, Habits: Habits{ExpiredIs403: true, OwnPageTokens: true}},
 	{Name: "ECR Public", Habits: Habits{NoBlobHead: true}},
-	{Name: "GAR", Referrers: true, Habits: Habits{UntagFirst: true}},
+	{Name: "GAR", Referrers: true, Habits: Habits{UntagFirst: true, NoChunks: true, ListLimit: 10_000}},
 	{Name: "ACR", Referrers: true},
 	{Name: "Harbor", Referrers: true, Habits: Habits{Withholds: unsignedTwin}},
 	{Name: "Quay", PageSize: 100, Habits: Habits{CreatesOnPush: true}},
-	{Name: "GitLab", Habits: Habits{OwnTokenPort: true}},
-	{Name: "Nexus", Basic: true, Habits: Habits{NoLink: true, NoMount: true}},
+	{Name: "GitLab", Habits: Habits{OwnTokenPort: true, ListedTypes: true, TagAsDigest: true}},
+	{Name: "Nexus", Basic: true, Habits: Habits{NoLink: true, NoMount: true, KeepsTags: true, RangeIs500: true, LocksAfter: 3}},
 	{Name: "Artifactory", Referrers: true, Habits: Habits{LinkWithoutKey: true, MissingIs403: true, NoMount: true}},
 	{Name: "zot", Basic: true, Referrers: true, Habits: Habits{OCIOnly: true}},
+	{Name: "a gateway", Habits: Habits{Gateway: true, MaxBody: 8 << 10, NoMount: true}},
 	{Name: "a strict token service", Habits: Habits{WholeScopes: true, NoTokenPost: true}},
 }
 
@@ -91,13 +115,50 @@ func (v Vendor) Serve(t testing.TB) *Server {
 	return Serve(t, r)
 }
 
-// refuseByHabit answers an authorised request that a habit stands against, and
+// refuseAtGateway answers a request that a proxy in front of the registry would
+// not let through, and reports whether it did. Like nginx, it does not read the body.
+func (r *Registry) refuseAtGateway(w http.ResponseWriter, req *http.Request) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.Gateway && req.Header.Get(GatewayHeader) != GatewayKey:
+		http.Error(w, "<html><title>Access denied</title></html>", http.StatusForbidden)
+	case r.MaxBody > 0 && req.ContentLength > r.MaxBody:
+		http.Error(w, "<html><title>413 Request Entity Too Large</title></html>", http.StatusRequestEntityTooLarge)
+	default:
+		return false
+	}
+	return true
+}
+
+// unlistedType returns the manifest's artifactType or config type, if GitLab does not know it.
+func (m references) unlistedType() string {
+	stated := []string{m.ArtifactType}
+	if m.Config != nil {
+		stated = append(stated, string(m.Config.MediaType))
+	}
+	for _, mediaType := range stated {
+		if mediaType != "" && !listedType.MatchString(mediaType) {
+			return mediaType
+		}
+	}
+	return ""
+}
+
+var listedType = regexp.MustCompile(`^application/vnd\.(oci|docker|dev\.cosign|dev\.sigstore|unknown\.config)\.`)
+
+// refuseByHabit answers an authorised request that one of the habits refuses, and
 // reports whether it did.
 func (c *call) refuseByHabit(endpoint string) bool {
 	switch c.req.Method + " " + endpoint {
 	case "HEAD blobs":
 		if c.NoBlobHead {
 			c.challenge(c.w, c.name, "pull")
+			return true
+		}
+	case "GET blobs":
+		if c.RangeIs500 && c.req.Header.Get("Range") != "" {
+			fail(c.w, http.StatusInternalServerError, "UNKNOWN", "unknown error")
 			return true
 		}
 	case "HEAD manifests", "GET manifests":
@@ -113,7 +174,7 @@ func (c *call) refuseByHabit(endpoint string) bool {
 
 func (c *call) refuseRead() bool {
 	repo, digest := c.repo(c.name), c.digest()
-	if _, exists := repo.manifests[digest]; !exists {
+	if _, exists := c.manifest(); !exists {
 		if c.MissingIs403 {
 			fail(c.w, http.StatusForbidden, "DENIED", "Forbidden")
 		}

@@ -29,6 +29,9 @@ func retryableStatus(resp *http.Response) error {
 	default:
 		return nil
 	}
+	if resp.StatusCode == http.StatusInternalServerError && resp.Request.Header.Get("Range") != "" {
+		return nil // Nexus answers every range so, and the caller can do without one
+	}
 	status, host := ReadStatus(resp), resp.Request.URL.Host
 	err := fmt.Errorf("%s: %w", describe(resp.Request), status)
 	wait, stated := retryAfter(resp.Header)

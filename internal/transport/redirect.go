@@ -2,6 +2,7 @@ package transport
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -61,10 +62,14 @@ func redirected(first *http.Request, resp *http.Response) *http.Request {
 		if first.Method == http.MethodPost && first.Body != nil {
 			return nil // the body is a login
 		}
-		next.Header.Del("Authorization")
+		// Besides the login, any header from the user's config may be a secret.
+		maps.DeleteFunc(next.Header, func(name string, _ []string) bool { return !slices.Contains(publicHeaders, name) })
 	}
 	return next
 }
+
+// publicHeaders are the only headers that follow a redirect to another host.
+var publicHeaders = []string{"Accept", "Content-Range", "Content-Type", "Range"}
 
 func keepsLogin(from, to *url.URL) bool {
 	return SameHost(from.Host, to.Host) && (to.Scheme == from.Scheme || to.Scheme == "https")

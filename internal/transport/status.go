@@ -45,7 +45,8 @@ type secretsKey struct{}
 // WithSecrets returns a context that lists secrets to remove from any StatusError, in
 // case the server echoes them. The request's Authorization header is always removed.
 func WithSecrets(ctx context.Context, secrets ...string) context.Context {
-	return context.WithValue(ctx, secretsKey{}, secrets)
+	known, _ := ctx.Value(secretsKey{}).([]string)
+	return context.WithValue(ctx, secretsKey{}, slices.Concat(known, secrets))
 }
 
 // ReadStatus reads why a request was refused, and closes the reply's body.

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // AllowsPlain reports whether host may be spoken to without TLS.
@@ -51,14 +54,15 @@ func (t *Transport) newPool(origin, host string) (*http.Transport, error) {
 		return nil, err
 	}
 	return &http.Transport{
-		Proxy:               t.opts.Proxy,
-		DialContext:         t.dialer(origin, host),
-		TLSClientConfig:     config,
-		ForceAttemptHTTP2:   !t.opts.HTTP1,
-		DisableCompression:  true, // digests are of the bytes as stored
-		MaxIdleConnsPerHost: 64,
-		IdleConnTimeout:     time.Minute,
-		ReadBufferSize:      16 << 10,
+		Proxy:                 t.opts.Proxy,
+		DialContext:           t.dialer(origin, host),
+		TLSClientConfig:       config,
+		ForceAttemptHTTP2:     !t.opts.HTTP1,
+		DisableCompression:    true, // digests are of the bytes as stored
+		MaxIdleConnsPerHost:   64,
+		IdleConnTimeout:       time.Minute,
+		ExpectContinueTimeout: min(time.Second, t.opts.StallTimeout/2),
+		ReadBufferSize:        16 << 10,
 		// Without pings, retries would reuse a dead connection.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: t.opts.StallTimeout / 2},
 	}, nil
@@ -77,7 +81,7 @@ func (t *Transport) tlsConfig(origin, host string) (*tls.Config, error) {
 			case ".crt":
 				authorities = append(authorities, file)
 			case ".cert":
-				pair, err := tls.LoadX509KeyPair(file, strings.TrimSuffix(file, ".cert")+".key")
+				pair, err := LoadKeyPair(file, strings.TrimSuffix(file, ".cert")+".key")
 				if err != nil {
 					return nil, fmt.Errorf("load the client certificate %s: %w", file, err)
 				}
@@ -99,6 +103,19 @@ func (t *Transport) tlsConfig(origin, host string) (*tls.Config, error) {
 		config.RootCAs, err = addRoots(t.roots, authorities)
 	}
 	return config, err
+}
+
+// maxCertificatesMiB limits a file of certificates or a key. A system's whole bundle has about 0.2 MiB.
+const maxCertificatesMiB = 4
+
+// LoadKeyPair is tls.LoadX509KeyPair with a limit on the size of the files.
+func LoadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := text.ReadFile(certFile, maxCertificatesMiB)
+	key, keyErr := text.ReadFile(keyFile, maxCertificatesMiB)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair([]byte(text.Decode(cert)), []byte(text.Decode(key)))
 }
 
 // certDirs lists the folders for hosts, each with and without the default port.
@@ -141,13 +158,13 @@ func addRoots(pool *x509.CertPool, files []string) (*x509.CertPool, error) {
 		pool = x509.NewCertPool()
 	}
 	for _, file := range files {
-		data, err := os.ReadFile(file)
+		data, err := text.ReadFile(file, maxCertificatesMiB)
 		if err != nil {
 			return nil, fmt.Errorf("read CA certificates: %w", err)
 		}
 		if cert, err := x509.ParseCertificate(data); err == nil {
 			pool.AddCert(cert)
-		} else if !pool.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(data), "\ufeff"))) {
+		} else if !pool.AppendCertsFromPEM([]byte(text.Decode(data))) {
 			return nil, fmt.Errorf("read CA certificates: %s holds no certificate in PEM or DER form", file)
 		}
 	}
