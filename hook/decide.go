@@ -71,17 +71,17 @@ func (h Hook) Decide(ctx context.Context, call Call) (Decision, error) {
 	return (&decider{Hook: h, agent: a, call: call, workDir: call.Dir}).decide(ctx)
 }
 
-// A decider makes the decision about one call.
+// A decider holds the state of the decision about one call.
 type decider struct {
 	Hook
 	agent   agent.Agent
 	call    Call
-	workDir string // The command starts here, which may differ from the agent's own folder.
+	workDir string // The folder in which the command starts. It may differ from call.Dir.
 	session agent.Session
 
 	profile  *hermes.Profile // It is nil unless the agent is Hermes.
 	settings settings.Settings
-	isHere   bool // The command is certain to run on this machine.
+	isLocal  bool // The command is certain to run on this machine.
 
 	decision Decision
 }
@@ -121,7 +121,7 @@ func (d *decider) loadSettings() (err error) {
 	if d.call.Backend == "" && d.profile != nil {
 		backend, certain = d.profile.Backend()
 	}
-	d.call.Backend, d.isHere = cmp.Or(backend, agent.Unknown), certain && backend == hermes.Local
+	d.call.Backend, d.isLocal = cmp.Or(backend, agent.Unknown), certain && backend == hermes.Local
 	return nil
 }
 
@@ -154,7 +154,7 @@ func (d *decider) stopsPublishing(ctx context.Context, settingsErr error) bool {
 		d.decision.Verdict, d.decision.Reason = Ask, question
 		d.note(step, "asks: "+question)
 	default:
-		d.note(step, "it publishes nothing")
+		d.note(step, "the command publishes nothing")
 	}
 	return d.decision.Verdict != Run
 }

@@ -37,20 +37,24 @@ func (c selfCheck) wrap(rewrite string, original *shell.Script, asList bool) (st
 		tests = append(tests, c.versionTest())
 	}
 	for _, program := range c.programs {
-		tests = append(tests, `test -f "$(command -v `+program+`)"`)
+		// For a function, `command -v` prints only the name. The slash keeps that from
+		// being taken for a file in the current folder.
+		tests = append(tests, `test -f "/$(command -v `+program+`)"`)
 	}
 	return ifElse(tests, rewrite, original.Text)
 }
 
-// versionTest uses `test`, because Hermes's scanner asks about any command that starts
-// with `[`. It closes rtk's input with a pipe, because Claude Code leaves the input
-// open for a whole line that contains a `<`.
+// versionTest returns shell code that succeeds if the shell's rtk has the expected
+// version. It says `test` and not `[`, which would make Hermes ask the user. It gives
+// rtk an empty input through a pipe and not with `<`, because Claude Code leaves the
+// input of the whole line open if it sees a `<`.
 func (c selfCheck) versionTest() string {
 	return `test "$(true | rtk --version 2>/dev/null)" = ` + shell.Quote("rtk "+c.version)
 }
 
-// wrapAsList runs the rewrite in a new bash, so no command of the line may depend on
-// the aliases, functions, variables or glob rules of the agent's own shell.
+// wrapAsList is wrap for Codex, which does not look inside an if statement. The rewrite
+// runs in a new bash, so the line must not depend on the aliases, functions, variables
+// or glob rules of the agent's own shell.
 func (c selfCheck) wrapAsList(rewrite string, original *shell.Script) (string, error) {
 	if strings.ContainsAny(original.Text, "$`") || strings.Contains(original.Text, "**") {
 		return "", errors.New("a new shell might expand the command differently")
@@ -70,7 +74,7 @@ func (c selfCheck) wrapAsList(rewrite string, original *shell.Script) (string, e
 
 // ifElse returns an if statement that runs rewrite if all tests pass, and otherwise
 // the original. Each branch has lines of its own, so that a comment or a trailing &
-// keeps its meaning. Neither is quoted for eval, which would hide it from the agent.
+// keeps its meaning. The branches are not quoted, so the agent's rules can read them.
 func ifElse(tests []string, rewrite, original string) (string, error) {
 	if strings.HasSuffix(original, `\`) {
 		return "", errors.New("a final backslash would join the self-check's next line")
@@ -91,8 +95,8 @@ func execOrElse(tests, program []string, original string) string {
 	return strings.Join(tests, " && ") + " && exec " + joinWithoutBackslashes(program...) + "\n" + original
 }
 
-// joinWithoutBackslashes quotes words as shell.Join does, but puts a single quote
-// inside double quotes. Codex stops parsing a line at an escaped quote.
+// joinWithoutBackslashes is like shell.Join, but writes a single quote as "'" instead of
+// \', because Codex gives up parsing a line that has an escaped quote.
 func joinWithoutBackslashes(words ...string) string {
 	return strings.ReplaceAll(shell.Join(words...), `'\''`, `'"'"'`)
 }

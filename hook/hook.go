@@ -1,11 +1,12 @@
-// Package hook decides whether a coding agent's shell command may be rewritten
-// by rtk, and speaks the hook protocol of each [Agent].
+// Package hook is the logic of rtk-hook, which a coding agent calls before and after
+// each shell command. [Hook.Reply] turns an agent's payload into the reply to send back.
+// [Hook.Decide] gives the decision about one command, without any agent's protocol.
 //
-// All rewriting is rtk's. The hook asks for it only where that changes no answer:
-// a user may lose token savings, but never a working command.
-// The hook can also bound what the model sees of a command's output, and keep an
-// agent from publishing what the owner has not approved.
-// Settings are read on each call; docs/hook.md describes them.
+// Before a command, the hook may send it through rtk, or stop it if it would publish
+// something that the owner has not approved. After a command, the hook leaves progress
+// lines out of its output. A user may lose token savings, but never a working command or
+// the protection of a permission rule. Settings are read on each call, and docs/hook.md
+// describes them.
 package hook
 
 import (
@@ -18,10 +19,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 )
 
-// maxPayload bounds what is read from an agent.
+// maxPayload is the size in bytes of the largest payload that the hook accepts.
 const maxPayload = 16 << 20
 
-// An Agent is a program that calls the hook.
+// An Agent names a coding agent whose hook protocol this package speaks.
 type Agent string
 
 // The agents that the hook can serve.
@@ -39,13 +40,13 @@ type Hook struct {
 	Agent Agent
 	// Getenv reads the environment. Nil means [os.Getenv].
 	Getenv func(name string) string
-	// PublishGuard turns the publish guard on whatever the settings say, and has
-	// it block a call that it cannot read.
+	// PublishGuard turns the publish guard on, whatever the settings say. It also makes
+	// the hook block any call whose payload cannot be read.
 	PublishGuard bool
 	// Budgets turns the output budgets on, unless the settings turn them off.
 	Budgets bool
-	// Program is the absolute path of rtk-hook, which bounds the output of risky
-	// commands. Empty means the one on PATH.
+	// Program is the absolute path of rtk-hook. While the budgets are on, commands that
+	// may print very long lines are run through it. If it is empty, PATH is searched.
 	Program string
 }
 
@@ -60,9 +61,9 @@ func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	event, err := read(a, payload)
+	event, err := readEvent(a, payload)
 	if err != nil {
-		return h.unreadable(a, err)
+		return h.replyToBadPayload(a, err)
 	}
 	if result, ok := event.(agent.ResultEvent); ok {
 		if out, ok := result.Output(); ok {
@@ -72,15 +73,15 @@ func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
 	call, ok := event.Call()
 	switch {
 	case h.PublishGuard && (ok && call.Command == "" || event.Blank()):
-		return h.unreadable(a, errors.New("the payload holds no command as text"))
+		return h.replyToBadPayload(a, errors.New("the payload holds no command as text"))
 	case !ok || call.Command == "":
 		return nil, nil
 	}
 	d := &decider{Hook: h, agent: a, workDir: call.WorkDir, session: call.Session}
 	d.call = Call{Command: call.Command, Dir: call.Dir, Backend: call.Backend, Target: call.Target}
 	decision, err := d.decide(ctx)
-	reply := answer(a, event, decision)
-	if requester, ok := event.(agent.OutputRequester); ok && d.isHere && d.hasBudgets() {
+	reply := replyFor(a, event, decision)
+	if requester, ok := event.(agent.OutputRequester); ok && d.isLocal && d.hasBudgets() {
 		reply = requester.RequestOutput(reply)
 	}
 	if reply == nil {
@@ -89,7 +90,9 @@ func (h Hook) Reply(ctx context.Context, payload io.Reader) ([]byte, error) {
 	return agent.Encode(reply), err
 }
 
-func answer(a agent.Agent, event agent.Event, decision Decision) any {
+// replyFor turns a decision into the agent's reply. It returns nil if nothing is to
+// change.
+func replyFor(a agent.Agent, event agent.Event, decision Decision) any {
 	switch reason := agent.GuardPrefix + decision.Reason; {
 	case decision.Verdict == Block:
 		return a.Block(reason)
@@ -104,20 +107,22 @@ func answer(a agent.Agent, event agent.Event, decision Decision) any {
 	return nil
 }
 
-func (h Hook) unreadable(a agent.Agent, cause error) ([]byte, error) {
+// replyToBadPayload blocks the command if the publish guard must be on, and otherwise
+// lets it run.
+func (h Hook) replyToBadPayload(a agent.Agent, cause error) ([]byte, error) {
 	if !h.PublishGuard {
 		return nil, cause
 	}
 	return a.Unanswered(cause), cause
 }
 
-func read(a agent.Agent, r io.Reader) (agent.Event, error) {
+func readEvent(a agent.Agent, r io.Reader) (agent.Event, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxPayload+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the payload: %w", err)
 	}
 	if len(data) > maxPayload {
-		// Take the rest, within reason, so that the agent's write does not fail.
+		// Drain the input, up to a limit, so that the agent does not get a broken pipe.
 		_, _ = io.CopyN(io.Discard, r, 64*maxPayload)
 		return nil, errors.New("the payload is over 16 MiB")
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-const limiterStep = "output guard"
+const limiterStep = "output limiter"
 
 // outputLimiter returns the command line of `rtk-hook guard` for a script that may
 // print very long lines. It returns nil for any other, and while the budgets are off.
@@ -28,12 +28,12 @@ func (d *decider) outputLimiter(script *shell.Script) []string {
 		return nil
 	}
 	program := d.program() // The agent's shell may have another PATH, so this must be a full path.
-	if !d.isHere || !filepath.IsAbs(program) {
-		d.note(limiterStep, "no: rtk-hook may not be where the command runs")
+	if !d.isLocal || !filepath.IsAbs(program) {
+		d.note(limiterStep, "no: rtk-hook may not be installed where the command runs")
 		return nil
 	}
 	if _, found := proc.Bash(d.getenv("PATH")); !found && strings.ContainsAny(script.Text, "&{$") {
-		d.note(limiterStep, "no: it may need bash, and there is none")
+		d.note(limiterStep, "no: the command may need bash, which is not installed")
 		return nil
 	}
 	d.note(limiterStep, "yes: "+risk)
@@ -43,11 +43,11 @@ func (d *decider) outputLimiter(script *shell.Script) []string {
 // rewriteWithLimiter runs the script under the output limiter, if the agent's rules allow.
 func (d *decider) rewriteWithLimiter(script *shell.Script, limiter []string) error {
 	ruling, err := d.consultAgent(script)
-	if err != nil || ruling.Keep != "" {
+	if err != nil || ruling.Objection != "" {
 		return err
 	}
 	if ruling.MayUseSandbox {
-		d.note("permissions", "leave it alone: it may run in a sandbox, where rtk-hook cannot save the output")
+		d.note("permissions", "leave it alone: the command may run in a sandbox, where rtk-hook cannot save the output")
 		return nil
 	}
 	tests := []string{shell.Join("test", "-x", limiter[0])}

@@ -8,18 +8,18 @@ import (
 )
 
 // consultAgent reads the agent's permission rules and its other hooks. If they forbid
-// a rewrite of the script, the ruling's Keep says why.
+// a rewrite of the script, the ruling's Objection says why.
 func (d *decider) consultAgent(script *shell.Script) (agent.Ruling, error) {
 	site := agent.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, Args: proc.CallerArgs, Session: d.session}
 	ruling, err := d.agent.Judge(site, script)
 	if err != nil {
 		return ruling, err
 	}
-	if ruling.Keep == "" {
-		ruling.Keep = d.agent.CompetingHook(site, agent.Before)
+	if ruling.Objection == "" {
+		ruling.Objection = d.agent.CompetingHook(site, agent.Before)
 	}
-	if ruling.Keep != "" {
-		d.note("permissions", "leave it alone: "+ruling.Keep)
+	if ruling.Objection != "" {
+		d.note("permissions", "leave it alone: "+ruling.Objection)
 	}
 	return ruling, nil
 }
@@ -30,9 +30,9 @@ func (d *decider) offer(command string, ruling agent.Ruling) {
 	var objection string
 	switch script, err := shell.Parse(command); {
 	case len(command) > rtk.MaxCommand:
-		objection = "with its checks it is over 32 KiB"
+		objection = "together with its self-check it is longer than 32 KiB"
 	case err != nil:
-		objection = "it does not parse"
+		objection = "it does not parse as bash"
 	case ruling.Check != nil:
 		objection = ruling.Check(script)
 	}

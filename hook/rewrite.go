@@ -16,8 +16,9 @@ import (
 // rtkTimeLimit is how long all calls of rtk for one command may take together.
 const rtkTimeLimit = 2 * time.Second
 
-// rewrite sets the decision's command, if the call may go through the output limiter
-// or through rtk. The cheap checks come first, because most commands end at them.
+// rewrite decides whether the command is replaced by one that runs it through rtk or
+// through the output limiter. The cheap checks come first, because they rule out most
+// commands.
 func (d *decider) rewrite(ctx context.Context) error {
 	script, reason := parse(d.call.Command)
 	if reason == "" {
@@ -27,7 +28,7 @@ func (d *decider) rewrite(ctx context.Context) error {
 		d.note("leave alone", "yes: "+reason)
 		return nil
 	}
-	d.note("leave alone", "no")
+	d.note("leave alone", "no: the line has nothing that every policy must leave alone")
 
 	if limiter := d.outputLimiter(script); limiter != nil {
 		return d.rewriteWithLimiter(script, limiter)
@@ -43,22 +44,22 @@ func (d *decider) rewrite(ctx context.Context) error {
 func parse(command string) (script *shell.Script, reason string) {
 	switch {
 	case len(command) > rtk.MaxCommand:
-		return nil, "it is over 32 KiB"
+		return nil, "the command is longer than 32 KiB"
 	case strings.ContainsAny(command, "\x00\r\ufffd"):
 		// Parsers and shells disagree about these. JSON turns an invalid byte into U+FFFD.
-		return nil, "it holds a carriage return, or bytes that are not text"
+		return nil, "the command holds a carriage return, or bytes that are not text"
 	}
 	script, err := shell.Parse(command)
 	if err != nil {
-		return nil, "it does not parse: " + err.Error()
+		return nil, "the command does not parse as bash: " + err.Error()
 	}
 	return script, ""
 }
 
 // reasonToLeaveAlone says why no policy may rewrite a command line, or returns "".
 func (d *decider) reasonToLeaveAlone(script *shell.Script) string {
-	if d.session.Escapes {
-		return "it asks to leave the sandbox"
+	if d.session.LeavesSandbox {
+		return "the call asks to run outside the agent's sandbox"
 	}
 	return cmp.Or(policy.Bypassed(d.getenv, script), policy.Excluded(d.settings.Exclude, script),
 		policy.Mutating(script), policy.Fragile(script))
@@ -67,7 +68,7 @@ func (d *decider) reasonToLeaveAlone(script *shell.Script) string {
 // rewriteWithRTK asks rtk for a rewrite, and keeps as much of it as the plan allows.
 func (d *decider) rewriteWithRTK(ctx context.Context, script *shell.Script, plan policy.Plan) error {
 	ruling, err := d.consultAgent(script)
-	if err != nil || ruling.Keep != "" {
+	if err != nil || ruling.Objection != "" {
 		return err
 	}
 	program, err := rtk.Find(d.getenv)

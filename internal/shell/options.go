@@ -120,8 +120,8 @@ func (o Options) Operand(i int) Word {
 // variable, substitution, glob or braces.
 func (w Word) IsFixed() bool { return w.Literal && !strings.ContainsAny(w.Text, "*?{") }
 
-// Part returns a piece of the word's text as a word of its own. The piece is literal
-// unless it holds some of the word's expansions.
+// Part returns a Word for a substring of w's text, such as the value in --flag=value.
+// The result is literal if w is, or if the substring has no sign of an expansion.
 func (w Word) Part(text string) Word {
 	return Word{Text: text, Literal: w.Literal || !strings.ContainsAny(text, "$`\\(")}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// In returns the path that name means to a shell in dir.
+// In resolves a relative path against dir, and returns an absolute path unchanged.
 func In(dir, name string) string {
 	if filepath.IsAbs(name) {
 		return name
@@ -22,11 +22,12 @@ func ExpandTilde(getenv func(string) string, name string) string {
 	return name
 }
 
-// ProjectRoot returns the nearest of dir and its parents that holds one of the marks, or else dir.
-func ProjectRoot(dir string, marks ...string) string {
+// ProjectRoot searches dir and its parents for a file with one of the given names, such
+// as .git. It returns the nearest folder that has one, or dir if none does.
+func ProjectRoot(dir string, names ...string) string {
 	for d := dir; d != filepath.Dir(d); d = filepath.Dir(d) {
-		for _, mark := range marks {
-			if _, err := os.Lstat(filepath.Join(d, mark)); err == nil {
+		for _, name := range names {
+			if _, err := os.Lstat(filepath.Join(d, name)); err == nil {
 				return d
 			}
 		}

@@ -1,5 +1,6 @@
-// Package shell finds the commands that a line of bash runs, through
-// wrappers, substitutions and nested shells.
+// Package shell parses a bash command line and lists the commands that it runs. It looks
+// inside substitutions and nested shells, and behind wrappers such as env and timeout.
+// It also quotes words, and splits arguments into options and operands.
 package shell
 
 import (
@@ -10,38 +11,41 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxDepth bounds both stacked wrappers and nested shells.
+// maxDepth is how many wrappers of one command, and how many levels of `sh -c`, are
+// followed.
 const maxDepth = 8
 
 // A Script is a parsed command line.
 type Script struct {
 	Text string
 	File *syntax.File
-	// Commands holds every simple command in the order written. Those of a
-	// `sh -c SCRIPT` follow the command that starts that shell.
+	// Commands holds every simple command in the order written. The commands inside `sh -c
+	// SCRIPT` come right after that sh command.
 	Commands []Command
-	// Inputs holds every here-document and here-string, those of nested shells too.
+	// Inputs holds the text of every here-document and here-string, including those in
+	// nested shells.
 	Inputs []Word
 }
 
-// A Command is a simple command, with its wrappers peeled off.
+// A Command is a simple command, split into its variable assignments, its wrappers and
+// the program that finally runs.
 type Command struct {
-	Source   string    // as typed
-	Assigns  []Assign  // before the command, given to env, or declared
-	Wrappers []Wrapper // outermost first
-	Words    []Word    // the program and its arguments; none if it only assigns
-	// Opaque means that the text does not show what runs: the program's name
-	// is computed, or a wrapper or nested shell could not be followed.
+	Source   string    // the command's text, as it was typed
+	Assigns  []Assign  // variables set before the program, through env, or by export and the like
+	Wrappers []Wrapper // the outermost comes first
+	Words    []Word    // the program and its arguments; empty for a command that only sets variables
+	// Opaque is true if the text does not show which program runs. Either its name comes
+	// from an expansion, or a wrapper or nested shell could not be parsed.
 	Opaque bool
 }
 
-// An Assign is NAME=value.
+// An Assign is a variable assignment, NAME=value.
 type Assign struct {
 	Name  string
 	Value Word
 }
 
-// Parse reads text as bash.
+// Parse parses text as a bash script.
 func Parse(text string) (*Script, error) { return parse(text, 0) }
 
 func parse(text string, depth int) (*Script, error) {
@@ -91,11 +95,11 @@ func (s *Script) Call(call *syntax.CallExpr) Command {
 	for _, word := range call.Args {
 		c.Words = append(c.Words, s.Word(word))
 	}
-	c.peel()
+	c.splitWrappers()
 	return c
 }
 
-// declaration reads export, declare, local and their like.
+// declaration turns an export, declare, local or similar statement into a Command.
 func (s *Script) declaration(decl *syntax.DeclClause) Command {
 	c := Command{Source: s.Source(decl), Words: []Word{{decl.Variant.Value, true}}}
 	for _, arg := range decl.Args {
@@ -112,7 +116,7 @@ func (s *Script) declaration(decl *syntax.DeclClause) Command {
 	return c
 }
 
-// Source returns a node as it was typed.
+// Source returns the original text of a syntax node.
 func (s *Script) Source(node syntax.Node) string {
 	end := min(int(node.End().Offset()), len(s.Text))
 	return s.Text[min(int(node.Pos().Offset()), end):end]
@@ -123,7 +127,8 @@ func (s *Script) Any(test func(Command) bool) bool {
 	return slices.ContainsFunc(s.Commands, test)
 }
 
-// Simple reports whether the script is one simple command and nothing more.
+// Simple reports whether the script is a single simple command, with no redirection,
+// negation or trailing &.
 func (s *Script) Simple() bool {
 	if len(s.File.Stmts) != 1 {
 		return false
@@ -133,7 +138,8 @@ func (s *Script) Simple() bool {
 	return isCall && !stmt.Background && !stmt.Negated && len(stmt.Redirs) == 0
 }
 
-// Program is the name of what the command runs, without its folder.
+// Program returns the base name of the program that the command runs, or "" if there is
+// none.
 func (c Command) Program() string {
 	if len(c.Words) == 0 {
 		return ""
@@ -159,8 +165,9 @@ func (c Command) Wrapper(names ...string) (Wrapper, bool) {
 	return Wrapper{}, false
 }
 
-// Forms spells the command once for each wrapper that can be left off, from
-// the whole down to the bare program. An agent's rule may name any of them.
+// Forms returns the command's words with all of its wrappers, then without the
+// outermost, and so on down to the bare program. For `nice timeout 5 ls` they are that,
+// `timeout 5 ls` and `ls`. An agent's rule may match any of them.
 func (c Command) Forms() [][]string {
 	forms := make([][]string, len(c.Wrappers)+1)
 	forms[len(c.Wrappers)] = Texts(c.Words)
@@ -201,9 +208,9 @@ func (c Command) InlineScript() (Word, bool) {
 	return Word{}, false
 }
 
-// Unwrap returns the SCRIPT of a line that is exactly `SHELL -c SCRIPT` or
-// `SHELL -lc SCRIPT`, and any other line as it is. A SCRIPT with an expansion stays
-// wrapped, because another shell may expand it differently.
+// Unwrap returns the inner script of a line that is exactly `SHELL -c SCRIPT` or `SHELL
+// -lc SCRIPT`. It returns any other line unchanged. It also keeps the outer shell if
+// SCRIPT has an expansion, because another shell may expand that differently.
 func (s *Script) Unwrap() *Script {
 	if !s.Simple() {
 		return s

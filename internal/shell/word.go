@@ -10,7 +10,8 @@ import (
 type Word struct {
 	// Text keeps expansions, globs, braces and a tilde as they were typed.
 	Text string
-	// Literal means that it holds no variable, substitution or $'...' escape.
+	// Literal is true if the word holds no variable, command substitution or $'...'
+	// escape.
 	Literal bool
 }
 
@@ -23,8 +24,8 @@ func Texts(words []Word) []string {
 	return texts
 }
 
-// OneOf looks a word up in a space-separated list. Unlike a map, such a list
-// costs nothing when the program starts.
+// OneOf reports whether a word is in a space-separated list. The hook keeps its tables
+// in such strings because, unlike maps, they take no time to build at start-up.
 func OneOf(word, list string) bool {
 	for item := range strings.FieldsSeq(list) {
 		if item == word {
@@ -34,7 +35,8 @@ func OneOf(word, list string) bool {
 	return false
 }
 
-// Quote spells s as one word for any POSIX shell, with quotes only if needed.
+// Quote returns s as a single word for any POSIX shell. It adds quotes only if they are
+// needed.
 func Quote(s string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@,+"
 	if s != "" && strings.Trim(s, plain) == "" {
@@ -43,7 +45,7 @@ func Quote(s string) string {
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
-// Join spells a command line.
+// Join quotes each word and joins them into a command line.
 func Join(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, w := range words {
@@ -52,7 +54,7 @@ func Join(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-// Word removes the quotes from a word of the script. Nil is the empty word.
+// Word removes the quotes from a word of the script. A nil word gives the empty Word.
 func (s *Script) Word(w *syntax.Word) Word {
 	if w == nil {
 		return Word{Literal: true}

@@ -5,18 +5,20 @@ import (
 	"strings"
 )
 
-// A Wrapper is a program that runs the rest of its arguments as a command.
+// A Wrapper is a program such as env or timeout, which runs the rest of its arguments as
+// a command.
 type Wrapper struct {
 	Name string
 	Args []Word // its own options, operands and assignments
 }
 
-// A grammar tells a wrapper's own arguments from the command that follows.
+// A grammar describes a wrapper's own arguments, so that the command after them can be
+// found.
 type grammar struct {
 	short    string // the one-letter options that take a value
 	long     string // the long options that take a value
-	operands int    // words between the options and the command
-	assigns  bool   // NAME=value may precede the command
+	operands int    // how many words stand between the options and the command
+	assigns  bool   // whether NAME=value may come before the command
 }
 
 func grammarOf(program string) (g grammar, isWrapper bool) {
@@ -49,8 +51,8 @@ func grammarOf(program string) (g grammar, isWrapper bool) {
 	return g, true
 }
 
-// peel moves leading wrappers from Words to Wrappers.
-func (c *Command) peel() {
+// splitWrappers moves the wrappers at the start of c.Words into c.Wrappers.
+func (c *Command) splitWrappers() {
 	for len(c.Words) > 0 {
 		if !c.Words[0].Literal && strings.ContainsAny(c.Program(), "$`\\()") {
 			c.Opaque = true
@@ -61,9 +63,9 @@ func (c *Command) peel() {
 			return
 		}
 		args := c.Words[1:]
-		n, assigns := g.own(args)
+		n, assigns := g.ownArgs(args)
 		if c.Program() == "rtk" && n < len(args) && runsAnyCommand(args[n].Text) {
-			more, _ := g.own(args[n+1:])
+			more, _ := g.ownArgs(args[n+1:])
 			n += 1 + more
 		}
 		w := Wrapper{c.Program(), args[:n]}
@@ -72,19 +74,21 @@ func (c *Command) peel() {
 			return
 		}
 		if n == len(args) || w.Name == "command" && (w.Has('v', "") || w.Has('V', "")) {
-			return // it runs nothing
+			return // The wrapper is given no command to run, so it is the program itself.
 		}
 		c.Wrappers, c.Assigns, c.Words = append(c.Wrappers, w), append(c.Assigns, assigns...), args[n:]
 	}
 }
 
-// runsAnyCommand knows rtk's subcommands that are not named after a program.
+// runsAnyCommand reports whether a subcommand of rtk takes a whole command as its
+// arguments, as `rtk proxy` does.
 func runsAnyCommand(subcommand string) bool {
 	return slices.Contains([]string{"proxy", "bypass", "run", "err", "test", "summary"}, subcommand)
 }
 
-// own counts the arguments that belong to the wrapper.
-func (g grammar) own(args []Word) (n int, assigns []Assign) {
+// ownArgs returns how many of the arguments belong to the wrapper itself, and the
+// variable assignments among them.
+func (g grammar) ownArgs(args []Word) (n int, assigns []Assign) {
 	for n < len(args) && strings.HasPrefix(args[n].Text, "-") {
 		option := args[n].Text
 		if n++; option == "--" {
@@ -108,7 +112,8 @@ func (g grammar) own(args []Word) (n int, assigns []Assign) {
 	return min(n, len(args)), assigns
 }
 
-// Has reports whether the wrapper was given an option, in either spelling.
+// Has reports whether the wrapper was given an option, by its letter or by its long
+// name.
 func (w Wrapper) Has(short byte, long string) bool {
 	g, _ := grammarOf(w.Name)
 	for _, arg := range w.Args {
@@ -120,7 +125,7 @@ func (w Wrapper) Has(short byte, long string) bool {
 			continue
 		}
 		if i := strings.IndexAny(letters, g.short); i >= 0 {
-			letters = letters[:i+1] // the rest is that option's value
+			letters = letters[:i+1] // The letters after this one are that option's value.
 		}
 		if strings.IndexByte(letters, short) >= 0 {
 			return true

@@ -1,8 +1,10 @@
-// Package agent holds all that differs between coding agents. Start with [ByName].
+// Package agent holds everything that differs between coding agents. Start with
+// [ByName].
 //
-// Each agent is one row of the table below and one file, which decodes its
-// payloads, spells its replies, reads its permission rules and edits its
-// configuration.
+// Each agent is a row of the table below, with a few files that are named after it. For
+// Claude Code, claude.go reads payloads and builds replies, claude_rules.go reads its
+// permission rules, claude_hooks.go finds its other hooks, claude_result.go replaces a
+// command's output, and claude_install.go edits its settings.
 package agent
 
 import (
@@ -23,42 +25,44 @@ var table = []Agent{
 	{Name: "opencode", Title: "OpenCode", Adapter: openCode{}, Policy: settings.Faithful},
 }
 
-// UserShell stands for the shell of the user's account.
+// UserShell is the value of [Agent.Login] for an agent that uses the user's own login
+// shell.
 const UserShell = "$SHELL"
 
 // An Agent is a program that calls the hook before it runs a shell command.
 type Agent struct {
-	Name     string // on the command line
-	Title    string // in prose
-	Policy   string // when the settings name none
-	Profiles bool   // it has Hermes profiles, which name a backend
-	// Login is the login shell that it runs commands in, which may reset PATH: a
-	// name, UserShell, or "" for none. Such a shell's folder is not in the payload.
+	Name     string // as it is typed on rtk-hook's command line
+	Title    string // as it is shown in messages
+	Policy   string // the policy to use if the settings name none
+	Profiles bool   // whether it reads Hermes profiles, which say where commands run
+	// Login names the login shell in which the agent runs commands, or is "" if it uses
+	// none. A login shell may reset PATH, and then not find the rtk that the hook found.
 	Login string
 	Adapter
 }
 
-// An Adapter is what one agent's file implements.
+// An Adapter implements one agent's protocol, and reads that agent's settings.
 type Adapter interface {
 	// NewEvent returns the value that a payload is decoded into.
 	NewEvent() Event
-	// Block is the reply that stops a command.
+	// Block returns the reply that stops a command.
 	Block(reason string) any
-	// Judge reads the agent's permission rules, which would judge a rewrite in
-	// place of the script.
+	// Judge reads the agent's permission rules, and says whether and how the script may be
+	// rewritten without changing what those rules do.
 	Judge(site Site, script *shell.Script) (Ruling, error)
 	// competingHook implements [Agent.CompetingHook].
 	competingHook(site Site, stage Stage) (string, error)
-	// Config finds the user's configuration.
+	// Config returns the user's configuration of the agent, for install and doctor.
 	Config(site Site) Config
 }
 
-// A Site is where an agent runs, which decides the files that it reads.
+// A Site describes the environment of a running agent, from which its settings files are
+// found.
 type Site struct {
 	Getenv  func(string) string
-	Dir     string          // the agent's working directory; "" for this process's
-	Profile *hermes.Profile // for an agent with profiles
-	Args    func() []string // the agent's command line, if the system shows it
+	Dir     string          // the agent's working directory, or "" to use this process's
+	Profile *hermes.Profile // the active profile; nil unless the agent is Hermes
+	Args    func() []string // returns the agent's command line; may be nil
 	Session
 }
 
@@ -70,26 +74,27 @@ func (s Site) args() []string {
 	return s.Args()
 }
 
-// A Session is what a payload says of the agent's permissions.
+// A Session holds what a payload reveals about the agent's current session.
 type Session struct {
 	Mode  string // Claude Code's permission mode
-	Rules []Rule // OpenCode's rules
+	Rules []Rule // OpenCode's permission rules, as our plugin sends them
 	Shell string // the shell that a call of Codex asks for, if any
 	// OtherPlugins lists, for each event, the other plugins that Hermes has loaded
 	// for it. It is nil unless our plugin sent the payload.
 	OtherPlugins map[string][]string
-	// Escapes means that the call asks to leave a sandbox, which has a prompt of its own.
-	Escapes bool
+	// LeavesSandbox is true if the call asks to run outside the agent's sandbox. The agent
+	// asks the user about that separately.
+	LeavesSandbox bool
 	// Ephemeral means that the agent was told to keep nothing of this session on disk.
 	Ephemeral bool
 }
 
 // A Ruling is what an agent's rules mean for the rewrite of one command.
 type Ruling struct {
-	// Keep is why the command must stay as it is, or "".
-	Keep string
-	// Allow is true if the original is certain to run without a prompt, and the reply
-	// must say so to spare the rewrite one.
+	// Objection says why the command must not be rewritten. It is "" if it may be.
+	Objection string
+	// Allow is true if the original would certainly run without a prompt, and the reply
+	// must say "allow" so that the rewrite does too.
 	Allow bool
 	// MayUseSandbox is true if the command may run in a sandbox.
 	MayUseSandbox bool
@@ -108,7 +113,8 @@ func (a Agent) SeesResults() bool {
 	return sees
 }
 
-// HasBudgets reports whether the output budgets are on, given the hook's flag for them.
+// HasBudgets reports whether the output budgets are on. The hook's --budgets flag
+// decides if no setting does.
 func (a Agent) HasBudgets(s settings.Settings, flag bool) bool {
 	return s.BudgetsOr(flag) && a.SeesResults()
 }

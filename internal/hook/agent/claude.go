@@ -17,11 +17,12 @@ func (claude) Block(reason string) any { return permission("deny", reason) }
 
 func (e *claudeEvent) Call() (Call, bool) {
 	call := e.call("command", "workdir", hermes.Local)
-	call.Mode, call.Escapes = string(e.Mode), e.Input.asksToEscape()
+	call.Mode, call.LeavesSandbox = string(e.Mode), e.Input.asksToLeaveSandbox()
 	return call, e.is("PreToolUse") && e.Tool == "Bash"
 }
 
-// Rewrite says "allow", which skips the prompt, only if the original had none.
+// Rewrite adds "allow", which skips Claude Code's permission prompt, only if the
+// original would have run without one.
 func (e *claudeEvent) Rewrite(command string, allowed bool) any {
 	return updatedInput(e.Input.with("command", command), allowed)
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// competingHook counts every other hook. Claude Code runs them in parallel, and
-// when two change the same call, the slower one wins.
+// competingHook looks for any other hook in Claude Code's settings, plugins and skills.
+// Claude Code runs hooks in parallel, and when two change the same call, the slower one
+// wins.
 func (claude) competingHook(site Site, stage Stage) (string, error) {
 	args := site.args()
 	if slices.Contains(singleFlagValues(args, "--input-format"), "stream-json") || hasFlag(args, "--sdk-url") {
@@ -83,8 +84,9 @@ func cachedPlugin(store, id string) []string {
 	return subfolders(filepath.Join(store, "cache", marketplace, name))
 }
 
-// firstInFrontMatter is like firstIn for the skills, subagents and slash commands in
-// dirs. Their hooks run only while they are in use, which a payload does not show.
+// firstInFrontMatter is like firstIn for the hooks that skills, subagents and slash
+// commands declare in their front matter. Such a hook runs only while its skill is in
+// use, but the payload does not say which are, so all of them count.
 func (q hookQuery) firstInFrontMatter(dirs []string) (string, error) {
 	files := within(subfolders(within(dirs, "skills")...), "SKILL.md")
 	const mostLevels = 4

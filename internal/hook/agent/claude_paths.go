@@ -11,9 +11,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// buildTools lists the test runners, builds and linters that rtk summarises. No agent
-// takes them for harmless, and none applies its rules on paths to their arguments.
-const buildTools = "bun bunx bundle cargo ctest deno dotnet go golangci-lint gradlew jest make mvn mvnw mypy next npm npx " +
+// buildTools lists the test runners, build tools and linters that rtk summarises. No
+// agent runs them unasked by default, and no agent applies its file rules to their
+// arguments.
+const buildTools = "bun bunx bundle cargo ctest deno dotnet go gradlew jest make mvn mvnw mypy next npm npx " +
 	"pip pnpm prettier pytest rake rspec rubocop ruff sbt swift tsc uv vitest"
 
 // mayTouchFiles describes a part of the script that Claude Code's Read or Edit rules
@@ -32,11 +33,12 @@ func mayTouchFiles(site Site, script *shell.Script) string {
 	if part == "" {
 		return ""
 	}
-	return fmt.Sprintf("%.60q may use a file, and a rewrite would hide that from rules that the hook cannot see", part)
+	return fmt.Sprintf("%.60q may name a file, and Claude Code does not apply its Read and Edit rules inside a rewrite", part)
 }
 
-// mayNameFile reports whether Claude Code might take a part of a command for a path.
-// No rule can keep it out of the top folder of its project.
+// mayNameFile reports whether Claude Code might treat an argument of the command as a
+// path, and apply a rule to it. The project's top folder does not count, because no rule
+// can deny access to it.
 func mayNameFile(site Site, c shell.Command) bool {
 	if c.Opaque || slices.ContainsFunc(c.Wrappers, func(w shell.Wrapper) bool { return !shell.OneOf(w.Name, "env nice timeout") }) {
 		return true
@@ -49,7 +51,7 @@ func mayNameFile(site Site, c shell.Command) bool {
 		return len(shell.ParseOptions(c.Words[1:], "").Operands) > 0 || !isTop(site.Dir)
 	case "git":
 		operands := shell.Texts(shell.ParseOptions(c.Words[1:], "-n --max-count").Operands)
-		return len(operands) != 1 && !shell.OneOf(strings.Join(operands, "-"), "stash-list worktree-list")
+		return len(operands) != 1 && !slices.Equal(operands, []string{"worktree", "list"})
 	case "head", "tail": // Without a file, they read a pipe.
 		return len(shell.ParseOptions(c.Words[1:], "-n -c").Operands) > 0
 	default:

@@ -19,8 +19,8 @@ type claudeRules struct {
 	project string
 
 	restrictions []restriction
-	allow        []string // These patterns certainly count.
-	ifTrusted    []string // These count once the user has trusted the project.
+	allow        []string // Claude Code certainly applies these allow patterns.
+	ifTrusted    []string // It applies these only if the user has trusted the project.
 	mayAllow     []string // These are the patterns of all allow rules, from any source.
 	// allowMayNotCount is set by a flag or setting that makes Claude Code ignore some allow rules.
 	allowMayNotCount bool
@@ -29,7 +29,8 @@ type claudeRules struct {
 	blocksUnparsed bool
 }
 
-// A restriction is the pattern of a deny or ask rule for Bash, with words that name the rule.
+// A restriction is a deny or ask rule for Bash. Its description says where the rule was
+// found, for `rtk-hook explain`.
 type restriction struct{ pattern, description string }
 
 // Judge allows a rewrite only if Claude Code would run it, ask about it or refuse it
@@ -41,28 +42,28 @@ type restriction struct{ pattern, description string }
 func (claude) Judge(site Site, script *shell.Script) (Ruling, error) {
 	switch {
 	case site.Getenv("COPILOT_CLI") != "" && site.Getenv("CLAUDECODE") == "":
-		return Ruling{Keep: "the caller is Copilot CLI, whose rules `rtk-hook copilot` reads"}, nil
+		return Ruling{Objection: "the caller is Copilot CLI, whose rules `rtk-hook copilot` reads"}, nil
 	case strings.Contains(site.Dir, "/.claude/worktrees/") && runs(script, "git"):
-		return Ruling{Keep: "Claude Code refuses `rtk git` in its worktrees"}, nil
+		return Ruling{Objection: "Claude Code refuses `rtk git` in its worktrees"}, nil
 	}
 	rules, err := readClaudeRules(site)
 	if err != nil {
 		return Ruling{}, err
 	}
 	ruling := Ruling{
-		Keep:          cmp.Or(rules.restricting(script), mayTouchFiles(site, script), unknownShell(site, claudeShell(site))),
-		Check:         rules.restricting,
+		Objection:     cmp.Or(rules.matchingRestriction(script), mayTouchFiles(site, script), unknownShell(site, claudeShell(site))),
+		Check:         rules.matchingRestriction,
 		MayUseSandbox: rules.hasSandbox,
 	}
 	switch {
-	case ruling.Keep != "":
+	case ruling.Objection != "":
 	case rules.blocksUnparsed:
-		ruling.Keep = "with permissions.blockReadsOutsideWorkingDirectories, Claude Code would ask about the self-check"
+		ruling.Objection = "with permissions.blockReadsOutsideWorkingDirectories, Claude Code would ask about the self-check"
 	case site.Mode == "bypassPermissions", rules.asksAnyway(script):
 	default:
 		err := rules.runsUnasked(script)
 		if ruling.Allow = err == nil; err != nil {
-			ruling.Keep = "Claude Code might ask about the rewrite and not the original: " + err.Error()
+			ruling.Objection = "Claude Code might ask about the rewrite and not the original: " + err.Error()
 		}
 	}
 	return ruling, nil
@@ -105,7 +106,7 @@ func (r *claudeRules) add(source string, settings gjson.Result) {
 		r.restrict(source+" has the "+kind+" rule", stringsOf(permissions.Get(kind)))
 	}
 	for _, command := range stringsOf(settings.Get("sandbox.excludedCommands")) {
-		r.restrict(source+" takes out of the sandbox", []string{"Bash(" + strings.TrimRight(command, " :*") + "*)"})
+		r.restrict(source+" exempts from the sandbox", []string{"Bash(" + strings.TrimRight(command, " :*") + "*)"})
 	}
 	allow := bashPatterns(stringsOf(permissions.Get("allow")))
 	r.mayAllow = append(r.mayAllow, allow...)
@@ -139,8 +140,8 @@ func bashPatterns(rules []string) (patterns []string) {
 	return patterns
 }
 
-// restricting describes a deny or ask rule that may match the script, or returns "".
-func (r *claudeRules) restricting(script *shell.Script) string {
+// matchingRestriction describes a deny or ask rule that may match the script, or returns "".
+func (r *claudeRules) matchingRestriction(script *shell.Script) string {
 	texts := spellings(script)
 	for _, rule := range r.restrictions {
 		if anyMatches([]string{rule.pattern}, texts...) {
@@ -164,12 +165,13 @@ func (r *claudeRules) asksAnyway(script *shell.Script) bool {
 	return runs(script, buildTools) && !anyMatches(r.mayAllow, spellings(script)...) && !r.hasSandbox && r.site.Mode != "auto"
 }
 
-// runsUnasked returns nil only if Claude Code is certain to run the script without a
-// prompt. An allow rule does not lift its checks on paths.
+// runsUnasked returns nil if Claude Code is certain to run the script without a prompt,
+// and otherwise the reason for doubt. Even with an allow rule, Claude Code asks about a
+// path outside the project.
 func (r *claudeRules) runsUnasked(script *shell.Script) error {
 	plain, err := readPlain(script, r.site.Dir)
 	if err == nil {
-		err = plain.within(r.project)
+		err = plain.staysIn(r.project)
 	}
 	if err != nil {
 		return err

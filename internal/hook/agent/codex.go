@@ -6,7 +6,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 )
 
-// codex also serves Codez, a fork with its own tool names and command key.
+// codex is the adapter for Codex and for its fork Codez, which has other names for the
+// shell tool and for its command.
 type codex struct{}
 
 type codexEvent struct {
@@ -29,7 +30,8 @@ func (e *codexEvent) Call() (Call, bool) {
 
 func (e *codexEvent) isShell() bool { return e.Tool == "Bash" || e.isTool("exec_command") }
 
-// isTool allows for a namespace, as in functions.exec_command.
+// isTool reports whether the event is for the named tool, with or without a namespace as
+// in functions.exec_command.
 func (e *codexEvent) isTool(name string) bool { return strings.HasSuffix("."+e.Tool, "."+name) }
 
 func (e *codexEvent) commandKey() string {
@@ -39,12 +41,14 @@ func (e *codexEvent) commandKey() string {
 	return "command"
 }
 
-// Rewrite always tells Codex "allow": it takes no new input without that word,
-// and still judges the new command. Codez takes the input with no decision.
+// Rewrite always says "allow" to Codex, which otherwise ignores the new input. That
+// skips no check, because Codex still applies its rules to the new command. Codez gets
+// the new input without a decision.
 func (e *codexEvent) Rewrite(command string, _ bool) any {
 	key := e.commandKey()
 	return updatedInput(e.Input.with(key, command), e.Tool == "Bash" && key == "command")
 }
 
-// Ask is impossible: Codex takes "ask" for a failed hook, and runs the command.
+// Ask is not possible in Codex, which treats an "ask" reply as a failed hook and runs
+// the command.
 func (*codexEvent) Ask(string) (any, bool) { return nil, false }

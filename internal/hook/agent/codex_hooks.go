@@ -8,8 +8,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// competingHook counts every other hook. Codex runs them in parallel, and only one
-// of their changes can win.
+// competingHook looks for any other hook in Codex's settings and plugins. Codex runs
+// hooks in parallel, and only one of their changes can win.
 func (codex) competingHook(site Site, stage Stage) (string, error) {
 	query := hookQuery{claudeEvents(stage), []string{"Bash", "exec_command", "functions.exec_command", "write_stdin"}}
 	dirs := codexDirs(site)

@@ -11,8 +11,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Judge leaves alone a command that any prefix rule matches. Allow rules count too,
-// because Codex would put a command that lost one in the sandbox.
+// Judge objects to a command that any of Codex's prefix rules matches. That includes
+// allow rules, because a rewrite would no longer match one and Codex would run it in the
+// sandbox.
 func (codex) Judge(site Site, script *shell.Script) (Ruling, error) {
 	rules := map[string][]prefixRule{} // by file
 	for _, dir := range codexDirs(site) {
@@ -34,9 +35,9 @@ func (codex) Judge(site Site, script *shell.Script) (Ruling, error) {
 		}
 		return ""
 	}
-	ruling := Ruling{Keep: cmp.Or(matching(script), unknownShell(site, site.Shell, site.Getenv("SHELL"))), Check: matching, ReadsOnlyLists: true}
-	if ruling.Keep == "" && !runs(script, buildTools) && codexAsksAboutUnknownCommands(site) {
-		ruling.Keep = `with the approval policy "untrusted", Codex might ask about the rewrite and not the original`
+	ruling := Ruling{Objection: cmp.Or(matching(script), unknownShell(site, site.Shell, site.Getenv("SHELL"))), Check: matching, ReadsOnlyLists: true}
+	if ruling.Objection == "" && !runs(script, buildTools) && codexAsksAboutUnknownCommands(site) {
+		ruling.Objection = `with the approval policy "untrusted", Codex might ask about the rewrite and not the original`
 	}
 	return ruling, nil
 }

@@ -17,7 +17,8 @@ type copilotEvent struct {
 	Dir    string      `json:"cwd"`
 }
 
-// copilotArgs is an object, which some releases send as a string of JSON.
+// copilotArgs holds a tool's arguments. Some releases of Copilot CLI send them as an
+// object, and others as a string that contains JSON.
 type copilotArgs struct{ fields }
 
 func (a *copilotArgs) UnmarshalJSON(data []byte) error {
@@ -34,7 +35,7 @@ func (e *copilotEvent) Blank() bool { return e.Tool == "" }
 
 func (e *copilotEvent) Call() (Call, bool) {
 	call := Call{Command: e.Input.text("command"), Dir: e.Dir, WorkDir: e.Dir, Backend: hermes.Local}
-	call.Escapes = e.Input.asksToEscape()
+	call.LeavesSandbox = e.Input.asksToLeaveSandbox()
 	return call, e.Tool == "bash" && e.Result == nil
 }
 
@@ -43,7 +44,8 @@ func (e *copilotEvent) Rewrite(command string, _ bool) any {
 	return object{"modifiedArgs": e.Input.with("command", command)}
 }
 
-// Ask is safe in any mode: with nobody to ask, Copilot CLI denies.
+// Ask is possible in every mode, because Copilot CLI refuses the command if there is no
+// human to ask.
 func (*copilotEvent) Ask(reason string) (any, bool) {
 	return object{"permissionDecision": "ask", "permissionDecisionReason": reason}, true
 }

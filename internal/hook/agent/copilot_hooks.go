@@ -8,8 +8,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// competingHook counts every other hook. Copilot CLI runs them in turn, and shows
-// each the command that the last one left.
+// competingHook looks for any other hook in Copilot CLI's settings, extensions and
+// plugins. Copilot CLI runs hooks in turn, so a later hook would see our rewrite instead
+// of the original.
 func (copilot) competingHook(site Site, stage Stage) (string, error) {
 	args := site.args()
 	if hasFlag(args, "--headless", "--server", "--ui-server") {
@@ -23,7 +24,8 @@ func (copilot) competingHook(site Site, stage Stage) (string, error) {
 	if extensions := subfolders(within(append(github, home), "extensions")...); extensions != nil {
 		return "the extension " + extensions[0] + " may register hooks", nil
 	}
-	// Copilot CLI also runs the hooks that a repository, but not the user, has for Claude Code.
+	// Copilot CLI also runs the Claude Code hooks of a repository, but not those in the
+	// user's ~/.claude.
 	claude := slices.DeleteFunc(existing(projectDirs(site.Dir, ".claude")), func(dir string) bool {
 		return dir == filepath.Join(site.Getenv("HOME"), ".claude") && dir != filepath.Join(shell.ProjectRoot(site.Dir, ".git"), ".claude")
 	})
@@ -35,7 +37,7 @@ func (copilot) competingHook(site Site, stage Stage) (string, error) {
 	if found := query.firstIn(sources); found != "" || err != nil {
 		return found, err
 	}
-	plugins := subfolders(subfolders(filepath.Join(home, "installed-plugins"))...) // MARKETPLACE/NAME
+	plugins := subfolders(subfolders(filepath.Join(home, "installed-plugins"))...) // Each plugin is in a folder MARKETPLACE/NAME.
 	for _, dir := range singleFlagValues(args, "--plugin-dir") {
 		plugins = append(plugins, shell.In(cmp.Or(site.Dir, "."), dir))
 	}

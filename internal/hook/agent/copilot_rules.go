@@ -15,7 +15,7 @@ func (copilot) Judge(site Site, script *shell.Script) (Ruling, error) {
 	const managedFile = copilotManaged + "/managed-settings.json"
 	managed, err := readSettings(managedFile)
 	if err != nil || managed.Get("permissions").Exists() {
-		return Ruling{Keep: managedFile + " has permission rules"}, err
+		return Ruling{Objection: managedFile + " has permission rules"}, err
 	}
 	args := site.args()
 	denied := func(script *shell.Script) string {
@@ -26,15 +26,15 @@ func (copilot) Judge(site Site, script *shell.Script) (Ruling, error) {
 		}
 		return ""
 	}
-	// Its sandbox can be switched on at any time.
-	ruling := Ruling{Keep: denied(script), Check: denied, MayUseSandbox: true}
+	// The user can switch Copilot CLI's sandbox on in the middle of a session.
+	ruling := Ruling{Objection: denied(script), Check: denied, MayUseSandbox: true}
 	allowed := splitRules(flagValues(args, "--allow-tool"))
 	allowsAll := hasFlag(args, "--allow-all-tools", "--allow-all", "--yolo") ||
 		isTrue(site.Getenv("COPILOT_ALLOW_ALL")) || slices.Contains(allowed, "shell")
 	savedApprovals := existing([]string{filepath.Join(homeDir(site.Getenv, "COPILOT_HOME", ".copilot"), "permissions-config.json")})
 	asksAnyway := runs(script, buildTools) && len(allowed)+len(savedApprovals) == 0
-	if ruling.Keep == "" && !allowsAll && !asksAnyway {
-		ruling.Keep = "Copilot CLI would ask about the rewrite, unless it runs with --allow-all-tools"
+	if ruling.Objection == "" && !allowsAll && !asksAnyway {
+		ruling.Objection = "Copilot CLI would ask about the rewrite, unless it runs with --allow-all-tools"
 	}
 	return ruling, nil
 }

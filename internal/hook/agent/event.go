@@ -13,36 +13,40 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// GuardPrefix starts what the publish guard tells a model or a human.
+// GuardPrefix is the start of every message from the publish guard.
 const GuardPrefix = "rtk-hook's publish guard: "
 
-// Unknown is the backend of a call whose sender tried to find it and failed.
+// Unknown is the backend of a call for which our Hermes plugin could not find out where
+// the command runs.
 const Unknown = "unknown"
 
-// An Event is one payload of an agent, and spells the replies to it.
+// An Event is one decoded payload from an agent. It also builds the replies to that
+// payload.
 type Event interface {
-	// Call returns false for any event that does not announce a shell command.
+	// Call returns the shell command that is about to run. It returns false for any other
+	// kind of event.
 	Call() (Call, bool)
 	// Blank reports whether the payload names neither an event nor a tool.
 	Blank() bool
-	// Rewrite is the reply that runs command instead. With allowed, the agent
-	// would have run the original without asking.
+	// Rewrite returns the reply that makes the agent run command instead of the original.
+	// If allowed is true, the agent would have run the original without asking.
 	Rewrite(command string, allowed bool) any
-	// Ask is the reply that leaves it to a human, if the agent can ask one.
+	// Ask returns the reply that makes the agent ask a human, and whether the agent can do
+	// so.
 	Ask(reason string) (reply any, can bool)
 }
 
 // A Call is a shell command that an agent is about to run.
 type Call struct {
-	Command string // "" if the payload does not hold it as text
+	Command string // "" if the payload's command is missing or is not a string
 	Dir     string // the agent's working directory
 	WorkDir string // where the command starts
-	Backend string // "" if the payload does not say; Unknown if it says that nobody knows
-	Target  string
+	Backend string // such as "local", "docker" or Unknown; "" if the payload does not say
+	Target  string // the machine that a call of terminal_remote names
 	Session
 }
 
-// Decode reads a payload.
+// Decode parses a payload of this agent.
 func (a Agent) Decode(data []byte) (Event, error) {
 	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
 	if len(data) == 0 {
@@ -55,15 +59,17 @@ func (a Agent) Decode(data []byte) (Event, error) {
 	return event, nil
 }
 
-// Encode spells a reply as one line.
+// Encode returns a reply as one line of JSON.
 func Encode(reply any) []byte { return append(rawjson.Encode(reply), '\n') }
 
-// Unanswered is the reply of a hook that must guard, and cannot.
+// Unanswered returns the encoded reply that blocks a command because the publish guard
+// could not examine it.
 func (a Agent) Unanswered(cause error) []byte {
 	return Encode(a.Block(GuardPrefix + "the command is blocked, because the hook cannot judge it: " + cause.Error()))
 }
 
-// toolEvent has the fields of Claude Code's payload that other agents copied.
+// toolEvent holds the fields of Claude Code's payload. Most other agents use the same
+// ones.
 type toolEvent struct {
 	Event    string          `json:"hook_event_name"`
 	Tool     string          `json:"tool_name"`
@@ -72,7 +78,7 @@ type toolEvent struct {
 	Dir      string          `json:"cwd"`
 	Session  scalar          `json:"session_id"`
 	Turn     scalar          `json:"turn_id"`
-	Prompt   scalar          `json:"prompt_id"` // Claude Code's nearest to a turn
+	Prompt   scalar          `json:"prompt_id"` // Claude Code sends this instead of a turn ID.
 	Use      scalar          `json:"tool_use_id"`
 	// Transcript is the path of the session's log, or null if the agent writes none.
 	Transcript json.RawMessage `json:"transcript_path"`
@@ -82,15 +88,17 @@ func (e *toolEvent) Blank() bool { return e.Event+e.Tool == "" }
 
 func (e *toolEvent) is(event string) bool { return e.Event == event || e.Event == "" }
 
-// call reads the command under key, and the folder under dirKey.
+// call builds a Call from the tool's input, whose members key and dirKey hold the
+// command and its working directory.
 func (e *toolEvent) call(key, dirKey, backend string) Call {
 	return Call{Command: e.Input.text(key), Dir: e.Dir, WorkDir: shell.In(e.Dir, e.Input.text(dirKey)), Backend: backend}
 }
 
-// An object is a reply, or a part of one.
+// An object is a JSON object in a reply.
 type object = map[string]any
 
-// fields are the members of a JSON object, unread. Any other value has none.
+// fields holds the members of a JSON object, not yet decoded. A JSON value that is not
+// an object decodes to no members.
 type fields map[string]json.RawMessage
 
 func (f *fields) UnmarshalJSON(data []byte) error {
@@ -103,8 +111,9 @@ func (f *fields) UnmarshalJSON(data []byte) error {
 // text returns a member, or "" if it is not a string.
 func (f fields) text(key string) string { return asText(f[key]) }
 
-// asksToEscape finds a member such as dangerouslyDisableSandbox.
-func (f fields) asksToEscape() bool {
+// asksToLeaveSandbox reports whether a tool's input has a member such as
+// dangerouslyDisableSandbox that is not false.
+func (f fields) asksToLeaveSandbox() bool {
 	for name, value := range f {
 		if strings.Contains(strings.ToLower(name), "sandbox") && string(value) != "false" {
 			return true
@@ -124,11 +133,11 @@ func (f fields) with(key, value string) object {
 }
 
 func asText(value json.RawMessage) (s string) {
-	_ = json.Unmarshal(value, &s) // any other type reads as ""
+	_ = json.Unmarshal(value, &s) // A value that is not a string gives "".
 	return s
 }
 
-// A scalar is a string or a number, as text. Any other value reads as "".
+// A scalar decodes a JSON string or number as text. Any other JSON value gives "".
 type scalar string
 
 func (s *scalar) UnmarshalJSON(data []byte) error {
@@ -138,7 +147,8 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// updatedInput is the reply that replaces a tool's whole input.
+// updatedInput builds the reply with which Claude Code and Codex replace a tool's whole
+// input.
 func updatedInput(input object, allow bool) any {
 	output := object{"hookEventName": "PreToolUse", "updatedInput": input}
 	if allow {

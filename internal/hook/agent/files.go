@@ -38,7 +38,7 @@ func projectDirs(dir, name string) []string {
 	return dirs
 }
 
-// within lists the paths of the names in each of dirs.
+// within joins each of the names to each of the folders.
 func within(dirs []string, names ...string) (paths []string) {
 	for _, dir := range dirs {
 		for _, name := range names {
@@ -48,7 +48,8 @@ func within(dirs []string, names ...string) (paths []string) {
 	return paths
 }
 
-// readOptional returns nothing for a missing file, and drops a byte order mark.
+// readOptional reads a file without its byte order mark. A missing file is empty, and
+// not an error.
 func readOptional(file string) ([]byte, error) {
 	data, err := agentconf.ReadFile(file)
 	return bytes.TrimPrefix(data, []byte("\ufeff")), err
@@ -100,7 +101,7 @@ func stringsOf(array gjson.Result) []string {
 	return items
 }
 
-// existing keeps, once each, the paths that are there.
+// existing returns those of the paths that exist, without duplicates.
 func existing(dirs []string) []string {
 	var found []string
 	for _, dir := range dirs {
@@ -111,10 +112,10 @@ func existing(dirs []string) []string {
 	return found
 }
 
-// filesIn lists the files that have an extension in each of dirs.
+// filesIn lists the files in the folders whose names end in the given extension.
 func filesIn(extension string, dirs ...string) (files []string) {
 	for _, dir := range dirs {
-		entries, _ := os.ReadDir(dir) // the folder is optional
+		entries, _ := os.ReadDir(dir) // The folder is optional.
 		for _, entry := range entries {
 			if filepath.Ext(entry.Name()) == extension {
 				files = append(files, filepath.Join(dir, entry.Name()))

@@ -18,10 +18,12 @@ func (e *geminiEvent) Call() (Call, bool) {
 	return e.call("command", "dir_path", hermes.Local), e.is("BeforeTool") && e.Tool == geminiShell
 }
 
-// Rewrite can allow nothing: Gemini CLI's policies judge the new command.
+// Rewrite ignores allowed, because a hook cannot skip a prompt in Gemini CLI. Its
+// policies are applied to the new command.
 func (e *geminiEvent) Rewrite(command string, _ bool) any {
 	return object{"hookSpecificOutput": object{"tool_input": e.Input.with("command", command)}}
 }
 
-// Ask is not used: the payload does not say whether anybody is there to answer.
+// Ask is not possible in Gemini CLI, because its payload does not say whether a human is
+// there to answer.
 func (*geminiEvent) Ask(string) (any, bool) { return nil, false }

@@ -2,8 +2,9 @@ package agent
 
 import "path/filepath"
 
-// competingHook counts every other hook. Gemini CLI either runs them in parallel,
-// so that only one change can win, or shows each the command that the last one left.
+// competingHook looks for any other hook in Gemini CLI's settings and extensions. Hooks
+// run either in parallel, where only one change can win, or in turn, where a later hook
+// would see our rewrite instead of the original.
 func (gemini) competingHook(site Site, stage Stage) (string, error) {
 	query := hookQuery{[]string{"BeforeTool"}, []string{geminiShell}}
 	if stage == After {

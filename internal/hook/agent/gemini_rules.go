@@ -16,12 +16,13 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// geminiRules are the policies of one session that bear on the shell tool.
+// geminiRules holds those of Gemini CLI's policy rules that can apply to its shell tool.
 type geminiRules struct {
 	policies []geminiPolicy
 }
 
-// A geminiPolicy is a [[rule]] of a policy file. Some keys take a string or a list.
+// A geminiPolicy is one [[rule]] table of a policy file. The fields of type any hold a
+// string or a list of strings.
 type geminiPolicy struct {
 	ToolName, CommandPrefix   any
 	CommandRegex, ArgsPattern string
@@ -34,13 +35,13 @@ type geminiPolicy struct {
 func (gemini) Judge(site Site, script *shell.Script) (Ruling, error) {
 	args := site.args()
 	if !hasFlag(args, "--yolo", "-y") && !slices.Contains(singleFlagValues(args, "--approval-mode"), "yolo") {
-		return Ruling{Keep: "Gemini CLI would ask about the rewrite, unless it runs with --yolo"}, nil
+		return Ruling{Objection: "Gemini CLI would ask about the rewrite, unless it runs with --yolo"}, nil
 	}
 	rules, err := readGeminiRules(site, args)
 	if err != nil {
 		return Ruling{}, err
 	}
-	return Ruling{Keep: rules.matching(script), Check: rules.matching, MayUseSandbox: true}, nil
+	return Ruling{Objection: rules.matching(script), Check: rules.matching, MayUseSandbox: true}, nil
 }
 
 func readGeminiRules(site Site, args []string) (*geminiRules, error) {
@@ -67,7 +68,8 @@ func readGeminiRules(site Site, args []string) (*geminiRules, error) {
 	return r, nil
 }
 
-// addTools reads a list of tools, such as run_shell_command(git), from the settings.
+// addTools turns a list of tools from the settings, with entries such as
+// run_shell_command(git), into policy rules.
 func (r *geminiRules) addTools(source, key string, tools []string) {
 	for _, entry := range tools {
 		tool, prefix := splitRule(entry)
@@ -80,7 +82,7 @@ func (r *geminiRules) addTools(source, key string, tools []string) {
 		case prefix != "*" && key == "exclude":
 			policy.CommandPrefix = prefix
 		}
-		r.policies = append(r.policies, policy) // to allow one prefix is to deny all else
+		r.policies = append(r.policies, policy) // Without a prefix it matches every command, since allowing one prefix denies the rest.
 	}
 }
 
@@ -94,7 +96,7 @@ func (r *geminiRules) addPolicies(place string) error {
 		var content struct{ Rule []geminiPolicy }
 		data, err := readOptional(file)
 		if err = cmp.Or(err, toml.Unmarshal(data, &content)); err != nil {
-			return fmt.Errorf("%s: %w, so its rules are unknown; mend the file", file, err)
+			return fmt.Errorf("%s: %w, so its rules are unknown; correct the file", file, err)
 		}
 		for _, p := range content.Rule {
 			p.source = file + " has a rule to " + p.Decision
@@ -130,7 +132,8 @@ func (p geminiPolicy) matches(command string) bool {
 	if p.CommandPrefix != nil {
 		return slices.ContainsFunc(oneOrMany(p.CommandPrefix), func(prefix string) bool { return strings.HasPrefix(command, prefix) })
 	}
-	// Patterns see the arguments as JSON, with a NUL around each.
+	// Gemini CLI matches a pattern against the tool's arguments as JSON, with a NUL byte
+	// before and after each member.
 	pattern, err := regexp.Compile(cmp.Or(p.ArgsPattern, `"command":"(?:`+p.CommandRegex+`)`))
 	return err != nil || pattern.MatchString("{\x00\"command\":"+strconv.Quote(command)+"\x00}")
 }

@@ -10,14 +10,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 )
 
-// hermesBefore is the event before a tool runs.
+// hermesBefore is the name of the event that Hermes sends before it runs a tool.
 const hermesBefore = "pre_tool_call"
 
 type hermesAgent struct{}
 
 type hermesEvent struct {
 	toolEvent
-	// Plugin is what our plugin adds. It is nil in a shell hook's payload.
+	// Plugin holds the extra facts that our Hermes plugin sends. It is nil if Hermes calls
+	// rtk-hook directly, as a shell hook.
 	Plugin *struct {
 		Backend string
 		Others  map[string][]string // the other plugins that Hermes has loaded, by event
@@ -46,14 +47,15 @@ func (e *hermesEvent) Call() (Call, bool) {
 	return call, e.is(hermesBefore)
 }
 
-// Rewrite names the command alone, since Hermes merges it into the arguments.
+// Rewrite returns only the new command, because Hermes merges a reply into the tool's
+// other arguments.
 func (*hermesEvent) Rewrite(command string, _ bool) any {
 	return object{"action": "modify", "args": object{"command": command}}
 }
 
-// Ask works only through our plugin: some versions of Hermes drop this reply
-// from a shell hook, and run the command. The key is new each time, so that an
-// answer of "always" covers no later command.
+// Ask is possible only through our plugin, because some versions of Hermes ignore this
+// reply from a shell hook and run the command. The rule key is different each time, so
+// that a user who answers "always" does not approve later commands too.
 func (e *hermesEvent) Ask(reason string) (any, bool) {
 	key := sha256.Sum256(fmt.Append(nil, time.Now().UnixNano(), reason))
 	return object{"action": "approve", "message": reason, "rule_key": fmt.Sprintf("rtk-hook:%x", key[:8])}, e.Plugin != nil

@@ -10,9 +10,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 )
 
-// competingHook counts every other hook. Before a command, Hermes either shows later
-// hooks our rewrite or lets the last change win. After one, it takes only the first
-// replacement, and only a plugin can give that.
+// competingHook looks for any other shell hook or plugin in the Hermes profile. Before a
+// command, a later hook may see our rewrite instead of the original, or only the last
+// change may win. After a command, Hermes uses only the first replacement that a plugin
+// returns.
 func (hermesAgent) competingHook(site Site, stage Stage) (string, error) {
 	events := []string{"transform_tool_result"}
 	if stage == Before {

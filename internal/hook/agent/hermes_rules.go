@@ -9,15 +9,17 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// HermesRules lists the parts of a profile's config that hold rules and other hooks.
+// HermesRules lists the keys of a profile's config.yaml that hold permission rules,
+// plugins and hooks.
 func HermesRules() []string {
 	return []string{"approvals.deny", "command_allowlist", "plugins.enabled", "plugins.disabled", "hooks.pre_tool_call"}
 }
 
-// Judge counts the allowlist too, because a rewritten command would lose its exemption.
+// Judge objects to a command that Hermes's deny list or allowlist matches. The allowlist
+// counts because a rewrite would no longer match it, and might need approval.
 func (hermesAgent) Judge(site Site, script *shell.Script) (Ruling, error) {
 	check := func(rewrite *shell.Script) string { return hermesGlob(site, rewrite, "approvals.deny") }
-	return Ruling{Keep: cmp.Or(hermesGlob(site, script, "approvals.deny", "command_allowlist"), hermesBuiltInCheck(script)), Check: check}, nil
+	return Ruling{Objection: cmp.Or(hermesGlob(site, script, "approvals.deny", "command_allowlist"), hermesBuiltInCheck(script)), Check: check}, nil
 }
 
 // hermesGlob describes a glob under one of the config keys that may match the script, or returns "".
@@ -41,7 +43,7 @@ func hermesBuiltInCheck(script *shell.Script) string {
 		case runsHelper(c):
 			return "Hermes asks before " + c.Program() + " runs another program"
 		case len(script.Commands) > 1 && startsSpanningPattern(c):
-			return "Hermes's patterns for " + c.Program() + " could match across the self-check's two branches"
+			return "a rewrite repeats the line, which could set off Hermes's check for dangerous uses of " + c.Program()
 		case startsServer(c):
 			return "the self-check would hide a server from Hermes's check on foreground commands"
 		}
@@ -57,9 +59,10 @@ func runsHelper(c shell.Command) bool {
 	})
 }
 
-// startsSpanningPattern reports whether a program opens one of Hermes's patterns that
-// can span several commands, such as `cp .* /etc/`. A self-check spells the line out
-// twice, and `cat /etc/hosts && cp a b` would then match that pattern.
+// startsSpanningPattern reports whether the program is the start of one of Hermes's
+// dangerous-command patterns that can match across commands, such as `cp .* /etc/`. A
+// rewrite contains the line twice, so the cp in the first copy of `cat /etc/hosts && cp
+// a b` would match with the /etc/ in the second.
 func startsSpanningPattern(c shell.Command) bool {
 	_, wrapped := c.Wrapper("xargs", "nohup")
 	switch c.Program() {
@@ -72,8 +75,9 @@ func startsSpanningPattern(c shell.Command) bool {
 	return wrapped || slices.Contains(c.Args(), "install")
 }
 
-// startsServer reports whether a command starts a development server. Hermes refuses
-// one in the foreground, unless the line holds " --version" as a self-check does.
+// startsServer reports whether a command starts a development server. Hermes refuses to
+// run one in the foreground, but skips that check for any line that contains "
+// --version", as the self-check does.
 func startsServer(c shell.Command) bool {
 	words := append(c.Args(), c.Program())
 	has := func(names ...string) bool {

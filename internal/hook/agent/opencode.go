@@ -6,7 +6,8 @@ import (
 
 type openCode struct{}
 
-// An openCodeEvent comes from our plugin, as OpenCode has no hooks of its own.
+// An openCodeEvent is a payload from our OpenCode plugin. OpenCode itself cannot run a
+// program as a hook.
 type openCodeEvent struct {
 	toolEvent
 	Rules    []Rule `json:"rules"`
@@ -28,5 +29,6 @@ func (e *openCodeEvent) Call() (Call, bool) {
 
 func (*openCodeEvent) Rewrite(command string, _ bool) any { return object{"command": command} }
 
-// Ask is impossible: a plugin can only let a call pass, or fail it.
+// Ask is not possible in OpenCode, where a plugin can only let a call through or make it
+// fail.
 func (*openCodeEvent) Ask(string) (any, bool) { return nil, false }

@@ -8,9 +8,10 @@ import (
 	"strings"
 )
 
-// competingHook counts other plugins only before a command. OpenCode runs plugins in
-// turn on one shared value, so a later plugin would judge our rewrite in place of the
-// command. After a command, whatever a plugin hides stays hidden in either order.
+// competingHook looks for other OpenCode plugins, but only before a command. Plugins run
+// in turn and edit one shared value, so a later plugin would see our rewrite instead of
+// the original. After a command the order does not matter, since we cannot bring back
+// text that another plugin removes.
 func (openCode) competingHook(site Site, stage Stage) (string, error) {
 	if stage == After {
 		return "", nil

@@ -12,8 +12,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Judge needs every command of the original and of the rewrite to be allowed. If both
-// would ask, an earlier answer of "always" might cover only the original.
+// Judge permits a rewrite only if OpenCode's rules allow every command in both the
+// original and the rewrite. It is not enough that both would prompt, because the user
+// may already have answered "always" for the original.
 func (openCode) Judge(site Site, script *shell.Script) (Ruling, error) {
 	sources, err := openCodeSources(site)
 	if err != nil {
@@ -28,7 +29,7 @@ func (openCode) Judge(site Site, script *shell.Script) (Ruling, error) {
 		shellPath = cmp.Or(source.settings.Get("shell").Str, shellPath)
 	}
 	check := func(script *shell.Script) string { return firstNotAllowed(rules, script) }
-	return Ruling{Keep: cmp.Or(unknownShell(site, shellPath), check(script)), Check: check, MayUseSandbox: true}, nil
+	return Ruling{Objection: cmp.Or(unknownShell(site, shellPath), check(script)), Check: check, MayUseSandbox: true}, nil
 }
 
 // firstNotAllowed describes the first command of the script that OpenCode's rules do
@@ -53,7 +54,7 @@ func lastMatch(rules []Rule, command string) Rule {
 	for _, rule := range slices.Backward(rules) {
 		pattern := rule.Pattern
 		if rule.Action != "allow" {
-			pattern = strings.ReplaceAll(pattern, "?", "*") // matching too much only costs a rewrite
+			pattern = strings.ReplaceAll(pattern, "?", "*") // This may match too much, which only means that a command is not rewritten.
 		}
 		if wildcard(rule.Permission, "bash") && (wildcard(pattern, command) || wildcard(strings.TrimSuffix(pattern, " *"), command)) {
 			return rule
@@ -72,7 +73,8 @@ func configuredRules(site Site, sources []settingsSource) []Rule {
 	return append(rules, openCodeRules(gjson.Parse(site.Getenv("OPENCODE_PERMISSION")))...)
 }
 
-// openCodeRules reads {TOOL: {PATTERN: ACTION}}, where an action may stand for either object.
+// openCodeRules flattens the permission setting into a list. Its full form is {TOOL:
+// {PATTERN: ACTION}}, and a bare action may replace the inner or the outer object.
 func openCodeRules(permission gjson.Result) (rules []Rule) {
 	permission.ForEach(func(tool, patterns gjson.Result) bool {
 		patterns.ForEach(func(pattern, action gjson.Result) bool {
@@ -91,7 +93,8 @@ func openCodeHome(site Site) string {
 	return ""
 }
 
-// openCodeDirs lists the existing folders that hold config files and plugins, the one that wins last.
+// openCodeDirs lists the existing folders that hold OpenCode's config files and plugins,
+// from the lowest precedence to the highest.
 func openCodeDirs(site Site) []string {
 	dirs := projectDirs(site.Dir, ".opencode")
 	slices.Reverse(dirs)
@@ -99,7 +102,8 @@ func openCodeDirs(site Site) []string {
 	return existing(slices.Concat([]string{openCodeHome(site), inHome}, dirs, []string{site.Getenv("OPENCODE_CONFIG_DIR")}))
 }
 
-// openCodeSettings lists the existing config files, the one that wins last.
+// openCodeSettings lists OpenCode's existing config files, from the lowest precedence to
+// the highest.
 func openCodeSettings(site Site) []string {
 	projects := projectDirs(site.Dir, ".")
 	slices.Reverse(projects)
@@ -109,7 +113,8 @@ func openCodeSettings(site Site) []string {
 		within(projects, names...), within(openCodeDirs(site), names...), within([]string{openCodeManaged}, names...)))
 }
 
-// openCodeSources reads the config files, and the config that a variable holds.
+// openCodeSources reads OpenCode's config files, and the config in
+// OPENCODE_CONFIG_CONTENT.
 func openCodeSources(site Site) ([]settingsSource, error) {
 	const variable = "OPENCODE_CONFIG_CONTENT"
 	sources, err := readSources(openCodeSettings(site))

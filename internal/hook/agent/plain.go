@@ -14,37 +14,38 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Claude Code runs some commands without asking: those that only read, and only inside
-// the project. Its checks are not documented, so this file recognises a small part of
-// them with certainty. The tests in e2e/hook compare that part with the real agent.
+// Claude Code runs a command without asking if it only reads, and only inside the
+// project. The exact checks are not documented, so this file recognises a small set of
+// commands that certainly pass them. The tests in e2e/hook compare that set with the
+// real agent.
 
 // A plainScript is a list of simple commands in which nothing is expanded.
 type plainScript struct {
-	commands []shell.Command // without a leading cd
-	dir      string          // where they start
-	moved    bool            // the leading cd names another folder
-	paths    []string        // each folder and argument as a path, before and after symlinks
+	commands []shell.Command // all commands but a leading cd
+	dir      string          // the folder in which they run
+	moved    bool            // whether a leading cd changes the folder
+	paths    []string        // every path that they may use, both as written and with symlinks resolved
 }
 
 // readPlain reads a script that starts in dir, or says why it is not plain.
 func readPlain(script *shell.Script, dir string) (*plainScript, error) {
 	const mostCommands, mostBytes = 20, 2000
 	if len(script.Commands) > mostCommands || len(script.Text) > mostBytes {
-		return nil, errors.New("it is long")
+		return nil, errors.New("the line is too long to check")
 	}
-	if node := firstFancyNode(script); node != nil {
-		return nil, fmt.Errorf("%.40q is not plain text to the shell", script.Source(node))
+	if node := firstComplexNode(script); node != nil {
+		return nil, fmt.Errorf("%.40q has a special meaning to the shell", script.Source(node))
 	}
 	start, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
 	p := &plainScript{commands: script.Commands, dir: start}
-	bases := []string{start} // a cd may fail
+	bases := []string{start} // If the cd fails, the commands run in the first folder.
 	if len(p.commands) > 1 && p.commands[0].Program() == "cd" && len(p.commands[0].Args()) == 1 {
 		target := p.commands[0].Args()[0]
 		if strings.HasPrefix(target, "-") || strings.Contains(script.Text, ">") {
-			return nil, errors.New("it has a cd that cannot be followed")
+			return nil, errors.New("the target of its cd cannot be worked out")
 		}
 		if err := p.addPath(start, target); err != nil {
 			return nil, err
@@ -69,8 +70,9 @@ func readPlain(script *shell.Script, dir string) (*plainScript, error) {
 	return p, err
 }
 
-// firstFancyNode finds anything but simple commands in lists and pipes.
-func firstFancyNode(script *shell.Script) (fancy syntax.Node) {
+// firstComplexNode returns the first piece of syntax that is not a simple command, a
+// list or a pipe, or nil if there is none.
+func firstComplexNode(script *shell.Script) (found syntax.Node) {
 	syntax.Walk(script.File, func(node syntax.Node) bool {
 		isPlain, descend := false, true
 		switch node := node.(type) {
@@ -87,19 +89,19 @@ func firstFancyNode(script *shell.Script) (fancy syntax.Node) {
 		case *syntax.Word:
 			isPlain, descend = isPlainWord(script.Source(node)), false
 		}
-		if !isPlain && fancy == nil {
-			fancy = node
+		if !isPlain && found == nil {
+			found = node
 		}
-		return descend && fancy == nil
+		return descend && found == nil
 	})
-	if fancy == nil && (strings.Contains(script.Text, "#") || strings.Contains(script.Text, "\\\n")) {
-		return script.File // a comment, or a line that goes on
+	if found == nil && (strings.Contains(script.Text, "#") || strings.Contains(script.Text, "\\\n")) {
+		return script.File // The script has a comment or a line continuation.
 	}
-	return fancy
+	return found
 }
 
-// isPlainWord accepts a bare word with no meaning to any shell, and a quoted word
-// or value of a flag that is at most a simple pattern.
+// isPlainWord reports whether no shell would expand a word. A quoted word, or the quoted
+// value in --flag='value', may also hold the characters of a simple search pattern.
 func isPlainWord(source string) bool {
 	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:=,@+^~"
 	if flag, value, _ := strings.Cut(source, "='"); strings.HasPrefix(flag, "--") && value != "" {
@@ -138,9 +140,9 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// within says why the script may touch something outside root, or returns nil.
-func (p *plainScript) within(root string) error {
-	root, _ = filepath.Abs(root) // readPlain has found the working folder
+// staysIn returns an error if the script may use a path outside root.
+func (p *plainScript) staysIn(root string) error {
+	root, _ = filepath.Abs(root) // It cannot fail, since the same call succeeded in readPlain.
 	resolved, err := filepath.EvalSymlinks(root)
 	if err != nil || resolved == "/" {
 		return errors.New("it does not run in a project")
@@ -153,8 +155,8 @@ func (p *plainScript) within(root string) error {
 	return nil
 }
 
-// readOnlyFlags returns the flags with which Claude Code knows a command to only read.
-// A flag that ends in # may have a count joined to it.
+// readOnlyFlags returns the flags that a command may have for Claude Code to treat it as
+// read-only. In that list, # stands for a number, as in -n5.
 func readOnlyFlags(command string) (flags string, isKnown bool) {
 	switch command {
 	case "head", "tail":
@@ -189,8 +191,8 @@ func isKnownToOnlyRead(c shell.Command) bool {
 	return isKnown && len(c.Wrappers) == 0 && !slices.ContainsFunc(args, isOtherFlag)
 }
 
-// isOrdinaryCheckout rules out a folder that git could take for a bare repository,
-// and one whose .git leads elsewhere.
+// isOrdinaryCheckout reports false if git could take dir for a bare repository, or if
+// its .git points somewhere else. Claude Code asks before it runs git in such a folder.
 func isOrdinaryCheckout(dir string) bool {
 	if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 		return info.IsDir() && len(existing([]string{dir + "/.git/HEAD"})) == 1

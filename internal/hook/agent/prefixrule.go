@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// A prefixRule is a rule of Codex: the choices for each of a command's first words.
+// A prefixRule is the pattern of one of Codex's rules. For each of a command's first
+// words, it lists the values that match.
 type prefixRule [][]string
 
 func (r prefixRule) matches(words []string) bool {
@@ -21,9 +22,9 @@ func (r prefixRule) matches(words []string) bool {
 	return true
 }
 
-// prefixRules reads the patterns of a Starlark rules file or of
-// requirements.toml without running anything. A pattern ends at its first
-// computed part, which makes it match more, never less.
+// prefixRules extracts the patterns from a Starlark rules file or from
+// requirements.toml, without evaluating anything. A pattern is cut off at its first part
+// that is not a literal, so it can match more commands than in Codex, but never fewer.
 func prefixRules(text string) []prefixRule {
 	var rules []prefixRule
 	tokens := tokenize(text)
@@ -66,8 +67,9 @@ func readPattern(tokens []string) (rule prefixRule) {
 	return rule
 }
 
-// tokenize splits text into names, single marks and strings. A string is its
-// value after one double quote.
+// tokenize splits text into names, punctuation characters and strings. A string token is
+// a double quote followed by the string's value, which tells it apart from the other
+// kinds.
 func tokenize(text string) (tokens []string) {
 	const nameLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 	for {

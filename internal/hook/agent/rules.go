@@ -7,13 +7,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// runs reports whether the script has one of the programs in a list with spaces.
+// runs reports whether the script runs one of the programs in a space-separated list.
 func runs(script *shell.Script, programs string) bool {
 	return script.Any(func(c shell.Command) bool { return shell.OneOf(c.Program(), programs) })
 }
 
-// spellings lists the texts that a rule on command lines may match: the whole
-// script, and each command with and without its wrappers, folder and quotes.
+// spellings lists every text that an agent's rule might be matched against. These are
+// the whole script, and each command with and without its wrappers, its quotes and its
+// program's folder.
 func spellings(script *shell.Script) []string {
 	texts := []string{strings.TrimSpace(script.Text)}
 	for _, c := range script.Commands {
@@ -25,7 +26,7 @@ func spellings(script *shell.Script) []string {
 	return texts
 }
 
-// wildcard matches a pattern in which * stands for any text.
+// wildcard reports whether text matches a pattern in which * stands for any characters.
 func wildcard(pattern, text string) bool {
 	parts := strings.Split(pattern, "*")
 	text, ok := strings.CutPrefix(text, parts[0])
@@ -40,8 +41,8 @@ func wildcard(pattern, text string) bool {
 	return strings.HasSuffix(text, parts[len(parts)-1])
 }
 
-// widen turns the ? and [...] of an fnmatch pattern into *. Matching too much
-// only costs a rewrite.
+// widen replaces each ? and [...] in a glob with *, which is all that wildcard supports.
+// The result may match too much, which only means that a command is not rewritten.
 func widen(glob string) string {
 	if before, class, opened := strings.Cut(glob, "["); opened && class != "" {
 		// The first character of a class may be ] itself.
@@ -52,7 +53,8 @@ func widen(glob string) string {
 	return strings.ReplaceAll(glob, "?", "*")
 }
 
-// commandMatches takes both `git push:*` and `git push *` to match `git push` as well.
+// commandMatches reports whether a command matches the pattern of a Claude Code rule.
+// Both `git push:*` and `git push *` also match a bare `git push`.
 func commandMatches(pattern, text string) bool {
 	if prefix, ok := strings.CutSuffix(pattern, ":*"); ok {
 		pattern = prefix + " *"
@@ -60,11 +62,11 @@ func commandMatches(pattern, text string) bool {
 	return wildcard(pattern, text) || wildcard(pattern, text+" ")
 }
 
-// commandLine is the source of the rules that an agent was started with.
+// commandLine is how messages name the source of a rule that was given as a flag.
 const commandLine = "the agent's command line"
 
-// flagValues returns the values of an agent's flag. Each use takes all words up
-// to the next flag, as the agents' lists do.
+// flagValues returns the values of a flag on the agent's command line that takes a list.
+// Each use of the flag takes all the words up to the next flag.
 func flagValues(args []string, names ...string) (values []string) {
 	taking := false
 	for _, arg := range args {
@@ -103,7 +105,8 @@ func hasFlag(args []string, names ...string) bool {
 	})
 }
 
-// splitRules takes lists such as "Bash(git log:*), Read" apart.
+// splitRules splits lists such as "Bash(git log:*), Read" at the commas and spaces
+// outside parentheses.
 func splitRules(lists []string) (rules []string) {
 	for _, list := range lists {
 		depth := 0
@@ -120,7 +123,8 @@ func splitRules(lists []string) (rules []string) {
 	return rules
 }
 
-// splitRule reads Tool(pattern). The tool is in lower case, and no pattern is "*".
+// splitRule splits a rule of the form Tool(pattern). It returns the tool in lower case,
+// and "*" if the rule has no pattern.
 func splitRule(rule string) (tool, pattern string) {
 	tool, pattern, _ = strings.Cut(strings.TrimSpace(rule), "(")
 	if pattern = strings.TrimSuffix(pattern, ")"); pattern == "" {
@@ -129,7 +133,7 @@ func splitRule(rule string) (tool, pattern string) {
 	return strings.ToLower(tool), pattern
 }
 
-// isTrue reads a switch in a variable or a setting.
+// isTrue reports whether the value of a variable or a setting means "on".
 func isTrue(value string) bool {
 	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(value)))
 }

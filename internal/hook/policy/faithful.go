@@ -36,12 +36,13 @@ func faithful(c command) (row, error) {
 	}
 	return row{
 		typed: "git", becomes: "rtk git", condition: plainRepository,
-		reason: "at the top of a plain repository, rtk names the branch and keeps the state of every path",
+		reason: "at the top of a plain repository, rtk's summary keeps the branch and the state of every path",
 	}, nil
 }
 
-// conservative accepts what faithful does, except for git, whose exact output the
-// users of rtk-codex-plugin expect. That leaves nothing.
+// conservative is Codex's default policy. It accepts what faithful accepts, except for
+// git, because users of rtk-codex-plugin expect git's exact output. Since faithful
+// accepts only `git status`, conservative rewrites nothing.
 func conservative(c command) (row, error) {
 	if c.Program() == "git" {
 		return row{}, errors.New("the conservative policy keeps the exact output of git")

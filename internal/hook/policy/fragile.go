@@ -12,9 +12,9 @@ import (
 
 const changesPath = "it changes PATH"
 
-// Fragile finds something that a rewrite or its self-check could break. The self-check
-// runs before the whole line. So the line must not change what a program's name means,
-// and must not depend on the command that ran before it.
+// Fragile says why a rewrite or its self-check could break the command line, or returns
+// "". The self-check runs before the whole line. So the line must not change which
+// program a name refers to, and must not depend on the command that ran before it.
 func Fragile(script *shell.Script) string {
 	return cmp.Or(first(script, fragileCommand), fragileSyntax(script.File))
 }
@@ -27,7 +27,7 @@ func fragileCommand(c shell.Command) string {
 	_, usesRTK := c.Wrapper("rtk")
 	switch {
 	case c.Opaque:
-		return "its text does not show what it runs"
+		return "the program that it runs is known only at run time"
 	case usesRTK || program == "rtk":
 		return "it already uses rtk"
 	case oneOf(program, "sudo doas source . eval exec alias unalias hash enable shopt"):

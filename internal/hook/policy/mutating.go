@@ -7,13 +7,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Mutating finds a command that publishes something, or changes a repository or a
-// cluster. These are the commands that users write rules about. For the tools made to
-// do such things, every subcommand counts unless it is known to only read.
+// Mutating describes a command that publishes something, or changes a repository or a
+// cluster, or returns "". Users write permission rules about such commands, so no policy
+// rewrites them. For tools such as git and kubectl, every subcommand counts unless it is
+// known to only read.
 func Mutating(script *shell.Script) string {
 	return first(script, func(c shell.Command) string {
 		if len(c.Words) > 0 && mutates(c.Program(), c.Words[1:]) {
-			return c.Program() + " may publish or change something here"
+			return c.Program() + " is used in a way that may publish or change something"
 		}
 		return ""
 	})
@@ -25,7 +26,7 @@ func mutates(program string, words []shell.Word) bool {
 	case "git", "yadm":
 		return !gitOnlyReads(words)
 	case "gh", "glab":
-		return !forgeOnlyReads(words)
+		return !ghOnlyReads(words)
 	case "gt":
 		return !hasSubcommand(words, "--cwd", "log ls ll info status")
 	case "jj", "hg", "svn":
@@ -82,8 +83,8 @@ func gitOnlyReads(words []shell.Word) bool {
 	}
 }
 
-// forgeOnlyReads reports whether a call of gh or glab changes nothing.
-func forgeOnlyReads(words []shell.Word) bool {
+// ghOnlyReads reports whether a call of gh or glab changes nothing.
+func ghOnlyReads(words []shell.Word) bool {
 	const sendsData = "-X --method -f --raw-field -F --field --input"
 	o := shell.ParseOptions(words, "-R --repo "+sendsData)
 	if o.Operand(0).Text == "api" {

@@ -11,8 +11,8 @@ import (
 // BypassVariables lists the variables that switch the hook off.
 const BypassVariables = "RTK_CODEX_BYPASS RTK_CODEX_HOOK_DISABLE RTK_DISABLE RTK_DISABLED"
 
-// Bypassed finds a bypass variable with any value, in the hook's environment
-// or assigned in the command.
+// Bypassed names a bypass variable that is set in the hook's environment or assigned in
+// the command, or returns "". Any value counts, even 0.
 func Bypassed(getenv func(string) string, script *shell.Script) string {
 	for name := range strings.FieldsSeq(BypassVariables) {
 		if getenv(name) != "" {
@@ -29,21 +29,22 @@ func Bypassed(getenv func(string) string, script *shell.Script) string {
 	})
 }
 
-// Excluded finds a command that the user's exclude setting names. An entry is a
-// program and any of its arguments, in order, and each word may be a glob.
+// Excluded names the entry of the user's exclude setting that matches a command of the
+// script, or returns "". An entry is a program followed by some of its arguments, in
+// order. Each of its words may be a glob.
 func Excluded(entries []string, script *shell.Script) string {
 	return first(script, func(c shell.Command) string {
 		for _, entry := range entries {
-			if slices.ContainsFunc(c.Forms(), func(form []string) bool { return isNamed(form, strings.Fields(entry)) }) {
-				return "the setting exclude has " + entry
+			if slices.ContainsFunc(c.Forms(), func(form []string) bool { return matchesEntry(form, strings.Fields(entry)) }) {
+				return "the setting exclude lists `" + entry + "`"
 			}
 		}
 		return ""
 	})
 }
 
-// isNamed reports whether the words of a command fit an entry of the exclude setting.
-func isNamed(command, entry []string) bool {
+// matchesEntry reports whether the words of a command fit an entry of the exclude setting.
+func matchesEntry(command, entry []string) bool {
 	// Slashes are replaced so that * matches them too, and *.csv fits data/a.csv.
 	flat := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "/", "\x00") }
 	fits := func(pattern, word string) bool {
@@ -62,7 +63,8 @@ func isNamed(command, entry []string) bool {
 	return len(entry) == 0 || slices.Equal(entry, []string{"*"})
 }
 
-// first returns the first reason that check has for a command of the script.
+// first calls check on each command of the script, and returns the first result that is
+// not "".
 func first(script *shell.Script, check func(shell.Command) string) string {
 	for _, c := range script.Commands {
 		if reason := check(c); reason != "" {

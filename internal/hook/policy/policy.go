@@ -35,7 +35,8 @@ func ByName(name string) Policy {
 	return faithful
 }
 
-// A row describes an accepted rewrite by the words that it replaces.
+// A row describes one rewrite that a policy accepts, as the words that rtk replaces and
+// the words that it puts in their place.
 type row struct {
 	typed   string // the program and any arguments that rtk replaces
 	becomes string // what rtk must put in their place
@@ -56,9 +57,9 @@ type command struct {
 	inList bool
 }
 
-// program returns the index of the word that names the program. Wrappers such as
-// timeout come before it.
-func (c command) program() int { return len(c.call.Args) - len(c.Words) }
+// programIndex returns the position of the program's name among the command's words. It
+// is not 0 if a wrapper such as timeout comes first.
+func (c command) programIndex() int { return len(c.call.Args) - len(c.Words) }
 
 // commands lists the simple commands of a script in order. It skips those inside
 // another command's arguments.
@@ -81,7 +82,8 @@ func commands(script *shell.Script) (found []command) {
 			c := command{Command: script.Call(cmd), call: cmd, inList: isListed}
 			for _, redirect := range stmt.Redirs {
 				c.redirections = append(c.redirections, script.Source(redirect))
-				// A content check wraps the command's words, so none may follow a redirection.
+				// The rewrite replaces the words as one block, so a redirection among them rules
+				// it out.
 				c.Opaque = c.Opaque || redirect.Pos().Offset() < cmd.End().Offset()
 			}
 			found = append(found, c)
@@ -143,9 +145,9 @@ func (plan Plan) String() string {
 
 // A Rewrite is a command line in which some commands go through rtk.
 type Rewrite struct {
-	Text string // "" if no command does
-	// Programs names each program that rtk would find on PATH in the shell's place.
-	// An alias or function of such a name would be bypassed.
+	Text string // It is "" if no command of the line was rewritten.
+	// Programs lists the programs that rtk will start by searching PATH. That would bypass
+	// an alias or a shell function of the same name, so the caller must check for those.
 	Programs []string
 }
 
@@ -184,13 +186,13 @@ func words(script *shell.Script, call *syntax.CallExpr) (texts []string) {
 
 // acceptedWords returns the words of the only rewrite that the part's row accepts.
 func (p part) acceptedWords(script *shell.Script) []string {
-	first := p.program()
+	first := p.programIndex()
 	return slices.Replace(words(script, p.call), first, first+len(strings.Fields(p.typed)), strings.Fields(p.becomes)...)
 }
 
 // rewritten returns the part's new text, given the text of the whole line.
 func (p part) rewritten(line string) string {
-	replaced := p.call.Args[p.program():][:len(strings.Fields(p.typed))]
+	replaced := p.call.Args[p.programIndex():][:len(strings.Fields(p.typed))]
 	before := line[p.call.Pos().Offset():replaced[0].Pos().Offset()]
 	after := line[replaced[len(replaced)-1].End().Offset():p.call.End().Offset()]
 	text := quietRTK + before + p.becomes + after

@@ -9,14 +9,22 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-const (
-	// changesExitStatus lists commands that can exit differently under rtk, for example
-	// on a missing path or on bytes that are not UTF-8. cat is another, but needs no
-	// entry: rtk replaces it with `rtk read`, which no row accepts.
-	changesExitStatus = "grep find diff"
-	// prefersProjectCopy lists programs in whose place rtk runs the project's own copy.
-	prefersProjectCopy = "playwright phpunit phpstan pest paratest ecs pint"
-)
+// prefersProjectCopy lists the programs for which rtk runs the project's own copy,
+// even if the command would have run the one on PATH.
+const prefersProjectCopy = "playwright phpunit phpstan pest paratest ecs pint"
+
+// changesExitStatus reports whether a command can exit differently under rtk, for
+// example on a missing path, on bytes that are not UTF-8, or on a linter's findings.
+// cat needs no entry, because rtk replaces it with `rtk read`, which no row accepts.
+func changesExitStatus(program string, args []string) bool {
+	switch program {
+	case "git":
+		return slices.Contains(args, "stash")
+	case "pip", "pnpm":
+		return slices.Contains(args, "outdated")
+	}
+	return shell.OneOf(program, "diff find golangci-lint grep")
+}
 
 // standard accepts each of rtk's summaries, provided that the same program runs and
 // keeps its exit status. Usually that means rtk's name in front of the command. Any
@@ -24,7 +32,7 @@ const (
 func standard(c command) (row, error) {
 	program, args := c.Words[0].Text, c.Args()
 	switch {
-	case shell.OneOf(program, changesExitStatus), program == "pnpm" && slices.Contains(args, "outdated"):
+	case changesExitStatus(program, args):
 		return row{}, fmt.Errorf("rtk can change the exit status of %s", program)
 	case shell.OneOf(program, prefersProjectCopy):
 		return row{}, fmt.Errorf("rtk may run another copy of %s", program)
@@ -39,17 +47,18 @@ func standard(c command) (row, error) {
 		}
 	}
 	if strings.Contains(accepted.becomes, "/") || shell.Quote(program) != program {
-		return row{}, fmt.Errorf("rtk would look for %s on PATH", c.Program())
+		return row{}, fmt.Errorf("rtk would run the %s on PATH, and not the one that is named", c.Program())
 	}
 	accepted.reason = "the standard policy takes rtk's summary if rtk runs the same program"
 	return accepted, nil
 }
 
-// toolRows lists the tests and builds for which rtk chooses the program itself. Each
-// condition holds where that choice is the program that was typed. The first row that
-// matches counts.
+// toolRows lists the tests and builds for which rtk chooses the program itself. A row's
+// condition succeeds only where rtk would choose the program that was typed. The first
+// row that matches a command is used.
 func toolRows() []row {
-	// rtk prefers a copy on PATH, and else starts the package manager of the lock file.
+	// rtk runs a Node tool from PATH if it is there, and otherwise through pnpm, yarn or
+	// npx, depending on the lock file. Only the last is what was typed.
 	local := func(tool string) string {
 		return `test -x node_modules/.bin/` + tool + ` -a ! -e pnpm-lock.yaml -a ! -e yarn.lock && test -z "$(command -v ` + tool + `)"`
 	}
@@ -59,6 +68,7 @@ func toolRows() []row {
 		{typed: "npx vitest run", becomes: "rtk vitest", condition: local("vitest")},
 		{typed: "npx tsc", becomes: "rtk tsc", condition: local("tsc")},
 		{typed: "npx prettier", becomes: "rtk prettier", condition: local("prettier")},
+		{typed: "next build", becomes: "rtk next"},
 		{typed: "vitest run", becomes: "rtk vitest"},
 		{typed: "uv run pytest", becomes: "uv run rtk pytest"},
 		{typed: "./gradlew", becomes: "rtk gradlew", condition: "test -x gradlew"},

@@ -7,14 +7,14 @@ import (
 	"strings"
 )
 
-// CallerArgs returns the command line of the program that started this one,
-// passing over shells. It returns nil if the system does not show it.
+// CallerArgs returns the command line of the agent that started this process, skipping
+// any shells between the two. It returns nil if the operating system does not reveal it.
 func CallerArgs() []string {
 	const mostShells = 4
 	pid := os.Getppid()
 	for range mostShells {
 		args := commandLine(pid)
-		if len(args) == 0 || !isGoBetween(args[0]) {
+		if len(args) == 0 || !isShellOrTimeout(args[0]) {
 			return args
 		}
 		pid = parent(pid)
@@ -22,7 +22,7 @@ func CallerArgs() []string {
 	return nil
 }
 
-func isGoBetween(program string) bool {
-	name := strings.TrimPrefix(filepath.Base(program), "-") // as a login shell is named
+func isShellOrTimeout(program string) bool {
+	name := strings.TrimPrefix(filepath.Base(program), "-") // A login shell's name starts with a dash.
 	return slices.Contains([]string{"sh", "ash", "bash", "dash", "fish", "zsh", "timeout"}, name)
 }

@@ -8,7 +8,8 @@ import (
 )
 
 func commandLine(pid int) []string {
-	// The count of arguments, the program's path, NULs, the arguments, the environment.
+	// The data holds the number of arguments, the program's path, NUL padding, the
+	// arguments and the environment, in that order.
 	data, err := unix.SysctlRaw("kern.procargs2", pid)
 	if err != nil || len(data) < 4 {
 		return nil
@@ -18,7 +19,7 @@ func commandLine(pid int) []string {
 	return words[:min(len(words), int(binary.NativeEndian.Uint32(data)))]
 }
 
-// parent returns 0, which is no process, if it cannot tell.
+// parent returns the ID of a process's parent, or 0 if it cannot be found.
 func parent(pid int) int {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {

@@ -16,10 +16,11 @@ func commandLine(pid int) []string {
 	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
 }
 
-// parent returns 0, which is no process, if it cannot tell.
+// parent returns the ID of a process's parent, or 0 if it cannot be found.
 func parent(pid int) int {
 	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// PID (NAME) STATE PPID, where NAME may hold any character.
+	// The file starts with "PID (NAME) STATE PPID", and NAME may hold spaces and
+	// parentheses.
 	fields := strings.Fields(string(data[strings.LastIndexByte(string(data), ')')+1:]))
 	if len(fields) < 2 {
 		return 0

@@ -1,4 +1,5 @@
-// Package proc runs the hook's helper programs within limits of time and size.
+// Package proc finds and runs other programs for the hook, with limits on their time and
+// output. It also reads the command line of the agent that started the hook.
 package proc
 
 import (
@@ -11,11 +12,11 @@ import (
 	"syscall"
 )
 
-// MaxOutput is the most that a program may print.
+// MaxOutput is the number of bytes that [Run] accepts from a program.
 const MaxOutput = 1 << 20
 
-// LookPath finds a program in a PATH. It passes over relative entries, through
-// which a checked-out project could supply the program.
+// LookPath finds a program in a PATH. It skips relative entries, because they would let
+// a checked-out project supply the program.
 func LookPath(name, pathList string) (string, bool) {
 	for _, dir := range filepath.SplitList(pathList) {
 		if file := filepath.Join(dir, name); filepath.IsAbs(dir) && IsProgram(file) {
@@ -25,7 +26,7 @@ func LookPath(name, pathList string) (string, bool) {
 	return "", false
 }
 
-// Bash finds bash, as which the hook reads every command.
+// Bash returns the path of bash. It searches pathList, and then /usr/bin and /bin.
 func Bash(pathList string) (string, bool) { return LookPath("bash", pathList+":/usr/bin:/bin") }
 
 // IsProgram reports whether file is an executable file.
@@ -52,16 +53,16 @@ func Environ(getenv func(string) string, names ...string) []string {
 	return env
 }
 
-// Run starts argv[0], a path, in a process group of its own and with no input,
-// and returns its standard output and exit code. When ctx ends first, the whole
-// group is killed, and Run returns even if some process still holds the pipe.
+// Run starts the program at the path argv[0], with no input and in its own process
+// group. It returns the program's standard output and exit code. If ctx ends first, Run
+// kills the whole group and returns, even if some process still holds the output open.
 func Run(ctx context.Context, dir string, env []string, argv ...string) (stdout string, exit int, err error) {
 	pid, pipe, err := start(dir, env, argv)
 	if err != nil {
 		return "", 0, err
 	}
 	kill := func() {
-		_ = syscall.Kill(-pid, syscall.SIGKILL) // the group may be gone
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // The group may have exited already.
 		pipe.Close()
 	}
 	defer pipe.Close()
@@ -83,8 +84,9 @@ func Run(ctx context.Context, dir string, env []string, argv ...string) (stdout 
 	return string(out), status.ExitStatus(), nil
 }
 
-// start forks directly, because os/exec forks one more process on first use, to
-// probe for pidfd support, and every call of the hook is a first use.
+// start launches a program, and returns a pipe from its standard output. It avoids
+// os/exec, which forks an extra process on first use to probe for pidfd support. The
+// hook is a new process on every call, so it would pay for that each time.
 func start(dir string, env, argv []string) (pid int, stdout *os.File, err error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {

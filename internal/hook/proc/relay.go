@@ -12,12 +12,13 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// lingerLimit is how long the output may stay open once a signal has ended the command.
+// lingerLimit is how long Relay waits for more output after a signal has ended the
+// command. A child of the command may hold the output open for ever.
 const lingerLimit = 2 * time.Second
 
-// Relay runs a command in this process's stead: with its input, environment and
-// signals. It copies both output streams to out until they close, and returns
-// the status as a shell would give it.
+// Relay runs a command with this process's environment, and forwards signals to it. It
+// copies the command's stdout and stderr to out until both close. It returns the exit
+// status as a shell would report it, which is 128 plus the number of a fatal signal.
 func Relay(argv []string, stdin io.Reader, out io.Writer) (status int, err error) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -28,8 +29,9 @@ func Relay(argv []string, stdin io.Reader, out io.Writer) (status int, err error
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, w, w
 
-	// In a group of its own, every stage of a pipeline gets a signal. At a
-	// terminal the command stays in ours, or it could not read.
+	// The command gets its own process group, so that a signal reaches every stage of a
+	// pipeline. If the input is a terminal it stays in our group, because only the
+	// foreground group may read from one.
 	group := 0
 	if !text.IsTerminal(stdin) {
 		var release func()
@@ -53,12 +55,12 @@ func Relay(argv []string, stdin io.Reader, out io.Writer) (status int, err error
 
 	exited, copied := make(chan struct{}), make(chan error, 1)
 	go func(done chan<- struct{}) {
-		_ = cmd.Wait() // ProcessState tells how it ended
+		_ = cmd.Wait() // The exit status is read from ProcessState below.
 		close(done)
 	}(exited)
 	go func() {
 		_, err := io.Copy(out, r)
-		r.Close() // if out has failed, so shall the command's writes
+		r.Close() // If writing to out failed, the command now gets a broken pipe.
 		copied <- err
 	}()
 	for signalled := false; exited != nil || copied != nil; {
@@ -72,7 +74,7 @@ func Relay(argv []string, stdin io.Reader, out io.Writer) (status int, err error
 			copied = nil
 		}
 		if signalled && exited == nil {
-			_ = r.SetReadDeadline(time.Now().Add(lingerLimit)) // it may be closed
+			_ = r.SetReadDeadline(time.Now().Add(lingerLimit)) // The pipe may be closed already.
 		}
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -84,17 +86,19 @@ func Relay(argv []string, stdin io.Reader, out io.Writer) (status int, err error
 	return cmd.ProcessState.ExitCode(), err
 }
 
-// forward ignores errors, which mean that the command has ended.
+// forward sends a signal to the command's process group, or to the command itself if it
+// has no group of its own. An error only means that the command has ended.
 func forward(s syscall.Signal, command *os.Process, group int) {
 	if group != 0 {
 		_ = syscall.Kill(-group, s)
-	} else if s != syscall.SIGINT && s != syscall.SIGQUIT { // the terminal has sent those
+	} else if s != syscall.SIGINT && s != syscall.SIGQUIT { // The terminal sends these two to the command itself.
 		_ = command.Signal(s)
 	}
 }
 
-// newGroup starts a process group whose leader kills it if this process dies
-// before release. Agents end a command with SIGKILL, which cannot be passed on.
+// newGroup creates a process group that is killed if this process dies before calling
+// release. Agents stop a command with SIGKILL, which we cannot forward, so a small shell
+// leads the group and watches a pipe from us.
 func newGroup() (id int, release func(), err error) {
 	leader := exec.Command("/bin/sh", "-c", `trap '' HUP INT QUIT TERM USR1 USR2; read -r line || kill -s KILL 0`)
 	leader.Env, leader.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
@@ -106,7 +110,7 @@ func newGroup() (id int, release func(), err error) {
 		return 0, nil, err
 	}
 	return leader.Process.Pid, func() {
-		_, _ = io.WriteString(lifeline, "\n") // the leader may have been killed
+		_, _ = io.WriteString(lifeline, "\n") // The leader may have been killed already.
 		_ = leader.Wait()
 	}, nil
 }

@@ -20,7 +20,8 @@ import (
 
 const approvalsVersion = 1
 
-// An Approval is the owner's word that one tag may name one image.
+// An Approval records that the owner allows the image with this digest to be pushed to
+// this tag.
 type Approval struct {
 	Destination string    `json:"destination"`
 	Digest      string    `json:"digest"`
@@ -32,7 +33,8 @@ type approvalsFile struct {
 	Approvals []Approval `json:"approvals"`
 }
 
-// Destination spells an image's name in full, as approvals hold it.
+// Destination expands an image's name to REGISTRY/REPOSITORY:TAG, the form in which
+// approvals store it.
 func Destination(name string) (string, error) {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:[]"
 	r := parseReference(name)
@@ -42,7 +44,8 @@ func Destination(name string) (string, error) {
 	return r.String(), nil
 }
 
-// CheckDigest accepts a SHA-256 digest as registries spell it.
+// CheckDigest returns an error unless the digest is "sha256:" followed by 64 lower-case
+// hex digits.
 func CheckDigest(digest string) error {
 	if hex, ok := strings.CutPrefix(digest, "sha256:"); !ok || len(hex) != 64 || strings.Trim(hex, "0123456789abcdef") != "" {
 		return fmt.Errorf("%q is not sha256: and 64 hex digits", digest)
@@ -72,7 +75,7 @@ func Approvals(getenv func(string) string) ([]Approval, error) {
 	}
 	var file approvalsFile
 	if err := json.Unmarshal(data, &file); err != nil {
-		return nil, fmt.Errorf("%s: %w; mend or remove the file", path, err)
+		return nil, fmt.Errorf("%s: %w; correct or remove the file", path, err)
 	}
 	if file.Version != approvalsVersion {
 		return nil, fmt.Errorf("%s: version %d is not known; update rtk-hook", path, file.Version)
@@ -80,8 +83,9 @@ func Approvals(getenv func(string) string) ([]Approval, error) {
 	return file.Approvals, nil
 }
 
-// Approve makes digest the one approved for a destination, or with "" leaves
-// none. It returns the digest that was approved before, or "".
+// Approve records the digest that may be pushed to a destination, replacing any earlier
+// approval. An empty digest revokes the approval. It returns the digest that was
+// approved before, or "".
 func Approve(ctx context.Context, getenv func(string) string, destination, digest string) (earlier string, err error) {
 	path, err := approvalsPath(getenv)
 	if err != nil {

@@ -28,25 +28,25 @@ func (s *search) curl(args []shell.Word) {
 		r.addField(field, true)
 	}
 	for _, file := range o.Values("-T --upload-file -K --config") {
-		r.unread = file.Text
+		r.unknownBody = file.Text
 	}
 	for _, url := range append(o.Values("--url"), o.Operands...) {
 		s.url(r, url)
 	}
 }
 
-// addBody reads JSON or a form.
+// addBody adds the fields of a request body, which may be JSON or a URL-encoded form.
 func (r *request) addBody(body shell.Word) {
 	text := strings.TrimSpace(body.Text)
 	switch {
 	case strings.HasPrefix(text, "{") && gjson.Valid(text):
-		r.sends = true
+		r.hasBody = true
 		gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
 			r.add(body.Part(key.Str), body.Part(value.String()))
 			return true
 		})
 	case strings.HasPrefix(text, "{"), strings.HasPrefix(text, "@"):
-		r.unread = text
+		r.unknownBody = text
 	default:
 		for field := range strings.SplitSeq(text, "&") {
 			r.addField(body.Part(field), false)
@@ -54,8 +54,8 @@ func (r *request) addBody(body shell.Word) {
 	}
 }
 
-// url judges a request if it goes to GitHub's API or an enterprise server's,
-// or might.
+// url examines a request to a URL, if that URL is or could be the API of GitHub or of a
+// GitHub Enterprise server.
 func (s *search) url(r request, url shell.Word) {
 	address := url.Text
 	if _, rest, ok := strings.Cut(address, "://"); ok {
@@ -69,13 +69,14 @@ func (s *search) url(r request, url shell.Word) {
 		path = rest
 	case r.host.Text == "api.github.com":
 	case !r.host.Literal:
-		// Most variables name some other server, so the path or the body must tell.
-		r.elsewhere = true
+		// The host is in a variable, and is probably not GitHub. The request counts only if
+		// its path or body looks like GitHub's API.
+		r.isOtherHost = true
 		if path == "" {
 			path = host
 		}
 	case path == "api/graphql":
-		r.elsewhere, path = true, "graphql"
+		r.isOtherHost, path = true, "graphql"
 	default:
 		return
 	}

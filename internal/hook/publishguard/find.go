@@ -1,6 +1,6 @@
-// Package publishguard is the publish guard. It finds the commands that would make a
-// repository or an image public, and judges them by the owner's approvals.
-// It reads text, and runs none of it.
+// Package publishguard finds the shell commands that would make a repository or an image
+// public, and checks them against the owner's approvals. It only reads a command's text,
+// and never runs it.
 package publishguard
 
 import (
@@ -13,11 +13,12 @@ import (
 )
 
 const (
-	// Beyond these, text is only skimmed. Nested scripts count again.
+	// Text beyond these limits is searched word by word instead of being parsed. The bytes
+	// of a nested script count once for each level.
 	maxParsed  = 512 << 10
 	maxNesting = 6
 
-	maxSkimmed = 64 // words after a program's name
+	maxScannedWords = 64 // A word-by-word search reads this many words of each command.
 
 	imageTools = "docker podman buildah nerdctl docker-compose podman-compose skopeo crane gcrane rtk-inject"
 	guarded    = "gh curl rtk-hook openready-publisher " + imageTools
@@ -30,42 +31,44 @@ type Kind int
 const (
 	Repository   Kind = iota + 1 // make a repository public
 	Image                        // push to a public registry
-	SelfApproval                 // record an approval, which is the owner's act
+	SelfApproval                 // record an approval, which only the owner may do
 )
 
-// An Attempt is one act of publishing.
+// An Attempt is one thing that a command would publish.
 type Attempt struct {
 	Kind        Kind
 	Destination string // OWNER/REPO or REGISTRY/REPO:TAG; "" if the text does not say
-	Digest      string // that which an image push is bound to
-	Dir         string // where an earlier cd leads, from the agent's folder
+	Digest      string // the value of --expect-digest, for an image
+	Dir         string // the target of any earlier cd, relative to the agent's folder
 	// Refusal says why no approval can cover the attempt, and what to do.
 	Refusal string
 }
 
-// A Finder knows what counts as publishing.
+// A Finder finds the publishing commands in a line of shell.
 type Finder struct {
-	// Registries are the public ones: a host, perhaps with * in it, or a host and
-	// the first parts of a path.
+	// Registries lists the registries that count as public. An entry is a host, which may
+	// contain *, optionally followed by the start of a repository's path.
 	Registries []string
-	// Getenv reads the variables that stand in for rtk-inject's flags. It may be nil.
+	// Getenv reads the RTK_INJECT_* variables, which can replace rtk-inject's flags. It
+	// may be nil.
 	Getenv func(string) string
 }
 
 // Find lists the attempts in a line of shell.
 func (f Finder) Find(text string) []Attempt {
 	s := &search{Finder: f}
-	if s.text(text, 0); s.parsed > maxParsed {
-		s.skim(text)
+	if s.script(text, 0); s.parsed > maxParsed {
+		s.scanWords(text)
 	}
 	return s.found
 }
 
+// A search holds the state of one call of Find.
 type search struct {
 	Finder
-	parsed    int // bytes so far
+	parsed    int // how many bytes have been parsed so far
 	dir       string
-	variables []shell.Assign // set by the commands so far
+	variables []shell.Assign // the variables that earlier commands of the line have set
 	found     []Attempt
 }
 
@@ -74,17 +77,18 @@ func (s *search) add(a Attempt) {
 	s.found = append(s.found, a)
 }
 
-func (s *search) text(text string, depth int) {
+// script searches a piece of shell code, which is nested inside depth other scripts.
+func (s *search) script(text string, depth int) {
 	if s.parsed += len(text); s.parsed > maxParsed {
 		return
 	}
 	if depth > maxNesting {
-		s.skim(text)
+		s.scanWords(text)
 		return
 	}
 	script, err := shell.Parse(text)
 	if err != nil {
-		s.skim(text) // a shell runs the lines before a syntax error
+		s.scanWords(text) // A shell would still run the lines before the syntax error.
 		return
 	}
 	for _, c := range script.Commands {
@@ -94,11 +98,11 @@ func (s *search) text(text string, depth int) {
 		return
 	}
 	for _, input := range script.Inputs {
-		s.text(input.Text, depth+1)
+		s.script(input.Text, depth+1)
 	}
 	for _, c := range script.Commands {
 		if shell.OneOf(c.Program(), "echo printf") {
-			s.launched(c.Words[1:], true, depth)
+			s.searchArguments(c.Words[1:], true, depth)
 		}
 	}
 }
@@ -116,9 +120,10 @@ func readsScript(c shell.Command) bool {
 	return !inline && (len(o.Operands) == 0 || o.Has("-s") || shell.OneOf(o.Operand(0).Text, "- /dev/stdin"))
 }
 
-// skim reads text that cannot be parsed as bare words, and refuses whatever
-// looks like an attempt then.
-func (s *search) skim(text string) {
+// scanWords is the fallback for text that cannot be parsed. It splits the text into
+// words, ignoring quotes, and refuses anything that then looks like a publishing
+// command.
+func (s *search) scanWords(text string) {
 	first := len(s.found)
 	text = strings.NewReplacer("\\\n", "", `\n`, "\n", `\`, "", `'`, "", `"`, "").Replace(text)
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\n;&|()`", r) }) {
@@ -127,7 +132,7 @@ func (s *search) skim(text string) {
 			words = append(words, shell.Word{Text: field, Literal: !strings.Contains(field, "$")})
 		}
 		for i := 0; i < len(words) && len(s.found) == first; i++ {
-			c := shell.Command{Words: words[i:min(len(words), i+maxSkimmed)]}
+			c := shell.Command{Words: words[i:min(len(words), i+maxScannedWords)]}
 			s.program(c.Program(), c)
 		}
 	}
@@ -144,7 +149,7 @@ func (s *search) command(c shell.Command, depth int) {
 		return
 	}
 	if xargs, ok := c.Wrapper("xargs"); ok {
-		c.Words = fedBy(xargs, c.Words)
+		c.Words = withXargsInput(xargs, c.Words)
 	}
 	program, args := c.Program(), c.Words[1:]
 	_, underRTK := c.Wrapper("rtk")
@@ -155,26 +160,27 @@ func (s *search) command(c shell.Command, depth int) {
 		}
 		s.dir = filepath.Join(s.dir, args[0].Text)
 	case underRTK && strings.ContainsAny(c.Words[0].Text, " \t\n"):
-		s.launched(c.Words, true, depth)
+		s.searchArguments(c.Words, true, depth)
 	case c.IsShell():
 		if inner, ok := c.InlineScript(); ok && c.Opaque {
-			s.text(strings.ReplaceAll(inner.Text, `\n`, "\n"), depth+1)
+			s.script(strings.ReplaceAll(inner.Text, `\n`, "\n"), depth+1)
 		}
 	case c.Opaque && !c.Words[0].Literal:
-		s.computed(c)
+		s.computedProgram(c)
 	case c.Opaque, shell.OneOf(program, "eval ssh watch parallel"):
-		s.launched(args, true, depth)
+		s.searchArguments(args, true, depth)
 	case shell.OneOf(program, "script su runuser sg flock trap find chroot unshare nsenter taskset chrt strace ltrace "+
 		"systemd-run caffeinate unbuffer proxychains torsocks direnv op retry tmux screen"),
 		program == "rtk-hook" && len(args) > 0 && strings.EqualFold(args[0].Text, "guard"):
-		s.launched(args, false, depth)
+		s.searchArguments(args, false, depth)
 	default:
 		s.program(program, c)
 	}
 }
 
-// fedBy marks what xargs fills in as unknown.
-func fedBy(xargs shell.Wrapper, words []shell.Word) []shell.Word {
+// withXargsInput returns the words of a command that xargs runs, with a variable
+// standing for the input that xargs will add.
+func withXargsInput(xargs shell.Wrapper, words []shell.Word) []shell.Word {
 	words = slices.Clone(words)
 	mark, replaces := shell.ParseOptions(xargs.Args, "-I -a -d -E -L -n -P -s").Last("-I")
 	if !replaces {
@@ -188,33 +194,34 @@ func fedBy(xargs shell.Wrapper, words []shell.Word) []shell.Word {
 	return words
 }
 
-// launched looks for a command among the arguments of a program that runs one,
-// whatever its options are: as a word that is a script, or as the words from a
-// program's name on. With joins, a script takes in the words after it.
-func (s *search) launched(args []shell.Word, joins bool, depth int) {
+// searchArguments handles a program that runs another command, such as ssh or flock,
+// without knowing its options. An argument with spaces is searched as a script, and the
+// name of a guarded program starts a command. If joinsWords is true, the program appends
+// the remaining arguments to the script, as ssh and eval do.
+func (s *search) searchArguments(args []shell.Word, joinsWords bool, depth int) {
 	for i := 0; i < len(args); i++ {
 		script, rest := withoutOption(args[i].Text), args[i+1:]
 		c := shell.Command{Words: []shell.Word{{Text: script}}}
 		switch {
 		case strings.ContainsAny(script, " \t\n"):
-			if joins && len(rest) > 0 {
+			if joinsWords && len(rest) > 0 {
 				script += " " + strings.Join(shell.Texts(rest), " ")
 			}
-			s.text(script, depth+1)
-			if joins {
+			s.script(script, depth+1)
+			if joinsWords {
 				return
 			}
 		case shell.OneOf(c.Program(), guarded), c.IsShell(), strings.HasPrefix(c.Program(), "python"):
 			if end := slices.IndexFunc(rest, func(w shell.Word) bool { return w.Text == ";" || w.Text == "+" }); end >= 0 {
-				rest = rest[:end] // that of find -exec
+				rest = rest[:end] // These two words end the command of find -exec.
 			}
-			s.text(script+" "+respell(rest), depth+1)
+			s.script(script+" "+requote(rest), depth+1)
 			i += len(rest)
 		}
 	}
 }
 
-// withoutOption takes the option off --command=SCRIPT and -cSCRIPT.
+// withoutOption returns the SCRIPT of an argument such as --command=SCRIPT or -cSCRIPT.
 func withoutOption(arg string) string {
 	if strings.HasPrefix(arg, "--") {
 		_, value, _ := strings.Cut(arg, "=")
@@ -226,20 +233,22 @@ func withoutOption(arg string) string {
 	return arg
 }
 
-// respell quotes words so that those with expansions stay unknown.
-func respell(words []shell.Word) string {
-	spelt := make([]string, len(words))
+// requote joins words into shell code again. A word that had an expansion gets a
+// placeholder variable, so that its value is still unknown when the code is parsed.
+func requote(words []shell.Word) string {
+	quoted := make([]string, len(words))
 	for i, w := range words {
-		if spelt[i] = shell.Quote(w.Text); !w.Literal {
-			spelt[i] += "$unknown"
+		if quoted[i] = shell.Quote(w.Text); !w.Literal {
+			quoted[i] += "$unknown"
 		}
 	}
-	return strings.Join(spelt, " ")
+	return strings.Join(quoted, " ")
 }
 
-// computed takes $DOCKER or $(which docker) for that program, and any other
-// computed name for gh, whose publishing commands look like nothing else.
-func (s *search) computed(c shell.Command) {
+// computedProgram handles a command whose program comes from an expansion. A name such
+// as $DOCKER or $(which docker) is assumed to be the program that it mentions. Any other
+// is assumed to be gh, whose publishing arguments are distinctive enough to recognise.
+func (s *search) computedProgram(c shell.Command) {
 	name, program, first := strings.ReplaceAll(strings.ToLower(c.Words[0].Text), "_", "-"), "gh", len(s.found)
 	for candidate := range strings.FieldsSeq(guarded) {
 		if strings.Contains(name, candidate) {
@@ -252,6 +261,7 @@ func (s *search) computed(c shell.Command) {
 	}
 }
 
+// program examines a command as a call of the named program.
 func (s *search) program(name string, c shell.Command) {
 	switch args := c.Words[1:]; name {
 	case "gh":
@@ -275,6 +285,8 @@ func (s *search) program(name string, c shell.Command) {
 	}
 }
 
+// approves reports whether a command would record an approval, in rtk-hook or in
+// Open-Ready.
 func approves(program string, args []shell.Word) bool {
 	if !shell.OneOf(program, "rtk-hook openready-publisher uv uvx") && !strings.HasPrefix(program, "python") {
 		return false
@@ -288,7 +300,8 @@ func approves(program string, args []shell.Word) bool {
 	return i > 0 && !o.Has("-h --help") && shell.OneOf(strings.TrimPrefix(words[i-1], "-m"), "openready.publisher openready-publisher")
 }
 
-// assigned returns what a command's own assignments give a variable.
+// assigned returns the value that a command gives a variable, as in `NAME=value
+// command`.
 func assigned(c shell.Command, name string) (value shell.Word, ok bool) {
 	for _, assign := range c.Assigns {
 		if assign.Name == name {

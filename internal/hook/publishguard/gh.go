@@ -13,7 +13,7 @@ const (
 		"--squash-merge-commit-message -g --gitignore -l --license -r --remote -s --source -t --team -p"
 	ghAPIOptions = "-X --method -f --raw-field -F --field -H --header --input --hostname -q --jq -t --template -p --preview --cache"
 
-	unnamed = "it does not name the repository as OWNER/REPO, so no approval can cover it; name it"
+	refusalUnnamed = "it does not name the repository as OWNER/REPO, so no approval can cover it; name it"
 )
 
 func (s *search) gh(c shell.Command) {
@@ -24,7 +24,7 @@ func (s *search) gh(c shell.Command) {
 	case group == "repo", isComputed(group):
 		valued := ghRepoOptions
 		if action, _ := shell.Subcommand(rest, ghRepoOptions); action != "edit" {
-			valued += " --template" // for edit, a switch
+			valued += " --template" // It takes a value in `gh repo create`, but none in `gh repo edit`.
 		}
 		s.ghRepo(shell.ParseOptions(c.Words[1:], valued), host)
 	}
@@ -44,11 +44,11 @@ func (s *search) ghRepo(o shell.Options, host shell.Word) {
 	case o.MayBeOn("--public"):
 		a.Refusal = unresolved("the value of --public", o.Values("--public")[0])
 	case o.IsOn("--private --internal"):
-		return // gh refuses a second visibility
+		return // No variable can add --public, because gh refuses two visibilities.
 	case slices.ContainsFunc(o.Flags, func(f shell.Flag) bool { return strings.ContainsAny(f.Name, "$`{") }):
 		a.Refusal = "the guard cannot resolve the name of an option; write it out in the command"
 	case hidden >= 0 && o.Operand(0).Literal && o.Operand(1).Literal && (len(names) > 1 || len(o.Flags) == 0):
-		// Where no name belongs, a variable stands for options.
+		// This variable cannot just be the repository's name, so it may expand to --public.
 		a.Refusal = unresolved("the argument", o.Operands[2+hidden])
 	default:
 		return
@@ -57,13 +57,14 @@ func (s *search) ghRepo(o shell.Options, host shell.Word) {
 		a.Destination = repositoryName(host, names[0].Text)
 	}
 	if a.Destination == "" {
-		a.Refusal = cmp.Or(a.Refusal, unnamed)
+		a.Refusal = cmp.Or(a.Refusal, refusalUnnamed)
 	}
 	s.add(a)
 }
 
-// repositoryName spells a repository as OWNER/REPO, after its host if that is
-// not github.com. It returns "" for anything less.
+// repositoryName normalises a repository's name or URL to OWNER/REPO, or to
+// HOST/OWNER/REPO if the host is not github.com. It returns "" if any part is missing or
+// unknown.
 func repositoryName(host shell.Word, name string) string {
 	if _, rest, isURL := strings.Cut(name, "://"); isURL {
 		name = rest
@@ -98,9 +99,10 @@ func (s *search) ghAPI(o shell.Options, host shell.Word) {
 	for _, field := range o.Values("-F --field") {
 		r.addField(field, true)
 	}
-	// Anything after the endpoint can only be a variable that holds options.
+	// gh api takes one endpoint, so a further operand must be a variable that expands to
+	// unknown options.
 	for _, body := range slices.Concat(o.Values("--input"), o.Operands[2:]) {
-		r.unread = body.Text
+		r.unknownBody = body.Text
 	}
 	for _, endpoint := range o.Operands[1:] {
 		if r := r; strings.Contains(endpoint.Text, "://") {

@@ -13,8 +13,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// checkLimit is for all the checks of one command. An agent that tires of
-// waiting, after 10 s, lets the command run.
+// checkLimit is the time allowed for all the checks of one command. It must be shorter
+// than the 10 seconds after which an agent gives up on the hook and runs the command.
 const checkLimit = 7 * time.Second
 
 // A Guard judges the commands of one agent.
@@ -28,9 +28,9 @@ type Guard struct {
 	SettingsErr error
 }
 
-// Judge returns an error if a command must not run. For one that publishes only
-// what the owner has approved, it returns the question to put to a human, and
-// for one that publishes nothing, "".
+// Judge returns an error if the command must not run. If the command publishes only what
+// the owner has approved, Judge returns a question for a human to confirm. If it
+// publishes nothing, both results are empty.
 func (g Guard) Judge(ctx context.Context, command string) (question string, refusal error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -61,7 +61,7 @@ func (g Guard) Judge(ctx context.Context, command string) (question string, refu
 // String says what the attempt would do.
 func (a Attempt) String() string {
 	verb := "would"
-	if a.Refusal != "" && a.Refusal != unbound && a.Refusal != publicCache {
+	if a.Refusal != "" && a.Refusal != refusalNoDigest && a.Refusal != refusalPublicCache {
 		verb = "could"
 	}
 	switch a.Kind {
@@ -73,6 +73,8 @@ func (a Attempt) String() string {
 	return "this would change an approval"
 }
 
+// approved returns the digest that the owner has approved for an attempt, or an error
+// that says what is missing.
 func (g Guard) approved(ctx context.Context, a Attempt) (digest string, err error) {
 	switch {
 	case a.Kind == SelfApproval:

@@ -22,41 +22,44 @@ const (
 		"-l --label -e --env --entrypoint --cmd -u --user -w --workdir --append --exposed-ports --set-platform " +
 		"--old_base --new_base --original --rebased -m --manifest"
 
-	unbound     = "only `rtk-inject add` with --expect-digest can be bound to an approval; use that, or leave the push to the owner"
-	publicCache = "no approval can cover the cache that --cache-ref or RTK_INJECT_CACHE_REF names; " +
+	refusalNoDigest    = "only `rtk-inject add` with --expect-digest can be bound to an approval; use that, or leave the push to the owner"
+	refusalPublicCache = "no approval can cover the cache that --cache-ref or RTK_INJECT_CACHE_REF names; " +
 		"name a private repository, or pass --cache-ref ''"
-	inFile = "the destinations are in a file that the guard does not read; name each image in a command of its own"
+	refusalInFile = "the destinations are in a file that the guard does not read; name each image in a command of its own"
 )
 
-// push records a push that nothing binds to a digest.
+// push records an attempt for each name that may be in a public registry. No approval
+// can cover such a push, because the command does not fix the image's digest.
 func (s *search) push(names ...shell.Word) {
 	for _, name := range names {
 		switch {
 		case name.Text == "" || isLocal(name.Text) || !s.mayBePublic(name):
 		case name.IsFixed():
-			s.add(Attempt{Kind: Image, Destination: parseReference(name.Text).String(), Refusal: unbound})
+			s.add(Attempt{Kind: Image, Destination: parseReference(name.Text).String(), Refusal: refusalNoDigest})
 		default:
 			s.add(Attempt{Kind: Image, Refusal: unresolved("the destination", name)})
 		}
 	}
 }
 
-// pushBelow records pushes to any repository whose name starts with a prefix.
+// pushBelow is like push for a command that writes to any number of repositories under
+// each prefix.
 func (s *search) pushBelow(prefixes ...shell.Word) {
 	for _, prefix := range prefixes {
 		if all := strings.TrimSuffix(prefix.Text, "/") + "/*"; s.mayBePublic(shell.Word{Text: all}) {
-			s.add(Attempt{Kind: Image, Destination: all, Refusal: unbound})
+			s.add(Attempt{Kind: Image, Destination: all, Refusal: refusalNoDigest})
 		}
 	}
 }
 
 func (s *search) pushFromFile() {
 	if len(s.Registries) > 0 {
-		s.add(Attempt{Kind: Image, Refusal: inFile})
+		s.add(Attempt{Kind: Image, Refusal: refusalInFile})
 	}
 }
 
-// engine reads docker, podman, buildah and nerdctl, whose verbs overlap.
+// engine examines a call of docker, podman, buildah or nerdctl, which share most of
+// their subcommands.
 func (s *search) engine(args []shell.Word) {
 	action, args := shell.Subcommand(args, engineOptions)
 	for shell.OneOf(action, "image manifest plugin artifact buildx builder") {
@@ -64,7 +67,8 @@ func (s *search) engine(args []shell.Word) {
 	}
 	switch action {
 	case "push":
-		// podman and buildah take the local name first, if it is another.
+		// podman and buildah accept `push SOURCE DESTINATION`, so the destination is the
+		// last operand.
 		if o := shell.ParseOptions(args, pushOptions); !o.IsOn("--help") {
 			s.push(o.Operands[max(0, min(1, len(o.Operands)-1)):]...)
 		}
@@ -101,7 +105,7 @@ func (s *search) build(o shell.Options) {
 		pushes = pushes || slices.ContainsFunc(attributes, func(a string) bool {
 			return a == "type=registry" || strings.HasPrefix(a, "push=") && a != "push=false"
 		})
-		names = append(names, listed(output, attributes, "name")...)
+		names = append(names, attributeValues(output, attributes, "name")...)
 	}
 	if pushes {
 		s.push(names...)
@@ -110,12 +114,13 @@ func (s *search) build(o shell.Options) {
 		if !strings.Contains(cache.Text, "=") {
 			s.push(cache)
 		}
-		s.push(listed(cache, strings.Split(cache.Text, ","), "ref")...)
+		s.push(attributeValues(cache, strings.Split(cache.Text, ","), "ref")...)
 	}
 }
 
-// listed returns the values of KEY=A,B among buildx's attributes.
-func listed(whole shell.Word, attributes []string, key string) (values []shell.Word) {
+// attributeValues returns the values of one key in a buildx option such as
+// `type=image,name=A,B`, which the caller has split at its commas.
+func attributeValues(whole shell.Word, attributes []string, key string) (values []shell.Word) {
 	current := ""
 	for _, attribute := range attributes {
 		if name, value, ok := strings.Cut(attribute, "="); ok {
@@ -144,7 +149,8 @@ func (s *search) skopeo(args []shell.Word) {
 	if len(o.Operands) < 2 || o.Has("-h --help") {
 		return
 	}
-	// With one operand, a variable or xargs gives both.
+	// If there is only one operand, it is a variable that may expand to both the source
+	// and the destination.
 	destinations := o.Operands[min(2, len(o.Operands)-1):]
 	switch transport, _ := o.Last("-d --dest"); o.Operand(0).Text {
 	case "copy":
@@ -173,7 +179,7 @@ func (s *search) crane(args []shell.Word) {
 		s.push(o.Operand(1))
 	case "append", "mutate", "rebase", "flatten", "index", "edit":
 		if len(names) == 0 && action != "append" {
-			names = o.Operands[1:] // changed in place
+			names = o.Operands[1:] // With no destination, crane overwrites the source image.
 			if action == "index" || action == "edit" {
 				names = names[min(1, len(names)):]
 			}

@@ -51,17 +51,19 @@ func (s *search) inject(c shell.Command) {
 	}
 }
 
-// pushCache records the write of layer scans, which no digest can be approved for.
+// pushCache records an attempt if --cache-ref names a public repository. The scan cache
+// has no digest that the owner could approve beforehand.
 func (s *search) pushCache(ref shell.Word) {
 	first := len(s.found)
 	s.push(ref)
 	if len(s.found) > first && ref.IsFixed() {
-		s.found[first].Refusal = publicCache
+		s.found[first].Refusal = refusalPublicCache
 	}
 }
 
-// withoutBaseName drops the optional value of --base-name, as `add` does: the
-// word after it is one, unless it is needed as SRC.
+// withoutBaseName removes the value of --base-name from the operands. That value is
+// optional, so `rtk-inject add` takes the word after the flag as its value only if the
+// word is not needed as SRC.
 func withoutBaseName(words, operands []shell.Word) []shell.Word {
 	at := slices.IndexFunc(words[:len(words)-1], func(w shell.Word) bool { return w.Text == "--base-name" })
 	for i := len(operands) - 1; at >= 0 && i > 0; i-- {
@@ -101,7 +103,8 @@ func (s *search) injectAdd(c shell.Command, o shell.Options) {
 	}
 }
 
-// defaultTag is the tag that add gives the twin of src. It is "" if the text does not show it.
+// defaultTag returns the tag that `rtk-inject add` would give the twin of src, or "" if
+// that cannot be told from the command.
 func (s *search) defaultTag(c shell.Command, o shell.Options, src shell.Word) string {
 	version := s.setting(c, o, "--rtk-version", "RTK_INJECT_RTK_VERSION")
 	variant, hasVariant := o.Last("--variant")
@@ -122,8 +125,9 @@ func (s *search) defaultTag(c shell.Command, o shell.Options, src shell.Word) st
 	return twintag.Join(tag, variant.Text, version.Text)
 }
 
-// setting returns an option's value: from the flag, or else from its variable as
-// the command, an earlier one or the hook's environment sets it.
+// setting returns the value of one of rtk-inject's options. It tries the flag, and then
+// the variable as set by this command, by an earlier command of the line, or in the
+// hook's environment.
 func (s *search) setting(c shell.Command, o shell.Options, flag, variable string) shell.Word {
 	if value, given := o.Last(flag); given {
 		return value

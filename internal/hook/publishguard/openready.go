@@ -17,8 +17,8 @@ import (
 
 const candidateFolder = ".openready-candidate"
 
-// repository returns the digest of the candidate that the owner has approved
-// for the attempt's destination.
+// repository asks Open-Ready whether the owner has approved making the attempt's
+// repository public. It returns the digest of the approved release candidate.
 func (g Guard) repository(ctx context.Context, a Attempt) (digest string, err error) {
 	dir := g.resolve(g.Dir, a.Dir)
 	candidate := g.resolve(dir, g.OpenReady.Candidate)
@@ -51,8 +51,9 @@ func (g Guard) repository(ctx context.Context, a Attempt) (digest string, err er
 	return digest, nil
 }
 
-// runPublisher starts Python in an empty folder, since -m imports from there,
-// and with none of the agent's credentials.
+// runPublisher runs Open-Ready's publisher without the agent's credentials. It starts
+// Python in an empty folder, because `python -m` would import modules from the working
+// directory.
 func (g Guard) runPublisher(ctx context.Context, python string, args []string) (report gjson.Result, exit int, err error) {
 	if !strings.Contains(python, "/") {
 		python, _ = proc.LookPath(python, g.Getenv("PATH"))
@@ -78,9 +79,10 @@ func (g Guard) resolve(dir, path string) string {
 	return shell.In(dir, shell.ExpandTilde(g.Getenv, path))
 }
 
-// intendedLicence only says which approval to look for; it grants nothing.
+// intendedLicence returns the licence that the project's openready.project.json names.
+// An agent can edit that file, but the licence only selects which approval to look for.
 func intendedLicence(project string) string {
-	contract, _ := os.ReadFile(filepath.Join(project, "openready.project.json")) // it is optional
+	contract, _ := os.ReadFile(filepath.Join(project, "openready.project.json")) // The file is optional.
 	if licence := gjson.GetBytes(contract, "@dig:license_intent|0").Str; licence != "UNDECIDED" {
 		return licence
 	}

@@ -10,12 +10,13 @@ import (
 
 const dockerHub = "docker.io"
 
-// A reference names an image in a registry, in full.
+// A reference is an image's name, with the registry included in the repository.
 type reference struct{ repository, tag string }
 
 func (r reference) String() string { return strings.TrimSuffix(r.repository+":"+r.tag, ":") }
 
-// parseReference completes a name as docker does, and drops its digest.
+// parseReference fills in the default registry and the library/ prefix as docker does,
+// and drops any digest.
 func parseReference(name string) (r reference) {
 	name, _, _ = strings.Cut(strings.TrimPrefix(name, "docker://"), "@")
 	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
@@ -32,7 +33,7 @@ func parseReference(name string) (r reference) {
 	return r
 }
 
-// hostName makes the spellings of one host equal.
+// hostName normalises a host, so that different spellings of one registry compare equal.
 func hostName(host string) string {
 	host = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":443"), ".")
 	if shell.OneOf(host, "index.docker.io registry-1.docker.io registry.hub.docker.com") {
@@ -41,7 +42,8 @@ func hostName(host string) string {
 	return host
 }
 
-// isLocal knows the transports of skopeo, podman and buildah that are no registry.
+// isLocal reports whether a name starts with a transport such as oci: or dir:, with
+// which skopeo, podman and buildah write to this machine instead of a registry.
 func isLocal(name string) bool {
 	transport, _, ok := strings.Cut(name, ":")
 	return ok && shell.OneOf(transport, "oci oci-archive docker-archive docker-daemon containers-storage dir sif tarball ostree")

@@ -13,32 +13,33 @@ import (
 
 // A request is a call of GitHub's API, as far as the command shows it.
 type request struct {
-	methods   []shell.Word
-	host      shell.Word
-	path      shell.Word
-	elsewhere bool // the host may well not be GitHub
-	sends     bool // there is a body
-	fields    []shell.Flag
-	unread    string // a part of the body that the guard cannot read
+	methods     []shell.Word
+	host        shell.Word
+	path        shell.Word
+	isOtherHost bool // The host is probably not GitHub.
+	hasBody     bool // The request has a body.
+	fields      []shell.Flag
+	unknownBody string // a part of the body that the guard cannot read
 }
 
 func (r *request) add(name, value shell.Word) {
 	if !name.Literal {
-		r.unread = name.Text
+		r.unknownBody = name.Text
 	}
 	r.fields = append(slices.Clip(r.fields), shell.Flag{Name: name.Text, Value: value})
 }
 
-// addField reads NAME=VALUE. With files, @FILE and <FILE are not the value.
-func (r *request) addField(field shell.Word, files bool) {
-	r.sends = true
+// addField adds a field given as NAME=VALUE. If allowsFiles is true, a value that starts
+// with @ or < names a file, so the real value is unknown.
+func (r *request) addField(field shell.Word, allowsFiles bool) {
+	r.hasBody = true
 	name, text, ok := strings.Cut(field.Text, "=")
 	if !ok && field.Text != "" {
-		r.unread = field.Text
+		r.unknownBody = field.Text
 		return
 	}
 	value := field.Part(unescape(text))
-	if files && strings.IndexAny(text, "@<") == 0 {
+	if allowsFiles && strings.IndexAny(text, "@<") == 0 {
 		value.Literal = false
 	}
 	r.add(field.Part(unescape(name)), value)
@@ -54,7 +55,8 @@ func (r *request) setPath(w shell.Word) {
 	}
 }
 
-// unescape decodes %XX. Package net/url would add to the start of every call.
+// unescape decodes a URL's %XX escapes. It avoids net/url, which would slow down the
+// start of every hook call.
 func unescape(s string) string {
 	var plain strings.Builder
 	for i := 0; i < len(s); i++ {
@@ -71,14 +73,18 @@ func unescape(s string) string {
 
 func (r request) values(name string) []shell.Word { return shell.Options{Flags: r.fields}.Values(name) }
 
+// uses reports whether the request may use one of the HTTP methods in a space-separated
+// list.
 func (r request) uses(methods string) bool {
 	if len(r.methods) == 0 {
-		return (r.sends || r.unread != "") && shell.OneOf("POST", methods)
+		return (r.hasBody || r.unknownBody != "") && shell.OneOf("POST", methods)
 	}
 	return slices.ContainsFunc(r.methods, func(m shell.Word) bool { return !m.IsFixed() || shell.OneOf(strings.ToUpper(m.Text), methods) })
 }
 
-// visibility reads the two fields that set it. doubt is a refusal.
+// visibility reports whether the fields "visibility" and "private" ask for a public or a
+// private repository. If one of their values is unknown, doubt holds the reason to
+// refuse the command.
 func (r request) visibility() (public, private bool, doubt string) {
 	for _, f := range r.fields {
 		value := strings.ToLower(strings.TrimSpace(f.Value.Text))
@@ -95,13 +101,15 @@ func (r request) visibility() (public, private bool, doubt string) {
 	return public, private, doubt
 }
 
+// request records an attempt if an API call could create a public repository, or make an
+// existing one public.
 func (s *search) request(r request) {
 	if !r.uses("POST PATCH PUT") {
 		return
 	}
 	public, private, doubt := r.visibility()
-	if r.unread != "" {
-		doubt = cmp.Or(doubt, fmt.Sprintf("the guard cannot read the body %.80q; put its fields in the command", r.unread))
+	if r.unknownBody != "" {
+		doubt = cmp.Or(doubt, fmt.Sprintf("the guard cannot read the body %.80q; put its fields in the command", r.unknownBody))
 	}
 	owner, name := "", ""
 	if names := r.values("name"); len(names) == 1 && names[0].IsFixed() {
@@ -123,15 +131,15 @@ func (s *search) request(r request) {
 		}
 	case kind == "repos" && n == 3 && r.path.Part(parts[1]).Literal:
 		if creates, owner = false, parts[1]; len(r.values("name")) > 0 {
-			owner = "" // it would be public under another name
+			owner = "" // The request also renames the repository, so no approval of the old name covers it.
 		}
 		name = parts[2]
 	case kind == "repositories" && n == 2:
 		creates = false
 	case !r.path.Part(parts[0]).Literal && n == 1, kind == "repos" && n <= 3 && !r.path.Literal:
-		// A variable may complete the path of a repository.
+		// The path has a variable in it, and may expand to the path of a repository.
 		stated := len(r.values("visibility private")) > 0
-		if creates = false; !stated && (r.elsewhere && n == 1 || !r.uses("PATCH")) {
+		if creates = false; !stated && (r.isOtherHost && n == 1 || !r.uses("PATCH")) {
 			return
 		}
 	default:
@@ -142,14 +150,14 @@ func (s *search) request(r request) {
 	}
 	a := Attempt{Kind: Repository, Destination: repositoryName(r.host, owner+"/"+name), Refusal: doubt}
 	if a.Destination == "" {
-		a.Refusal = cmp.Or(doubt, unnamed)
+		a.Refusal = cmp.Or(doubt, refusalUnnamed)
 	}
 	s.add(a)
 }
 
 func (s *search) graphQL(r request, doubt string) {
 	queries := r.values("query")
-	if r.unread != "" && len(queries) == 0 && !r.elsewhere {
+	if r.unknownBody != "" && len(queries) == 0 && !r.isOtherHost {
 		s.add(Attempt{Kind: Repository, Refusal: doubt})
 	}
 	for _, query := range queries {
@@ -160,7 +168,7 @@ func (s *search) graphQL(r request, doubt string) {
 		public, private, doubt := r.visibility()
 		private = private || strings.Contains(text, "PRIVATE") || strings.Contains(text, "INTERNAL")
 		switch {
-		case !query.Literal && strings.IndexAny(text, "$`@") == 0 && !r.elsewhere:
+		case !query.Literal && strings.IndexAny(text, "$`@") == 0 && !r.isOtherHost:
 			s.add(Attempt{Kind: Repository, Refusal: unresolved("the query", query)})
 		case setsVisibility && strings.Contains(text, "mutation") && (public || !private || doubt != "" || strings.Contains(text, "PUBLIC")):
 			s.add(Attempt{Kind: Repository, Refusal: "no approval can cover a GraphQL mutation; use `gh repo edit` or `gh repo create` with OWNER/REPO"})

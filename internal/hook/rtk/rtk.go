@@ -15,8 +15,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// MaxCommand bounds a command before and after its rewrite. Linux limits one
-// argument to 128 KiB, and agents add their own text and quoting.
+// MaxCommand is the greatest length of a command, before and after its rewrite. Linux
+// limits one argument to 128 KiB, and agents add their own text and quoting.
 const MaxCommand = 32 << 10
 
 // A Program is the rtk on this machine.
@@ -46,10 +46,10 @@ func Find(getenv func(string) string) (Program, error) {
 	return Program{file, getenv}, nil
 }
 
-// An Answer is what `rtk rewrite` said.
+// An Answer is the result of `rtk rewrite`.
 type Answer struct {
 	Exit    int
-	Rewrite *shell.Script // nil if rtk has none
+	Rewrite *shell.Script // It is nil if rtk has no rewrite for the command.
 }
 
 // Rewrite asks for the rewrite of a command that is to run in dir.

@@ -11,8 +11,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 )
 
-// Version returns rtk's version, such as "0.50.0". It is asked for once for
-// each path, size and modification time.
+// Version returns rtk's version, such as "0.50.0". The answer is cached on disk, so rtk
+// is asked again only when its path, size or modification time changes.
 func (p Program) Version(ctx context.Context) (string, error) {
 	info, err := os.Stat(p.Path)
 	if err != nil {
@@ -21,7 +21,7 @@ func (p Program) Version(ctx context.Context) (string, error) {
 	key := fmt.Sprintf("%s\n%d %d\n", p.Path, info.Size(), info.ModTime().UnixNano())
 	cache := p.cacheFile()
 	if data, err := os.ReadFile(cache); err == nil {
-		// Without its last newline, an entry is still being written.
+		// An entry that lacks its final newline is still being written by another process.
 		if line, ok := strings.CutPrefix(string(data), key); ok && strings.HasSuffix(line, "\n") {
 			if version, ok := ParseVersion(line); ok {
 				return version, nil
@@ -37,7 +37,7 @@ func (p Program) Version(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("%s --version: printed %.40q and exited %d; is it another program named rtk?", p.Path, out, exit)
 	}
 	if cache != "" && os.MkdirAll(filepath.Dir(cache), 0o700) == nil {
-		_ = os.WriteFile(cache, []byte(key+"rtk "+version+"\n"), 0o600) // without it, the next call asks again
+		_ = os.WriteFile(cache, []byte(key+"rtk "+version+"\n"), 0o600) // If this fails, the next call asks rtk again.
 	}
 	return version, nil
 }

@@ -15,10 +15,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// inHome is where rtk keeps its history on Linux, by default.
-const inHome = ".local/share/rtk/history.db"
+// historyInHome is the default path of rtk's history on Linux, relative to the home
+// folder.
+const historyInHome = ".local/share/rtk/history.db"
 
-// A search collects the histories, and the places that have none within reach.
+// A search collects rtk's history databases, and the places whose history cannot be read
+// from this machine.
 type search struct {
 	getenv    func(string) string
 	histories []history
@@ -28,24 +30,25 @@ type search struct {
 func find(getenv func(string) string) ([]history, []Unseen) {
 	s := search{getenv: getenv, unseen: []Unseen{}}
 	file := ownHistory(getenv)
-	if target, err := filepath.EvalSymlinks(file); err == nil { // the user's own links may lead anywhere
+	if target, err := filepath.EvalSymlinks(file); err == nil { // Unlike a container's, the user's own symlinks are safe to follow.
 		file = target
 	}
 	s.histories = []history{{"this machine", filepath.Dir(file), filepath.Base(file)}}
 	for _, name := range hermes.List(getenv) {
 		if profile, err := hermes.Open(getenv, name); err != nil {
-			s.miss("hermes "+name, err.Error())
+			s.addUnseen("hermes "+name, err.Error())
 		} else {
-			s.containers(profile)
-			s.elsewhere(profile)
+			s.addContainers(profile)
+			s.addRemotes(profile)
 		}
 	}
 	return s.histories, s.unseen
 }
 
-func (s *search) miss(place, reason string) { s.unseen = append(s.unseen, Unseen{place, reason}) }
+func (s *search) addUnseen(place, reason string) { s.unseen = append(s.unseen, Unseen{place, reason}) }
 
-// ownHistory looks where rtk does: at its variable, its config and its data folder.
+// ownHistory returns the path of this machine's history. Like rtk, it tries RTK_DB_PATH,
+// then rtk's config file, then the default data folder.
 func ownHistory(getenv func(string) string) string {
 	home := getenv("HOME")
 	config := cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
@@ -55,54 +58,56 @@ func ownHistory(getenv func(string) string) string {
 		data = config
 	}
 	var configured string
-	text, _ := os.ReadFile(filepath.Join(config, "rtk/config.toml")) // without it, the default holds
+	text, _ := os.ReadFile(filepath.Join(config, "rtk/config.toml")) // The file is optional.
 	if m := regexp.MustCompile(`(?m)^\s*(?:tracking\.)?database_path\s*=\s*["'](.*?)["']`).FindSubmatch(text); m != nil {
 		configured = string(m[1])
 	}
 	return cmp.Or(getenv("RTK_DB_PATH"), configured, filepath.Join(data, "rtk/history.db"))
 }
 
-// containers finds the folders that Hermes mounts as their containers' homes.
-func (s *search) containers(profile *hermes.Profile) {
+// addContainers adds the history of each Docker container of a profile. Hermes keeps a
+// container's home folder on this machine, inside the profile.
+func (s *search) addContainers(profile *hermes.Profile) {
 	place := "hermes " + profile.Name
-	// Hermes may give local commands a home of their own.
-	if _, err := os.Stat(filepath.Join(profile.Home, "home", inHome)); err == nil {
-		s.histories = append(s.histories, history{place + ", local", filepath.Join(profile.Home, "home"), inHome})
+	// Hermes can run local commands with HOME set to a folder inside the profile.
+	if _, err := os.Stat(filepath.Join(profile.Home, "home", historyInHome)); err == nil {
+		s.histories = append(s.histories, history{place + ", local", filepath.Join(profile.Home, "home"), historyInHome})
 	}
 	dir := filepath.Join(cmp.Or(profile.Terminal("sandbox_dir"), filepath.Join(profile.Home, "sandboxes")), "docker")
 	tasks, err := os.ReadDir(dir)
 	for _, task := range tasks {
 		if task.IsDir() {
-			s.histories = append(s.histories, history{place + ", docker " + task.Name(), filepath.Join(dir, task.Name(), "home"), inHome})
+			s.histories = append(s.histories, history{place + ", docker " + task.Name(), filepath.Join(dir, task.Name(), "home"), historyInHome})
 		}
 	}
 	backend, _ := profile.Backend()
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		s.miss(place+", docker", err.Error())
+		s.addUnseen(place+", docker", err.Error())
 	case backend != "docker":
 	case shell.OneOf(strings.ToLower(profile.Terminal("container_persistent")), "false no off 0"):
-		s.miss(place+", docker", "container_persistent is off, so a history ends with its container")
+		s.addUnseen(place+", docker", "container_persistent is off, so a history ends with its container")
 	case len(tasks) == 0:
-		s.miss(place+", docker", "no container has left a home in "+dir)
+		s.addUnseen(place+", docker", "no container has left a home in "+dir)
 	}
 }
 
-// elsewhere names the profile's other places, whose histories are not on this machine.
-func (s *search) elsewhere(profile *hermes.Profile) {
+// addRemotes lists a profile's ssh, cloud and runbox backends as unseen, because their
+// histories are not on this machine.
+func (s *search) addRemotes(profile *hermes.Profile) {
 	const remote = "its history is not on this machine; run `rtk gain` there"
 	place := "hermes " + profile.Name + ", "
 	if backend, _ := profile.Backend(); !shell.OneOf(backend, "local docker ssh") {
-		s.miss(place+cmp.Or(backend, "unknown backend"), remote)
+		s.addUnseen(place+cmp.Or(backend, "unknown backend"), remote)
 	}
 	targets, err := profile.SSHTargets()
 	if err != nil {
-		s.miss(place+"ssh", err.Error())
+		s.addUnseen(place+"ssh", err.Error())
 	}
 	for _, target := range targets {
-		s.miss(place+"ssh "+cmp.Or(target.Name, target.Hosts[0]), remote)
+		s.addUnseen(place+"ssh "+cmp.Or(target.Name, target.Hosts[0]), remote)
 	}
 	if chosen, _ := settings.Load(s.getenv, profile); profile.UsesRunbox() && chosen.Backends.Allow(hermes.Runbox, "") {
-		s.miss(place+hermes.Runbox, "a history ends with its container")
+		s.addUnseen(place+hermes.Runbox, "a history ends with its container")
 	}
 }

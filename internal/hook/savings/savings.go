@@ -1,5 +1,5 @@
-// Package savings gathers what rtk reports as saved, from its history on this
-// machine and from those that Hermes's containers leave in their profiles.
+// Package savings adds up the tokens that rtk reports as saved. It reads rtk's history
+// on this machine, and the histories that Hermes's containers leave in their profiles.
 package savings
 
 import (
@@ -21,12 +21,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 )
 
-// Note says what the figures are.
+// Note is printed with every report, so that nobody takes the figures for money saved.
 const Note = "The figures are rtk's own estimate of output, in tokens. They are not money."
 
 const gainLimit = time.Minute
 
-// Figures are those of `rtk gain`.
+// Figures holds the totals that `rtk gain` reports.
 type Figures struct {
 	Commands int64 `json:"commands"`
 	Before   int64 `json:"tokensBefore"`
@@ -47,7 +47,8 @@ type Unseen struct {
 	Reason string `json:"reason"`
 }
 
-// A Report is all that could be found out.
+// A Report holds the savings of each place, their total, and the places that could not
+// be read.
 type Report struct {
 	Places []Place  `json:"places"`
 	Total  Figures  `json:"total"`
@@ -63,7 +64,7 @@ func Gather(ctx context.Context, getenv func(string) string) (Report, error) {
 	}
 	histories, unseen := find(getenv)
 	report := Report{Places: []Place{}, Unseen: unseen, Note: Note}
-	var counted []fs.FileInfo // profiles may share a folder
+	var counted []fs.FileInfo // Two profiles may share a history, which must count only once.
 	for _, h := range histories {
 		info, err := h.stat()
 		if err == nil && slices.ContainsFunc(counted, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
@@ -88,7 +89,8 @@ func (f *Figures) add(more Figures) {
 	*f = Figures{f.Commands + more.Commands, f.Before + more.Before, f.After + more.After, f.Saved + more.Saved}
 }
 
-// gain gives rtk a copy, since it creates and upgrades any history that it opens.
+// gain runs `rtk gain` on a copy of a history. It uses a copy because rtk creates or
+// upgrades any database that it opens.
 func gain(ctx context.Context, program string, h history) (Figures, error) {
 	scratch, err := os.MkdirTemp("", "rtk-hook-savings")
 	if err != nil {
@@ -99,7 +101,7 @@ func gain(ctx context.Context, program string, h history) (Figures, error) {
 	if err := h.copy("", copied); err != nil {
 		return Figures{}, err
 	}
-	// SQLite keeps the latest commands in this file, while there is one.
+	// SQLite's write-ahead log, if there is one, holds the most recent commands.
 	if err := h.copy("-wal", copied); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Figures{}, err
 	}
@@ -128,8 +130,9 @@ func gain(ctx context.Context, program string, h history) (Figures, error) {
 	return Figures(*answer.Summary), nil
 }
 
-// A history is a database of rtk's. A container can write to all that is under
-// root, so no link in name is followed out of it.
+// A history is one of rtk's SQLite databases, at the relative path name under the folder
+// root. A container can write anything under root, so symlinks that lead out of it are
+// not followed.
 type history struct{ place, root, name string }
 
 func (h history) path() string { return filepath.Join(h.root, h.name) }
