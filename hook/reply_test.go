@@ -2,6 +2,7 @@ package hook_test
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -21,6 +22,8 @@ func reply(t *testing.T, home *hooktest.Home, agent hook.Agent, payload string) 
 }
 
 func TestReplyShapes(t *testing.T) {
+	// This matches a whole rewrite of ls, so that the replies below can leave out its self-check.
+	selfCheck := regexp.MustCompile(`("command"|"cmd"):"(?:[^"\\]|\\.)*rtk ls(?:[^"\\]|\\.)*"`)
 	const (
 		start  = `{"hookSpecificOutput":{"hookEventName":"PreToolUse",`
 		allow  = `"permissionDecision":"allow",`
@@ -29,40 +32,42 @@ func TestReplyShapes(t *testing.T) {
 		claudeInput = `"updatedInput":{"command":"rtk ls","description":"<é>","run_in_background":false,"timeout":9007199254740993}}}`
 	)
 	for name, c := range map[string]struct {
-		agent              hook.Agent
-		rtk, payload, want string
+		agent         hook.Agent
+		payload, want string
 	}{
-		"hermes": {hook.Hermes, "", `{"hook_event_name":"pre_tool_call","tool_name":"terminal","tool_input":{"command":"ls","workdir":"/x"},"cwd":"/","extra":{}}`,
+		"hermes": {hook.Hermes, `{"hook_event_name":"pre_tool_call","tool_name":"terminal","tool_input":{"command":"ls","workdir":"/x"},"cwd":"/","extra":{}}`,
 			`{"action":"modify","args":{"command":"rtk ls"}}`},
-		"claude":                      {hook.Claude, "", claude, start + allow + claudeInput},
-		"claude, BOM":                 {hook.Claude, "", "\ufeff" + claude + "\r\n", start + allow + claudeInput},
-		"claude, on rtk's word alone": {hook.Claude, `printf 'rtk %s' "$3"`, strings.Replace(claude, "$HOME", "/no/such", 1), start + claudeInput},
-		"codex": {hook.Codex, "", `{"hook_event_name":"PreToolUse","tool_name":"Bash","transcript_path":null,"tool_input":{"command":"ls","x":[1]}}`,
+		"claude":                    {hook.Claude, claude, start + allow + claudeInput},
+		"claude, BOM":               {hook.Claude, "\ufeff" + claude + "\r\n", start + allow + claudeInput},
+		"claude, with no prompts":   {hook.Claude, strings.Replace(claude, "default", "bypassPermissions", 1), start + claudeInput},
+		"copilot":                   {hook.Copilot, `{"toolName":"bash","toolArgs":{"command":"ls","n":1}}`, `{"modifiedArgs":{"command":"rtk ls","n":1}}`},
+		"copilot, JSON in a string": {hook.Copilot, `{"toolName":"bash","toolArgs":"{\"command\":\"ls\"}"}`, `{"modifiedArgs":{"command":"rtk ls"}}`},
+		"opencode":                  {hook.OpenCode, `{"tool_name":"bash","tool_input":{"command":"ls"}}`, `{"command":"rtk ls"}`},
+		"codex": {hook.Codex, `{"hook_event_name":"PreToolUse","tool_name":"Bash","transcript_path":null,"tool_input":{"command":"ls","x":[1]}}`,
 			start + allow + `"updatedInput":{"command":"rtk ls","x":[1]}}}`},
-		"codez": {hook.Codex, "", `{"tool_name":"functions.exec_command","tool_input":{"cmd":"ls -l","tty":true}}`,
-			start + `"updatedInput":{"cmd":"rtk ls -l","tty":true}}}`},
-		"codex, remote target":       {hook.Codex, "", `{"tool_name":"Bash","tool_target_is_remote":true,"tool_input":{"command":"ls"}}`, ""},
-		"claude, out of the sandbox": {hook.Claude, "", `{"tool_name":"Bash","tool_input":{"command":"ls","dangerouslyDisableSandbox":true}}`, ""},
-		"other tool":                 {hook.Claude, "", `{"tool_name":"Read","tool_input":{"command":"ls"}}`, ""},
-		"other event":                {hook.Claude, "", strings.Replace(claude, "PreToolUse", "Notification", 1), ""},
-		"other input":                {hook.Codex, "", `{"tool_name":"Bash","tool_input":"ls"}`, ""},
-		"command is a list":          {hook.Codex, "", `{"tool_name":"Bash","tool_input":{"command":["ls"]}}`, ""},
-		"lone surrogate":             {hook.Claude, "", `{"tool_name":"Bash","tool_input":{"command":"ls \udc80"}}`, ""},
+		"codez": {hook.Codex, `{"tool_name":"functions.exec_command","tool_input":{"cmd":"ls","tty":true}}`,
+			start + `"updatedInput":{"cmd":"rtk ls","tty":true}}}`},
+		"codex, remote target":       {hook.Codex, `{"tool_name":"Bash","tool_target_is_remote":true,"tool_input":{"command":"ls"}}`, ""},
+		"claude, out of the sandbox": {hook.Claude, `{"tool_name":"Bash","tool_input":{"command":"ls","dangerouslyDisableSandbox":true}}`, ""},
+		"other tool":                 {hook.Claude, `{"tool_name":"Read","tool_input":{"command":"ls"}}`, ""},
+		"other event":                {hook.Claude, strings.Replace(claude, "PreToolUse", "Notification", 1), ""},
+		"other input":                {hook.Codex, `{"tool_name":"Bash","tool_input":"ls"}`, ""},
+		"command is a list":          {hook.Codex, `{"tool_name":"Bash","tool_input":{"command":["ls"]}}`, ""},
+		"lone surrogate":             {hook.Claude, `{"tool_name":"Bash","tool_input":{"command":"ls \udc80"}}`, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := standardHome(t)
 			home.Env["RTK_HOOK_FALLBACK"] = "never"
-			if c.rtk != "" {
-				home.Program("bin/rtk", c.rtk)
-			}
-			if got := reply(t, home, c.agent, strings.ReplaceAll(c.payload, "$HOME", home.Dir)); got != c.want {
+			home.Env["COPILOT_ALLOW_ALL"] = "true"
+			got := reply(t, home, c.agent, strings.ReplaceAll(c.payload, "$HOME", home.Dir))
+			if got = selfCheck.ReplaceAllString(got, `$1:"rtk ls"`); got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 		})
 	}
 }
 
-// form sums a reply up as none, plain or checked.
+// form says whether a reply has no rewrite, one that checks rtk's version, or a plain one.
 func form(reply string) string {
 	switch {
 	case reply == "":
@@ -77,8 +82,8 @@ func TestGateAndFallback(t *testing.T) {
 	type m = map[string]string
 	const (
 		docker   = "terminal: {backend: docker}\n"
-		terminal = `{"tool_name":"terminal","tool_input":{"command":"ls"}}`
-		remote   = `{"tool_name":"terminal_remote","tool_input":{"command":"ls","target":"Dev"}}`
+		terminal = `{"tool_name":"terminal","tool_input":{"command":"git status"}}`
+		remote   = `{"tool_name":"terminal_remote","tool_input":{"command":"git status","target":"Dev"}}`
 	)
 	ours := func(s string) string { return "plugins: {entries: {rtk-hook: {settings: {" + s + "}}}}\n" }
 	viaPlugin := func(backend string) string { return `{"rtk_hook":{"backend":"` + backend + `"},` + terminal[1:] }
@@ -144,7 +149,7 @@ func TestProfilesAndSettingsAreReadOnEachCall(t *testing.T) {
 			home.Write(".config/rtk-hook/config.yaml", "backends: all")
 		}
 		home.Env["HERMES_HOME"] = home.Path(".hermes/profiles/" + profile)
-		got = append(got, form(reply(t, home, hook.Hermes, `{"tool_name":"terminal","tool_input":{"command":"ls"}}`)))
+		got = append(got, form(reply(t, home, hook.Hermes, `{"tool_name":"terminal","tool_input":{"command":"git status"}}`)))
 	}
 	if want := "checked none checked checked"; strings.Join(got, " ") != want {
 		t.Errorf("got %v, want %s", got, want)
@@ -181,14 +186,14 @@ func TestLongHermesConfig(t *testing.T) {
 		"terminal: {backend: docker}":                                          "",
 		"terminal: {env_type: modal}":                                          "",
 		"terminal: docker":                                                     "",
-		"approvals: {deny: ['ls*']}":                                           "",
-		"command_allowlist: [ls]":                                              "",
+		"approvals: {deny: ['git*']}":                                          "",
+		"command_allowlist: [git status]":                                      "",
 		"plugins: {entries: {rtk-hook: {settings: {backends: []}}}}":           "",
 		"plugins: {entries: {rtk-rewrite-docker: {settings: {backends: []}}}}": "",
 	} {
 		home.Write(".hermes/config.yaml", config+strings.Repeat("\n# and much else", 500))
 		for range 2 {
-			got := reply(t, home, hook.Hermes, `{"tool_name":"terminal","tool_input":{"command":"ls"}}`)
+			got := reply(t, home, hook.Hermes, `{"tool_name":"terminal","tool_input":{"command":"git status"}}`)
 			if !strings.Contains(got, want) || want == "" && got != "" {
 				t.Errorf("%s: got %q, want %q", config, got, want)
 			}

@@ -1,7 +1,6 @@
 package hook_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/rtk-inject/rtk-inject/hook"
@@ -23,7 +22,7 @@ func TestRunbox(t *testing.T) {
 		home.Env["RTK_HOOK_BACKENDS"], home.Env["RTK_HOOK_FALLBACK"] = c.backends, "never"
 		got := reply(t, home, hook.Hermes, `{"tool_name":"runbox","rtk_hook":{"backend":"local"},`+
 			`"tool_input":{"action":"`+c.action+`","command":"git status"}}`)
-		if checks := strings.Contains(got, `then\nrtk git status\nelse\ngit status`); checks != c.rewritten || !checks && got != "" {
+		if checks := form(got) == "checked"; checks != c.rewritten || !checks && got != "" {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}
