@@ -7,9 +7,8 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
-	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/audit"
 	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -24,77 +23,117 @@ func (in *Injector) obtainExecutables(ctx context.Context, n *node) (err error) 
 
 func isDynamic(bin *verify.Binary) bool { return !bin.ELF().Static() }
 
-// buildLayers makes rtk's layer for one image and, if there are any, that of the extras.
-func (in *Injector) buildLayers(ctx context.Context, n *node, src store.Source) (err error) {
+// buildLayers makes rtk's layer for one image and, if there are any, that of the
+// extras. It fails with a *CheckError if they would not work there.
+func (in *Injector) buildLayers(ctx context.Context, n *node, src scanSource) error {
 	layers := n.baseLayers()
 	if in.opts.NoScan {
 		layers = nil
 	}
 	base := in.layers.Base(layers, src.Blob)
-	defer base.ReadAhead(ctx)()
-	in.extras.Expect(base, n.tools)
-	if err := in.checkLibraries(ctx, n, base, n.binary); err != nil {
+	if base.Shared = in.scanStore(); src.skipShared {
+		base.Trust = layer.TrustDisk
+	}
+	err := in.buildOn(ctx, n, base)
+	_, isRefusal := errors.AsType[*CheckError](err)
+	if base.Shared != nil && !src.skipShared && (isRefusal || layer.LeadsNowhere(err)) {
+		// A shared scan may be wrong, so let the layers themselves decide.
+		n.notices, src.skipShared = nil, true
+		return in.buildLayers(ctx, n, src)
+	}
+	return err
+}
+
+// buildOn does the work of buildLayers, given the base's files.
+func (in *Injector) buildOn(ctx context.Context, n *node, base *layer.Base) error {
+	rtk := layer.Executable(n.binary)
+	twin := audit.Planned{
+		Process: in.process(n, base), Architecture: n.platform.Architecture, RTK: rtk, Destinations: in.extras.Destinations(),
+	}
+	twin.ExpectPrograms(n.executables()...)
+	in.extras.Expect(base)
+	if err := in.checkLibraries(ctx, n, twin.Process); err != nil {
 		return err
 	}
-	for _, tool := range n.tools {
-		if err := in.checkLibraries(ctx, n, base, tool); err != nil {
-			return &layer.ToolError{Name: tool.Name(), Err: err}
-		}
-	}
+	var err error
 	if n.layer, err = base.Build(ctx, n.binary); err != nil {
 		return err
 	}
-	if err := n.checkReach(ctx, base, path.Dir(layer.Path), layer.Path, n.layer.RealPath); err != nil {
+	own, err := base.PlanRTK(ctx, rtk)
+	if err != nil {
 		return err
 	}
-	hazards, err := base.Hazards(ctx, in.process(n), n.layer, n.binary)
-	for _, hazard := range hazards {
-		n.warnf("%w", hazard)
+	n.noteReplacements(own)
+	n.noteVolumes(layer.Path, n.layer.RealPath)
+	if twin.Files = base.With(own); in.extras.Empty() {
+		return in.preflight(ctx, n, twin)
 	}
-	if err != nil || in.extras.Empty() {
+
+	if twin.Extras, err = in.extras.Items(ctx, n.platform.Architecture, base, twin.Env); err != nil {
 		return err
 	}
-	return in.buildExtras(ctx, n, base)
+	plan, err := in.planExtras(ctx, n, base, twin.Extras)
+	if err != nil {
+		return err
+	}
+	twin.Files = base.With(own, plan)
+	if err := in.preflight(ctx, n, twin); err != nil {
+		return err
+	}
+	n.extras, err = in.layers.Pack(ctx, plan)
+	return err
 }
 
-// process is how the twin will start a command.
-func (in *Injector) process(n *node) layer.Process {
+// process returns how the twin will start a command, if it has the given files.
+func (in *Injector) process(n *node, files *layer.Base) audit.Process {
 	settings := n.config.Config
 	env := patchEnv(n.baseEnv(), in.opts.Env, map[string][]string{})
-	return layer.Process{User: settings.User, Env: env, WorkingDir: settings.WorkingDir}
+	return audit.Process{Files: files, User: settings.User, Env: env, WorkingDir: settings.WorkingDir}
 }
 
-func (in *Injector) checkLibraries(ctx context.Context, n *node, base *layer.Base, bin *verify.Binary) error {
-	if in.opts.NoScan && isDynamic(bin) {
-		return fmt.Errorf("%w: it is dynamically linked, and %w", layer.ErrCannotRun, ErrNotScanned)
-	}
-	return base.CheckLibraries(ctx, bin.ELF(), slices.Concat(n.config.Config.Env, in.opts.Env))
-}
-
-// checkReach warns of what keeps a container from p, which is or lies in the folder dir.
-func (n *node) checkReach(ctx context.Context, base *layer.Base, dir, p, realPath string) error {
-	settings := n.config.Config
-	denied := base.CheckMounts(ctx, dir)
-	remedy := "mend that link in the base, or choose another place"
-	if denied == nil {
-		denied = base.CheckAccess(ctx, settings.User, dir)
-		remedy = fmt.Sprintf("open that folder in the base, or run as another user than the image's USER %q", settings.User)
-	}
-	switch {
-	case errors.Is(denied, layer.ErrCannotRun):
-		if p != layer.Path {
-			denied = fmt.Errorf("%s is out of reach%s", p, strings.TrimPrefix(denied.Error(), layer.ErrCannotRun.Error()))
+// checkLibraries returns layer.ErrCannotRun if the base lacks what rtk or a tool
+// must load. The platform then counts as unsupported.
+func (in *Injector) checkLibraries(ctx context.Context, n *node, base audit.Process) error {
+	for _, bin := range n.executables() {
+		err := fmt.Errorf("%w: it is dynamically linked, and %w", layer.ErrCannotRun, ErrNotScanned)
+		if !in.opts.NoScan || !isDynamic(bin) {
+			err = base.CheckLibraries(ctx, bin.ELF())
 		}
-		n.warnf("%w; %s", denied, remedy)
-	case denied != nil:
-		return denied
-	}
-	for _, volume := range slices.Sorted(maps.Keys(settings.Volumes)) {
-		if layer.IsUnder(p, volume) || layer.IsUnder(realPath, volume) {
-			n.warnf("%s lies under the VOLUME %s; an existing volume mounted there will hide %s", realPath, volume, path.Base(p))
+		if err != nil && bin != n.binary {
+			return &layer.ToolError{Name: bin.Name(), Err: err}
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// preflight refuses a twin that [Check] would reject. With NoScan, the base's
+// files are unknown, so a finding is only a notice.
+func (in *Injector) preflight(ctx context.Context, n *node, twin audit.Planned) error {
+	outlook, err := audit.Preflight(ctx, twin)
+	if err != nil {
+		return err
+	}
+	notices := slices.Concat(outlook.BaseFaults, outlook.Notices)
+	if in.opts.NoScan {
+		notices = slices.Concat(outlook.Findings, outlook.Notices)
+	} else if len(outlook.Findings) > 0 {
+		return &CheckError{Failed: true, Cause: outlook.Findings[0]}
+	}
+	for _, notice := range notices {
+		n.warnf("%w", notice)
+	}
+	return nil
+}
+
+// noteVolumes warns if an added path, or the real path that it leads to, lies under a VOLUME.
+func (n *node) noteVolumes(added, realPath string) {
+	for _, volume := range slices.Sorted(maps.Keys(n.config.Config.Volumes)) {
+		if layer.IsUnder(added, volume) || layer.IsUnder(realPath, volume) {
+			n.warnf("%s lies under the VOLUME %s; an existing volume mounted there will hide %s", realPath, volume, path.Base(added))
+		}
+	}
 }
 
 func (n *node) warnf(format string, args ...any) {

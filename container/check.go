@@ -14,6 +14,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
+	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -92,14 +93,7 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 	}
 	defer images.Close()
 
-	expected.Scans = new(audit.Scans)
-	if len(images.Images) > 1 {
-		for _, selected := range images.Images {
-			if image, err := selected.Resolve(ctx); err == nil { // checkOne reports it
-				expected.Scans.Expect(ctx, image, opts.Platforms...)
-			}
-		}
-	}
+	expected.Scans = new(layer.Cache)
 	var reports []Report
 	var platforms []PlatformReport
 	for _, selected := range images.Images {
@@ -133,6 +127,12 @@ func checkOne(ctx context.Context, selected store.Selected, name string, opts Ch
 	if err != nil {
 		return Report{}, err
 	}
+	// Only a comparison, a run or an extra is likely to need a layer a second time.
+	_, downloads := newDownloads(ctx, image.Source)
+	defer downloads.close()
+	if image.Source = downloads.spare; opts.Base != "" || opts.Run || !opts.Extras.isEmpty() {
+		downloads.saveAll()
+	}
 	rtk := opts.RTK
 	_, tag := oci.SplitName(cmp.Or(image.Name, selected.Name))
 	_, claimed := twintag.Split(tag, "")
@@ -161,15 +161,23 @@ func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 	if twin.foundAt != "" {
 		subject = "the existing twin " + twin.foundAt
 	}
-	reports, err := audit.Audit(ctx, twin.Image, audit.Options{
+	expected := audit.Options{
 		RTK: in.rtk, Extras: in.extras, Base: &twin.Base, Env: in.opts.Env, Labels: in.opts.Labels,
 		Platforms: twin.Platforms, // not those that were kept without rtk
-		Scans:     audit.ScansAfter(in.layers),
-	})
+		Scans:     in.layers,
+	}
+	if twin.foundAt != "" {
+		expected.Shared = in.scanStore() // the twin may have been made from a wrong scan
+	}
+	reports, err := audit.Audit(ctx, twin.Image, expected)
 	if err != nil {
 		return twin.explainDamage(fmt.Errorf("verify %s: %w", subject, err))
 	}
-	return verdict(CheckError{Image: "nothing was written: " + subject, Existing: twin.foundAt != ""}, reports)
+	err = verdict(CheckError{Image: "nothing was written: " + subject, Existing: twin.foundAt != ""}, reports)
+	if wrong := in.shared.WrongScans(); err != nil && wrong != nil {
+		return text.WithLines(err, wrong.Error())
+	}
+	return err
 }
 
 // CheckError means that an image did not pass every check.
@@ -179,10 +187,16 @@ type CheckError struct {
 	Failed bool
 	// Existing means that it is a twin which the destination had. Job.Force replaces it.
 	Existing bool
+	// Cause is set, in place of Image, if a twin was refused before it was made.
+	Cause error
 }
 
+func (e *CheckError) Unwrap() error { return e.Cause }
+
 func (e *CheckError) Error() string {
-	if e.Failed {
+	if e.Cause != nil {
+		return "the twin would not work, so it was not written: " + e.Cause.Error()
+	} else if e.Failed {
 		return e.Image + " failed verification"
 	}
 	return e.Image + " could not be fully checked"

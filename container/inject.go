@@ -19,13 +19,15 @@ import (
 // If base is a twin of the same recipe, it is the result; if of another, its
 // rtk is replaced.
 func (in *Injector) Inject(ctx context.Context, base store.Image) (*Result, error) {
-	return in.inject(ctx, base, base.Source, base.Kind, false)
+	_, downloads := newDownloads(ctx, base.Source)
+	defer downloads.close()
+	return in.inject(ctx, base, scanSource{Source: downloads.spare, downloads: downloads}, base.Kind, false)
 }
 
 // inject reads layers through scanned, and suits the twin to a kind of store.
 // With force, even a base that has the recipe is made anew.
 func (in *Injector) inject(
-	ctx context.Context, base store.Image, scanned store.Source, target store.Kind, force bool,
+	ctx context.Context, base store.Image, scanned scanSource, target store.Kind, force bool,
 ) (*Result, error) {
 	if in.opts.RecordBaseName && in.baseName(base) == "" {
 		return nil, ErrNoBaseName
@@ -53,13 +55,16 @@ func (in *Injector) inject(
 	if err := in.settle(root); err != nil {
 		return nil, err
 	}
+	if !in.extras.Empty() {
+		scanned.downloads.saveAll() // a settings file may name a script in any layer
+	}
 	images := root.all(roleImage)
 	// Every executable is verified before any layer is read, or copied while it is read.
 	err = in.forSupported(ctx, images, in.obtainExecutables)
 	if err == nil {
 		err = in.forSupported(ctx, images, func(ctx context.Context, n *node) error {
 			if slices.ContainsFunc(n.executables(), isDynamic) {
-				return in.buildLayers(ctx, n, base.Source) // it may yet be dropped, so copy nothing
+				return in.buildLayers(ctx, n, scanned.withoutUploads()) // the platform may yet be dropped
 			}
 			return in.buildLayers(ctx, n, scanned)
 		})
@@ -129,7 +134,8 @@ func (in *Injector) forSupported(ctx context.Context, images []*node, step func(
 			return nil
 		}
 		err := step(ctx, n)
-		if errors.Is(err, verify.ErrNoBuild) || errors.Is(err, layer.ErrCannotRun) {
+		_, isRefusal := errors.AsType[*CheckError](err)
+		if !isRefusal && (errors.Is(err, verify.ErrNoBuild) || errors.Is(err, layer.ErrCannotRun)) {
 			n.unsupported = err
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", n.platform, err)

@@ -31,11 +31,19 @@ func (p *Pool) scanner(cacheRef string) (*scanner, error) {
 		return nil, invalidf("%w", err)
 	}
 	s := &scanner{layers: &layer.Cache{Dir: p.opts.CacheDir}, shared: shared}
-	if shared != nil {
-		s.layers.Shared = shared
+	for _, other := range p.scanners {
+		s.layers = other.layers // all share one, so that no layer is scanned twice
 	}
 	p.scanners[cacheRef] = s
 	return s, nil
+}
+
+// scanStore returns where the scans are shared, or nil.
+func (s *scanner) scanStore() layer.ScanStore {
+	if s.shared == nil {
+		return nil
+	}
+	return s.shared
 }
 
 // startFetch begins to download the shared scans, unless that has begun already.
@@ -63,16 +71,14 @@ func (p *Pool) FetchScans(ctx context.Context) {
 	}
 }
 
-// SaveScans writes new scans to the registries that share them. It returns one
-// error for each cache that it could not update. Such a failure only costs other
-// machines time, and the next call tries again.
-func (p *Pool) SaveScans(ctx context.Context) (unsaved []error) {
+// SaveScans writes new scans to the registries that share them. It returns a
+// notice for each cache that had wrong scans, and for each that it could not update.
+// Such a failure only costs other machines time, and the next call tries again.
+func (p *Pool) SaveScans(ctx context.Context) (notices []error) {
 	for _, s := range p.allScanners() {
-		if err := s.shared.Save(ctx); err != nil {
-			unsaved = append(unsaved, err)
-		}
+		notices = append(notices, s.shared.Save(ctx)...)
 	}
-	return unsaved
+	return notices
 }
 
 // HoldsScans reports whether the Pool keeps scans under a tag of a repository.
@@ -81,9 +87,9 @@ func (p *Pool) HoldsScans(repository store.Ref, tag string) bool {
 }
 
 // Scanned returns the compressed size of all the layers that were read to scan them.
-func (p *Pool) Scanned() (size int64) {
-	for _, s := range p.allScanners() {
-		size += s.layers.Scanned()
+func (p *Pool) Scanned() int64 {
+	if all := p.allScanners(); len(all) > 0 {
+		return all[0].layers.Scanned()
 	}
-	return size
+	return 0
 }

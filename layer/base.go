@@ -1,9 +1,12 @@
 // Package layer makes the layer that adds rtk to a base image.
 //
-// No fixed layer suits every base: a folder entry resets the folder's owner
-// and mode, and replaces a symlink. So a [Base] learns what the image holds
-// along rtk's path, reading as few layers as it can, and [Base.Build] repeats
-// exactly that around the executable.
+// No fixed layer suits every base, because a folder entry resets the folder's
+// owner and mode, and replaces a symlink. Call [Cache.Base] to get a base's
+// filesystem, and then [Base.Build], which repeats rtk's parent folders exactly
+// as the base has them. [Base.Plan] and [Cache.Pack] do the same for other files.
+//
+// Each layer of a base is downloaded once. Its scan keeps the headers of all its
+// entries and a few facts about chosen files, and answers every later look-up.
 package layer
 
 import (
@@ -13,6 +16,8 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -22,85 +27,81 @@ import (
 const (
 	// maxLinks is Linux's limit on the symlinks in one path.
 	maxLinks = 40
-	// maxDepth bounds the folders in a path that is looked up.
+	// maxDepth is the most folders that a looked-up path may have.
 	maxDepth = 128
 )
 
-var (
-	// ErrMissing means that an image has nothing at a path.
-	ErrMissing = errors.New("not in the image")
-	// ErrBadPath means that a path leads through a file, or round a loop of links.
-	ErrBadPath = errors.New("unusable path")
-)
-
-// LeadsNowhere reports whether err says that an image has nothing at a path,
-// and not that the image could not be read.
-func LeadsNowhere(err error) bool { return errors.Is(err, ErrMissing) || errors.Is(err, ErrBadPath) }
-
-// Base is the merged filesystem of an image, read on demand from the top layer
-// down. It is not safe for concurrent use.
+// Base is the merged filesystem of an image. The first look-up scans all its
+// layers in parallel. Set the fields before that. A Base is not safe for
+// concurrent use.
 type Base struct {
-	cache   *Cache
-	layers  []v1.Descriptor
-	open    oci.Opener
-	view    View
-	indexes []*index // nil until read; in the flatView view, one for all the layers
-	ahead   *readAhead
-	goal    []string // the path being looked up
-	*interest
+	// Shared, if set, is asked for a scan that the Cache lacks, and is given the
+	// scans that were made here. What it returns is never written to disk.
+	Shared ScanStore
+	// Trust says which earlier scans may be used in place of a download.
+	Trust Trust
+
+	cache  *Cache
+	layers []*baseLayer // lowest first
+	open   oci.Opener
+	view   view
+	// flat is the index of all layers together. Only the flat view has one.
+	flat *index
+	// watched are the names that the next index records.
+	watched names
+	// wanted are the files whose content the next scan reads.
+	wanted *wishes
 }
 
-// interest is what the views of one Base have in common.
-type interest struct {
-	wanted names      // what the next scan watches
-	frozen *watchlist // wanted, or nil if that has grown
-	held   int        // the size of the indexes
+// baseLayer is one layer of a Base.
+type baseLayer struct {
+	desc  v1.Descriptor
+	scan  *scan
+	index *index // nil until the first look-up
+	size  int    // what the scan took in memory when it was last updated
+	// plan is set, in place of desc, for a layer that has not been built.
+	plan *Plan
 }
 
-// Base returns the filesystem of layers, lowest first. Blobs from open are
-// checked against their digests. With no layers, every folder is taken to be
-// missing, and so is written as 0755 root.
+// Base returns the filesystem of layers, which are given lowest first. Blobs from
+// open are verified against their digests, and open is called concurrently. If
+// open is nil, a look-up that cached scans cannot answer fails with [ErrNotCached].
 func (c *Cache) Base(layers []v1.Descriptor, open func(context.Context, v1.Descriptor) (io.ReadCloser, error)) *Base {
-	return &Base{
-		cache: c, layers: layers, open: open, view: Merged,
-		indexes: make([]*index, len(layers)), interest: &interest{wanted: names{}},
+	b := &Base{cache: c, open: open, watched: names{}, wanted: newWishes()}
+	for _, desc := range layers {
+		b.layers = append(b.layers, &baseLayer{desc: desc, scan: c.scanOf(desc.Digest)})
 	}
+	return b
 }
 
-// slice returns the filesystem of some of b's layers, which shares their scans.
-func (b *Base) slice(from, to int) *Base {
-	part := *b
-	part.layers, part.indexes, part.ahead = b.layers[from:to], b.indexes[from:to], nil
-	return &part
-}
-
-// Expect names paths that will be looked up. It changes no answer, but spares
-// a second read of the layers when a path is an unusual one.
-func (b *Base) Expect(paths ...string) {
-	for _, p := range paths {
-		if b.wanted.add(components(p)) {
-			b.frozen = nil
-		}
+// With returns the filesystem that the image would have with a layer for each
+// plan on top. It compresses nothing, and shares b's scans.
+func (b *Base) With(plans ...*Plan) *Base {
+	taller := *b
+	taller.layers, taller.watched = slices.Clone(b.layers), names{}
+	for _, plan := range plans {
+		taller.layers = append(taller.layers, &baseLayer{plan: plan, scan: newScan(v1.Hash{})})
 	}
+	return &taller
 }
 
-// Stat follows p through symlinks, and returns its real path and what is
+// Stat follows p through symlinks, and returns its real path and the entry
 // there. The error is ErrMissing or ErrBadPath if p leads nowhere.
 func (b *Base) Stat(ctx context.Context, p string) (string, *Entry, error) {
-	steps, err := b.walk(ctx, p)
+	steps, err := b.Walk(ctx, p)
 	if err != nil {
 		return "", nil, err
 	}
-	last := step{path: "/", entry: impliedFolder()}
-	for _, last = range steps {
-		if last.entry == nil {
-			return "", nil, fmt.Errorf("%s: %w", last.path, ErrMissing)
+	for _, step := range steps {
+		if step.Entry == nil {
+			return "", nil, fmt.Errorf("%s: %w", step.Path, ErrMissing)
 		}
 	}
-	return last.path, last.entry, nil
+	last := steps[len(steps)-1]
+	return last.Path, last.Entry, nil
 }
 
-// Lstat is Stat, except that it does not follow a symlink at the end of p.
+// Lstat is like Stat, but does not follow a symlink at the end of p.
 func (b *Base) Lstat(ctx context.Context, p string) (string, *Entry, error) {
 	dir, name := path.Split(p)
 	realDir, parent, err := b.Stat(ctx, dir)
@@ -110,33 +111,34 @@ func (b *Base) Lstat(ctx context.Context, p string) (string, *Entry, error) {
 		return "", nil, fmt.Errorf("%w %s: %s is a file, not a folder", ErrBadPath, p, realDir)
 	}
 	p = path.Join(realDir, name)
-	e, err := b.lstat(ctx, p)
+	e, err := b.lookUp(ctx, p)
 	if err == nil && e == nil {
 		return "", nil, fmt.Errorf("%s: %w", p, ErrMissing)
 	}
 	return p, e, err
 }
 
-// step is a place that a walk went through. Its entry is nil if it is missing.
-type step struct {
-	path  string
-	entry *Entry
+// Step is a file or folder that [Base.Walk] passed. Its Entry is nil if the
+// image has nothing there.
+type Step struct {
+	Path  string
+	Entry *Entry
 }
 
-// walk resolves p as the kernel would, but goes on through missing folders. It
-// returns every place visited other than links, and the destination last.
-func (b *Base) walk(ctx context.Context, p string) ([]step, error) {
-	var steps []step
+// Walk resolves p as the kernel would, but goes on through missing folders. It
+// returns the root, then each place that it visited other than symlinks. The
+// last of them is the destination.
+func (b *Base) Walk(ctx context.Context, p string) ([]Step, error) {
 	b.Expect(p)
+	steps := []Step{{Path: "/"}}
 	dir, rest := "/", components(p)
-	b.goal = rest
 	for links := 0; len(rest) > 0; {
 		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}
 		next := path.Join(dir, rest[0])
 		rest = rest[1:]
-		e, err := b.lstat(ctx, next)
+		e, err := b.lookUp(ctx, next)
 		switch {
 		case err != nil:
 			return nil, err
@@ -149,22 +151,31 @@ func (b *Base) walk(ctx context.Context, p string) ([]step, error) {
 			if path.IsAbs(e.Link) {
 				dir = "/"
 			}
-			if rest = append(components(e.Link), rest...); len(rest) == 0 {
-				rest = []string{"."} // the link names a folder that we are in: visit it
+			if len(rest) == 0 && namesAFolder(e.Link) {
+				rest = []string{"."} // this last step fails unless the target is a folder
 			}
+			rest = append(components(e.Link), rest...)
 			continue
 		case e != nil && !e.IsDir() && len(rest) > 0:
 			return nil, fmt.Errorf("%w %s: %s is a file, not a folder", ErrBadPath, p, next)
 		}
 		dir = next
-		steps = append(steps, step{next, e})
+		steps = append(steps, Step{next, e})
 	}
+	steps[0].Entry = b.root()
 	return steps, nil
 }
 
-// lstat returns what the layers hold at p, a path without links in
-// its parents, or nil. It stops at the first layer that settles it.
-func (b *Base) lstat(ctx context.Context, p string) (*Entry, error) {
+// namesAFolder reports whether a link's target ends in "/" or ".", which only a
+// folder can satisfy.
+func namesAFolder(target string) bool {
+	last := target[strings.LastIndex(target, "/")+1:]
+	return last == "" || last == "."
+}
+
+// lookUp returns the entry at p, or nil if there is none. No parent of p may be
+// a symlink. The highest layer that has or hides p decides.
+func (b *Base) lookUp(ctx context.Context, p string) (*Entry, error) {
 	if p == "/" {
 		return b.root(), nil
 	}
@@ -172,33 +183,32 @@ func (b *Base) lstat(ctx context.Context, p string) (*Entry, error) {
 	if len(parts) > maxDepth {
 		return nil, fmt.Errorf("%w %.200s: it is over the limit of %d folders deep", ErrBadPath, p, maxDepth)
 	}
+	indexes, err := b.indexes(ctx, parts)
 	var implied *Entry
-	for i, hops := len(b.indexes)-1, 0; i >= 0; i-- {
-		x, err := b.index(ctx, i, parts)
-		if err != nil {
-			return nil, err
+	for i, hops := len(indexes)-1, 0; err == nil && i >= 0; i-- {
+		if !indexes[i].covers(parts) {
+			return nil, ErrNotCached
 		}
-		e, hides := x.find(parts, b.view == overlayView)
+		e, hides := indexes[i].find(parts, b.view == overlayView)
 		switch {
 		case e == nil:
 		case e.Implied && b.view != overlayView:
-			implied = e // its owner and mode are those of a lower layer, if any
+			implied = e // a lower layer may give it an owner and a mode
 		case implied != nil && !e.IsDir():
-			over := *implied
-			over.overLink = e.Type == tar.TypeSymlink
-			return &over, nil
+			folder := *implied
+			folder.coversLink = e.Type == tar.TypeSymlink
+			return &folder, nil
 		case e.Type == tar.TypeLink:
+			// The index has resolved hard links to earlier entries of the same layer,
+			// so look for this one's target from this layer down.
 			if hops++; hops > maxLinks {
 				return nil, fmt.Errorf("%w %s: the hard link is part of a loop", ErrBadPath, p)
 			}
-			// A scan that watches the target resolves the link. If that one did, the
-			// target is a lower layer's.
-			target := cleanComponents(e.Link)
-			if x.watched.covers(target) {
-				parts = target
-			} else if _, err := b.index(ctx, i, target); err != nil {
-				return nil, err
+			parts = cleanComponents(e.Link)
+			if len(parts) > maxDepth {
+				return nil, nil
 			}
+			indexes, err = b.indexes(ctx, parts)
 			i++
 			continue
 		default:
@@ -208,40 +218,31 @@ func (b *Base) lstat(ctx context.Context, p string) (*Entry, error) {
 			break
 		}
 	}
-	return implied, nil
+	return implied, err
 }
 
-// root returns the root folder, as far as the layers have been read.
+// root returns the root folder. Only the flat view takes it from a layer.
 func (b *Base) root() *Entry {
-	if b.view == flatView && b.indexes[0] != nil && b.indexes[0].Root.Entry != nil {
-		return b.indexes[0].Root.Entry
+	if b.flat != nil && b.flat.Root.Entry != nil {
+		return b.flat.Root.Entry
 	}
 	return impliedFolder()
 }
 
-// index returns an index of layer i that covers the path of these components.
-func (b *Base) index(ctx context.Context, i int, parts []string) (x *index, err error) {
-	old := b.indexes[i]
-	if old != nil && old.watched.covers(parts) {
-		return old, nil
+// indexes returns the indexes that make up b's view, lowest first. Each covers
+// the path of the given components, unless that would take a download and b
+// cannot download.
+func (b *Base) indexes(ctx context.Context, parts []string) ([]*index, error) {
+	if b.view != flatView {
+		return b.layerIndexes(ctx, parts)
 	}
-	if b.wanted.add(parts) || b.frozen == nil {
-		b.frozen = b.wanted.freeze()
+	if !b.flat.covers(parts) {
+		b.watched.add(parts)
+		flat, err := b.indexAllLayers(ctx)
+		if err != nil && !errors.Is(err, ErrNotCached) {
+			return nil, err
+		}
+		b.flat = flat
 	}
-	if b.view == flatView {
-		x, err = b.replay(ctx, b.frozen)
-	} else if x, err = b.load(ctx, i, b.frozen, b.goal); err == nil {
-		b.cache.share(b.layers[i], x)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if old != nil {
-		b.held -= old.size
-	}
-	b.indexes[i] = x
-	if b.held += x.size; b.held > maxHeldSize {
-		return nil, fmt.Errorf("the image's paths that bear on rtk take over %d MiB to record, which is the limit", maxHeldSize>>20)
-	}
-	return x, nil
+	return []*index{b.flat}, nil
 }

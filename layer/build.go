@@ -17,11 +17,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-const (
-	// Path is where rtk is found in a patched image. A login shell resets PATH,
-	// and this folder survives that.
-	Path = "/usr/local/bin/rtk"
-)
+// Path is where a twin has rtk. Its folder stays on PATH even when a login shell resets that.
+const Path = "/usr/local/bin/rtk"
 
 // Layer is a gzipped tar that holds rtk, or a Plan's items. The same files and
 // parent folders always give the same bytes.
@@ -51,19 +48,25 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 		return nil, errors.New("build layer: the binary does not come from package verify")
 	}
 	// Compression and the scan are the two slow steps, so they run side by side.
-	go b.cache.deflate(ctx, bin) //nolint:errcheck // the call below reports it
+	go b.cache.deflate(ctx, bin) //nolint:errcheck // the call below reports the error
 
+	b.Expect(slices.Collect(maps.Keys(bin.Licences()))...)
 	dirs := folders{}
 	dir, err := dirs.place(ctx, b, path.Dir(Path))
 	if err != nil {
 		return nil, err
 	}
 	realPath := path.Join(dir, path.Base(Path))
-	if err := b.checkReplaceable(realPath); err != nil {
+	if _, err := b.replaceable(ctx, realPath); err != nil {
 		return nil, err
 	}
 	if len(bin.Licences()) > 0 {
 		if dir, err = dirs.place(ctx, b, twin.LicenceDir); err != nil {
+			return nil, err
+		}
+	}
+	for name := range bin.Licences() {
+		if _, err := b.replaceable(ctx, path.Join(dir, name)); err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +89,7 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 	})
 }
 
-// tarHead returns the tar up to the first byte of the executable, its last file.
+// tarHead returns the layer's tar up to the first byte of rtk, which is its last file.
 func tarHead(ctx context.Context, dirs folders, docDir, realPath string, bin *verify.Binary) ([]byte, error) {
 	var buf bytes.Buffer
 	tw := tar.NewWriter(&buf)

@@ -2,28 +2,15 @@ package layer
 
 import (
 	"archive/tar"
-	"bufio"
-	"bytes"
-	"debug/elf"
-	"io"
-	"path"
-	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-const (
-	xattrPrefix = "SCHILY.xattr."
-
-	maxELFSize  = 64 << 20 // a larger program is only hashed
-	maxTextSize = 4 << 20  // and so is a larger passwd or group file
-)
+const xattrPrefix = "SCHILY.xattr."
 
 // Entry is a file, folder or link in an image.
 type Entry struct {
@@ -31,92 +18,92 @@ type Entry struct {
 	Link     string `json:",omitempty"`
 	Mode     int64
 	UID, GID int               `json:",omitempty"`
-	User     string            `json:",omitempty"`
-	Group    string            `json:",omitempty"`
-	ModTime  time.Time         `json:",omitzero"`
+	Size     int64             `json:",omitempty"`
 	Xattrs   map[string][]byte `json:",omitempty"`
+
+	// User, Group and ModTime are kept only for a folder.
+	User    string    `json:",omitempty"`
+	Group   string    `json:",omitempty"`
+	ModTime time.Time `json:",omitzero"`
+
 	// Implied marks a folder that no layer lists, but that has contents.
 	Implied bool `json:",omitempty"`
+	// Relinked marks a file whose mode or owner was changed by a hard link's header.
+	Relinked bool `json:",omitempty"`
 
-	Digest digest.Digest `json:",omitempty"` // of a regular file
-	ELF    *verify.ELF   `json:",omitempty"` // of a program or library
-	Text   string        `json:",omitempty"` // of a passwd or group file
+	// Content is empty unless the scan happened to read the file. Call
+	// [Base.Inspect] to be sure of it.
+	Content
 
-	// overLink marks an implied folder above a lower layer's symlink. Overlay
+	// coversLink marks an implied folder above a lower layer's symlink. Overlay
 	// filesystems show the folder, and other unpackers keep the link.
-	overLink bool
-	// relinked marks a file whose mode or owner a hard link's header changed.
-	relinked bool
+	coversLink bool
+
+	// from is the scan that has the entry. number is its position in the layer,
+	// counted from 1, or 0 if the entry comes from a cached index.
+	from   *scan
+	number int
+	// data holds the bytes of a settings file. It is never stored in an index.
+	data []byte
+}
+
+// Content is what a scan learns by reading a regular file.
+type Content struct {
+	// Inspected reports whether the file was read for ELF and Accounts.
+	Inspected bool `json:",omitempty"`
+	// Digest may be empty for a passwd or group file. [Base.Digest] always has it.
+	Digest digest.Digest `json:",omitempty"`
+	// ELF is set for a program or library of up to 64 MiB.
+	ELF *verify.ELF `json:",omitempty"`
+	// Accounts is a passwd or group file of up to 4 MiB, with only the names, the
+	// IDs and the members left in it.
+	Accounts string `json:"Text,omitempty"`
 }
 
 // IsDir reports whether e is a folder.
 func (e *Entry) IsDir() bool { return e.Type == tar.TypeDir }
 
+// HasXattr reports whether e has an extended attribute, even an empty one.
+func (e *Entry) HasXattr(name string) bool {
+	_, ok := e.Xattrs[name]
+	return ok
+}
+
 func impliedFolder() *Entry { return &Entry{Type: tar.TypeDir, Mode: 0o755, Implied: true} }
 
-func newEntry(h *tar.Header) *Entry {
-	// Clones: a header's strings are slices of a PAX block of up to 1 MiB.
-	e := &Entry{
-		Type: h.Typeflag, Link: strings.Clone(h.Linkname), ModTime: h.ModTime.UTC(),
-		User: strings.Clone(h.Uname), Group: strings.Clone(h.Gname),
+// entryOf returns the entry for a tar header, without its content.
+func entryOf(h *tar.Header) Entry {
+	e := Entry{Type: h.Typeflag, Link: h.Linkname, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid}
+	switch e.Type {
+	case tar.TypeDir:
+		e.User, e.Group, e.ModTime = h.Uname, h.Gname, h.ModTime.UTC()
+	case tar.TypeReg, tar.TypeGNUSparse:
+		e.Type, e.Size = tar.TypeReg, h.Size
 	}
-	if e.Type == tar.TypeGNUSparse {
-		e.Type = tar.TypeReg
+	for key, value := range h.PAXRecords {
+		if name, ok := strings.CutPrefix(key, xattrPrefix); ok {
+			e.setXattr(name, []byte(value))
+		}
 	}
-	e.setAttributes(h)
 	return e
 }
 
-func (e *Entry) setAttributes(h *tar.Header) {
-	e.Mode, e.UID, e.GID = h.Mode&0o7777, h.Uid, h.Gid
-	for key, value := range h.PAXRecords {
-		if name, ok := strings.CutPrefix(key, xattrPrefix); ok {
-			if e.Xattrs == nil {
-				e.Xattrs = map[string][]byte{}
-			}
-			e.Xattrs[strings.Clone(name)] = []byte(value)
-		}
+func (e *Entry) setXattr(name string, value []byte) {
+	if e.Xattrs == nil {
+		e.Xattrs = map[string][]byte{}
 	}
+	e.Xattrs[name] = value
 }
 
-// overlayMark returns the value of one of overlayfs's own attributes.
+// overlayMark returns the value of an attribute that overlayfs keeps for itself.
 func (e *Entry) overlayMark(name string) string {
 	return string(e.Xattrs["trusted.overlay."+name]) + string(e.Xattrs["user.overlay."+name])
-}
-
-// accountRow matches a line of passwd or group, for images such as Nix's, where
-// those are links to files of other names.
-var accountRow = regexp.MustCompile(`(?m)^[^:\n]+:[^:\n]*:\d+:(\d+(:[^:\n]*){3}|[^:\n]*)$`)
-
-// readContent notes what matters of a regular file. It holds the file in memory
-// only if that may be a program or a table of accounts.
-func (e *Entry) readContent(h *tar.Header, content io.Reader) (err error) {
-	r := bufio.NewReaderSize(io.LimitReader(content, oci.HashedSize(h)), 1024)
-	head, _ := r.Peek(1024) // the next read meets the error again
-	name := path.Base(h.Name)
-	isProgram := bytes.HasPrefix(head, []byte(elf.ELFMAG)) && h.Size <= maxELFSize
-	isTable := (name == "passwd" || name == "group" || accountRow.Match(head)) && h.Size <= maxTextSize
-	if !isProgram && !isTable {
-		e.Digest, err = digest.FromReader(r)
-		return err
-	}
-	data := make([]byte, h.Size)
-	if _, err := io.ReadFull(r, data); err != nil {
-		return err
-	}
-	e.Digest = digest.FromBytes(data)
-	if !isProgram {
-		e.Text = strings.ToValidUTF8(string(data), string(utf8.RuneError))
-	} else if facts, err := verify.ReadELF(data); err == nil {
-		e.ELF = &facts
-	}
-	return nil
 }
 
 // footprint estimates the bytes that e takes in memory.
 func (e *Entry) footprint() int {
 	const fixed, perString = 256, 48
-	size := fixed + len(e.Link) + len(e.User) + len(e.Group) + len(e.Text)
+	size := fixed + len(e.Link) + len(e.User) + len(e.Group) + len(e.Accounts) + len(e.data)
 	for name, value := range e.Xattrs {
 		size += perString + len(name) + len(value)
 	}

@@ -1,41 +1,87 @@
 package layer
 
 import (
-	"archive/tar"
-	"bytes"
-	"encoding/json"
-	"io"
 	"iter"
-	"sync"
+	"slices"
 )
 
-// index is what one layer says about the paths that its scan watched.
+// maxOthers bounds the hashes that a node keeps of its unwatched children.
+const maxOthers = 256
+
+// An index is the small part of a layer that look-ups need: a tree of the paths
+// whose components are all watched. It is what other machines are given, so it
+// names no other file.
 type index struct {
 	Root *node `json:"root"`
-	// StrayRTK means that the layer has a file named rtk other than at Path.
-	StrayRTK bool `json:"strayRTK,omitempty"`
-	// Fault is the first entry that runtimes refuse, or unpack differently.
+	// Watched are the names that it watches besides the usual ones.
+	Watched names `json:"watched,omitempty"`
+	// Fault describes the first entry that runtimes refuse, or unpack differently.
 	Fault string `json:"fault,omitempty"`
+	Trace trace  `json:"trace,omitzero"`
 
-	watched *watchlist
-	size    int    // in memory, roughly
-	trace   *trace // nil if the index is out of a cache
-	shared  sync.Once
+	size  int   // in memory, roughly
+	trust Trust // the strictest level that accepts it
+	// isFresh means that it was made from a listing, and not decoded from a cache.
+	isFresh bool
+	// isOld means that it was stored in the format of an earlier release.
+	isOld bool
+	// sharedBy is the store that it came from, if any, and sharedWith are those
+	// that were given it.
+	sharedBy   ScanStore
+	sharedWith []ScanStore
 }
 
 // node is a path in an index.
 type node struct {
-	Entry    *Entry           `json:"entry,omitempty"`    // nil for a whiteout alone
-	Whiteout bool             `json:"whiteout,omitempty"` // hides what lower layers have here
-	Opaque   bool             `json:"opaque,omitempty"`   // hides what they have in this folder
+	Entry    *Entry           `json:"entry,omitempty"`    // nil if there is only a whiteout
+	Whiteout bool             `json:"whiteout,omitempty"` // hides what lower layers have at this path
+	Opaque   bool             `json:"opaque,omitempty"`   // hides what lower layers have in this folder
 	Children map[string]*node `json:"children,omitempty"`
+	// Others has a short hash of the name of each unwatched child. It proves that
+	// the layer lacks most other names. Crowded means that there were too many.
+	Others  []uint16 `json:"others,omitempty"`
+	Crowded bool     `json:"crowded,omitempty"`
 
-	cost  int // its part of index.size
-	layer int // in a replay of several layers, the last that listed it
+	cost  int // its share of index.size
+	layer int // in a flat index, the last layer that listed it
+}
+
+func shortHash(nameHash uint32) uint16 { return uint16(nameHash ^ nameHash>>16) }
+
+// mayHaveOther reports whether the layer may have an unwatched child of this name.
+func (n *node) mayHaveOther(name string) bool {
+	return n.Crowded || slices.Contains(n.Others, shortHash(hashName(name)))
+}
+
+// covers reports whether x can tell what the layer has at a path. A nil index covers nothing.
+func (x *index) covers(parts []string) bool {
+	if x == nil {
+		return false
+	}
+	n := x.Root
+	for _, name := range parts {
+		if !x.Watched.watches(name) {
+			return !n.mayHaveOther(name)
+		} else if n = n.Children[name]; n == nil {
+			break
+		}
+	}
+	return true
+}
+
+// nodeAt returns the node of a path, or nil.
+func (x *index) nodeAt(parts []string) *node {
+	n := x.Root
+	for _, name := range parts {
+		if n = n.Children[name]; n == nil {
+			break
+		}
+	}
+	return n
 }
 
 // find returns the layer's entry at a path, if any, and whether the layer hides
-// what lower ones hold there. With overlay, it reads the layer as overlayfs does.
+// what lower ones have there. With overlay, it reads the layer as overlayfs does.
 func (x *index) find(parts []string, overlay bool) (e *Entry, hides bool) {
 	n := x.Root
 	for depth, name := range parts {
@@ -43,12 +89,13 @@ func (x *index) find(parts []string, overlay bool) (e *Entry, hides bool) {
 		if n = n.Children[name]; n == nil {
 			return nil, hides
 		}
-		// For overlayfs a whiteout is a file, which a later entry replaces.
+		// For overlayfs a whiteout is a file, so a later entry replaces it.
 		hides = hides || n.Whiteout && (!overlay || n.Entry == nil)
 	}
 	return n.Entry, hides
 }
 
+// hidesChildren reports whether n hides what lower layers have inside its path.
 func (n *node) hidesChildren(overlay, isRoot bool) bool {
 	switch {
 	case overlay && isRoot:
@@ -74,41 +121,28 @@ func (n *node) all() iter.Seq[*node] {
 	}
 }
 
-// encode returns nil for an index that JSON cannot hold as it is, such as one
-// with a name that is not UTF-8.
-func (x *index) encode() []byte {
-	data, err := json.Marshal(x)
-	if err != nil || bytes.Contains(data, []byte(`\ufffd`)) {
-		return nil
-	}
-	return data
-}
-
-// decodeIndex returns nil unless data is an index that a scan could have made.
-func decodeIndex(data []byte, watched *watchlist) *index {
-	x := &index{watched: watched}
-	if json.Unmarshal(data, x) != nil {
-		return nil
-	}
+// forgetAccountDigests drops the digest of each passwd and group file. With it,
+// a reader of a shared index could test guesses at the fields that were removed.
+func (x *index) forgetAccountDigests() {
 	for n := range x.Root.all() {
-		if n == nil || n.Entry != nil && !n.Entry.plausible() {
-			return nil
-		}
-		if x.size += nodeFootprint; n.Entry != nil {
-			x.size += n.Entry.footprint()
+		if n.Entry != nil && n.Entry.Accounts != "" {
+			n.Entry.Digest = ""
 		}
 	}
-	if x.size > maxIndexSize {
-		return nil
-	}
-	return x
 }
 
-// plausible reports whether e is within a scan's limits and, if a folder, can
-// be repeated in a layer.
-func (e *Entry) plausible() bool {
-	if e.Mode&^0o7777 != 0 || len(e.Link) > maxLinkSize {
-		return false
+// footprint estimates the bytes that x takes in memory.
+func (x *index) footprint() int {
+	if x == nil {
+		return 0
 	}
-	return !e.IsDir() || tar.NewWriter(io.Discard).WriteHeader(folderHeader("/dir", e)) == nil
+	return x.size
+}
+
+// watched returns the names that x watches, and none for a nil index.
+func (x *index) watched() names {
+	if x == nil {
+		return nil
+	}
+	return x.Watched
 }

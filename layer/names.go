@@ -1,16 +1,14 @@
 package layer
 
 import (
-	"maps"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/opencontainers/go-digest"
 )
 
-// usualNames cover rtk's path, the places that bases link it to, and what a
-// dynamic rtk and a USER need. Changing them needs a new scanFormat.
+// usualNames are always watched. They spell rtk's path, the places that bases
+// link it to, and the paths that a dynamic rtk and a USER need. Cached indexes
+// rely on these two lists, so changing either needs a new indexFormat.
 var usualNames = map[string]bool{
 	"usr": true, "local": true, "bin": true, "sbin": true, "rtk": true,
 	"share": true, "doc": true, "var": true, "usrlocal": true, "opt": true,
@@ -20,54 +18,63 @@ var usualNames = map[string]bool{
 
 var usualLibraries = []string{"ld", "libc", "libm", "libgcc_s", "libpthread", "libdl", "librt", "libutil"}
 
-// names are the file names that a scan watches besides the usual ones.
-//
-// Listing every path would make memory grow with the image. So a scan records a
-// path only if it watches each component. A link to any other name costs one
-// more read of the layer, with that name watched too.
+// names is a set of file names. Adding a shared library adds all its versions,
+// because libz.so.1 is usually a link to a name such as libz.so.1.3.
 type names map[string]bool
 
-func (n names) watches(name string) bool {
-	if usualNames[name] || n[name] {
-		return true
+// libraryStem returns "libz" for "libz.so.1" or "libz-1.3.so", and "" for a name
+// that is not a shared library's.
+func libraryStem(name string) string {
+	if !strings.Contains(name, ".so") {
+		return ""
 	}
-	end := strings.IndexAny(name, ".-")
-	return end > 0 && strings.Contains(name, ".so") && slices.Contains(usualLibraries, name[:end])
+	return name[:strings.IndexAny(name, ".-")]
 }
 
-// covers reports whether a scan that watches n records the path of these components.
-func (n names) covers(parts []string) bool {
+// key returns what stands for name in a set. No file name has a slash.
+func key(name string) string {
+	if stem := libraryStem(name); stem != "" {
+		return stem + "/"
+	}
+	return name
+}
+
+// has reports whether name was added, or is one of the usual libraries.
+func (n names) has(name string) bool {
+	return n[key(name)] || slices.Contains(usualLibraries, libraryStem(name))
+}
+
+// watches reports whether an index made with these names records an entry called name.
+func (n names) watches(name string) bool { return usualNames[name] || n.has(name) }
+
+// watchesAll reports whether each of a path's components is watched.
+func (n names) watchesAll(parts []string) bool {
 	return !slices.ContainsFunc(parts, func(name string) bool { return !n.watches(name) })
 }
 
-// add reports whether any of parts was new.
-func (n names) add(parts []string) (grew bool) {
+// add watches each of a path's components.
+func (n names) add(parts []string) {
 	for _, name := range parts {
 		if name != ".." && !n.watches(name) {
-			n[name], grew = true, true
+			n[strings.Clone(key(name))] = true
 		}
 	}
-	return grew
 }
 
-// watchlist is a set of names that no longer changes, and its part of a cache key.
-type watchlist struct {
-	names
-	key string
-}
-
-func (n names) freeze() *watchlist {
-	list := &watchlist{names: maps.Clone(n)}
-	if len(n) > 0 {
-		list.key = "/" + digest.FromString(strings.Join(slices.Sorted(maps.Keys(n)), "/")).Encoded()
-	}
-	return list
-}
-
-// components splits a path, and keeps "..", which means something after a link.
+// components splits a path. It keeps "..", because after a symlink that is not
+// the lexical parent.
 func components(p string) []string {
 	return slices.DeleteFunc(strings.Split(p, "/"), func(s string) bool { return s == "" || s == "." })
 }
 
-// cleanComponents splits a name out of a tar, in which ".." is only text.
+// cleanComponents splits the name of a tar entry, in which runtimes resolve ".." lexically.
 func cleanComponents(name string) []string { return components(path.Clean("/" + name)) }
+
+// hashName is the FNV-1a hash of a name. Indexes store it, so it must not change.
+func hashName(name string) uint32 {
+	hash := uint32(2166136261)
+	for i := range len(name) {
+		hash = (hash ^ uint32(name[i])) * 16777619
+	}
+	return hash
+}

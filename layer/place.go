@@ -17,56 +17,64 @@ type folders map[string]*tar.Header
 // place resolves dir in the base, adds the folders that a file in it needs,
 // and returns its real path.
 func (f folders) place(ctx context.Context, b *Base, dir string) (string, error) {
-	steps, err := b.walk(ctx, dir)
+	steps, err := b.Walk(ctx, dir)
 	if err != nil {
 		return "", err
 	}
 	last := steps[len(steps)-1]
-	if last.entry != nil && !last.entry.IsDir() {
-		return "", fmt.Errorf("%w %s: %s is a file, not a folder", ErrBadPath, dir, last.path)
+	if last.Entry != nil && !last.Entry.IsDir() {
+		return "", fmt.Errorf("%w %s: %s is a file, not a folder", ErrBadPath, dir, last.Path)
 	}
 	visited := map[string]*Entry{}
 	for _, s := range steps {
-		if strings.HasPrefix(path.Base(s.path), whiteoutPrefix) { // our entry for it would delete something
-			return "", fmt.Errorf("%w %s: no layer can hold %s", ErrBadPath, dir, s.path)
+		if strings.HasPrefix(path.Base(s.Path), whiteoutPrefix) { // an entry of that name is a whiteout
+			return "", fmt.Errorf("%w %s: no layer can hold %s", ErrBadPath, dir, s.Path)
 		}
-		visited[s.path] = s.entry
+		visited[s.Path] = s.Entry
 	}
 	for _, s := range steps {
 		// A folder that a link merely passes through must exist too.
-		if s.entry == nil || s.path == last.path {
-			f.add(s.path, visited)
+		if s.Entry == nil || s.Path == last.Path {
+			f.add(s.Path, visited)
 		}
 	}
-	return last.path, nil
+	return last.Path, nil
 }
 
-// add lists dir and its parents.
+// add lists dir and its parents, each as the base has it according to visited.
 func (f folders) add(dir string, visited map[string]*Entry) {
 	p, disputed := "", false
 	for _, name := range components(dir) {
 		p += "/" + name
 		e := visited[p]
-		// Where unpackers disagree on whether this is a folder or a link, an
-		// entry would settle it one way and change the image for the others.
-		// Leaving it out, as the base did, is right for all.
-		disputed = disputed || e != nil && e.overLink
+		// Runtimes may disagree on whether this is a folder or a link. An entry
+		// would make it a folder in all of them, and so change the image for some.
+		// It is left out, as it was in the base.
+		disputed = disputed || e != nil && e.coversLink
 		if !disputed || e != nil && !e.Implied {
 			f[p] = folderHeader(p, e)
 		}
 	}
 }
 
-// write puts parents first.
-func (f folders) write(tw *tar.Writer) error {
+// sorted returns the entries, parents first.
+func (f folders) sorted() (headers []*tar.Header) {
 	for _, p := range slices.Sorted(maps.Keys(f)) {
-		if err := tw.WriteHeader(f[p]); err != nil {
+		headers = append(headers, f[p])
+	}
+	return headers
+}
+
+func (f folders) write(tw *tar.Writer) error {
+	for _, h := range f.sorted() {
+		if err := tw.WriteHeader(h); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// folderHeader returns a header that repeats the folder e, or makes a new one if e is nil.
 func folderHeader(p string, e *Entry) *tar.Header {
 	h := header(tar.TypeDir, p+"/", 0o755)
 	if e == nil || e.Implied {
@@ -85,24 +93,18 @@ func folderHeader(p string, e *Entry) *tar.Header {
 	return h
 }
 
-// header owes nothing to the clock or the machine.
+// header returns a tar header that does not depend on the clock or the machine.
 func header(kind byte, p string, mode int64) *tar.Header {
 	return &tar.Header{Typeflag: kind, Name: strings.TrimPrefix(p, "/"), Mode: mode, ModTime: time.Unix(0, 0), Format: tar.FormatPAX}
 }
 
-// checkReplaceable refuses to put a file over a folder, whose contents would
-// vanish. It looks only in the layers that the parents made us read.
-func (b *Base) checkReplaceable(p string) error {
-	parts := components(p)
-	for _, x := range slices.Backward(b.indexes) {
-		if x == nil || !x.watched.covers(parts) {
-			break
-		}
-		if e, hides := x.find(parts, false); e != nil && e.IsDir() {
-			return fmt.Errorf("%w %s: it is a folder, which %s would replace", ErrBadPath, p, path.Base(p))
-		} else if e != nil || hides {
-			break
-		}
+// replaceable returns the entry that a file at realPath would replace, or nil. It
+// refuses a folder, whose contents would vanish.
+func (b *Base) replaceable(ctx context.Context, realPath string) (*Entry, error) {
+	old, err := b.lookUp(ctx, realPath)
+	if old != nil && old.IsDir() {
+		return nil, fmt.Errorf("%w %s: it is a folder, which %s would replace; move or remove it in the base",
+			ErrBadPath, realPath, path.Base(realPath))
 	}
-	return nil
+	return old, err
 }

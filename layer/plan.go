@@ -33,7 +33,7 @@ type Placed struct {
 	Replaces *Entry
 }
 
-// Has reports whether the plan's layer has e, but for its time, at realPath.
+// Has reports whether the plan's layer has e at realPath. Times are not compared.
 func (p *Plan) Has(realPath string, e *Entry) bool {
 	if h := p.dirs[realPath]; h != nil {
 		sameAccess := e.Mode == h.Mode && e.UID == h.Uid && e.GID == h.Gid
@@ -48,22 +48,22 @@ func IsUnder(p, dir string) bool {
 	return strings.HasPrefix(p+"/", strings.TrimSuffix(path.Clean("/"+dir), "/")+"/")
 }
 
-// Locate returns the real path of the item at itemPath, and whether it is a folder.
-func (p *Plan) Locate(itemPath string) (realPath string, isFolder bool) {
+// RealPath returns where the item at itemPath lands, after the base's symlinks.
+func (p *Plan) RealPath(itemPath string) string {
 	if i := slices.IndexFunc(p.Files, func(f Placed) bool { return f.Path == itemPath }); i >= 0 {
-		return p.Files[i].RealPath, false
+		return p.Files[i].RealPath
 	}
 	if dir, ok := p.resolved[itemPath]; ok {
-		return dir.realPath, true
+		return dir.realPath
 	}
-	// An equal file that was asked for by another path stands for it.
-	return path.Join(p.resolved[path.Dir(itemPath)].realPath, path.Base(itemPath)), false
+	// An equal file was asked for under another path, and took this one's place.
+	return path.Join(p.resolved[path.Dir(itemPath)].realPath, path.Base(itemPath))
 }
 
-// Plan resolves items as Build resolves rtk, for a layer above the one that
-// holds rtk. The error is ErrBadPath if a file would displace a folder, or a
-// folder a file. No item may displace another, or a file of rtk's. A nil rtk
-// stands for one without licence files.
+// Plan works out where items land in the base, for a layer above rtk's. The error
+// is ErrBadPath if a file would replace a folder, or a folder a file. No item may
+// replace another item, or a file of rtk's layer. If rtk is nil, that layer is
+// taken to have no licence files.
 func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Plan, error) {
 	p := &planner{base: b, dirs: folders{}, resolved: map[string]folder{}, files: map[string]Placed{}, unexpected: items}
 	for _, item := range items {
@@ -92,6 +92,23 @@ func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Pla
 	return plan, p.checkConflicts(ctx, plan, reserved)
 }
 
+// PlanRTK returns the plan of rtk's own layer, without its licence files. It is
+// for [Base.With], and [Base.Build] makes the layer itself.
+func (b *Base) PlanRTK(ctx context.Context, rtk Item) (*Plan, error) {
+	plan := &Plan{dirs: folders{}}
+	dir, err := plan.dirs.place(ctx, b, path.Dir(Path))
+	if err != nil {
+		return nil, err
+	}
+	placed := Placed{Item: rtk, RealPath: path.Join(dir, path.Base(Path))}
+	old, err := b.replaceable(ctx, placed.RealPath)
+	if err == nil {
+		placed, err = b.placeOver(ctx, placed, old)
+	}
+	plan.Files = []Placed{placed}
+	return plan, err
+}
+
 // pathsOf returns the real paths of the files in rtk's own layer.
 func (b *Base) pathsOf(ctx context.Context, rtk *verify.Binary) ([]string, error) {
 	paths := []string{Path}
@@ -116,12 +133,12 @@ type planner struct {
 	resolved map[string]folder // by the path that items use
 	files    map[string]Placed // by real path
 
-	unexpected []Item // for expectAll
+	unexpected []Item // the items that the base has not been told to expect
 }
 
 type folder struct {
 	realPath string
-	isNew    bool // so the base need not be asked about anything in it
+	isNew    bool // the base lacks it, and so has nothing in it either
 }
 
 func (p *planner) add(ctx context.Context, item Item) error {
@@ -148,8 +165,8 @@ func (p *planner) add(ctx context.Context, item Item) error {
 	return nil
 }
 
-// expectAll has the next scan watch every item. Where a tree merges into a
-// folder of the base, the layers would otherwise be read again for each name.
+// expectAll tells the base to expect every item. When a tree merges into a folder
+// of the base, that saves making the indexes anew for each name.
 func (p *planner) expectAll() {
 	for _, item := range p.unexpected {
 		p.base.Expect(item.Path)
@@ -171,7 +188,7 @@ func (p *planner) folder(ctx context.Context, dir string) (folder, error) {
 		if err != nil {
 			return f, err
 		}
-		e, err := p.base.lstat(ctx, realPath)
+		e, err := p.base.lookUp(ctx, realPath)
 		if err != nil {
 			return f, err
 		}
@@ -199,15 +216,33 @@ func (p *planner) file(ctx context.Context, item Item) (Placed, error) {
 	if err != nil || dir.isNew {
 		return placed, err
 	}
-	old, err := p.base.lstat(ctx, placed.RealPath)
-	if old != nil && !placed.is(old) {
+	old, err := p.base.lookUp(ctx, placed.RealPath)
+	if err != nil {
+		return placed, err
+	}
+	return p.base.placeOver(ctx, placed, old)
+}
+
+// placeOver returns placed with Replaces set to old, the base's entry at its real
+// path, unless the two are the same.
+func (b *Base) placeOver(ctx context.Context, placed Placed, old *Entry) (_ Placed, err error) {
+	if old == nil {
+		return placed, nil
+	}
+	known := *old
+	if known.Digest = placed.Digest; !placed.is(&known) {
 		placed.Replaces = old
+	} else if old.Type == tar.TypeReg {
+		var same bool
+		if same, err = b.Holds(ctx, placed.RealPath, placed.Item); !same {
+			placed.Replaces = old
+		}
 	}
 	return placed, err
 }
 
 func (p Placed) entry() *Entry {
-	return &Entry{Type: p.Type, Link: p.Link, Mode: p.Mode, UID: p.UID, GID: p.GID, Digest: p.Digest}
+	return &Entry{Type: p.Type, Link: p.Link, Mode: p.Mode, UID: p.UID, GID: p.GID, Size: p.Size, Content: Content{Digest: p.Digest}}
 }
 
 // is reports whether placing p over e would change nothing but the time.
@@ -219,8 +254,8 @@ func (p Placed) is(e *Entry) bool {
 	return e.Type == p.Type && e.Digest == p.Digest && sameAccess && len(e.Xattrs) == 0
 }
 
-// checkConflicts keeps each file off rtk's paths, and off any folder: one of
-// the base's, one that is about to be made, or one behind a link.
+// checkConflicts refuses a file at one of the reserved paths, and a file that would
+// replace a folder or a link to one. That includes the folders that the plan makes.
 func (p *planner) checkConflicts(ctx context.Context, plan *Plan, reserved []string) error {
 	needed := map[string]bool{}
 	for _, realPath := range slices.Concat(reserved, slices.Collect(maps.Keys(p.files))) {
@@ -239,12 +274,12 @@ func (p *planner) checkConflicts(ctx context.Context, plan *Plan, reserved []str
 	for _, f := range plan.Files {
 		isFolder := needed[f.RealPath]
 		if f.Replaces != nil {
-			steps, err := p.base.walk(ctx, f.RealPath)
+			steps, err := p.base.Walk(ctx, f.RealPath)
 			if err != nil && !errors.Is(err, ErrBadPath) { // a broken link leads to no folder
 				return err
 			} else if err == nil {
 				end := steps[len(steps)-1]
-				isFolder = isFolder || needed[end.path] || end.entry != nil && end.entry.IsDir()
+				isFolder = isFolder || needed[end.Path] || end.Entry != nil && end.Entry.IsDir()
 			}
 		}
 		if isFolder {

@@ -178,9 +178,9 @@ func TestParentsAreRepeatedExactly(t *testing.T) {
 
 func TestStatFollowsHardLinks(t *testing.T) {
 	link := kit.File{Header: tar.Header{Typeflag: tar.TypeLink, Name: "usr/bin/rtk", Linkname: "srv/original"}}
-	_, e, err := baseOf(new(layer.Cache), kit.Tar(kit.Text("srv/original", "content"), link)).Stat(t.Context(), "/usr/bin/rtk")
-	if err != nil || e.Digest.String() != kit.Digest([]byte("content")).String() {
-		t.Errorf("got %+v, %v", e, err)
+	got, err := baseOf(new(layer.Cache), kit.Tar(kit.Text("srv/original", "content"), link)).Digest(t.Context(), "/usr/bin/rtk")
+	if err != nil || got.String() != kit.Digest([]byte("content")).String() {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
 

@@ -6,12 +6,13 @@ import (
 	"hash/maphash"
 	"math"
 	"path"
+	"slices"
 )
 
-// pathID stands for a path in eight bytes. That of the root is 0.
+// pathID is a hash of a path, which saves keeping the path. The root's is 0.
 type pathID uint64
 
-// pathSeed is random, so that no layer can be made to collide.
+// pathSeed is random, so that nobody can craft two paths with the same pathID.
 var pathSeed = maphash.MakeSeed()
 
 func (id pathID) child(name string) pathID {
@@ -22,38 +23,51 @@ func (id pathID) child(name string) pathID {
 	return pathID(maphash.Comparable(pathSeed, step{id, name}))
 }
 
-// place is a path that an unpacker has come to.
+// place is a path that an unpacker has reached.
 type place struct {
 	name   string
 	id     pathID
+	hash   uint32 // unlike id, it is the same in every process
 	depth  int
 	parent *node // nil if the path is not watched, or is the root
 	node   *node // nil if nothing is recorded there
 }
 
+// step returns the place of name in dir. If dir is watched and name is not, dir
+// keeps a hash of the name.
 func (u *unpacker) step(dir place, name string) place {
-	at := place{name: name, id: dir.id.child(name), depth: dir.depth + 1}
-	if dir.node != nil && at.depth <= maxDepth && u.names.watches(name) {
-		at.parent, at.node = dir.node, dir.node.Children[name]
+	nameHash := hashName(name)
+	at := place{name: name, id: dir.id.child(name), hash: dir.hash*16777619 + nameHash, depth: dir.depth + 1}
+	switch parent := dir.node; {
+	case parent == nil || at.depth > maxDepth:
+	case u.Watched.watches(name):
+		at.parent, at.node = parent, parent.Children[name]
+	case parent.Crowded || slices.Contains(parent.Others, shortHash(nameHash)):
+	case len(parent.Others) == maxOthers:
+		parent.Others, parent.Crowded = nil, true
+	default:
+		parent.Others = append(parent.Others, shortHash(nameHash))
+		u.size += 2
 	}
 	return at
 }
 
-// Why an entry cannot be unpacked.
+// These say why an entry cannot be unpacked.
 var (
 	errUnderFile    = errors.New("lies under a file")
 	errUnderLoop    = errors.New("lies under a loop of links")
 	errUnderNothing = errors.New("lies under a link that leads nowhere yet")
 )
 
-// resolve goes to a folder through the links unpacked so far. With create, it
-// makes the folders that the layer leaves out. The place is valid until the next
-// call, and is nil if the way is blocked, or leads through an unwatched link.
+// resolve follows a folder's path through the links unpacked so far. With create,
+// it adds the folders that the layer leaves out. The place is valid until the next
+// call. It is nil if the way is blocked, or leads through an unwatched link.
 //
-// An error may come with a place: some unpackers make a link's missing target.
+// It may return both a place and an error, because some runtimes create a link's
+// missing target and others fail.
 func (u *unpacker) resolve(rest []string, create bool) (_ *place, err error) {
 	u.stack = append(u.stack[:0], place{node: u.Root})
-	own := math.MaxInt // how many of rest are the entry's own, and no link's target
+	own := math.MaxInt // how many names at the end of rest come from the entry, and not from a link
 	for links := 0; len(rest) > 0; {
 		name := rest[0]
 		if rest = rest[1:]; name == ".." {
@@ -94,9 +108,6 @@ func (u *unpacker) resolve(rest []string, create bool) (_ *place, err error) {
 			}
 			at.node = u.put(at, impliedFolder())
 		}
-		if create && (at.depth >= maxDepth || u.listed[at.depth] != at.id) {
-			u.trace.addUnlisted(at.id)
-		}
 		u.stack = append(u.stack, at)
 	}
 	return &u.stack[len(u.stack)-1], err
@@ -118,15 +129,21 @@ func (u *unpacker) locate(name string) place {
 // maxSeen bounds a seenNames, at about 10 MiB.
 const maxSeen = 250_000
 
-// seenNames holds a hash of each of a layer's first names, with a bit for each
-// way in which it was spelt. Runtimes take /a and a for two names.
+// seenNames holds a hash of each of a layer's first names. One bit marks the
+// relative spelling and another the absolute one, because runtimes do not count
+// "/a" as a repeat of "a".
 type seenNames map[pathID]uint8
 
-func nameID(name string) pathID { return pathID(0).child(path.Clean("/" + name)) }
+func idOf(parts []string) (id pathID) {
+	for _, name := range parts {
+		id = id.child(name)
+	}
+	return id
+}
 
-// add reports whether name was there already.
-func (s seenNames) add(name string) bool {
-	id, spelling := nameID(name), uint8(1)
+// add notes a name and its components, and reports whether it was there already.
+func (s seenNames) add(name string, parts []string) bool {
+	id, spelling := idOf(parts), uint8(1)
 	if path.IsAbs(name) {
 		spelling = 2
 	}
@@ -137,5 +154,5 @@ func (s seenNames) add(name string) bool {
 	return before&spelling != 0
 }
 
-// lacks reports whether name was surely not added.
-func (s seenNames) lacks(name string) bool { return len(s) < maxSeen && s[nameID(name)] == 0 }
+// lacks reports whether the path of these components was surely not added.
+func (s seenNames) lacks(parts []string) bool { return len(s) < maxSeen && s[idOf(parts)] == 0 }

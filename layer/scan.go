@@ -1,181 +1,249 @@
 package layer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
+	"slices"
 	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/opencontainers/go-digest"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/rtk-inject/rtk-inject/internal/cache"
-	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
+// Trust says which earlier scans a [Base] may use.
+type Trust int8
+
+// The levels of trust, from the most to the least.
 const (
-	// scanFormat versions a cached index.
-	scanFormat = "2"
-	// maxSharedSize bounds a value of a ScanStore. A real layer's has a few KiB.
-	maxSharedSize = 1 << 20
-	// maxHeldSize bounds the indexes that a Base holds, and those that a Cache remembers.
-	maxHeldSize = 128 << 20
+	// TrustShared uses any scan, including those of Base.Shared.
+	TrustShared Trust = iota
+	// TrustDisk uses only this machine's scans. Base.Shared is still given them,
+	// which replaces any wrong ones that it has.
+	TrustDisk
+	// TrustNone uses only the scans that this process made from the layers themselves.
+	TrustNone
 )
 
-// Cache remembers scans and compressed executables, in memory and on disk. It
-// is safe for concurrent use, and the zero Cache uses no disk.
-type Cache struct {
-	Dir string
-	// Shared, if set, is asked for a scan that Dir lacks, before the layer is
-	// read. What it returns is validated, and never written to Dir.
-	Shared ScanStore
-	// Lender, if set, lends the scans that it has made itself from a layer's
-	// bytes, and none that came out of its Dir or Shared.
-	Lender *Cache
+// scan is all that is known about one layer. The Bases of a Cache share it.
+type scan struct {
+	layer v1.Hash
+	size  int // in memory; the Cache's lock guards it
 
-	scans    flight.Group[string, *index]
-	held     atomic.Int64 // by scans, at most
-	scanned  atomic.Int64
-	fetched  flight.Group[v1.Hash, *atomic.Pointer[[]byte]]
-	deflated flight.Group[digest.Digest, []byte]
-	layers   flight.Group[string, *Layer]
-	spooled  flight.Group[string, run]
-	contents flight.Group[digest.Digest, []byte]
+	// busy guards the rest. It is held during a download, so that a second Base
+	// waits for the result.
+	busy    *semaphore.Weighted
+	listing *listing // nil if only a cached index has been needed
+	index   *index
 }
 
-// ScanStore keeps scans for other machines. A key names a layer and a format,
-// and a value has at most 1 MiB. Both methods are called concurrently.
-type ScanStore interface {
-	// Get returns false for a scan that it lacks or cannot get.
-	Get(ctx context.Context, key string) ([]byte, bool)
-	// Put is given each scan that was used, and did not come from Get.
-	Put(key string, value []byte)
-}
+func newScan(layer v1.Hash) *scan { return &scan{layer: layer, busy: semaphore.NewWeighted(1)} }
 
-// Scanned returns the stored size of all the layers that were read to scan them.
-func (c *Cache) Scanned() int64 { return c.scanned.Load() }
-
-func scanKey(desc v1.Descriptor, watched *watchlist) string {
-	return scanFormat + "/" + desc.Digest.String() + watched.key
-}
-
-var errNotCached = errors.New("not cached")
-
-// recall returns a layer's index out of memory, Dir or Shared, or else nil. It
-// waits for a scan of that layer that is under way.
-func (c *Cache) recall(ctx context.Context, desc v1.Descriptor, watched *watchlist) *index {
-	key := scanKey(desc, watched)
-	x, _ := c.scans.Do(ctx, key, func() (*index, error) {
-		if x := c.Lender.lend(ctx, key); x != nil {
-			return c.hold(x), nil
-		}
-		if data, ok := cache.Dir(c.Dir).Get(cache.Scans, key); ok {
-			if x := decodeIndex(data, watched); x != nil {
-				return c.hold(x), nil
-			}
-		}
-		if c.Shared == nil {
-			return nil, errNotCached
-		}
-		if data, ok := c.Shared.Get(ctx, key); ok && len(data) <= maxSharedSize {
-			if x := decodeIndex(data, watched); x != nil {
-				x.shared.Do(func() {})
-				return c.hold(x), nil
-			}
-		}
-		return nil, errNotCached
-	})
-	return x
-}
-
-func (c *Cache) lend(ctx context.Context, key string) *index {
-	if c == nil {
-		return nil
-	}
-	x, _ := c.scans.Do(ctx, key, func() (*index, error) { return nil, errNotCached })
-	if x == nil || x.trace == nil {
-		return nil
-	}
-	return x
-}
-
-// scan has read give a layer to an unpacker, unless another caller is at it.
-// What a layer holds never changes, so it is scanned once for each watchlist.
-func (c *Cache) scan(ctx context.Context, desc v1.Descriptor, watched *watchlist, read func(*unpacker) error) (*index, error) {
-	key := scanKey(desc, watched)
-	return c.scans.Do(ctx, key, func() (*index, error) {
-		x, err := build(watched, read)
+// layerIndexes returns an index for each layer, lowest first. It first replaces,
+// in parallel, those that do not cover the path of the given components.
+func (b *Base) layerIndexes(ctx context.Context, parts []string) ([]*index, error) {
+	stale := slices.DeleteFunc(slices.Clone(b.layers), func(l *baseLayer) bool { return l.index.covers(parts) })
+	if len(stale) > 0 {
+		b.watched.add(parts)
+		err := b.update(ctx, stale, func(ctx context.Context, l *baseLayer) error { return b.loadIndex(ctx, l, parts) })
 		if err != nil {
 			return nil, err
 		}
-		c.scanned.Add(desc.Size)
-		if c.Dir != "" {
-			if data := x.encode(); data != nil {
-				_ = cache.Dir(c.Dir).Put(cache.Scans, key, data)
-			}
-		}
-		return c.hold(x), nil
-	})
-}
-
-// hold makes room in memory for x.
-func (c *Cache) hold(x *index) *index {
-	if c.held.Add(int64(x.size)) > maxHeldSize {
-		c.held.Store(int64(x.size))
-		c.scans.Forget()
 	}
-	return x
-}
-
-// share hands a scan that was used to Shared, once.
-func (c *Cache) share(desc v1.Descriptor, x *index) {
-	if c.Shared == nil {
-		return
+	indexes := make([]*index, len(b.layers))
+	for i, l := range b.layers {
+		indexes[i] = l.index
 	}
-	x.shared.Do(func() {
-		if data := x.encode(); data != nil && len(data) <= maxSharedSize {
-			c.Shared.Put(scanKey(desc, x.watched), data)
-		}
-	})
+	return indexes, nil
 }
 
-// build calls read until its unpacker has missed no name. One call is enough
-// unless an entry lies under a link of an unusual name.
-func build(watched *watchlist, read func(*unpacker) error) (*index, error) {
-	missed := names{}
-	for range maxLinks + 2 {
-		u, err := oci.Reread(func() (*unpacker, error) {
-			u := newUnpacker(watched, missed)
-			return u, read(u)
+// update runs work on the layers in parallel, each with its scan locked. The
+// largest start first, because they finish last.
+func (b *Base) update(ctx context.Context, layers []*baseLayer, work func(context.Context, *baseLayer) error) error {
+	slices.SortStableFunc(layers, func(x, y *baseLayer) int { return cmp.Compare(y.desc.Size, x.desc.Size) })
+	var total atomic.Int64
+	for _, l := range b.layers {
+		total.Add(int64(l.size))
+	}
+	updateOne := func(ctx context.Context, l *baseLayer) error {
+		release, err := reserve(ctx, l.scan.busy, 1)
+		if err != nil {
+			return err
+		}
+		defer release()
+		if err := work(ctx, l); err != nil {
+			return err
+		}
+		before := l.size
+		l.size = l.scan.index.footprint() + l.scan.listing.footprint()
+		b.cache.resize(l.scan, l.size)
+		if total.Add(int64(l.size-before)) > maxImageSize {
+			return fmt.Errorf("the image's paths that bear on rtk take over %d MiB to record, which is the limit", maxImageSize>>20)
+		}
+		return nil
+	}
+
+	slots := semaphore.NewWeighted(imageDownloads)
+	group, ctx := errgroup.WithContext(ctx)
+	for _, l := range layers {
+		release, err := reserve(ctx, slots, downloadCost(l.desc))
+		if err != nil {
+			return cmp.Or(group.Wait(), err)
+		}
+		group.Go(func() error {
+			defer release()
+			return updateOne(ctx, l)
 		})
-		if err != nil {
-			return nil, err
-		} else if len(u.missed) == 0 {
+	}
+	return group.Wait()
+}
+
+// loadIndex gives a layer an index that covers a path, from the cheapest source
+// that b trusts. If b cannot download, the layer may be left without one.
+func (b *Base) loadIndex(ctx context.Context, l *baseLayer, parts []string) error {
+	s, known := l.scan, names{}
+	// adopt takes x if it will do. Otherwise the next index also watches x's names,
+	// so that images with different paths do not keep replacing each other's.
+	adopt := func(x *index) bool {
+		if x == nil {
+			return false
+		}
+		maps.Copy(known, x.Watched)
+		if x.trust < b.Trust || x.sharedBy != nil && x.sharedBy != b.Shared || !x.covers(parts) {
+			return false
+		}
+		s.index, l.index = x, x
+		b.share(ctx, l)
+		return true
+	}
+	if adopt(s.index) || !b.hasListing(s) && adopt(b.indexOnDisk(l)) {
+		return nil
+	}
+	if !b.recallListing(l) && b.Trust == TrustShared && adopt(b.sharedIndex(ctx, l)) {
+		return nil
+	}
+	err := b.loadListing(ctx, l)
+	if errors.Is(err, ErrNotCached) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return b.reindex(ctx, l, known)
+}
+
+// reindex makes a layer's index from its listing, and stores it in the caches.
+// It watches the known names too, unless there are very many.
+func (b *Base) reindex(ctx context.Context, l *baseLayer, known names) error {
+	const maxKnownNames = 1000
+	watched := maps.Clone(b.watched)
+	if len(known) <= maxKnownNames {
+		maps.Copy(watched, known)
+	}
+	x, err := b.cache.makeIndex(ctx, watched, []listedLayer{{l.scan, l.scan.listing}}, false)
+	if err != nil {
+		return err
+	}
+	x.trust = l.scan.listing.trust
+	l.scan.index, l.index = x, x
+	if b.usesDisk(l) {
+		b.cache.store(indexKey(indexFormat, l.desc), x.encode())
+	}
+	b.share(ctx, l)
+	return nil
+}
+
+func (b *Base) hasListing(s *scan) bool { return s.listing != nil && s.listing.trust >= b.Trust }
+
+func (b *Base) usesDisk(l *baseLayer) bool {
+	return b.cache.Dir != "" && b.Trust <= TrustDisk && l.plan == nil
+}
+
+// recallListing reports whether a layer's listing is in memory, or could be
+// loaded from the disk cache.
+func (b *Base) recallListing(l *baseLayer) bool {
+	if !b.hasListing(l.scan) && b.usesDisk(l) {
+		if data, ok := cache.Dir(b.cache.Dir).Get(cache.Scans, indexKey(listingFormat, l.desc)); ok {
+			l.scan.listing = decodeListing(data)
+		}
+	}
+	return b.hasListing(l.scan)
+}
+
+// loadListing gives a layer its listing, and downloads the layer if no cache has one.
+func (b *Base) loadListing(ctx context.Context, l *baseLayer) error {
+	if b.recallListing(l) {
+		return nil
+	}
+	return b.relist(ctx, l, nil)
+}
+
+// relist reads a layer, and stores its new listing.
+func (b *Base) relist(ctx context.Context, l *baseLayer, required map[int]depth) error {
+	made, err := b.list(ctx, l, required)
+	if err != nil {
+		return err
+	}
+	if l.scan.listing = made; b.usesDisk(l) {
+		b.cache.store(indexKey(listingFormat, l.desc), made.encode())
+	}
+	return nil
+}
+
+// store writes to the disk cache, unless data is nil. A failure only costs time.
+func (c *Cache) store(key string, data []byte) {
+	if data != nil {
+		_ = cache.Dir(c.Dir).Put(cache.Scans, key, data)
+	}
+}
+
+// listedLayer is a layer's scan, and the listing that it had at one time.
+type listedLayer struct {
+	scan    *scan
+	listing *listing
+}
+
+// listings returns the listings of some layers, in their order.
+func (b *Base) listings(ctx context.Context, layers []*baseLayer) ([]listedLayer, error) {
+	listed := make([]listedLayer, len(layers))
+	return listed, b.update(ctx, slices.Clone(layers), func(ctx context.Context, l *baseLayer) error {
+		err := b.loadListing(ctx, l)
+		listed[slices.Index(layers, l)] = listedLayer{l.scan, l.scan.listing}
+		return err
+	})
+}
+
+// makeIndex unpacks listings into one index. With flat, each is unpacked over the
+// one before. It starts again whenever a link leads to a name that was not watched.
+func (c *Cache) makeIndex(ctx context.Context, watched names, layers []listedLayer, flat bool) (*index, error) {
+	var size int64
+	for _, l := range layers {
+		size += l.listing.PlainSize
+	}
+	release, err := reserve(ctx, c.init().indexing, min(size, indexingBudget))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	for range maxLinks + 2 {
+		u := newUnpacker(watched)
+		for i, l := range layers {
+			if flat {
+				u.layer = i + 1
+			}
+			if err := u.unpack(ctx, l); err != nil {
+				return nil, fmt.Errorf("read layer %s: %w", cmp.Or(oci.Short(l.scan.layer), "of the added files"), err)
+			}
+		}
+		if len(u.missed) == 0 {
 			return u.finish(), nil
 		}
-		maps.Copy(missed, u.missed)
+		maps.Copy(watched, u.missed)
 	}
 	return nil, fmt.Errorf("a layer has entries behind over %d links, which is the limit", maxLinks)
-}
-
-// load returns the index of layer i, for a look-up on the way to goal.
-func (b *Base) load(ctx context.Context, i int, watched *watchlist, goal []string) (*index, error) {
-	desc := b.layers[i]
-	if x := b.cache.recall(ctx, desc, watched); x != nil {
-		return x, nil
-	}
-	b.fetchSmallLayers(i, watched)
-	return b.cache.scan(ctx, desc, watched, func(u *unpacker) error {
-		var blob io.ReadCloser
-		open := func(ctx context.Context, desc v1.Descriptor) (_ io.ReadCloser, err error) {
-			blob, err = b.openLayer(ctx, desc)
-			return blob, err
-		}
-		return oci.ReadLayer(ctx, open, desc, func(tar io.Reader) error {
-			return u.unpack(ctx, b.scanNextInTime(tar, blob, i, u.index, goal))
-		})
-	})
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
@@ -96,9 +98,20 @@ func TestLimitsAreNamed(t *testing.T) {
 	}
 }
 
+// The tar ends after the header, so reading the file would be another error.
+func TestAFileOverTheLimitIsRefusedUnread(t *testing.T) {
+	var header bytes.Buffer
+	if err := tar.NewWriter(&header).WriteHeader(&tar.Header{Name: "rtk", Size: 8<<30 + 1}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := baseOf(new(layer.Cache), header.Bytes()).Digest(t.Context(), "/rtk"); err == nil || !strings.Contains(err.Error(), "over 8 GiB") {
+		t.Errorf("got %v, want the limit", err)
+	}
+}
+
 func TestTheLayersOfAnImageShareOneLimit(t *testing.T) {
 	// Each name of a file counts in full, so small layers will do.
-	table := kit.Text("etc/passwd", strings.Repeat("x", 1<<20))
+	table := kit.Text("etc/passwd", strings.Repeat("x", 1<<20)+":x:1:1::/:\n")
 	var layers [][]byte
 	for n := range 6 {
 		layers = append(layers, repeat(30, func(i int) []kit.File {
@@ -124,7 +137,8 @@ func TestBuildSeesThroughALinkOfAnyName(t *testing.T) {
 
 type scanStore struct {
 	sync.Mutex
-	values map[string][]byte
+	values   map[string][]byte
+	rejected int
 }
 
 func (s *scanStore) Get(_ context.Context, key string) ([]byte, bool) {
@@ -140,34 +154,48 @@ func (s *scanStore) Put(key string, value []byte) {
 	s.values[key] = value
 }
 
+func (s *scanStore) Reject(v1.Hash) {
+	s.Lock()
+	defer s.Unlock()
+	s.rejected++
+}
+
+// sharing returns the filesystem of one layer, whose scan is kept in dir and in shared.
+func sharing(dir string, shared layer.ScanStore, data []byte) (*layer.Cache, *layer.Base) {
+	cache := &layer.Cache{Dir: dir}
+	base := baseOf(cache, data)
+	base.Shared = shared
+	return cache, base
+}
+
 func TestSharedScans(t *testing.T) {
 	data := kit.Tar(kit.Dir("usr"), kit.Dir("usr/local").With(0o2775, 0, 50))
 	shared, dir := &scanStore{values: map[string][]byte{}}, t.TempDir()
-	want := kit.Must(baseOf(&layer.Cache{Shared: shared}, data).Build(t.Context(), standIn(t))).Digest
-	reads := func(cache *layer.Cache) bool {
+	want := kit.Must(baseOf(new(layer.Cache), data).Build(t.Context(), standIn(t))).Digest
+	downloads := func(dir string, shared layer.ScanStore, trust layer.Trust) bool {
 		t.Helper()
-		if got := kit.Must(baseOf(cache, data).Build(t.Context(), standIn(t))).Digest; got != want {
+		cache, base := sharing(dir, shared, data)
+		base.Trust = trust
+		if got := kit.Must(base.Build(t.Context(), standIn(t))).Digest; got != want {
 			t.Errorf("the layer is %s, want %s", got, want)
 		}
 		return cache.Scanned() > 0
 	}
-	if reads(&layer.Cache{Shared: shared, Dir: dir}) {
+	downloads("", shared, layer.TrustShared)
+	if downloads(dir, shared, layer.TrustShared) {
 		t.Error("a shared scan was not used")
 	}
-	if !reads(&layer.Cache{Dir: dir}) {
+	if !downloads(dir, nil, layer.TrustShared) {
 		t.Error("a shared scan reached the disk")
 	}
-	for lender, lends := range map[*layer.Cache]bool{{}: true, {Shared: shared}: false, {Dir: dir}: false} {
-		reads(lender)
-		if reads(&layer.Cache{Lender: lender}) == lends {
-			t.Errorf("with Dir %q and Shared %t, lending should be %t", lender.Dir, lender.Shared != nil, lends)
-		}
+	if !downloads("", shared, layer.TrustDisk) || !downloads(dir, shared, layer.TrustNone) {
+		t.Error("a scan was used that is not trusted")
 	}
 
 	key := slices.Collect(maps.Keys(shared.values))[0]
 	good := shared.values[key]
 	clear(shared.values)
-	if reads(&layer.Cache{Shared: shared, Dir: dir}) || !bytes.Equal(shared.values[key], good) {
+	if downloads(dir, shared, layer.TrustShared) || !bytes.Equal(shared.values[key], good) {
 		t.Error("a scan from the disk was not shared")
 	}
 	for _, bad := range []string{
@@ -177,20 +205,25 @@ func TestSharedScans(t *testing.T) {
 		`{"root":{"children":{"usr":{"entry":{"Type":53,"Xattrs":{"a=b":""}}}}}}`,
 	} {
 		shared.values[key] = []byte(bad)
-		if !reads(&layer.Cache{Shared: shared}) || !bytes.Equal(shared.values[key], good) {
+		if !downloads("", shared, layer.TrustShared) || !bytes.Equal(shared.values[key], good) {
 			t.Errorf("%.80q was not taken for a miss, and replaced", bad)
 		}
+	}
+	if shared.rejected != 0 {
+		t.Errorf("%d scans were rejected, and none was wrong", shared.rejected)
 	}
 }
 
 func FuzzSharedScan(f *testing.F) {
 	data, bin := kit.Tar(kit.Symlink("usr", "opt"), kit.Dir("opt")), standIn(f)
 	seed := &scanStore{values: map[string][]byte{}}
-	kit.Must(baseOf(&layer.Cache{Shared: seed}, data).Build(f.Context(), bin))
+	_, first := sharing("", seed, data)
+	kit.Must(first.Build(f.Context(), bin))
 	key := slices.Collect(maps.Keys(seed.values))[0]
 	f.Add(seed.values[key])
 	f.Fuzz(func(t *testing.T, value []byte) {
-		built, err := baseOf(&layer.Cache{Shared: &scanStore{values: map[string][]byte{key: value}}}, data).Build(t.Context(), bin)
+		_, base := sharing("", &scanStore{values: map[string][]byte{key: value}}, data)
+		built, err := base.Build(t.Context(), bin)
 		if err != nil {
 			if bytes.Equal(value, seed.values[key]) {
 				t.Fatal(err)

@@ -5,13 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
-	"path"
-	"slices"
 	"strings"
-
-	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
 const (
@@ -20,174 +15,187 @@ const (
 	nodeFootprint  = 96
 )
 
-// unpacker applies tar entries to an index as a runtime applies them to a
-// folder: in order, and through the links that earlier entries made.
+// unpacker makes an index. It applies a listing's entries as a runtime applies a
+// tar to a folder: in order, and through the links that earlier entries made.
 type unpacker struct {
 	*index
-	// names are the index's watched names, and those that earlier reads missed.
-	names names
-	// missed are names that turned out to matter. The index is right only if
-	// there are none.
+	// missed are the unwatched names that a link led to. The index is right only
+	// if there are none.
 	missed names
-	// layer counts the layers of a replay from 1, and is 0 for a layer alone.
+	// layer counts the layers of a flat index from 1, and is 0 for a single layer.
 	layer int
 
-	// links are the symlinks at unwatched paths, as nil, and the hard links from
-	// such paths to recorded files.
+	// links has nil for each symlink at an unwatched path. For a hard link from an
+	// unwatched path to a recorded file, it has that file.
 	links   map[pathID]*Entry
 	seen    seenNames
-	stack   []place          // of the last resolve
+	stack   []place          // the folders that the last call of resolve went through
 	listed  [maxDepth]pathID // the last folder entry at each depth
 	detours int
-	content int64
 }
 
-func newUnpacker(watched *watchlist, missed names) *unpacker {
-	u := &unpacker{names: names{}, missed: names{}, links: map[pathID]*Entry{}}
-	u.index = &index{Root: &node{}, watched: watched, trace: &trace{unlisted: map[pathID]bool{}}}
-	maps.Copy(u.names, watched.names)
-	for name := range missed {
-		u.names[name] = true
+func newUnpacker(watched names) *unpacker {
+	u := &unpacker{missed: names{}, links: map[pathID]*Entry{}}
+	u.index = &index{Root: &node{}, Watched: maps.Clone(watched), isFresh: true}
+	for name := range watched {
 		u.size += nodeFootprint + len(name)
 	}
 	return u
 }
 
-func (u *unpacker) unpack(ctx context.Context, r io.Reader) error {
+func (u *unpacker) unpack(ctx context.Context, l listedLayer) error {
 	u.seen = seenNames{}
-	return oci.EachEntry(ctx, r, func(h *tar.Header, content io.Reader) error {
-		return cmp.Or(u.apply(h, content), u.checkLimits())
+	return l.listing.each(ctx, func(name string, e *Entry) error {
+		e.from = l.scan
+		return cmp.Or(u.apply(name, e), u.checkLimits())
 	})
 }
 
-func (u *unpacker) apply(h *tar.Header, content io.Reader) error {
-	parts := cleanComponents(h.Name)
-	if u.seen.add(h.Name) {
-		u.fault("%s is listed twice; podman and Docker refuse that, and containerd takes the last", h.Name)
+// apply unpacks the entry that the layer's tar calls tarName.
+func (u *unpacker) apply(tarName string, e *Entry) error {
+	parts := cleanComponents(tarName)
+	if u.seen.add(tarName, parts) {
+		u.fault("%s is listed twice; podman and Docker refuse that, and containerd takes the last", tarName)
 	}
 	if len(parts) == 0 {
-		u.setRoot(h)
+		u.setRoot(e)
 		return nil
 	}
 	name := parts[len(parts)-1]
 	hidden, isWhiteout := strings.CutPrefix(name, whiteoutPrefix)
-	if name == path.Base(Path) && h.Typeflag != tar.TypeDir && path.Clean("/"+h.Name) != Path {
-		u.StrayRTK = true
-	}
 	var target place
-	if h.Typeflag == tar.TypeLink && !isWhiteout {
-		target = u.locate(h.Linkname)
+	if e.Type == tar.TypeLink && !isWhiteout {
+		target = u.locate(e.Link)
 	}
 	dir, err := u.resolve(parts[:len(parts)-1], true)
 	if err != nil && !isWhiteout { // builders leave whiteouts under a file that has replaced a folder
-		u.fault("%s %v, so runtimes refuse the layer", h.Name, err)
+		u.fault("%s %v, so runtimes refuse the layer", tarName, err)
 	}
+	if dir == nil {
+		return nil
+	}
+	u.traceFolders(e.Link != "" || name == opaqueMarker || u.Watched.watches(hidden))
 
 	switch {
-	case dir == nil:
 	case name == opaqueMarker:
 		u.makeOpaque(dir.node)
 	case isWhiteout:
-		u.whiteOut(h, *dir, hidden)
-	case h.Typeflag == tar.TypeLink:
-		u.hardLink(h, u.step(*dir, name), target)
+		u.whiteOut(tarName, *dir, hidden)
+	case e.Type == tar.TypeLink:
+		u.hardLink(tarName, e, u.step(*dir, name), target)
 	default:
-		return u.create(h, u.step(*dir, name), content)
+		return u.create(tarName, e, u.step(*dir, name))
 	}
 	return nil
 }
 
-// setRoot applies an entry for the root folder, which only the Flat view obeys.
-func (u *unpacker) setRoot(h *tar.Header) {
-	if u.layer > 0 {
-		u.Root.Entry = &Entry{Type: tar.TypeDir, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid}
-	} else if h.Mode&0o111 != 0o111 {
-		u.trace.ordered = true
+// traceFolders notes the folders on the way to an entry that the layer may not
+// have listed. A relevant entry is one that can change the result of a look-up.
+func (u *unpacker) traceFolders(isRelevant bool) {
+	for _, at := range u.stack[1:] {
+		if at.depth < maxDepth && u.listed[at.depth] == at.id {
+			continue
+		}
+		if u.Trace.Unlisted.add(at.hash); isRelevant {
+			u.Trace.Relevant.add(at.hash)
+		}
 	}
 }
 
-func (u *unpacker) create(h *tar.Header, at place, content io.Reader) error {
-	if h.Typeflag == tar.TypeDir && at.depth < maxDepth {
+// setRoot applies an entry for the root folder, which only the flat view obeys.
+func (u *unpacker) setRoot(e *Entry) {
+	if u.layer > 0 {
+		u.Root.Entry = &Entry{Type: tar.TypeDir, Mode: e.Mode, UID: e.UID, GID: e.GID}
+	} else if e.Mode&0o111 != 0o111 {
+		u.Trace.Differs = true
+	}
+}
+
+// create applies any entry other than a whiteout or a hard link.
+func (u *unpacker) create(tarName string, e *Entry, at place) error {
+	if e.IsDir() && at.depth < maxDepth {
 		u.listed[at.depth] = at.id
 	}
 	if at.parent == nil {
-		if delete(u.links, at.id); h.Typeflag == tar.TypeSymlink {
-			u.links[at.id] = nil
+		if delete(u.links, at.id); e.Type == tar.TypeSymlink {
+			u.noteSymlink(at)
 		}
 		return nil
 	}
-	if len(h.Linkname) > maxLinkSize {
-		return fmt.Errorf("the target of %s has over %d bytes, which is the limit", h.Name, maxLinkSize)
+	if len(e.Link) > maxLinkSize {
+		return fmt.Errorf("the target of %s has over %d bytes, which is the limit", tarName, maxLinkSize)
 	}
-	e := newEntry(h)
-	if e.Type == tar.TypeReg {
-		u.content += oci.HashedSize(h)
-		if err := u.checkLimits(); err != nil {
-			return err
-		}
-		if err := e.readContent(h, content); err != nil {
-			return err
-		}
+	if e.overlayMark("redirect") != "" || e.HasXattr("trusted.overlay.metacopy") {
+		u.fault("%s has a mark by which overlayfs takes its content from elsewhere, and other drivers do not", tarName)
 	}
-	if e.overlayMark("redirect") != "" || e.Xattrs["trusted.overlay.metacopy"] != nil {
-		u.fault("%s has a mark by which overlayfs takes its content from elsewhere, and other drivers do not", h.Name)
-	}
-	u.put(at, e)
+	u.put(at, new(*e))
 	return nil
 }
 
-// hardLink gives target's file another name. Runtimes then apply the link's
-// header to the file, under all its names.
-func (u *unpacker) hardLink(h *tar.Header, at, target place) {
-	file, isLink := u.links[target.id]
+// noteSymlink remembers that an unwatched path is a symlink.
+func (u *unpacker) noteSymlink(at place) {
+	u.links[at.id] = nil
+	u.Trace.NonFolders.add(at.hash)
+}
+
+// hardLink gives the file at target another name. Runtimes then apply the link's
+// own mode, owner and attributes to the file, under all its names.
+func (u *unpacker) hardLink(tarName string, link *Entry, at, target place) {
+	file, isKnown := u.links[target.id]
 	if target.node != nil {
 		file = target.node.Entry
 	}
 	if at.id == target.id {
-		u.fault("the hard link %s is to itself, so runtimes refuse the layer", h.Name)
+		u.fault("the hard link %s is to itself, so runtimes refuse the layer", tarName)
 	}
+	targetParts := cleanComponents(link.Link)
 	switch {
-	case isLink && file == nil && at.parent == nil:
-		u.links[at.id] = nil
+	case isKnown && file == nil && at.parent == nil:
+		u.noteSymlink(at)
 		return
-	case isLink && file == nil:
-		u.miss(cleanComponents(h.Linkname))
+	case isKnown && file == nil:
+		u.miss(targetParts)
 		return
 	case file == nil || file.IsDir():
-		isWatched := target.parent != nil || u.names.covers(cleanComponents(h.Linkname))
-		isUnseen := u.detours == 0 && u.seen.lacks(h.Linkname) // through a link, it may have another name
+		isWatched := target.parent != nil || u.Watched.watchesAll(targetParts)
+		// Once an entry was written through a symlink, it may have another name.
+		isUnseen := u.detours == 0 && u.seen.lacks(targetParts)
 		if isWatched || isUnseen {
-			u.fault("the hard link %s is to %s, which is no file of the same layer; overlay drivers refuse that", h.Name, h.Linkname)
+			u.fault("the hard link %s is to %s, which is no file of the same layer; overlay drivers refuse that", tarName, link.Link)
 		}
 		if at.parent == nil {
 			delete(u.links, at.id)
 			return
 		}
-		file = newEntry(h) // a look-up that comes to it will watch the target
+		u.miss(targetParts)
+		file = new(*link) // a look-up that comes to it tries the lower layers
 	default:
-		before := *file
-		u.size -= before.footprint()
-		file.setAttributes(h)
+		u.size -= file.footprint()
+		file.Relinked = file.Relinked || file.Mode != link.Mode || file.UID != link.UID || file.GID != link.GID
+		file.Mode, file.UID, file.GID = link.Mode, link.UID, link.GID
+		for name, value := range link.Xattrs {
+			file.setXattr(name, value)
+		}
 		u.size += file.footprint()
-		file.relinked = file.relinked || file.Mode != before.Mode || file.UID != before.UID || file.GID != before.GID
 	}
 
 	switch {
 	case at.parent != nil:
 		u.put(at, file)
 	case file.Type == tar.TypeSymlink:
-		u.links[at.id] = nil
+		u.noteSymlink(at)
 	default:
 		u.links[at.id] = file
 		u.size += file.footprint()
-		u.trace.ordered = true // an upper layer can reach the file by this name
+		// In the flat view, an upper layer can link to this name and so change the file.
+		u.Trace.HardLinked = true
 	}
 }
 
-// put records e at a watched place. Where a layer repeats a path the last entry
-// wins, and only a folder keeps a folder's content.
+// put records e at a watched place. If a layer repeats a path, the last entry
+// wins. A folder's contents survive only if another folder replaces it.
 func (u *unpacker) put(at place, e *Entry) *node {
-	n := u.nodeAt(at)
+	n := u.makeNode(at)
 	if n.Entry != nil && n.Entry.IsDir() != e.IsDir() {
 		n.Whiteout, n.Opaque = true, false
 		for name := range n.Children {
@@ -200,10 +208,14 @@ func (u *unpacker) put(at place, e *Entry) *node {
 	if !e.Implied {
 		n.layer = u.layer
 	}
+	if !e.IsDir() {
+		u.Trace.NonFolders.add(at.hash)
+	}
 	return n
 }
 
-func (u *unpacker) nodeAt(at place) *node {
+// makeNode returns the node at a watched place, and adds it if there is none.
+func (u *unpacker) makeNode(at place) *node {
 	if at.node != nil {
 		return at.node
 	}
@@ -223,25 +235,27 @@ func (u *unpacker) remove(parent *node, name string) {
 	delete(parent.Children, name)
 }
 
-func (u *unpacker) whiteOut(h *tar.Header, dir place, name string) {
+// whiteOut hides a name in dir from the lower layers. In a flat index, it removes the entry.
+func (u *unpacker) whiteOut(tarName string, dir place, name string) {
 	switch at := u.step(dir, name); {
 	case at.parent == nil:
 	case u.layer == 0:
 		if at.node != nil {
-			u.fault("%s removes what the same layer holds, which runtimes refuse, obey or ignore", h.Name)
+			u.fault("%s removes what the same layer holds, which runtimes refuse, obey or ignore", tarName)
 		}
-		u.nodeAt(at).Whiteout = true
+		u.makeNode(at).Whiteout = true
 	case at.node != nil:
 		u.remove(at.parent, name)
 	}
 }
 
+// makeOpaque hides all that the lower layers have in dir. In a flat index, it removes that.
 func (u *unpacker) makeOpaque(dir *node) {
 	switch {
 	case dir == nil:
 	case u.layer == 0:
 		dir.Opaque = true
-		u.trace.ordered = u.trace.ordered || len(dir.Children) > 0
+		u.Trace.Differs = u.Trace.Differs || len(dir.Children) > 0
 	default:
 		for n := range dir.all() {
 			u.detours += len(n.Children)
@@ -254,27 +268,27 @@ func (u *unpacker) makeOpaque(dir *node) {
 	}
 }
 
+// fault records the first thing that is wrong with the layer.
 func (u *unpacker) fault(format string, args ...any) {
 	if u.Fault == "" {
 		u.Fault = fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))
 	}
 }
 
-// miss notes that the next read must watch these names.
+// miss notes that the next attempt must watch these names.
 func (u *unpacker) miss(parts []string) {
 	for _, name := range parts {
-		if name != ".." && !u.names.watches(name) && !u.missed[name] {
-			u.missed[strings.Clone(name)] = true
+		if name != ".." && !u.Watched.watches(name) && !u.missed.has(name) {
+			u.missed.add([]string{name})
 			u.size += nodeFootprint + len(name)
 		}
 	}
 }
 
-// finish returns the index, with what the unpacker has traced.
+// finish returns the index.
 func (u *unpacker) finish() *index {
-	t := u.trace
-	t.nonFolders = slices.AppendSeq(make([]pathID, 0, len(u.links)), maps.Keys(u.links))
-	t.addNonFolders(u.Root, 0)
-	u.size += 8*len(t.nonFolders) + 32*len(t.unlisted)
+	u.Trace = u.Trace.limited(maxTraced)
+	u.size += u.Trace.footprint()
+	u.forgetAccountDigests()
 	return u.index
 }

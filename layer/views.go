@@ -1,125 +1,154 @@
 package layer
 
 import (
-	"archive/tar"
 	"context"
 	"fmt"
-	"io"
+	"maps"
 	"slices"
-
-	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// A View is one of the ways in which runtimes merge layers. All give the same
-// files for layers as builders write them, and differ on some odd ones.
-type View string
+// A view is one of the ways in which runtimes merge layers. All views give the
+// same files for layers as builders write them. They differ when a layer writes
+// into a folder without listing it.
+type view int8
 
 const (
-	// Merged is a [Base]'s own view: a folder that a layer does not list keeps its
-	// owner and mode, and replaces a symlink.
-	Merged View = "containerd"
-	// overlayView unpacks each layer alone, and such a folder becomes 0755 root.
-	overlayView View = "the overlay drivers of podman and Docker"
-	// flatView unpacks each layer over the last, through its symlinks.
-	flatView View = "the vfs drivers of podman and Docker"
+	// In mergedView, such a folder keeps its owner and mode, and replaces a symlink.
+	mergedView view = iota
+	// In overlayView, each layer is unpacked alone, so the folder becomes 0755 root.
+	overlayView
+	// In flatView, each layer is unpacked over the last, and follows its symlinks.
+	flatView
 )
 
-// EachView calls look with the image's files as each kind of runtime has them,
-// Merged first. look must ask the same of each. Flat reads every layer again,
-// and only where it may differ.
-func (b *Base) EachView(ctx context.Context, look func(View, *Base) error) error {
-	if err := look(Merged, b); err != nil {
+// EachRuntime calls look with the image's files as each kind of runtime would
+// unpack them, and with the name of that kind. The first call is given b itself,
+// which follows containerd.
+func (b *Base) EachRuntime(ctx context.Context, look func(runtime string, files *Base) error) error {
+	if err := look("containerd", b); err != nil {
 		return err
 	}
 	overlay, flat := *b, *b
 	overlay.view = overlayView
-	if err := look(overlayView, &overlay); err != nil {
+	if err := look("the overlay drivers of podman and Docker", &overlay); err != nil {
 		return err
 	}
-	differs, err := b.dependsOnOrder(ctx)
+	indexes, err := b.layerIndexes(ctx, nil)
 	if err != nil {
 		return err
-	} else if differs {
-		flat.view, flat.indexes = flatView, make([]*index, 1)
+	} else if writesThroughLinks(indexes) {
+		flat.view = flatView
 	}
-	return look(flatView, &flat)
+	return look("the vfs drivers of podman and Docker", &flat)
 }
 
-// Faults describes, for each layer read so far, the first entry that was seen
-// to be one that runtimes refuse or unpack differently.
+// Faults describes, for each scanned layer, the first entry that runtimes refuse
+// or unpack differently.
 func (b *Base) Faults() []error {
-	var faults []error
-	for i, x := range b.indexes {
-		if x == nil || x.Fault == "" {
-			continue
-		} else if b.view == flatView {
-			return []error{fmt.Errorf("in a layer, %s", x.Fault)}
+	if b.view == flatView {
+		if b.flat == nil || b.flat.Fault == "" {
+			return nil
 		}
-		faults = append(faults, fmt.Errorf("in layer %d, %s", i+1, x.Fault))
+		return []error{fmt.Errorf("in a layer, %s", b.flat.Fault)}
+	}
+	var faults []error
+	for i, l := range b.layers {
+		if l.index != nil && l.index.Fault != "" {
+			faults = append(faults, fmt.Errorf("in layer %d, %s", i+1, l.index.Fault))
+		}
 	}
 	return faults
 }
 
-// maxUnlisted bounds a trace. Past it, a layer is taken to depend on order.
-const maxUnlisted = 100_000
+// indexAllLayers returns the index of the flat view.
+func (b *Base) indexAllLayers(ctx context.Context) (*index, error) {
+	listed, err := b.listings(ctx, b.layers)
+	if err != nil {
+		return nil, err
+	}
+	return b.cache.makeIndex(ctx, maps.Clone(b.watched), listed, true)
+}
 
-// trace is what a scan saw of all paths, watched or not, that may make a layer
-// give other files when it is unpacked over the lower ones.
+// maxTraced bounds each set of a trace in memory, and maxStoredTraced in a cache.
+const maxTraced, maxStoredTraced = 100_000, 4096
+
+// A trace records, as hashes of paths, what can make a layer give other files in
+// the flat view. It covers all paths, watched or not. Two equal hashes only cause
+// a needless look at that view.
 type trace struct {
-	unlisted   map[pathID]bool // folders that were written into, and maybe not listed before
-	nonFolders []pathID        // every symlink, and each recorded file
-	ordered    bool            // it may, whatever those hold
+	// Unlisted are the folders that the layer writes into, and may not have listed.
+	// Relevant are those among them that got a link or an entry of a watched name.
+	Unlisted pathSet `json:"-"`
+	Relevant pathSet `json:"unlisted,omitzero"`
+	// NonFolders are all the layer's symlinks, and its files at watched paths.
+	NonFolders pathSet `json:"nonFolders,omitzero"`
+	// Differs means that the flat view may differ whatever the lower layers hold.
+	Differs bool `json:"differs,omitempty"`
+	// HardLinked means that a watched file also has an unwatched name.
+	HardLinked bool `json:"-"`
 }
 
-func (t *trace) addUnlisted(id pathID) {
-	if len(t.unlisted) < maxUnlisted {
-		t.unlisted[id] = true
-	} else {
-		t.ordered = true
+// pathSet is a set of hashes of paths.
+type pathSet struct {
+	Hashes []uint32 `json:"hashes,omitempty"`
+	// Overflow means that there were too many, so any path may be in the set.
+	Overflow bool `json:"overflow,omitempty"`
+}
+
+func (s *pathSet) add(hash uint32) {
+	if n := len(s.Hashes); s.Overflow || n > 0 && s.Hashes[n-1] == hash {
+		return
+	}
+	if s.Hashes = append(s.Hashes, hash); len(s.Hashes) == 2*maxTraced {
+		*s = s.limited(maxTraced)
 	}
 }
 
-func (t *trace) addNonFolders(dir *node, id pathID) {
-	for name, n := range dir.Children {
-		if n.Entry != nil && n.Entry.Type != tar.TypeDir {
-			t.nonFolders = append(t.nonFolders, id.child(name))
-		}
-		t.addNonFolders(n, id.child(name))
+// limited returns s without repeats, or an overflowed set if over limit remain.
+func (s pathSet) limited(limit int) pathSet {
+	if s.Hashes = slices.Compact(slices.Sorted(slices.Values(s.Hashes))); len(s.Hashes) > limit {
+		return pathSet{Overflow: true}
 	}
+	return s
 }
 
-// dependsOnOrder reports whether a layer that has been read may write through a
-// lower one's link. It reads on only under a layer that leaves folders out.
-func (b *Base) dependsOnOrder(ctx context.Context) (bool, error) {
-	unlisted := map[pathID]bool{}
-	for i, x := range slices.Backward(b.indexes) {
-		if x == nil && len(unlisted) == 0 {
-			break
-		}
-		x, err := b.index(ctx, i, nil)
-		if err != nil {
-			return false, err
-		}
-		t := x.trace
-		if t == nil || t.ordered || slices.ContainsFunc(t.nonFolders, func(id pathID) bool { return unlisted[id] }) {
-			return true, nil
-		}
-		for id := range t.unlisted {
-			unlisted[id] = true
-		}
-	}
-	return false, nil
+func (s pathSet) isEmpty() bool { return len(s.Hashes) == 0 && !s.Overflow }
+
+// limited returns t with each set limited.
+func (t trace) limited(limit int) trace {
+	t.Unlisted, t.Relevant, t.NonFolders = t.Unlisted.limited(limit), t.Relevant.limited(limit), t.NonFolders.limited(limit)
+	return t
 }
 
-// replay unpacks all the layers into one index.
-func (b *Base) replay(ctx context.Context, watched *watchlist) (*index, error) {
-	return build(watched, func(u *unpacker) error {
-		for i, desc := range b.layers {
-			u.layer = i + 1
-			if err := oci.ReadLayer(ctx, b.open, desc, func(r io.Reader) error { return u.unpack(ctx, r) }); err != nil {
-				return err
-			}
+func (t trace) footprint() int {
+	return 4 * (len(t.Unlisted.Hashes) + len(t.Relevant.Hashes) + len(t.NonFolders.Hashes))
+}
+
+// writesThroughLinks reports whether a layer may write through a lower layer's
+// link, or otherwise give other files in the flat view.
+//
+// That view needs every layer's listing. So where an index came from a cache, and
+// the listing may cost a download, only writes that bear on a look-up count.
+func writesThroughLinks(indexes []*index) bool {
+	allFresh := !slices.ContainsFunc(indexes, func(x *index) bool { return x == nil || !x.isFresh })
+	unlisted, overflow := map[uint32]bool{}, false
+	for _, x := range slices.Backward(indexes) {
+		if x == nil {
+			continue
 		}
-		return nil
-	})
+		t := x.Trace
+		if t.Differs || allFresh && t.HardLinked || overflow && !t.NonFolders.isEmpty() || t.NonFolders.Overflow && len(unlisted) > 0 ||
+			slices.ContainsFunc(t.NonFolders.Hashes, func(hash uint32) bool { return unlisted[hash] }) {
+			return true
+		}
+		written := t.Relevant
+		if allFresh {
+			written = t.Unlisted
+		}
+		for _, hash := range written.Hashes {
+			unlisted[hash] = true
+		}
+		overflow = overflow || written.Overflow || len(unlisted) > maxTraced
+	}
+	return false
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"sync"
 
@@ -18,6 +19,10 @@ import (
 // such a file cannot be written, each reader falls back to its own download.
 type Spooled struct {
 	Source
+	// Limit is the most bytes that the saved blobs of the whole process may take
+	// for this Source to save another. Set it before the first read.
+	Limit int64
+
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -30,7 +35,7 @@ type Spooled struct {
 // continues after its reader is closed, until the context ends. The files are freed
 // by Close, or else by the garbage collector.
 func Spool(ctx context.Context, src Source) *Spooled {
-	s := &Spooled{Source: src, blobs: map[v1.Hash]*spoolFile{}}
+	s := &Spooled{Source: src, Limit: math.MaxInt64, blobs: map[v1.Hash]*spoolFile{}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	return s
 }
@@ -78,8 +83,8 @@ func (s *Spooled) find(desc v1.Descriptor) *spoolFile {
 	} else if desc.MediaType.IsConfig() || remoteOrigin(s.Source, desc.Digest) == nil {
 		return nil
 	}
-	file, err := oci.Spool()
-	if err != nil {
+	file := oci.OptionalSpool(desc.Size, s.Limit)
+	if file == nil {
 		return nil
 	}
 	blob := &spoolFile{file: file, changed: make(chan struct{})}

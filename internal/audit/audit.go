@@ -1,7 +1,8 @@
-// Package audit checks that an image has the right, runnable rtk.
+// Package audit examines whether an image has the right rtk, and can run it.
 //
-// It judges by content alone. A label may word a finding, but never makes or
-// averts one, and no scan is taken from the disk cache.
+// [Audit] judges an image by its content alone. It takes no scan from a cache on
+// disk or in a registry, and a label can only change the wording of a finding.
+// [Preflight] applies the same rules to an image that is about to be written.
 package audit
 
 import (
@@ -20,21 +21,24 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Options say what an image is held to.
+// Options say what an image is expected to hold.
 type Options struct {
 	RTK *verify.Release
-	// Extras, if set, must be there too.
+	// Extras, if set, are the files that must be there besides rtk.
 	Extras *extras.Set
 	// Platforms narrows the audit. Empty means all.
 	Platforms []v1.Platform
-	// Base, if set, is all that the image may hold besides rtk, Extras, Env and Labels.
+	// Base, if set, is the image that it was made from. The two may differ only
+	// by rtk, Extras, Env and Labels.
 	Base   *store.Image
 	Env    []string // KEY=VALUE
 	Labels map[string]string
-	// Run also executes rtk, in a box.
+	// Run also executes rtk in a sandbox.
 	Run bool
-	// Scans, if set, are shared with other audits.
-	Scans *Scans
+	// Scans, if set, lets the audit reuse the scans that this process has made.
+	Scans *layer.Cache
+	// Shared, if set, is given the audit's scans, which correct any wrong ones that it has.
+	Shared layer.ScanStore
 }
 
 var (
@@ -74,7 +78,7 @@ type Report struct {
 	Checks   []Check `json:"checks"`
 }
 
-// Verdict sums reports up. A finding outweighs what could not be checked.
+// Verdict returns the worst status among the reports. Failed is worse than Unchecked.
 func Verdict(reports []Report) Status {
 	for _, status := range []Status{Failed, Unchecked} {
 		if slices.ContainsFunc(reports, func(r Report) bool { return r.Status == status }) {
@@ -86,6 +90,9 @@ func Verdict(reports []Report) Status {
 
 // Audit returns a report for each platform of top. An error means that content
 // could not be read, and is never a finding.
+//
+// Some layers are read twice. To download those once, pass a top whose Source
+// comes from [store.Spool].
 func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error) {
 	images, unusual, err := readImages(ctx, top, opts.Platforms)
 	if err != nil {
@@ -98,16 +105,10 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 		}
 	}
 
-	opts.Scans, opts.Extras = cmp.Or(opts.Scans, new(Scans)), cmp.Or(opts.Extras, new(extras.Set))
-	opts.Scans.expect(images)
-	kept := store.Spool(ctx, top.Source)
-	defer kept.Close()
-	const parallel = 4 // each scan has buffers of its own
+	opts.Scans, opts.Extras = cmp.Or(opts.Scans, new(layer.Cache)), cmp.Or(opts.Extras, new(extras.Set))
+	const parallel = 4
 	reports, err := flight.Map(ctx, images, parallel, func(ctx context.Context, image *Image) (Report, error) {
-		e := &exam{opts: opts, image: image, bases: bases}
-		if top.Kind == store.Registry {
-			e.keepRereadLayers(kept)
-		}
+		e := &exam{opts: opts, image: image, bases: bases, arch: image.Platform.Architecture}
 		e.Report = Report{Platform: platformName(image.Platform), Digest: image.Digest, Status: OK}
 		if err := e.run(ctx); err != nil {
 			return Report{}, fmt.Errorf("%s: %w", e.Platform, err)
@@ -120,7 +121,7 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 	return slices.Concat(reports, unusual, leftOut(images, bases)), nil
 }
 
-// leftOut reports each platform of the base that the image lacks. That fails nothing.
+// leftOut reports each platform of the base that the image lacks. Such a report is no finding.
 func leftOut(images, bases []*Image) (reports []Report) {
 	seen := map[string]bool{}
 	for _, base := range bases {
@@ -134,93 +135,3 @@ func leftOut(images, bases []*Image) (reports []Report) {
 	}
 	return reports
 }
-
-// exam is the audit of one platform.
-type exam struct {
-	Report
-	opts  Options
-	image *Image
-	bases []*Image
-
-	files *layer.Base
-	rtk   *layer.Program   // nil if PATH finds none
-	tools []*verify.Binary // the executables among the extras
-	items []layer.Item     // all of the extras
-}
-
-func (e *exam) run(ctx context.Context) error {
-	if e.image.Absent {
-		e.add("content", Absent, "the index lists this platform, but its content is not there")
-		return nil
-	}
-	if os := e.image.Platform.OS; os != "linux" {
-		e.add("platform", Failed, "rtk runs only in Linux images, and this one is for %q", os)
-		return nil
-	}
-	if err := e.obtainTools(ctx); err != nil {
-		return err
-	}
-	e.files = e.filesystem(e.image)
-	stop := e.files.ReadAhead(ctx)
-	err := e.checkInEveryView(ctx)
-	if stop(); err != nil {
-		return err
-	}
-	e.checkTelemetry()
-	if e.opts.Base != nil {
-		if err := e.checkBase(ctx); err != nil {
-			return err
-		}
-	}
-	if e.opts.Run {
-		return e.checkRun(ctx)
-	}
-	return nil
-}
-
-func (e *exam) add(name string, status Status, format string, args ...any) {
-	cause := fmt.Errorf(format, args...)
-	e.Checks = append(e.Checks, Check{name, status, cause.Error(), cause})
-	if status != OK && e.Status != Failed {
-		e.Status = status
-	}
-}
-
-// checkInEveryView checks rtk and the extras as each kind of runtime would unpack the image.
-// The Merged view gives the rows, and another adds one only where it differs.
-func (e *exam) checkInEveryView(ctx context.Context) error {
-	var passing []layer.View
-	err := e.files.EachView(ctx, func(view layer.View, files *layer.Base) error {
-		if view == layer.Merged {
-			if err := e.listExtras(ctx); err != nil {
-				return err
-			}
-			return e.checkContents(ctx)
-		}
-		other := &exam{opts: e.opts, image: e.image, files: files, items: e.items}
-		if err := other.checkContents(ctx); err != nil {
-			return err
-		} else if other.Status != Failed {
-			passing = append(passing, view)
-		} else if e.Status != Failed {
-			first := other.Checks[slices.IndexFunc(other.Checks, isFinding)]
-			e.add(first.Name, Failed, "runtimes differ, and under %s: %w", view, first.Cause)
-		}
-		return nil
-	})
-	if i := slices.IndexFunc(e.Checks, isFinding); i >= 0 && len(passing) > 0 {
-		c := &e.Checks[i]
-		c.Cause = fmt.Errorf("%w; it passes under %s", c.Cause, passing[0])
-		c.Detail = c.Cause.Error()
-	}
-	return err
-}
-
-func (e *exam) checkContents(ctx context.Context) error {
-	if err := e.checkProgram(ctx); err != nil {
-		return err
-	}
-	return e.checkExtras(ctx)
-}
-
-func isFinding(c Check) bool { return c.Status == Failed }

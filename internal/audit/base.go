@@ -15,9 +15,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
-// mostFindings keeps a report short when the base is quite another image.
-const mostFindings = 20
+// maxFindings keeps a report short when the image has little to do with the base.
+const maxFindings = 20
 
+// checkBase checks that the image is its base plus what was asked for.
 func (e *exam) checkBase(ctx context.Context) error {
 	bases := e.matchingBases()
 	if len(bases) == 0 {
@@ -37,7 +38,7 @@ func (e *exam) checkBase(ctx context.Context) error {
 			e.add("base", OK, "%s plus %s, and nothing else", base.Digest, e.additions())
 			return nil
 		}
-		// The closest comparison is the most telling.
+		// Report the differences from the most similar base.
 		if findings == nil || distance(found) < distance(findings) {
 			findings = found
 		}
@@ -47,8 +48,8 @@ func (e *exam) checkBase(ctx context.Context) error {
 	if err == nil && !slices.ContainsFunc(bases, func(b *Image) bool { return b.Digest == recorded }) {
 		e.add("base", Failed, "the base has moved on: the image says that it was made from %s, and the base is now %s; run `rtk-inject add` again", recorded, bases[0].Digest)
 	}
-	if len(findings) > mostFindings {
-		findings = append(findings[:mostFindings], errors.New("and more"))
+	if len(findings) > maxFindings {
+		findings = append(findings[:maxFindings], errors.New("and more"))
 	}
 	for _, finding := range findings {
 		e.add("base", Failed, "%w", finding)
@@ -56,7 +57,8 @@ func (e *exam) checkBase(ctx context.Context) error {
 	return nil
 }
 
-// matchingBases returns what the image may have been made from.
+// matchingBases returns the base's images for this platform, and for each one that
+// is itself a twin, the image that it was made from.
 func (e *exam) matchingBases() []*Image {
 	var bases []*Image
 	for _, base := range e.bases {
@@ -70,9 +72,9 @@ func (e *exam) matchingBases() []*Image {
 	return bases
 }
 
-// withoutRTK returns the image that a twin was made from, and nil for any
-// other. `add` replaces a twin's rtk, so a twin may stand for its own base.
-// These are the labels of the base, which the user trusts by naming it.
+// withoutRTK returns the image that a twin was made from, or nil if patched is no
+// twin. Given a twin, `add` replaces its rtk, so the result is built on that
+// image. The labels that this reads are the base's, which the user chose to trust.
 func withoutRTK(patched *Image) *Image {
 	if patched.Absent {
 		return nil
@@ -94,6 +96,7 @@ func withoutRTK(patched *Image) *Image {
 
 var errNotOnBase = errors.New("the image is not built on this base")
 
+// distance ranks the findings against one base. The lower, the more similar.
 func distance(findings []error) int {
 	if errors.Is(findings[0], errNotOnBase) {
 		return math.MaxInt
@@ -118,24 +121,25 @@ func (e *exam) compare(ctx context.Context, base *Image) ([]error, error) {
 	return findings, err
 }
 
+// sameLayer reports whether two images have the same tar as their layer i.
 func sameLayer(ctx context.Context, a, b *Image, i int) (bool, error) {
 	if i >= len(a.Layers) || a.Config.RootFS.DiffIDs[i] != b.Config.RootFS.DiffIDs[i] {
 		return false, nil
 	} else if a.Layers[i].Digest == b.Layers[i].Digest {
 		return true, nil
 	}
-	// Compressed another way, perhaps. A diff ID is only a claim, so see.
+	// The layer may be compressed differently. A config can lie about a diff ID, so hash it.
 	return readLayer(ctx, a, i, func(io.Reader) error { return nil })
 }
 
-// readLayer gives a layer's tar to read, and reports whether the tar has the
+// readLayer gives a layer's tar to visit, and reports whether the tar has the
 // diff ID that the config lists.
-func readLayer(ctx context.Context, image *Image, i int, read func(io.Reader) error) (bool, error) {
+func readLayer(ctx context.Context, image *Image, i int, visit func(io.Reader) error) (bool, error) {
 	desc, diffID := image.Layers[i], image.Config.RootFS.DiffIDs[i]
 	sum, err := v1.Hasher(diffID.Algorithm)
 	if err == nil {
 		err = oci.ReadLayer(ctx, image.Open, desc, func(content io.Reader) error {
-			if err := read(io.TeeReader(content, sum)); err != nil {
+			if err := visit(io.TeeReader(content, sum)); err != nil {
 				return err
 			}
 			_, err := io.Copy(sum, content)

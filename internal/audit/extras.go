@@ -17,17 +17,16 @@ import (
 
 // obtainTools verifies the tools before any layer is read.
 func (e *exam) obtainTools(ctx context.Context) (err error) {
-	set, arch := e.opts.Extras, e.image.Platform.Architecture
-	if set.CheckArch(arch) == nil { // listExtras reports the rest
-		e.tools, err = set.Binaries(ctx, arch)
+	if e.opts.Extras.CheckArch(e.arch) == nil { // listExtras reports a tool that has no build
+		e.tools, err = e.opts.Extras.Binaries(ctx, e.arch)
 	}
 	return err
 }
 
-// listExtras learns what the image must have besides rtk. Its own settings
-// stand for the base's: with the hook in them, adding it changes nothing.
+// listExtras works out what the image must have besides rtk. It takes the agents'
+// settings from the image itself: if they have the hook, adding it changes nothing.
 func (e *exam) listExtras(ctx context.Context) error {
-	items, err := e.extrasFor(ctx, e.files)
+	items, err := e.extrasFor(ctx, e.process.Files)
 	if isExtrasFinding(err) {
 		e.add("extras", Failed, "%w", err)
 		return nil
@@ -40,59 +39,60 @@ func isExtrasFinding(err error) bool {
 	return errors.Is(err, verify.ErrNoBuild) || errors.Is(err, extras.ErrSettings) || layer.LeadsNowhere(err)
 }
 
-// extrasFor returns the items that files would get.
+// extrasFor returns the items that would be added to an image with the given files.
 func (e *exam) extrasFor(ctx context.Context, files *layer.Base) ([]layer.Item, error) {
-	set, arch := e.opts.Extras, e.image.Platform.Architecture
-	if err := set.CheckArch(arch); err != nil {
+	set, env := e.opts.Extras, e.process.Env
+	if err := set.CheckArch(e.arch); err != nil {
 		return nil, err
 	}
-	env := e.image.Config.Config.Env
-	items, err := set.Items(ctx, arch, files, env)
+	items, err := set.Items(ctx, e.arch, files, env)
 	i := slices.IndexFunc(items, func(item layer.Item) bool { return item.Path == extras.SBOMPath })
 	if err != nil || i < 0 {
 		return items, err
 	}
-	// The SBOM carries no date, or else the one that the image was given.
-	_, got, err := e.files.Stat(ctx, extras.SBOMPath)
-	if layer.LeadsNowhere(err) || err == nil && got.Digest == items[i].Digest {
+	// The SBOM has either no date, or the image's.
+	isUndated, err := e.process.Files.Holds(ctx, extras.SBOMPath, items[i])
+	if isUndated || layer.LeadsNowhere(err) {
 		return items, nil
 	} else if err != nil {
 		return nil, err
 	}
 	var config struct{ Created time.Time }
 	_ = json.Unmarshal(e.image.Config.Raw, &config) // without a date, the SBOM is the same again
-	return set.Dated(config.Created).Items(ctx, arch, files, env)
+	return set.Dated(config.Created).Items(ctx, e.arch, files, env)
 }
 
-// checkExtras gives a row to each path that was asked for, or its findings.
+// checkExtras adds a finding for each item that is wrong. In an audit, it also adds
+// a row for each destination that is right.
 func (e *exam) checkExtras(ctx context.Context) error {
 	if len(e.items) == 0 {
 		return nil
 	}
 	for _, item := range e.items {
-		e.files.Expect(item.Path)
+		e.process.Files.Expect(item.Path)
 	}
 
 	var faulty []string
 	for _, item := range e.items {
-		fault, err := e.judgeItem(ctx, item)
-		if errors.Is(err, ErrOtherSBOM) {
-			faulty = append(faulty, item.Path)
-			e.add("extras", Failed, "%w", err)
-		} else if layer.LeadsNowhere(err) || errors.Is(err, layer.ErrCannotRun) {
-			fault = (&layer.ToolError{Name: item.Path, Err: err}).Error()
-		} else if err != nil {
+		finding, err := e.judgeItem(ctx, item)
+		switch {
+		case isCannotRun(err) && item.Binary != nil:
+			finding = &layer.ToolError{Name: item.Path, Err: err}
+		case isCannotRun(err), layer.LeadsNowhere(err):
+			finding = aboutFile(item.Path, err)
+		case err != nil:
 			return err
-		}
-		if fault == "" {
+		case finding == nil:
 			continue
 		}
-		faulty = append(faulty, item.Path)
-		if len(faulty) > mostFindings {
+		if faulty = append(faulty, item.Path); len(faulty) > maxFindings {
 			e.add("extras", Failed, "and more")
 			return nil
 		}
-		e.add("extras", Failed, "%s", fault)
+		e.add("extras", Failed, "%w", finding)
+	}
+	if e.placed != nil {
+		return nil
 	}
 	for _, dest := range e.opts.Extras.Destinations() {
 		if !slices.ContainsFunc(faulty, func(p string) bool { return layer.IsUnder(p, dest) }) {
@@ -110,63 +110,71 @@ func (e *exam) describeDestination(dest string) string {
 	return fmt.Sprintf("%s, %s", dest, item.Digest)
 }
 
-// judgeItem returns what is wrong with the image's file for item, or nothing.
-func (e *exam) judgeItem(ctx context.Context, item layer.Item) (string, error) {
-	stat := e.files.Lstat
+// judgeItem returns what is wrong with the image's entry for item, or nil. The
+// error is ErrCannotRun if the entry is right, but a container cannot use it.
+func (e *exam) judgeItem(ctx context.Context, item layer.Item) (finding, err error) {
+	stat := e.process.Files.Lstat
 	if item.Type == tar.TypeDir || item.Extends {
-		stat = e.files.Stat
+		stat = e.process.Files.Stat
 	}
 	_, got, err := stat(ctx, item.Path)
 	switch {
 	case errors.Is(err, layer.ErrMissing):
-		return item.Path + " is not in the image", nil
+		return fmt.Errorf("%s is not in the image", item.Path), nil
 	case err != nil:
-		return "", err
+		return nil, err
 	case got.Type != item.Type:
 		kinds := map[byte]string{tar.TypeDir: "folder", tar.TypeReg: "regular file", tar.TypeSymlink: "symlink"}
-		return fmt.Sprintf("%s is not a %s", item.Path, kinds[item.Type]), nil
+		return fmt.Errorf("%s is not a %s", item.Path, kinds[item.Type]), nil
 	case got.Type == tar.TypeSymlink && got.Link != item.Link:
-		return fmt.Sprintf("%s links to %s, not to %s", item.Path, got.Link, item.Link), nil
+		return fmt.Errorf("%s links to %s, not to %s", item.Path, got.Link, item.Link), nil
 	case got.Type != tar.TypeReg:
-		return "", e.files.CheckMounts(ctx, path.Dir(item.Path))
-	case item.Extends && got.Digest != item.Digest:
-		return item.Path + " lacks the hook", nil
-	case item.Path == extras.SBOMPath && got.Digest != item.Digest:
-		return "", fmt.Errorf("%w: got %s, want %s", ErrOtherSBOM, got.Digest, item.Digest)
-	case got.Digest != item.Digest:
-		return fmt.Sprintf("%s has other content: got %s, want %s", item.Path, got.Digest, item.Digest), nil
-	case !item.Extends && describe(got) != describe(&layer.Entry{Mode: item.Mode}):
-		return fmt.Sprintf("%s has %s, and should be root's, with mode %04o", item.Path, describe(got), item.Mode), nil
-	case item.Extends && got.Mode&0o004 == 0:
-		return fmt.Sprintf("%s has %s, so not every user is hooked", item.Path, describe(got)), nil
+		return nil, e.process.checkMounts(ctx, path.Dir(item.Path))
 	}
-	if err := e.files.CheckMounts(ctx, item.Path); err != nil || item.Source != "" {
-		return "", err
-	} else if item.Binary == nil {
-		return "", e.files.CheckAccess(ctx, e.image.Config.Config.User, path.Dir(item.Path))
-	}
-	return e.judgeTool(ctx, item.Binary)
-}
 
-// judgeTool holds an executable that is in its place to the rest of rtk's checks.
-func (e *exam) judgeTool(ctx context.Context, tool *verify.Binary) (string, error) {
-	found, err := e.files.LookPath(ctx, e.image.process(), tool.Name())
+	content, err := e.process.Files.Digest(ctx, item.Path)
 	switch {
 	case err != nil:
-		return "", err
-	case found == nil:
-		return fmt.Sprintf("%s is not on PATH (%s)", tool.Name(), e.image.process().SearchPath()), nil
-	case found.Digest != tool.Digest():
-		return fmt.Sprintf("PATH finds another %s first, at %s", tool.Name(), found.Path), nil
-	case found.Denied != nil:
-		return "", found.Denied
+		return nil, err
+	case item.Extends && content != item.Digest:
+		return fmt.Errorf("%s lacks the hook", item.Path), nil
+	case item.Path == extras.SBOMPath && content != item.Digest:
+		return fmt.Errorf("%w: got %s, want %s", ErrOtherSBOM, content, item.Digest), nil
+	case content != item.Digest:
+		return fmt.Errorf("%s has other content: got %s, want %s", item.Path, content, item.Digest), nil
+	case !item.Extends && describe(got) != describe(&layer.Entry{Mode: item.Mode}):
+		return fmt.Errorf("%s has %s, and should be root's, with mode %04o", item.Path, describe(got), item.Mode), nil
 	}
-	if loader := tool.ELF().Loader; loader != "" {
-		if err := e.files.CheckAccess(ctx, e.image.Config.Config.User, loader); err != nil {
-			return "", err
-		}
+	switch err := e.process.checkMounts(ctx, item.Path); {
+	case err != nil || item.Source != "": // a copy may be meant for root alone
+		return nil, err
+	case item.Binary == nil:
+		return nil, e.process.checkReadable(ctx, item.Path)
 	}
-	return "", e.files.CheckLibraries(ctx, tool.ELF(), e.image.Config.Config.Env)
+	return e.judgeTool(ctx, item)
+}
+
+// judgeTool checks that PATH finds an executable which is in its place, and that it can run.
+func (e *exam) judgeTool(ctx context.Context, tool layer.Item) (finding, err error) {
+	name, facts := tool.Binary.Name(), tool.Binary.ELF()
+	found, err := e.process.lookPath(ctx, name)
+	if err != nil {
+		return nil, err
+	} else if found == nil {
+		return fmt.Errorf("%s is not on PATH (%s)", name, e.process.searchPath()), nil
+	}
+	switch isOurs, err := e.process.Files.Holds(ctx, found.realPath, tool); {
+	case err != nil:
+		return nil, err
+	case !isOurs:
+		return e.process.shadowedBy(found), nil
+	case found.denied != nil || facts.Static():
+		return nil, found.denied
+	}
+	if err := e.process.checkReach(ctx, facts.Loader); err != nil {
+		return nil, err
+	}
+	return nil, e.process.CheckLibraries(ctx, facts)
 }
 
 // planExtras returns where the extras land in a base, or why they cannot.
@@ -184,7 +192,7 @@ func (e *exam) planExtras(ctx context.Context, base *layer.Base) (plan *layer.Pl
 	return plan, nil, err
 }
 
-// additions names all that the image may have besides its base.
+// additions says in words what the image may have besides its base.
 func (e *exam) additions() string {
 	if e.opts.Extras.Empty() {
 		return "rtk"

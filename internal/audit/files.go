@@ -20,39 +20,38 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-const (
-	// mostAdded is far above what rtk's layer holds, and bounds the work on
-	// an image that is much more than its base.
-	mostAdded = 200
-)
+// maxAdditions bounds the work on an image that holds much more than its base.
+// It is far above what rtk's layer holds.
+const maxAdditions = 200
 
-// addition is an entry of a layer above the base's.
+// addition is an entry of one of the layers that the image has on top of its base.
 type addition struct {
 	path string
 	layer.Entry
 }
 
-// compareFiles returns what the layers above base's change, other than rtk and the extras.
+// compareFiles describes what the image's own layers change in the base, other
+// than adding rtk and the extras.
 func (e *exam) compareFiles(ctx context.Context, base *Image) ([]string, error) {
-	files := e.filesystem(base)
+	files := e.filesystem(e.image.Layers[:len(base.Layers)]) // compare has shown these to be the base's
 	plan, findings, err := e.planExtras(ctx, files)
 	if err != nil {
 		return nil, err
 	}
 	var added []addition
-	for i := len(base.Layers); i < len(e.image.Layers) && len(added) <= mostAdded; i++ {
-		honest, err := readLayer(ctx, e.image, i, func(r io.Reader) (err error) {
+	for i := len(base.Layers); i < len(e.image.Layers) && len(added) <= maxAdditions; i++ {
+		matchesDiffID, err := readLayer(ctx, e.image, i, func(r io.Reader) (err error) {
 			added, err = appendEntries(ctx, added, r, plan)
 			return err
 		})
 		if err != nil {
 			return nil, err
-		} else if !honest {
+		} else if !matchesDiffID {
 			findings = append(findings, fmt.Sprintf("layer %s does not have the diff ID that the config lists", oci.Short(e.image.Layers[i].Digest)))
 		}
 	}
-	if len(added) > mostAdded {
-		findings = append(findings, fmt.Sprintf("it adds over %d files and folders", mostAdded))
+	if len(added) > maxAdditions {
+		findings = append(findings, fmt.Sprintf("it adds over %d files and folders", maxAdditions))
 	}
 
 	c := &comparison{exam: e, base: files, added: added}
@@ -73,9 +72,9 @@ func (e *exam) compareFiles(ctx context.Context, base *Image) ([]string, error) 
 	return findings, nil
 }
 
-// appendEntries adds those of a layer's entries that are not as planned. A parent
-// that the layer leaves out counts as the 0755 folder of root's that overlay
-// filesystems make of it.
+// appendEntries appends those entries of a layer that the plan of the extras does
+// not explain. A parent folder that the layer leaves out counts as 0755 root,
+// because overlay filesystems create it so.
 func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *layer.Plan) ([]addition, error) {
 	listed := map[string]bool{}
 	note := func(a addition) {
@@ -86,7 +85,7 @@ func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *lay
 	}
 	err := oci.EachEntry(ctx, r, func(h *tar.Header, content io.Reader) (err error) {
 		a := addition{path.Clean("/" + h.Name), layer.Entry{Type: h.Typeflag, Link: h.Linkname, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid, Xattrs: map[string][]byte{}}}
-		if len(added) > mostAdded {
+		if len(added) > maxAdditions {
 			return fs.SkipAll
 		} else if a.path == "/" && a.IsDir() { // runtimes ignore it
 			return nil
@@ -101,7 +100,7 @@ func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *lay
 		return err
 	})
 	for _, p := range slices.Sorted(maps.Keys(listed)) {
-		for dir := path.Dir(p); dir != "/" && !listed[dir] && len(added) <= mostAdded; dir = path.Dir(dir) {
+		for dir := path.Dir(p); dir != "/" && !listed[dir] && len(added) <= maxAdditions; dir = path.Dir(dir) {
 			note(addition{dir, layer.Entry{Type: tar.TypeDir, Mode: 0o755}})
 		}
 	}
@@ -118,27 +117,28 @@ type comparison struct {
 	licences string   // the licence folder, after symlinks
 }
 
+// locate sets c.places and c.licences.
 func (c *comparison) locate(ctx context.Context) (err error) {
 	paths := []string{layer.Path}
 	if c.rtk != nil {
-		paths = append(paths, c.rtk.Path, c.rtk.RealPath)
+		paths = append(paths, c.rtk.path, c.rtk.realPath)
 	}
 	for _, p := range paths {
-		if realPath, _, err := c.files.Lstat(ctx, p); err == nil {
+		if realPath, _, err := c.process.Files.Lstat(ctx, p); err == nil {
 			c.places = append(c.places, realPath)
 		} else if !layer.LeadsNowhere(err) {
 			return err
 		}
 	}
 	if slices.ContainsFunc(c.added, func(a addition) bool { return !a.IsDir() && !slices.Contains(c.places, a.path) }) {
-		if c.licences, _, err = c.files.Stat(ctx, twin.LicenceDir); layer.LeadsNowhere(err) {
+		if c.licences, _, err = c.process.Files.Stat(ctx, twin.LicenceDir); layer.LeadsNowhere(err) {
 			return nil
 		}
 	}
 	return err
 }
 
-// judge returns what is wrong with an addition, or nothing.
+// judge describes what is wrong with an addition, or returns "".
 func (c *comparison) judge(ctx context.Context, a addition) (string, error) {
 	dir, name := path.Dir(a.path), path.Base(a.path)
 	target, isWhiteout := strings.CutPrefix(name, ".wh.")
@@ -201,23 +201,24 @@ func (c *comparison) judgeFolder(a addition, old *layer.Entry) string {
 	return ""
 }
 
-// belongsToRTK accepts the executable, a link to it, and the release's licences.
+// belongsToRTK reports whether a is the executable, a link to it, or one of the
+// release's licence files.
 func (c *comparison) belongsToRTK(ctx context.Context, a addition) (bool, error) {
 	var want digest.Digest
 	var err error
 	switch {
 	case a.Type == tar.TypeSymlink && c.rtk != nil && slices.Contains(c.places, a.path):
-		realPath, _, err := c.files.Stat(ctx, a.path)
+		realPath, _, err := c.process.Files.Stat(ctx, a.path)
 		if layer.LeadsNowhere(err) {
 			return false, nil
 		}
-		return realPath == c.rtk.RealPath, err
+		return realPath == c.rtk.realPath, err
 	case a.Type != tar.TypeReg:
 	case slices.Contains(c.places, a.path):
 		want, err = c.expected(ctx, a.Digest)
 	case path.Dir(a.path) == c.licences:
 		var binary *verify.Binary
-		if binary, err = c.opts.RTK.Binary(ctx, c.image.Platform.Architecture); err == nil {
+		if binary, err = c.opts.RTK.Binary(ctx, c.arch); err == nil {
 			if text, ok := binary.Licences()[path.Base(a.path)]; ok {
 				want = digest.FromString(text)
 			}
@@ -229,12 +230,13 @@ func (c *comparison) belongsToRTK(ctx context.Context, a addition) (bool, error)
 	return a.Digest == want, err
 }
 
-// describe shows all that is compared of a folder.
+// describe gives an entry's mode, owner and attributes, which are what is compared.
 func describe(e *layer.Entry) string {
 	return strings.Join(append([]string{fmt.Sprintf("mode %04o, owner %d:%d", e.Mode, e.UID, e.GID)}, attributes(e)...), ", ")
 }
 
-// attributes leaves out the SELinux label, which is the build machine's.
+// attributes lists an entry's extended attributes. It leaves out the SELinux
+// label, which comes from the build machine.
 func attributes(e *layer.Entry) []string {
 	var list []string
 	for _, name := range keys(e.Xattrs) {

@@ -20,9 +20,10 @@ type Image struct {
 	Absent bool
 }
 
-func (i *Image) process() layer.Process {
+// process returns how the image starts a command, given its files.
+func (i *Image) process(files *layer.Base) Process {
 	c := i.Config.Config
-	return layer.Process{User: c.User, Env: c.Env, WorkingDir: c.WorkingDir}
+	return Process{Files: files, User: c.User, Env: c.Env, WorkingDir: c.WorkingDir}
 }
 
 func (i *Image) sharesPlatform(other *Image) bool {

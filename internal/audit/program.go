@@ -20,54 +20,80 @@ import (
 // setID are the setuid and setgid bits.
 const setID = 0o6000
 
+// checkProgram finds rtk on PATH, and checks the file that it found.
 func (e *exam) checkProgram(ctx context.Context) (err error) {
-	defer func() {
-		for _, fault := range e.files.Faults() {
-			e.add("layers", Failed, "%w", fault)
-		}
-	}()
-	if e.rtk, err = e.files.LookPath(ctx, e.image.process(), "rtk"); err != nil {
+	if e.process.lacksValue("PATH") {
+		e.add("path", Failed, "the image's Env lists PATH last without a value, so runtimes find no rtk; remove that entry")
+		return nil
+	}
+	if e.rtk, err = e.process.lookPath(ctx, "rtk"); err != nil {
 		return err
 	} else if e.rtk == nil {
 		return e.explainMissing(ctx)
 	}
-	if e.rtk.RealPath == e.rtk.Path {
-		e.add("path", OK, "%s", e.rtk.Path)
+	if e.rtk.realPath == e.rtk.path {
+		e.add("path", OK, "%s", e.rtk.path)
 	} else {
-		e.add("path", OK, "%s -> %s", e.rtk.Path, e.rtk.RealPath)
+		e.add("path", OK, "%s -> %s", e.rtk.path, e.rtk.realPath)
 	}
-	if err := e.checkDigest(ctx); err != nil {
+
+	var facts *verify.ELF
+	if e.placed == nil {
+		facts, err = e.checkDigest(ctx)
+	} else if isOurs, err := e.process.Files.Holds(ctx, e.rtk.realPath, *e.placed); err != nil {
+		return err
+	} else if !isOurs {
+		e.add("digest", Failed, "%w", e.process.shadowedBy(e.rtk))
+		return nil
+	} else if e.placed.Binary == nil {
+		return e.checkAccess(ctx, nil)
+	} else {
+		facts = new(e.placed.Binary.ELF())
+	}
+	if err != nil {
+		return err
+	} else if err := e.checkAccess(ctx, facts); err != nil {
 		return err
 	}
-	if err := e.checkAccess(ctx); err != nil {
-		return err
-	}
-	return e.checkLinking(ctx)
+	return e.checkLinking(ctx, facts)
 }
 
+// explainMissing adds the finding for an image whose PATH finds no rtk.
 func (e *exam) explainMissing(ctx context.Context) error {
-	switch _, entry, err := e.files.Stat(ctx, layer.Path); {
+	switch _, entry, err := e.process.Files.Stat(ctx, layer.Path); {
 	case err == nil && entry.Type == tar.TypeReg:
-		e.add("path", Failed, "%s is there, but not on PATH (%s)", layer.Path, e.image.process().SearchPath())
-	case err == nil || layer.LeadsNowhere(err):
-		e.add("path", Failed, "no rtk on PATH (%s); `rtk-inject add` puts it there", e.image.process().SearchPath())
-	default:
+		e.add("path", Failed, "%s is there, but not on PATH (%s)", layer.Path, e.process.searchPath())
+	case err != nil && !layer.LeadsNowhere(err):
 		return err
+	case e.placed != nil:
+		e.add("path", Failed, "the base's links keep %s from leading to the added rtk; mend them in the base", layer.Path)
+	default:
+		e.add("path", Failed, "no rtk on PATH (%s); `rtk-inject add` puts it there", e.process.searchPath())
 	}
 	return nil
 }
 
-func (e *exam) checkDigest(ctx context.Context) error {
-	version, got := e.opts.RTK.Version(), e.rtk.Digest
+// checkDigest compares the rtk that PATH finds with the expected release. It
+// returns the file's ELF facts, or nil if it is no program.
+func (e *exam) checkDigest(ctx context.Context) (*verify.ELF, error) {
+	content, err := e.process.Files.Inspect(ctx, e.rtk.realPath)
+	if err != nil {
+		return nil, err
+	}
+	got, err := e.process.Files.Digest(ctx, e.rtk.realPath)
+	if err != nil {
+		return nil, err
+	}
+	version := e.opts.RTK.Version()
 	switch want, err := e.expected(ctx, got); {
 	case errors.Is(err, verify.ErrNoBuild):
-		e.add("digest", Failed, "%s is %s, and %v", e.rtk.Path, got, err)
+		e.add("digest", Failed, "%s is %s, and %v", e.rtk.path, got, err)
 	case err != nil:
-		return err
+		return nil, err
 	case got == want:
 		e.add("digest", OK, "rtk %s, %s", version, got)
 	default:
-		wrong := fmt.Errorf("%s is not rtk %s: got %s, want %s", e.rtk.Path, version, got, want)
+		wrong := fmt.Errorf("%s is not rtk %s: got %s, want %s", e.rtk.path, version, got, want)
 		for _, pin := range verify.Pins() {
 			if pin.Binary == got && pin.Version != version {
 				wrong = fmt.Errorf("%w; %w, rtk %s", wrong, ErrOtherRelease, pin.Version)
@@ -75,13 +101,13 @@ func (e *exam) checkDigest(ctx context.Context) error {
 		}
 		e.add("digest", Failed, "%w", wrong)
 	}
-	return nil
+	return content.ELF, nil
 }
 
 // expected returns the digest that rtk must have. It obtains the release only
 // if neither a pin nor the user has named the digest of the executable itself.
 func (e *exam) expected(ctx context.Context, got digest.Digest) (digest.Digest, error) {
-	release, arch := e.opts.RTK, e.image.Platform.Architecture
+	release, arch := e.opts.RTK, e.arch
 	if arch == "" {
 		return "", errors.New("the image does not say what its architecture is")
 	}
@@ -91,7 +117,7 @@ func (e *exam) expected(ctx context.Context, got digest.Digest) (digest.Digest, 
 		}
 	}
 	if slices.Contains(release.Digests(arch), got) {
-		return got, nil // were it an archive's digest, checkLinking would tell
+		return got, nil // if the file is the archive itself, checkLinking fails
 	}
 	binary, err := release.Binary(ctx, arch)
 	if err != nil {
@@ -100,46 +126,49 @@ func (e *exam) expected(ctx context.Context, got digest.Digest) (digest.Digest, 
 	return binary.Digest(), nil
 }
 
-func (e *exam) checkAccess(ctx context.Context) error {
-	user, denied := e.image.Config.Config.User, e.rtk.Denied
+// checkAccess checks that the image's USER may execute rtk and its loader, and
+// that rtk grants no privileges.
+func (e *exam) checkAccess(ctx context.Context, facts *verify.ELF) error {
+	user, denied := e.process.User, e.rtk.denied
 	if denied == nil && user != "" {
-		_, denied = e.files.Account(ctx, user)
+		_, denied = e.process.account(ctx)
 	}
-	if facts := e.rtk.ELF; denied == nil && facts != nil && !facts.Static() {
-		denied = cmp.Or(e.files.CheckMounts(ctx, facts.Loader), e.files.CheckAccess(ctx, user, facts.Loader))
+	if denied == nil && facts != nil && !facts.Static() {
+		denied = e.process.checkReach(ctx, facts.Loader)
 	}
 	switch user = cmp.Or(user, "root"); {
-	case errors.Is(denied, layer.ErrCannotRun):
+	case isCannotRun(denied):
 		e.add("access", Failed, "as USER %s, %w", user, denied)
 	case denied != nil && !layer.LeadsNowhere(denied): // checkLinking reports a missing loader
 		return denied
 	case e.rtk.Mode&setID != 0:
 		e.add("access", Failed, "%s has mode %04o, so anyone can run any command as %d:%d through it",
-			e.rtk.RealPath, e.rtk.Mode, e.rtk.UID, e.rtk.GID)
-	case e.rtk.Xattrs["security.capability"] != nil:
+			e.rtk.realPath, e.rtk.Mode, e.rtk.UID, e.rtk.GID)
+	case e.rtk.HasXattr("security.capability"):
 		e.add("access", Failed, "%s has security.capability: a container that lacks one of those cannot start it, "+
-			"and in any other it lends them to every command", e.rtk.RealPath)
+			"and in any other it lends them to every command", e.rtk.realPath)
 	default:
 		e.add("access", OK, "USER %s may execute it", user)
 	}
 	return nil
 }
 
-func (e *exam) checkLinking(ctx context.Context) error {
-	facts, arch := e.rtk.ELF, e.image.Platform.Architecture
+// checkLinking checks that rtk is built for the image, which has its libraries.
+func (e *exam) checkLinking(ctx context.Context, facts *verify.ELF) error {
+	arch := e.arch
 	switch {
 	case facts == nil:
-		e.add("platform", Failed, "%s is not a Linux executable", e.rtk.RealPath)
+		e.add("platform", Failed, "%s is not a Linux executable", e.rtk.realPath)
 		return nil
 	case facts.Arch != arch:
-		e.add("platform", Failed, "%s is built for %s, and the image is for %s", e.rtk.RealPath, facts.Arch, arch)
+		e.add("platform", Failed, "%s is built for %s, and the image is for %s", e.rtk.realPath, facts.Arch, arch)
 		return nil
 	}
 	e.add("platform", OK, "built for %s", arch)
 
-	switch err := e.files.CheckLibraries(ctx, *facts, e.image.Config.Config.Env); {
-	case errors.Is(err, layer.ErrCannotRun):
-		e.add("libraries", Failed, "%v", err)
+	switch err := e.process.CheckLibraries(ctx, *facts); {
+	case isCannotRun(err):
+		e.add("libraries", Failed, "%w", err)
 	case err != nil:
 		return err
 	case facts.Static():
@@ -151,18 +180,18 @@ func (e *exam) checkLinking(ctx context.Context) error {
 }
 
 func (e *exam) checkTelemetry() {
-	// Every value: runtimes differ in which of a repeated variable they take.
-	values := oci.Values(e.image.Config.Config.Env, twin.TelemetryKey)
+	// Every value counts, because runtimes differ in which of a repeated variable they take.
+	values := oci.Values(e.process.Env, twin.TelemetryKey)
 	if i := slices.IndexFunc(values, func(v string) bool { return v != "1" }); i >= 0 {
 		e.add("telemetry", Failed, "%s is %q, and only 1 switches telemetry off", twin.TelemetryKey, values[i])
-	} else if len(values) == 0 {
-		e.add("telemetry", Failed, "%s=1 is not set", twin.TelemetryKey)
+	} else if len(values) == 0 || e.process.lacksValue(twin.TelemetryKey) {
+		e.add("telemetry", Failed, "%s=1 is not set, or a later entry of Env without a value unsets it", twin.TelemetryKey)
 	} else {
 		e.add("telemetry", OK, "%s=1", twin.TelemetryKey)
 	}
 }
 
-// variables gives each name's values, in order.
+// variables returns the values of each variable, in order.
 func variables(env []string) map[string][]string {
 	values := map[string][]string{}
 	for _, entry := range env {

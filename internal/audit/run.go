@@ -16,12 +16,13 @@ import (
 
 const sampleText = "rtk has read this line"
 
-// trial is a command of the image test, and what it must give.
+// trial is a command to run in the image, with the exit codes and the line of
+// output that are expected of it.
 type trial struct {
 	args  []string
 	codes []int
 	line  string
-	// prefix accepts a line that goes on. One's own build may give any version.
+	// prefix also accepts a longer line. A build without a pin may print any version.
 	prefix bool
 }
 
@@ -34,13 +35,13 @@ func trials(version string) []trial {
 	}
 	return []trial{
 		versionTrial,
-		{args: []string{"rtk", "rewrite", "cat a.txt"}, codes: []int{0, 3}, line: "rtk read a.txt"}, // 3: the agent is to ask
+		{args: []string{"rtk", "rewrite", "cat a.txt"}, codes: []int{0, 3}, line: "rtk read a.txt"}, // with 3, rtk has the agent ask the user
 		{args: []string{"rtk", "read", "a.txt"}, codes: []int{0}, line: sampleText},
 	}
 }
 
-// checkRun runs rtk directly, and as agents do: from a login shell, whose
-// profile may set another PATH.
+// checkRun runs rtk directly, and then from a login shell as agents do, because
+// the shell's profile may set another PATH.
 func (e *exam) checkRun(ctx context.Context) (err error) {
 	if e.Status == Failed {
 		e.add("run", Unchecked, "not run, because of the findings above")
@@ -68,7 +69,7 @@ func (e *exam) checkRun(ctx context.Context) (err error) {
 		return err
 	}
 	for _, shell := range []string{"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"} {
-		if _, _, err := e.files.Stat(ctx, shell); err == nil {
+		if _, _, err := e.process.Files.Stat(ctx, shell); err == nil {
 			return e.tryAll(ctx, b, "login", shell)
 		} else if !layer.LeadsNowhere(err) {
 			return err
@@ -78,6 +79,7 @@ func (e *exam) checkRun(ctx context.Context) (err error) {
 	return nil
 }
 
+// tryAll runs the trials, in a login shell if one is given, and adds one check for them all.
 func (e *exam) tryAll(ctx context.Context, b *box.Box, check, shell string) error {
 	where := "with no shell"
 	if shell != "" {
@@ -87,7 +89,7 @@ func (e *exam) tryAll(ctx context.Context, b *box.Box, check, shell string) erro
 		var stdout, stderr head
 		command := box.Command{Args: t.args, Stdout: &stdout, Stderr: &stderr, Limits: box.DefaultLimits}
 		if shell != "" {
-			command.Args = []string{shell, "-lc", "echo; " + t.String()} // a profile may print, and end no line
+			command.Args = []string{shell, "-lc", "echo; " + t.String()} // the echo ends any line that a profile left open
 		}
 		code, err := b.Run(ctx, command)
 		outcome := fmt.Sprintf("exit %d", code)
@@ -111,7 +113,7 @@ func (t trial) accepts(code int, output string) bool {
 	})
 }
 
-// head keeps the start of what is written to it.
+// head is a writer that keeps the first 64 KiB.
 type head []byte
 
 func (h *head) Write(p []byte) (int, error) {

@@ -23,12 +23,18 @@ var hints = []hint{
 	// add and verify
 	ifIs(container.ErrDigestInDestination, "to insist on one, pass --expect-digest"),
 	ifIs(container.ErrExists, "choose another tag, or leave out --no-clobber"),
-	ifIs(container.ErrUnexpectedDigest, "the base or an option has changed; --dry-run prints the current digest"),
+	ifIs(container.ErrUnexpectedDigest, "the base or an option has changed; --dry-run prints the current digest, and with --force it trusts no scan from --cache-ref"),
 	ifIs(container.ErrNoBaseName, "give one with --base-name=NAME"),
 	ifIs(container.ErrNotScanned, "leave out --no-scan"),
 	ifIs(container.ErrVersionInTag, "if the image has another, pass --rtk-version"),
 	ifAs(func(e *container.CheckError) string {
 		return when(e.Existing && e.Failed, "its labels say that it is current; --force makes it anew")
+	}),
+	ifAs(func(e *audit.ShadowedError) string {
+		return "to do the latter, add it with --env " + shell.Quote("PATH="+e.WorkingPath)
+	}),
+	ifAs(func(e *container.CheckError) string {
+		return when(e.Cause != nil, "--no-scan writes it anyway, without reading or checking the base's files")
 	}),
 	ifAs(func(e *container.LostSettingsError) string {
 		return when(len(e.Env)+len(e.Labels) > 0, "pass --env and --label again to keep them")

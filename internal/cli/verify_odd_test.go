@@ -70,56 +70,6 @@ func TestVerifyJudgesOddLayers(t *testing.T) {
 	}
 }
 
-func TestAddWarnsFromTheLayersThatItRead(t *testing.T) {
-	t.Parallel()
-	type files = []kit.File
-	other := func(name string) kit.File { return kit.Program(name, []byte("other")) }
-	path := func(list string) kit.Object { return kit.Object{"Env": []string{"PATH=" + list}} }
-	for name, tc := range map[string]struct {
-		settings kit.Object
-		top      files
-		want     string
-	}{
-		"its folder in /dev":     {nil, files{kit.Symlink("usr/local/bin", "/dev/shm")}, "leads into /dev"},
-		"another rtk":            {nil, files{other("usr/local/sbin/rtk")}, "PATH finds /usr/local/sbin/rtk first"},
-		"in an unusual folder":   {path("/home/a/.cargo/bin:/usr/local/bin"), files{other("home/a/.cargo/bin/rtk")}, "PATH finds /home/a/.cargo/bin/rtk"},
-		"before what we append":  {path("/usr/bin"), files{other("usr/bin/rtk")}, "PATH finds /usr/bin/rtk"},
-		"put there by a link":    {nil, files{kit.Dir("usr/local/sbin"), kit.Symlink("t", "usr/local/sbin"), other("t/rtk")}, "PATH finds"},
-		"later on PATH":          {nil, files{other("usr/bin/rtk")}, ""},
-		"the same rtk":           {nil, files{kit.Program("usr/local/sbin/rtk", placedRTK.Body)}, ""},
-		"a link to ours":         {nil, files{other(placedRTK.Name), kit.Symlink("usr/local/sbin/rtk", "../bin/rtk")}, ""},
-		"one that cannot be run": {nil, files{kit.Text("usr/local/sbin/rtk", "")}, ""},
-		"an unknown USER":        {kit.Object{"User": "ghost"}, files{kit.Text("etc/passwd", "")}, `does not define its USER "ghost"`},
-		"a name twice":           {nil, files{other("x"), other("x")}, "x is listed twice"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c := clitest.New(t)
-			base := stored(c, handMade(tc.settings, tc.top).Build().Named("1"))
-			for _, scan := range []string{"fresh", "cached"} {
-				out := c.Add(base, "oci:"+c.Path(scan)).OK(tc.want)
-				clitest.Same(t, scan+" warnings", strings.Count(out.Stderr, "warning:"), min(1, len(tc.want)))
-			}
-		})
-	}
-
-	c := clitest.New(t)
-	unread := handMade(kit.Object{"User": "app"}, files{kit.Text("etc/passwd", "app:x:7:7::/:/bin/sh\n")}, kit.UsualLayer("top"))
-	if out := c.Add(stored(c, unread.Build().Named("1"))).OK(); strings.Contains(out.Stderr, "warning") {
-		t.Errorf("a USER in a layer that was not read gave %s", out.Stderr)
-	}
-}
-
-func TestAFolderAtRTKsPath(t *testing.T) {
-	t.Parallel()
-	c, folder := clitest.New(t), []kit.File{kit.Dir(placedRTK.Name), kit.Text(placedRTK.Name+"/x", "")}
-	c.Add(stored(c, handMade(nil, folder).Build().Named("1"))).Exits(clitest.Failed, "it is a folder")
-
-	// Under the layer that settles its parents, only a check that reads on sees it.
-	deep := stored(c, handMade(nil, folder, kit.UsualLayer("top")).Build().Named("1"))
-	c.Add("--verify", deep).Exits(clitest.Refused, "it replaces the folder /usr/local/bin/rtk")
-}
-
 func TestVerifyBaseNamesThePlatformsThatATwinLacks(t *testing.T) {
 	t.Parallel()
 	c := clitest.New(t)

@@ -328,7 +328,7 @@ func TestVerifyTwin(t *testing.T) {
 		}
 	}
 
-	_, err := check(open(handMade(nil, []kit.File{kit.Program("usr/local/sbin/rtk", []byte("old"))}).Build()), container.Options{})
+	_, err := check(open(handMade(nil, []kit.File{kit.Program("usr/local/sbin/rtk", []byte("old"))}).Build()), container.Options{NoScan: true})
 	if cli.ExitCode(err) != clitest.Refused || !strings.Contains(err.Error(), "/usr/local/sbin/rtk is not rtk") {
 		t.Errorf("a shadowed rtk gave %v", err)
 	}

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -209,20 +208,24 @@ func (s *Set) Destinations() []string {
 	return slices.Compact(paths)
 }
 
-// Expect names to base what the tools, Items and a plan will look up, so that
-// one read of each layer serves for all.
-func (s *Set) Expect(base *layer.Base, tools []*verify.Binary) {
-	const fewItems = 256 // a larger tree is worth a second read, in the rare case that it meets a folder
-	paths := append(s.Destinations(), s.agents.inputs()...)
+// Expect tells base what Items and a plan will look up, so that one pass over each
+// layer finds it all.
+func (s *Set) Expect(base *layer.Base) {
+	const fewItems = 256 // the rest of a large tree matters only if it merges into a folder of the base
+	base.Expect(s.Destinations()...)
+	base.ExpectSettings(s.agents.inputs()...)
 	for _, c := range s.copies {
 		for _, item := range c.items[:min(len(c.items), fewItems)] {
-			paths = append(paths, item.Path)
+			base.Expect(item.Path)
 		}
 	}
-	for _, bin := range tools {
-		paths = slices.AppendSeq(paths, maps.Keys(bin.ELF().Needs))
+}
+
+// ExpectContent tells an image's files that every copied file will be compared with its source.
+func (s *Set) ExpectContent(files *layer.Base) {
+	for _, item := range s.copied() {
+		files.Expect(item.Path)
 	}
-	base.Expect(paths...)
 }
 
 // Items returns all that an image of arch gets besides rtk. It returns ErrSettings if

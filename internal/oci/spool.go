@@ -1,13 +1,18 @@
 package oci
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"sync"
+	"syscall"
+	"weak"
 )
 
-// Spool returns a temporary file that has no name, so that not even a kill
-// leaves it behind.
+// Spool returns a temporary file that has no name, so that nothing is left
+// behind even if the process is killed. Write to it through [Reclaiming].
 func Spool() (*os.File, error) {
 	f, err := os.CreateTemp("", "rtk-inject-")
 	if err != nil {
@@ -20,20 +25,81 @@ func Spool() (*os.File, error) {
 	return f, nil
 }
 
-// Spooled is the content of such a file, which goes with Close or when it is collected.
+// optional has the final size of each file from OptionalSpool. The pointers are
+// weak because some of those files are closed only by the garbage collector.
+var optional = struct {
+	sync.Mutex
+	sizes map[weak.Pointer[os.File]]int64
+}{sizes: map[weak.Pointer[os.File]]int64{}}
+
+// OptionalSpool is like Spool, for a copy of size bytes that only saves a
+// download. It returns nil if all such copies together would take over limit
+// bytes, or nearly all the free space. The file may be closed at any time, when
+// another write needs its room.
+func OptionalSpool(size, limit int64) *os.File {
+	f, err := Spool()
+	if err != nil {
+		return nil
+	}
+	optional.Lock()
+	defer optional.Unlock()
+	total, unwritten := size, size
+	maps.DeleteFunc(optional.sizes, func(other weak.Pointer[os.File], finalSize int64) bool {
+		info, err := other.Value().Stat() // this fails for a file that is closed or collected
+		if err == nil {
+			total, unwritten = total+finalSize, unwritten+finalSize-info.Size()
+		}
+		return err != nil
+	})
+	var disk syscall.Statfs_t
+	isTight := syscall.Fstatfs(int(f.Fd()), &disk) == nil && float64(unwritten) > 0.9*float64(disk.Bavail)*float64(disk.Bsize)
+	if total > limit || isTight {
+		f.Close()
+		return nil
+	}
+	optional.sizes[weak.Make(f)] = size
+	return f
+}
+
+// Reclaiming returns a writer to a file that the run cannot do without. When the
+// disk is full, it closes every file from [OptionalSpool] and tries again.
+func Reclaiming(f io.Writer) io.Writer { return reclaiming{f} }
+
+type reclaiming struct{ file io.Writer }
+
+func (r reclaiming) Write(p []byte) (written int, err error) {
+	for range 3 { // another copy may take the room that was freed
+		var n int
+		n, err = r.file.Write(p[written:])
+		if written += n; !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+			break
+		}
+		optional.Lock()
+		for f := range optional.sizes {
+			// Truncating frees the room at once, even while a read keeps the file open.
+			_, _ = f.Value().Truncate(0), f.Value().Close()
+		}
+		clear(optional.sizes)
+		optional.Unlock()
+	}
+	return written, err
+}
+
+// Spooled is the content of a temporary file. Close frees it, and so does the
+// garbage collector.
 type Spooled struct {
 	*io.SectionReader
 	io.Closer
 }
 
-// FillSpool returns what fill writes.
+// FillSpool calls fill to write a temporary file, and returns the file's content.
 func FillSpool(fill func(io.Writer) error) (Spooled, error) {
 	f, err := Spool()
 	if err != nil {
 		return Spooled{}, err
 	}
 	var size int64
-	if err = fill(f); err == nil {
+	if err = fill(Reclaiming(f)); err == nil {
 		size, err = f.Seek(0, io.SeekCurrent)
 	}
 	if err != nil {
@@ -42,5 +108,5 @@ func FillSpool(fill func(io.Writer) error) (Spooled, error) {
 	return Spooled{io.NewSectionReader(f, 0, size), f}, err
 }
 
-// Rewound returns a reader of its own of the same bytes.
+// Rewound returns a new reader of the same bytes, from their start.
 func Rewound(r *io.SectionReader) *io.SectionReader { return io.NewSectionReader(r, 0, r.Size()) }

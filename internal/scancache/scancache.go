@@ -7,12 +7,14 @@
 package scancache
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
@@ -52,6 +55,7 @@ type Cache struct {
 	used        map[string]bool // the keys that Get has found since the last write
 	unsaved     map[string][]byte
 	unsavedSize int
+	wrong       []string // the layers whose scans were found wrong since the last Save
 }
 
 // ParseRef reads REPO[:TAG], and fills in the tag.
@@ -146,19 +150,64 @@ func (c *Cache) Put(key string, scan []byte) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.unsaved[key] == nil && c.unsavedSize < format.MaxSize {
-		c.unsaved[key], c.unsavedSize = scan, c.unsavedSize+len(key)+len(scan)
+	if c.unsavedSize < format.MaxSize {
+		c.unsaved[key] = scan
+		c.unsavedSize += len(key) + len(scan) // a scan that is replaced counts until the next write
 	}
 }
 
-// Save writes the artifact if Put has brought anything new. An error deserves only
-// a warning, and the scans are kept for the next Save.
-func (c *Cache) Save(ctx context.Context) error {
+// Reject notes that the artifact's scan of a layer is wrong.
+func (c *Cache) Reject(layer v1.Hash) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if name := oci.Short(layer); !slices.Contains(c.wrong, name) {
+		c.wrong = append(c.wrong, name)
+	}
+}
+
+// WrongScans describes the scans that were rejected since the last Save, or returns nil.
+func (c *Cache) WrongScans() error {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.wrong) == 0 {
+		return nil
+	}
+	which := "layer " + slices.Min(c.wrong)
+	if len(c.wrong) > 1 {
+		which += fmt.Sprintf(" and of %d more", len(c.wrong)-1)
+	}
+	return fmt.Errorf("the cache %s had a wrong scan of %s", c.ref, which)
+}
+
+// Save writes the artifact if Put has brought anything new, and returns warnings for
+// the user. After a failure, the scans are kept for the next Save.
+func (c *Cache) Save(ctx context.Context) (notices []error) {
 	if c == nil {
 		return nil
 	}
 	c.saving.Lock()
 	defer c.saving.Unlock()
+	wrong := c.WrongScans()
+	err := c.save(ctx)
+	switch {
+	case wrong != nil && err == nil && !c.readOnly:
+		notices = append(notices, fmt.Errorf("%w; it is now mended, but other twins that were made with it may be wrong", wrong))
+	case wrong != nil:
+		notices = append(notices, wrong)
+	}
+	if err != nil {
+		return append(notices, err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.wrong = nil
+	return notices
+}
+
+func (c *Cache) save(ctx context.Context) error {
 	c.mu.Lock()
 	unsaved, used := maps.Clone(c.unsaved), maps.Clone(c.used)
 	c.mu.Unlock()
@@ -174,9 +223,10 @@ func (c *Cache) Save(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	clear(c.used)
-	for key, scan := range unsaved {
-		delete(c.unsaved, key)
-		c.unsavedSize -= len(key) + len(scan)
+	maps.DeleteFunc(c.unsaved, func(key string, scan []byte) bool { return bytes.Equal(scan, unsaved[key]) })
+	c.unsavedSize = 0
+	for key, scan := range c.unsaved {
+		c.unsavedSize += len(key) + len(scan)
 	}
 	return nil
 }

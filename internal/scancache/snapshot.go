@@ -16,6 +16,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/artifact"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
+	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 var format = artifact.Format[entry]{Name: "scans", Version: 1, MaxValues: 20_000, MaxSize: 8 << 20, MaxCompressedSize: 1 << 20}
@@ -95,6 +96,9 @@ func (s *snapshot) setEntries(digest v1.Hash, entries []entry) {
 func (s *snapshot) merge(unsaved map[string][]byte, used map[string]bool) (entries []entry, changed bool) {
 	var idle []entry
 	for _, e := range s.entries {
+		if redacted := layer.RedactScan(e.Key, e.Scan); !bytes.Equal(redacted, e.Scan) {
+			e.Scan, changed = redacted, true
+		}
 		if unsaved[e.Key] == nil && used[e.Key] {
 			entries = append(entries, e)
 		} else if unsaved[e.Key] == nil {

@@ -153,8 +153,9 @@ func (s *Server) build(ctx context.Context, repo *repository, base store.Image, 
 // buildRefusal turns a failed build into a response. The client gets the details only
 // if the cause lies in the image itself.
 func buildRefusal(err error) error {
+	_, wouldNotWork := errors.AsType[*container.CheckError](err)
 	switch {
-	case errors.Is(err, container.ErrUnsupported), errors.Is(err, container.ErrNotImage), errors.Is(err, layer.ErrBadPath):
+	case wouldNotWork, errors.Is(err, container.ErrUnsupported), errors.Is(err, container.ErrNotImage), errors.Is(err, layer.ErrBadPath):
 		return refuse(http.StatusNotFound, "MANIFEST_UNKNOWN", "this tag can have no twin: %w", err)
 	case errors.Is(err, verify.ErrChecksum):
 		return refuse(http.StatusBadGateway, "UNAVAILABLE",

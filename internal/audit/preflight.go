@@ -1,0 +1,131 @@
+package audit
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rtk-inject/rtk-inject/layer"
+)
+
+// Planned is an image that is about to be written.
+type Planned struct {
+	// Process has the files and the settings that the image will have.
+	Process
+	Architecture string
+	// RTK is the file that PATH must find. Without a Binary, its libraries are not checked.
+	RTK layer.Item
+	// Extras are the other files, folders and links that are added. Destinations are
+	// the paths among them that were asked for, without the contents of copied folders.
+	Extras       []layer.Item
+	Destinations []string
+}
+
+// Outlook is what [Preflight] foresees for an image.
+type Outlook struct {
+	// Findings would keep rtk or an extra from working.
+	Findings []error
+	// BaseFaults keep the base itself from starting, in some runtime or in all.
+	BaseFaults []error
+	// Notices name the copies that the image's USER cannot read. That may be
+	// intended, so they are no findings.
+	Notices []error
+}
+
+// Preflight applies the rules of [Audit] to a planned image.
+func Preflight(ctx context.Context, image Planned) (outlook Outlook, err error) {
+	// What is inside a copied folder is right by construction, unless it lies where
+	// runtimes mount. Looking up each such file would only take time.
+	items := slices.DeleteFunc(slices.Clone(image.Extras), func(item layer.Item) bool {
+		return item.Source != "" && !slices.Contains(image.Destinations, item.Path) && !isMountedOver(item.Path)
+	})
+	e := &exam{process: image.Process, arch: image.Architecture, placed: &image.RTK, items: items}
+	if err := e.checkUnderEachRuntime(ctx); err != nil {
+		return outlook, err
+	}
+	e.checkTelemetry()
+	for _, c := range e.Checks {
+		if isOwnFinding(c) {
+			outlook.Findings = append(outlook.Findings, c.Cause)
+		} else if isFinding(c) {
+			outlook.BaseFaults = append(outlook.BaseFaults, fmt.Errorf("the base itself may not start: %w", c.Cause))
+		}
+	}
+	for _, dest := range image.Destinations {
+		if err := image.checkCopy(ctx, dest); isCannotRun(err) && !isBaseFault(err) {
+			outlook.Notices = append(outlook.Notices, aboutFile(dest, err))
+		} else if err != nil && !isCannotRun(err) && !layer.LeadsNowhere(err) {
+			return outlook, err
+		}
+	}
+	return outlook, nil
+}
+
+// checkCopy returns ErrCannotRun if the image's USER cannot read all that is copied to dest.
+func (image Planned) checkCopy(ctx context.Context, dest string) error {
+	// Copies all belong to root, so one item of each mode stands for the others.
+	checked := map[[2]int64]bool{}
+	for _, item := range image.Extras {
+		mode := [2]int64{item.Mode, item.Withheld}
+		if item.Source == "" || item.Type == tar.TypeSymlink || checked[mode] || !layer.IsUnder(item.Path, dest) {
+			continue
+		}
+		checked[mode] = true
+		if err := image.checkReadable(ctx, item.Path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// baseFault marks a finding that would keep the image from starting even without rtk.
+type baseFault struct{ error }
+
+func (f baseFault) Unwrap() error { return f.error }
+
+func isBaseFault(err error) bool {
+	_, is := errors.AsType[baseFault](err)
+	return is
+}
+
+// isOwnFinding reports whether c is a finding about what was added, and not about the base.
+func isOwnFinding(c Check) bool { return isFinding(c) && !isBaseFault(c.Cause) }
+
+// ShadowedError means that PATH finds another file before an executable that was added.
+type ShadowedError struct {
+	Name  string // of the executable
+	Found string // the path of the other file
+	// WorkingPath is the image's PATH, with the executable's folder moved to the front.
+	WorkingPath string
+}
+
+func (e *ShadowedError) Error() string {
+	return fmt.Sprintf("PATH finds another %s first, at %s; remove that file, or put %s before it on PATH",
+		e.Name, e.Found, path.Dir(layer.Path))
+}
+
+func (p Process) shadowedBy(found *program) error {
+	own := path.Dir(layer.Path)
+	others := slices.DeleteFunc(strings.Split(p.searchPath(), ":"), func(dir string) bool { return dir == own })
+	return &ShadowedError{path.Base(found.path), found.path, strings.Join(append([]string{own}, others...), ":")}
+}
+
+func isCannotRun(err error) bool { return errors.Is(err, layer.ErrCannotRun) }
+
+// aboutFile rewords an ErrCannotRun for a file that is no program.
+func aboutFile(file string, err error) error { return fileError{file, err} }
+
+type fileError struct {
+	file string
+	error
+}
+
+func (e fileError) Error() string {
+	return strings.Replace(e.error.Error(), layer.ErrCannotRun.Error(), e.file+" is out of reach", 1)
+}
+
+func (e fileError) Unwrap() error { return e.error }

@@ -1,0 +1,45 @@
+package layer
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+)
+
+// accountRow matches a line of a passwd or group file.
+var accountRow = regexp.MustCompile(`(?m)^[^:\n]+:[^:\n]*:\d+:(\d+(:[^:\n]*){3}|[^:\n]*)$`)
+
+func isAccountsName(name string) bool { return name == "passwd" || name == "group" }
+
+// startsWithAccount reports whether the first line that is no comment looks like
+// one of a passwd or group file. In images such as Nix's, those are links to
+// files of other names. Every small file is asked, so the cheap tests come first.
+func startsWithAccount(head []byte) bool {
+	for line := range bytes.Lines(head) {
+		if line[0] != '#' && line[0] != '\n' {
+			colons := bytes.Count(line, []byte(":"))
+			return (colons == 3 || colons == 6) && accountRow.Match(line)
+		}
+	}
+	return false
+}
+
+// redactAccounts keeps only what it takes to resolve a USER: each line's name
+// and ID, and then a user's group ID or a group's members. It drops passwords,
+// personal details, home folders, shells, comments and any other text.
+func redactAccounts(table string) string {
+	isNumber := func(s string) bool { return strings.Trim(s, "-0123456789") == "" }
+	var kept strings.Builder
+	for line := range strings.Lines(table) {
+		fields := strings.Split(strings.TrimSpace(line), ":")
+		if len(fields) < 3 || strings.HasPrefix(fields[0], "#") || !isNumber(fields[2]) {
+			continue
+		}
+		last := ""
+		if len(fields) == 4 || len(fields) > 4 && isNumber(fields[3]) {
+			last = fields[3]
+		}
+		kept.WriteString(fields[0] + "::" + fields[2] + ":" + last + "\n")
+	}
+	return strings.ToValidUTF8(kept.String(), "\uFFFD")
+}
