@@ -22,49 +22,88 @@ func twinOfDebian(sh *rig.Shell, flags ...string) string {
 	return sh.Run("podman", "pull", "--quiet", "oci:twin:1")
 }
 
-func TestRealAgentsAreHookedForAnyUser(t *testing.T) {
+// An agent is a real agent's program, which is mounted into a container at /agent.
+type agent struct {
+	name, program string
+	args          func(modelURL string) []string
+}
+
+func claude(flags ...string) agent {
+	return agent{"claude", "agents/node_modules/@anthropic-ai/claude-code-linux-x64/claude", func(url string) []string {
+		return append([]string{
+			"env", "ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=made-up", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+			"/agent", "-p", "go", "--permission-mode", "bypassPermissions",
+		}, flags...)
+	}}
+}
+
+var codex = agent{"codex", "npm/node_modules/@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex", func(url string) []string {
+	args := []string{"/agent", "exec", "go", "--skip-git-repo-check"}
+	for _, setting := range []string{
+		"model=scripted", "model_provider=scripted", "approval_policy=never", "sandbox_mode=danger-full-access",
+		"analytics.enabled=false", "features.plugins=false", "features.apps=false", "features.daemon_auto_start=false",
+		`model_providers.scripted={name="scripted",base_url="` + url + `/v1",request_max_retries=0,stream_max_retries=0}`,
+	} {
+		args = append(args, "-c", setting)
+	}
+	return args
+}}
+
+// asNewUser starts a container as a user who has no account and an empty home. The
+// "host" network is the test's own namespace.
+var asNewUser = []string{
+	"run", "--rm", "--timeout", "120", "--network", "host", "--user", "4321:4321", "--workdir", "/work",
+	"--tmpfs", "/home/empty:mode=1777", "--env", "HOME=/home/empty",
+}
+
+// run has the agent run the commands in a container, and returns what the model saw.
+// The last of podmanArgs is the image.
+func (a agent) run(sh *rig.Shell, podmanArgs []string, commands ...string) []model.Result {
+	sh.T.Helper()
+	script := &model.Script{Commands: commands}
+	server := httptest.NewServer(script)
+	defer server.Close()
+	mount := []string{"--volume", rig.Tool(sh.T, a.program) + ":/agent:ro"}
+	r := sh.Try("podman", slices.Concat(asNewUser, mount, podmanArgs, a.args(server.URL))...)
+	if r.Code != 0 || len(script.Results()) != len(commands) {
+		sh.T.Fatalf("%s: the model saw %+v\n%+v", a.name, script.Results(), r)
+	}
+	return script.Results()
+}
+
+func TestRealAgentsInAHookedImage(t *testing.T) {
 	t.Parallel()
 	sh := rig.NewShell(t)
-	rig.Binary(t, "rtk-hook") // found beside rtk-inject
+	rig.Binary(t, "rtk-hook") // rtk-inject finds it in its own folder.
 	sh.Script("mkdir work && echo alpha >work/a.txt")
-	image := twinOfDebian(sh, "--hook", "claude,codex", "--copy", "work:/work")
+	sh.Write("work/make", "#!/bin/sh\nprintf 'ok  \\texample.com/package%s\\t0.01s\\n' $(seq 40)\n") // a stand-in for a test run
+	image := twinOfDebian(sh, "--hook", "claude,codex", "--env", "RTK_HOOK_POLICY=standard", "--copy", "work:/work")
 	rig.Offline(t)
 
-	for _, agent := range []struct {
-		name, program string
-		args          func(url string) []string
-	}{
-		{"claude", "agents/node_modules/@anthropic-ai/claude-code-linux-x64/claude", func(url string) []string {
-			return []string{
-				"env", "ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=made-up", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
-				"/claude", "-p", "go", "--permission-mode", "default",
+	// Only the standard policy rewrites ls.
+	for _, a := range []agent{claude(), codex} {
+		got := a.run(sh, []string{image}, "ls -l", "./make", "id -u")
+		for i, want := range []string{"a.txt  6B", "[rtk-hook left out ", "4321"} {
+			if !strings.Contains(got[i].Text, want) {
+				t.Errorf("%s: want %q in %q", a.name, want, got[i].Text)
 			}
-		}},
-		{"codex", "npm/node_modules/@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex", func(url string) []string {
-			args := []string{"/codex", "exec", "go", "--skip-git-repo-check"}
-			for _, setting := range []string{
-				"model=scripted", "model_provider=scripted", "approval_policy=never", "sandbox_mode=danger-full-access",
-				"analytics.enabled=false", "features.plugins=false", "features.apps=false", "features.daemon_auto_start=false",
-				`model_providers.scripted={name="scripted",base_url="` + url + `/v1",request_max_retries=0,stream_max_retries=0}`,
-			} {
-				args = append(args, "-c", setting)
-			}
-			return args
-		}},
-	} {
-		script := &model.Script{Commands: []string{"ls -l", "id -u"}}
-		server := httptest.NewServer(script)
-		// The "host" network is this test's own namespace.
-		r := sh.Try("podman", append([]string{
-			"run", "--rm", "--timeout", "120", "--network", "host", "--user", "4321:4321", "--workdir", "/work",
-			"--tmpfs", "/home/empty:mode=1777", "--env", "HOME=/home/empty",
-			"--volume", rig.Tool(t, agent.program) + ":/" + agent.name + ":ro", image,
-		}, agent.args(server.URL)...)...)
-		server.Close()
-
-		got := script.Results()
-		if r.Code != 0 || len(got) != 2 || !strings.Contains(got[0].Text, "a.txt  6B") || !strings.Contains(got[1].Text, "4321") {
-			t.Errorf("%s: want rtk's listing and the user's ID, and the model saw %+v\n%+v", agent.name, got, r)
 		}
+	}
+
+	report := sh.Run("podman", slices.Concat(asNewUser, []string{image, "rtk-hook", "doctor"})...)
+	if words := strings.Join(strings.Fields(report), " "); strings.Count(words, "installed in /etc/") != 2 ||
+		strings.Count(words, "rewriting ok") != 2 || strings.Count(words, "folding ok") != 2 {
+		t.Errorf("doctor said:\n%s", report)
+	}
+
+	// The control has the same hook without parentSettingsBehavior, and loses the launcher's rule.
+	const dropIn = "/etc/claude-code/managed-settings.d/50-rtk-hook.json"
+	control := sh.Write("control.json", `{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "rtk-hook claude"}]}]}}`)
+	launched := claude("--managed-settings", `{"permissions": {"deny": ["Bash(cat:*)"]}}`)
+	if got := launched.run(sh, []string{"--volume", control + ":" + dropIn + ":ro", image}, "cat a.txt")[0]; !strings.Contains(got.Text, "alpha") {
+		t.Errorf("the control kept the launcher's rule, so this test shows nothing: %q", got.Text)
+	}
+	if got := launched.run(sh, []string{image}, "cat a.txt")[0]; !strings.Contains(got.Text, "denied") {
+		t.Errorf("the twin lost the launcher's rule: %q", got.Text)
 	}
 }
