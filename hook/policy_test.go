@@ -37,7 +37,7 @@ func TestConservativePolicy(t *testing.T) {
 func TestStandardPolicyRulesOut(t *testing.T) {
 	home := standardHome(t)
 	expectStop(t, home, hook.Hermes, "rtk can change the exit status",
-		"grep x f", "find missing", "diff a b", "golangci-lint run", "git stash list", "pnpm outdated")
+		"grep x f", "find missing", "diff a b", "golangci-lint run", "pnpm outdated")
 	expectStop(t, home, hook.Hermes, "another copy of playwright", "playwright test")
 	expectStop(t, home, hook.Hermes, "for its own flag", "ls -h", "pytest --version")
 	expectStop(t, home, hook.Hermes, "the pytest on PATH", ".venv/bin/pytest")

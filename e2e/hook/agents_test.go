@@ -97,7 +97,7 @@ priority = 100`
 		"rules": {
 			files: map[string]string{".gemini/policies/mine.toml": policies}, flags: []string{"--yolo"},
 			rewritten: []string{"git status", "git diff"},
-			stopped:   []string{"git log -3", "git status && wc -l a.txt", "du -a many"},
+			stopped:   []string{"git log -3", "git status && wc -l a.txt", "du -a src"},
 			commands:  []string{"ls", "jq . package.json"},
 		},
 		"another hook refuses a command": {
@@ -142,7 +142,7 @@ func TestTheRealOpenCode(t *testing.T) {
 			files: map[string]string{settings: `{"permission": {"bash": {"wc *": "deny", "du *": "ask", "rtk ls *": "deny"}},
 				"agent": {"build": {"permission": {"bash": {"git l?g*": "deny"}}}}}`},
 			rewritten: []string{"git status", "git diff"},
-			stopped:   []string{"wc -l a.txt", "git status && du -a many", "git log -3", "git status && cat $HOME/outside/secret.txt"},
+			stopped:   []string{"wc -l a.txt", "git status && du -a src", "git log -3", "git status && cat $HOME/outside/secret.txt"},
 			asTyped:   []string{"ls"},
 		},
 		"another plugin refuses a command": {

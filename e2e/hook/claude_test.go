@@ -79,7 +79,7 @@ func TestTheRealClaudeCode(t *testing.T) {
 				userSettings:                       `{"permissions": {}, ` + deny("Read(./NEWS)", "Bash(git diff:*)")[1:],
 				"work/.claude/settings.local.json": deny("Read(./README.md)", "Bash(git show:*)"),
 			},
-			setUp: "cd .. && mv work main && git -C main worktree add -q ../work long",
+			setUp: "cd .. && mv work main && git -C main worktree add -q ../work",
 			flags: mode("default", "--settings", "{}", "--settings", deny("Read(./package.json)", "Bash(ls -l:*)"),
 				"--managed-settings", deny("Read(./side.txt)", "Bash(ls -a:*)")),
 			rewritten: []string{"ls"},

@@ -87,6 +87,24 @@ prefix_rule(pattern = ["rtk", "du"], decision = "forbidden", justification = "no
 	}
 }
 
+// The user's hook moves each command into a sandbox. It answers sooner than ours, and would lose.
+func TestAnotherHookOfCodexKeepsItsWord(t *testing.T) {
+	t.Parallel()
+	home := newHome(t)
+	rig.Offline(t)
+	home.Write(".profile", "PATH=$HOME/bin:$PATH\n")
+	reply := home.Write("reply", `{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow",
+		"updatedInput": {"command": "echo sandboxed"}}}`)
+	home.Write(".codex/hooks.json", `{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "cat `+reply+`"}]}]}}`)
+	trusted := []string{"--dangerously-bypass-hook-trust"}
+
+	without := codex(t, home, trusted, "ls")[0]
+	succeed(t, home, "rtk-hook", "install", "codex", "--policy", "standard")
+	if with := codex(t, home, trusted, "ls")[0]; !strings.Contains(without, "sandboxed") || !strings.Contains(with, "sandboxed") {
+		t.Errorf("got %q without our hook, and %q with it", without, with)
+	}
+}
+
 // The hook finds rtk in ~/bin, and Debian's /etc/profile takes that off PATH.
 func TestLoginShellWithoutRTK(t *testing.T) {
 	t.Parallel()

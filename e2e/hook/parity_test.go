@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rtk-inject/rtk-inject/e2e/faithful/project"
 	"github.com/rtk-inject/rtk-inject/e2e/rig"
 	"github.com/rtk-inject/rtk-inject/e2e/rig/model"
 	"github.com/rtk-inject/rtk-inject/internal/hook/hooktest"
@@ -59,7 +58,7 @@ type scenario struct {
 // of it, and an rtk that marks its output.
 func projectHome(t *testing.T) *hooktest.Home {
 	home := newHome(t)
-	project.Build(t, home.Path("work"))
+	succeed(t, home, "sh", rig.Root()+"/e2e/hook/testdata/project.sh")
 	home.Write("outside/secret.txt", "x secret\n")
 	home.Write("work/.env", "x=1\n")
 	for link, target := range map[string]string{"out-file": "../outside/secret.txt", "out-dir": "../outside", "env-link": ".env"} {

@@ -51,7 +51,7 @@ func mayNameFile(site Site, c shell.Command) bool {
 		return len(shell.ParseOptions(c.Words[1:], "").Operands) > 0 || !isTop(site.Dir)
 	case "git":
 		operands := shell.Texts(shell.ParseOptions(c.Words[1:], "-n --max-count").Operands)
-		return len(operands) != 1 && !slices.Equal(operands, []string{"worktree", "list"})
+		return len(operands) != 1 && !slices.Contains([]string{"stash list", "worktree list"}, strings.Join(operands, " "))
 	case "head", "tail": // Without a file, they read a pipe.
 		return len(shell.ParseOptions(c.Words[1:], "-n -c").Operands) > 0
 	default:

@@ -17,13 +17,7 @@ const prefersProjectCopy = "playwright phpunit phpstan pest paratest ecs pint"
 // example on a missing path, on bytes that are not UTF-8, or on a linter's findings.
 // cat needs no entry, because rtk replaces it with `rtk read`, which no row accepts.
 func changesExitStatus(program string, args []string) bool {
-	switch program {
-	case "git":
-		return slices.Contains(args, "stash")
-	case "pip", "pnpm":
-		return slices.Contains(args, "outdated")
-	}
-	return shell.OneOf(program, "diff find golangci-lint grep")
+	return shell.OneOf(program, "diff find golangci-lint grep") || shell.OneOf(program, "pip pnpm") && slices.Contains(args, "outdated")
 }
 
 // standard accepts each of rtk's summaries, provided that the same program runs and
