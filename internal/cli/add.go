@@ -102,12 +102,9 @@ func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
 		// The heap is mostly rtk itself, and by default garbage may match that.
 		debug.SetGCPercent(20)
 	}
-	out := c.stdout
-	if isStdio(cmp.Or(dst, src)) {
-		if text.IsTerminal(c.stdout) && !c.opts.DryRun {
-			return usagef("refusing to write an archive to a terminal; pipe it on, as into `podman load`, or name a file")
-		}
-		out = c.console.out
+	out, err := c.resultStream(cmp.Or(dst, src), c.opts.DryRun)
+	if err != nil {
+		return err
 	}
 	if c.expectDigest != "" {
 		if c.opts.ExpectDigest, err = v1.NewHash(c.expectDigest); err != nil {
@@ -127,6 +124,17 @@ func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
 		err = os.WriteFile(c.provenance, results[0].Provenance, 0o666)
 	}
 	return cmp.Or(err, c.print(out, results))
+}
+
+// resultStream returns where to print the name of the image that is written to dst.
+// That is stdout, unless the image itself goes there.
+func (a *app) resultStream(dst string, dryRun bool) (io.Writer, error) {
+	if !isStdio(dst) {
+		return a.stdout, nil
+	} else if text.IsTerminal(a.stdout) && !dryRun {
+		return nil, usagef("refusing to write an archive to a terminal; pipe it on, as into `podman load`, or name a file")
+	}
+	return a.console.out, nil
 }
 
 // checkProvenanceFile refuses, before anything is pushed, a file that could not

@@ -52,7 +52,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
 	flags.BoolVarP(&a.console.verbose, "verbose", "v", false, "show each request")
 	withVariables(flags, "cache-dir", "cache-max-size", "timeout")
 
-	for _, command := range []func(*app) *cobra.Command{newAdd, newVerify, newRun, newMirror, newStatus, newServe, newHost, newRTK, newCache, newVersion} {
+	for _, command := range []func(*app) *cobra.Command{newAdd, newVerify, newRemove, newRun, newMirror, newStatus, newServe, newHost, newRTK, newCache, newVersion} {
 		root.AddCommand(command(a))
 	}
 	root.InitDefaultCompletionCmd()

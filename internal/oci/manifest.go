@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -153,6 +154,14 @@ var ociTypes = map[types.MediaType]types.MediaType{
 	types.DockerUncompressedLayer:                       types.OCIUncompressedLayer,
 	types.DockerForeignLayer:                            types.OCIRestrictedLayer,
 	"application/vnd.docker.image.rootfs.diff.tar.zstd": types.OCILayerZStd,
+}
+
+// WithDockerTypes undoes [Manifest.Retype] on the text of a manifest.
+func WithDockerTypes(raw []byte) []byte {
+	for docker, oci := range ociTypes {
+		raw = bytes.ReplaceAll(raw, []byte(`"`+oci+`"`), []byte(`"`+docker+`"`))
+	}
+	return raw
 }
 
 // Retype returns m with OCI's media types in place of Docker's: its own, and

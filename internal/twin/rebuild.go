@@ -21,7 +21,10 @@ import (
 func Rebuild(m *oci.Manifest, c *oci.Config, r *Record) (manifest, config []byte, exact bool) {
 	for _, config := range configSpellings(undoneConfig(c, r, r.stored)) {
 		for _, config := range layouts(config) {
-			for _, manifest := range layouts(undoneManifest(m, r, config)) {
+			if oci.Describe("", config).Digest == r.Base { // an image from a legacy archive is known by its config
+				return undoneManifest(m, r, config), config, true
+			}
+			for _, manifest := range manifestSpellings(undoneManifest(m, r, config)) {
 				if oci.Describe("", manifest).Digest == r.Base {
 					return manifest, config, true
 				}
@@ -29,6 +32,9 @@ func Rebuild(m *oci.Manifest, c *oci.Config, r *Record) (manifest, config []byte
 		}
 	}
 	config = undoneConfig(c, r, r.replaced.Env)
+	if without := emptyAs("config", "Labels")(config); len(without) > 0 {
+		config = without[0] // the twin had no labels but ours
+	}
 	return undoneManifest(m, r, config), config, false
 }
 
@@ -51,12 +57,18 @@ func undoneManifest(m *oci.Manifest, r *Record, config []byte) []byte {
 		desc.Set(desc.Field("size"), described.Size)
 	})
 	rawjson.Edit(manifest, "layers", func(layers *[]json.RawMessage) { *layers = (*layers)[:len(*layers)-r.Layers()] })
-	if len(otherAnnotations(m.Annotations)) == 0 {
-		manifest.Delete(manifest.Field("annotations"))
-	} else {
-		rawjson.Edit(manifest, "annotations", func(annotations *rawjson.Object) { annotations.Delete(BaseDigestKey, BaseNameKey) })
-	}
+	forgetBase(manifest, m.Annotations)
 	return rawjson.Encode(manifest)
+}
+
+// forgetBase deletes the annotations that name a base from a manifest or an entry
+// of an index, whose annotations are given.
+func forgetBase(o *rawjson.Object, annotations map[string]string) {
+	if len(otherAnnotations(annotations)) == 0 {
+		o.Delete(o.Field("annotations"))
+	} else {
+		rawjson.Edit(o, "annotations", func(annotations *rawjson.Object) { annotations.Delete(BaseDigestKey, BaseNameKey) })
+	}
 }
 
 // configSpellings returns the compact configs that give the same twin as config.
@@ -130,6 +142,15 @@ func escaped(raw []byte) [][]byte {
 		return nil
 	}
 	return [][]byte{out.Bytes()}
+}
+
+// manifestSpellings returns the manifests that give the same twin as a compact one.
+// The base may have had Docker's media types, if the twin was converted to OCI's.
+func manifestSpellings(compact []byte) [][]byte {
+	if docker := oci.WithDockerTypes(compact); !bytes.Equal(docker, compact) {
+		return append(layouts(compact), layouts(docker)...)
+	}
+	return layouts(compact)
 }
 
 // layouts returns compact JSON in each indentation that builders use, with and

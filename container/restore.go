@@ -1,0 +1,182 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
+)
+
+// restorer gets the base of one twin back, for [Remove].
+type restorer struct {
+	pool      *Pool
+	stores    []store.Store // where the base may still be
+	target    store.Kind    // the kind of the destination
+	keepEdits bool          // accept a twin that was edited, and keep the edits
+
+	rebuilt *store.Overlay // the manifests and configs that were rebuilt, over the twin's layers
+	adapter *renderer      // converts what the destination would not take from an archive
+	edited  bool
+	exact   bool // the result is the recorded base
+	notices []error
+}
+
+// restore returns the base of the twin whose manifests are under root.
+func (r *restorer) restore(ctx context.Context, image store.Image, root *node) (store.Image, error) {
+	recorded := recordedBase(root)
+	base, baseTree, err := r.find(ctx, recorded)
+	if err != nil {
+		return base, err
+	}
+	edit, err := proof{comparison: comparison{pool: r.pool}, original: base, mustRead: baseTree != nil}.findEdit(ctx, root)
+	switch r.edited = edit != ""; {
+	case err != nil:
+		return base, err
+	case r.edited && !r.keepEdits:
+		return base, fmt.Errorf("%w (%s), so its base would lack that change", ErrEdited, edit)
+	case r.edited:
+		r.notices = append(r.notices, fmt.Errorf("%w (%s), and the result keeps that change", ErrEdited, edit))
+	case baseTree != nil && base.LegacyID == (v1.Hash{}): // a legacy image may need converting
+		r.exact = true
+		return base, nil
+	}
+
+	r.rebuilt = &store.Overlay{Base: image.Source}
+	r.adapter = &renderer{in: &Injector{pool: r.pool}, base: image, target: r.target, overlay: r.rebuilt}
+	if r.adapter.mustRetype() {
+		if err := retype(root); err != nil {
+			return base, err
+		}
+	}
+	var desc v1.Descriptor
+	if root.role == roleIndex {
+		desc, r.exact, err = r.index(ctx, root, recorded)
+	} else {
+		desc, r.exact, err = r.image(ctx, root)
+	}
+	if !r.exact && !r.edited {
+		r.notices = slices.Insert(r.notices, 0, inexactNotice(root, recorded))
+	}
+	return store.Image{Descriptor: desc, Source: r.rebuilt, Kind: image.Kind}, err
+}
+
+// inexactNotice says why the result of a rebuild does not have the base's digest.
+func inexactNotice(root *node, recorded v1.Hash) error {
+	if recorded == (v1.Hash{}) {
+		return errors.New("the index was assembled from several twins, so it has no base of its own; rtk was taken out of each image")
+	}
+	unrecorded := "the spelling of its JSON, or annotations that named its own base"
+	if root.role == roleIndex {
+		unrecorded += ", or its attestations and any platform that was left out"
+	}
+	return fmt.Errorf("could not restore the base's digest %s, so its signatures do not cover the result: "+
+		"the base is in neither repository, and a twin does not record %s", recorded, unrecorded)
+}
+
+// find looks for a complete image or index by its digest. The tree is nil if no store has it.
+func (r *restorer) find(ctx context.Context, digest v1.Hash) (store.Image, *node, error) {
+	for _, s := range r.stores {
+		if digest == (v1.Hash{}) {
+			break
+		}
+		var tree *node
+		image, err := s.Resolve(ctx, digest.String())
+		if err == nil {
+			tree, err = r.pool.read(ctx, image, nil)
+		}
+		if err == nil && len(tree.all(roleAbsent)) == 0 {
+			return image, tree, nil
+		} else if err != nil && !errors.Is(err, store.ErrNotFound) && !registry.LeaveToWrite(err, true) {
+			return store.Image{}, nil, fmt.Errorf("look for the base: %w", err)
+		}
+	}
+	return store.Image{}, nil, nil
+}
+
+// image rebuilds the base of one platform's twin.
+func (r *restorer) image(ctx context.Context, n *node) (desc v1.Descriptor, exact bool, err error) {
+	manifest, config, exact := twin.Rebuild(n.manifest, n.config, n.record)
+	if !exact && !r.edited {
+		// The manifests of an index often outlive the index itself.
+		_, base, err := r.find(ctx, n.record.Base)
+		if err != nil {
+			return desc, false, err
+		}
+		sameLayer := func(a, b v1.Descriptor) bool { return a.Digest == b.Digest }
+		if base != nil && base.role == roleImage && slices.EqualFunc(base.manifest.Layers, n.baseLayers(), sameLayer) &&
+			n.asTwin().Difference(base.asTwin()) == "" {
+			manifest, config, exact = base.manifest.Raw, base.config.Raw, true
+		}
+	}
+	if oci.Describe("", manifest).Digest != n.record.Base && r.adapter.mustGzip(n) {
+		compressed, err := r.adapter.adapted(ctx, n)
+		if err != nil {
+			return desc, false, err
+		}
+		adapted := *n.manifest
+		adapted.Raw = rawjson.Encode(compressed)
+		manifest, config, exact = twin.Rebuild(&adapted, n.config, n.record)
+	}
+	if withheld := n.record.Withheld(); !exact && len(withheld) > 0 {
+		r.notices = append(r.notices, fmt.Errorf("could not restore %s, which the result leaves unset: "+
+			"a twin does not store the values of the variables that it overrides", text.List(withheld)))
+	}
+	r.rebuilt.Put("", config)
+	desc, err = r.put(n, manifest)
+	return desc, exact, err
+}
+
+// index rebuilds the index whose digest was want, from the twin's.
+func (r *restorer) index(ctx context.Context, n *node, want v1.Hash) (desc v1.Descriptor, exact bool, err error) {
+	entries := make([]*v1.Descriptor, len(n.children))
+	for i, child := range n.children {
+		entry := child.desc
+		switch {
+		case child.role == roleIndex:
+			recorded, _ := v1.NewHash(child.manifest.Annotations[twin.BaseDigestKey]) // Docker's types record none
+			entry, _, err = r.index(ctx, child, recorded)
+		case child.record != nil:
+			entry, _, err = r.image(ctx, child)
+		case child.role == roleAbsent:
+			r.notices = append(r.notices, fmt.Errorf("dropped %s: the index lists it, but its content is not there", child.platform))
+			continue
+		case attestsTwin(child, n):
+			continue
+		}
+		if err != nil {
+			return desc, false, err
+		}
+		entries[i] = &entry
+	}
+	raw, exact := twin.RebuildIndex(n.manifest, entries, want)
+	desc, err = r.put(n, raw)
+	return desc, exact, err
+}
+
+// attestsTwin reports whether an entry of an index is an attestation of one of its
+// twins, which does not hold for that twin's base.
+func attestsTwin(entry, index *node) bool {
+	subject, _ := oci.Attests(entry.desc)
+	if entry.manifest != nil && entry.manifest.Subject != nil {
+		subject = entry.manifest.Subject.Digest.String()
+	}
+	return slices.ContainsFunc(patchedImages(index), func(n *node) bool { return n.desc.Digest.String() == subject })
+}
+
+// put keeps a manifest that was rebuilt from n, and returns its descriptor.
+func (r *restorer) put(n *node, raw []byte) (v1.Descriptor, error) {
+	manifest, err := oci.ParseManifest(n.manifest.MediaType, raw)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	return r.rebuilt.Put(manifest.MediaType, raw), nil
+}
