@@ -81,7 +81,7 @@ func exitCode(err error) int {
 	case isUsage, isServeConfig, isAny(verify.ErrOptions, container.ErrInvalid, store.ErrAmbiguous):
 		return exitUsage
 	case isCheck && check.Failed, isAny(verify.ErrChecksum, container.ErrUnexpectedDigest, container.ErrExists, container.ErrNotTwin),
-		isAny(store.ErrConflict, mirror.ErrNotOurs, host.ErrChanged, host.ErrNotRTK):
+		isAny(store.ErrConflict, mirror.ErrNotOurs, mirror.ErrEdited, host.ErrChanged, host.ErrNotRTK):
 		return exitRefused
 	}
 	return exitFailed

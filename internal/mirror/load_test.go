@@ -241,3 +241,29 @@ func BenchmarkMirror(b *testing.B) {
 		}
 	}
 }
+
+func TestAFirstMirrorReadsItsBaseWhileItLooksUpTags(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t, "1", "2", "3", "4")
+	reading := make(chan struct{})
+	begin := sync.OnceFunc(func() { close(reading) })
+	r.Src.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if strings.Contains(req.URL.Path, "/blobs/") {
+			begin()
+		} else if strings.HasSuffix(req.URL.Path, "/manifests/4") {
+			select { // the run times out if it waits for this look-up
+			case <-reading:
+			case <-req.Context().Done():
+			}
+		}
+		next.ServeHTTP(w, req)
+	})
+
+	r.Mirror("--jobs", "2", "--timeout", "1m").OK().Counts("4 0 0 0 0")
+
+	// Once the destination has twins, a new tag may be an alias, which needs no base.
+	r.Src.Put("app:0", clitest.MarkedImage("4"))
+	r.Anew()
+	r.Mirror("--jobs", "2").OK().Counts("1 0 4 0 0")
+	r.WantNone(r.Src.Requests(), "^GET .*/manifests/")
+}

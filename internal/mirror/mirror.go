@@ -178,7 +178,7 @@ type destination struct {
 	uncommitted uncommitted
 	incomplete  atomic.Bool                     // some tag or listing has failed
 	attached    sync.Map                        // the attachments that a task is already copying
-	present     flight.Group[v1.Hash, struct{}] // the blobs that checkParts has found
+	present     flight.Group[v1.Hash, struct{}] // the blobs that checkBlobs has found
 }
 
 // open adds a source, and opens the destination for the first one.
@@ -212,10 +212,7 @@ func (d *destination) mirror(ctx context.Context) {
 	}
 
 	tasks := d.selectTasks(ctx)
-	forEach(ctx, d.run, tasks, func(t *task) { d.lookUp(ctx, t) })
-	d.commitWhile(ctx, d.store, func() {
-		forEach(ctx, d.run, groupAliases(tasks), func(aliases []*task) { d.patch(ctx, aliases) })
-	})
+	d.commitWhile(ctx, d.store, func() { d.runTasks(ctx, tasks) })
 	if ctx.Err() == nil {
 		d.cleanUp(ctx, tasks)
 	}

@@ -4,10 +4,51 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/rtk-inject/rtk-inject/container"
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/layer"
 )
+
+// runTasks looks up every task, and then patches them, so that tags of one digest share their twin.
+//
+// In a first run, most tags wait for the same work: the scan of their lowest layers,
+// and the compression of rtk. So the first tag is patched while the others are looked up.
+func (d *destination) runTasks(ctx context.Context, tasks []*task) {
+	patchAll := func(tasks []*task) {
+		forEach(ctx, d.run, groupAliases(tasks), func(aliases []*task) { d.patch(ctx, aliases) })
+	}
+	var headStart sync.WaitGroup
+	defer headStart.Wait()
+	rest := tasks
+	forEach(ctx, d.run, tasks, func(t *task) {
+		d.lookUp(ctx, t)
+		// With no more tasks than jobs, all the look-ups end at about the same time.
+		if t == tasks[0] && len(tasks) > d.Jobs && d.isFirstRun(ctx, t) {
+			rest = tasks[1:]
+			headStart.Go(func() { patchAll(tasks[:1]) })
+		}
+	})
+	patchAll(rest)
+}
+
+// isFirstRun reports whether a task's twin is to be made, and the destination has no
+// twin of its rule yet. Otherwise a tag with the same digest may have that twin already.
+func (d *destination) isFirstRun(ctx context.Context, t *task) bool {
+	if t.twin == nil || t.hadTwin() || t.copied || t.Check {
+		return false
+	}
+	names, err := t.listing, error(nil)
+	if !t.inPlace || t.Images != nil {
+		names, err = d.store.Names(ctx)
+	}
+	suffix := t.suffixed("", t.RTKVersion)
+	isTwinTag := func(name string) bool { return t.SameTag || strings.HasSuffix(name, suffix) }
+	return errors.Is(err, store.ErrNotFound) || err == nil && !slices.ContainsFunc(names, isTwinTag)
+}
 
 // patch gives one twin to a group of tags that share a digest, and copies their base if that is asked for.
 func (d *destination) patch(ctx context.Context, aliases []*task) {
@@ -61,12 +102,19 @@ func (d *destination) reportUnpatched(ctx context.Context, t *transfer, err erro
 func (d *destination) copy(ctx context.Context, aliases []*transfer) {
 	job, release := d.jobFor(aliases)
 	defer release()
-	result, err := job.Copy(ctx)
+	var result *container.Result
+	notices, err := d.proveCopy(ctx, aliases)
+	if err == nil {
+		result, err = job.Copy(ctx)
+	}
 	if err != nil {
 		for _, t := range aliases {
 			d.fail(ctx, t.outcome(), err)
 		}
-	} else if d.reportResult(ctx, aliases, result) && aliases[0].CopySignatures {
+		return
+	}
+	result.Notices = append(result.Notices, notices...)
+	if d.reportResult(ctx, aliases, result) && aliases[0].CopySignatures {
 		d.copyAttachments(ctx, aliases[0])
 	}
 }

@@ -4,22 +4,51 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
+
+// ErrEdited means that --copy-twins has refused a twin that is no longer its base plus what its labels say.
+var ErrEdited = errors.New("not copied, as the source's twin was edited")
+
+// proveCopy checks a twin that --copy-twins is about to copy, or has copied before.
+// It does not object to the copy of a base, or to anything under --force.
+func (d *destination) proveCopy(ctx context.Context, aliases []*transfer) (notices []error, _ error) {
+	first := aliases[0]
+	if first.kind != Twin || d.Force {
+		return nil, nil
+	}
+	twin := first.image
+	copied := slices.IndexFunc(aliases, func(t *transfer) bool { return t.target.Digest() == twin.Descriptor.Digest })
+	if copied >= 0 {
+		twin = *aliases[copied].target.Before // which spares the source a download
+	}
+	// A twin stands for its own base, which Compare then looks for in the source by its digest.
+	drift, err := d.pool.Compare(ctx, first.image, twin, container.CompareOptions{CachedBaseOnly: !first.Verify})
+	switch {
+	case err != nil:
+		return nil, err
+	case drift.Edited != "":
+		return nil, text.WithLines(fmt.Errorf("%w: %s", ErrEdited, drift.Edited), "make it anew in the source, or copy it as it is with --force")
+	case drift.Outdated != "":
+		notices = append(notices, fmt.Errorf("an earlier rtk-inject made this twin, and %s; make it anew in the source", drift.Outdated))
+	}
+	if first.Verify && copied >= 0 {
+		err = d.checkBlobs(ctx, twin)
+	}
+	return notices, err
+}
 
 // verify audits a twin that is about to be written. A current twin has been compared
 // with its base's manifests already, so verify only checks that none of its blobs is
 // missing. A full audit would download the base's layers on every run.
 func (d *destination) verify(ctx context.Context, s *source, twin *container.Result) error {
 	if twin.Status == container.Unchanged && !d.Force {
-		err := d.checkParts(ctx, twin.Image)
-		if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrCorrupt) {
-			return fmt.Errorf("%w: %w", container.ErrDamaged, err)
-		}
-		return err
+		return d.checkBlobs(ctx, twin.Image)
 	}
 	if err := s.injector.Verify(ctx, twin); err != nil {
 		return err
@@ -28,8 +57,8 @@ func (d *destination) verify(ctx context.Context, s *source, twin *container.Res
 	return nil
 }
 
-// checkParts checks that the destination has every blob of an image, without downloading any.
-func (d *destination) checkParts(ctx context.Context, image store.Image) error {
+// checkBlobs checks that the destination has every blob of an image, without downloading any.
+func (d *destination) checkBlobs(ctx context.Context, image store.Image) error {
 	_, err := oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at oci.Step[any]) (any, error) {
 		m, err := oci.ReadManifest(ctx, d.store.Manifest, at.Desc)
 		if err != nil {
@@ -49,5 +78,8 @@ func (d *destination) checkParts(ctx context.Context, image store.Image) error {
 		}
 		return at.Descend(ctx, m.Manifests, 1)
 	})
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrCorrupt) {
+		return fmt.Errorf("%w: %w", container.ErrDamaged, err)
+	}
 	return err
 }
