@@ -11,7 +11,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/attachments"
 )
 
-// attachmentOutcome names a by its tag or, as a referrer has none, by its digest.
+// attachmentOutcome returns an Outcome that names an attachment by its tag or, if it has none, by its digest.
 func (s *source) attachmentOutcome(a attachments.Attachment) Outcome {
 	o := s.outcome(Attachment, a.Tag, a.Tag)
 	o.Digest, o.BaseDigest = a.Descriptor.Digest, a.Subject
@@ -21,14 +21,14 @@ func (s *source) attachmentOutcome(a attachments.Attachment) Outcome {
 	return o
 }
 
-// copyAttachments copies all that refers to an image which t has copied.
+// copyAttachments copies the signatures and other attachments of an image that has just been copied.
 func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 	var hasTag func(string) bool
-	if t.Images == nil {
+	if t.Images == nil && t.cutShort == nil {
 		hasTag = func(tag string) bool { return t.names[tag] != "" }
 	}
 	attached, err := attachments.Find(ctx, t.store, t.image, hasTag)
-	// Indexes may share an image, and so its attachments.
+	// Two indexes may share an image. Only the first task to find its attachments copies them.
 	attached = slices.DeleteFunc(attached, func(a attachments.Attachment) bool {
 		_, taken := d.attached.LoadOrStore(fmt.Sprint(a.Subject, a.Descriptor.Digest, a.Tag), true)
 		return taken
@@ -65,7 +65,7 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 	}
 }
 
-// attach writes a batch of attachments, and returns the status of each.
+// attach writes a batch of attachments, and returns the status that they all share.
 func (d *destination) attach(ctx context.Context, s *source, batch attachments.Batch) (status Status, err error) {
 	var target container.Target
 	first := batch[0]

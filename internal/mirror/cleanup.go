@@ -127,18 +127,12 @@ func (c *cleanup) survey(ctx context.Context, tasks []*task) error {
 	return c.usage.addTags(ctx, names)
 }
 
-// checkListing fails if the destination may have tags that it did not list.
+// checkListing fails if the destination's listing lacks a tag that is known to exist.
 func (c *cleanup) checkListing(tasks []*task) error {
 	for _, t := range tasks {
 		if t.hadTwin() && !c.listed[t.twinTag] {
 			return partialListing(c.writer.Ref(), t.twinTag)
 		}
-	}
-	// Google's registry ends a list at 10,000 tags and does not say so. Up to one
-	// page of 1,000, the registry client asks whether more tags follow.
-	if n := len(c.listed); c.writer.Ref().Kind == store.Registry && n > 1000 && n%1000 == 0 {
-		return fmt.Errorf("%s lists exactly %d tags, so the registry may have cut the list short; "+
-			"if that really is their number, add or delete a tag and run again", c.writer.Ref(), n)
 	}
 	return nil
 }

@@ -232,7 +232,7 @@ func TestMirrorRefusesWrongUsageBeforeAnyRequest(t *testing.T) {
 		"SRC DST --jobs 0":            "--jobs",
 		"SRC DST --shard 2/2":         "I from 0",
 		"SRC DST --shard 0/2 --prune": "--prune cannot go with --shard",
-		"SRC DST --unsupported x":     "no policy",
+		"SRC DST --unsupported x":     "not a policy",
 		"--config /no/such/file":      "no such file",
 	} {
 		line = strings.NewReplacer("SRC", r.Src.Ref("app"), "DST", r.Dst.Ref("app")).Replace(line)

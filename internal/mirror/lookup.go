@@ -24,6 +24,8 @@ type transfer struct {
 	name   string // in the source
 	image  store.Image
 	target container.Target
+	// recordsBase means that the target holds a twin whose labels name this image as their base.
+	recordsBase bool
 
 	succeeded bool    // the target has its image now or, in a run that writes nothing, would have it
 	made      v1.Hash // that image's digest, which --check does not know for a twin that is out of date

@@ -27,6 +27,11 @@ func (c *cleanup) findOrphans(ctx context.Context, names []string, tasks []*task
 	if len(pruning) == 0 {
 		return nil
 	}
+	for _, s := range pruning {
+		if s.cutShort != nil {
+			return s.cutShort
+		}
+	}
 	c.record = c.readRecord(ctx)
 	current := map[string]bool{}
 	for _, t := range tasks {

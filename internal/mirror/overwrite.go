@@ -52,6 +52,7 @@ func (d *destination) checkOverwrite(ctx context.Context, t *transfer) error {
 		return nil
 	}
 	twin, err := d.pool.Describe(ctx, *t.target.Before)
+	t.recordsBase = isTwin(twin) && twin.Base == t.image.ID()
 	switch {
 	case err != nil:
 		return fmt.Errorf("not replaced, as %w", unreadable(err))

@@ -125,6 +125,10 @@ func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.
 	if first.target.Before == nil && d.isNamedTwin(ctx, first.tag, first.image) {
 		return nil, errAlreadyTwin
 	}
+	// Prepare tries the targets in order, and downloads the base for a twin that records another.
+	if i := slices.IndexFunc(aliases, func(t *transfer) bool { return t.recordsBase }); i > 0 {
+		aliases[0], aliases[i] = aliases[i], aliases[0]
+	}
 	job, release := d.jobFor(aliases)
 	defer release()
 	job.HoldUploads = first.Verify

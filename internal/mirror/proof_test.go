@@ -4,19 +4,25 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/google/go-containerregistry/pkg/crane"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
 // editEntrypoint does what `crane mutate --entrypoint` does, which leaves a twin's labels as they were.
-func editEntrypoint(ref string) {
-	image := kit.Must(crane.Pull(ref))
-	config := kit.Must(image.ConfigFile()).Config
-	config.Entrypoint = []string{"/other"}
-	kit.Must(0, crane.Push(kit.Must(mutate.Config(image, config)), ref))
+func editEntrypoint(registry *kit.Server, name string) {
+	twin := registry.Get(name)
+	config, manifest := twin.Config(), twin.Manifest()
+	config.Config.Entrypoint = []string{"/other"}
+	put := func(desc *v1.Descriptor, document any) {
+		data := kit.JSON(document)
+		desc.Digest, desc.Size = kit.Digest(data), int64(len(data))
+		twin.Blobs[desc.Digest] = data
+	}
+	put(&manifest.Config, config)
+	put(&twin.Descriptor, manifest)
+	registry.Put(name, twin)
 }
 
 func TestMirrorMakesAnEditedTwinAnew(t *testing.T) {
@@ -26,8 +32,11 @@ func TestMirrorMakesAnEditedTwinAnew(t *testing.T) {
 	r.Mirror().OK()
 	made := r.Dst.Get(twin).Digest
 
-	for _, flags := range [][]string{nil, {"--verify"}, {"--no-cache"}, {"--verify", "--no-cache"}} {
-		editEntrypoint(r.Dst.Ref(twin))
+	for i, flags := range [][]string{nil, {"--verify"}, nil, {"--verify"}} {
+		if i >= 2 {
+			r.Anew()
+		}
+		editEntrypoint(r.Dst, twin)
 		r.Mirror(append(flags, "--check")...).Exits(3).Row("stale", "edited")
 		r.Mirror(append(flags, "--no-clobber")...).Exits(3).Counts("0 0 0 0 1")
 		r.Mirror(flags...).OK().Counts("0 1 0 0 0")
@@ -53,7 +62,7 @@ func TestMirrorCopiesNoEditedTwin(t *testing.T) {
 	t.Parallel()
 	r := clitest.NewMirrorRig(t, "edited", "whole")
 	r.WithRTK("mirror", r.Src.Ref("app"), r.Src.Ref("app")).OK()
-	editEntrypoint(r.Src.Ref("app:edited" + clitest.TwinSuffix))
+	editEntrypoint(r.Src, "app:edited"+clitest.TwinSuffix)
 	r.Anew()
 
 	r.Mirror("--copy-twins").Exits(3, "was edited", "--force").Counts("1 0 0 0 1")
@@ -67,7 +76,7 @@ func TestRetireKeepsAnEditedTwin(t *testing.T) {
 	t.Parallel()
 	r := clitest.NewMirrorRig(t, "1")
 	r.Mirror("--rtk-version", "0.1.0").OK()
-	editEntrypoint(r.Dst.Ref("app:1-rtk0.1.0"))
+	editEntrypoint(r.Dst, "app:1-rtk0.1.0")
 
 	r.Mirror("--retire", "0.1.0").OK().Row("skipped", "someone has edited it")
 

@@ -142,25 +142,44 @@ func TestTheNextPruneFinishesOneThatWasStopped(t *testing.T) {
 	}
 }
 
-func TestNothingIsDeletedByAListThatMayBeCutShort(t *testing.T) {
-	t.Parallel()
-	r := newPruneRig(t, "live")
-	listed := r.Dst.Tags("app")
+// cutListing makes a registry list 10,000 tags and give no sign of more, as Google's does.
+func cutListing(s *kit.Server) {
+	listed := s.Tags("app")
 	for len(listed) < 10_000 {
 		listed = append(listed, fmt.Sprint("other-", len(listed)))
 	}
-	r.Dst.Put("app:unlisted", r.Dst.Get("app:gone"+clitest.TwinSuffix))
-	r.Dst.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+	s.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		if strings.HasSuffix(req.URL.Path, "/tags/list") {
 			_, _ = w.Write(kit.JSON(kit.Object{"tags": listed}))
 		} else {
 			next.ServeHTTP(w, req)
 		}
 	})
+}
+
+func TestNothingIsDeletedByAListThatMayBeCutShort(t *testing.T) {
+	t.Parallel()
+	r := newPruneRig(t, "live")
+	cutListing(r.Dst)
+	r.Dst.Put("app:unlisted", r.Dst.Get("app:gone"+clitest.TwinSuffix))
 
 	r.Mirror("--prune").Exits(1, "exactly 10000 tags")
+	r.Mirror("--rtk-version", "0.1.0", "--retire", kit.StandInVersion).Exits(1, "exactly 10000 tags")
 
 	r.WantNone(r.Dst.Requests(), "^DELETE")
+}
+
+func TestASourceThatMayBeCutShortIsMirroredButNotRankedOrPruned(t *testing.T) {
+	t.Parallel()
+	r := newPruneRig(t, "live")
+	r.Src.Put("app:new", clitest.MarkedImage("new"))
+	cutListing(r.Src)
+
+	r.Mirror("--exclude", "other-*", "--latest", "1").Exits(1, "which tags are the newest")
+	r.Mirror("--exclude", "other-*").OK("exactly 10000 tags").Counts("1 0 1 0 0")
+	r.Mirror("--exclude", "other-*", "--prune").Exits(1, "nothing was deleted")
+
+	r.WantTags("live+", "new+", "gone+")
 }
 
 func TestMirrorTakesNoTagOfOursForAnImage(t *testing.T) {

@@ -9,8 +9,10 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/scancache"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
 // ErrAttachment is the reason for skipping a tag that holds a signature or a similar attachment.
@@ -42,6 +44,9 @@ func (t *task) hasTwin() bool { return t.twin != nil && t.twin.succeeded }
 func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 	forEach(ctx, d.run, d.sources, func(s *source) {
 		names, err := s.list(ctx)
+		if errors.Is(err, store.ErrIncomplete) {
+			s.cutShort, err = err, d.acceptPartialListing(ctx, s, err)
+		}
 		if err != nil {
 			d.fail(ctx, s.outcome(Repository, "", ""), err)
 			return
@@ -70,6 +75,17 @@ func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 		}
 	}
 	return tasks
+}
+
+// acceptPartialListing decides about a source whose registry may have cut its listing
+// short. The tags that it did list are mirrored, unless --latest has to rank them all.
+func (d *destination) acceptPartialListing(ctx context.Context, s *source, err error) error {
+	const advice = "name the images in a list, and pass that to --images"
+	if s.Filter.latest > 0 {
+		return text.WithLines(fmt.Errorf("cannot tell which tags are the newest: %w", err), advice)
+	}
+	d.warn(ctx, fmt.Errorf("%w; for any tags beyond those, %s", err, advice))
+	return nil
 }
 
 // tasks returns a task for each chosen tag of a source, unless an earlier rule has claimed its twin's tag.

@@ -24,6 +24,7 @@ type source struct {
 	inPlace      bool   // the source is also the destination
 	recordedName string // stands for the source in the record of --prune
 	listing      []string
+	cutShort     error // says why the listing may lack tags, or is nil
 	// names maps each tag to its name in the store, which in a layout or archive
 	// may be REPOSITORY:TAG. It is nil if the listing failed.
 	names map[string]string
