@@ -7,11 +7,9 @@
 set -euo pipefail
 bin=$(realpath "$1")
 cd "$(dirname "$0")"
-# shellcheck source=scripts/tools.sh
-. ../scripts/tools.sh
-out=$PWD/$2 work=$(mktemp -d) servers=()
+out=$PWD/$2 work=$(mktemp -d)
 mkdir "$out"
-trap 'kill "${servers[@]}"; rm -rf "$work"' EXIT
+trap 'rm -rf "$work"' EXIT
 
 released() { env -i HOME="$work" PATH="$bin:/usr/bin:/bin" "$@"; }
 version=(--rtk-version 0.0.0-standin --rtk-checksums inputs/SHA256SUMS)
@@ -58,17 +56,7 @@ YAML
 ln -s "$PWD/inputs" "$work/inputs"
 (cd "$work" && released rtk-inject mirror "${rtk[@]}" --config "$out/mirror.yaml" --json) | sort >"$out/mirror.jsonl"
 
-upstream=127.0.0.1:5511 listen=127.0.0.1:5512
-get() { curl --noproxy '*' -fsS --retry 20 --retry-connrefused -o /dev/null "http://$1"; }
-"$RTK_DEV_TOOLS/bin/crane" registry serve --address "$upstream" 2>/dev/null &
-servers+=($!)
-get "$upstream/v2/"
-released rtk-inject mirror "${rtk[@]}" --include plain --copy-base "$bases" "$upstream/app"
-env -i HOME="$work" "$bin/rtk-inject" serve "${rtk[@]}" --env TZ=UTC --upstream "$upstream" --listen "$listen" --store "$out/serve" &
-servers+=($!)
-for path in manifests/plain manifests/plain-rtk0.0.0-standin tags/list; do
-  get "$listen/v2/app/$path"
-done
+./write-serve.sh "$bin" "$2"
 
 for file in rtk-amd64 rtk-amd64-next; do
   released rtk-inject host install "${version[@]}" --rtk-file "inputs/$file" --dir "$out/host" local

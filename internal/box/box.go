@@ -1,7 +1,8 @@
 // Package box runs commands in an image, offline and without privileges.
 //
-// The image is unpacked into a temporary folder, and bubblewrap makes that the
-// root of new namespaces. docs/run.md says what each limit is worth.
+// Call [New] to unpack an image into a temporary folder, and then [Box.Run] for each
+// command. Bubblewrap runs the command in new namespaces, with that folder as its
+// root. docs/run.md says how each limit is enforced, and what it does not cover.
 package box
 
 import (
@@ -17,7 +18,7 @@ import (
 var (
 	// ErrUnavailable means that this machine cannot run the image.
 	ErrUnavailable = errors.New("cannot run the image here")
-	// ErrUnknownUser means that the image does not define its own USER.
+	// ErrUnknownUser means that the image's USER is missing from its /etc/passwd or /etc/group.
 	ErrUnknownUser = errors.New("the image cannot start")
 	// ErrNotStarted means that the command is missing or cannot be executed.
 	ErrNotStarted = errors.New("could not be started")
@@ -27,23 +28,24 @@ var (
 	ErrMemoryLimit = errors.New("killed at the memory limit")
 )
 
-// Workspace is where a box has the files that it was given.
+// Workspace is the folder in a box that holds Spec.Copy and Spec.Files.
 const Workspace = "/workspace"
 
-// Spec is what a box holds.
+// Spec describes the image and the files that go into a box.
 type Spec struct {
 	Platform v1.Platform
 	Layers   []v1.Descriptor
 	Open     oci.Opener
 	Config   *oci.Config
 
-	// Copy is a folder of the host, and Files are texts by name. With either,
-	// commands start in a Workspace that holds them and nothing else.
+	// Copy is a folder of the host to copy, and Files maps the names of further files
+	// to their content. If either is set, commands start in Workspace, which holds
+	// only those.
 	Copy  string
 	Files map[string]string
 }
 
-// Limits bound a command and all that it starts. Zero means no limit.
+// Limits apply to a command and to every process that it starts. Zero means no limit.
 type Limits struct {
 	Time      time.Duration
 	Memory    int64 // bytes
@@ -56,7 +58,7 @@ var DefaultLimits = Limits{Time: 2 * time.Minute, Memory: 1 << 30, Processes: 25
 // Command is a program to run, found on the image's PATH.
 type Command struct {
 	Args []string
-	Env  []string // KEY=VALUE, on top of the image's
+	Env  []string // each as KEY=VALUE; they override the image's variables
 	// Stdin may be nil.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer

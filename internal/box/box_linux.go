@@ -2,9 +2,9 @@ package box
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"runtime"
@@ -15,6 +15,9 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
+
+// maxAccountsMiB limits the size of an image's /etc/passwd and /etc/group.
+const maxAccountsMiB = 16
 
 // Box is an unpacked image. Its commands share its files, and run one at a time.
 type Box struct {
@@ -50,6 +53,7 @@ func New(ctx context.Context, spec Spec) (*Box, error) {
 // Close removes the box.
 func (b *Box) Close() error { return b.folder.remove() }
 
+// fill unpacks the layers, and prepares the mount points and the working folder.
 func (b *Box) fill(ctx context.Context, spec Spec) error {
 	root := b.folder.root()
 	for _, layer := range spec.Layers {
@@ -57,12 +61,13 @@ func (b *Box) fill(ctx context.Context, spec Spec) error {
 			return err
 		}
 	}
-	if err := b.adopt(spec.Config); err != nil {
+	if err := b.applyConfig(spec.Config); err != nil {
 		return err
 	}
 
 	u := newUnpacker(root)
-	// Bubblewrap would follow a link at a mount point while it still sees the host.
+	// Each mount point must be a real folder. Bubblewrap mounts while it can still
+	// see the host's files, so it would follow a symlink there out of the box.
 	for _, dir := range []string{"/dev", "/proc", "/run", "/tmp"} {
 		if err := u.emptyFolder(dir); err != nil {
 			return err
@@ -70,23 +75,29 @@ func (b *Box) fill(ctx context.Context, spec Spec) error {
 	}
 	if spec.Copy != "" || len(spec.Files) > 0 {
 		b.workDir = Workspace
-		if err := u.workspace(ctx, spec, b.folder.path); err != nil {
+		if err := u.fillWorkspace(ctx, spec, b.folder.path); err != nil {
 			return fmt.Errorf("fill %s: %w", Workspace, err)
 		}
 	} else if err := u.ensureFolder(b.workDir); err != nil {
 		return fmt.Errorf("make the image's WORKDIR: %w", err)
 	}
-	return b.folder.handOver(ctx)
+	return b.folder.chownToGuest(ctx)
 }
 
-// adopt takes the user, variables and working folder as runtimes do.
-func (b *Box) adopt(config *oci.Config) error {
+// applyConfig takes the user, the variables and the working folder from the image's
+// config, with the same defaults as container runtimes.
+func (b *Box) applyConfig(config *oci.Config) error {
 	settings := config.Config
 	name := settings.User
 	if name == "root" {
-		name = "0" // it needs no row
+		name = "0" // root works even if /etc/passwd does not list it
 	}
-	account, err := user.GetExecUser(name, &user.ExecUser{Home: "/"}, b.table("/etc/passwd"), b.table("/etc/group"))
+	passwd, passwdErr := b.readAccounts("/etc/passwd")
+	group, groupErr := b.readAccounts("/etc/group")
+	if err := cmp.Or(passwdErr, groupErr); err != nil {
+		return err
+	}
+	account, err := user.GetExecUser(name, &user.ExecUser{Home: "/"}, bytes.NewReader(passwd), bytes.NewReader(group))
 	if err != nil {
 		return fmt.Errorf("%w as its USER %q: %w", ErrUnknownUser, settings.User, err)
 	}
@@ -96,13 +107,19 @@ func (b *Box) adopt(config *oci.Config) error {
 	return nil
 }
 
-// table reads the image's passwd or group. One that cannot be read is empty.
-func (b *Box) table(name string) io.Reader {
-	var data []byte
-	if p, err := securejoin.SecureJoin(b.folder.root(), name); err == nil {
-		if info, err := os.Lstat(p); err == nil && info.Mode().IsRegular() && info.Size() <= 16<<20 {
-			data, _ = os.ReadFile(p)
-		}
+// readAccounts reads the image's /etc/passwd or /etc/group. A file that is missing
+// or unreadable counts as empty, since many images have none.
+func (b *Box) readAccounts(name string) ([]byte, error) {
+	onHost, err := securejoin.SecureJoin(b.folder.root(), name)
+	if err != nil {
+		return nil, nil
 	}
-	return bytes.NewReader(data)
+	info, err := os.Lstat(onHost)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, nil
+	} else if info.Size() > maxAccountsMiB<<20 {
+		return nil, fmt.Errorf("the image's %s is larger than the limit of %d MiB", name, maxAccountsMiB)
+	}
+	data, _ := os.ReadFile(onHost)
+	return data, nil
 }

@@ -12,10 +12,11 @@ import (
 // bubblewrap is an installed bwrap that is known to work.
 type bubblewrap struct {
 	path  string
-	help  string
-	guest *syscall.Credential
+	help  string              // the output of --help, which shows the options that this version has
+	guest *syscall.Credential // see folder.guest
 }
 
+// findBubblewrap looks for bwrap on PATH, and checks that it can create a sandbox here.
 func findBubblewrap(ctx context.Context, guest *syscall.Credential) (*bubblewrap, error) {
 	path, err := exec.LookPath("bwrap")
 	if err != nil {
@@ -25,14 +26,15 @@ func findBubblewrap(ctx context.Context, guest *syscall.Credential) (*bubblewrap
 	help, _ := b.command(ctx, "--help").Output() // if it cannot run, the next call says why
 	b.help = string(help)
 
-	// An empty box gets as far as executing its command only if all else works.
+	// Try a command that does not exist, in an empty sandbox. If bwrap gets as far as
+	// failing to execute it, everything before that has worked.
 	out, err := b.command(ctx, append(b.isolation(Limits{}), "--", "/none")...).CombinedOutput()
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if !strings.Contains(string(out), "execvp /none") {
 		reason := strings.TrimSpace(string(out))
 		if reason == "" {
-			reason = fmt.Sprintf("%s did not set up a box (%v)", path, err)
+			reason = fmt.Sprintf("%s did not set up a sandbox (%v)", path, err)
 		}
 		return nil, fmt.Errorf("%w: %s; bubblewrap 0.5 or later must be allowed to make user namespaces without privileges, which containers and AppArmor often forbid (see docs/run.md)", ErrUnavailable, reason)
 	}
@@ -41,21 +43,21 @@ func findBubblewrap(ctx context.Context, guest *syscall.Credential) (*bubblewrap
 
 func (b *bubblewrap) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, b.path, args...)
-	// The box can read bubblewrap's environment, so it has none. In a group of
-	// its own it gets no Ctrl-C, and we decide how it ends.
+	// A command in the box could read bubblewrap's environment, so that is empty. Its
+	// own process group keeps Ctrl-C from reaching it, which lets us end it in order.
 	cmd.Env, cmd.Dir = []string{}, "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: b.guest, Setpgid: true}
 	return cmd
 }
 
-// isolation returns the options that every box has, after its root is mounted.
-// Bubblewrap always sets no_new_privs.
+// isolation returns the options of bwrap that isolate a box. They must follow the
+// option that mounts its root. No option is needed for no_new_privs, which is always set.
 func (b *bubblewrap) isolation(limits Limits) []string {
 	args := []string{
 		"--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--new-session", "--die-with-parent",
 		"--hostname", "box", "--proc", "/proc", "--dev", "/dev",
 	}
-	if strings.Contains(b.help, "--disable-userns") { // in a new one, a command would have capabilities again
+	if strings.Contains(b.help, "--disable-userns") { // in a nested user namespace, a command would regain capabilities
 		args = append(args, "--disable-userns")
 	}
 	for _, dir := range []string{"/tmp", "/run", "/dev/shm"} {
@@ -64,5 +66,5 @@ func (b *bubblewrap) isolation(limits Limits) []string {
 		}
 		args = append(args, "--perms", "1777", "--tmpfs", dir)
 	}
-	return append(args, "--remount-ro", "/dev") // it is memory too
+	return append(args, "--remount-ro", "/dev") // /dev is a tmpfs too, and writes there would escape the memory limit
 }

@@ -23,11 +23,13 @@ const (
 type folder struct {
 	path string
 	lock *os.File
-	// guest is whom commands run as on the host; nil for ourselves. Even with no
-	// capability, root would own the host's /dev/null and have no process limit.
+	// guest is the host's user that commands run as, or nil for our own. It is nobody
+	// if we are root, because even without capabilities root would own the host's
+	// /dev/null, and would be exempt from the process limit.
 	guest *syscall.Credential
 }
 
+// newFolder creates and locks a temporary folder, in a place that the guest can reach.
 func newFolder() (f *folder, err error) {
 	f = &folder{}
 	parent, err := filepath.Abs(os.TempDir())
@@ -55,7 +57,8 @@ func newFolder() (f *folder, err error) {
 
 func (f *folder) root() string { return filepath.Join(f.path, "root") }
 
-// isMapped is false for the root of a user namespace that has no other users.
+// isMapped reports whether a user ID exists in our user namespace. A rootless
+// container may have only root.
 func isMapped(uid int) bool {
 	table, _ := os.ReadFile("/proc/self/uid_map")
 	for line := range strings.Lines(string(table)) {
@@ -67,7 +70,7 @@ func isMapped(uid int) bool {
 	return len(table) == 0
 }
 
-// openToAll is false if dir or a folder above it keeps other users out.
+// openToAll reports whether every user may enter dir and each folder above it.
 func openToAll(dir string) bool {
 	dir, err := filepath.EvalSymlinks(dir)
 	for ; err == nil && dir != "/"; dir = filepath.Dir(dir) {
@@ -90,14 +93,14 @@ func lockFolder(path string) (*os.File, error) {
 	return dir, nil
 }
 
-// sweep removes this user's boxes that a kill or a crash has left behind.
+// sweep removes the folders that this user's killed or crashed runs have left behind.
 func sweep(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), folderPrefix) {
 			continue
 		}
-		// A young one may be just about to be locked.
+		// A folder that was created just now may not have been locked yet.
 		info, err := entry.Info()
 		if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || time.Since(info.ModTime()) < time.Minute {
 			continue
@@ -109,8 +112,9 @@ func sweep(parent string) {
 	}
 }
 
-// handOver gives the files to the guest, and only then lets it in.
-func (f *folder) handOver(ctx context.Context) error {
+// chownToGuest makes the guest the owner of the unpacked files. It opens the outer
+// folder to the guest last, so that nothing can change the files during the walk.
+func (f *folder) chownToGuest(ctx context.Context) error {
 	if f.guest == nil {
 		return nil
 	}
@@ -130,7 +134,7 @@ func (f *folder) remove() error {
 	defer f.lock.Close()
 	err := os.RemoveAll(f.path)
 	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
-		err = unpriv.RemoveAll(f.path) // slower, and opens folders that are closed to their owner
+		err = unpriv.RemoveAll(f.path) // this is slower, but copes with folders that lack write permission
 	}
 	if err != nil {
 		return fmt.Errorf("remove the box %s: %w", f.path, err)

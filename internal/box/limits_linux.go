@@ -17,18 +17,20 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
+// memoryInterval is the time between two measurements of a box's memory.
 const memoryInterval = 100 * time.Millisecond
 
 // initProcess is a box's process 1. The command inherits its limits, and when
 // it ends, the kernel ends all the others.
 type initProcess struct{ *os.Process }
 
-// limit works from outside, and late. Set before the user namespace is made,
-// the process limit would count all that the user runs on the host too.
+// limit sets the resource limits of the running process. They cannot be set before
+// bubblewrap starts, because outside the new user namespace the process limit would
+// also count everything else that the user runs.
 func (p initProcess) limit(limits Limits, guest *syscall.Credential) error {
 	if guest != nil {
-		// Only a process's own user may limit it without CAP_SYS_RESOURCE, which
-		// root in a container lacks.
+		// Changing the limits of another user's process needs CAP_SYS_RESOURCE, which
+		// root in a container lacks. So this thread becomes the guest for a moment.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer setRealIDs(os.Getuid(), os.Getgid())
@@ -43,24 +45,25 @@ func (p initProcess) limit(limits Limits, guest *syscall.Credential) error {
 	}
 	err := lower(unix.RLIMIT_CORE, 0)
 	if limits.Processes > 0 {
-		err = cmp.Or(err, lower(unix.RLIMIT_NPROC, uint64(limits.Processes)+1)) // p itself is one
+		err = cmp.Or(err, lower(unix.RLIMIT_NPROC, uint64(limits.Processes)+1)) // process 1 itself counts
 	}
 	if limits.Memory > 0 {
-		// Not RLIMIT_AS: Go, Java and Node reserve far more than they use.
+		// RLIMIT_AS would break Go, Java and Node, which reserve far more address space than they use.
 		err = cmp.Or(err, lower(unix.RLIMIT_DATA, uint64(limits.Memory)))
 	}
 	return err
 }
 
-// setRealIDs changes this thread alone. If it fails, so does what needed it.
+// setRealIDs sets the real user and group of the calling thread only. It ignores
+// errors, because the call of Prlimit that depends on it then fails.
 func setRealIDs(uid, gid int) {
 	const keep = ^uintptr(0)
 	_, _, _ = unix.RawSyscall(unix.SYS_SETRESGID, uintptr(gid), keep, keep)
 	_, _, _ = unix.RawSyscall(unix.SYS_SETRESUID, uintptr(uid), keep, keep)
 }
 
-// end returns once nothing in the box runs, so that its files can be removed.
-func (p initProcess) end() {
+// killAndWait ends every process in the box, and waits for that so that its files can be removed.
+func (p initProcess) killAndWait() {
 	defer p.Release() //nolint:errcheck // it only closes a descriptor
 	_ = p.Kill()
 	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
@@ -72,11 +75,13 @@ func (p initProcess) end() {
 }
 
 // watchMemory calls over if the box's processes together use more than limit.
-// The kernel would do that only in a cgroup, which few users may make.
+// It has to poll, because the kernel limits a total only in a cgroup, and few users
+// may create one.
 func watchMemory(ctx context.Context, pid int, limit int64, over func()) {
 	proc := fmt.Sprintf("/proc/%d/root/proc/", pid)
 	for limit > 0 && flight.Sleep(ctx, memoryInterval) == nil {
-		// Until the box is set up this is the host's, in which we see ourselves.
+		// Until bubblewrap has changed its root, that path is the host's /proc. Only
+		// there does the link "self" resolve for us.
 		if _, err := os.Readlink(proc + "self"); err == nil {
 			continue
 		}
@@ -87,8 +92,8 @@ func watchMemory(ctx context.Context, pid int, limit int64, over func()) {
 	}
 }
 
-// memoryOf sums the memory that no file backs. The exact figure counts a page
-// once however many processes share it, and is slow to get.
+// memoryOf sums the anonymous and shared memory of the processes in a /proc folder.
+// If exact is set, a page that several processes share counts once, which is slower.
 func memoryOf(proc string, exact bool) (total int64) {
 	entries, _ := os.ReadDir(proc)
 	for _, entry := range entries {
@@ -107,7 +112,7 @@ func memoryOf(proc string, exact bool) (total int64) {
 	return total
 }
 
-// sumFields adds up lines of the form "NAME: N kB".
+// sumFields returns, in bytes, the sum of the named "NAME: N kB" lines of a file.
 func sumFields(file string, names ...string) (total int64) {
 	data, _ := os.ReadFile(file) // the process may have ended
 	for line := range strings.Lines(string(data)) {

@@ -15,16 +15,19 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// pipes connect a box to us. Only a terminal is handed in as it is: a file of
-// the host's could be opened again through /proc/self/fd, and written to.
+// pipes carry the standard streams between us and a box. Only a terminal is passed
+// in directly. If a file of the host were, the command could reopen it through
+// /proc/self/fd and overwrite it.
 type pipes struct {
 	guest        *syscall.Credential
-	ours, theirs []*os.File
+	ours, theirs []*os.File // our ends of the pipes, and the box's
 	outputs      errgroup.Group
 	err          error // from making a pipe
 }
 
-// connect sets cmd's streams, and returns our ends of its descriptors 3 and 4.
+// connect sets the streams of bubblewrap's process, and returns our ends of two more
+// pipes. Bubblewrap reports in JSON on status, and starts the command only once
+// something is written to gate.
 func (p *pipes) connect(cmd *exec.Cmd, c Command) (status, gate *os.File) {
 	status, theirStatus := p.fromBox()
 	theirGate, gate := p.toBox()
@@ -39,21 +42,22 @@ func (p *pipes) connect(cmd *exec.Cmd, c Command) (status, gate *os.File) {
 		}()
 	}
 	cmd.Stdout = p.output(c.Stdout)
-	if cmd.Stderr = cmd.Stdout; !sameFile(c.Stdout, c.Stderr) { // one pipe keeps their order
+	if cmd.Stderr = cmd.Stdout; !sameFile(c.Stdout, c.Stderr) { // sharing one pipe keeps the two streams in order
 		cmd.Stderr = p.output(c.Stderr)
 	}
 	return status, gate
 }
 
+// output returns the stream to give the command, and copies what it writes there.
 func (p *pipes) output(to io.Writer) io.Writer {
 	if text.IsTerminal(to) {
 		return to
 	}
 	r, w := p.fromBox()
 	p.outputs.Go(func() error {
-		defer r.Close() // so that a reader's going away reaches the command
+		defer r.Close() // if our own reader has gone, the command then gets SIGPIPE
 		if _, err := io.Copy(to, r); err != nil && !errors.Is(err, syscall.EPIPE) {
-			return fmt.Errorf("pass the command's output on: %w", err)
+			return fmt.Errorf("write the command's output: %w", err)
 		}
 		return nil
 	})
@@ -75,7 +79,7 @@ func (p *pipes) toBox() (theirs, ours *os.File) {
 func (p *pipes) pipe() (r, w *os.File) {
 	r, w, err := os.Pipe()
 	if err == nil && p.guest != nil {
-		err = r.Chown(int(p.guest.Uid), int(p.guest.Gid)) // or `>/dev/stderr` would be refused
+		err = r.Chown(int(p.guest.Uid), int(p.guest.Gid)) // otherwise the command could not reopen it, as in `>/dev/stderr`
 	}
 	p.err = errors.Join(p.err, err)
 	return r, w

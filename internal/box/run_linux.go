@@ -17,10 +17,11 @@ import (
 	"github.com/docker/go-units"
 )
 
-// Run returns a command's exit code, which is 128+N if signal N ended it.
+// Run runs a command and returns its exit code, which is 128+N if signal N ended it.
 // Nothing that the command started outlives the call.
 func (b *Box) Run(ctx context.Context, c Command) (code int, err error) {
-	// --die-with-parent watches the thread, not the process.
+	// With --die-with-parent, bubblewrap is killed when the thread that started it
+	// exits, so that thread must stay ours.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
@@ -49,12 +50,14 @@ func (b *Box) Run(ctx context.Context, c Command) (code int, err error) {
 	return 0, fmt.Errorf("%s: %w", c.Args[0], err)
 }
 
+// arguments returns bubblewrap's command line.
 func (b *Box) arguments(c Command) []string {
 	args := slices.Concat([]string{"--bind", b.folder.root(), "/"}, b.bwrap.isolation(c.Limits), []string{
 		"--uid", strconv.Itoa(b.uid), "--gid", strconv.Itoa(b.gid), "--chdir", b.workDir,
 		"--json-status-fd", "3", "--block-fd", "4",
 	})
-	// As options: in its environment, the image's LD_PRELOAD would apply to bubblewrap.
+	// Variables are passed as options. In bubblewrap's own environment, an image's
+	// LD_PRELOAD would run code on the host.
 	for _, entry := range slices.Concat(b.env, c.Env) {
 		if key, value, ok := strings.Cut(entry, "="); ok && key != "" {
 			args = append(args, "--setenv", key, value)
@@ -63,8 +66,8 @@ func (b *Box) arguments(c Command) []string {
 	return slices.Concat(args, []string{"--"}, c.Args)
 }
 
-// supervise follows a started bubblewrap to its end. The box waits at the gate
-// until its limits are set.
+// supervise sets the limits of a bubblewrap that has been started, lets it run the
+// command, and returns the exit code. See pipes.connect for status and gate.
 func supervise(ctx context.Context, cmd *exec.Cmd, status, gate *os.File, limits Limits, overMemory func()) (int, error) {
 	var report struct {
 		PID  int  `json:"child-pid"`
@@ -77,7 +80,7 @@ func supervise(ctx context.Context, cmd *exec.Cmd, status, gate *os.File, limits
 		if ctx.Err() != nil {
 			return 0, context.Cause(ctx)
 		}
-		return 0, fmt.Errorf("bubblewrap made no box: %w", errors.Join(waitErr, err))
+		return 0, fmt.Errorf("bubblewrap could not create the sandbox: %w", errors.Join(waitErr, err))
 	}
 
 	process, _ := os.FindProcess(report.PID) // it cannot fail on Linux
@@ -94,7 +97,7 @@ func supervise(ctx context.Context, cmd *exec.Cmd, status, gate *os.File, limits
 		}
 		stop()
 	}
-	first.end()
+	first.killAndWait()
 	waitErr := cmd.Wait()
 
 	switch {
@@ -104,7 +107,7 @@ func supervise(ctx context.Context, cmd *exec.Cmd, status, gate *os.File, limits
 		return 0, context.Cause(ctx)
 	case err != nil:
 		return 0, fmt.Errorf("set the box's limits: %w", err)
-	case cmd.ProcessState.ExitCode() == 1: // bubblewrap has said why
+	case cmd.ProcessState.ExitCode() == 1: // bubblewrap has printed the reason
 		return 0, ErrNotStarted
 	}
 	return 0, fmt.Errorf("bubblewrap ended early: %w", waitErr)

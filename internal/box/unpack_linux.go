@@ -36,16 +36,16 @@ func newUnpacker(root string) unpacker {
 	return unpacker{root, layer.NewTarExtractor(&layer.UnpackOptions{OnDiskFormat: layer.DirRootfs{MapOptions: layer.MapOptions{Rootless: true}}})}
 }
 
-// put keeps no owner, set-ID bit or extended attribute: a box has one user and
-// no privileges.
+// put unpacks one entry. It drops the owner, set-ID bits and extended attributes,
+// because a box has one user and no privileges.
 func (u unpacker) put(h *tar.Header, content io.Reader) error {
 	plain := &tar.Header{Typeflag: h.Typeflag, Name: h.Name, Linkname: h.Linkname, Size: h.Size, Mode: h.Mode & 0o1777, ModTime: h.ModTime}
 	if h.Typeflag == tar.TypeGNUSparse || h.Typeflag == tar.TypeCont {
 		plain.Typeflag = tar.TypeReg
 	}
-	// Umoci would take these for the folder and its parent, and remove them.
+	// Umoci would read these as whiteouts of "." and "..", and remove those folders.
 	if slices.Contains([]string{".wh.", ".wh..", ".wh..."}, path.Base(path.Clean("/"+h.Name))) {
-		return fmt.Errorf("unpack %q: it is a whiteout of no file", h.Name)
+		return fmt.Errorf("unpack %q: it is a whiteout that names no file", h.Name)
 	}
 	if err := u.extractor.UnpackEntry(u.root, plain, content); err != nil {
 		return fmt.Errorf("unpack %q: %w", h.Name, err)
@@ -53,7 +53,7 @@ func (u unpacker) put(h *tar.Header, content io.Reader) error {
 	return nil
 }
 
-// emptyFolder replaces whatever is at a name directly under the root.
+// emptyFolder puts an empty folder at a path directly under the root, in place of whatever is there.
 func (u unpacker) emptyFolder(name string) error {
 	if err := unpriv.RemoveAll(filepath.Join(u.root, name)); err != nil {
 		return err
@@ -69,8 +69,9 @@ func (u unpacker) ensureFolder(name string) error {
 	return unpriv.MkdirAll(p, 0o755)
 }
 
-// workspace leaves out skip, the box's own folder, which may lie in spec.Copy.
-func (u unpacker) workspace(ctx context.Context, spec Spec, skip string) error {
+// fillWorkspace puts spec.Files and spec.Copy into Workspace. It does not copy the
+// box's own folder, which may lie inside spec.Copy.
+func (u unpacker) fillWorkspace(ctx context.Context, spec Spec, boxFolder string) error {
 	if err := u.emptyFolder(Workspace); err != nil {
 		return err
 	}
@@ -83,7 +84,7 @@ func (u unpacker) workspace(ctx context.Context, spec Spec, skip string) error {
 	if spec.Copy == "" {
 		return nil
 	}
-	own, err := os.Stat(skip)
+	own, err := os.Stat(boxFolder)
 	if err != nil {
 		return err
 	}
@@ -103,7 +104,7 @@ func (u unpacker) workspace(ctx context.Context, spec Spec, skip string) error {
 }
 
 // copyEntry copies a folder, file or symlink, and leaves sockets, pipes and
-// devices out. It is no job for umoci, to which some names are whiteouts.
+// devices out. Umoci cannot do this, as it would take a file named .wh.* for a whiteout.
 func copyEntry(ctx context.Context, source, target string, info fs.FileInfo) error {
 	switch {
 	case info.IsDir():

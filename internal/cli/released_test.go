@@ -88,12 +88,18 @@ func TestReleasedMirrorConfig(t *testing.T) {
 	}
 }
 
-func TestReleasedServeStore(t *testing.T) {
+func TestReleasedServeStores(t *testing.T) {
+	for _, release := range []string{"v1", "v2", "v3"} {
+		t.Run(release, func(t *testing.T) { testServeStore(t, release+"/serve") })
+	}
+}
+
+func testServeStore(t *testing.T, dir string) {
 	// Upstream refuses to talk, so that every answer comes from the store.
 	c, upstream := releasedCLI(t), kit.Serve(t, &kit.Registry{})
 	upstream.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadGateway) })
-	moveRecords(t, "v1/serve/v1/repositories", "127.0.0.1:5511/app", upstream.Ref("app"))
-	s := c.Serve(upstream.Host, "--store", "v1/serve", "--env", "TZ=UTC", "--ttl", "2000000h")
+	moveRecords(t, dir+"/v1/repositories", "127.0.0.1:5511/app", upstream.Ref("app"))
+	s := c.Serve(upstream.Host, "--store", dir, "--env", "TZ=UTC", "--ttl", "2000000h")
 
 	twin := s.Get("/v2/app/manifests/plain" + clitest.TwinSuffix)
 	clitest.Same(t, "twin", twin.Digest(), c.Add("--env", "TZ=UTC", releasedBases+":plain", "oci:out:1").Digest())

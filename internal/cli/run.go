@@ -19,7 +19,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// As a shell would report them.
+// The exit codes that a shell gives for a missing command, and for a killed one.
 const (
 	exitNotStarted = 127
 	exitKilled     = 128 + 9
@@ -38,13 +38,13 @@ func newRun(a *app) *cobra.Command {
 	c := &runCommand{app: a, limits: box.DefaultLimits}
 	cmd := &cobra.Command{
 		Use:   "run IMAGE -- CMD...",
-		Short: "Run a command in an image, in an offline, disposable box",
+		Short: "Run a command in an image, in an offline, disposable sandbox",
 		Long: `Run unpacks IMAGE and runs CMD in it through bubblewrap, with no daemon and no
-root. CMD has no network, no capabilities, and nothing of the host's files or
-environment. The image's ENTRYPOINT is not used. All is removed afterwards.
+root. CMD has no network and no capabilities, and sees none of the host's files or
+variables. The image's ENTRYPOINT is not used. The files are removed afterwards.
 
-Run exits as CMD did: 127 if it could not be started, and 137 if a limit killed
-it. For a failure of its own it exits 125.`,
+Run exits with CMD's exit code. It exits 127 if CMD could not be started, 137 if a
+limit killed it, and 125 if run itself failed.`,
 		Example: `  rtk-inject run registry.example.com/team/app:1.0-rtk0.50.0 -- rtk --version
 
   # On a copy of this folder
@@ -52,24 +52,24 @@ it. For a failure of its own it exits 125.`,
 		Annotations: map[string]string{ownFailureCode: "125"},
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
-				return errors.New("it takes one image, then -- and a command: rtk-inject run IMAGE -- CMD")
+				return errors.New("run takes one image, then -- and a command: rtk-inject run IMAGE -- CMD")
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if c.timeout > 0 && !cmd.Flags().Changed("time-limit") {
-				c.limits.Time = 0 // the user has said how long it may take
+				c.limits.Time = 0 // --timeout takes the place of the default limit
 			}
 			if cmd.Flags().Changed("copy") {
 				if info, err := os.Stat(c.copy); err != nil || !info.IsDir() {
-					return usagef("--copy takes a folder, and %q is none", c.copy)
+					return usagef("--copy takes a folder, and %q is not one", c.copy)
 				}
 			}
 			return c.run(cmd.Context(), args[0], args[1:])
 		},
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		return fmt.Errorf("%w; if it is the command's, put -- before the command", err)
+		return fmt.Errorf("%w; if that flag belongs to the command, put -- before the command", err)
 	})
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -86,7 +86,7 @@ it. For a failure of its own it exits 125.`,
 
 func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 	if c.limits.Time < 0 || c.limits.Memory < 0 || c.limits.Processes < 0 {
-		return usagef("a limit cannot be negative; 0 means none")
+		return usagef("a limit cannot be negative; 0 means no limit")
 	}
 	ref, err := store.ParseRef(arg)
 	if err = cmp.Or(err, container.CheckVariables(c.env)); err != nil {
@@ -125,12 +125,12 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 	c.console.flush()
 	command := box.Command{Args: args, Env: c.env, Stdin: c.stdin, Stdout: c.stdout, Stderr: c.console.out, Limits: c.limits}
 	if ref.Location == store.Stdio {
-		command.Stdin = nil
+		command.Stdin = nil // standard input held the image
 	}
 	return exitAs(b.Run(ctx, command))
 }
 
-// pickImage returns the one image of src that is to be run.
+// pickImage returns the image to run. From an index, it takes the wanted platform or this machine's.
 func pickImage(ctx context.Context, src *store.Selection, platforms []v1.Platform) (box.Spec, error) {
 	top, err := src.One(ctx)
 	if err != nil {
@@ -156,6 +156,7 @@ func outliveTerminal(ctx context.Context) (context.Context, func()) {
 	return ctx, func() { stop(); signal.Stop(brokenPipe) }
 }
 
+// exitAs turns the result of a command into the error that gives run its exit code.
 func exitAs(code int, err error) error {
 	switch {
 	case errors.Is(err, box.ErrNotStarted):

@@ -14,11 +14,11 @@ import (
 	"time"
 )
 
-// A Miss is a login shell that does not find the wanted rtk.
+// A Miss describes a login shell that does not find the wanted rtk.
 type Miss struct {
 	Shell       string
-	RTK         string // the wanted one
-	Found       string // another that comes first, or ""
+	RTK         string // the path of the wanted rtk
+	Found       string // the path of another rtk that comes first on PATH, or ""
 	BashProfile string // the profile in HOME that bash reads, if not .profile
 }
 
@@ -30,7 +30,7 @@ func (m Miss) Problem() string {
 	return fmt.Sprintf("a login shell (%s) does not find %s", m.Shell, m.RTK)
 }
 
-// Remedy returns the step to take, and the line of shell that it speaks of.
+// Remedy returns an instruction that names a profile, and the line to add to that profile.
 func (m Miss) Remedy() (step, line string) {
 	dir := path.Dir(m.RTK)
 	quoted := "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
@@ -46,7 +46,7 @@ func (m Miss) Remedy() (step, line string) {
 		file = ".zprofile"
 	}
 	if step = "add this line at the end of ~/" + file + ":"; m.Found != "" {
-		step = "remove that, or " + step
+		step = "remove the other rtk, or " + step
 	}
 	return step, line
 }
@@ -57,7 +57,8 @@ func Check(ctx context.Context, shell, rtk string) (*Miss, error) {
 	const mark = "rtk-is-at:"
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	// Every shell reads this line alike, and csh takes -l only on its own.
+	// The command goes to standard input, because csh accepts -l only as its sole
+	// option. It starts /bin/sh, so that it means the same in every shell.
 	cmd := exec.CommandContext(ctx, shell, "-l")
 	cmd.Stdin, cmd.WaitDelay = strings.NewReader(`/bin/sh -c 'echo "`+mark+`$(command -v rtk)"'`+"\n"), time.Second
 	out, err := cmd.Output()
@@ -68,7 +69,7 @@ func Check(ctx context.Context, shell, rtk string) (*Miss, error) {
 	}
 	miss := &Miss{Shell: shell, RTK: rtk}
 	miss.Found, _, _ = strings.Cut(answer, "\n")
-	found, _ := os.Stat(miss.Found) // nil is the same as no file
+	found, _ := os.Stat(miss.Found) // on an error this is nil, which is the same file as no other
 	if wanted, err := os.Stat(rtk); err != nil || os.SameFile(found, wanted) {
 		return nil, err
 	}

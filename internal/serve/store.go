@@ -18,8 +18,13 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
-// storeFormat is the store's subfolder. An incompatible format would get another one.
-const storeFormat = "v1"
+// storeFolder is the subfolder that holds the store. Only a format that could not
+// share it with earlier releases would get another one.
+const storeFolder = "v1"
+
+// recordVersion is the newest format of a record. Version 2 added Split. A record
+// without Split is still written as version 1, which has no member for its version.
+const recordVersion = 2
 
 // maxRecordMiB leaves room for the longest tag list that we accept from upstream.
 const maxRecordMiB = 256
@@ -37,6 +42,7 @@ type diskStore struct {
 // record is what the store knows about a tag, a twin, a manifest, a blob or the tag
 // list of one repository.
 type record struct {
+	Version int `json:"version,omitempty"`
 	// Repository and Key identify the record. Its path is made of their hashes.
 	Repository string `json:"repository"`
 	Key        string `json:"key"`
@@ -76,7 +82,7 @@ func (r *record) file() v1.Descriptor {
 // openStore creates the store if need be. It fails if the folder cannot be written,
 // except when its disk is full: that may pass, and what is there can still be served.
 func openStore(dir string, log *slog.Logger) (*diskStore, error) {
-	d := &diskStore{dir: filepath.Join(dir, storeFormat)}
+	d := &diskStore{dir: filepath.Join(dir, storeFolder)}
 	d.files = newFiles(d.tempDir(), log)
 	d.removeLeftovers()
 	err := d.probe()
@@ -125,6 +131,8 @@ func (d *diskStore) putBlob(repo *repository, desc v1.Descriptor, c content) (er
 	if !d.has(desc) { // an earlier release may have stored it whole
 		if r.Split, c, err = split(c); err != nil {
 			return err
+		} else if r.Split != nil {
+			r.Version = recordVersion
 		}
 	}
 	d.putContent(repo, blobKey(desc.Digest), r, c)
@@ -167,7 +175,8 @@ func (d *diskStore) get(repo *repository, key string) *record {
 	return r
 }
 
-// read returns a record, or nil if it is missing or damaged, or its content is missing.
+// read returns a record, or nil if it is missing, damaged or from a newer release,
+// or if its content is missing.
 func (d *diskStore) read(repo *repository, key string) *record {
 	file, err := d.files.open(d.recordPath(repo, key))
 	if err != nil {
@@ -178,7 +187,7 @@ func (d *diskStore) read(repo *repository, key string) *record {
 	if json.NewDecoder(io.LimitReader(file, maxRecordMiB<<20)).Decode(&r) != nil {
 		return nil
 	}
-	if r.Repository != repo.name || r.Key != key || key != tagListKey && !d.has(r.file()) {
+	if r.Version > recordVersion || r.Repository != repo.name || r.Key != key || key != tagListKey && !d.has(r.file()) {
 		return nil
 	}
 	return &r

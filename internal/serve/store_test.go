@@ -174,3 +174,16 @@ func TestServeTrimsTheCacheAsItRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestServeBuildsAnewWhatANewerReleaseStored(t *testing.T) {
+	t.Parallel()
+	c, reg, _ := clitest.ServedApp(t)
+	s := c.Serve(reg.Host, "--store", c.Path("store"), "--ttl", "1h")
+	twin := s.Pull("app", "1"+clitest.TwinSuffix)
+	for _, file := range kit.Must(filepath.Glob(c.Path("store/v1/repositories/*/*"))) {
+		newer := strings.Replace(string(kit.Must(os.ReadFile(file))), `"version":2`, `"version":3`, 1)
+		c.Write(strings.TrimPrefix(file, c.Dir), []byte(newer))
+	}
+	clitest.Same(t, "the twin", s.Pull("app", "1"+clitest.TwinSuffix).Digest, twin.Digest)
+	clitest.Same(t, "builds", s.Builds(), 2)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -141,8 +142,12 @@ func (d *diskStore) sweep(ctx context.Context, maxAge time.Duration) (removed in
 func (d *diskStore) noteNeeds(path string, needed map[string]bool) error {
 	data, err := text.ReadFile(path, maxRecordMiB)
 	var r record
-	if err != nil || json.Unmarshal(data, &r) != nil || r.Content.Digest.Hex == "" {
+	if err != nil {
 		return err
+	} else if err := json.Unmarshal(data, &r); r.Version > recordVersion {
+		return fmt.Errorf("%s is from a newer rtk-inject, so it may need files that this one does not know of", path)
+	} else if err != nil || r.Content.Digest.Hex == "" {
+		return nil // a damaged record needs nothing, and a tag list has no content
 	}
 	need := func(key string) {
 		if key != r.Key {
