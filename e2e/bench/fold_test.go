@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rtk-inject/rtk-inject/hook"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 
@@ -51,7 +51,7 @@ func (w *world) fold() {
 	}
 }
 
-// percentSaved passes recorded calls to the hook as Claude Code would, and runs
+// percentSaved passes recorded calls to the built hook as Claude Code would, and runs
 // none of them. The file has one JSON object for each call, and may be gzipped.
 func (w *world) percentSaved(path string) float64 {
 	// Claude Code shows only a preview of a longer output, and the hook leaves that alone.
@@ -62,7 +62,6 @@ func (w *world) percentSaved(path string) float64 {
 	if strings.HasSuffix(path, ".gz") {
 		in = kit.Must(gzip.NewReader(file))
 	}
-	h := hook.Hook{Agent: hook.Claude, Getenv: func(name string) string { return map[string]string{"HOME": w.Dir}[name] }}
 	total, saved := 0, 0
 	for calls := json.NewDecoder(in); calls.More(); {
 		var call struct {
@@ -72,9 +71,11 @@ func (w *world) percentSaved(path string) float64 {
 		w.must(calls.Decode(&call))
 		total += len(call.Output)
 		if call.Exit != 0 || len(call.Output) > longestReplaceable {
-			continue
+			continue // these count as bytes that were not saved
 		}
-		reply := kit.Must(h.Reply(w.T.Context(), strings.NewReader(w.claudeResult(call.Command, call.Output))))
+		hook := exec.Command(w.Path("bin/rtk-hook"), "claude")
+		hook.Dir, hook.Env, hook.Stdin = w.Dir, w.Env, strings.NewReader(w.claudeResult(call.Command, call.Output))
+		reply := kit.Must(hook.Output())
 		if folded := gjson.GetBytes(reply, "hookSpecificOutput.updatedToolOutput.stdout"); folded.Exists() {
 			saved += len(call.Output) - len(folded.Str)
 		}

@@ -36,6 +36,9 @@ var rows = []struct {
 
 func BenchmarkPeers(b *testing.B) {
 	w := newWorld(b)
+	if os.Getenv("HOOK_ONLY") == "" { // run.sh sets it when ROWS names only the hook's rows
+		w.startRegistries(b)
+	}
 	for _, row := range rows {
 		b.Run(row.name, func(b *testing.B) {
 			w.T = b // so that a failure ends this row alone

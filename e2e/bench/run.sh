@@ -6,10 +6,14 @@ cd "$(dirname "$0")/../.."
 . scripts/tools.sh
 
 bash e2e/setup/rtk.sh
-bash e2e/setup/containers.sh
-debian_packages time
-go_tool github.com/google/go-containerregistry/cmd/crane@v0.22.1
-go_tool github.com/regclient/regclient/cmd/regctl@v0.12.0
+if [[ ${ROWS:-} =~ ^(hook|fold)(\|(hook|fold))?$ ]]; then
+  export HOOK_ONLY=1 # these rows need no registry and no peer
+else
+  bash e2e/setup/containers.sh
+  debian_packages time
+  go_tool github.com/google/go-containerregistry/cmd/crane@v0.22.1
+  go_tool github.com/regclient/regclient/cmd/regctl@v0.12.0
+fi
 
 [ -z "${CALLS:-}" ] || CALLS=$(realpath "$CALLS")
 [ -z "${CHART:-}" ] || CHART=$(realpath "$CHART")

@@ -34,8 +34,13 @@ type world struct {
 
 func newWorld(b *testing.B) *world {
 	w := &world{Shell: rig.NewShell(b), large: map[int]string{}, runs: knob(b, "RUNS"), shrink: max(1, knob(b, "SHRINK"))}
-	w.UsePodman()
 	w.meter.setting.Store(&local)
+	return w
+}
+
+// startRegistries sets up what every row needs, except those of the hook.
+func (w *world) startRegistries(b *testing.B) {
+	w.UsePodman()
 	direct := w.Registry()
 	w.storage = w.Path("registry-" + direct + "/docker/registry/v2")
 	w.first, w.other = w.meter.proxy(b, direct), w.meter.proxy(b, w.Registry())
@@ -47,7 +52,6 @@ func newWorld(b *testing.B) *world {
 		regctl registry set --tls disabled --skip-check %s`, rig.RTK(b), w.first))
 	login := kit.Object{"auth": base64.StdEncoding.EncodeToString([]byte(user + ":" + password))}
 	w.Write(".docker/config.json", string(kit.JSON(kit.Object{"auths": kit.Object{w.first: login, w.other: login}})))
-	return w
 }
 
 // knob returns the number in a variable, or 0 if it is not set.
