@@ -98,6 +98,30 @@ func TestFoldingStandsBack(t *testing.T) {
 	}
 }
 
+func TestFoldingStandsBackForAnotherHookInEachAgent(t *testing.T) {
+	const command = "go test ./..."
+	home := hooktest.NewHome(t)
+	payloads := map[hook.Agent]string{
+		hook.Codex:   codexResult(home, command, goRun),
+		hook.Copilot: encode(object{"toolName": "bash", "toolArgs": object{"command": command}, "toolResult": object{"textResultForLlm": goRun + "<exited with exit code 1>"}}),
+		hook.Hermes:  result(command, goRun, object{"hook_event_name": "transform_tool_result", "tool_name": "terminal", "rtk_hook": object{"backend": "docker"}}),
+	}
+	for agent, payload := range payloads {
+		if reply(t, home, agent, payload) == "" {
+			t.Errorf("%s: nothing is folded, even without another hook", agent)
+		}
+	}
+	home.Write(".codex/hooks.json", `{"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "redact"}]}]}}`)
+	home.Write(".copilot/hooks/redact.json", `{"version": 1, "hooks": {"postToolUse": [{"type": "command", "bash": "redact"}]}}`)
+	home.Write(".hermes/config.yaml", "plugins: {enabled: [redact]}")
+	home.Write(".hermes/plugins/redact/__init__.py", `def register(ctx): ctx.register_hook("transform_tool_result", redact)`)
+	for agent, payload := range payloads {
+		if got := reply(t, home, agent, payload); got != "" {
+			t.Errorf("%s: got %.200s", agent, got)
+		}
+	}
+}
+
 func TestBudgetsFoldFirstAndKeepFailures(t *testing.T) {
 	home := hooktest.NewHome(t)
 	noise := strings.Repeat("the test logs a line\n", 400)

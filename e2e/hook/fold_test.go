@@ -39,13 +39,15 @@ func runInCodex(t *testing.T, home *hooktest.Home, commands ...string) []string 
 	return codex(t, home, []string{"--dangerously-bypass-hook-trust"}, commands...)
 }
 
-// The stand-in for make replays a real run of go test, so that no agent waits for a compiler.
-func TestFoldingInTheRealAgents(t *testing.T) {
-	t.Parallel()
-	const passed, note = "--- PASS: TestQuiet", "[rtk-hook left out "
+const foldNote = "[rtk-hook left out "
+
+// replayGoTest gives the project a stand-in for make, so that no agent waits for a
+// compiler. `./make test N` prints a real run of go test, and exits with N. The
+// results are that output, and the lines of it that folding must keep.
+func replayGoTest(t *testing.T, home *hooktest.Home) (output, kept string) {
+	t.Helper()
 	recorded, err := os.ReadFile("../../internal/hook/fold/testdata/go-verbose-fail.txt")
 	must(t, err)
-	var output, kept string
 	for i, line := range strings.SplitAfter(strings.TrimSuffix(string(recorded), "\n"), "\n") {
 		if i > 0 {
 			output += line[2:]
@@ -54,6 +56,14 @@ func TestFoldingInTheRealAgents(t *testing.T) {
 			kept += line[2:]
 		}
 	}
+	home.Write("work/test.log", output+"\n")
+	home.Program("work/make", `cd "${0%/*}"; echo >>runs; cat test.log; exit "$2"`)
+	return output, kept
+}
+
+func TestFoldingInTheRealAgents(t *testing.T) {
+	t.Parallel()
+	const passed = "--- PASS: TestQuiet"
 	for name, c := range map[string]struct {
 		run    runner
 		status string // how the model learns of exit code 3
@@ -68,9 +78,8 @@ func TestFoldingInTheRealAgents(t *testing.T) {
 			t.Parallel()
 			home := newHome(t)
 			rig.Offline(t)
-			home.Write("work/test.log", output+"\n")
-			home.Program("work/make", `echo >>runs; cat test.log; exit "$1"`)
-			commands := []string{"./make 0", "./make 3", "cat test.log", "RTK_DISABLED=1 ./make 0"}
+			output, kept := replayGoTest(t, home)
+			commands := []string{"./make test 0", "./make test 3", "cat test.log", "RTK_DISABLED=1 ./make test 0"}
 
 			for i, got := range c.run(t, home, commands[:2]...) {
 				if !strings.Contains(got, output) {
@@ -80,8 +89,8 @@ func TestFoldingInTheRealAgents(t *testing.T) {
 			succeed(t, home, "rtk-hook", "install", name)
 			must(t, os.Remove(home.Path("bin/rtk"))) // folding needs none
 			for i, got := range c.run(t, home, commands...) {
-				folded := strings.Contains(got, kept) && strings.Count(got, note) == 1 && !strings.Contains(got, passed)
-				whole := strings.Contains(got, output) && !strings.Contains(got, note)
+				folded := strings.Contains(got, kept) && strings.Count(got, foldNote) == 1 && !strings.Contains(got, passed)
+				whole := strings.Contains(got, output) && !strings.Contains(got, foldNote)
 				// Claude Code lets no hook replace the output of a failed command.
 				if wantFolded := i == 0 || i == 1 && name != "claude"; wantFolded && !folded || !wantFolded && !whole {
 					t.Errorf("%s gave %s", commands[i], got)
@@ -94,5 +103,20 @@ func TestFoldingInTheRealAgents(t *testing.T) {
 				t.Errorf("5 commands made %d runs, and saved %d files", runs, len(saved))
 			}
 		})
+	}
+}
+
+// Claude Code runs its hooks in parallel, and takes only one of their replacements.
+func TestFoldingYieldsToARedactorInClaudeCode(t *testing.T) {
+	t.Parallel()
+	home := newHome(t)
+	rig.Offline(t)
+	replayGoTest(t, home)
+	redactor := home.Program("bin/redact", `echo '{"hookSpecificOutput": {"hookEventName": "PostToolUse",
+		"updatedToolOutput": {"stdout": "redacted", "stderr": "", "interrupted": false}}}'`)
+	home.Write("work/.claude/settings.json", `{"hooks": {"PostToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "`+redactor+`"}]}]}}`)
+	succeed(t, home, "rtk-hook", "install", "claude")
+	if got := claude.runner("--permission-mode", "bypassPermissions")(t, home, "./make test 0")[0]; !strings.HasPrefix(got, "redacted") {
+		t.Errorf("the model saw %s", got)
 	}
 }

@@ -62,6 +62,13 @@ func TestTheWholeStory(t *testing.T) {
 	home.Write(".hermes/config.yaml", config)
 	succeed(t, home, "rtk-hook", "install", "hermes", "--backends", "local,docker")
 	expect("opted in, on the plain image", native, 0)
+	_, kept := replayGoTest(t, home)
+	if got := runInHermes(t, home, "/project/make test 3")[0]; !strings.HasPrefix(got, kept+"\n"+foldNote) || !strings.HasSuffix(got, "exit_code: 3") {
+		t.Errorf("a test run in the plain image, which has no rtk, gave %s", got)
+	}
+	for _, file := range []string{"make", "test.log", "runs"} {
+		must(t, os.Remove(home.Path("work/"+file))) // git status would list it
+	}
 	expectImage := func(name, state string) {
 		t.Helper()
 		report := run(t, home, "", "rtk-hook", "doctor", "--json", "--profile", "default").Stdout

@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 // maxLine is the length, in bytes, of the longest line that a row can match.
@@ -97,17 +95,33 @@ func (m *matcher) echoesReader(output string) bool {
 		if strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") {
 			continue // an echo is never indented, and a test's log often is
 		}
-		line = strings.TrimPrefix(strings.TrimPrefix(line, "$ "), "> ")
-		for pipeline := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ';' || r == '&' }) {
-			isFirst := true
-			for command := range strings.SplitSeq(pipeline, "|") {
-				program, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(command), "git "), " ")
-				if shell.OneOf(program, "awk diff egrep grep rg sed") || isFirst && shell.OneOf(program, "cat head tail") {
-					return true
-				}
-				isFirst = false
-			}
+		if runsReader(strings.TrimPrefix(strings.TrimPrefix(line, "$ "), "> ")) {
+			return true
 		}
 	}
 	return false
+}
+
+// runsReader reports whether an echoed command line reads, searches or compares files.
+// It does not parse the line as shell, because it is called for every line of an output.
+func runsReader(line string) bool {
+	for isPiped := false; ; {
+		command, end := line, strings.IndexAny(line, ";&|")
+		if end >= 0 {
+			command = line[:end]
+		}
+		switch program, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(command), "git "), " "); program {
+		case "awk", "diff", "egrep", "grep", "rg", "sed":
+			return true
+		case "cat", "head", "tail":
+			if !isPiped {
+				return true
+			}
+		}
+		if end < 0 {
+			return false
+		}
+		// The second bar of "||" starts a command of its own.
+		isPiped, line = line[end] == '|' && end > 0, line[end+1:]
+	}
 }
