@@ -45,7 +45,7 @@ func onDisk(r io.Reader, size int64) (c content, err error) {
 		return content{}, err
 	}
 	sum := digest.SHA256.Digester()
-	if c.size, err = io.Copy(io.MultiWriter(c.file, sum.Hash()), io.LimitReader(r, maxSize+1)); c.size > maxSize {
+	if c.size, err = io.Copy(io.MultiWriter(oci.Reclaiming(c.file), sum.Hash()), io.LimitReader(r, maxSize+1)); c.size > maxSize {
 		err = errTooLarge
 	}
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opencontainers/go-digest"
+
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
@@ -63,6 +65,22 @@ func Preflight(ctx context.Context, image Planned) (outlook Outlook, err error) 
 		}
 	}
 	return outlook, nil
+}
+
+// WouldFail reports whether an rtk of the given digest surely cannot run once it is
+// added to a base. It is false if the base's files cannot all be looked up.
+func WouldFail(ctx context.Context, base Process, rtk digest.Digest) bool {
+	if err := base.checkReach(ctx, path.Dir(layer.Path)); isCannotRun(err) {
+		return !isBaseFault(err)
+	}
+	item := layer.Item{Path: layer.Path, Type: tar.TypeReg, Mode: 0o755, Digest: rtk}
+	plan, err := base.Files.PlanRTK(ctx, item)
+	if err != nil {
+		return errors.Is(err, layer.ErrBadPath)
+	}
+	base.Files = base.Files.With(plan)
+	outlook, _ := Preflight(ctx, Planned{Process: base, RTK: item})
+	return len(outlook.Findings) > 0
 }
 
 // checkCopy returns ErrCannotRun if the image's USER cannot read all that is copied to dest.

@@ -11,7 +11,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
-// layeredBase has rtk's folders only in its lowest layer, so that a scan reads all three.
+// layeredBase has three layers of 300 KiB.
 func layeredBase() kit.Content {
 	filler := func(n int) []kit.File {
 		return []kit.File{kit.Text(fmt.Sprint("data", n), string(kit.ELF{Padding: 300<<10 + n}.Bytes()))}

@@ -183,7 +183,7 @@ func TestACacheRefThatFailsCostsOnlyTime(t *testing.T) {
 	}
 }
 
-func TestAHostileCacheRefCannotChangeRTKOrFoolVerify(t *testing.T) {
+func TestAHostileCacheRefCannotChangeRTK(t *testing.T) {
 	t.Parallel()
 	reg, _, flag := warmCacheRef(t)
 	honest := notesOf(reg.Get("scans:" + cacheTag))
@@ -203,8 +203,7 @@ func TestAHostileCacheRefCannotChangeRTKOrFoolVerify(t *testing.T) {
 		reg.Put("scans:"+cacheTag, scansArtifact(scansType, kit.Gzip(forged)))
 		c, twin := clitest.New(t), fmt.Sprint("twin:", i)
 		if scan == lie {
-			c.Add(flag, "--verify", reg.Ref("app:2"), reg.Ref(twin)).Exits(3)
-			c.Add(flag, "--expect-digest", want, reg.Ref("app:2"), reg.Ref(twin)).Exits(3)
+			c.Add(flag, "--expect-digest", want, reg.Ref("app:2"), reg.Ref(twin)).Exits(3, "--cache-ref")
 			clitest.Same(t, "the cache after a refusal", notesOf(reg.Get("scans:"+cacheTag)), string(forged))
 		}
 

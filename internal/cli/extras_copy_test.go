@@ -206,9 +206,13 @@ func TestCopyWarnsOfWhatWouldHideIt(t *testing.T) {
 	}.Build())
 	file := c.Write("file", nil)
 	must(c, os.Chmod(file, 0o755))
-	for dest, phrase := range map[string]string{
-		"/home/a/f": "VOLUME /home", "/root/f": "may not use /root", "/dev/f": "runtimes mount over", "/opt/bin/rtk": "before /usr/local/bin/rtk",
-	} {
+	for dest, phrase := range map[string]string{"/home/a/f": "VOLUME /home", "/root/f": "may not use /root"} {
 		c.Add("--copy", file+":"+dest, reg.Ref("app:1")).OK("warning", phrase)
+	}
+	c.Write("root/etc/hosts", nil)
+	for spec, phrase := range map[string]string{
+		file + ":/dev/f": "runtimes mount over", c.Path("root") + ":/": "leads into /etc/hosts", file + ":/opt/bin/rtk": "another rtk first",
+	} {
+		c.Add("--copy", spec, reg.Ref("app:1")).Exits(clitest.Refused, phrase)
 	}
 }

@@ -180,13 +180,12 @@ func TestToolsFiles(t *testing.T) {
 	}
 }
 
-func TestAToolThatTheBaseShadowsIsNamed(t *testing.T) {
+func TestAToolThatTheBaseShadowsIsRefused(t *testing.T) {
 	t.Parallel()
 	c := clitest.New(t)
 	base := kit.Image{
 		Layers:   [][]kit.File{{kit.Program("opt/bin/rg", nil)}},
 		Settings: kit.Object{"Env": []string{"PATH=/opt/bin"}},
 	}.Build()
-	_, out := c.TwinOf(base, localTool(c, standInTool))
-	out.OK("the base's /opt/bin/rg comes before /usr/local/bin/rg on PATH")
+	c.Add(clitest.ServeBase(t, base).Ref("app:1"), localTool(c, standInTool)).Exits(clitest.Refused, "another rg first, at /opt/bin/rg")
 }

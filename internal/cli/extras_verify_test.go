@@ -15,7 +15,7 @@ func TestVerifyChecksEachExtra(t *testing.T) {
 	c := clitest.New(t)
 	theirs := kit.Text(codexHooks, `{"hooks": {"Stop": []}, "theirs": 1}`)
 	baseLayer := append(kit.UsualLayer(""), kit.Dir("etc/codex"), theirs, kit.Symlink("opt", "usr/local"))
-	settings := kit.Object{"Env": []string{"PATH=/usr/sbin:/usr/local/bin", "RTK_TELEMETRY_DISABLED=1"}}
+	settings := kit.Object{"Env": []string{"PATH=/usr/sbin:/usr/local/bin", "RTK_TELEMETRY_DISABLED=1"}, "User": "7"}
 	reg := clitest.ServeBase(t, kit.Image{Layers: [][]kit.File{baseLayer}, Settings: settings}.Build())
 	for i := range 300 {
 		c.Write(fmt.Sprint("tree/many/", i), nil)
@@ -57,7 +57,7 @@ func TestVerifyChecksEachExtra(t *testing.T) {
 		{change: kit.Text(sbomPath, "{}"), finding: sbomPath + " has other content"},
 		{change: theirs, finding: "lacks the hook"},
 		{change: kit.Text(codexHooks, "{broken"), finding: codexHooks},
-		{change: kit.Text(codexHooks, ours).With(0o600, 0, 0), finding: "not every user is hooked"},
+		{change: kit.Text(codexHooks, ours).With(0o600, 0, 0), finding: "user 7 may not use /" + codexHooks},
 		{change: kit.Text("etc/codex/config.toml", "[features]\nhooks = false"), finding: "switches hooks off"},
 		{kit.Text(codexHooks, strings.Replace(ours, "theirs", "others", 1)), "it replaces /" + codexHooks, true},
 		{kit.Text("usr/local/tree/more", ""), "it adds /usr/local/tree/more", true},
