@@ -44,5 +44,5 @@ var scratch = sync.OnceValue(func() *emptyBase {
 // isScratch reports whether a digest is the empty base's, which no registry has.
 func isScratch(digest string) bool {
 	hash, _ := v1.NewHash(digest)
-	return scratch().Image.Source.(*store.Overlay).Added(hash)
+	return scratch().Image.IsGenerated(hash)
 }

@@ -22,16 +22,16 @@ import (
 type archive struct {
 	catalog
 	client  *Client
-	file    atomic.Pointer[archiveFile] // nil after a Commit, until it is needed
+	file    atomic.Pointer[archiveFile] // nil after a Commit, until the new file is first read
 	reading sync.Mutex
-	staged  sync.Map // v1.Hash to the Source of a blob or manifest that awaits Commit
+	staged  sync.Map // maps the digest of each blob or manifest that awaits Commit to its Source
 }
 
 type archiveReader func(context.Context, Ref) (*archiveFile, error)
 
-// openArchive opens an archive. A new one gets the format like, if that is an
-// archive format, and is otherwise a docker-archive.
-func (c *Client) openArchive(ctx context.Context, ref Ref, read archiveReader, like Kind) (*archive, error) {
+// openArchive opens an archive. A new one gets the given format, or becomes a
+// docker-archive if that is not an archive format.
+func (c *Client) openArchive(ctx context.Context, ref Ref, read archiveReader, format Kind) (*archive, error) {
 	if isDir(ref.Location) {
 		return nil, errors.New("it is a folder; for a layout write oci:DIR")
 	}
@@ -39,10 +39,10 @@ func (c *Client) openArchive(ctx context.Context, ref Ref, read archiveReader, l
 	if err != nil {
 		return nil, err
 	}
-	if !like.IsArchive() {
-		like = DockerArchive
+	if !format.IsArchive() {
+		format = DockerArchive
 	}
-	f.ref.Kind = cmp.Or(f.ref.Kind, like)
+	f.ref.Kind = cmp.Or(f.ref.Kind, format)
 	a := &archive{client: c}
 	a.file.Store(f)
 	a.open(f.ref, a, f.snapshot, f.mask)
@@ -110,6 +110,7 @@ func (a *archive) Commit(ctx context.Context) error {
 	})
 }
 
+// replace writes a new file with the entries of the snapshot in place of the old one.
 func (a *archive) replace(ctx context.Context, path string, old *archiveFile, next *snapshot) error {
 	c, err := a.gather(ctx, next)
 	if err != nil {
@@ -140,7 +141,7 @@ func (a *archive) Close() error {
 	return nil
 }
 
-// isStream reports whether location is standard output, a pipe or a device.
+// isStream reports whether the location is standard output, a pipe or a device.
 func isStream(location string) bool {
 	info, err := os.Stat(location)
 	return location == Stdio || err == nil && !info.Mode().IsRegular()

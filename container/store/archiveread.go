@@ -24,7 +24,8 @@ type archiveFile struct {
 	legacy      []entry  // the entries of manifest.json
 	legacyFiles []string // the configs and layers that manifest.json names
 
-	elsewhere sync.Map // v1.Hash to the *io.SectionReader of a blob that is not under blobs/
+	// elsewhere maps the digest of each blob that is not under blobs/ to its *io.SectionReader.
+	elsewhere sync.Map
 	layers    flight.Group[legacyLayer, v1.Descriptor]
 }
 
@@ -44,7 +45,8 @@ func (c *Client) readArchive(ctx context.Context, ref Ref) (*archiveFile, error)
 	return f, nil
 }
 
-// readEntries prefers index.json, which has the real manifests, to manifest.json.
+// readEntries lists the archive's images and detects its format. It prefers index.json
+// to manifest.json, because only the former leads to the original manifests.
 func (f *archiveFile) readEntries(ctx context.Context) (err error) {
 	legacy, legacyErr := f.legacyEntries(ctx)
 	f.legacy = legacy

@@ -35,7 +35,7 @@ func (a *archive) stream(ctx context.Context, next *snapshot) error {
 		}
 		defer f.Close()
 		if text.IsTerminal(f) {
-			return errors.New("it is a terminal; pipe the archive on, or name a file")
+			return errors.New("it is a terminal; pipe the archive into another command, or name a file")
 		}
 		return a.encode(ctx, f, c, a.verifiedFirst)
 	})
@@ -165,8 +165,9 @@ func (c *contents) checkLimits() error {
 	return nil
 }
 
-// collect adds the blobs under root. manifest.json cannot hold an index, so collect
-// also returns the one image to list there: linux/amd64, or else the first.
+// collect adds an image or index and everything that it refers to. It also returns
+// the image to list in manifest.json, which cannot hold an index. That is the one for
+// linux/amd64, or else the first.
 func (c *contents) collect(ctx context.Context, src Source, root v1.Descriptor) (*oci.Manifest, error) {
 	return oci.Walk(ctx, root, func(ctx context.Context, at oci.Step[*oci.Manifest]) (*oci.Manifest, error) {
 		m, err := oci.ReadManifest(ctx, src.Manifest, at.Desc)
@@ -196,6 +197,7 @@ func (c *contents) collect(ctx context.Context, src Source, root v1.Descriptor) 
 
 var linuxAMD64 = v1.Platform{OS: "linux", Architecture: "amd64"}
 
+// addLegacy lists an image in manifest.json, under the name if that is not empty.
 func (c *contents) addLegacy(m *oci.Manifest, name string) {
 	image := c.byConfig[m.Config.Digest]
 	if image == nil {

@@ -18,14 +18,14 @@ import (
 // It holds the names as of the last open or Commit, and the changes since then.
 type catalog struct {
 	ref    Ref
-	store  Store // the layout or archive
+	store  Store // the layout or archive that embeds this catalog
 	listed atomic.Pointer[listing]
-	// spare is the store's only image when it was opened, if that had no name. A new
-	// unnamed image replaces it, because otherwise each rerun would add another.
-	spare    []*entry
-	subjects referrerIndex
-	// mask is the mask for the files that are written. It starts as that of the store's
-	// own files, and gains the bits of each local source that is copied from.
+	// loneUnnamed is the store's only image when it was opened, if that had no name. A
+	// new unnamed image replaces it, because otherwise each rerun would add another.
+	loneUnnamed []*entry
+	subjects    referrerIndex
+	// mask holds the permissions to withhold from the files that are written. It starts
+	// with what the store's own files withhold, and gains what each local source withholds.
 	mask atomic.Uint32
 
 	committing sync.Mutex
@@ -43,7 +43,7 @@ func (c *catalog) open(ref Ref, s Store, found snapshot, own mask) {
 	c.mask.Store(uint32(own))
 	c.ref, c.store = Ref{Kind: ref.Kind, Location: ref.Location}, s
 	c.show(found)
-	c.spare = c.listed.Load().find("")
+	c.loneUnnamed = c.listed.Load().find("")
 }
 
 // show makes the snapshot the one that Names and Resolve answer from.
@@ -101,7 +101,7 @@ func (c *catalog) asIndex(entries []*entry) Image {
 	return imageInMemory(c.store, types.OCIImageIndex, encodeIndex(children...))
 }
 
-// imageInMemory returns an image with the given manifest, whose parts are read from base.
+// imageInMemory returns an image with the given manifest, whose parts are read from the Source.
 func imageInMemory(base Source, mediaType types.MediaType, manifest []byte) Image {
 	top := &Overlay{Base: base}
 	return Image{Descriptor: top.Put(mediaType, manifest), Source: top}
@@ -120,8 +120,8 @@ func (c *catalog) Tag(ctx context.Context, image Image, seen Seen, names ...stri
 	}
 	c.changeIf(condition{names, seen, image.Descriptor.Digest}, func(l *listing) {
 		for _, e := range entries {
-			if e.name == "" && len(c.spare) == 1 {
-				l.dropSpare(c.spare[0].key())
+			if e.name == "" && len(c.loneUnnamed) == 1 {
+				l.dropOld(c.loneUnnamed[0].key())
 			}
 			l.put(e)
 		}
@@ -199,8 +199,8 @@ func (l *listing) drop(entries ...*entry) {
 	}
 }
 
-// dropSpare drops an unnamed entry, unless this Commit has just written it.
-func (l *listing) dropSpare(key string) {
+// dropOld drops an unnamed entry, unless this Commit has just written it.
+func (l *listing) dropOld(key string) {
 	if old := l.byKey[key]; len(old) > 0 && !old[0].isNew {
 		l.drop(old...)
 	}

@@ -28,7 +28,7 @@ import (
 type Options struct {
 	CAFiles     []string // CA certificates to trust besides the system's
 	InsecureTLS []string // hosts whose certificates are not checked
-	PlainHTTP   []string // hosts that are spoken to without TLS
+	PlainHTTP   []string // hosts to connect to without TLS
 	// AllowPrivate lists hosts with a private address that a public registry may
 	// redirect to for a token or a blob.
 	AllowPrivate []string
@@ -86,11 +86,11 @@ func NewClient(opts Options) (*Client, error) {
 	return c, nil
 }
 
-// HTTP returns a client for other downloads, with the same TLS settings,
-// retries and stall limit.
+// HTTP returns an HTTP client for downloads from other servers. It has this Client's
+// TLS settings, retries and stall timeout, and sends no login.
 func (c *Client) HTTP() *http.Client { return &http.Client{Transport: c.registries.Transport} }
 
-// AllowsPlain reports whether host may be spoken to without TLS.
+// AllowsPlain reports whether the Client may connect to the host without TLS.
 func (c *Client) AllowsPlain(host string) bool { return c.registries.Transport.AllowsPlain(host) }
 
 func (c *Client) warn(message string) { c.registries.Transport.Log().Warn(message) }
@@ -121,9 +121,9 @@ func (c *Client) Source(ctx context.Context, ref Ref) (Store, error) {
 
 // Destination opens a store to write to, and creates nothing yet. A new path with
 // no kind becomes an archive if it has an archive's file extension, and otherwise a
-// layout. Such an archive gets the kind like if that is an archive format, and is
-// otherwise a docker-archive.
-func (c *Client) Destination(ctx context.Context, ref Ref, like Kind) (Store, error) {
+// layout. The last argument is the format for such an archive, normally that of the
+// source. If it is not an archive format, the archive is a docker-archive.
+func (c *Client) Destination(ctx context.Context, ref Ref, format Kind) (Store, error) {
 	if ref.Kind == Registry {
 		return c.openRegistry(ref, registry.Access{Side: "destination", Push: true}, c.opts.DestinationLogin)
 	}
@@ -131,13 +131,13 @@ func (c *Client) Destination(ctx context.Context, ref Ref, like Kind) (Store, er
 	newLayout := statErr != nil && ref.Location != Stdio && oci.ArchiveExtension(ref.Location) == ""
 	var s Store
 	var err error
-	looksPacked := slices.Contains([]string{".xz", ".bz2", ".zip", ".gz", ".zst"}, filepath.Ext(ref.Location))
-	if ref.Kind == Detect && newLayout && looksPacked {
+	looksCompressed := slices.Contains([]string{".xz", ".bz2", ".zip", ".gz", ".zst"}, filepath.Ext(ref.Location))
+	if ref.Kind == Detect && newLayout && looksCompressed {
 		err = errors.New("an archive's name ends in .tar, .tar.gz or .tar.zst; for a layout write oci:DIR")
 	} else if ref.Kind == Layout || ref.Kind == Detect && (newLayout || isDir(ref.Location)) {
 		s, err = openLayout(ref, false)
 	} else {
-		s, err = c.openArchive(ctx, ref, c.readTarget, like)
+		s, err = c.openArchive(ctx, ref, c.readTarget, format)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("write %s: %w", describePath(ref.Location, "standard output"), err)
@@ -182,17 +182,19 @@ func isDir(path string) bool {
 	return path != Stdio && err == nil && info.IsDir()
 }
 
-func describePath(path, stdio string) string {
+// describePath returns the path for a message, or the stream's name if the path is Stdio.
+func describePath(path, stream string) string {
 	if path == Stdio {
-		return stdio
+		return stream
 	}
 	return path
 }
 
-// Beside opens a repository that is neither a source nor a destination, such as a
+// Auxiliary opens a repository that is neither a source nor a destination, such as a
 // cache. If it is in the registry of the destination or the source, it uses the
-// login that was given for that side. Otherwise it uses the stored logins.
-func (c *Client) Beside(ref Ref, push bool) (Store, error) {
+// login that was given for that side. Otherwise it uses the stored logins. Set push
+// to ask for the right to write as well.
+func (c *Client) Auxiliary(ref Ref, push bool) (Store, error) {
 	repo, err := parseRepository(ref.Location)
 	if err != nil {
 		return nil, fmt.Errorf("invalid repository %q: %w", text.HideLogin(ref.Location), err)

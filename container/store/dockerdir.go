@@ -16,7 +16,7 @@ import (
 // dir: format. It holds one unnamed image, with each blob in a file named by its digest.
 type dockerDir struct{ catalog }
 
-var errReadOnly = errors.New("a docker-dir is only read")
+var errReadOnly = errors.New("a docker-dir can only be read")
 
 func isDockerDir(folder string) bool {
 	data, _ := readFile(filepath.Join(folder, "version"), 1<<10)

@@ -32,14 +32,14 @@ const (
 
 // entry is a top-level image of a layout or an archive.
 type entry struct {
-	name string // what selects it: a tag, REPOSITORY:TAG, or nothing
+	name string // the tag or REPOSITORY:TAG that selects it; may be empty
 	full string // REPOSITORY:TAG, if known
 	desc v1.Descriptor
-	raw  json.RawMessage // desc as index.json has it, unknown members included
+	raw  json.RawMessage // the descriptor exactly as it is in index.json, with any unknown members
 	// synthesize builds the manifest of an entry that has none on disk, such as a legacy image.
 	synthesize func(context.Context) (Image, error)
 
-	hidden bool // it belongs to another image, and is not listed
+	hidden bool // it is a referrer or one platform of another entry, so Names leaves it out
 	isNew  bool // it was written through this Store
 }
 
@@ -95,7 +95,7 @@ func parseIndex(data []byte, kind Kind) ([]entry, error) {
 			e.full = e.name
 		}
 		if e.full != "" && (kind == DockerArchive || e.name == "") {
-			e.name = e.full // in `docker save a:1 b:1` both have the ref.name "1"
+			e.name = e.full // the short name is ambiguous: after `docker save a:1 b:1`, both have "1"
 		}
 		_, e.hidden = e.desc.Annotations[referrerKey]
 		entries[i] = e
@@ -118,7 +118,7 @@ func editIndex(data []byte, entries []entry) []byte {
 }
 
 func encodeIndex(manifests ...v1.Descriptor) []byte {
-	manifests = append([]v1.Descriptor{}, manifests...) // never null
+	manifests = append([]v1.Descriptor{}, manifests...) // so that an empty list is encoded as [], and not as null
 	return rawjson.Encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: manifests})
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// lockPoll is how often a lock that another writer holds is tried.
+// lockPoll is the pause between attempts to take a lock that another writer holds.
 const lockPoll = 5 * time.Millisecond
 
 // readFile reads a small file. It refuses a pipe in the file's place, which could block forever.
@@ -29,7 +29,8 @@ func readFile(path string, limit int64) ([]byte, error) {
 }
 
 // writeAtomically replaces the file with a complete new one, or leaves it as it was.
-// An existing file keeps its permissions, except for those whom the mask shuts out.
+// An existing file keeps its permissions, unless the mask denies the group or others
+// the right to read. They then lose all access.
 func writeAtomically(path, tempDir string, m mask, write func(io.Writer) error) error {
 	permissions := renameio.WithPermissions(m.file())
 	if old, err := os.Stat(path); err == nil {
@@ -39,7 +40,7 @@ func writeAtomically(path, tempDir string, m mask, write func(io.Writer) error) 
 	if err != nil {
 		return err
 	}
-	defer f.Cleanup() //nolint:errcheck // it only removes the temporary
+	defer f.Cleanup() //nolint:errcheck // it only removes the temporary file
 	if err := write(f); err != nil {
 		return err
 	}

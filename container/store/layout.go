@@ -19,7 +19,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// maxIndexSize is far above a manifest's, as index.json grows with the number of tags.
+// maxIndexSize limits a layout's index.json. It is far above the limit for a manifest,
+// because the file grows with the number of tags.
 const maxIndexSize = 256 << 20
 
 // layout is a Store in an OCI layout folder. The layout package of
@@ -89,8 +90,8 @@ func (l *layout) masks(digest v1.Hash) (all, blob mask) {
 	return mask(l.mask.Load()), maskOf(l.path(blobPath(digest)))
 }
 
-// writeFile writes a file atomically, under the layout's mask and the file's own. The
-// temporary file is kept out of blobs/, because other tools would fail on one that a
+// writeFile writes a file atomically, withholding the permissions in the layout's mask and in
+// the given one. The temporary file is kept out of blobs/, because other tools would fail on one that a
 // killed process left there.
 func (l *layout) writeFile(name string, content io.Reader, own mask) error {
 	all := mask(l.mask.Load())
@@ -98,7 +99,7 @@ func (l *layout) writeFile(name string, content io.Reader, own mask) error {
 		return err
 	}
 	if _, err := os.Stat(l.path(name)); err == nil {
-		all = 0 // the file also serves the layout's other images, whose readers must keep it
+		all = 0 // the file also serves the layout's other images, whose readers must not lose access
 	}
 	return writeAtomically(l.path(name), l.ref.Location, all|own, func(w io.Writer) error {
 		_, err := io.Copy(w, content)

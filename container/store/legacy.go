@@ -21,6 +21,7 @@ import (
 // legacyFile lists the images of a docker-archive.
 const legacyFile = "manifest.json"
 
+// legacyImage is one entry of manifest.json.
 type legacyImage struct {
 	Config   string
 	RepoTags []string
@@ -85,7 +86,7 @@ func (f *archiveFile) synthesizeManifest(ctx context.Context, image legacyImage)
 		if err != nil {
 			return Image{}, err
 		}
-		needsOCI = needsOCI || layer.MediaType == types.OCILayerZStd // Docker has no type for it
+		needsOCI = needsOCI || layer.MediaType == types.OCILayerZStd // Docker's manifests have no media type for zstd
 		m.Layers = append(m.Layers, layer)
 	}
 	made := &oci.Manifest{MediaType: m.MediaType, Raw: rawjson.Encode(m)}
@@ -121,7 +122,7 @@ func (f *archiveFile) describeLayer(ctx context.Context, layer legacyLayer) (des
 	case oci.Zstd:
 		desc.MediaType = types.OCILayerZStd
 		desc.Digest, err = layer.digest(ctx, r)
-	default: // no manifest has a type for it
+	default: // xz and bzip2 have no media type, so such a layer is decompressed
 		var plain oci.Spooled
 		plain, err = oci.FillSpool(func(w io.Writer) error { return layer.unpack(ctx, r, w) })
 		r = plain.SectionReader
@@ -144,7 +145,7 @@ func (l legacyLayer) digest(ctx context.Context, r *io.SectionReader) (v1.Hash, 
 	return digest, l.unpack(ctx, r, io.Discard)
 }
 
-// unpack writes the layer's tar to w, and checks it against the diff ID.
+// unpack decompresses the layer into the writer, and checks it against the diff ID.
 func (l legacyLayer) unpack(ctx context.Context, r *io.SectionReader, w io.Writer) error {
 	var got v1.Hash
 	content, err := oci.Decompress(oci.Rewound(r))
@@ -163,6 +164,7 @@ func (l legacyLayer) unpack(ctx context.Context, r *io.SectionReader, w io.Write
 	return nil
 }
 
+// digestInName returns the digest that a file in an archive is named after, if there is one.
 func digestInName(name string) (v1.Hash, bool) {
 	hex, _, _ := strings.Cut(strings.TrimPrefix(path.Base(name), "sha256:"), ".")
 	digest, err := v1.NewHash("sha256:" + hex)

@@ -16,7 +16,7 @@ import (
 type Overlay struct {
 	Base Source
 
-	added sync.Map // v1.Hash to func() io.Reader
+	added sync.Map // maps each v1.Hash to a func() io.Reader
 }
 
 // Add adds a manifest or blob. Each call of open must return a reader from its start.
@@ -34,15 +34,15 @@ func (o *Overlay) Put(mediaType types.MediaType, data []byte) v1.Descriptor {
 	return desc
 }
 
-// Added reports whether the digest was added to this Overlay.
-func (o *Overlay) Added(digest v1.Hash) bool {
+// holds reports whether the digest was added to this Overlay.
+func (o *Overlay) holds(digest v1.Hash) bool {
 	_, ok := o.added.Load(digest)
 	return ok
 }
 
 // Manifest implements Source.
 func (o *Overlay) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
-	if o.Added(desc.Digest) {
+	if o.holds(desc.Digest) {
 		return oci.ReadAll(ctx, o.Blob, desc, oci.MaxManifestSize)
 	}
 	return o.Base.Manifest(ctx, desc)
@@ -57,13 +57,13 @@ func (o *Overlay) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, 
 }
 
 func (o *Overlay) origin(digest v1.Hash) Source {
-	if o.Added(digest) {
+	if o.holds(digest) {
 		return nil
 	}
 	return o.Base
 }
 
-// withManifest returns image with its top manifest in memory.
+// withManifest returns a copy of the image that reads its top manifest from the given bytes.
 func withManifest(image Image, raw []byte) Image {
 	top := &Overlay{Base: image.Source}
 	top.AddBytes(image.Descriptor.Digest, raw)

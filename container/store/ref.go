@@ -26,7 +26,7 @@ const (
 	Detect Kind = ""
 )
 
-// IsArchive reports whether k is one of the two archive formats.
+// IsArchive reports whether the kind is one of the two archive formats.
 func (k Kind) IsArchive() bool { return k == OCIArchive || k == DockerArchive }
 
 // Stdio is the Location of an archive on standard input or output.
@@ -42,9 +42,14 @@ type Ref struct {
 	Digest v1.Hash
 }
 
-// ParseRef reads [docker://]REGISTRY/REPO[:TAG][@DIGEST], oci:DIR[:TAG],
-// oci-archive:FILE[:TAG], docker-archive:FILE[:NAME], a path that starts with
-// "." or "/", or "-".
+// ParseRef parses a reference in one of these forms, each of which may end in @DIGEST:
+//
+//	[docker://]REGISTRY/REPOSITORY[:TAG]
+//	oci:DIR[:TAG]
+//	oci-archive:FILE[:TAG]
+//	docker-archive:FILE[:REPOSITORY:TAG]
+//	./PATH or /PATH    a layout or an archive, as its content shows
+//	-                  an archive on standard input or output
 func ParseRef(s string) (Ref, error) {
 	ref, err := parseRef(s)
 	if err != nil {
@@ -130,12 +135,13 @@ func (r Ref) withRepository(s string) (Ref, error) {
 func checkTag(tag string) error {
 	if !oci.ValidTag(tag) {
 		return fmt.Errorf("a tag has 1 to %d letters, digits, '_', '.' and '-', "+
-			"and starts with neither of the last two", oci.MaxTagLength)
+			"and does not start with '.' or '-'", oci.MaxTagLength)
 	}
 	return nil
 }
 
-// parseRepository is stricter than go-containerregistry's parser, which accepts "..".
+// parseRepository parses REGISTRY/REPOSITORY. It is stricter than go-containerregistry's
+// parser, which accepts ".." as a part of the path.
 func parseRepository(s string) (name.Repository, error) {
 	repo, err := name.NewRepository(s)
 	oddHost := strings.ContainsAny(repo.RegistryStr(), "@%") || strings.HasPrefix(s, ".")

@@ -67,7 +67,7 @@ func referrerEntry(desc v1.Descriptor, m *oci.Manifest) v1.Descriptor {
 type referrerIndex struct {
 	mu        sync.Mutex
 	read      map[v1.Hash]referrer
-	of        *listing // what bySubject was made from
+	madeFrom  *listing // the listing that bySubject describes
 	bySubject map[v1.Hash][]v1.Descriptor
 }
 
@@ -75,7 +75,7 @@ func (c *catalog) entriesReferringTo(ctx context.Context, subject v1.Hash) ([]v1
 	x, l := &c.subjects, c.listed.Load()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.of == l {
+	if x.madeFrom == l {
 		return x.bySubject[subject], nil
 	}
 	read, bySubject := map[v1.Hash]referrer{}, map[v1.Hash][]v1.Descriptor{}
@@ -99,7 +99,7 @@ func (c *catalog) entriesReferringTo(ctx context.Context, subject v1.Hash) ([]v1
 			bySubject[r.subject] = append(bySubject[r.subject], r.desc)
 		}
 	}
-	x.read, x.of, x.bySubject = read, l, bySubject
+	x.read, x.madeFrom, x.bySubject = read, l, bySubject
 	return bySubject[subject], nil
 }
 

@@ -29,11 +29,13 @@ type sharedState struct {
 	holders flight.Group[blobOn, *repository]
 }
 
+// blobOn identifies a blob in a registry.
 type blobOn struct {
 	host   string
 	digest v1.Hash
 }
 
+// manifestIn identifies a manifest in a repository.
 type manifestIn struct {
 	repository *repository
 	digest     v1.Hash

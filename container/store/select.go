@@ -34,9 +34,9 @@ type Selected struct {
 	Resolve func(context.Context) (Image, error)
 }
 
-// Select opens ref's store and selects the image that ref names. In a layout or
-// an archive, a Ref without a name or digest selects every image. No registry is
-// asked yet. The caller closes the Selection.
+// Select opens a store and selects the image that the Ref names. In a layout or an
+// archive, a Ref without a name or digest selects every image. It makes no request
+// to a registry. The caller closes the Selection.
 func (c *Client) Select(ctx context.Context, ref Ref) (*Selection, error) {
 	if _, tag := oci.SplitName(ref.Name); twintag.IsReserved(tag) {
 		return nil, fmt.Errorf("%s is not an image: rtk-inject keeps its own records under such tags", ref)
@@ -55,8 +55,8 @@ func (c *Client) Select(ctx context.Context, ref Ref) (*Selection, error) {
 	return s, nil
 }
 
-// One returns the selected image, which may have several names. If there are
-// others it fails with ErrAmbiguous.
+// One returns the selected image, which may have several names. If more than one
+// image is selected, it fails with ErrAmbiguous.
 func (s *Selection) One(ctx context.Context) (image Image, err error) {
 	for i, selected := range s.Images {
 		previous := image

@@ -6,8 +6,8 @@
 // the [Image] with a [Writer], and call Commit on the store.
 //
 // Manifests are copied byte for byte, so digests do not change, and everything
-// that is read is verified against its digest. Errors wrap [ErrNotFound],
-// [ErrDenied], [ErrCorrupt], [ErrConflict] or [ErrAmbiguous] where one applies.
+// that is read is verified against its digest. Errors wrap one of this
+// package's Err values, such as [ErrNotFound] or [ErrDenied], where one applies.
 package store
 
 import (
@@ -43,6 +43,7 @@ var (
 
 // Source reads manifests and blobs, and verifies them against their descriptors.
 type Source interface {
+	// Manifest returns a manifest or an index, exactly as it is stored.
 	Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error)
 	// Blob returns a reader that fails before its last byte if the digest is wrong.
 	Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error)
@@ -109,6 +110,7 @@ type Store interface {
 	// called again if it fails. In a registry, each change took effect at once.
 	Commit(ctx context.Context) error
 
+	// Close releases the store's open files. Changes that were not committed are lost.
 	Close() error
 }
 
@@ -116,7 +118,7 @@ type Store interface {
 type Image struct {
 	Descriptor v1.Descriptor
 	Source     Source
-	// Kind is the kind of store that it comes from.
+	// Kind is the kind of store that the image comes from.
 	Kind Kind
 	// Name is REPOSITORY:TAG, or only the tag if the repository is unknown. It may be empty.
 	Name string
@@ -133,5 +135,5 @@ func (i Image) ID() v1.Hash { return cmp.Or(i.LegacyID, i.Descriptor.Digest) }
 // this process and added through an [Overlay], so that no store holds it yet.
 func (i Image) IsGenerated(digest v1.Hash) bool {
 	overlay, ok := originOf(i.Source, digest).(*Overlay)
-	return ok && overlay.Added(digest)
+	return ok && overlay.holds(digest)
 }

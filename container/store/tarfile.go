@@ -18,11 +18,11 @@ import (
 
 const tarBlock = 512
 
-// tarFile gives random access to a tar's members. Their names are only ever
-// keys of a map, so none can lead outside the archive.
+// tarFile gives random access to a tar's members. Nothing is extracted, and names
+// are only used as keys of a map, so no name can lead outside the archive.
 type tarFile struct {
-	file    *os.File
-	input   *os.File // the file that was opened, if any; file may be a copy of it
+	file    *os.File // the uncompressed tar, which is either the input or a temporary copy of it
+	input   *os.File // nil for standard input
 	opened  fs.FileInfo
 	members map[string]member
 }
@@ -43,7 +43,7 @@ func openTar(ctx context.Context, location string, stdin io.Reader) (_ *tarFile,
 	}()
 	input := stdin
 	if location != Stdio {
-		// A named pipe may never get a writer.
+		// Opening a named pipe blocks until it has a writer, so it must be possible to cancel.
 		if t.input, err = flight.AwaitValue(ctx, func() (*os.File, error) { return os.Open(location) }); err != nil {
 			return nil, cmp.Or(context.Cause(ctx), damaged(err))
 		} else if t.opened, err = t.input.Stat(); err != nil {
@@ -62,7 +62,7 @@ func openTar(ctx context.Context, location string, stdin io.Reader) (_ *tarFile,
 	return t, t.index(ctx)
 }
 
-// isStillAt reports whether path has been neither replaced nor written since t was opened.
+// isStillAt reports whether the file at the path is still the one that was opened, unmodified.
 func (t *tarFile) isStillAt(path string) bool {
 	now, err := os.Stat(path)
 	if t == nil || err != nil {
@@ -107,6 +107,7 @@ func decompressTo(spool *os.File, r io.Reader) error {
 	return nil
 }
 
+// nextMember reads the next header, and refuses one that no image archive could have.
 func nextMember(tr *tar.Reader, seen int) (*tar.Header, error) {
 	h, err := tr.Next()
 	switch {
@@ -147,12 +148,12 @@ func (t *tarFile) index(ctx context.Context) error {
 	var end int64
 	for tr, seen := tar.NewReader(r), 0; ctx.Err() == nil; seen++ {
 		h, err := nextMember(tr, seen)
-		offset, _ := r.Seek(0, io.SeekCurrent) // a SectionReader always can
+		offset, _ := r.Seek(0, io.SeekCurrent) // this cannot fail on a SectionReader
 		switch {
 		case errors.Is(err, io.EOF) && offset == 0:
 			return errors.New("it is empty; did the command that writes it fail?")
 		case errors.Is(err, io.EOF) && offset < end+tarBlock:
-			return damaged(io.ErrUnexpectedEOF) // cut just between two members
+			return damaged(io.ErrUnexpectedEOF) // it was cut exactly between two members
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -164,7 +165,7 @@ func (t *tarFile) index(ctx context.Context) error {
 		case tar.TypeReg:
 			t.members[name] = member{offset: offset, size: h.Size}
 			end += h.Size
-		case tar.TypeSymlink: // how docker and podman store a layer twice
+		case tar.TypeSymlink: // Docker and Podman store a repeated layer as a link
 			t.members[name] = member{link: path.Join(path.Dir(name), h.Linkname)}
 		case tar.TypeLink:
 			t.members[name] = member{link: path.Clean("/" + h.Linkname)}
@@ -175,7 +176,7 @@ func (t *tarFile) index(ctx context.Context) error {
 
 func (t *tarFile) has(name string) bool { return t.open(name) != nil }
 
-// open returns a member, or nil.
+// open returns the content of a member, following links. It returns nil if there is no such member.
 func (t *tarFile) open(name string) *io.SectionReader {
 	if t == nil {
 		return nil

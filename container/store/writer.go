@@ -134,6 +134,7 @@ func (w *Writer) mountsFrom(r *repository) bool {
 	return r != nil && w.Ref().Kind == Registry && w.Ref().host() == r.ref.host()
 }
 
+// blob copies a blob once, and limits how many are in transfer at a time.
 func (w *Writer) blob(ctx context.Context, desc v1.Descriptor, from Source) error {
 	return w.once(ctx, desc.Digest, func() error {
 		if err := w.slots.Acquire(ctx, 1); err != nil {
@@ -144,7 +145,7 @@ func (w *Writer) blob(ctx context.Context, desc v1.Descriptor, from Source) erro
 	})
 }
 
-// once calls send unless content with that digest has been sent already.
+// once runs an upload, unless content with that digest has been sent already.
 func (w *Writer) once(ctx context.Context, digest v1.Hash, send func() error) error {
 	if w.Ref().Kind.IsArchive() {
 		return send() // an archive only records where the content is, and forgets that at each Commit

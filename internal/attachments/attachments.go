@@ -49,7 +49,7 @@ func Find(ctx context.Context, s store.Store, image store.Image, hasTag func(str
 	return attachedTo(ctx, s, subjects, hasTag)
 }
 
-// manifestsUnder returns the digests of image and of every manifest under it.
+// manifestsUnder returns the digests of an image or index, and of every manifest under it.
 func manifestsUnder(ctx context.Context, image store.Image) ([]v1.Hash, error) {
 	return oci.Walk(ctx, image.Descriptor, func(ctx context.Context, at oci.Step[[]v1.Hash]) ([]v1.Hash, error) {
 		own := []v1.Hash{at.Desc.Digest}
@@ -73,7 +73,7 @@ func attachedTo(ctx context.Context, s store.Store, subjects []v1.Hash, hasTag f
 	asked, limit := map[v1.Hash]bool{}, len(subjects)*oci.MaxManifests
 	for depth := 0; len(subjects) > 0; depth++ {
 		if depth > oci.MaxIndexDepth || len(all) > limit {
-			return nil, fmt.Errorf("attachments are over the limit of %d for a manifest, or of %d deep",
+			return nil, fmt.Errorf("there are more than the limit of %d attachments for a manifest, or they are nested more than %d deep",
 				oci.MaxManifests, oci.MaxIndexDepth)
 		}
 		subjects = slices.DeleteFunc(slices.Clone(subjects), func(subject v1.Hash) (repeated bool) {

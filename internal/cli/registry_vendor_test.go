@@ -24,6 +24,10 @@ func newHosted(t *testing.T, vendor string) hosted {
 
 // do runs a command in a process of its own, which finds the login as Docker stores it.
 func (h hosted) do(command string, args ...string) clitest.Outcome {
+	if command == "status" || command == "remove" {
+		withoutRTK := *h.CLI
+		withoutRTK.RTK, h.CLI = nil, &withoutRTK
+	}
 	cmd := h.Process(command, args...)
 	cmd.Env = append(cmd.Env, h.dockerConfig())
 	out := h.Wait(cmd)
@@ -68,9 +72,16 @@ func TestVendorsAdd(t *testing.T) {
 		if clitest.Same(t, "a rerun", h.do("add", src, dst).Digest(), planned); vendor.Withholds == nil {
 			clitest.NoWrites(t, h.reg)
 		}
+		if twin := h.do("verify", "--base", src, dst); vendor.Withholds == nil {
+			twin.OK()
+			h.do("status", "--source", h.reg.Ref("key/app"), h.reg.Ref("key/new")).OK().Row("current", dst)
+		} else {
+			twin.Exits(1, "412", "not signed")
+		}
 		replaced := h.do("add", "--label", "a=b", src, dst).OK("updated").Digest()
 		clitest.Same(t, "the tag, replaced", h.reg.Get("key/new:1"+clitest.TwinSuffix).Digest.String(), replaced)
 		h.do("add", "--no-clobber", src, dst).Exits(clitest.Refused)
+		h.do("add", "--no-clobber", src, h.reg.Ref("key/new:other")).OK()
 	})
 }
 

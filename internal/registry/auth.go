@@ -18,8 +18,11 @@ import (
 )
 
 const (
-	loginLifetime = time.Minute // how long a helper's answer is reused; its logins expire, and serve runs for days
-	maxScopes     = 16
+	// loginLifetime is how long a credential helper's answer is reused. Its logins
+	// expire, and serve runs for days.
+	loginLifetime = time.Minute
+	// maxScopes limits how many extra scopes a grant collects from challenges.
+	maxScopes = 16
 )
 
 // credential is an Authorization header and the login that it was made from. It is

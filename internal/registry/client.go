@@ -37,24 +37,25 @@ type Client struct {
 	readHeaders sync.Once
 
 	logins loginFinder
-	hosts  sync.Map // HOST[:PORT] to *hostState
+	hosts  sync.Map // maps each HOST[:PORT] to its *hostState
 }
 
 // hostState is what has been learned about one registry. Its repositories share it.
 type hostState struct {
 	plain      atomic.Bool               // it is on loopback, and has no TLS
 	noBlobHead atomic.Bool               // it answers GET for a blob, but not HEAD
-	bearer     atomic.Pointer[challenge] // where it last sent us for a token
+	bearer     atomic.Pointer[challenge] // its latest Bearer challenge, which names its token service
 	mounts     mountStreak
 	bodies     bodyLimit
-	passwords  sync.Map // passwordAt to *passwordTrial
-	spent      sync.Map // quotaKey to spentQuota
+	passwords  sync.Map // maps each passwordAt to its *passwordTrial
+	spent      sync.Map // maps the quotaKey of each exhausted rate limit to a spentQuota
 }
 
 // Access says how a repository is used.
 type Access struct {
 	// Side is the repository's role in messages, such as "source" or "destination".
 	Side string
+	// Push asks for tokens with the right to write.
 	Push bool
 	// Login, unless anonymous, replaces the logins that the user has stored.
 	Login Login
@@ -69,7 +70,7 @@ type Repository struct {
 	access Access
 	state  *hostState
 
-	grants      sync.Map            // scopes to *grant
+	grants      sync.Map            // maps each list of token scopes to its *grant
 	unmountable sync.Map            // the repositories that our login may not mount from
 	fallbackTag *semaphore.Weighted // held while a tag that lists referrers is rewritten
 
@@ -77,7 +78,7 @@ type Repository struct {
 
 	// other is this repository with Access.OtherLogin, once that has been tried.
 	other        atomic.Pointer[Repository]
-	prefersOther atomic.Bool
+	prefersOther atomic.Bool // requests now go straight to that repository
 
 	// redirects caches the repositories in other registries that this one has redirected to.
 	redirects flight.Group[string, *Repository]

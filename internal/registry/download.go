@@ -23,7 +23,7 @@ const largeBlob = 256 << 10
 // if the registry does not tell it.
 //
 // ECR Public refuses every HEAD of a blob, as does a blob store whose URLs are
-// signed for GET. The first byte is then asked for instead.
+// signed for GET. In that case it requests the blob's first byte instead.
 func (r *Repository) BlobSize(ctx context.Context, digest v1.Hash) (int64, error) {
 	if !r.state.noBlobHead.Load() {
 		resp, err := r.do(ctx, request{method: http.MethodHead, url: r.url("blobs/" + digest.String()), want: []int{200}})
@@ -43,7 +43,7 @@ func (r *Repository) BlobSize(ctx context.Context, digest v1.Hash) (int64, error
 	return size, err
 }
 
-// BlobSizeByGet is BlobSize by a GET of the blob's first byte, with no HEAD.
+// BlobSizeByGet is like BlobSize, but always requests the blob's first byte and sends no HEAD.
 func (r *Repository) BlobSizeByGet(ctx context.Context, digest v1.Hash) (int64, error) {
 	resp, err := r.getBlob(ctx, digest, "bytes=0-0", 200, 206, 416)
 	if err != nil {
@@ -108,6 +108,7 @@ func (r *Repository) BlobFrom(ctx context.Context, desc v1.Descriptor, offset in
 	return d, nil
 }
 
+// download is the body of a blob, which reconnects after a failure.
 type download struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -115,10 +116,11 @@ type download struct {
 	desc    v1.Descriptor
 	retries *transport.Retries
 
-	mu              sync.Mutex // Close may come from another goroutine
-	body            io.ReadCloser
-	skip            int64 // bytes to discard, because the server ignored Range and started from the beginning
-	offset, started int64
+	mu      sync.Mutex // Close may come from another goroutine
+	body    io.ReadCloser
+	skip    int64 // bytes to discard, because the server ignored Range and started from the beginning
+	offset  int64 // of the next byte to read
+	started int64 // the offset at which the current connection began
 }
 
 func (d *download) connect() error {

@@ -14,15 +14,15 @@ import (
 var (
 	// ErrDenied means that a registry refused a login, or the lack of one.
 	ErrDenied = errors.New("access denied")
-	// ErrForbidden is the ErrDenied of a 403 from the registry itself, which is
-	// also how Artifactory says that a tag is missing.
+	// ErrForbidden wraps ErrDenied, and means that the registry itself answered 403.
+	// Artifactory also answers so for a tag that is missing.
 	ErrForbidden = fmt.Errorf("%w", ErrDenied)
 	// ErrWithheld means that a manifest exists, but a policy keeps it from being
-	// read. Harbor treats unsigned and vulnerable images so.
+	// read. Harbor can do that for unsigned or vulnerable images.
 	ErrWithheld = errors.New("withheld by the registry's policy")
 	// ErrDockerTypes means that a registry takes only OCI's media types.
 	ErrDockerTypes = errors.New("the registry does not take Docker's media types")
-	// ErrNoDelete means that a registry deletes nothing, whoever asks.
+	// ErrNoDelete means that a registry does not support deletion for any user.
 	ErrNoDelete = errors.New("this registry does not delete by the distribution API")
 	// ErrIncomplete accompanies a tag list that the registry may have cut short.
 	ErrIncomplete = errors.New("the tag list may be incomplete")
@@ -30,8 +30,10 @@ var (
 	ErrMaybeTLS = errors.New("the registry may have TLS")
 )
 
-// LeaveToWrite reports whether to ignore a failed look-up of a tag that is about to
-// be written. If access really is denied, the write fails; a dry run writes nothing.
+// LeaveToWrite reports whether to ignore a failed look-up of a tag that is about to be
+// written. Some registries refuse the look-up and still accept the write, and if access
+// really is denied, the write will say so. A dry run ignores every denial, because it
+// asks for no right to push, without which a new repository may be hidden.
 func LeaveToWrite(err error, dryRun bool) bool {
 	return errors.Is(err, ErrForbidden) || Unreadable(err) || dryRun && errors.Is(err, ErrDenied)
 }
@@ -75,7 +77,7 @@ func badRequest(err error) bool {
 	return statusOf(err) == http.StatusBadRequest && !hasCode(err, "TAG_INVALID", "NAME_INVALID")
 }
 
-// refusal turns a reply into an error, and closes it.
+// refusal converts a reply with an unwanted status into an error, and closes its body.
 func (r *Repository) refusal(resp *http.Response, login Login) error {
 	a, req := answer{transport.ReadStatus(resp)}, resp.Request
 	switch {
@@ -131,7 +133,7 @@ func (r *Repository) denied(req *http.Request, kind, cause error, login Login) e
 	if login.Anonymous() {
 		next = fmt.Sprintf("check the name, then run `docker login %s` or `podman login %[1]s`", r.host())
 	}
-	if r.origin == "" { // the variables never reach a registry that we were redirected to
+	if r.origin == "" { // a login from these variables is never sent to the target of a redirect
 		next += fmt.Sprintf(", or set %s_USERNAME and %[1]s_PASSWORD", variables)
 	}
 	lines := []string{"tried " + describeLogin(login)}
@@ -141,7 +143,8 @@ func (r *Repository) denied(req *http.Request, kind, cause error, login Login) e
 	return text.WithLines(fmt.Errorf("%w to the %s %s: %w", kind, r.access.Side, r.name, cause), append(lines, next)...)
 }
 
-// describeLogin leaves the user name out: some registries take a token there.
+// describeLogin says where a login came from. It leaves out the user name, because
+// some registries take a token in its place.
 func describeLogin(login Login) string {
 	if login.Anonymous() {
 		return "anonymous access, as no login was found"

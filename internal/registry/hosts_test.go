@@ -200,6 +200,19 @@ func TestTagListsWithoutLinks(t *testing.T) {
 	}
 }
 
+func TestTooManyTagsNameTheLimit(t *testing.T) {
+	repo := new(network).open(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		list := []byte(`{"tags":["first`)
+		for i := range int64(maxTags) {
+			list = strconv.AppendInt(append(list, `",":`...), i, 36)
+		}
+		_, _ = w.Write(append(list, `"]}`...))
+	}), true, transport.Options{})
+	if _, err := repo.Tags(t.Context()); !strings.Contains(fmt.Sprint(err), "limit of 2 million tags") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDeletingWhereTagsMustGoFirst(t *testing.T) {
 	reg, image := &kit.Registry{Habits: kit.Habits{UntagFirst: true}}, kit.Image{}.Build()
 	reg.Put("app:ours", image)

@@ -89,7 +89,7 @@ func askHelper(ctx context.Context, helper, host string) (Login, error) {
 	if stdout.overflowed {
 		return Login{}, fmt.Errorf("the answer of %s is larger than the limit of %d MiB", program, maxReply>>20)
 	} else if err != nil {
-		if strings.Contains(string(out), "credentials not found") { // the protocol's way to say so
+		if strings.Contains(string(out), "credentials not found") { // the protocol's answer when there is no login
 			return Login{}, nil
 		}
 		return Login{}, fmt.Errorf("%s: %w", program, err)

@@ -34,7 +34,7 @@ func (l Login) Anonymous() bool { return l.Origin == "" }
 //
 // The zero loginFinder is ready for use, and safe for concurrent use.
 type loginFinder struct {
-	answers sync.Map // from a helperCall, or the name of a repository for the keychain, to *cachedLogin
+	answers sync.Map // maps a helperCall, or a repository's name for the keychain, to its *cachedLogin
 }
 
 // fromFiles returns the first login for the repository in the files of Docker and
@@ -71,7 +71,7 @@ func (s source) find(repo name.Repository, ask func(helper, host string) (Login,
 			return login, nil
 		}
 	}
-	// Longest path first, as in containers-auth.json(5).
+	// The entry with the longest matching path wins, as containers-auth.json(5) says.
 	for key := host + "/" + repo.RepositoryStr(); key != "."; key = path.Dir(key) {
 		entry := lookup(c.Auths, key)
 		auth := authn.AuthConfig{

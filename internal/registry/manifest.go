@@ -18,15 +18,16 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// acceptManifests includes schema 1, so that such an image is refused by its
-// type and not reported missing.
+// acceptManifests is the Accept header for manifests. It includes Docker's old schema 1,
+// so that such an image is reported as unsupported, and not as missing.
 var acceptManifests = http.Header{"Accept": {strings.Join([]string{
 	string(types.DockerManifestSchema1), string(types.DockerManifestSchema1Signed),
 	string(types.DockerManifestSchema2), string(types.OCIManifestSchema1),
 	string(types.DockerManifestList), string(types.OCIImageIndex),
 }, ",")}}
 
-// fetch asks for a manifest, and returns what the reply's headers say of it.
+// fetch sends a HEAD or GET for a manifest. It returns the body, and a descriptor made
+// from the reply's headers.
 func (r *Repository) fetch(ctx context.Context, method, id string) (v1.Descriptor, []byte, error) {
 	call := request{method: method, url: r.url("manifests/" + id), header: acceptManifests, want: []int{200}}
 	resp, err := r.do(transport.Buffered(ctx, oci.MaxManifestSize), call)
@@ -44,8 +45,9 @@ func (r *Repository) fetch(ctx context.Context, method, id string) (v1.Descripto
 
 // Resolve returns the descriptor for a tag or digest.
 //
-// A 403 for a tag that is not listed counts as oci.ErrNotFound, except for an image's
-// tag in a source. Its absence can get a twin deleted, so nothing but a 404 proves it.
+// In a destination, and for the tag of an attachment, a 403 counts as oci.ErrNotFound
+// if the registry does not list the tag. For an image in a source only a 404 does,
+// because a missing base can get its twin deleted.
 func (r *Repository) Resolve(ctx context.Context, id string) (v1.Descriptor, error) {
 	desc, err := r.lookUp(ctx, id)
 	if oci.IsAttachmentTag(id) && isUnknownName(err) && !errors.Is(err, ErrMaybeTLS) {
@@ -84,7 +86,7 @@ func (r *Repository) ExplainMissing(ctx context.Context, id string, notFound err
 // and if it does not, its reply has a body that gives the reason.
 func refusedHead(err error) bool { return statusOf(err) != 0 && statusOf(err) != http.StatusNotFound }
 
-// Manifest returns the manifest that desc names, checked against its digest.
+// Manifest downloads a manifest, and verifies it against its digest.
 func (r *Repository) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
 	if desc.Size > oci.MaxManifestSize {
 		return nil, fmt.Errorf("manifest %s has %d bytes, over the limit of %d MiB",
@@ -114,8 +116,8 @@ func (r *Repository) get(ctx context.Context, id string) (desc v1.Descriptor, ra
 	return desc, raw, err
 }
 
-// PutManifest stores raw under a tag or its digest. The error is
-// oci.ErrNotFound if the registry lacks something that raw refers to.
+// PutManifest stores a manifest under a tag or its digest. The error is
+// oci.ErrNotFound if the registry lacks something that the manifest refers to.
 func (r *Repository) PutManifest(ctx context.Context, id string, desc v1.Descriptor, raw []byte) error {
 	_, err := r.put(ctx, id, desc, raw)
 	aboutContent := errors.Is(err, ErrDockerTypes) || hasCode(err, missingPart...) || tooLarge(err)
@@ -170,8 +172,8 @@ func (r *Repository) put(ctx context.Context, id string, desc v1.Descriptor, raw
 	return header, err
 }
 
-// refusesType reports whether a manifest was refused for its media type: by
-// zot's 415, or by a 400 that says so.
+// refusesType reports whether a manifest was refused because of its media type. zot
+// answers 415, and other registries answer 400 with such a reason.
 func refusesType(err error) bool {
 	if statusOf(err) != http.StatusBadRequest {
 		return statusOf(err) == http.StatusUnsupportedMediaType

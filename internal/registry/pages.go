@@ -63,7 +63,7 @@ func listingError(what string, n int, err error) error {
 
 var linkPattern = regexp.MustCompile(`<([^>]*)>([^<]*)`)
 
-// getPage decodes one page into body, and returns the URL of the next, if any.
+// getPage decodes one page of JSON into the given value, and returns the URL of the next, if any.
 func (r *Repository) getPage(ctx context.Context, target string, body any) (next string, err error) {
 	resp, err := r.do(transport.Buffered(ctx, maxPageSize), request{method: http.MethodGet, url: target, want: []int{200}})
 	if err != nil {

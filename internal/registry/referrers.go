@@ -17,8 +17,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
-// ReferrersTag names the index that lists what refers to subject, in a registry
-// without the referrers API.
+// ReferrersTag returns the fallback tag of a manifest. In a registry without the
+// referrers API, that tag holds an index of the manifest's referrers.
 func ReferrersTag(subject v1.Hash) string {
 	return fmt.Sprintf("%.32s-%.64s", subject.Algorithm, subject.Hex)
 }
@@ -76,7 +76,7 @@ func isUnknownName(err error) bool {
 }
 
 // errNoIndex means that a fallback tag holds something other than an index.
-var errNoIndex = errors.New("is no index")
+var errNoIndex = errors.New("holds no index")
 
 // readFallback returns the index under the subject's fallback tag, or an empty index if
 // there is none. GitLab answers for that tag with the subject itself, which counts as none.

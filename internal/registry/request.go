@@ -20,8 +20,10 @@ import (
 )
 
 const (
-	maxReply  = 1 << 20 // the size limit of a reply that is not a manifest, a blob or a listing
-	maxLogins = 2       // renewals for one request; a restart of the registry may void the first new token
+	maxReply = 1 << 20 // the size limit of a reply that is not a manifest, a blob or a listing
+	// maxRenewals is how often one request gets a new credential. It is two, because a
+	// restart of the registry may invalidate the first new token.
+	maxRenewals = 2
 	// minSecretLength keeps a header value such as "true" from being blanked out of errors.
 	minSecretLength = 8
 	// quotaPause is how long requests fail without being sent, once a rate limit is
@@ -43,6 +45,7 @@ type request struct {
 // Docker Hub limits each login's GETs of manifests, and still answers other requests.
 type quotaKey struct{ side, method, endpoint string }
 
+// spentQuota is the error of an exhausted rate limit, and the time until which it is returned again.
 type spentQuota struct {
 	err   error
 	until time.Time
@@ -52,9 +55,9 @@ type spentQuota struct {
 // is denied, it tries Access.OtherLogin, and keeps to that login if it is the better one.
 func (r *Repository) do(ctx context.Context, call request) (*http.Response, error) {
 	if r.prefersOther.Load() {
-		return r.other.Load().doOnce(ctx, call)
+		return r.other.Load().doWithOwnLogin(ctx, call)
 	}
-	resp, err := r.doOnce(ctx, call)
+	resp, err := r.doWithOwnLogin(ctx, call)
 	if !errors.Is(err, ErrDenied) || call.body != nil || call.scope != "" || r.access.OtherLogin == nil {
 		return resp, err
 	}
@@ -63,7 +66,7 @@ func (r *Repository) do(ctx context.Context, call request) (*http.Response, erro
 		return nil, err
 	}
 	r.other.CompareAndSwap(nil, r.client.Repository(r.name, Access{Side: r.access.Side, Push: r.access.Push, Login: login}))
-	resp, otherErr := r.other.Load().doOnce(ctx, call)
+	resp, otherErr := r.other.Load().doWithOwnLogin(ctx, call)
 	if otherErr == nil || r.login(ctx, time.Time{}).Anonymous() {
 		r.prefersOther.Store(true)
 	} else if errors.Is(otherErr, ErrDenied) {
@@ -72,8 +75,8 @@ func (r *Repository) do(ctx context.Context, call request) (*http.Response, erro
 	return resp, otherErr
 }
 
-// doOnce is do with the repository's own login.
-func (r *Repository) doOnce(ctx context.Context, call request) (*http.Response, error) {
+// doWithOwnLogin is do without the fallback to Access.OtherLogin.
+func (r *Repository) doWithOwnLogin(ctx context.Context, call request) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, call.method, call.url, call.body)
 	if err != nil {
 		return nil, errors.New("the registry named an invalid URL")
@@ -86,13 +89,14 @@ func (r *Repository) doOnce(ctx context.Context, call request) (*http.Response, 
 		return nil, spent.(spentQuota).err
 	}
 	resp, used, err := r.send(req, call.scope)
-	if quota, ok := errors.AsType[*transport.QuotaError](err); ok && call.size == 0 { // in an upload, the error may come from the source registry
+	if quota, ok := errors.AsType[*transport.QuotaError](err); ok && call.size == 0 {
+		// Uploads are left out, because their error may come from reading the source registry.
 		r.state.spent.Store(key, spentQuota{quota, time.Now().Add(quotaPause)})
 	}
 	if err != nil || slices.Contains(call.want, resp.StatusCode) {
 		return resp, err
 	}
-	if target := r.challenger(resp); target != nil {
+	if target := r.redirectTarget(resp); target != nil {
 		resp.Body.Close()
 		call.url = resp.Request.URL.String()
 		return target.do(ctx, call)
@@ -100,10 +104,10 @@ func (r *Repository) doOnce(ctx context.Context, call request) (*http.Response, 
 	return nil, r.refusal(resp, used.login)
 }
 
-// challenger handles a read that was redirected to another registry, which answered
+// redirectTarget handles a read that was redirected to another registry, which answered
 // 401. It returns the repository there at which to repeat the read, or nil. A write
 // is never repeated, so that one registry cannot use the user's rights on another.
-func (r *Repository) challenger(resp *http.Response) *Repository {
+func (r *Repository) redirectTarget(resp *http.Response) *Repository {
 	req := resp.Request
 	reads := req.Method == http.MethodGet || req.Method == http.MethodHead
 	if resp.StatusCode != http.StatusUnauthorized || !reads || r.origin != "" || r.owns(req.URL) {
@@ -130,6 +134,7 @@ func (r *Repository) challenger(resp *http.Response) *Repository {
 
 var apiPath = regexp.MustCompile(`^/v2/(.+)/(?:manifests|blobs|tags|referrers)/[^/]+$`)
 
+// owns reports whether the URL is on the repository's own registry.
 func (r *Repository) owns(u *url.URL) bool { return transport.SameHost(u.Host, r.host()) }
 
 // send sends the request with a credential, and renews that if the registry rejects
@@ -148,7 +153,7 @@ func (r *Repository) send(req *http.Request, scope string) (*http.Response, *cre
 			break
 		}
 		rejected := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
-		if !rejected || !r.owns(resp.Request.URL) || attempt == maxLogins {
+		if !rejected || !r.owns(resp.Request.URL) || attempt == maxRenewals {
 			return resp, used, nil
 		}
 		old := used

@@ -42,13 +42,14 @@ func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	return l.tags, nil
 }
 
+// tagListing collects the pages of a tag list.
 type tagListing struct {
 	repo      *Repository
 	tags      []string
 	seen      map[string]bool
 	pages     int
-	page      []string // the last one read
-	manifests int      // how many manifests the first page describes; only Google's has them
+	page      []string // the tags on the last page that was read
+	manifests int      // the number of manifests on the first page; only Google's registries list them
 	inDoubt   bool     // the list may be cut, and there is no way to read on
 }
 
@@ -111,14 +112,15 @@ func (l *tagListing) readUnlinked(ctx context.Context) error {
 // readWithoutLast finishes a list whose page had a round size, in a registry that
 // refuses or ignores the parameter last.
 func (l *tagListing) readWithoutLast(ctx context.Context, size int) error {
-	if size == pageSize { // our own n may have cut it
+	if size == pageSize { // the page size that we asked for may have cut the list, so ask without one
 		before := l.pages
 		if err := l.read(ctx, nil); err != nil || l.pages > before+1 || !l.mayBeCut() {
 			return err
 		}
 	}
-	// A page of one tag shows how the registry pages. One that sends a Link would have
-	// sent one before. One that ignores n has no pages, but may still have a large limit.
+	// Asking for a single tag shows how the registry paginates. If it sends a Link now, it
+	// would have sent one for a cut list too, so the list is whole. If it sends more than
+	// one tag, it does not paginate at all, and only a long list can have hit a limit.
 	var first tagPage
 	next, err := l.repo.getPage(ctx, l.repo.url("tags/list?n=1"), &first)
 	l.pages++

@@ -30,7 +30,8 @@ const (
 	sampleEvery = 16 // in a long streak, one blob in this many is still checked, to notice when it ends
 )
 
-// skipsLookUp counts a blob, and reports whether to mount it without asking.
+// skipsLookUp counts a blob, and reports whether to mount it without first checking
+// whether the repository has it.
 func (s *mountStreak) skipsLookUp() bool {
 	n := s.n.Add(1)
 	return n > longStreak && n%sampleEvery != 0
@@ -45,20 +46,20 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 		return nil
 	}
 	start := func() (*url.URL, error) { return r.mountOrStart(ctx, desc, origin) }
-	begin := sync.OnceValues(start) // the first attempt takes over what is begun here
+	begin := sync.OnceValues(start) // so that the first attempt reuses an upload that is opened early
 	switch {
 	case r.mayMountFrom(origin) && r.state.mounts.skipsLookUp():
 		if session, err := begin(); err == nil && session == nil {
 			return nil
 		}
 	case origin == nil && largeBlob <= desc.Size && desc.Size < quickBlob:
-		// Opening the upload while asking whether it is needed saves a round
-		// trip. Registries expire one that is never used.
+		// Opening the upload while checking whether it is needed saves a round
+		// trip. Registries discard an upload that is never used.
 		go begin() //nolint:errcheck // the first attempt gets the result
 	}
 	// A small local blob is uploaded without a check, which would cost as much as the upload.
 	if origin != nil || desc.Size >= largeBlob {
-		// Some registries answer 403 for what is missing. The upload will tell.
+		// Some registries answer 403 for a missing blob. If access really is denied, the upload fails.
 		if _, err := r.BlobSize(ctx, desc.Digest); err == nil {
 			r.state.mounts.reset()
 			return nil
@@ -110,7 +111,7 @@ func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Op
 	switch {
 	case statusOf(err) == http.StatusNotFound, hasCode(err, "BLOB_UPLOAD_INVALID", "BLOB_UPLOAD_UNKNOWN"),
 		statusOf(err) == http.StatusRequestedRangeNotSatisfiable:
-		return transport.Retryable(errors.New("the registry lost the upload: " + err.Error())) // as after a restart
+		return transport.Retryable(errors.New("the registry lost the upload: " + err.Error())) // a restart does that
 	case badRequest(err):
 		return fmt.Errorf("the registry refuses it, or got it %w: %w", oci.ErrCorrupt, err)
 	}
@@ -148,8 +149,8 @@ func (r *Repository) sameRegistry(other *Repository) bool {
 	return other != nil && transport.SameHost(other.host(), r.host())
 }
 
-// mountOrStart returns where to send the blob, or nil if it was mounted. A
-// refused mount becomes an upload.
+// mountOrStart tries to mount the blob from its origin, and otherwise opens an upload.
+// It returns the URL to upload to, or nil if the blob was mounted.
 func (r *Repository) mountOrStart(ctx context.Context, desc v1.Descriptor, origin *Repository) (*url.URL, error) {
 	start := request{method: http.MethodPost, url: r.url("blobs/uploads/"), want: []int{202}}
 	if r.mayMountFrom(origin) {

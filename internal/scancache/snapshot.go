@@ -55,7 +55,7 @@ func (c *Cache) fetch(ctx context.Context, s snapshot) *snapshot {
 
 func (c *Cache) read(ctx context.Context, s *snapshot) (err error) {
 	if s.repository == nil || s.writeErr != nil {
-		if s.repository, err = c.client.Beside(c.ref, !c.readOnly); err != nil {
+		if s.repository, err = c.client.Auxiliary(c.ref, !c.readOnly); err != nil {
 			return err
 		}
 	}
@@ -64,7 +64,7 @@ func (c *Cache) read(ctx context.Context, s *snapshot) (err error) {
 	if !c.readOnly && errors.Is(err, store.ErrDenied) && !errors.Is(err, registry.ErrForbidden) {
 		// Some token services grant nothing if they cannot grant a push, so ask for a pull alone.
 		s.writeErr = err
-		if s.repository, err = c.client.Beside(c.ref, false); err == nil {
+		if s.repository, err = c.client.Auxiliary(c.ref, false); err == nil {
 			image, err = s.repository.Resolve(ctx, c.ref.Name)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// ErrStalled means that a connection carried nothing for Options.StallTimeout.
+// ErrStalled means that a connection was silent for Options.StallTimeout.
 var ErrStalled = errors.New("stalled")
 
 // UntrustedError means that Host's certificate could not be verified.
@@ -23,7 +23,7 @@ type UntrustedError struct {
 
 func (e *UntrustedError) Unwrap() error { return e.error }
 
-// NoTLSError means that Host would have to be spoken to without TLS.
+// NoTLSError means that Host could only be reached without TLS, which is not allowed for it.
 type NoTLSError struct {
 	Host string
 	error
@@ -38,7 +38,7 @@ type retryable struct {
 
 func (e *retryable) Unwrap() error { return e.error }
 
-// Retryable marks err as worth another attempt.
+// Retryable marks an error as worth another attempt.
 func Retryable(err error) error { return &retryable{error: err} }
 
 // IsRetryable reports whether the error is worth another attempt. It does not unwrap

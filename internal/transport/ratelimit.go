@@ -9,10 +9,11 @@ import (
 	"time"
 )
 
-// QuotaError means that a rate limit of Host is used up for too long to wait for.
+// QuotaError means that a rate limit of Host is exhausted, and will not be reset soon
+// enough to wait for that.
 type QuotaError struct {
 	Host string
-	// Wait is how long that may last, or zero if the host does not say.
+	// Wait is the time until the reset, or zero if the host does not say.
 	Wait time.Duration
 	error
 }
@@ -25,12 +26,12 @@ func retryableStatus(resp *http.Response) error {
 	switch resp.StatusCode {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, 499,
 		http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
-		520, 522, 524: // Cloudflare's
+		520, 522, 524: // Cloudflare's own codes for an unreachable server
 	default:
 		return nil
 	}
 	if resp.StatusCode == http.StatusInternalServerError && resp.Request.Header.Get("Range") != "" {
-		return nil // Nexus answers every range so, and the caller can do without one
+		return nil // Nexus answers every Range header with 500, so the caller asks again without one
 	}
 	status, host := ReadStatus(resp), resp.Request.URL.Host
 	err := fmt.Errorf("%s: %w", describe(resp.Request), status)
@@ -58,8 +59,8 @@ func retryAfter(header http.Header) (wait time.Duration, stated bool) {
 	return seconds(value)
 }
 
-// spentQuota recognises a 429 that waiting will not cure. Docker Hub sends no
-// Retry-After then, but "RateLimit-Remaining: 0;w=21600".
+// spentQuota reports whether a 429 is for a quota that a short wait will not restore.
+// Docker Hub then sends no Retry-After, but "RateLimit-Remaining: 0;w=21600".
 func spentQuota(header http.Header, status *StatusError) (window time.Duration, spent bool) {
 	remaining, policy, _ := strings.Cut(header.Get("RateLimit-Remaining"), ";")
 	if strings.TrimSpace(remaining) != "0" {

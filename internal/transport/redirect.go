@@ -19,9 +19,9 @@ func trimDefaultPort(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(host, ":443"), ":80")
 }
 
-// Follow sends a request on behalf of the registry origin, and follows redirects. The
-// Authorization header goes only to the request's own host. A host other than the
-// origin must pass checkReferral, and may present a certificate from the origin's CAs.
+// Follow sends a request on behalf of a registry, whose host is the origin, and follows
+// redirects. Secret headers go only to the request's own host. Any host but the origin
+// must pass checkReferral, and may present a certificate from the origin's CAs.
 func (t *Transport) Follow(origin string, req *http.Request) (*http.Response, error) {
 	hop := req
 	for range maxRedirects {
@@ -60,7 +60,7 @@ func redirected(first *http.Request, resp *http.Response) *http.Request {
 	next.URL, next.Host = target, ""
 	if !keepsLogin(first.URL, target) {
 		if first.Method == http.MethodPost && first.Body != nil {
-			return nil // the body is a login
+			return nil // the only POST with a body is a token request, which holds a secret
 		}
 		// Besides the login, any header from the user's config may be a secret.
 		maps.DeleteFunc(next.Header, func(name string, _ []string) bool { return !slices.Contains(publicHeaders, name) })
@@ -71,6 +71,7 @@ func redirected(first *http.Request, resp *http.Response) *http.Request {
 // publicHeaders are the only headers that follow a redirect to another host.
 var publicHeaders = []string{"Accept", "Content-Range", "Content-Type", "Range"}
 
+// keepsLogin reports whether a redirect stays on the same host without losing TLS.
 func keepsLogin(from, to *url.URL) bool {
 	return SameHost(from.Host, to.Host) && (to.Scheme == from.Scheme || to.Scheme == "https")
 }

@@ -20,7 +20,7 @@ const proxiedLookup = 200 * time.Millisecond
 // private than its own.
 type ReferralError struct {
 	Origin, Host string
-	// LinkLocal is set for an address that Options.AllowPrivate does not open.
+	// LinkLocal is set for a link-local address, which even Options.AllowPrivate does not allow.
 	LinkLocal bool
 }
 
@@ -28,13 +28,13 @@ func (e *ReferralError) Error() string {
 	return fmt.Sprintf("%s refers to %s: a registry may not send us to an address more private than its own", e.Origin, e.Host)
 }
 
-// reach orders addresses by how far inside a network they are.
+// reach ranks an address by how private it is.
 type reach int
 
 const (
 	public reach = iota
 	private
-	linkLocal // where cloud metadata services are
+	linkLocal // the metadata services of clouds have such addresses
 )
 
 var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
@@ -88,7 +88,7 @@ func (t *Transport) proxied(host string) bool {
 	return proxy != nil
 }
 
-// checkReferral decides whether the registry origin may direct a request to the host,
+// checkReferral decides whether a registry may direct a request to another host,
 // whose address has the given reach. A private registry may use private token services
 // and blob stores, but a public one cannot make us send requests into a private network.
 func (t *Transport) checkReferral(ctx context.Context, origin, host string, address reach) error {
@@ -116,7 +116,7 @@ func (t *Transport) dialer(origin, host string) func(context.Context, string, st
 	}
 	return func(ctx context.Context, network, addr string) (net.Conn, error) {
 		d := net.Dialer{Timeout: t.opts.StallTimeout}
-		// Any other address than the host's is the user's own proxy.
+		// If another host is dialled, it is the user's own proxy, which needs no check.
 		if origin != host && hostname(addr) == hostname(host) {
 			d.ControlContext = check
 		}

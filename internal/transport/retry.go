@@ -14,26 +14,26 @@ import (
 )
 
 const (
-	maxAttempts   = 8 // about ten seconds in all
+	maxAttempts   = 8 // the pauses add up to about ten seconds
 	maxStalls     = 3
 	firstPause    = 100 * time.Millisecond
 	maxPause      = 5 * time.Second
 	maxRetryAfter = time.Minute
 
-	// A host that has answered and now refuses connections is restarting, and
-	// gets about half a minute. One that never answered is probably misspelt.
+	// A host that has answered before and now refuses connections is probably restarting,
+	// so it gets about half a minute. The name of one that never answered is probably misspelt.
 	restartAttempts = 14
 	unknownAttempts = 3
 )
 
-// Retries paces the attempts at one operation.
+// Retries counts the attempts at one operation, and pauses between them.
 type Retries struct {
 	t                *Transport
 	name             string
 	attempts, stalls int
 }
 
-// Retries starts counting attempts at an operation on host.
+// Retries starts counting attempts at an operation on the host.
 func (t *Transport) Retries(host string) *Retries { return &Retries{t: t, name: host} }
 
 // Retry calls attempt until it succeeds, returns an error that is not retryable, or has
@@ -52,7 +52,7 @@ func (t *Transport) Retry(ctx context.Context, host string, attempt func() error
 
 // Wait pauses before the next attempt. It returns an error if there should be no more.
 func (r *Retries) Wait(ctx context.Context, err error) error {
-	f, ok := err.(*retryable) //nolint:errorlint // as in IsRetryable
+	f, ok := err.(*retryable) //nolint:errorlint // a wrapped error is final, as IsRetryable explains
 	if !ok {
 		return err
 	}
@@ -79,7 +79,7 @@ func (r *Retries) Wait(ctx context.Context, err error) error {
 		h.pauseAll(pause)
 	}
 	if f.status == 0 && !h.answered.Load() && r.stalls == 0 {
-		r.t.opts.Log.Debug(f.Error()) // the final error will say it
+		r.t.opts.Log.Debug(f.Error()) // a warning would only repeat the final error
 	} else {
 		r.t.opts.Log.Warn(fmt.Sprintf("%v; retrying in %s", f, pause.Round(10*time.Millisecond)))
 	}
@@ -105,6 +105,7 @@ func (h *host) pauseAll(d time.Duration) {
 	}
 }
 
+// awaitTurn waits until the pause that pauseAll has set is over.
 func (h *host) awaitTurn(ctx context.Context) error {
 	for {
 		wait := time.Until(time.Unix(0, h.pause.Load()))

@@ -47,9 +47,10 @@ func (w *watchdog) explain(err error) error {
 	return err
 }
 
-// bodyError is a failure to produce a request's body, and no fault of the server.
+// bodyError is a failure to read a request's body on our side, so the server is not at fault.
 type bodyError struct{ error }
 
+// requestBody wraps the body of a request, so that the timer runs only between reads of it.
 func (w *watchdog) requestBody(body io.ReadCloser) io.ReadCloser {
 	var sent int64
 	return flight.ReadCloser(func(p []byte) (int, error) {
@@ -73,6 +74,7 @@ func (w *watchdog) requestBody(body io.ReadCloser) io.ReadCloser {
 	}, body.Close)
 }
 
+// responseBody wraps the body of a reply, so that the timer runs only during reads of it.
 func (w *watchdog) responseBody(req *http.Request, body io.ReadCloser) io.ReadCloser {
 	w.replied.Store(true)
 	w.timer.Stop()
@@ -80,7 +82,7 @@ func (w *watchdog) responseBody(req *http.Request, body io.ReadCloser) io.ReadCl
 		w.timer.Reset(w.limit)
 		n, err := body.Read(p)
 		w.timer.Stop()
-		if err != nil && err != io.EOF { //nolint:errorlint // as io.Reader defines it
+		if err != nil && err != io.EOF { //nolint:errorlint // a Reader returns io.EOF unwrapped
 			err = classify(req, w.explain(err))
 		}
 		return n, err

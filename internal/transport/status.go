@@ -23,7 +23,7 @@ const (
 	maxReason    = 300 // characters
 )
 
-// StatusError is a server's refusal in its own words, made safe to print.
+// StatusError is an error status with the reasons that the server gave. It is safe to print.
 type StatusError struct {
 	Status int
 	// Codes are the distribution spec's error codes, such as MANIFEST_UNKNOWN.
@@ -52,7 +52,7 @@ func WithSecrets(ctx context.Context, secrets ...string) context.Context {
 // ReadStatus reads why a request was refused, and closes the reply's body.
 func ReadStatus(resp *http.Response) *StatusError {
 	defer resp.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // a part of it is better than none
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // part of the reason is better than none
 	codes, reasons := parseRefusal(body)
 	e := &StatusError{Status: resp.StatusCode, Codes: codes}
 	secrets := secretsOf(resp.Request)
@@ -70,7 +70,7 @@ var (
 	messageElement = text.Pattern(`(?i)<(?:title|code|message|h1|p)(?:\s[^>]*)?>([^<]+)`)
 	// queryString matches the query of a URL, which may be a signature.
 	queryString = text.Pattern(`\?[^\s"'<>=]+=[^\s"'<>]*`)
-	// secretParameter matches the names under which signed URLs carry their proof.
+	// secretParameter matches the names of the query parameters that may hold a signed URL's secret.
 	secretParameter = text.Pattern(`(?i)sig|token|credential|state|key`)
 )
 
@@ -85,7 +85,7 @@ func parseRefusal(body []byte) (codes, reasons []string) {
 		Message, Details, Error string
 		Description             string `json:"error_description"`
 	}
-	_ = json.Unmarshal(body, &reply) // takes the members that fit
+	_ = json.Unmarshal(body, &reply) // a body of another shape just leaves fields empty
 	for _, e := range reply.Errors {
 		codes, reasons = append(codes, e.Code), append(reasons, joinParts(e.Code, e.Message, detailText(e.Detail)))
 	}
@@ -145,6 +145,7 @@ func secretsOf(req *http.Request) []string {
 	return spellings
 }
 
+// scrub removes secrets and the queries of URLs from a reason, and makes it one short line.
 func scrub(reason string, secrets []string) string {
 	for _, secret := range secrets {
 		reason = strings.ReplaceAll(reason, secret, "***")

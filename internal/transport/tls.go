@@ -18,10 +18,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// AllowsPlain reports whether host may be spoken to without TLS.
+// AllowsPlain reports whether a connection to the host may do without TLS.
 func (t *Transport) AllowsPlain(host string) bool { return IsLoopback(host) || t.PrefersPlain(host) }
 
-// PrefersPlain reports whether the user said that host has no TLS.
+// PrefersPlain reports whether the user said that the host has no TLS.
 func (t *Transport) PrefersPlain(host string) bool { return listed(t.opts.PlainHTTP, host) }
 
 // IsLoopback reports whether HOST[:PORT] names this machine.
@@ -40,8 +40,8 @@ func listed(hosts []string, host string) bool {
 	})
 }
 
-// pool returns the connection pool for requests to the host on behalf of the registry
-// origin. Each origin has its own, because it decides which CAs and addresses are allowed.
+// pool returns the connection pool for requests to the host on behalf of a registry.
+// Each registry has its own pool, because it decides which CAs and addresses are allowed.
 func (t *Transport) pool(origin, host string) (*http.Transport, error) {
 	create := sync.OnceValues(func() (*http.Transport, error) { return t.newPool(origin, host) })
 	pool, _ := t.host(host).pools.LoadOrStore(origin, create)
@@ -74,14 +74,14 @@ func (t *Transport) tlsConfig(origin, host string) (*tls.Config, error) {
 	config := &tls.Config{RootCAs: t.roots, InsecureSkipVerify: listed(t.opts.InsecureTLS, host)}
 	var authorities []string
 	for _, dir := range certDirs(host, origin) {
-		files, _ := os.ReadDir(dir) // most do not exist, and root's may be closed to us
+		files, _ := os.ReadDir(dir) // most do not exist, and we may have no right to read the system's
 		for _, f := range files {
 			file := filepath.Join(dir, f.Name())
 			switch filepath.Ext(file) {
 			case ".crt":
 				authorities = append(authorities, file)
 			case ".cert":
-				pair, err := LoadKeyPair(file, strings.TrimSuffix(file, ".cert")+".key")
+				pair, err := loadKeyPair(file, strings.TrimSuffix(file, ".cert")+".key")
 				if err != nil {
 					return nil, fmt.Errorf("load the client certificate %s: %w", file, err)
 				}
@@ -108,8 +108,8 @@ func (t *Transport) tlsConfig(origin, host string) (*tls.Config, error) {
 // maxCertificatesMiB limits a file of certificates or a key. A system's whole bundle has about 0.2 MiB.
 const maxCertificatesMiB = 4
 
-// LoadKeyPair is tls.LoadX509KeyPair with a limit on the size of the files.
-func LoadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+// loadKeyPair is tls.LoadX509KeyPair with a limit on the size of the files.
+func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 	cert, certErr := text.ReadFile(certFile, maxCertificatesMiB)
 	key, keyErr := text.ReadFile(keyFile, maxCertificatesMiB)
 	if err := cmp.Or(certErr, keyErr); err != nil {
@@ -118,7 +118,7 @@ func LoadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 	return tls.X509KeyPair([]byte(text.Decode(cert)), []byte(text.Decode(key)))
 }
 
-// certDirs lists the folders for hosts, each with and without the default port.
+// certDirs lists the certs.d folders of the hosts, each with and without the default port.
 func certDirs(hosts ...string) []string {
 	var dirs []string
 	for _, host := range slices.Compact(hosts) {

@@ -1,5 +1,6 @@
-// Package transport is the one http.RoundTripper under every request: it retries,
-// gives up on stalls, and applies the TLS and plain-HTTP settings of each host.
+// Package transport provides the http.RoundTripper that sends all of rtk-inject's
+// requests. It retries transient failures, abandons stalled connections, and applies
+// the TLS settings of each host.
 package transport
 
 import (
@@ -23,15 +24,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/version"
 )
 
-// DefaultStallTimeout is how long a connection may carry nothing.
+// DefaultStallTimeout is how long a connection may be silent before it is abandoned.
 const DefaultStallTimeout = 30 * time.Second
 
-// Options configure a Transport. Hosts are HOST:PORT, or HOST for any port.
+// Options configure a Transport. A host is given as HOST:PORT, or as HOST for any port.
 type Options struct {
 	CAFiles      []string // added to the system's roots
 	InsecureTLS  []string // hosts whose certificates are not checked
-	PlainHTTP    []string // hosts that are spoken to without TLS
-	AllowPrivate []string // hosts that a public registry may refer to, though their address is private
+	PlainHTTP    []string // hosts to connect to without TLS
+	AllowPrivate []string // hosts with a private address that a public registry may redirect to
 	StallTimeout time.Duration
 	Log          *slog.Logger
 	// HTTP1 turns HTTP/2 off, which would buffer up to 4 MiB of each reply that is read slowly.
@@ -43,23 +44,23 @@ type Options struct {
 	Proxy  func(*http.Request) (*url.URL, error)
 }
 
-// Transport is safe for concurrent use.
+// Transport is an http.RoundTripper. It is safe for concurrent use.
 type Transport struct {
 	opts  Options
 	roots *x509.CertPool // nil for the system's
-	hosts sync.Map       // HOST:PORT to *host
+	hosts sync.Map       // maps each HOST:PORT to its *host
 }
 
-// host is what all requests to one HOST:PORT share.
+// host is the state that all requests to one HOST:PORT share.
 type host struct {
-	pools        sync.Map    // from the referring registry to a func() (*http.Transport, error)
-	unresolvable atomic.Bool // its name does not resolve locally, so only the proxy can reach it
-	answered     atomic.Bool
+	pools        sync.Map     // maps each referring registry to a func() (*http.Transport, error)
+	unresolvable atomic.Bool  // its name does not resolve locally, so only the proxy can reach it
+	answered     atomic.Bool  // it has sent at least one reply
 	asksCert     atomic.Bool  // it has asked for a client certificate
-	pause        atomic.Int64 // Unix nanoseconds before which nobody may send
+	pause        atomic.Int64 // the time, in Unix nanoseconds, until which requests wait after a 429
 }
 
-// New checks opts and returns a Transport.
+// New returns a Transport. It fails if a CA file cannot be read.
 func New(opts Options) (*Transport, error) {
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout)
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
@@ -93,15 +94,16 @@ func Buffered(ctx context.Context, limit int64) context.Context {
 	return context.WithValue(ctx, bufferKey{}, limit)
 }
 
-// RoundTrip sends req, and retries it after a transient failure. A request
-// whose body cannot be replayed is sent once, and the caller may ask IsRetryable.
+// RoundTrip sends a request, and retries it after a transient failure. A request whose
+// body is a stream is sent only once, and IsRetryable tells the caller whether to try again.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return t.roundTrip(req.URL.Host, req)
 }
 
 func replayable(req *http.Request) bool { return req.Body == nil || req.GetBody != nil }
 
-// roundTrip is RoundTrip for a request that is made on behalf of the registry origin.
+// roundTrip is RoundTrip for a request that is made on behalf of a registry. The origin
+// is that registry's host, which may differ from the request's.
 func (t *Transport) roundTrip(origin string, req *http.Request) (resp *http.Response, err error) {
 	if req.URL.Scheme != "https" && !t.AllowsPlain(req.URL.Host) {
 		return nil, &NoTLSError{req.URL.Host, fmt.Errorf("refusing plain HTTP to %s", req.URL.Host)}
@@ -121,7 +123,8 @@ func (t *Transport) roundTrip(origin string, req *http.Request) (resp *http.Resp
 	return resp, err
 }
 
-// addReason repeats a failed HEAD once as a GET, whose reply can say why.
+// addReason repeats a failed HEAD once as a GET, and adds the reason in the body of that
+// reply to the error.
 func (t *Transport) addReason(origin string, head *http.Request, failure error) error {
 	get := head.Clone(head.Context())
 	get.Method = http.MethodGet
