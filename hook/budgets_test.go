@@ -307,6 +307,10 @@ func TestSelectsTheOutputLimiter(t *testing.T) {
 	if got := reply(t, home, hook.Codex, encode(ephemeral)); got != "" {
 		t.Errorf("with --ephemeral, the reply is %s", got)
 	}
+	home.Write(".codex/hooks.json", `{"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "redact"}]}]}}`)
+	if got := guarded(hook.Codex, "rg x | head"); got != "" {
+		t.Errorf("beside a hook that may redact the output, the command became %q", got)
+	}
 	home.Env["RTK_HOOK_BACKENDS"] = "all"
 	home.Env["RTK_HOOK_BUDGETS"] = ""
 	off := guarded(hook.Hermes, "rg x | head")

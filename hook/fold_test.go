@@ -147,7 +147,7 @@ func TestBudgetsFoldFirstAndKeepFailures(t *testing.T) {
 	for _, failure := range []string{
 		"FAILED tests/test_a.py::test_b - assert 1 == 2", "E   assert 1 == 2", "ValueError: no stock", "error[E0308]: mismatched types",
 		"a.ts(1,2): error TS2307: no module", "    not ok 3 - adds", "  ● cart › adds", "panic: nil map", "./a.go:3:9: undefined: x",
-		"make: *** [all] Error 2", "E: Unable to locate package x", "[ERROR] CartTest.total:3", "npm error code 1",
+		"make: *** [all] Error 2", "E: Unable to locate package x", "[ERROR] CartTest.total:3", "npm error code 1", "\x1b[31mFAILED\x1b[0m tests/test_a.py",
 	} {
 		if got := summarize(t, home, "./tool", noise+failure+"\n"+noise); !strings.Contains(got, "\n"+failure+"\n") {
 			t.Errorf("the summary lacks %q", failure)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/output"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
@@ -19,7 +20,7 @@ func (d *decider) outputLimiter(script *shell.Script) []string {
 		return nil
 	}
 	script = script.Unwrap()
-	risk := output.Risky(script, d.workDir)
+	risk := output.LongLineRisk(script, d.workDir)
 	if risk == "" {
 		return nil
 	}
@@ -34,6 +35,11 @@ func (d *decider) outputLimiter(script *shell.Script) []string {
 	}
 	if _, found := proc.Bash(d.getenv("PATH")); !found && strings.ContainsAny(script.Text, "&{$") {
 		d.note(limiterStep, "no: the command may need bash, which is not installed")
+		return nil
+	}
+	if other := d.agent.CompetingHook(d.site(), agent.After); other != "" {
+		// That hook may redact secrets, and would miss one that is cut in two or saved.
+		d.note(limiterStep, "no: "+other)
 		return nil
 	}
 	d.note(limiterStep, "yes: "+risk)

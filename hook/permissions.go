@@ -10,7 +10,7 @@ import (
 // consultAgent reads the agent's permission rules and its other hooks. If they forbid
 // a rewrite of the script, the ruling's Objection says why.
 func (d *decider) consultAgent(script *shell.Script) (agent.Ruling, error) {
-	site := agent.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, Args: proc.CallerArgs, Session: d.session}
+	site := d.site()
 	ruling, err := d.agent.Judge(site, script)
 	if err != nil {
 		return ruling, err
@@ -22,6 +22,10 @@ func (d *decider) consultAgent(script *shell.Script) (agent.Ruling, error) {
 		d.note("permissions", "leave it alone: "+ruling.Objection)
 	}
 	return ruling, nil
+}
+
+func (d *decider) site() agent.Site {
+	return agent.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, Args: proc.CallerArgs, Session: d.session}
 }
 
 // offer makes a finished rewrite the decision's command, unless it is too long or the

@@ -25,7 +25,7 @@ func (h Hook) shorten(ctx context.Context, a agent.Agent, event agent.ResultEven
 		return nil, nil
 	}
 
-	// Another hook may be redacting secrets, and our reply could win over its reply.
+	// Another hook may be redacting secrets, and the agent could take our reply in place of that hook's.
 	site := agent.Site{Getenv: h.getenv, Dir: out.Dir, Profile: profile, Args: proc.CallerArgs}
 	site.OtherPlugins = out.OtherPlugins
 	if a.CompetingHook(site, agent.After) != "" {
@@ -33,7 +33,7 @@ func (h Hook) shorten(ctx context.Context, a agent.Agent, event agent.ResultEven
 	}
 	replace := event.Replacer()
 	if replace == nil {
-		return nil, nil
+		return nil, nil // a replacement would hide the exit status
 	}
 	if hasBudgets {
 		budgets := output.Budgets{Getenv: h.getenv, Store: output.Open(h.getenv, s), Program: h.program()}

@@ -18,9 +18,9 @@ import (
 
 func runArtifacts(inv *invocation) error {
 	action := inv.operands[0]
-	own := map[string]string{"list": "json", "show": "lines grep", "prune": "older-than all"}[action]
+	validFlags := map[string]string{"list": "json", "show": "lines grep", "prune": "older-than all"}[action]
 	for _, name := range slices.Sorted(maps.Keys(inv.values)) {
-		if !shell.OneOf(name, own) {
+		if !shell.OneOf(name, validFlags) {
 			return usagef("--%s does not apply to `artifacts %s`", name, action)
 		}
 	}

@@ -1,7 +1,7 @@
 package agent
 
-// Output is false for a failed command, whose event cannot replace anything. It is
-// also false when Claude Code has saved a long output itself, because the model
+// Output returns false for a failed command, because no hook can replace its output. It
+// also does when Claude Code has saved a long output itself, because the model
 // then sees only the first 2 KB of a replacement.
 func (e *claudeEvent) Output() (Output, bool) {
 	if e.Event != "PostToolUse" || e.Tool != "Bash" {
@@ -23,6 +23,6 @@ func (e *claudeEvent) Replacer() Replacer {
 }
 
 func (e *claudeEvent) response() (f fields) {
-	_ = f.UnmarshalJSON(e.Response) // it was valid as a part of the payload
+	_ = f.UnmarshalJSON(e.Response) // the whole payload has already been decoded without an error
 	return f
 }

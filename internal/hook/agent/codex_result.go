@@ -8,8 +8,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// codexRoom leaves space for the exit status in the 10,000 bytes of a hook's reply
-// that Codex passes on. It cuts the middle out of a longer one.
+// codexRoom is the longest replacement, in bytes. Codex cuts the middle out of a hook's
+// reply that is over 10,000 bytes, and the exit status needs a part of those.
 const codexRoom = 9900
 
 func (e *codexEvent) Output() (Output, bool) {
@@ -34,8 +34,8 @@ func (e *codexEvent) Output() (Output, bool) {
 }
 
 // Replacer repeats the header with the exit status, which Codex drops together with
-// the output. Codez has that header in the output itself. The reply does not say
-// "block", which would tell Codex that the command failed.
+// the output. The fork Codez, whose tool has another name, has that header in the
+// output itself. The reply is not a "block", which Codex would take for a failure.
 func (e *codexEvent) Replacer() Replacer {
 	header := ""
 	if e.Tool == "Bash" {

@@ -2,8 +2,8 @@ package agent
 
 import "github.com/rtk-inject/rtk-inject/internal/hermes"
 
-// RequestOutput serves a plugin that an earlier release installed, which reports
-// results only when asked. The current plugin always reports them.
+// RequestOutput keeps the budgets working with a plugin from an earlier release, which
+// reports results only when asked. The current plugin always reports them.
 func (e *hermesEvent) RequestOutput(reply any) any {
 	if e.Plugin == nil {
 		return reply
@@ -16,7 +16,7 @@ func (e *hermesEvent) RequestOutput(reply any) any {
 	return request
 }
 
-// Output takes only what our plugin sends, because a shell hook cannot change a result.
+// Output accepts only the events that our plugin sends, because a shell hook cannot change a result.
 func (e *hermesEvent) Output() (Output, bool) {
 	if e.Plugin == nil || e.Event != "transform_tool_result" {
 		return Output{}, false
@@ -26,7 +26,8 @@ func (e *hermesEvent) Output() (Output, bool) {
 	return out, e.Tool == "terminal" || e.Tool == "terminal_remote"
 }
 
-// Replacer names the output alone. The plugin leaves the exit status in its own member of the result.
+// Replacer replaces only the output. Hermes's result has a separate field for the exit
+// status, which the plugin keeps.
 func (*hermesEvent) Replacer() Replacer {
 	return func(text, _ string) any { return object{"action": "replace", "output": text} }
 }

@@ -2,7 +2,7 @@ package agent
 
 import "cmp"
 
-// An Output is what one tool call has returned. Any of its ids may be "".
+// An Output is what one tool call has returned. The agent may leave any of its ids empty.
 type Output struct {
 	Text string
 	// Stderr is set only by an agent that keeps it apart from Text.
@@ -11,17 +11,19 @@ type Output struct {
 	// Commands has one item for each command of the call. It is empty when the
 	// call polls a command that an earlier call started.
 	Commands []string
+	// Parallel means that the call ran several commands at once.
 	Parallel bool
-	// Stream names a command that is still running, or is being polled.
+	// Stream is the agent's id for a command that is still running, or is being polled.
 	Stream string
-	// Local means that the command ran on this machine, where it could read a saved output.
+	// Local means that the command ran on this machine, so the agent can read a saved output.
 	Local bool
 	// Room is the most bytes of a replacement that the agent passes on uncut, or 0 for any number.
 	Room int
 	// Dir is the agent's working directory.
 	Dir string
-	// OtherPlugins is as in [Session].
-	OtherPlugins        map[string][]string
+	// OtherPlugins lists, for each event, the other plugins that Hermes has loaded for it.
+	OtherPlugins map[string][]string
+	// Session, Turn and Call are the agent's ids, which name the saved output.
 	Session, Turn, Call string
 }
 
@@ -32,7 +34,8 @@ func (o Output) Fits(replacement string) bool { return o.Room == 0 || len(replac
 type ResultEvent interface {
 	// Output returns false for any event but the result of a shell command.
 	Output() (Output, bool)
-	// Replacer returns nil if a replacement would hide the exit status from the model.
+	// Replacer returns the function that builds the reply. It returns nil if a
+	// replacement would hide the exit status from the model.
 	Replacer() Replacer
 }
 
@@ -46,7 +49,7 @@ type OutputRequester interface {
 	RequestOutput(reply any) any
 }
 
-// output fills in what the payloads in Claude Code's shape have in common.
+// output builds an Output from the fields that other agents copied from Claude Code's payload.
 func (e *toolEvent) output(text, command string) Output {
 	out := Output{Text: text, Tool: e.Tool, Local: true, Dir: e.Dir, Session: string(e.Session), Call: string(e.Use)}
 	out.Turn = string(cmp.Or(e.Turn, e.Prompt))

@@ -17,11 +17,10 @@ import (
 const (
 	// MinOutput is the size, in bytes, below which an output is never folded.
 	MinOutput = 400
-	// minSaving is the number of bytes that folding must save, after its own note.
+	// minSaving is the number of bytes by which the folded output, with its note, must be shorter.
 	minSaving = 64
 )
 
-// colourCodes matches the escape sequences that set a colour or erase a line.
 var colourCodes = text.Pattern(`\x1b\[(?:[0-9;:]*m|[0-2]?K)`)
 
 // Apply folds what a script printed on stdout and on stderr, and adds one line
@@ -37,9 +36,10 @@ func Apply(script *shell.Script, stdout, stderr string) (string, string) {
 	if len(tools) == 0 {
 		return stdout, stderr
 	}
-	plainOut, plainErr := withoutColours(stdout), withoutColours(stderr)
+	plainOut, plainErr := WithoutColours(stdout), WithoutColours(stderr)
 	rules := newMatcher(tools, plainOut, plainErr)
-	// An echo may come after its command's output, or on the other stream, so all of it stands.
+	// An echo may come after its command's output or on the other stream, so nothing
+	// shows which lines are the file's.
 	if rules.echoesReader(plainOut) || rules.echoesReader(plainErr) {
 		return stdout, stderr
 	}
@@ -56,9 +56,10 @@ func Apply(script *shell.Script, stdout, stderr string) (string, string) {
 	return foldedOut, foldedErr
 }
 
-func withoutColours(output string) string {
+// WithoutColours removes the escape sequences that set a colour or erase a line.
+func WithoutColours(output string) string {
 	if !strings.Contains(output, "\x1b") {
-		return output // which saves compiling the pattern
+		return output // without the cost of compiling the pattern
 	}
 	return colourCodes().ReplaceAllLiteralString(output, "")
 }
@@ -109,6 +110,7 @@ var kindNames = [numKinds]string{
 // A tally counts the lines that were left out, by kind.
 type tally [numKinds]int
 
+// note returns the line that tells the model what was left out, and how to see it.
 func (t tally) note() string {
 	var parts []string
 	for k, count := range t {

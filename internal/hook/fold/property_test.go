@@ -49,7 +49,7 @@ func TestAMessageStaysAnywhereInARun(t *testing.T) {
 	const message = "the disk is full\n"
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, r := range readRuns(t) {
-		lines := strings.SplitAfter(withoutColours(r.output), "\n")
+		lines := strings.SplitAfter(WithoutColours(r.output), "\n")
 		lines = lines[:len(lines)-1]
 		for _, command := range []string{r.command, "make check"} {
 			script := parse(t, command)

@@ -55,7 +55,7 @@ func parse(t testing.TB, command string) *shell.Script {
 // siftAs returns the lines of an output as if the command had printed it.
 func siftAs(t testing.TB, command, output string) []*line {
 	t.Helper()
-	output = withoutColours(output)
+	output = WithoutColours(output)
 	return sift(newMatcher(toolsOf(parse(t, command)), output, ""), output)
 }
 
@@ -100,7 +100,7 @@ func TestEveryRowComesFromARealRun(t *testing.T) {
 	seen := map[row]bool{}
 	for _, r := range readRuns(t) {
 		rules := newMatcher(toolsOf(parse(t, r.command)), r.output, "")
-		for _, piece := range regexp.MustCompile(` *[\r\n]`).Split(withoutColours(r.output), -1) {
+		for _, piece := range regexp.MustCompile(` *[\r\n]`).Split(WithoutColours(r.output), -1) {
 			_, body := rules.cutLabel(piece)
 			if matched, _ := rules.match(body); matched != nil {
 				seen[*matched] = true

@@ -11,19 +11,20 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// maxKeptStderr is the size, in bytes, of the longest stderr that stays beside a summary.
+// maxKeptStderr is the size, in bytes, of the longest stderr that is shown whole
+// beside a summary. A longer one is cut and saved together with stdout.
 const maxKeptStderr = 2 << 10
 
 // Budgets replace an output that is too long with a summary, and save the whole.
 type Budgets struct {
 	Getenv func(string) string
 	Store  Store
-	// Program is how the model can call rtk-hook.
+	// Program is the path or name of rtk-hook, for the summary's advice on reading the artifact.
 	Program string
 }
 
-// Apply takes an output and what is left of it after folding. It returns a summary
-// if that is still over a limit, and otherwise, or with an error, the folded output.
+// Apply takes an output and its folded form. If the folded form is still over a limit,
+// it returns a summary. Otherwise it returns the folded form, even with an error.
 func (b Budgets) Apply(ctx context.Context, out agent.Output, folded Shown) (shown Shown, err error) {
 	var scripts []*shell.Script
 	for _, command := range out.Commands {
@@ -31,9 +32,9 @@ func (b Budgets) Apply(ctx context.Context, out agent.Output, folded Shown) (sho
 	}
 	records := openRecords(b.Getenv)
 	switch {
-	case len(scripts) > 0 && !slices.ContainsFunc(scripts, func(s *shell.Script) bool { return s == nil || !wantsRaw(s) }):
-		return folded, records.markRaw(out.Session, out.Stream)
-	case len(scripts) == 0 && records.isRaw(out.Session, out.Stream):
+	case len(scripts) > 0 && !slices.ContainsFunc(scripts, func(s *shell.Script) bool { return s == nil || !asksForWholeOutput(s) }):
+		return folded, records.markBypassed(out.Session, out.Stream)
+	case len(scripts) == 0 && records.isBypassed(out.Session, out.Stream):
 		return folded, nil
 	}
 
@@ -54,7 +55,7 @@ func (b Budgets) Apply(ctx context.Context, out agent.Output, folded Shown) (sho
 	if limits.turn > 0 && out.Turn != "" {
 		count = records.lockTurn(ctx, out.Session, out.Turn)
 	}
-	defer func() { count.settle(len(shown.Text) + len(shown.Stderr)) }()
+	defer func() { count.addAndUnlock(len(shown.Text) + len(shown.Stderr)) }()
 	if len(scripts) == 1 && readsFiles(scripts[0]) {
 		limits.turn = 0 // a file must read the same late in a turn as early
 	}
@@ -70,8 +71,8 @@ func (b Budgets) Apply(ctx context.Context, out agent.Output, folded Shown) (sho
 	return Shown{text, keptStderr}, nil
 }
 
-// save stores the whole output and returns its summary. If no summary is worth
-// having, it stores nothing and returns "".
+// save stores the whole output and returns its summary. If no summary would be
+// short enough, it stores nothing and returns "".
 func (b Budgets) save(s summary, l limits) (string, error) {
 	if !saves(len(s.folded), len(s.render(excerpt{}))) {
 		return "", nil // even without the artifact's path, the summary is too long
@@ -85,7 +86,7 @@ func (b Budgets) save(s summary, l limits) (string, error) {
 		return "", err
 	}
 	s.saved, s.failures = draft.Saved(), findFailures(s.folded)
-	// The head and tail give way before the failure lines do.
+	// Try ever shorter excerpts. The failure lines are the last part to shrink.
 	for _, e := range []excerpt{
 		{"default", l.head, l.tail, l.visible}, {"small", 1024, 512, l.visible}, {"none", 0, 0, l.visible}, {"none", 0, 0, 6 << 10},
 	} {
@@ -106,7 +107,7 @@ func saves(original, replacement int) bool {
 func readsFiles(script *shell.Script) bool {
 	return script != nil && !script.Any(func(c shell.Command) bool {
 		_, isNested := c.InlineScript()
-		return !isNested && !shell.OneOf(c.Program(), "bat cat cd echo head nl read sed tail") // `rtk read` is cat
+		return !isNested && !shell.OneOf(c.Program(), "bat cat cd echo head nl read sed tail") // read is rtk's name for cat
 	})
 }
 

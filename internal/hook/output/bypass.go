@@ -17,9 +17,9 @@ func Bypassed(getenv func(string) string) bool {
 	})
 }
 
-// wantsRaw reports whether a command sets a bypass variable, or reads a part of
+// asksForWholeOutput reports whether a command sets a bypass variable, or reads a part of
 // an artifact, which it would be pointless to hide again.
-func wantsRaw(script *shell.Script) bool {
+func asksForWholeOutput(script *shell.Script) bool {
 	return policy.Bypassed(func(string) string { return "" }, script) != "" || script.Any(func(c shell.Command) bool {
 		return c.Program() == "rtk-hook" && slices.Contains(c.Args(), "artifacts") && slices.ContainsFunc(c.Args(), func(arg string) bool {
 			return strings.HasPrefix(arg, "--lines") || strings.HasPrefix(arg, "--grep")

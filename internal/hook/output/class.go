@@ -8,13 +8,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// classify names the kind of output that a command gives, and says whether it
-// is written for people to skim. A nil script is one that does not parse.
+// classify returns the class that a summary reports for a command's output. Output
+// that is written for people to skim is humanFacing, and has a lower limit. The
+// script is nil if the command does not parse.
 func classify(script *shell.Script) (class string, humanFacing bool) {
 	if script == nil {
 		return "unparseable", false
 	}
-	if script = script.Unwrap(); hasControl(script) || len(script.Commands) == 0 {
+	if script = script.Unwrap(); hasOperators(script) || len(script.Commands) == 0 {
 		return "shell-control-or-pipeline", true
 	}
 	program, args := script.Commands[0].Program(), script.Commands[0].Args()
@@ -35,7 +36,7 @@ func classify(script *shell.Script) (class string, humanFacing bool) {
 		return "git-output", true
 	case buildsOrTests(program, args):
 		return "build-or-test-output", true
-	case shell.OneOf(program, "bat cat fd find head ls nl read sed tail tree"): // rtk read is cat
+	case shell.OneOf(program, "bat cat fd find head ls nl read sed tail tree"): // read is rtk's name for cat
 		return "human-facing-output", true
 	case asksForMachineOutput(args):
 		return "machine-readable-output", false

@@ -14,9 +14,9 @@ const sourceExtensions = ".bash .c .cc .cfg .cjs .conf .cpp .cs .css .cxx .fish 
 	".kt .kts .lua .md .mdx .mjs .php .pl .proto .py .rb .rs .rst .scala .scss .sh .sql .svelte .swift .toml .ts .tsx " +
 	".vue .xml .yaml .yml .zsh"
 
-// hasControl reports whether a script is more than one simple command. Operators
-// count even inside quotes.
-func hasControl(script *shell.Script) bool {
+// hasOperators reports whether a script is more than one simple command. An operator
+// such as | or > counts even inside quotes.
+func hasOperators(script *shell.Script) bool {
 	if strings.ContainsAny(script.Text, "|<>`;&\r\n") || strings.Contains(script.Text, "$(") {
 		return true
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rtk-inject/rtk-inject/internal/hook/fold"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
@@ -16,7 +17,8 @@ const (
 )
 
 // failureLine matches the ways in which test runners, compilers and runtimes
-// report a failure, and the lines in which Codez gives a command's exit status.
+// report a failure, and the lines in which Codez, a fork of Codex, gives
+// a command's exit status.
 var failureLine = text.Pattern(`\b(?:FAIL|FAILED|FAILURE|ERROR|FATAL|Traceback|[Ff]ailed|[Ff]ailing|panicked)\b|` +
 	`(?:Error|Exception)(?::|$)|\b(?:error|fatal|panic)(?::|\[| TS\d)|ERR!|Segmentation fault|\*\*\* |` +
 	`^\s*(?:not ok |E:? |[✕✖✗×●] |npm error )|^\S+:\d+:\d+: |^Process (?:exited|running) with `)
@@ -29,17 +31,17 @@ type failures struct{ lines, context []span }
 
 func findFailures(output string) (f failures) {
 	var recent []span // the latest lines that are neither failures nor context yet
-	start, owed := 0, 0
+	start, contextLeft := 0, 0
 	for line := range strings.Lines(output) {
 		s := span{start, start + len(strings.TrimSuffix(line, "\n"))}
 		start += len(line)
 		switch {
-		case failureLine().MatchString(prefix(output[s.start:s.end], maxFailureLine)):
+		case failureLine().MatchString(fold.WithoutColours(prefix(output[s.start:s.end], maxFailureLine))):
 			f.lines, f.context = append(f.lines, s), append(f.context, recent...)
-			recent, owed = nil, contextLines
-		case owed > 0:
+			recent, contextLeft = nil, contextLines
+		case contextLeft > 0:
 			f.context = append(f.context, s)
-			owed--
+			contextLeft--
 		default:
 			recent = append(recent[max(0, len(recent)+1-contextLines):], s)
 		}
@@ -47,8 +49,9 @@ func findFailures(output string) (f failures) {
 	return f
 }
 
-// within returns, in order, the failure lines that overlap the hidden part of an
-// output, up to room bytes. Their context fills up to a quarter of that room.
+// within returns the section of a summary that lists the failure lines of the hidden
+// part of an output. It takes at most room bytes, and gives up to a quarter of
+// them to the lines around the failures.
 func (f failures) within(output string, hidden span, room int) string {
 	var chosen []span
 	used := 0

@@ -10,7 +10,7 @@ import (
 // maxParsed is the length, in bytes, of the longest command that is parsed.
 const maxParsed = 128 << 10
 
-// Shown is what the model is to see of an output.
+// Shown holds the texts that the model will see in place of an output's Text and Stderr.
 type Shown struct{ Text, Stderr string }
 
 // Fold leaves the progress lines out of a single command's output, unless the
@@ -20,7 +20,7 @@ func Fold(out agent.Output, exclude []string) Shown {
 	if len(out.Commands) != 1 || out.Parallel || len(out.Text)+len(out.Stderr) < fold.MinOutput {
 		return shown
 	}
-	if script := parse(out.Commands[0]); script != nil && !wantsRaw(script) && policy.Excluded(exclude, script) == "" {
+	if script := parse(out.Commands[0]); script != nil && !asksForWholeOutput(script) && policy.Excluded(exclude, script) == "" {
 		shown.Text, shown.Stderr = fold.Apply(script, out.Text, out.Stderr)
 	}
 	return shown

@@ -15,21 +15,25 @@ import (
 // marker starts every note that is put into an output.
 const marker = "[rtk-output-guard: "
 
-// minTurnCut is the size, in bytes, below which the turn's limit cuts no output.
+// minTurnCut is the size, in bytes, of the shortest output that the turn's limit may cut.
 const minTurnCut = 4 << 10
 
-// limits holds the budgets. Each is in bytes, except for the one on lines.
+// limits holds the values of the budgets.
 type limits struct {
-	human, visible, lines int
-	turn                  int // 0 is no limit
-	head, tail            int
+	human      int // bytes of one output that is written for people to skim
+	visible    int // bytes of any one output
+	lines      int // lines of any one output
+	turn       int // bytes of all the outputs of one turn, or 0 for no limit
+	head, tail int // bytes that a summary shows of an output's start and end
 }
 
+// readLimits reads the limits from the environment. A value that is not an integer
+// gives the default, and one that is out of range gives the nearer end of the range.
 func readLimits(getenv func(string) string) limits {
-	read := func(name string, standard, least, most int) int {
+	read := func(name string, byDefault, least, most int) int {
 		n, err := strconv.Atoi(strings.TrimSpace(getenv("RTK_CODEX_" + name)))
 		if err != nil && !errors.Is(err, strconv.ErrRange) {
-			return standard
+			return byDefault
 		}
 		return min(max(n, least), most)
 	}

@@ -33,8 +33,8 @@ func (s Store) List() ([]Entry, error) {
 	return slices.DeleteFunc(entries, Entry.isDraft), err
 }
 
-// scan lists the artifacts, finished or not. It goes by their names, because the
-// folder may hold other files.
+// scan lists the artifacts, finished or not. It recognises them by their file names,
+// because the folder may hold other files.
 func (s Store) scan() (entries []Entry, err error) {
 	if s.Dir == "" {
 		return nil, errors.New("there is no folder for artifacts: set HOME")
@@ -69,14 +69,14 @@ func idOf(name string) string {
 	return id
 }
 
-// Find takes an artifact's path, file name, SHA-256 or id, or the start of an id.
-// It finds nothing outside the store.
+// Find looks up an artifact by its path, file name, SHA-256 or id, or by the start
+// of its id. It finds nothing outside the store.
 func (s Store) Find(name string) (Entry, error) {
 	entries, err := s.List()
 	if err != nil {
 		return Entry{}, err
 	}
-	path, _ := filepath.Abs(name) // "" matches nothing
+	path, _ := filepath.Abs(name) // on an error it is "", which matches no artifact
 	id := strings.ToLower(strings.TrimPrefix(name, "sha256:"))
 	entries = slices.DeleteFunc(entries, func(e Entry) bool {
 		return e.Path != path && !strings.HasSuffix(e.Path, "/"+name) && !strings.HasPrefix(e.ID, cmp.Or(id[:min(len(id), idLength)], "-"))
@@ -91,8 +91,8 @@ func (s Store) Find(name string) (Entry, error) {
 	return newest, nil
 }
 
-// Prune removes what is over the age limit, then the oldest until the rest fit
-// the size limit. It spares the artifact at the path keep.
+// Prune removes the artifacts that are over the age limit, and then the oldest ones
+// until the rest fit the size limit. It spares the artifact at the path keep.
 func (s Store) Prune(keep string) (removed []Entry, err error) {
 	entries, err := s.scan()
 	var total int64

@@ -61,8 +61,8 @@ func (r records) removeOlderThan(age time.Duration) {
 	}
 }
 
-// markRaw records that a running command is bypassed, so that later polls of it are not cut.
-func (r records) markRaw(session, stream string) error {
+// markBypassed records that a running command is bypassed, so that later polls of it are not cut.
+func (r records) markBypassed(session, stream string) error {
 	if stream == "" {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (r records) markRaw(session, stream string) error {
 	return os.WriteFile(record, []byte("{}\n"), 0o600)
 }
 
-func (r records) isRaw(session, stream string) bool {
+func (r records) isBypassed(session, stream string) bool {
 	_, err := os.Stat(r.path(streamPrefix, session, stream))
 	return r != "" && stream != "" && err == nil
 }
@@ -104,13 +104,13 @@ func (r records) lockTurn(ctx context.Context, session, turn string) turnCount {
 	return count
 }
 
-// settle adds the bytes that the model will see, and unlocks the count.
-func (c turnCount) settle(shown int) {
+// addAndUnlock adds the bytes that the model will see to the count, and saves it.
+func (c turnCount) addAndUnlock(shown int) {
 	if c.lock == nil {
 		return
 	}
 	defer c.lock.Close()
 	c.Bytes += shown
 	data, _ := json.Marshal(c)                   // a number always encodes
-	_ = os.WriteFile(c.lock.Path(), data, 0o600) // a lost count costs only savings
+	_ = os.WriteFile(c.lock.Path(), data, 0o600) // if this fails, later outputs are only cut less
 }

@@ -14,13 +14,14 @@ import (
 	"strings"
 )
 
-// A Selection picks lines. The zero Selection picks all.
+// A Selection says which lines of an artifact to show. The zero value selects all.
 type Selection struct {
-	First, Last int // from 1, inclusive; 0 is open
+	First, Last int // line numbers from 1, both included; 0 sets no bound
 	Pattern     *regexp.Regexp
 }
 
-// ParseRange reads N, A:B, A: or :B, with a colon, a hyphen or a comma.
+// ParseRange reads a range of lines in the form N, A:B, A: or :B. A hyphen or a comma
+// may stand for the colon.
 func ParseRange(text string) (first, last int, err error) {
 	from, to, isRange := strings.Cut(strings.NewReplacer("-", ":", ",", ":").Replace(text), ":")
 	if !isRange {
@@ -30,7 +31,7 @@ func ParseRange(text string) (first, last int, err error) {
 		if s == "" {
 			return open
 		}
-		n, _ := strconv.Atoi(s) // 0 is refused below
+		n, _ := strconv.Atoi(s) // an error gives 0, which is refused below
 		return n
 	}
 	if first, last = number(from, 1), number(to, math.MaxInt); first < 1 || last < first || from+to == "" {
@@ -39,12 +40,12 @@ func ParseRange(text string) (first, last int, err error) {
 	return first, last, nil
 }
 
-// maxHeld is the length of the longest line that is held in memory. A longer one is read again
-// from the file, so memory does not grow with it.
+// maxHeld is the length of the longest line that is held in memory. A longer one is
+// read again from the file, so that memory use stays constant.
 const maxHeld = 256 << 10
 
-// Show writes the selected lines, and returns how many. Lines that a pattern
-// picks start with their number.
+// Show writes the selected lines, and returns how many there were. If the selection
+// has a pattern, each line is prefixed with its number.
 func (e Entry) Show(w io.Writer, s Selection) (shown int, err error) {
 	file, err := os.Open(e.Path)
 	if err != nil {
@@ -77,12 +78,12 @@ func (e Entry) Show(w io.Writer, s Selection) (shown int, err error) {
 	return shown, out.Flush()
 }
 
-// A line is a part of a file, with its line end.
+// A line is one line of a file, including its line end.
 type line struct {
 	file        *os.File
 	start, size int64
-	held        []byte // nil if it is longer than maxHeld
-	ended       bool   // by a newline
+	held        []byte // the line's bytes, or nil if there are more than maxHeld
+	ended       bool   // whether it ends in a newline
 }
 
 // next moves on to the next line, whose size is 0 at the end of the file.
@@ -115,7 +116,7 @@ func (l *line) matches(pattern *regexp.Regexp) bool {
 		return pattern.Match(bytes.TrimRight(l.held, lineEnd))
 	}
 	tail := make([]byte, len(lineEnd))
-	n, _ := l.file.ReadAt(tail, l.start+l.size-int64(len(tail))) // next has just read these bytes
+	n, _ := l.file.ReadAt(tail, l.start+l.size-int64(len(tail))) // these bytes have just been read without an error
 	text := io.NewSectionReader(l.file, l.start, l.size-int64(n-len(bytes.TrimRight(tail[:n], lineEnd))))
 	in := bufio.NewReaderSize(text, maxHeld)
 	skipTo(in, literalStart(pattern))

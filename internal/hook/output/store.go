@@ -25,11 +25,11 @@ const (
 	unfinished = ".part"
 )
 
-// A Store is a folder of artifacts.
+// A Store is a folder of artifacts. An artifact is the whole output of a command that was cut.
 type Store struct {
-	Dir     string // "" if there is no place for one
-	MaxAge  time.Duration
-	MaxSize int64
+	Dir     string        // "" if the environment names no folder, as when HOME is unset
+	MaxAge  time.Duration // of one artifact
+	MaxSize int64         // of all artifacts together, in bytes
 }
 
 // Open returns the user's store, without reading or creating its folder.

@@ -14,21 +14,21 @@ import (
 type Stream struct {
 	Out     io.Writer
 	Store   Store
-	Program string // how the reader can call rtk-hook
+	Program string // the path or name of rtk-hook, for the advice on reading the artifact
 
 	cutter
 	buffer []byte
-	head   []byte // what went out unchanged, before the first cut
+	head   []byte // the output before the first cut, which was shown unchanged
 	draft  *Draft
-	saved  int64
-	raw    bool // saving has failed
+	saved  int64 // bytes written to the draft
+	uncut  bool  // saving has failed, so the rest is shown whole
 
 	bytes, newlines int64
 	unended         bool // the last line has no newline
 }
 
 func (s *Stream) Write(p []byte) (int, error) {
-	if s.raw || len(p) == 0 {
+	if s.uncut || len(p) == 0 {
 		return s.Out.Write(p)
 	}
 	s.bytes, s.newlines, s.unended = s.bytes+int64(len(p)), s.newlines+int64(bytes.Count(p, []byte{'\n'})), p[len(p)-1] != '\n'
@@ -47,7 +47,8 @@ func (s *Stream) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// save stops at the store's size limit, so that `yes` cannot fill the disk.
+// save appends output to the artifact, which it creates on the first cut. It stops at
+// the store's size limit, so that `yes` cannot fill the disk.
 func (s *Stream) save(p []byte) (err error) {
 	if s.draft == nil {
 		if s.draft, err = s.Store.Create("guard", "pretool"); err != nil {
@@ -68,7 +69,7 @@ func (s *Stream) save(p []byte) (err error) {
 
 // reveal stops cutting, and prints the output again from the first cut.
 func (s *Stream) reveal(cause error) error {
-	s.raw = true
+	s.uncut = true
 	start := int64(len(s.head))
 	if s.saved <= start {
 		return nil
@@ -86,7 +87,7 @@ func (s *Stream) Close() error {
 		return nil
 	}
 	defer s.draft.Close()
-	if s.raw {
+	if s.uncut {
 		return nil
 	}
 	if err := s.draft.Commit(); err != nil {
@@ -116,7 +117,7 @@ const (
 // A cutter decides which bytes of a stream are shown. It buffers nothing, so that
 // output appears without delay.
 type cutter struct {
-	line, shown int
+	line, shown int  // bytes shown of the current line, and in all
 	owed        int  // how many bytes of the current UTF-8 character are still to come
 	skipping    bool // the rest of this line is hidden
 	full        bool // the rest of the stream is hidden
@@ -131,7 +132,7 @@ func (c *cutter) take(out, p []byte) []byte {
 			p, c.skipping = rest, !ended
 			continue
 		}
-		b, room := p[0], 1
+		b, room := p[0], 1 // a character's first byte reserves room for all of it, so that no cut splits it
 		if c.owed > 0 && !utf8.RuneStart(b) {
 			room = 0 // it was counted with the character's first byte
 			c.owed--

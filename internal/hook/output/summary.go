@@ -9,6 +9,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
+// maxShownCommand is the number of bytes at which a summary cuts the command.
 const maxShownCommand = 512
 
 // A summary is shown in place of an output that is over a limit.
@@ -27,6 +28,7 @@ type excerpt struct {
 	head, tail, failures int
 }
 
+// render writes the summary: its fields, the hidden failure lines, and the head and tail.
 func (s summary) render(e excerpt) string {
 	head := prefix(s.folded, e.head)
 	tail := suffix(s.folded[len(head):], e.tail)
@@ -56,7 +58,7 @@ func (s summary) render(e excerpt) string {
 	field("artifact", s.saved.Path)
 	field("sha256", s.saved.SHA256)
 	if strings.Contains(s.Text, marker) {
-		field("artifact_completeness", "all that the hook received, which guard had already cut; its last lines name the whole")
+		field("artifact_completeness", "all that the hook received, which `rtk-hook guard` had already cut; its last lines say where the whole is saved")
 	} else {
 		field("artifact_completeness", "all that the hook received")
 	}
