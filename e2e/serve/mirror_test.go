@@ -74,5 +74,15 @@ func TestRuntimesUseServeAsTheirMirror(t *testing.T) {
 		if r := pull(mainframe); r.Code == 0 || !strings.Contains(r.Stderr, "not found") {
 			t.Errorf("with no way round, an image that no rtk runs on: %+v", r)
 		}
+
+		// The upstream has a port, and is not the first of several.
+		unused := rig.FreeAddress(t)
+		several := serve(sh, unused, "--upstream", "work="+upstream, "--same-tag")
+		for _, host := range []string{`"http://HOST"]`, `"http://HOST/v2/work"]` + "\noverride_path = true"} {
+			sh.Write(hosts, fmt.Sprintf("server = %q\n[host.%s\n", "http://"+unused, strings.Replace(host, "HOST", several.host, 1)))
+			if got := run(debian); got != "rtk 0.50.0" {
+				t.Errorf("through %s, rtk printed %q", host, got)
+			}
+		}
 	})
 }

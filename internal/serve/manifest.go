@@ -51,7 +51,7 @@ func (s *Server) findManifest(ctx context.Context, repo *repository, id string) 
 	} else if m != nil {
 		return s.twin(ctx, repo, id, base, m)
 	} else if s.SameTag && !oci.IsAttachmentTag(id) && !twintag.IsReserved(id) {
-		return s.twin(ctx, repo, id, id, s.makers[0])
+		return s.twin(ctx, repo, id, id, s.sameTagMaker)
 	}
 	ask := func(ctx context.Context, _ *record, _ func()) (*record, error) { return s.copyManifest(ctx, repo, id) }
 	return s.answer(ctx, question{repo, "tag " + id, s.store.getManifest, ask})

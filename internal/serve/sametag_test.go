@@ -74,3 +74,16 @@ func TestServeSameTagNeverGivesThePlainBaseInSilence(t *testing.T) {
 	})
 	lenient.Get("/v2/app/manifests/1").Refuses(502, "UNAVAILABLE")
 }
+
+func TestServeSameTagKeepsEveryPlatform(t *testing.T) {
+	t.Parallel()
+	c, reg, image := clitest.ServedApp(t)
+	reg.Put("app:1", kit.Index(nil, image, kit.Image{Platform: "linux/s390x"}.Build()))
+	s := c.Serve(reg.Host, "--same-tag")
+
+	plain, suffixed := s.Pull("app", "1"), s.Pull("app", "1"+clitest.TwinSuffix)
+	clitest.Same(t, "platforms", []int{len(plain.Children()), len(suffixed.Children())}, []int{2, 1})
+	clitest.Same(t, "with the suffix", suffixed.Digest.String(), c.Add("--dry-run", reg.Ref("app:1")).Digest())
+	c.WithRTK("mirror", "--same-tag", reg.Ref("app"), reg.Ref("mirrored")).OK()
+	clitest.Same(t, "without it", plain.Digest, reg.Get("mirrored:1").Digest)
+}

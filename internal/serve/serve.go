@@ -88,16 +88,17 @@ type Server struct {
 	Config
 	URL string
 
-	listener    net.Listener
-	hostNames   []string // see ownHostNames
-	upstreams   *upstreams
-	makers      []*maker
-	store       *diskStore
-	users       *watched[*users]          // nil without an htpasswd file
-	certificate *watched[tls.Certificate] // nil without TLS
-	metrics     *metrics
-	pool        *container.Pool
-	built       chan struct{} // wakes keepSavingScans
+	listener     net.Listener
+	hostNames    []string // see ownHostNames
+	upstreams    *upstreams
+	makers       []*maker // for the tags that name a version of rtk
+	sameTagMaker *maker   // for plain tags; nil without SameTag
+	store        *diskStore
+	users        *watched[*users]          // nil without an htpasswd file
+	certificate  *watched[tls.Certificate] // nil without TLS
+	metrics      *metrics
+	pool         *container.Pool
+	built        chan struct{} // wakes keepSavingScans
 
 	jobs      jobs
 	builds    *buildQueue
@@ -143,6 +144,13 @@ func listen(ctx context.Context, config Config) (s *Server, err error) {
 	s.pool = container.NewPool(container.PoolOptions{Client: s.Client, CacheDir: s.RTK.CacheDir})
 	if s.makers, err = s.newMakers(ctx); err != nil {
 		return nil, err
+	}
+	if s.SameTag {
+		image := s.Image
+		image.KeepPlatforms = true // the base's own tag must still pull on all of its platforms
+		if s.sameTagMaker, err = s.newMaker(ctx, s.RTK, image); err != nil {
+			return nil, err
+		}
 	}
 	if s.HtpasswdFile != "" {
 		if s.users, err = watch(s.Log, s.readHtpasswd, s.HtpasswdFile); err != nil {

@@ -44,13 +44,21 @@ func (s *Server) newMakers(ctx context.Context) ([]*maker, error) {
 		if slices.ContainsFunc(makers, func(m *maker) bool { return m.version == opts.Version }) {
 			continue
 		}
-		injector, err := s.pool.Injector(ctx, opts, s.Image, s.CacheRef)
+		m, err := s.newMaker(ctx, opts, s.Image)
 		if err != nil {
 			return nil, err
 		}
-		makers = append(makers, &maker{injector, injector.Version(), injector.Key()})
+		makers = append(makers, m)
 	}
 	return makers, nil
+}
+
+func (s *Server) newMaker(ctx context.Context, rtk verify.Options, image container.Options) (*maker, error) {
+	injector, err := s.pool.Injector(ctx, rtk, image, s.CacheRef)
+	if err != nil {
+		return nil, err
+	}
+	return &maker{injector, injector.Version(), injector.Key()}, nil
 }
 
 // splitTag returns the base's tag and the maker for a twin's tag. For any other tag,
