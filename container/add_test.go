@@ -203,3 +203,12 @@ func TestAnotherModule(t *testing.T) {
 		t.Errorf("it printed %q, want %q", out, want)
 	}
 }
+
+// offlineRTK lets the examples run without a network, on a stand-in for rtk.
+func offlineRTK() (rtk verify.Options, cleanUp func()) {
+	data, file := kit.ELF{}.Bytes(), kit.Must(os.CreateTemp("", "standin"))
+	defer file.Close()
+	kit.Must(file.Write(data))
+	rtk = verify.Options{Version: kit.StandInVersion, Files: []string{file.Name()}, SHA256: []string{kit.Digest(data).Hex}}
+	return rtk, func() { os.Remove(file.Name()) }
+}

@@ -49,6 +49,7 @@ func (a *adder) addAll(ctx context.Context) (results []Result, err error) {
 		go injector.compressAhead(ctx)
 	}
 
+	var forJob *Injector
 	job, err := first()
 	for i, twin := range a.twins {
 		if i > 0 {
@@ -59,7 +60,8 @@ func (a *adder) addAll(ctx context.Context) (results []Result, err error) {
 			err = a.checkDerivedName(ctx, twin, job)
 		}
 		if err == nil {
-			result, err = a.addOne(ctx, a.injectorFor(ctx, injector, job), job, i == len(a.twins)-1)
+			forJob = a.injectorFor(ctx, injector, job)
+			result, err = a.addOne(ctx, forJob, job, i == len(a.twins)-1)
 		}
 		if err != nil && len(a.twins) > 1 {
 			return results, text.WithLines(err, fmt.Sprintf("this stops all %d images; name them one at a time, "+
@@ -70,7 +72,7 @@ func (a *adder) addAll(ctx context.Context) (results []Result, err error) {
 		results = append(results, *result)
 	}
 	if a.Provenance {
-		if results[0].Provenance, err = injector.provenance(ctx, &results[0]); err != nil {
+		if results[0].Provenance, err = forJob.provenance(ctx, &results[0]); err != nil {
 			return results, fmt.Errorf("describe the provenance: %w", err)
 		}
 	}
@@ -132,10 +134,17 @@ func (a *adder) checkDerivedName(ctx context.Context, twin named, job Job) error
 // injectorFor returns the Injector for one job, with the options that follow from
 // its source and its names.
 func (a *adder) injectorFor(ctx context.Context, injector *Injector, job Job) *Injector {
-	if a.Unsupported == "" && a.isInPlace(ctx, job) {
+	if a.isInPlace(ctx, job) {
 		injector = injector.with(func(o *Options) { o.KeepPlatforms = true })
 	}
-	return injector
+	// A source that a twin records as its base needs no upgrade. Knowing that spares
+	// a run with nothing to do the download of the source's manifests.
+	if before := job.Targets[0].Before; before != nil {
+		if there, _ := a.pool.Describe(ctx, *before); there.isTwin() && there.Base == job.Base.ID() {
+			return injector
+		}
+	}
+	return injector.upgrading(ctx, job.Base)
 }
 
 // isInPlace reports whether a job writes a twin under its base's own name.
@@ -145,7 +154,7 @@ func (a *adder) isInPlace(ctx context.Context, job Job) bool {
 			return false
 		} else if t.Digest() == job.Base.Descriptor.Digest {
 			return true
-		} else if a.from.Ref().Digest == (v1.Hash{}) || strings.Contains(t.Name, twintag.Marker) {
+		} else if a.from.Images[0].Name != "" || strings.Contains(t.Name, twintag.Marker) {
 			return false
 		}
 		// The source is given by its digest, so an earlier run may have put a twin under its name.
@@ -166,13 +175,7 @@ func (a *adder) addOne(ctx context.Context, injector *Injector, job Job, isLast 
 	}
 	defer twin.Close()
 
-	if a.Check != nil {
-		err = a.Check(ctx, twin)
-	}
-	if err == nil && a.Verify {
-		err = injector.Verify(ctx, twin)
-	}
-	if err != nil {
+	if err := a.check(ctx, injector, twin); err != nil {
 		return nil, err
 	}
 
@@ -195,6 +198,17 @@ func (a *adder) addOne(ctx context.Context, injector *Injector, job Job, isLast 
 		twin.warn(<-unsaved...)
 	}
 	return twin, nil
+}
+
+// check runs the checks that the options ask for, on a twin that is not yet written.
+func (o *AddOptions) check(ctx context.Context, injector *Injector, twin *Result) (err error) {
+	if o.Check != nil {
+		err = o.Check(ctx, twin)
+	}
+	if err == nil && o.Verify {
+		err = injector.Verify(ctx, twin)
+	}
+	return err
 }
 
 // compressAhead compresses rtk for this machine's architecture before the base is

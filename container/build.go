@@ -34,7 +34,11 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src scanSource) er
 	if base.Shared = in.scanStore(); src.skipShared {
 		base.Trust = layer.TrustDisk
 	}
-	err := in.buildOn(ctx, n, base)
+	forImage, err := in.withCarriedExtras(ctx, n, base, src.withoutUploads())
+	if err == nil {
+		n.destinations = forImage.extras.Destinations()
+		err = forImage.buildOn(ctx, n, base)
+	}
 	_, isRefusal := errors.AsType[*CheckError](err)
 	if base.Shared != nil && !src.skipShared && (isRefusal || layer.LeadsNowhere(err)) {
 		// A shared scan may be wrong, so let the layers themselves decide.
@@ -87,8 +91,7 @@ func (in *Injector) buildOn(ctx context.Context, n *node, base *layer.Base) erro
 // process returns how the twin will start a command, if it has the given files.
 func (in *Injector) process(n *node, files *layer.Base) audit.Process {
 	settings := n.config.Config
-	env := patchEnv(n.baseEnv(), in.opts.Env, map[string][]string{})
-	return audit.Process{Files: files, User: settings.User, Env: env, WorkingDir: settings.WorkingDir}
+	return audit.Process{Files: files, User: settings.User, Env: n.env, WorkingDir: settings.WorkingDir}
 }
 
 // checkLibraries returns layer.ErrCannotRun if the base lacks what rtk or a tool

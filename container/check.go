@@ -169,7 +169,7 @@ func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 	if twin.foundAt != "" {
 		expected.Shared = in.scanStore() // the twin may have been made from a wrong scan
 	}
-	reports, err := audit.Audit(ctx, twin.Image, expected)
+	reports, err := in.auditUpgrade(ctx, twin, expected)
 	if err != nil {
 		return twin.explainDamage(fmt.Errorf("verify %s: %w", subject, err))
 	}

@@ -113,7 +113,8 @@ func (c comparison) ofTree(ctx context.Context, root *node) (drift Drift, err er
 	proof := proof{comparison: c, original: store.Image{Descriptor: v1.Descriptor{Digest: recorded}, Source: c.base.Source, Kind: c.base.Kind}}
 	switch {
 	case c.base.Source == nil || root.desc.Digest == c.base.Descriptor.Digest:
-	case recorded == c.base.ID():
+	case recorded == c.base.ID(), c.in == nil && root.record != nil && root.record.Index == c.base.ID():
+		// The second case is one platform that was taken out of a twin index.
 		proof.original, proof.mustRead = c.base, true
 	default:
 		// A base that is itself a twin stands for its own base.

@@ -52,7 +52,7 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 				replaced.Labels[key] = labels.Raw(key)
 				labels.Set(key, in.opts.Labels[key])
 			}
-			twin.Write(labels, record, replaced, diffIDs, in.extras.Destinations())
+			twin.Write(labels, record, replaced, diffIDs, n.destinations)
 		})
 	})
 	rawjson.Edit(config, "rootfs", func(rootfs *rawjson.Object) {
@@ -82,7 +82,7 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 // of those that it replaced.
 func (in *Injector) environment(n *node) (env []string, replaced twin.Variables, err error) {
 	base := n.baseEnv()
-	set, err := twin.Expand(base, in.opts.Env)
+	set, err := twin.Expand(base, in.variablesFor(n))
 	if n.needsDefaultPath() && len(oci.Values(set, "PATH")) == 0 {
 		set = append(set, "PATH="+oci.DefaultPath)
 	}

@@ -4,7 +4,8 @@
 // on the bytes of its base and on the [Options].
 //
 // Call [Add] to write a twin, and [Check] to prove that an image is one. They do
-// what `rtk-inject add` and `rtk-inject verify` do.
+// what `rtk-inject add` and `rtk-inject verify` do. [AddToImage] and [AddToIndex]
+// take and return go-containerregistry's values instead of names.
 //
 // A program that patches many images takes an [Injector] from a [Pool], and runs
 // a [Job] for each image.
@@ -28,6 +29,9 @@ type Injector struct {
 	rtk    *verify.Release
 	opts   Options
 	extras *extras.Set
+
+	hasPolicy bool // the caller chose opts.Unsupported, which is otherwise Drop
+	carried   carried
 }
 
 // Version returns the version of rtk that the Injector adds.
@@ -43,7 +47,7 @@ func (in *Injector) with(change func(*Options)) *Injector {
 // keepingPlatforms returns the Injector for an index in which a platform gets no
 // rtk. That is the only case in which Options.KeepPlatforms changes the policy.
 func (in *Injector) keepingPlatforms() *Injector {
-	if !in.opts.KeepPlatforms {
+	if !in.opts.KeepPlatforms || in.hasPolicy {
 		return in
 	}
 	return in.with(func(o *Options) { o.Unsupported = Keep })

@@ -23,6 +23,8 @@ type Description struct {
 	// Base is the digest of the image or index that the twin was made from. It is
 	// zero for an index that someone else has assembled from twins.
 	Base v1.Hash
+	// BaseName is the base.name annotation, if the twin has one.
+	BaseName string
 	// Platforms have rtk, and Unpatched are the twin's other platforms.
 	Platforms, Unpatched []v1.Platform
 	// Extras are the paths that were added besides rtk.
@@ -44,9 +46,9 @@ func (p *Pool) Describe(ctx context.Context, image store.Image) (*Description, e
 	return describeTree(root), nil
 }
 
-// baseName takes the twin's suffix off an image's name. It does so only if the
+// withoutSuffix takes the twin's suffix off an image's name. It does so only if the
 // name ends with the variant and the version that the labels record. d may be nil.
-func (d *Description) baseName(name string) string {
+func (d *Description) withoutSuffix(name string) string {
 	if d == nil {
 		return name
 	}
@@ -73,6 +75,7 @@ func describeTree(root *node) *Description {
 	}
 	first := patched[0].record
 	d := &Description{Version: first.Version, Variant: first.Variant, Base: recordedBase(root), Platforms: platformsOf(patched)}
+	d.BaseName = root.manifest.Annotations[twin.BaseNameKey]
 	d.Unpatched = platformsOf(slices.DeleteFunc(root.all(roleImage), func(n *node) bool { return slices.Contains(patched, n) }))
 	for _, n := range patched {
 		d.Extras = append(d.Extras, n.record.Extras()...)

@@ -59,7 +59,7 @@ func ExampleInjector() {
 
 	job := container.Job{To: store.NewWriter(images.Store)}
 	for _, image := range images.Images {
-		tag := must(container.TwinTag(image.Name, injector.Version()))
+		tag := image.Name + "-rtk" + injector.Version()
 		if err := job.LookUp(ctx, image.Resolve, tag); err != nil {
 			log.Panic(err)
 		}
@@ -71,11 +71,6 @@ func ExampleInjector() {
 	if err := job.Commit(ctx); err != nil {
 		log.Print(err)
 	}
-}
-
-func ExampleTwinTag() {
-	fmt.Println(container.TwinTag("3.12-slim-rtk0.50.0", "1.2.1"))
-	// Output: 3.12-slim-rtk1.2.1 <nil>
 }
 
 func must[T any](value T, err error) T {

@@ -14,7 +14,6 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
-	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // Whatever config can be patched, patching its twin gives what patching it does:

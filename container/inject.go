@@ -15,17 +15,18 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Inject returns the twin of base, an image or an index, and writes nothing.
-// If base is a twin of the same recipe, it is the result; if of another, its
-// rtk is replaced.
+// Inject returns the twin of base, which is an image or an index, and writes
+// nothing. If base is itself a twin, what was added to it is replaced, and if that
+// would change nothing, base is the result.
 func (in *Injector) Inject(ctx context.Context, base store.Image) (*Result, error) {
 	_, downloads := newDownloads(ctx, base.Source)
 	defer downloads.close()
-	return in.inject(ctx, base, scanSource{Source: downloads.spare, downloads: downloads}, base.Kind, false)
+	return in.withBaseName(ctx, base).inject(ctx, base, scanSource{Source: downloads.spare, downloads: downloads}, base.Kind, false)
 }
 
-// inject reads layers through scanned, and suits the twin to a kind of store.
-// With force, even a base that has the recipe is made anew.
+// inject makes a twin in a form that the target kind of store accepts. It reads
+// layers from scanned. If force is set, a base that is already the wanted twin is
+// made anew too.
 func (in *Injector) inject(
 	ctx context.Context, base store.Image, scanned scanSource, target store.Kind, force bool,
 ) (*Result, error) {
@@ -39,9 +40,11 @@ func (in *Injector) inject(
 		return nil, err
 	}
 	r := &renderer{in: in, base: base, target: target, overlay: &store.Overlay{Base: base.Source}, documents: &l.fetched}
-	// A twin out of an archive may have to be adapted, so it is made anew. That
-	// gives the same config.
-	if !force && in.hasRecipe(root, base) && (base.Kind == store.Registry || !r.mustAdapt(root)) {
+	r.warn(in.forgetEditedTwin(ctx, base, root)...)
+	// A twin from an archive may not suit its destination as it is. It is then made
+	// anew, which gives it the same config.
+	mayPassThrough := !force && releasedFault(root) == "" && (base.Kind == store.Registry || !r.mustAdapt(root))
+	if mayPassThrough && in.hasRecipe(root, base) {
 		l.remember()
 		return r.result(root.desc, root), nil
 	}
@@ -55,7 +58,7 @@ func (in *Injector) inject(
 	if err := in.settle(root); err != nil {
 		return nil, err
 	}
-	if !in.extras.Empty() {
+	if !in.extras.Empty() || len(in.carried.extras) > 0 {
 		scanned.downloads.saveAll() // a settings file may name a script in any layer
 	}
 	images := root.all(roleImage)
@@ -72,6 +75,10 @@ func (in *Injector) inject(
 	if err != nil {
 		return nil, err
 	}
+	if mayPassThrough && in.upgradeChangesNothing(root) {
+		l.remember()
+		return r.result(root.desc, root), nil
+	}
 	result, err := r.render(ctx, root)
 	if err == nil {
 		l.remember()
@@ -79,9 +86,8 @@ func (in *Injector) inject(
 	return result, err
 }
 
-// CanPatch returns the error that Prepare would, as far as base's manifests and
-// configs tell: ErrNotImage, ErrUnsupported, or a failure to read them. It reads
-// no layer and needs no rtk.
+// CanPatch predicts from a base's manifests and configs whether Prepare would fail,
+// for example with ErrNotImage or ErrUnsupported. It reads no layer and needs no rtk.
 func (in *Injector) CanPatch(ctx context.Context, base store.Image) error {
 	root, err := in.pool.read(ctx, base, in.needsNoReading)
 	if err != nil {
@@ -90,26 +96,36 @@ func (in *Injector) CanPatch(ctx context.Context, base store.Image) error {
 	return in.settle(root)
 }
 
-// settle marks the images that their platforms rule out, and fails if that dooms the whole.
+// settle decides what it can from manifests and configs: which images their
+// platforms rule out, and the environment of each of the others. It fails if no
+// twin can be made without the images that are ruled out.
 func (in *Injector) settle(root *node) error {
 	for _, n := range root.all(roleImage) {
-		in.settledByPlatform(n)
+		if in.settledByPlatform(n) {
+			continue
+		}
+		var err error
+		if n.env, _, err = in.environment(n); err != nil {
+			return fmt.Errorf("%s: %w", n.platform, err)
+		}
 	}
 	return cmp.Or(in.checkSelection(root), in.checkServed(root.all(roleImage)))
 }
 
-// needsNoReading holds for an entry that is left out or passes through as it is.
+// needsNoReading reports whether an entry of an index need not be downloaded,
+// because it will be left out or passed through unchanged.
 func (in *Injector) needsNoReading(n *node) bool {
-	keptIsConverted := in.opts.Unsupported == Keep && in.opts.Format == OCI
+	keptIsConverted := in.keepingPlatforms().opts.Unsupported == Keep && in.opts.Format == OCI
 	return in.settledByPlatform(n) && (n.role == roleUnselected || !keptIsConverted)
 }
 
-// settledByPlatform marks an image that its platform alone rules out.
+// settledByPlatform reports whether an image gets no rtk because of its platform
+// alone. If so, it marks the node as unselected or as unsupported.
 func (in *Injector) settledByPlatform(n *node) bool {
 	p := n.platform
 	switch {
 	case n.config == nil && (!n.desc.MediaType.IsImage() || p.Architecture == "" || p.Architecture == "unknown"):
-		return false // it may be no image at all
+		return false // the entry may be an artifact or an index, so it must be read
 	case !in.selects(p):
 		n.role = roleUnselected
 	case p.OS == "" || p.OS == "linux" && p.Architecture == "":
@@ -125,8 +141,8 @@ func (in *Injector) settledByPlatform(n *node) bool {
 	return true
 }
 
-// forSupported runs a step for the platforms side by side. It marks those that
-// turn out to be unsupported, and stops as soon as that dooms the whole.
+// forSupported runs a step in parallel for each image that can still get rtk, and
+// marks those that turn out to be unsupported. It fails if no twin can be made without them.
 func (in *Injector) forSupported(ctx context.Context, images []*node, step func(context.Context, *node) error) error {
 	const parallel = 4 // each scan has buffers of its own
 	err := flight.Each(ctx, images, parallel, func(ctx context.Context, n *node) error {

@@ -1,11 +1,11 @@
 package container_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/rtk-inject/rtk-inject/container"
-	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 
 func TestAJobWithoutABaseIsAnError(t *testing.T) {

@@ -3,7 +3,6 @@ package container
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -154,7 +153,7 @@ func (n naming) nameTwin(ctx context.Context, source store.Selected) (named, err
 		}
 		twin.base.Resolve = func(context.Context) (store.Image, error) { return image, nil }
 		described, _ := n.pool.Describe(ctx, image) // patching reads it again, and reports a failure
-		baseName = described.baseName(source.Name)
+		baseName = described.withoutSuffix(source.Name)
 		if twin.isUpgrade = baseName != source.Name; twin.isUpgrade {
 			twin.variant = cmp.Or(n.variant, described.Variant)
 		}
@@ -213,15 +212,4 @@ func reference(in store.Ref, name string) string {
 	}
 	in.Name = name
 	return in.String()
-}
-
-// TwinTag returns tag with "-rtk" and the version after it, in place of any
-// earlier such suffix. It fails if that is too long for a tag.
-func TwinTag(tag, version string) (string, error) {
-	twin, suffix := twintag.Of(tag, version), twintag.Marker+version
-	if len(twin) > oci.MaxTagLength {
-		return "", fmt.Errorf("tag %q is too long: %s leaves room for %d characters, and it has %d",
-			tag, suffix, oci.MaxTagLength-len(suffix), len(twin)-len(suffix))
-	}
-	return twin, nil
 }

@@ -19,6 +19,9 @@ import (
 // unexpanded warns of each variable that keeps a $NAME, which its author may
 // expect to be expanded. It does not show the value, which may be a secret.
 func (in *Injector) unexpanded(n *node) (notices []error) {
+	if in.carried.env != nil {
+		return nil // the earlier twin has shown that they are meant
+	}
 	set, _ := twin.Expand(n.baseEnv(), in.opts.Env) // settle has reported any error
 	for _, entry := range set {
 		if key, value, _ := strings.Cut(entry, "="); twin.HasReference(value) {
@@ -89,7 +92,7 @@ func (in *Injector) lostSettings(root *node) (notices []error) {
 				lost.Labels = append(lost.Labels, key)
 			}
 		}
-		kept := in.extras.Destinations()
+		kept := slices.Concat(in.extras.Destinations(), in.carried.extras)
 		lost.Extras = slices.DeleteFunc(n.record.Extras(), func(p string) bool { return slices.Contains(kept, p) })
 		if len(lost.Env)+len(lost.Labels)+len(lost.Extras) > 0 {
 			notices = append(notices, &lost)
@@ -98,10 +101,9 @@ func (in *Injector) lostSettings(root *node) (notices []error) {
 	return notices
 }
 
-// ErrBaseSigned is the notice that the base has a signature, and its twin has none.
-var ErrBaseSigned = errors.New("the base is signed, and its signature does not cover the twin; sign the twin's digest")
+var errBaseSigned = errors.New("the base is signed, and its signature does not cover the twin; sign the twin's digest")
 
-// noteSignature adds ErrBaseSigned to a new twin whose base is signed in its
+// noteSignature adds a notice to a new twin whose base is signed in its
 // layout or archive. A registry is not asked, as that would take further requests.
 func noteSignature(ctx context.Context, from store.Store, twin *Result) {
 	if twin.Base.Kind == store.Registry || twin.Status == Unchanged || twin.Image.ID() == twin.Base.ID() {
@@ -109,7 +111,7 @@ func noteSignature(ctx context.Context, from store.Store, twin *Result) {
 	}
 	attached, _ := attachments.Find(ctx, from, twin.Base, nil) // a failure costs only the notice
 	if slices.ContainsFunc(attached, isSignature) {
-		twin.warn(ErrBaseSigned)
+		twin.warn(errBaseSigned)
 	}
 }
 

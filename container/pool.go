@@ -40,7 +40,7 @@ type Pool struct {
 	injectors flight.Group[string, *Injector]
 	releases  flight.Group[string, *verify.Release]
 	extras    flight.Group[string, *extras.Set]
-	documents flight.Group[v1.Hash, []byte] // the manifests and configs that were read lately
+	documents flight.Group[v1.Hash, *document] // the manifests and configs that were read lately
 	gzipped   flight.Group[v1.Hash, gzippedLayer]
 
 	mu       sync.Mutex
@@ -79,11 +79,11 @@ func (p *Pool) Injector(ctx context.Context, rtk verify.Options, opts Options, c
 	if err != nil {
 		return nil, err
 	}
-	opts.KeepPlatforms = opts.KeepPlatforms && opts.Unsupported == ""
-	opts.Unsupported = cmp.Or(opts.Unsupported, Drop)
 	return p.injectors.Do(ctx, fmt.Sprintf("%p %q %#v", release, cacheRef, opts), func() (*Injector, error) {
-		opts.Env, opts.Labels = slices.Clone(opts.Env), maps.Clone(opts.Labels)
-		return &Injector{pool: p, scanner: scanner, rtk: release, opts: opts, extras: set.With(release).Dated(opts.Created)}, nil
+		in := &Injector{pool: p, scanner: scanner, rtk: release, opts: opts, extras: set.With(release).Dated(opts.Created)}
+		in.opts.Env, in.opts.Labels = slices.Clone(opts.Env), maps.Clone(opts.Labels)
+		in.opts.Unsupported, in.hasPolicy = cmp.Or(opts.Unsupported, Drop), opts.Unsupported != ""
+		return in, nil
 	})
 }
 

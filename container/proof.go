@@ -116,7 +116,7 @@ func (p proof) lostPlatform(ctx context.Context, root, base *node) string {
 	for _, entry := range p.in.missingFrom(root.all(roleImage, roleArtifact, roleAbsent), base) {
 		// Only a scan of the layers could tell whether a dynamically linked executable runs there.
 		wouldRun := !p.in.settledByPlatform(entry) && p.in.rtk.KnownStatic(ctx, entry.platform.Architecture) && p.in.extras.Empty()
-		if wouldRun || p.in.opts.Unsupported != Drop || p.in.opts.KeepPlatforms {
+		if wouldRun || p.in.keepingPlatforms().opts.Unsupported != Drop {
 			return "its index lacks the base's " + entry.platform.String()
 		}
 	}

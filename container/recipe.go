@@ -24,12 +24,13 @@ type laterOptions struct {
 	MediaTypes Format `json:"mediaTypes,omitempty"`
 	Extras     string `json:"extras,omitempty"`
 	Variant    string `json:"variant,omitempty"`
+	Carried    string `json:"carried,omitempty"`
 }
 
 // laterOptions returns those options for one architecture, or for all if arch is
 // empty. Local files count by their content, and not by their paths.
 func (in *Injector) laterOptions(arch string) laterOptions {
-	return laterOptions{MediaTypes: in.opts.Format, Extras: in.extras.Recipe(arch), Variant: in.opts.Variant}
+	return laterOptions{MediaTypes: in.opts.Format, Extras: in.extras.Recipe(arch), Variant: in.opts.Variant, Carried: in.carried.extrasID}
 }
 
 // recipe returns a hash of everything besides the base that decides a twin's
@@ -105,7 +106,7 @@ func (in *Injector) withBaseName(ctx context.Context, source store.Image) *Injec
 		return in
 	}
 	described, _ := in.pool.Describe(ctx, source) // the caller reads it again, and reports a failure
-	source.Name = described.baseName(source.Name)
+	source.Name = described.withoutSuffix(source.Name)
 	return in.with(func(o *Options) { o.BaseName = in.baseName(source) })
 }
 

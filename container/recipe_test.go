@@ -1,8 +1,8 @@
 package container
 
 import (
+	"context"
 	"reflect"
-	"slices"
 	"testing"
 	"time"
 
@@ -54,8 +54,8 @@ func TestEveryOptionThatChangesAnImageChangesTheRecipe(t *testing.T) {
 	key, label := recipeOf(Options{})
 	seen := map[string]string{key: "no option", label: "no option"}
 	for field := range reflect.TypeFor[Options]().Fields() {
-		if !field.IsExported() {
-			continue
+		if field.Name == "KeepPlatforms" {
+			continue // where it changes an image, the recipe is that of the policy Keep
 		}
 		opts, listed := changesImage[field.Name]
 		if !listed {

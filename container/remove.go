@@ -153,7 +153,7 @@ func restoredName(twin store.Image, labels *Description, dst store.Ref, given st
 	if givenTag != "" {
 		return given, false, nil
 	}
-	repository, tag := oci.SplitName(labels.baseName(twin.Name))
+	repository, tag := oci.SplitName(labels.withoutSuffix(twin.Name))
 	switch {
 	case tag == "" && (dst.Kind == store.Registry || givenRepository != ""):
 		return "", false, invalidf("TWIN has no tag to name its base by; give DST a tag")

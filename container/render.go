@@ -190,10 +190,10 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 	return &desc, nil
 }
 
-func (r *renderer) add(mediaType types.MediaType, document []byte) v1.Descriptor {
-	desc := r.overlay.Put(mediaType, document)
+func (r *renderer) add(mediaType types.MediaType, data []byte) v1.Descriptor {
+	desc := r.overlay.Put(mediaType, data)
 	if r.target == store.Registry {
-		r.documents.Store(desc.Digest, document) // the next run will ask whether the twin is current
+		r.documents.Store(desc.Digest, &document{data: data}) // the next run will ask whether the twin is current
 	}
 	return desc
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -42,12 +43,13 @@ type node struct {
 	record   *twin.Record // nil unless the image is a twin
 	env      []string     // the environment that its twin will have
 
-	unsupported error            // why no rtk runs on it
-	binary      *verify.Binary   // rtk
-	tools       []*verify.Binary // the executables among the extras
-	layer       *layer.Layer     // rtk's
-	extras      *layer.Layer     // nil if none were asked for
-	notices     []error
+	unsupported  error            // why no rtk runs on it
+	binary       *verify.Binary   // rtk
+	tools        []*verify.Binary // the executables among the extras
+	layer        *layer.Layer     // rtk's
+	extras       *layer.Layer     // nil if none were asked for
+	destinations []string         // the paths that were asked for in that layer
+	notices      []error
 }
 
 // all returns the nodes under n that have one of the roles, in order.
@@ -76,6 +78,12 @@ func (n *node) newLayers() []*layer.Layer {
 	return []*layer.Layer{n.layer, n.extras}
 }
 
+// document is a manifest or a config that is kept in memory.
+type document struct {
+	data   []byte
+	onDisk atomic.Bool // the cache on disk has it too
+}
+
 // loader reads the manifests and configs of one image or index.
 type loader struct {
 	pool  *Pool
@@ -84,7 +92,7 @@ type loader struct {
 	// the entry's fate from its descriptor, and return true to spare its download.
 	skip func(*node) bool
 
-	fetched sync.Map // the documents that remember will cache, as v1.Hash to []byte
+	fetched sync.Map // the documents that remember will cache, as v1.Hash to *document
 }
 
 // read loads the tree of an image, and caches the documents that it fetched.
@@ -167,27 +175,33 @@ func (l *loader) newNode(from *oci.Node, isRoot bool) (n *node, err error) {
 	return n, err
 }
 
-// cached puts the caches in front of a registry. Manifests and configs are kept
+// cached returns a reader that asks the registry only for what is not cached. Manifests and configs are kept
 // by digest, so a second run only has to ask where the tags point.
 func (l *loader) cached(read oci.DocumentReader) oci.DocumentReader {
 	return func(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
-		return l.pool.documents.Do(ctx, desc.Digest, func() ([]byte, error) {
-			if data, ok := l.pool.cache().Get(cache.Documents, desc.Digest.String()); ok {
-				return data, nil
+		doc, err := l.pool.documents.Do(ctx, desc.Digest, func() (doc *document, err error) {
+			data, found := l.pool.cache().Get(cache.Documents, desc.Digest.String())
+			if !found {
+				data, err = read(ctx, desc)
 			}
-			data, err := read(ctx, desc)
-			if err == nil {
-				l.fetched.Store(desc.Digest, data)
-			}
-			return data, err
+			doc = &document{data: data}
+			doc.onDisk.Store(found)
+			return doc, err
 		})
+		if err != nil {
+			return nil, err
+		}
+		l.fetched.Store(desc.Digest, doc)
+		return doc.data, nil
 	}
 }
 
 // remember writes the fetched documents to the cache on disk. Callers do this
 // last, so that a run that fails on rtk's checksum has written nothing at all.
 func (l *loader) remember() {
-	for digest, data := range l.fetched.Range {
-		_ = l.pool.cache().Put(cache.Documents, digest.(v1.Hash).String(), data.([]byte))
+	for digest, value := range l.fetched.Range {
+		if doc := value.(*document); !doc.onDisk.Swap(true) {
+			_ = l.pool.cache().Put(cache.Documents, digest.(v1.Hash).String(), doc.data)
+		}
 	}
 }

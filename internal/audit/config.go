@@ -40,6 +40,21 @@ func (e *SettingError) Error() string {
 	if e.Asked {
 		source = "should be"
 	}
+	// The value of a variable may be a secret, so only PATH's is shown.
+	if !e.Label && e.Key != "PATH" {
+		got, want := "set", "has another value"
+		if e.Got == unset {
+			got, want = unset, "is set"
+		} else if e.Want == unset {
+			want = unset
+		}
+		if e.Asked && got == unset {
+			return fmt.Sprintf("the variable %s is unset, and should be set", e.Key)
+		} else if e.Asked {
+			return fmt.Sprintf("the variable %s has another value than it should", e.Key)
+		}
+		return fmt.Sprintf("the variable %s is %s, and in the base %s", e.Key, got, want)
+	}
 	return fmt.Sprintf("the %s %s is %s, and %s %s", kind, e.Key, e.Got, source, e.Want)
 }
 
@@ -75,7 +90,8 @@ func settings(raw []byte) map[string]any {
 func (e *exam) compareEnv(base *Image) []error {
 	want, is := variables(base.Config.Config.Env), variables(e.image.Config.Config.Env)
 	was := maps.Clone(want)
-	for key, values := range variables(e.opts.Env) {
+	asked, _ := twin.Expand(base.Config.Config.Env, e.opts.Env) // a reference that the base cannot fill is left empty
+	for key, values := range variables(asked) {
 		want[key] = slices.Repeat(values[len(values)-1:], max(1, len(is[key])))
 	}
 	var findings []error
@@ -119,11 +135,13 @@ func (e *exam) compareLabels(base *Image) []error {
 	return findings
 }
 
+const unset = "unset"
+
 func show[V any](m map[string]V, key string) string {
 	if value, ok := m[key]; ok {
 		return string(rawjson.Encode(value))
 	}
-	return "unset"
+	return unset
 }
 
 // joined shows a variable that is not repeated as a plain string.

@@ -20,6 +20,22 @@ func edited(image kit.Content, old, with string) kit.Content {
 	return image
 }
 
+// withTopLayer returns a twin with other files in its top layer, and with a config
+// and labels to match. Only reading that layer can tell it from a true twin.
+func withTopLayer(twin kit.Content, files ...kit.File) kit.Content {
+	plain, diffIDs := kit.Tar(files...), twin.Config().RootFS.DiffIDs
+	for range 2 { // the diff ID is in the list of layers, and in a label
+		twin = edited(twin, diffIDs[len(diffIDs)-1].String(), kit.Digest(plain).String())
+	}
+	manifest, blob := twin.Manifest(), kit.Gzip(plain)
+	top := &manifest.Layers[len(manifest.Layers)-1]
+	top.Digest, top.Size = kit.Digest(blob), int64(len(blob))
+	raw := kit.JSON(manifest)
+	twin.Digest, twin.Size = kit.Digest(raw), int64(len(raw))
+	twin.Blobs[twin.Digest], twin.Blobs[top.Digest] = raw, blob
+	return twin
+}
+
 func TestATwinThatLostItsSettingsIsMadeAnew(t *testing.T) {
 	t.Parallel()
 	c := clitest.New(t)
@@ -60,7 +76,7 @@ func TestAddVerifyNamesTheExistingTwinThatFails(t *testing.T) {
 	reg := clitest.ServeBase(t, kit.Image{}.Build())
 	args := []string{"--verify", reg.Ref("app:1"), reg.Ref("twin:1")}
 	want := c.Add(args...).OK().Digest()
-	reg.Put("twin:1", edited(reg.Get("twin:1"), `"Env":[`, `"Env":["EXTRA=1",`))
+	reg.Put("twin:1", withTopLayer(reg.Get("twin:1"), kit.Text("other", "")))
 
 	c.Add(args...).Exits(clitest.Refused, "the existing twin "+reg.Ref("twin:1"), "--force")
 

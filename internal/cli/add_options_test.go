@@ -13,16 +13,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
 
-func TestAddWarnsThatNothingIsExpanded(t *testing.T) {
+func TestAddWarnsOfAReferenceThatIsNotExpanded(t *testing.T) {
 	t.Parallel()
 	c, base := clitest.New(t), handMade(kit.Object{"Env": []string{"PATH=/usr/local/bin:/bin", "A=it's"}}).Build()
-	for variable, want := range map[string]string{
-		"PATH=/opt/tools:$PATH": "--env 'PATH=/opt/tools:/usr/local/bin:/bin'",
-		"B=${A}/b":              `--env 'B=it'\''s/b'`,
-		"C=$HOME/c":             "write the value out",
-	} {
+	for _, variable := range []string{"B=${A}/b", "B=$HOME/c"} {
 		_, out := c.TwinOf(base, "--env", variable)
-		out.OK("nothing in an image's variables is expanded", want)
+		out.OK("the value of B is stored with its $ as it is")
 	}
 	if _, out := c.TwinOf(base, "--env", `PS1=\$ `, "--env", "PRICE=$5"); strings.Contains(out.Stderr, "warning") {
 		t.Errorf("a plain dollar sign gave:\n%s", out.Stderr)
@@ -35,7 +31,7 @@ func TestAddNamesTheSettingsThatAnUpgradeLoses(t *testing.T) {
 	c.Add(reg.Ref("app:1"), reg.Ref("app:twin"), "--env", "TZ=UTC", "--env", "A=1", "--label", "team=x").OK()
 	const lost = "made with the variable TZ, the label team, and this one is not"
 
-	c.Add(reg.Ref("app:twin"), reg.Ref("app:next"), "--env", "A=2").OK(lost, "--env")
+	c.Add(reg.Ref("app:twin"), reg.Ref("app:next"), "--env", "A=2", "--label", "other=x").OK(lost, "--env")
 	c.Add(reg.Ref("app:1"), reg.Ref("app:twin"), "--env", "A=2").OK(lost)
 	if out := c.Add(reg.Ref("app:1"), reg.Ref("app:twin"), "--env", "A=3").OK("updated"); strings.Contains(out.Stderr, "warning") {
 		t.Errorf("nothing was lost, and yet:\n%s", out.Stderr)

@@ -87,7 +87,8 @@ func TestAddEnvironment(t *testing.T) {
 	t.Parallel()
 	const off = "RTK_TELEMETRY_DISABLED=1"
 	for _, tc := range []struct{ base, flags, want []string }{
-		{nil, nil, []string{off}},
+		{nil, nil, []string{off, "PATH=" + runtimePath}},
+		{[]string{"PATH=/bin", "PATH"}, []string{"--env", "PATH=/bin"}, []string{"PATH=/bin:/usr/local/bin", "PATH", off, "PATH=/bin:/usr/local/bin"}},
 		{[]string{"PATH=/bin"}, nil, []string{"PATH=/bin:/usr/local/bin", off}},
 		{[]string{"PATH="}, nil, []string{"PATH=/usr/local/bin", off}},
 		{[]string{"PATH=/usr/local/bin/:/bin"}, nil, []string{"PATH=/usr/local/bin/:/bin", off}},
@@ -137,7 +138,6 @@ func TestAddWarnsWhereRTKMayBeOutOfReach(t *testing.T) {
 	}{
 		{kit.Image{Settings: kit.Object{"Volumes": kit.Object{"/usr/local/": kit.Object{}}}}, "VOLUME /usr/local/"},
 		{kit.Image{Settings: kit.Object{"Volumes": kit.Object{"/usr/local/b": kit.Object{}}}}, ""},
-		{kit.Image{Layers: closed, Settings: kit.Object{"User": "app"}}, "user 1000 may not use /usr/local"},
 		{kit.Image{Layers: closed, Settings: kit.Object{"User": "dev"}}, ""},
 		{kit.Image{Layers: closed, Settings: kit.Object{"User": "1000:staff"}}, ""},
 		{kit.Image{Layers: closed}, ""},
@@ -211,7 +211,7 @@ func TestAddOnItsOwnOutput(t *testing.T) {
 	for name, base := range map[string]kit.Content{"image": image.Build(), "index": kit.Index(nil, image.Build(), kit.Image{Platform: "linux/s390x"}.Build())} {
 		c, other, reg := clitest.New(t), clitest.New(t, kit.ELF{Padding: 1}), clitest.ServeBase(t, base)
 		first := c.Add(append(options, reg.Ref("app:1"), reg.Ref("app:first"))...).Digest()
-		direct := other.Add(reg.Ref("app:1"), reg.Ref("app:direct")).Digest()
+		direct := other.Add(append(options[:8:8], reg.Ref("app:1"), reg.Ref("app:direct"))...).Digest()
 		reg.Untag("app:1")
 
 		clitest.Same(t, name+": same recipe", c.Add(append(options, reg.Ref("app:first"), reg.Ref("app:again"))...).Digest(), first)

@@ -23,6 +23,7 @@ var hints = []hint{
 	// add and verify
 	ifIs(container.ErrDigestInDestination, "to insist on one, pass --expect-digest"),
 	ifIs(container.ErrExists, "choose another tag, or leave out --no-clobber"),
+	ifIs(container.ErrNotTwin, "name a DST with another tag, or pass --force to replace that image"),
 	ifIs(container.ErrUnexpectedDigest, "the base or an option has changed; --dry-run prints the current digest, and with --force it trusts no scan from --cache-ref"),
 	ifIs(container.ErrNoBaseName, "give one with --base-name=NAME"),
 	ifIs(container.ErrNotScanned, "leave out --no-scan"),
@@ -38,12 +39,6 @@ var hints = []hint{
 	}),
 	ifAs(func(e *container.LostSettingsError) string {
 		return when(len(e.Env)+len(e.Labels) > 0, "pass --env and --label again to keep them")
-	}),
-	ifAs(func(e *container.ExpansionError) string {
-		if e.Expanded == "" {
-			return "write the value out in --env"
-		}
-		return "for the base's value, write --env " + shell.Quote(e.Expanded)
 	}),
 	ifAs(func(e *container.PlatformError) string {
 		return when(e.StaticVersion != "", "--rtk-version "+e.StaticVersion+" has a static build for it")

@@ -59,6 +59,7 @@ type Set struct {
 	tools    []tool // rtk-hook among them
 	agents   hooked
 	copies   []Copy
+	carried  carried // executables from an earlier twin
 	withSBOM bool
 	created  time.Time
 	sha1s    *flight.Group[digest.Digest, string] // for the SBOM, by SHA-256
@@ -114,7 +115,9 @@ func (s *Set) openTools(opts Options) (err error) {
 }
 
 // Empty reports whether the set adds nothing, and so needs no layer.
-func (s *Set) Empty() bool { return len(s.tools)+len(s.copies) == 0 && !s.withSBOM }
+func (s *Set) Empty() bool {
+	return len(s.tools)+len(s.copies)+len(s.carried.executables()) == 0 && !s.withSBOM
+}
 
 // With returns the same extras for another rtk.
 func (s *Set) With(rtk *verify.Release) *Set {
@@ -195,7 +198,7 @@ func (s *Set) Destinations() []string {
 	for _, t := range s.tools {
 		paths = append(paths, path.Join(path.Dir(layer.Path), t.Name))
 	}
-	for _, item := range s.agents.defaults() {
+	for _, item := range slices.Concat(s.agents.defaults(), s.carried.executables()) {
 		paths = append(paths, item.Path)
 	}
 	for _, c := range s.copies {
@@ -247,7 +250,7 @@ func (s *Set) Items(ctx context.Context, arch string, base *layer.Base, env []st
 	copied = slices.DeleteFunc(copied, func(item layer.Item) bool {
 		return slices.ContainsFunc(settings, func(own layer.Item) bool { return own.Path == item.Path })
 	})
-	items = slices.Concat(items, copied, settings)
+	items = slices.Concat(s.carried.tools, items, s.carried.hook, copied, settings)
 	if !s.withSBOM {
 		return items, nil
 	}

@@ -58,22 +58,27 @@ func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []layer.Item) 
 			return layer.Item{}, err
 		}
 		doc.Files = append(doc.Files, file)
-		if item.Binary == nil {
+		p := s.carried.spdxPackage(item)
+		if item.Binary != nil {
+			p = s.spdxPackage(item.Binary)
+		} else if p == nil {
 			relate(doc, documentID, common.TypeRelationshipDescribe, file.FileSPDXIdentifier)
 			continue
 		}
-		p := s.spdxPackage(item.Binary, len(doc.Packages))
+		p.PackageSPDXIdentifier = common.ElementID(fmt.Sprint("Package-", len(doc.Packages)))
 		doc.Packages = append(doc.Packages, p)
 		relate(doc, documentID, common.TypeRelationshipDescribe, p.PackageSPDXIdentifier)
 		// Not GENERATED_FROM: syft would take the package for source code, and leave it out.
 		kind := common.TypeRelationshipExpandedFromArchive
-		if item.Binary.Origin().Digest == item.Digest {
+		if p.PackageChecksums[0].Value == item.Digest.Encoded() {
 			kind = common.TypeRelationshipCopyOf
 		}
 		relate(doc, file.FileSPDXIdentifier, kind, p.PackageSPDXIdentifier)
 	}
 
-	doc.OtherLicenses = s.otherLicences()
+	if doc.OtherLicenses = s.otherLicences(); len(s.carried.tools) > 0 {
+		doc.OtherLicenses = s.carried.sbom.OtherLicenses
+	}
 
 	// The namespace must be unique to the content, so it is a hash of the rest.
 	content, err := json.Marshal(doc)
@@ -108,13 +113,12 @@ func (s *Set) spdxFile(ctx context.Context, item layer.Item, number int) (*spdx.
 }
 
 // spdxPackage describes the file that an executable came in.
-func (s *Set) spdxPackage(bin *verify.Binary, number int) *spdx.Package {
+func (s *Set) spdxPackage(bin *verify.Binary) *spdx.Package {
 	about := s.about(bin)
 	name := strings.ReplaceAll(bin.Name(), "+", "%2B")
 	generic := strings.TrimSuffix("pkg:generic/"+name+"@"+escapePURL(bin.Version()), "@")
 	return &spdx.Package{
 		PackageName: bin.Name(), PackageVersion: bin.Version(), PrimaryPackagePurpose: "APPLICATION",
-		PackageSPDXIdentifier:   common.ElementID(fmt.Sprint("Package-", number)),
 		PackageDownloadLocation: cmp.Or(bin.Origin().URL, unknown),
 		PackageChecksums:        []common.Checksum{{Algorithm: common.SHA256, Value: bin.Origin().Digest.Encoded()}},
 		PackageLicenseDeclared:  cmp.Or(about.License, unknown), PackageLicenseConcluded: unknown, PackageCopyrightText: unknown,

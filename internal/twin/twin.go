@@ -5,6 +5,7 @@ package twin
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,6 +50,9 @@ const (
 	// LicenceDir is the folder in a twin that holds rtk's licence files.
 	LicenceDir = "/usr/local/share/doc/rtk"
 )
+
+// ErrDamaged means that an image has a twin's top layer, but its labels cannot be read.
+var ErrDamaged = errors.New("its " + LabelPrefix + "* labels are damaged; patch the original base again")
 
 // IsLabel reports whether a label's key is one of ours.
 func IsLabel(key string) bool { return strings.HasPrefix(key, LabelPrefix) }
@@ -102,7 +106,7 @@ func Read(c *oci.Config) (*Record, error) {
 		err = json.Unmarshal([]byte(labels[LabelExtras]), &r.extras)
 	}
 	if err != nil || format == FormatExtras && (len(r.extras) == 0 || !hasRTKBelow(c)) {
-		return nil, fmt.Errorf("its %s* labels are damaged; patch the original base again", LabelPrefix)
+		return nil, ErrDamaged
 	}
 	r.stored, r.replaced.Env = r.replaced.Env, r.replaced.Env.withoutSecrets(c.Config.Env)
 	return r, nil

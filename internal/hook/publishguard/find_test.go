@@ -113,7 +113,7 @@ func TestNamesImagesAsRTKInjectDoes(t *testing.T) {
 	}
 	for _, tag := range []string{"1", "1-rtk0.49.0", "1-rtk0.50.0", "1-rtk", "1-rtk2", "a-rtkb", "1-rtk1.0-rtk1.1", "1-rtkmine"} {
 		for _, version := range []string{"0.50.0", "mine"} {
-			want, _ := container.TwinTag(tag, version)
+			want := twintag.Of(tag, version)
 			if got := label(finder.Find("rtk-inject add --rtk-version " + version + " ghcr.io/o/a:" + tag)); got != "ghcr.io/o/a:"+want {
 				t.Errorf("the twin of %s is %s, want %s", tag, got, want)
 			}

@@ -1,0 +1,141 @@
+package container
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/audit"
+	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
+	"github.com/rtk-inject/rtk-inject/layer"
+)
+
+// carried is what a new twin takes over from a source that is itself a twin.
+// The zero value takes over nothing.
+type carried struct {
+	// env has the variables for each platform. They may differ, because PATH was
+	// expanded from each platform's own base. It is nil if the options set variables.
+	env map[string][]string
+	// extras are the paths of the source's extras. extrasID is a hash of the layers
+	// that hold them, and goes into the recipe.
+	extras   []string
+	extrasID string
+	// mayKeepRecipe means that every option given shows in a twin's config.
+	mayKeepRecipe bool
+}
+
+// upgrading returns the Injector for a source that may be a twin. Whatever that
+// twin was given, and the options do not give anew, the result will have too: its
+// variables, labels, extras and variant, and its platforms without rtk.
+func (in *Injector) upgrading(ctx context.Context, source store.Image) *Injector {
+	root, err := (&loader{pool: in.pool, image: source, skip: in.needsNoReading}).load(ctx)
+	if err != nil {
+		return in // patching reads the source again, and reports the error
+	}
+	in.forgetEditedTwin(ctx, source, root)
+	twins := patchedImages(root)
+	if len(twins) == 0 {
+		return in
+	}
+
+	up := *in
+	env, labels := twins[0].askedFor()
+	if len(up.opts.Env) == 0 && len(env) > 0 {
+		up.opts.Env, up.carried.env = env, map[string][]string{}
+		for _, n := range twins {
+			up.carried.env[n.platform.String()], _ = n.askedFor()
+		}
+	}
+	if len(up.opts.Labels) == 0 {
+		up.opts.Labels = labels
+	}
+	if up.opts.Variant == "" {
+		up.opts.Variant = twins[0].record.Variant
+	}
+	up.opts.KeepPlatforms = up.opts.KeepPlatforms || len(twins) < len(root.all(roleImage))
+
+	var topLayers []string
+	for _, n := range twins {
+		if paths := n.record.Extras(); len(paths) > 0 {
+			up.carried.extras = append(up.carried.extras, paths...)
+			topLayers = append(topLayers, n.config.Config.Labels[twin.LabelLayer])
+		}
+	}
+	if len(topLayers) > 0 {
+		up.carried.extrasID = digest.FromBytes(rawjson.Encode(topLayers)).String()
+	}
+	hasBaseName := up.opts.RecordBaseName || root.manifest.Annotations[twin.BaseNameKey] != ""
+	up.carried.mayKeepRecipe = len(env)+len(topLayers) > 0 && len(up.opts.Platforms) == 0 && up.opts.Format == "" && !in.hasPolicy && !hasBaseName
+	return &up
+}
+
+// withCarriedExtras returns the Injector for one image. If that image is a twin
+// that is being upgraded, its extras are read out of its top layer.
+func (in *Injector) withCarriedExtras(ctx context.Context, n *node, base *layer.Base, src store.Source) (*Injector, error) {
+	if in.carried.extrasID == "" || n.record.Layers() < 2 {
+		return in, nil
+	}
+	up, top := *in, n.manifest.Layers[len(n.manifest.Layers)-1]
+	var err error
+	if up.extras, err = in.extras.Carrying(ctx, src.Blob, top, n.record.Extras(), base, n.env); err != nil {
+		return nil, fmt.Errorf("carry over the twin's extras: %w", err)
+	}
+	return &up, nil
+}
+
+// upgradeChangesNothing reports whether every image under root would keep its
+// config, apart from the recipe label. The label cannot tell that, because the
+// recipe of what was carried over differs from that of the flags that first made it.
+func (in *Injector) upgradeChangesNothing(root *node) bool {
+	return in.carried.mayKeepRecipe && !slices.ContainsFunc(patchedImages(root), func(n *node) bool {
+		if n.record == nil || n.record.Version != n.binary.Version() {
+			return true
+		}
+		return !bytes.Equal(in.patchConfig(n, *n.record), n.config.Raw)
+	})
+}
+
+// auditUpgrade is audit.Audit for a twin of this Injector. What was carried over
+// may differ between platforms, so each of them is then audited on its own.
+func (in *Injector) auditUpgrade(ctx context.Context, result *Result, expected audit.Options) (reports []audit.Report, _ error) {
+	if in.carried.env == nil && in.carried.extrasID == "" {
+		return audit.Audit(ctx, result.Image, expected)
+	}
+	root, err := in.pool.read(ctx, result.Base, in.needsNoReading)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range root.all(roleImage) {
+		if !slices.ContainsFunc(result.Platforms, n.platform.Equals) {
+			continue
+		}
+		if n.env, _, err = in.environment(n); err != nil {
+			return nil, err
+		}
+		forImage, err := in.withCarriedExtras(ctx, n, in.layers.Base(n.baseLayers(), result.Base.Source.Blob), result.Base.Source)
+		if err != nil {
+			return nil, err
+		}
+		expected.Platforms, expected.Extras, expected.Env = []v1.Platform{n.platform}, forImage.extras, in.variablesFor(n)
+		found, err := audit.Audit(ctx, result.Image, expected)
+		if err != nil {
+			return nil, err
+		}
+		reports = append(reports, found...)
+	}
+	return reports, nil
+}
+
+// variablesFor returns the variables to set in the twin of an image.
+func (in *Injector) variablesFor(n *node) []string {
+	if env, isCarried := in.carried.env[n.platform.String()]; isCarried {
+		return env
+	}
+	return in.opts.Env
+}

@@ -1,0 +1,107 @@
+package cli_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
+	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
+)
+
+const newerVersion = "9.0.0-standin"
+
+// withNewerRTK returns a command line with another version and another build of rtk.
+func withNewerRTK(t *testing.T) *clitest.CLI {
+	c := clitest.New(t, kit.ELF{Padding: 99})
+	c.RTK[1] = newerVersion
+	return c
+}
+
+func TestAnUpgradeGivesWhatTheSameFlagsWould(t *testing.T) {
+	t.Parallel()
+	old, newer := clitest.New(t), withNewerRTK(t)
+	reg := clitest.ServeBase(t, kit.Image{Layers: [][]kit.File{kit.UsualLayer("a"), {
+		kit.Dir("real"), kit.Symlink("srv", "real"), kit.Dir("etc"), kit.Dir("etc/codex"), kit.Text(codexHooks, `{"hooks":{}}`).With(0o664, 7, 7),
+	}}}.Build())
+	flagsOf := func(c *clitest.CLI) []string {
+		return append(everyExtra(c), "--copy", tree(c, "tree", 0o022)+":/srv/tree", "--env=TZ=UTC", "--env=PATH=/opt:$PATH", "--label=team=a", "--variant=gpu")
+	}
+	old.Add(append(flagsOf(old), reg.Ref("app:1"))...).OK()
+	source := reg.Ref("app:1-gpu" + clitest.TwinSuffix)
+	clitest.Same(t, "with the same rtk", old.Add(source, reg.Ref("copy:1")).OK().Digest(), reg.Get("app:1-gpu"+clitest.TwinSuffix).Digest.String())
+	if err := os.RemoveAll(old.Dir); err != nil {
+		t.Fatal(err)
+	}
+
+	if out := newer.Add("--verify", source).OK("created"); strings.Contains(out.Stderr, "warning") {
+		t.Error(out.Stderr)
+	}
+	name := "app:1-gpu-rtk" + newerVersion
+	newer.Add(source).OK("unchanged")
+	newer.Add(reg.Ref(name), reg.Ref(name)).OK("unchanged")
+
+	newer.Add(append(flagsOf(newer), reg.Ref("app:1"), reg.Ref("direct:1"))...).OK()
+	got, want := reg.Get(name).Config(), reg.Get("direct:1").Config()
+	delete(got.Config.Labels, "io.github.rtk-inject.recipe")
+	delete(want.Config.Labels, "io.github.rtk-inject.recipe")
+	clitest.Same(t, "the config, with every layer's diff ID", string(kit.JSON(got)), string(kit.JSON(want)))
+}
+
+func TestAFlagReplacesWhatTheTwinHadOfItsKind(t *testing.T) {
+	t.Parallel()
+	c, reg, _ := clitest.ServedApp(t)
+	c.Add(append(everyExtra(c), "--env=A=1", "--label=a=1", reg.Ref("app:1"), reg.Ref("twin:1"))...).OK()
+	otherTool := "--tools=" + c.Write("other.yaml", []byte(strings.Replace(toolsFile("tools/download", standInTool), "rg:", "fd:", 1)))
+	all := []string{"A=1", "a", "/etc/rtk/config.toml", "/usr/local/bin/rg", "/" + codexHooks, "/" + claudeSettings, "/usr/local/bin/rtk-hook", "/" + sbomPath}
+
+	for _, tc := range []struct {
+		flags      []string
+		gone, came string
+	}{
+		{[]string{"--env=B=2"}, "A=1", "B=2"},
+		{[]string{"--label=b=2"}, "a", "b"},
+		{[]string{"--copy=" + c.Write("x", nil) + ":/x"}, "/etc/rtk/config.toml", "/x"},
+		{[]string{otherTool}, "/usr/local/bin/rg", "/usr/local/bin/fd"},
+		{[]string{"--hook=claude", "--hook-file=" + c.Path("rtk-hook")}, "/" + codexHooks, "/" + claudeSettings},
+	} {
+		withNewerRTK(t).Add(append(tc.flags, reg.Ref("twin:1"), reg.Ref("twin:2"))...).OK()
+		twin := reg.Get("twin:2")
+		has := twin.Config().Config.Env
+		for key := range twin.Config().Config.Labels {
+			has = append(has, key)
+		}
+		for _, file := range twin.TopLayer() {
+			has = append(has, "/"+file.Name)
+		}
+		for _, thing := range append(all, tc.came) {
+			clitest.Same(t, tc.flags[0]+" leaves "+thing, slices.Contains(has, thing), thing != tc.gone)
+		}
+	}
+}
+
+func TestAnUpgradeKeepsSettingsThatWereCopiedAndHooked(t *testing.T) {
+	t.Parallel()
+	c, reg, _ := clitest.ServedApp(t)
+	settings := c.Write("hooks.json", []byte(`{"description":"ours","hooks":{}}`))
+	c.Add("--hook=codex", "--hook-file="+c.Write("hook", standInHook), "--copy", settings+":/"+codexHooks, reg.Ref("app:1"), reg.Ref("twin:1")).OK()
+
+	withNewerRTK(t).Add(reg.Ref("twin:1"), reg.Ref("twin:2")).OK()
+
+	content := func(name string) string {
+		files := reg.Get(name).TopLayer()
+		return string(files[slices.IndexFunc(files, func(f kit.File) bool { return f.Name == codexHooks })].Body)
+	}
+	clitest.Same(t, "the settings", content("twin:2"), content("twin:1"))
+}
+
+func TestVerifyUnderstandsAVariant(t *testing.T) {
+	t.Parallel()
+	c, reg, _ := clitest.ServedApp(t)
+	c.Add("--variant=gpu", reg.Ref("app:1")).OK()
+	name := "app:1-gpu" + clitest.TwinSuffix
+	clitest.Same(t, "the label", reg.Get(name).Config().Config.Labels["io.github.rtk-inject.variant"], "gpu")
+	c.Run(append([]string{"verify", "--base", reg.Ref("app:1"), reg.Ref(name)}, c.RTK[2:]...)...).OK() // the version comes from the tag
+	c.Add("--variant=a/b", reg.Ref("app:1")).Exits(clitest.WrongUsage, "variant")
+}
