@@ -35,6 +35,16 @@ func toolsDir() string {
 // RTK returns the path of the real rtk 0.50.0.
 func RTK(t testing.TB) string { return Tool(t, "rtk/rtk") }
 
+// Cosign returns the path of the real cosign. Outside CI, it skips the test on a
+// machine that cannot install it.
+func Cosign(t testing.TB) string {
+	t.Helper()
+	if _, err := exec.LookPath("micromamba"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("cosign is installed with micromamba")
+	}
+	return Tool(t, "cosign/bin/cosign")
+}
+
 // Root returns the checkout's top folder.
 var Root = sync.OnceValue(func() string {
 	out, _ := exec.Command("go", "env", "GOMOD").Output()

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the tools that the hook's tests run, and the newest rtk at
 # $RTK_DEV_TOOLS/rtk-newest/bin/rtk. That one is a third party's repack with no
-# pin to match: it is run in these tests, and never put in an image.
+# pin to match: it is used only in tests, under a version of its own.
 set -euo pipefail
 . scripts/tools.sh
 

@@ -6,10 +6,6 @@ package signatures
 
 import (
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -42,9 +38,6 @@ type signer struct{ *rig.Shell }
 
 func newSigner(t *testing.T) signer {
 	t.Parallel()
-	if _, err := exec.LookPath("micromamba"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("cosign is installed with micromamba")
-	}
 	sh := rig.NewShell(t)
 	sh.Env = append(sh.Env, "COSIGN_PASSWORD=")
 	sh.Write("bin/cosign", `#!/bin/sh
@@ -53,7 +46,7 @@ case $command in
   sign|attest) set -- --use-signing-config=false --tlog-upload=false "$@" ;;
   verify*) set -- --insecure-ignore-tlog "$@" ;;
 esac
-exec `+rig.Tool(t, "cosign/bin/cosign")+` "$command" "$@"
+exec `+rig.Cosign(t)+` "$command" "$@"
 `)
 	rig.Offline(t)
 	sh.Run("cosign", "generate-key-pair")
@@ -92,16 +85,6 @@ func (s signer) wantSigned(want bool, ref string) {
 	}
 }
 
-// documentedSigning returns the command line of docs/mirror.md that signs a mirrored set.
-func documentedSigning(t *testing.T) string {
-	page := kit.Must(os.ReadFile(filepath.Join(rig.Root(), "docs/mirror.md")))
-	block := regexp.MustCompile("```sh\n([^`]*cosign sign[^`]*)```").FindSubmatch(page)
-	if block == nil {
-		t.Fatal("docs/mirror.md has no line that signs")
-	}
-	return string(block[1])
-}
-
 func TestASignedTwinCrossesAnAirGap(t *testing.T) {
 	for from, to := range map[string]string{"docker-registry": "olareg", "olareg": "docker-registry"} {
 		t.Run(from+" to "+to, func(t *testing.T) {
@@ -109,9 +92,10 @@ func TestASignedTwinCrossesAnAirGap(t *testing.T) {
 			outside, inside := registries[from](s.Shell), registries[to](s.Shell)+"/app"
 			twin := outside + "/twins:1" + suffix
 			s.push(outside + "/bases:1")
-			s.Write("mirror.yaml", "version: 1\nrepositories:\n  - source: "+outside+"/bases\n    destination: "+outside+"/twins\n")
-			s.Script(documentedSigning(t))
-			s.Run("cosign", "sign", "--yes", "--key", "cosign.key", underTag, s.pinned(twin))
+			s.Run("rtk-inject", "mirror", outside+"/bases", outside+"/twins")
+			for _, format := range []string{asReferrer, underTag} {
+				s.Run("cosign", "sign", "--yes", "--key", "cosign.key", format, s.pinned(twin))
+			}
 			s.Run("cosign", "attest", "--yes", "--key", "cosign.key", "--predicate", s.Write("predicate.json", "{}"), s.pinned(twin))
 
 			s.Run("rtk-inject", "mirror", "--copy-twins", "--copy-signatures", outside+"/twins", "oci:disk")
