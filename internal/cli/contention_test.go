@@ -139,7 +139,7 @@ func (c *contention) adder(src, tag string, flags ...string) func() {
 }
 
 func (c *contention) mirrorer() func() {
-	run := c.actor("mirror", c.Src.Ref("app"), c.out, "--prune", "--json")
+	run := c.actor("mirror", c.Src.Ref("app"), c.out, "--prune", "--prune-unrecorded", "--json")
 	return func() {
 		for _, r := range run().MirrorResults() {
 			if slices.Contains([]string{"created", "updated", "unchanged"}, string(r.Status)) {

@@ -204,7 +204,7 @@ func (r *mirrorReport) finish() error {
 	}
 	for _, host := range slices.Sorted(maps.Keys(r.limited)) {
 		if more := r.limited[host] - 1; more > 0 {
-			r.console.fail(fmt.Errorf("%d more met the rate limit of %s", more, host))
+			r.console.fail(fmt.Errorf("%d more failed because of the rate limit of %s", more, host))
 		}
 	}
 	if !r.json {
@@ -217,7 +217,7 @@ func (r *mirrorReport) finish() error {
 	case r.writeErr != nil:
 		return r.writeErr
 	case r.failures > r.refusals:
-		return fmt.Errorf("%d failed; a new run tries only what is left", r.failures)
+		return fmt.Errorf("%d failed; the next run will do only the work that is left", r.failures)
 	case r.refusals > 0:
 		return exitError{exitRefused, fmt.Errorf("%d refused by a check; nothing else failed", r.refusals)}
 	case r.outOfDate > 0:

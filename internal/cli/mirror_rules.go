@@ -147,7 +147,7 @@ func (c *mirrorCommand) parse(ctx context.Context, args []string) ([]mirror.Rule
 	case slices.Contains(args, ""):
 		return nil, usagef("SRC_REPO or DST_REPO is empty")
 	case c.config != "" && c.rule.images != "":
-		return nil, usagef("--images cannot go with --config, which has the key images")
+		return nil, usagef("--images cannot be combined with --config; use the key images in the config instead")
 	case c.rule.images != "":
 		c.rule.destination = args[0]
 	case c.config == "":

@@ -18,7 +18,7 @@ const deletionBatches = 8
 
 var (
 	errForeign    = errors.New("rtk-inject did not make it")
-	errIncomplete = errors.New("another tag of this repository failed, and may be its successor")
+	errIncomplete = errors.New("another tag of this repository failed, and may be the new name of its base")
 )
 
 // cleanup deletes the twins that --prune (orphans.go) and --retire (retire.go)

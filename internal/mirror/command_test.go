@@ -227,11 +227,11 @@ func TestMirrorRefusesWrongUsageBeforeAnyRequest(t *testing.T) {
 		"SRC DST --exclude ^v1":       "between slashes",
 		"SRC DST --exclude .*-rc":     "between slashes",
 		"SRC DST --include /(/":       "missing closing",
-		"SRC DST --semver new":        "no semver range",
+		"SRC DST --semver new":        "not a semver range",
 		"SRC DST --latest -1":         "number of tags",
 		"SRC DST --jobs 0":            "--jobs",
 		"SRC DST --shard 2/2":         "I from 0",
-		"SRC DST --shard 0/2 --prune": "--prune cannot go with --shard",
+		"SRC DST --shard 0/2 --prune": "--prune cannot be combined with --shard",
 		"SRC DST --unsupported x":     "not a policy",
 		"--config /no/such/file":      "no such file",
 	} {
@@ -239,4 +239,15 @@ func TestMirrorRefusesWrongUsageBeforeAnyRequest(t *testing.T) {
 		r.WithRTK("mirror", strings.Fields(line)...).Exits(2, want)
 	}
 	r.WantNone(slices.Concat(r.Src.Requests(), r.Dst.Requests()), ".")
+}
+
+func TestMirrorFailsABaseWithNoRoomForRTKOnRequest(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t)
+	r.Src.Put("app:1", kit.Image{Layers: [][]kit.File{{kit.Dir("usr/local/bin/rtk")}, kit.UsualLayer("top")}}.Build())
+
+	r.Mirror().OK().Row("skipped", "it is a folder")
+	r.Mirror("--unsupported", "fail").Exits(1, "it is a folder")
+
+	r.WantTags()
 }

@@ -113,7 +113,7 @@ func TestMirrorConfigFaultsAreRefusedWithTheirLine(t *testing.T) {
 	} {
 		configured(r, config).Exits(2, "mirror.yaml: ", want)
 	}
-	configured(r, oneEntry+"    prune: true", "--shard", "0/2").Exits(2, "line 2: a shard cannot prune", "--prune cannot go with --shard")
+	configured(r, oneEntry+"    prune: true", "--shard", "0/2").Exits(2, "line 2: a shard cannot prune", "--prune cannot be combined with --shard")
 	r.WantNone(slices.Concat(r.Src.Requests(), r.Dst.Requests()), ".")
 }
 
@@ -188,4 +188,21 @@ func TestMirrorConfigVouchesForEachEntrysRTK(t *testing.T) {
 	r.RTK = slices.Delete(slices.Clone(r.RTK), at, at+2)
 	configured(r, entry("["+digest+"]")).OK()
 	r.WantTags("1-rtk0.1.0")
+}
+
+func TestAnEntryWaitsForTheOneThatWritesItsSource(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t, "1")
+	const config = `
+defaults: {copy-twins: true}
+repositories:
+  - {source: SRC/app, destination: DST/staging}
+  - {source: DST/staging, destination: "oci:DIR/carried"}
+  - {source: "oci:DIR/carried", destination: DST/app}
+`
+	configured(r, config).OK().Counts("3 0 0 0 0")
+	r.Src.Put("app:2", clitest.MarkedImage("2"))
+	configured(r, config, "--jobs", "1").OK().Counts("3 0 3 0 0")
+
+	r.WantTags("1+", "2+")
 }

@@ -29,11 +29,11 @@ func NewFilter(include, exclude []string, versions string, latest int) (f Filter
 	}
 	if versions != "" {
 		if f.versions, err = semver.NewConstraint(versions); err != nil {
-			return f, fmt.Errorf("%.100q is no semver range; write one such as \">=3.10 <4\" or \"~1.2\"", versions)
+			return f, fmt.Errorf("%.100q is not a semver range; write one such as \">=3.10 <4\" or \"~1.2\"", versions)
 		}
 	}
 	if f.latest = latest; latest < 0 {
-		return f, fmt.Errorf("latest takes a number of tags, not %d", latest)
+		return f, fmt.Errorf("--latest takes the number of tags to keep, which cannot be %d", latest)
 	}
 	return f, nil
 }

@@ -28,7 +28,7 @@ var tagShape = text.Pattern(`^(latest$|v?\d)`)
 // oci:DIR. A fault in the list is a *strict.Error.
 func (r Rule) ForImages(list []byte, prefix string) ([]Rule, error) {
 	if _, err := under(prefix, "any/path"); err != nil {
-		return nil, errors.New("the destination is no prefix for repositories; want REGISTRY[/PATH] or oci:DIR, without a tag")
+		return nil, errors.New("the destination is not a prefix for repositories; want REGISTRY[/PATH] or oci:DIR, without a tag")
 	}
 	type listed struct {
 		line int

@@ -64,7 +64,7 @@ func TestMirrorImagesRefusesABadListBeforeAnyWork(t *testing.T) {
 	}
 	listed(r, "SRC/app:1", "--prune").Exits(2, "cannot prune")
 	listed(r, "SRC/app:1", "extra").Exits(2, "too many")
-	r.WithRTK("mirror", "--images", r.Path("images.txt"), r.Dst.Ref("agents:1")).Exits(2, "no prefix")
+	r.WithRTK("mirror", "--images", r.Path("images.txt"), r.Dst.Ref("agents:1")).Exits(2, "not a prefix")
 	r.WithRTK("mirror", "--images", r.Path("none.txt"), r.Dst.Host).Exits(2, "no such file")
 	r.WithRTK("mirror", "--images", "-", r.Dst.Host, "--dst-username", "a", "--dst-password-stdin").Exits(2, "standard input")
 	r.WantNone(slices.Concat(r.Src.Requests(), r.Dst.Requests()), ".")

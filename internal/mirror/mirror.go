@@ -85,7 +85,11 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 	g.SetLimit(opts.Jobs)
 	for i, d := range destinations {
 		destinations[i] = nil // so that it is freed when it is done
-		g.Go(func() error { d.mirror(ctx); return nil })
+		g.Go(func() error {
+			defer close(d.done)
+			d.mirror(ctx)
+			return nil
+		})
 	}
 	_ = g.Wait()
 	if ctx.Err() == nil {
@@ -110,8 +114,11 @@ func (r *run) open(ctx context.Context, sources []*source) (destinations []*dest
 		s.inPlace = s.place == to
 		s.recordedName = recordedName(s.Source, s.inPlace)
 		if byPlace[to] == nil {
-			byPlace[to] = &destination{run: r, ref: s.Destination}
+			byPlace[to] = &destination{run: r, ref: s.Destination, position: len(destinations), done: make(chan struct{})}
 			destinations = append(destinations, byPlace[to])
+		}
+		if earlier := byPlace[s.place]; earlier != nil && earlier.position < byPlace[to].position {
+			s.written = earlier.done
 		}
 		if err := byPlace[to].open(ctx, s); err != nil {
 			byPlace[to].fail(ctx, s.outcome(Repository, "", ""), err)
@@ -170,10 +177,12 @@ func forAll[T any](ctx context.Context, r *run, items []T, work func(context.Con
 // destination is one repository or layout, with every source that writes to it.
 type destination struct {
 	*run
-	ref     store.Ref
-	sources []*source
-	store   store.Store
-	writer  *store.Writer
+	ref      store.Ref
+	position int           // among the destinations, which start in this order
+	done     chan struct{} // closed when all its work has ended
+	sources  []*source
+	store    store.Store
+	writer   *store.Writer
 
 	uncommitted uncommitted
 	incomplete  atomic.Bool                     // some tag or listing has failed
@@ -192,12 +201,42 @@ func (d *destination) open(ctx context.Context, s *source) (err error) {
 	if err := CheckDestination(d.store.Ref()); err != nil {
 		return err // a bare path turned out to be a file
 	}
-	if s.store, err = d.openSource(ctx, s.Source); err != nil {
-		return err
+	// A layout shows only what it held when it was opened, so awaitSources opens one that is still to be written.
+	if s.written == nil || s.Source.Kind == store.Registry {
+		if s.store, err = d.openSource(ctx, s.Source); err != nil {
+			return err
+		}
+		s.Source = s.store.Ref()
 	}
-	s.Source, s.Destination = s.store.Ref(), d.store.Ref()
+	s.Destination = d.store.Ref()
 	d.sources = append(d.sources, s)
 	return nil
+}
+
+// awaitSources waits for the earlier rules that write to this destination's sources,
+// and then opens the layouts among those. The caller must call closeAll.
+func (d *destination) awaitSources(ctx context.Context) (closeAll func()) {
+	var opened []store.Store
+	d.sources = slices.DeleteFunc(d.sources, func(s *source) bool {
+		if s.written != nil {
+			<-s.written
+		}
+		if s.store != nil {
+			return false
+		}
+		var err error
+		if s.store, err = d.Client.Source(ctx, s.Source); err != nil {
+			d.fail(ctx, s.outcome(Repository, "", ""), err)
+			return true
+		}
+		s.Source, opened = s.store.Ref(), append(opened, s.store)
+		return false
+	})
+	return func() {
+		for _, s := range opened {
+			s.Close()
+		}
+	}
 }
 
 // mirror does all the work for one destination.
@@ -206,6 +245,10 @@ func (d *destination) mirror(ctx context.Context) {
 		return
 	}
 	defer d.store.Close()
+	defer d.awaitSources(ctx)()
+	if len(d.sources) == 0 {
+		return
+	}
 
 	if !slices.ContainsFunc(d.sources, func(s *source) bool { return !s.dry }) {
 		ctx = registry.ReadOnly(ctx)

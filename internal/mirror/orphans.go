@@ -184,6 +184,6 @@ func (c *cleanup) requireABase(ctx context.Context, s *source, tasks []*task) er
 			return err
 		}
 	}
-	return text.WithLines(fmt.Errorf("%s has no base tag at all, so every twin would go", s.Source),
+	return text.WithLines(fmt.Errorf("%s has no base tag at all, so every twin would be deleted", s.Source),
 		"check the source, or pass --copy-twins if it holds only twins")
 }

@@ -17,7 +17,7 @@ var ErrNotOurs = errors.New("not replaced")
 
 const forceAdvice = "--force replaces it"
 
-var errOtherRecipe = errors.New("the source has no twin to copy, and the one in the destination has another recipe; " + forceAdvice)
+var errOtherRecipe = errors.New("the source has no twin to copy, and the one in the destination was made with another rtk or other options; " + forceAdvice)
 
 func unreadable(err error) error { return fmt.Errorf("it cannot be read: %w", err) }
 

@@ -182,12 +182,12 @@ func (d *destination) reportResult(ctx context.Context, aliases []*transfer, res
 }
 
 // isPermanent reports whether an error means that the image can never be patched.
-// Such a tag is skipped, and does not fail the run.
+// Such a tag is skipped, and does not fail the run unless --unsupported fail asks for that.
 func (t *task) isPermanent(err error) bool {
-	if errors.Is(err, container.ErrUnsupported) {
+	if errors.Is(err, container.ErrUnsupported) || errors.Is(err, layer.ErrBadPath) {
 		return t.Image.Unsupported != container.Fail
 	}
-	return errors.Is(err, errAlreadyTwin) || errors.Is(err, container.ErrNotImage) || errors.Is(err, layer.ErrBadPath)
+	return errors.Is(err, errAlreadyTwin) || errors.Is(err, container.ErrNotImage)
 }
 
 func (t *transfer) skipReason(err error) error {

@@ -159,7 +159,7 @@ func TestMirrorKeepsACopiedTwinOfAnotherRecipe(t *testing.T) {
 		return slices.Contains(r.Dst.Get("app:gone"+clitest.TwinSuffix).Config().Config.Env, "TZ=UTC")
 	}
 
-	r.WithRTK("mirror", inside...).OK().Row("skipped", "gone", "another recipe", "--force")
+	r.WithRTK("mirror", inside...).OK().Row("skipped", "gone", "other options", "--force")
 	clitest.Same(t, "TZ is kept", hasTZ(), true)
 
 	r.WithRTK("mirror", append(inside, "--env", "TZ=UTC")...).OK().Counts("0 0 2 0 0")

@@ -190,3 +190,35 @@ func TestMirrorTakesNoTagOfOursForAnImage(t *testing.T) {
 
 	r.WantTags("1", "1+")
 }
+
+func TestEveryVendorKeepsTheRecordUpToDate(t *testing.T) {
+	t.Parallel()
+	for _, vendor := range kit.Vendors {
+		if vendor.NoDelete || vendor.KeepsTagged || vendor.Withholds != nil {
+			continue // these refuse the deletion, which TestVendorsMirrorAndPrune checks
+		}
+		t.Run(vendor.Name, func(t *testing.T) {
+			t.Parallel()
+			r := clitest.NewMirrorRig(t, "1", "gone")
+			r.Dst = vendor.Serve(t)
+			login := kit.JSON(kit.Object{
+				"auths":       kit.Object{r.Dst.Host: kit.Object{"auth": []byte(kit.VendorUser + ":" + kit.VendorPassword)}},
+				"HttpHeaders": kit.Object{kit.GatewayHeader: kit.GatewayKey},
+			})
+			mirror := func(args ...string) clitest.Outcome {
+				cmd := r.Process("mirror", append(args, r.Src.Ref("app"), r.Dst.Ref("key/app"), "--prune")...)
+				cmd.Env = append(cmd.Env, "DOCKER_AUTH_CONFIG="+string(login))
+				out := r.Wait(cmd).OK()
+				clitest.Same(t, "stderr", strings.Contains(out.Stderr, "warning"), false)
+				return out
+			}
+			mirror("--rtk-version", "0.1.0")
+			r.Src.Untag("app:gone")
+
+			mirror("--retire", "0.1.0").Counts("1 0 0 0 0 1 1")
+
+			clitest.Same(t, "tags", r.Dst.Tags("key/app"), []string{"1" + clitest.TwinSuffix, recordTag})
+			clitest.Same(t, "lines of the record", strings.Count(linesOf(r.Dst.Get("key/app:"+recordTag)), "\n"), 1)
+		})
+	}
+}

@@ -66,5 +66,5 @@ func TestRetireInAListAndAConfig(t *testing.T) {
 	r.WantTags("1+", "2+", "2-rtk0.1.0")
 
 	r.Mirror("--retire", kit.StandInVersion).Exits(2, "the version that this run adds")
-	r.Mirror("--retire", "0.1.0", "--shard", "0/2").Exits(2, "--retire cannot go with --shard")
+	r.Mirror("--retire", "0.1.0", "--shard", "0/2").Exits(2, "--retire cannot be combined with --shard")
 }

@@ -101,7 +101,7 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 		case slices.Contains(rule.Retire, rule.RTKVersion):
 			err = fmt.Errorf("cannot retire rtk %s, which is the version that this run adds; name its successor with --rtk-version", rule.RTKVersion)
 		case len(rule.Retire) > 0 && shard != (Shard{}):
-			err = errors.New("--retire cannot go with --shard, as each shard sees only a part of the twins; retire in a run of its own")
+			err = errors.New("--retire cannot be combined with --shard, as each shard sees only a part of the twins; retire in a run of its own")
 		case rule.Prune:
 			err = rule.checkPrune(shard, writers[output{placeOf(rule.Destination), rule.Image.Variant}])
 		}
@@ -115,7 +115,7 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 func (r Rule) checkPrune(shard Shard, writers map[place]store.Ref) error {
 	if shard != (Shard{}) {
 		return text.WithLines(errors.New("a shard cannot prune, because another shard may be about to tag the same twin"),
-			"--prune cannot go with --shard; prune in a run of its own")
+			"--prune cannot be combined with --shard; prune in a run of its own")
 	} else if r.Images != nil {
 		return errors.New("cannot prune by a list of images, which does not show the tags that are gone; mirror the whole repository to prune it")
 	}

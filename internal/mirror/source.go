@@ -20,6 +20,7 @@ type source struct {
 	injector     *container.Injector
 	dry          bool // nothing is written
 	store        store.Store
+	written      <-chan struct{} // if an earlier rule writes to the source, this is closed when it has finished
 	place        place
 	inPlace      bool   // the source is also the destination
 	recordedName string // stands for the source in the record of --prune

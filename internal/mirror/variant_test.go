@@ -17,6 +17,8 @@ func TestVariantsShareARepositoryAndLeaveEachOtherAlone(t *testing.T) {
 	r.Mirror("--prune").OK()
 	gpu("--check").Exits(3).Counts("2 0 0 0 0")
 	gpu("--prune").OK().Counts("2 0 0 0 0 0")
+	byAdd := r.Add(r.Src.Ref("app:1"), r.Dst.Ref("other:1"), "--variant", "gpu", "--env", "GPU=1").Digest()
+	clitest.Same(t, "the digest of add", r.Dst.Get("app:1-gpu"+clitest.TwinSuffix).Digest.String(), byAdd)
 	gpu("--check").OK().Counts("0 0 2 0 0")
 	r.Src.Untag("app:gone")
 

@@ -30,7 +30,7 @@ import (
 const DefaultTag = twintag.ReservedPrefix + "cache"
 
 // ErrTagTaken means that a twin was to be written to the cache's own tag.
-var ErrTagTaken = errors.New("one tag cannot hold both a twin and the cache of scans")
+var ErrTagTaken = errors.New("one tag cannot hold both a twin and the scan cache")
 
 const (
 	readTimeout  = 5 * time.Second
@@ -65,7 +65,7 @@ func ParseRef(s string) (store.Ref, error) {
 		err = fmt.Errorf("want REGISTRY/REPOSITORY[:TAG], not %q", s)
 	}
 	if err != nil {
-		return ref, fmt.Errorf("the cache of scans: %w", err)
+		return ref, fmt.Errorf("the scan cache: %w", err)
 	}
 	ref.Name = cmp.Or(ref.Name, DefaultTag)
 	return ref, nil
