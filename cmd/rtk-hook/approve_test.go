@@ -43,7 +43,7 @@ func TestApprove(t *testing.T) {
 		owner("approve "+operands, exitUsage, "--dry-run")
 	}
 	home.Write(".local/state/rtk-hook/approvals.json", "{")
-	owner("approve me/app:1 "+one, exitFailed, "mend or remove")
+	owner("approve me/app:1 "+one, exitFailed, "or remove")
 }
 
 func TestPublishGuardFlagFailsClosed(t *testing.T) {

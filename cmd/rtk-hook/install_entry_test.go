@@ -73,6 +73,19 @@ func TestInstallKeepsTheUsersSpelling(t *testing.T) {
 	}
 }
 
+func TestInstallFindsAFileThatTheUserRenamed(t *testing.T) {
+	for agent, file := range map[string]string{"copilot": ".copilot/hooks/rtk-hook.json", "opencode": openCodePlugin} {
+		home := hooktest.NewHome(t)
+		expect(t, home, "install "+agent, 0)
+		renamed := strings.Replace(file, "rtk-hook", "mine", 1)
+		if err := os.Rename(home.Path(file), home.Path(renamed)); err != nil {
+			t.Fatal(err)
+		}
+		expect(t, home, "install "+agent, 0, "nothing to change")
+		expect(t, home, "uninstall "+agent, 0, "removed "+home.Path(renamed))
+	}
+}
+
 func TestInstallChangesItsOwnEntryInPlace(t *testing.T) {
 	home := hooktest.NewHome(t)
 	home.Write(claudeConfig, claudeHooks("/old/rtk-hook claude", "mine"))
@@ -110,10 +123,15 @@ func TestInstallKeepsTheUsersSpellingInHermes(t *testing.T) {
 		t.Error(got)
 	}
 
+	// The plugin takes over the spelling of the shell hook that it replaces.
 	const saved = ".hermes/plugins/rtk-hook/hook.json"
-	home.Write(saved, `{"version": 1, "command": ["env", "A=1", "rtk-hook", "hermes"]}`)
 	expect(t, home, "install hermes", 0)
 	if got := home.Read(saved); !strings.Contains(got, `["env","A=1","rtk-hook","hermes","--policy","standard"]`) {
+		t.Error(got)
+	}
+	home.Write(saved, `{"version": 1, "command": ["sh", "-c", "A=1 rtk-hook hermes"]}`)
+	expect(t, home, "install hermes --budgets", 0)
+	if got := home.Read(saved); !strings.Contains(got, `["sh","-c","A=1 rtk-hook hermes --budgets"]`) {
 		t.Error(got)
 	}
 }

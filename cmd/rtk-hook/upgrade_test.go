@@ -64,7 +64,7 @@ func TestReleasedInstallsKeepTheirEdits(t *testing.T) {
 		t.Errorf("the edit is lost: %s", got)
 	}
 	for agent, file := range map[string]string{"opencode": openCodePlugin, "hermes": ".hermes/plugins/rtk-hook/__init__.py"} {
-		edited := strings.Replace(home.Read(file), "10", "20", 1)
+		edited := strings.Replace(home.Read(file), "Connects", "Joins", 1)
 		home.Write(file, edited)
 		wantCheck(t, home, agent, "folding", "off the plugin is from a release that had no folding")
 		expect(t, home, "install "+agent, 0, "which keeps your edits")

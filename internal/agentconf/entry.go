@@ -3,7 +3,6 @@ package agentconf
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/shell"
@@ -176,11 +175,14 @@ func (c Call) WithOptions(agent string, options Options) (string, error) {
 	return strings.Replace(c.line, c.command.Source, program+" "+args, 1), nil
 }
 
-// CommandReplacing returns the command that is to replace old in a plugin. If the user
-// has changed how old starts rtk-hook, for example through env, that part is kept.
-func (e Entry) CommandReplacing(old []string, agent string) []string {
-	if call, found := FindCall(shell.Join(old...), nil); found && !call.IsGenerated() {
-		return slices.Concat(old[:len(old)-len(call.command.Args())], e.args(agent))
+// CommandReplacing returns the command for a plugin, in place of the command line old.
+// If the user has changed how old starts rtk-hook, for example through env, that is kept.
+func (e Entry) CommandReplacing(old, agent string) []string {
+	if call, found := FindCall(old, nil); found && !call.IsGenerated() {
+		line, err := call.WithOptions(agent, e.Options)
+		if script, parseErr := shell.Parse(line); err == nil && parseErr == nil && len(script.File.Stmts) == 1 {
+			return script.Commands[0].Forms()[0]
+		}
 	}
 	return e.Command(agent)
 }

@@ -68,8 +68,8 @@ func hooksInGroup(group gjson.Result, event string, index int) []Hook {
 	return found
 }
 
-// callsRTKHook reports whether any hook in the settings calls rtk-hook.
-func callsRTKHook(settings gjson.Result, read ScriptReader) bool {
+// CallsRTKHook reports whether any hook in the settings calls rtk-hook.
+func CallsRTKHook(settings gjson.Result, read ScriptReader) bool {
 	return slices.ContainsFunc(Hooks(settings), func(h Hook) bool {
 		_, found := FindCall(h.Line, read)
 		return found

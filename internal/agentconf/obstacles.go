@@ -90,7 +90,7 @@ func (f *Format) Obstacles(files []File, systemWide bool, read ScriptReader) []O
 		if err == nil && !isTOML(file.Path) {
 			err = checkKeys(file.Text(), "hooks")
 		}
-		if err == nil && callsRTKHook(settings, read) {
+		if err == nil && CallsRTKHook(settings, read) {
 			err = f.checkSyntax(file)
 		}
 		if err != nil {

@@ -192,7 +192,7 @@ func addCodexHooks(s System, image Image, program string) ([]File, error) {
 func CodexHooksFile(hooksJSON, configTOML File) string {
 	score := func(file File) int {
 		settings, _ := file.Settings() // A broken file has no hooks.
-		if callsRTKHook(settings, nil) {
+		if CallsRTKHook(settings, nil) {
 			return 2
 		}
 		return min(len(Hooks(settings)), 1)

@@ -124,9 +124,23 @@ func (c hermesConfig) Extras(hook *Installation) []agentconf.File {
 		}
 		return files
 	}
-	line, _ := json.Marshal(object{"version": 1, "command": hook.CommandReplacing(c.savedCommand(), "hermes")}) // Strings and a number always encode.
+	line, _ := json.Marshal(object{"version": 1, "command": hook.CommandReplacing(c.installedLine(), "hermes")}) // Strings and a number always encode.
 	files[0].Content, files[1].Content, files[2].Content = append(line, '\n'), []byte(pluginCode), []byte(pluginManifest)
 	return files
+}
+
+// installedLine returns the command line of the plugin, or else of the shell hook that
+// the plugin is about to replace. It returns "" if there is neither.
+func (c hermesConfig) installedLine() string {
+	if command := c.savedCommand(); command != nil {
+		return shell.Join(command...)
+	}
+	for _, hook := range c.Profile.Config("hooks", hermesBefore).Items() {
+		if line := hook.Get("command").String(); ourProgram(line) != "" {
+			return line
+		}
+	}
+	return ""
 }
 
 // savedCommand returns the command that the plugin runs, or nil if its file is missing or damaged.

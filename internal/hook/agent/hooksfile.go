@@ -47,6 +47,12 @@ func (f hooksFile) Status() (s Status, err error) {
 				s.found("in "+file.Path, call, file.Path == f.File())
 				s.BeforeCommand, s.AfterCommand = s.BeforeCommand || before, s.AfterCommand || after
 				s.SystemWide = s.SystemWide || agentconf.IsSystemWide(file.Path)
+				if call.Agent != f.format.Agent {
+					s.add(agentconf.Obstacle{
+						What: "the " + hook.Event + " hook in " + file.Path + " runs `rtk-hook " + call.Agent + "`, which answers another agent",
+						Fix:  "change it to `rtk-hook " + f.format.Agent + "`",
+					})
+				}
 				installed := installedHook{hook, file.Path, Before}
 				if after {
 					installed.stage = After

@@ -5,19 +5,34 @@ import (
 	"slices"
 
 	"github.com/rtk-inject/rtk-inject/internal/agentconf"
+	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
 const openCodeManaged = "/etc/opencode"
 
 // An openCodeConfig installs the hook as one plugin file. No setting has to name it,
 // because OpenCode loads every file in its plugins folder.
-type openCodeConfig struct{ site Site }
+type openCodeConfig struct {
+	site   Site
+	plugin string // the path of our plugin
+}
 
-func (openCode) Config(site Site) Config { return openCodeConfig{site} }
+// Config keeps to the user's name for our plugin, if they have renamed or moved it.
+func (openCode) Config(site Site) Config {
+	home := openCodeHome(site)
+	usual := filepath.Join(home, "plugins", "rtk-hook.js")
+	for _, path := range append([]string{usual}, filesIn(".js", within([]string{home}, "plugin", "plugins")...)...) {
+		code, _ := readOptional(path) // Status reports a file that cannot be read.
+		if command, _ := agentconf.SplitOpenCodePlugin(string(code)); command != nil {
+			return openCodeConfig{site, path}
+		}
+	}
+	return openCodeConfig{site, usual}
+}
 
 func (c openCodeConfig) Home() string { return openCodeHome(c.site) }
 
-func (c openCodeConfig) File() string { return filepath.Join(c.Home(), "plugins", "rtk-hook.js") }
+func (c openCodeConfig) File() string { return c.plugin }
 
 func (openCodeConfig) Extras(*Installation) []agentconf.File { return nil }
 
@@ -29,7 +44,7 @@ func (openCodeConfig) Edit(text string, hook *Installation) (string, error) {
 	command, _ := agentconf.SplitOpenCodePlugin(text)
 	switch {
 	case hook != nil:
-		return agentconf.OpenCodePlugin(hook.CommandReplacing(command, "opencode")), nil
+		return agentconf.OpenCodePlugin(hook.CommandReplacing(shell.Join(command...), "opencode")), nil
 	case command != nil:
 		return "", nil
 	}

@@ -41,7 +41,7 @@ func (e *exam) rewriting(ctx context.Context) Check {
 // to get past it.
 func (e *exam) whyNotRewritten(command string, step hook.Step) Check {
 	reason := step.Outcome
-	for _, label := range []string{"closed: ", "yes: ", "runs as typed: ", "leave it alone: "} {
+	for _, label := range []string{"closed: ", "yes: ", "runs as typed: ", "leave it alone: ", "drop the rewrite: "} {
 		reason = strings.TrimPrefix(reason, label) // These labels belong to the output of explain.
 	}
 	fix := "rtk-hook explain --agent " + e.Agent + " -- " + command

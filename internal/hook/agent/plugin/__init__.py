@@ -141,7 +141,8 @@ def other_plugins(event_name: str) -> dict[str, list[str]] | None:
 
 def hook_command() -> list[str]:
     command = list(json.loads(COMMAND_FILE.read_bytes())["command"])
-    if not os.path.exists(command[0]):
+    command[0] = os.path.expanduser(command[0])
+    if os.path.isabs(command[0]) and not os.path.exists(command[0]):
         command[0] = "rtk-hook"  # it has moved since it was installed
     return command
 
