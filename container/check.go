@@ -64,7 +64,7 @@ type PlatformReport = audit.Report
 func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, error) {
 	ref, err := parseRef(image)
 	if err == nil {
-		err = cmp.Or(CheckVariables(opts.Env), opts.Extras.validate())
+		err = cmp.Or(checkVariables(opts.Env), opts.Extras.validate())
 	}
 	if err != nil {
 		return nil, err

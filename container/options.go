@@ -124,6 +124,3 @@ func SourceDateEpoch() (time.Time, error) {
 	}
 	return time.Unix(int64(seconds), 0), nil
 }
-
-// CheckVariables returns an ErrInvalid unless each entry is KEY=VALUE.
-func CheckVariables(env []string) error { return checkVariables(env) }

@@ -27,10 +27,19 @@ func releasedCLI(t *testing.T) *clitest.CLI {
 	return c
 }
 
+// withChangedDigests replaces each released digest in a text that had to change.
+func withChangedDigests(t *testing.T, text string) string {
+	for _, line := range released.Lines(t, "changed-digests.txt", "sha256:") {
+		words := strings.Fields(line)
+		text = strings.ReplaceAll(text, words[0], strings.TrimPrefix(words[1], "sha256:"))
+	}
+	return text
+}
+
 func TestReleasedInputsKeepTheirDigests(t *testing.T) {
 	c := releasedCLI(t)
 	for _, line := range released.Lines(t, "digests.txt", "") {
-		words := strings.Fields(line)
+		words := strings.Fields(withChangedDigests(t, line))
 		digest, epoch, args := words[0], words[1], words[2:]
 		t.Setenv("SOURCE_DATE_EPOCH", strings.TrimPrefix(epoch, "-"))
 		// The second run takes its scans from the cache.
@@ -53,12 +62,18 @@ func TestReleasedTwinsOpen(t *testing.T) {
 		t.Run(made.base, func(t *testing.T) {
 			c, base := releasedCLI(t), releasedBases+":"+made.base
 			c.WithRTK("verify", append(made.flags, twin, "--base", base)...).OK()
-			c.Add(append(made.flags, base, twin)...).OK("unchanged")
 
 			// Its labels undo it: patched anew, it is what its base would give.
-			c.RTK = slices.Clone(c.RTK)
-			c.RTK[slices.Index(c.RTK, "inputs/rtk-amd64")] = "inputs/rtk-amd64-next"
-			clitest.Same(t, "upgraded", c.Add(twin, "oci:out:1").Digest(), c.Add(base, "oci:out:2").Digest())
+			next := *c
+			next.RTK = slices.Clone(c.RTK)
+			next.RTK[slices.Index(c.RTK, "inputs/rtk-amd64")] = "inputs/rtk-amd64-next"
+			clitest.Same(t, "upgraded", next.Add(twin, "oci:out:1").Digest(), next.Add(append(made.flags, base, "oci:out:2")...).Digest())
+
+			want := "unchanged"
+			if made.flags != nil {
+				want = "updated" // its label holds the base's value of TZ
+			}
+			c.Add(append(made.flags, base, twin)...).OK(want)
 		})
 	}
 }
@@ -82,7 +97,7 @@ func TestReleasedMirrorConfig(t *testing.T) {
 	want := released.Lines(t, "v1/mirror.jsonl", "")
 	clitest.Same(t, "results", len(got), len(want))
 	for i := range min(len(got), len(want)) {
-		for member, value := range kit.Decode[kit.Object]([]byte(want[i])) {
+		for member, value := range kit.Decode[kit.Object]([]byte(withChangedDigests(t, want[i]))) {
 			clitest.Same(t, member, kit.Decode[kit.Object]([]byte(got[i]))[member], value)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
 
-	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/box"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
@@ -89,7 +88,7 @@ func (c *runCommand) run(ctx context.Context, arg string, args []string) error {
 		return usagef("a limit cannot be negative; 0 means no limit")
 	}
 	ref, err := store.ParseRef(arg)
-	if err = cmp.Or(err, container.CheckVariables(c.env)); err != nil {
+	if err = cmp.Or(err, oci.CheckVariables(c.env)); err != nil {
 		return usageError{err}
 	}
 	platforms, err := parsePlatforms(strings.Fields(c.platform))

@@ -26,7 +26,8 @@ func (c *call) upload() {
 	case u == nil || u.repository != c.name || query.Get("state") != u.state():
 		fail(c.w, http.StatusNotFound, "BLOB_UPLOAD_UNKNOWN", "upload unknown")
 	case c.req.Method == http.MethodPatch:
-		if c.req.Header.Get("Content-Range") != fmt.Sprintf("%d-%d", len(u.data), len(u.data)+len(c.body)-1) {
+		// A client that streams the whole blob, as Docker does, sends no range.
+		if stated := c.req.Header.Get("Content-Range"); (stated != "" || len(u.data) > 0) && stated != fmt.Sprintf("%d-%d", len(u.data), len(u.data)+len(c.body)-1) {
 			fail(c.w, http.StatusRequestedRangeNotSatisfiable, "BLOB_UPLOAD_INVALID", "the chunk is out of order")
 			return
 		}
