@@ -132,9 +132,22 @@ func (r *statusReport) finish() error {
 	case r.failures > 0:
 		return fmt.Errorf("the list is incomplete, because %d of the tags or repositories could not be read", r.failures)
 	case counts[status.Stale]+counts[status.Edited] > 0:
-		return exitError{exitRefused, fmt.Errorf("%d stale and %d edited", counts[status.Stale], counts[status.Edited])}
+		return exitError{exitRefused, errors.New(outOfDateText(counts))}
 	}
 	return nil
+}
+
+// outOfDateText returns a sentence such as "2 twins are stale, and 1 twin is edited".
+func outOfDateText(counts map[status.State]int) string {
+	var clauses []string
+	for _, state := range []status.State{status.Stale, status.Edited} {
+		if n := counts[state]; n == 1 {
+			clauses = append(clauses, fmt.Sprintf("1 twin is %s", state))
+		} else if n > 1 {
+			clauses = append(clauses, fmt.Sprintf("%d twins are %s", n, state))
+		}
+	}
+	return strings.Join(clauses, ", and ")
 }
 
 func (r *statusReport) printJSON(w io.Writer) error {

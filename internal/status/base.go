@@ -14,6 +14,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
@@ -73,7 +75,7 @@ type base struct {
 
 // findBase returns the tag that a twin follows. The labels record only the base's
 // digest, so the tag is worked out from the twin's own name where that is possible.
-func (s *survey) findBase(ctx context.Context, name string, twin store.Image, described *container.Description) (base, error) {
+func (s *survey) findBase(ctx context.Context, name string, image store.Image, described *container.Description) (base, error) {
 	tag := tagOf(name)
 	baseTag, derived := baseTagOf(tag, described)
 	// A source may have the very same tag: the base of a --same-tag twin, or the
@@ -83,7 +85,9 @@ func (s *survey) findBase(ctx context.Context, name string, twin store.Image, de
 		return found, err
 	}
 
-	if derived {
+	if found, err = s.findByAnnotation(ctx, name, image, described); err != nil || found.image != nil {
+		return found, err
+	} else if derived {
 		return s.findByPrefix(ctx, baseTag, described.Base)
 	}
 
@@ -93,8 +97,8 @@ func (s *survey) findBase(ctx context.Context, name string, twin store.Image, de
 		if err != nil {
 			return base{}, err
 		} else if holders := byDigest[described.Base]; len(holders) > 0 {
-			image, err := source.resolve(ctx, holders[0])
-			return base{source: source, name: holders[0], image: image}, err
+			held, err := source.resolve(ctx, holders[0])
+			return base{source: source, name: holders[0], image: held}, err
 		}
 	}
 
@@ -104,7 +108,7 @@ func (s *survey) findBase(ctx context.Context, name string, twin store.Image, de
 		return base{}, err
 	}
 	var hinted []string
-	for _, alias := range byDigest[twin.ID()] {
+	for _, alias := range byDigest[image.ID()] {
 		aliasBase, _ := baseTagOf(tagOf(alias), described)
 		hinted = append(hinted, aliasBase, tagOf(alias))
 	}
@@ -114,6 +118,25 @@ func (s *survey) findBase(ctx context.Context, name string, twin store.Image, de
 	found, err = s.findByTag(ctx, name, described, hinted...)
 	found.missing = fmt.Sprintf("no tag of %s has its base", s.sourceNames())
 	return found, err
+}
+
+// findByAnnotation returns the tag that --base-name recorded, if that is in one of
+// the sources. It never contacts a registry only because an image names it.
+func (s *survey) findByAnnotation(ctx context.Context, name string, image store.Image, described *container.Description) (base, error) {
+	manifest, err := limited(ctx, s.run, func() (*oci.Manifest, error) {
+		return oci.ReadManifest(ctx, image.Source.Manifest, image.Descriptor)
+	})
+	if err != nil {
+		return base{}, err
+	}
+	recorded, _ := store.ParseRef(manifest.Annotations[twin.BaseNameKey]) // most twins have none
+	isIn := func(source *source) bool {
+		return recorded.Kind == store.Registry && recorded.SameStore(source.store.Ref())
+	}
+	if !slices.ContainsFunc(s.sources, isIn) {
+		return base{}, nil
+	}
+	return s.findByTag(ctx, name, described, recorded.Name)
 }
 
 // findByPrefix is for a twin whose name points to a tag that no source has. Either
@@ -182,8 +205,8 @@ func (s *survey) isSameTwin(ctx context.Context, source *source, twinName string
 	if !source.store.Ref().SameStore(s.target.store.Ref()) && source.repository != s.target {
 		return false
 	}
-	twin, _ := s.target.resolve(ctx, twinName) // it has been resolved before
-	return twin != nil && twin.ID() == image.ID()
+	own, _ := s.target.resolve(ctx, twinName) // it has been resolved before
+	return own != nil && own.ID() == image.ID()
 }
 
 func (s *survey) sourceNames() string {

@@ -100,7 +100,6 @@ func TestEachStateAndTheCommandThatMendsIt(t *testing.T) {
 
 func TestAnEditedConfigShowsWhateverBecameOfTheBase(t *testing.T) {
 	t.Parallel()
-	t.Skip("waits for the proof in container")
 	r := clitest.NewMirrorRig(t, "1", "2", "3")
 	r.Mirror().OK()
 	for _, tag := range []string{"1", "2", "3"} {
@@ -163,6 +162,10 @@ func TestJSONDescribesAnIndex(t *testing.T) {
 		Platforms: []string{"linux/amd64"}, PlatformsWithoutRtk: []string{"linux/s390x"}, Extras: []string{"/etc/note"},
 	}})
 	wantStates(c, strings.TrimPrefix(digest, "sha256:")+"=current", reg.Ref("app@"+digest))
+
+	archive := "docker-archive:" + c.Path("one-platform.tar")
+	c.Add(reg.Ref("app:1"), archive).OK()
+	wantStates(c, "1+=current", archive, "--source", reg.Ref("app"))
 }
 
 func TestAConfigNeedsNeitherRtkNorItsFiles(t *testing.T) {
@@ -190,7 +193,8 @@ func TestTwinsThatAReleaseWrote(t *testing.T) {
 	c := clitest.New(t)
 	t.Chdir(released.Copy(t, ".", c.Dir))
 	const source = "--source=oci-archive:inputs/bases.tar.gz"
-	wantStates(c, "index=current options=current", "oci:v1/layout", source)
+	// That release stored the value of a variable that the twin overrides, so this one must be made anew.
+	wantStates(c, "options=stale index=current", "oci:v1/layout", source)
 	wantStates(c, "index=current", "oci-archive:v1/oci-archive.tar", source)
 	wantStates(c, "docker=current", "docker-archive:v1/docker-archive.tar:docker", source)
 }
@@ -234,6 +238,7 @@ func TestAWarmRunMakesNoMoreRequestsThanMirror(t *testing.T) {
 func TestVendors(t *testing.T) {
 	t.Parallel()
 	for _, vendor := range kit.Vendors {
+		vendor.Gateway = false // its header can come only from Docker's config
 		t.Run(vendor.Name, func(t *testing.T) {
 			t.Parallel()
 			c, reg := clitest.New(t), vendor.Serve(t)
@@ -257,4 +262,14 @@ func TestVendors(t *testing.T) {
 			clitest.Same(t, "scopes with push", len(kit.Matching(reg.Scopes(), "push")), 0)
 		})
 	}
+}
+
+func TestARecordedBaseNameTellsStaleFromOrphaned(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t, "1")
+	app := r.Src.Ref("app")
+	r.Add(app+":1", app+":recorded", "--base-name").OK()
+	r.Add(app+":1", app+":unrecorded").OK()
+	r.Src.Put("app:1", clitest.MarkedImage("moved"))
+	wantStates(r.CLI, "recorded=stale unrecorded=orphaned", app)
 }

@@ -45,7 +45,7 @@ func (t Twin) mendingCommand(config string) (command []string, include string) {
 	}
 	// Without --force, a name that no longer holds a twin is not replaced.
 	var force []string
-	if t.State == Edited {
+	if t.Base == (v1.Hash{}) {
 		force = []string{"--force"}
 	}
 	if config != "" && t.Selected && (t.Rule.SameTag && sameTag || !t.Rule.SameTag && derived) {
@@ -54,9 +54,6 @@ func (t Twin) mendingCommand(config string) (command []string, include string) {
 			flags = nil
 		case configured != "":
 			flags, force = []string{"--retire", t.Version}, nil // the config has moved on to another rtk
-		}
-		if t.Base != (v1.Hash{}) {
-			force = nil // it would apply to every entry, so it is left out where a twin is still recognised
 		}
 		return slices.Concat([]string{"rtk-inject", "mirror", "--config", config}, flags, force), ""
 	}

@@ -43,7 +43,10 @@ func (r *run) newRepository(ctx context.Context, s store.Store, listed map[strin
 		if names = slices.Collect(maps.Keys(listed)); listed == nil {
 			names, err = limited(ctx, r, func() ([]string, error) { return s.Names(ctx) })
 		}
-		if mayBeMissing && errors.Is(err, store.ErrNotFound) {
+		if errors.Is(err, store.ErrIncomplete) {
+			r.fail(ctx, s.Ref(), err) // the names that did arrive are still examined
+			err = nil
+		} else if mayBeMissing && errors.Is(err, store.ErrNotFound) {
 			err = nil
 		}
 		names = slices.DeleteFunc(names, func(name string) bool { return !isImageName(name) })

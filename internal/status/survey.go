@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -13,6 +14,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
@@ -146,12 +148,14 @@ func (s *survey) examine(ctx context.Context, name string) error {
 
 // compare sets the twin's State and Reason.
 func (s *survey) compare(ctx context.Context, twin *Twin, image store.Image, found base) error {
-	var baseImage store.Image
-	if found.image != nil {
-		baseImage = *found.image
+	against, err := s.referenceImage(ctx, image, twin.Base, found)
+	if err != nil {
+		return err
 	}
+	// Docker Hub counts each download of a manifest as a pull, and allows few.
+	spare := found.image != nil && strings.HasPrefix(found.source.store.Ref().Location, "docker.io/")
 	drift, err := limited(ctx, s.run, func() (container.Drift, error) {
-		return s.pool.Compare(ctx, baseImage, image, container.CompareOptions{})
+		return s.pool.Compare(ctx, against, image, container.CompareOptions{CachedBaseOnly: spare})
 	})
 	switch {
 	case drift.Edited != "":
@@ -164,6 +168,36 @@ func (s *survey) compare(ctx context.Context, twin *Twin, image store.Image, fou
 		twin.State = Current
 	}
 	return err
+}
+
+// referenceImage returns the image to compare a twin with, which is the zero Image if there is none.
+func (s *survey) referenceImage(ctx context.Context, twin store.Image, recorded v1.Hash, found base) (store.Image, error) {
+	if found.image == nil {
+		// A base outlives its tag for a while, and can still show whether the twin was edited.
+		for _, source := range s.sources {
+			if untagged, _ := source.resolve(ctx, recorded.String()); untagged != nil {
+				return *untagged, nil
+			}
+		}
+		return store.Image{}, nil
+	}
+	against := *found.image
+	if twin.Descriptor.MediaType.IsIndex() || !against.Descriptor.MediaType.IsIndex() {
+		return against, nil
+	}
+	// The twin is one platform of an index, as in a docker-archive. Its base is that index's entry.
+	index, err := limited(ctx, s.run, func() (*oci.Manifest, error) {
+		return oci.ReadManifest(ctx, against.Source.Manifest, against.Descriptor)
+	})
+	if err != nil {
+		return against, err
+	}
+	for _, entry := range index.Manifests {
+		if entry.Digest == recorded {
+			against.Descriptor = oci.Bare(entry)
+		}
+	}
+	return against, nil
 }
 
 // wasTwin decides about an image that has our labels but is not a twin. Its content
