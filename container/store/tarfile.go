@@ -88,7 +88,7 @@ func decompressTo(spool *os.File, r io.Reader) error {
 		return damaged(err)
 	}
 	defer content.Close()
-	copied := io.TeeReader(content, spool)
+	copied := io.TeeReader(content, oci.Reclaiming(spool))
 	tr, buf := tar.NewReader(copied), make([]byte, 256<<10)
 	for members := 0; ; members++ {
 		if _, err := nextMember(tr, members); errors.Is(err, io.EOF) {

@@ -75,6 +75,7 @@ func TestVendorsAdd(t *testing.T) {
 		if twin := h.do("verify", "--base", src, dst); vendor.Withholds == nil {
 			twin.OK()
 			h.do("status", "--source", h.reg.Ref("key/app"), h.reg.Ref("key/new")).OK().Row("current", dst)
+			clitest.Same(t, "the base, rebuilt", h.do("remove", dst, h.reg.Ref("key/back:1")).Digest(), h.reg.Get("key/app:1").Digest.String())
 		} else {
 			twin.Exits(1, "412", "not signed")
 		}
