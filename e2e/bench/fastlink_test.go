@@ -34,7 +34,7 @@ func (w *world) emptyCache() {
 			}
 		}},
 		contender{"buildah", 3, func() []string { base := w.base(); return w.buildah(base, base+suffix) }})
-	w.atMost("Empty cache: times as long as crane", m[0].times(m[1]), 1.3)
+	w.atMost("Empty cache: times as long as crane", m[0].times(m[1]), 1.1)
 	w.atLeast("Empty cache: times as fast as buildah", m[3].times(m[0]), 5)
 }
 

@@ -15,12 +15,15 @@ type setting struct {
 	delay    time.Duration // added to each request
 	megabits int64         // a second, each way; 0 for no limit
 	tokens   bool
+	// connectionMegabits caps what each connection downloads in a second; 0 for no cap.
+	connectionMegabits int64
 }
 
 var (
-	realLink = setting{"30 ms a request, 200 Mbit/s, token auth", 30 * time.Millisecond, 200, true}
-	fastLink = setting{"30 ms a request, no limit on bandwidth, no login", 30 * time.Millisecond, 0, false}
-	local    = setting{title: "No network in between"}
+	realLink   = setting{"30 ms a request, 200 Mbit/s, token auth", 30 * time.Millisecond, 200, true, 0}
+	cappedLink = setting{"30 ms a request, 80 Mbit/s for each connection, token auth", 30 * time.Millisecond, 0, true, 80}
+	fastLink   = setting{"30 ms a request, no limit on bandwidth, no login", 30 * time.Millisecond, 0, false, 0}
+	local      = setting{title: "No network in between"}
 )
 
 // needs returns how long the link takes to carry so many bytes one way.
@@ -75,12 +78,13 @@ type linkListener struct {
 
 func (l linkListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	return linkConn{conn, l.link}, err
+	return linkConn{conn, l.link, new(direction)}, err
 }
 
 type linkConn struct {
 	net.Conn
 	link *link
+	own  *direction // this connection's downloads
 }
 
 func (c linkConn) Read(p []byte) (int, error) {
@@ -94,7 +98,9 @@ func (c linkConn) Read(p []byte) (int, error) {
 func (c linkConn) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
 		n := min(len(p)-written, packet)
-		c.link.down.carry(c.link.setting.Load(), n)
+		s := c.link.setting.Load()
+		c.link.down.carry(s, n)
+		c.own.carry(&setting{megabits: s.connectionMegabits}, n)
 		n, err = c.Conn.Write(p[written : written+n])
 		written += n
 	}

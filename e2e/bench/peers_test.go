@@ -21,6 +21,8 @@ var rows = []struct {
 	{"large", (*world).largeCopy},
 	{"fleet", (*world).fleet},
 
+	{"capped", (*world).cappedConnections},
+
 	{"push", (*world).firstPush},
 	{"cold", (*world).emptyCache},
 	{"rerun", (*world).rerun},

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ func (w *world) newTopLayer() {
 	first := w.race("The same, and rtk is new to the repository", realLink,
 		contender{ours + " --cache-ref", 5, func() []string { return add(w.fresh("repo")) }},
 		contender{"crane", 5, func() []string { return patch(w.fresh("repo")) }})
-	w.atLeast("New top layer: times as fast as crane", usual[1].times(usual[0]), 1)
+	w.atLeast("New top layer: times as fast as crane", usual[1].times(usual[0]), 1.44)
 	w.atLeast("The same, with rtk to upload", first[1].times(first[0]), 1)
 	w.atMost("MB moved, with rtk to upload", megabytes(first[0].down+first[0].up), 8)
 	w.atMost("New top layer: peak MiB", max(usual[0].peakMiB, first[0].peakMiB), 64)
@@ -51,8 +52,24 @@ func (w *world) neverSeen() {
 	m := w.race(fmt.Sprintf("12 layers, %.0f MB, never seen", megabytes(size)), realLink,
 		contender{ours, 3, func() []string { return w.cold("add", w.buildIn(w.fresh("repo"))) }},
 		contender{"crane", 3, func() []string { return craneBeside(w.buildIn(w.fresh("repo"))) }})
-	w.atMost("Never seen: times what the link needs for the image", m[0].wall.Seconds()/realLink.needs(size).Seconds(), 1.1)
+	w.atMost("Never seen: times what the link needs for the image", m[0].wall.Seconds()/realLink.needs(size).Seconds(), 1.05)
 	w.atMost("Never seen: peak MiB", m[0].peakMiB, 64)
+}
+
+// cappedConnections imitates a CDN, where only parallel downloads can use the whole link.
+func (w *world) cappedConnections() {
+	pull := func(flags ...string) func() []string {
+		return func() []string {
+			w.must(os.RemoveAll(w.Path("pulled")))
+			return append([]string{"crane", "pull", w.buildIn(w.fresh("repo")), "pulled"}, flags...)
+		}
+	}
+	m := w.race("12 layers, never seen", cappedLink,
+		contender{ours, 1, func() []string { return w.cold("add", w.buildIn(w.fresh("repo"))) }},
+		contender{"crane pull", 1, pull()},
+		contender{"crane pull --format oci", 1, pull("--format", "oci")})
+	w.atMost("Capped connections: times as long as `crane pull`", m[0].times(m[1]), 1)
+	w.atMost("Capped connections: peak MiB", m[0].peakMiB, 64)
 }
 
 func (w *world) tinyLayers() {
