@@ -27,6 +27,7 @@ type sharedState struct {
 	// holders records the repository that each blob was uploaded to, so that the
 	// other repositories of that registry can mount it from there.
 	holders flight.Group[blobOn, *repository]
+	spooled spoolShelf
 }
 
 // blobOn identifies a blob in a registry.

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"sync"
+	"weak"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -15,29 +16,28 @@ import (
 )
 
 // Spooled is a Source that downloads each blob of a registry only once. It saves
-// the blobs in temporary files, which can be read while they are still growing. If
-// such a file cannot be written, each reader falls back to its own download.
+// the blobs in temporary files, which can be read while they are still growing, and
+// which it shares with every other Spooled of the same [Client]. If such a file
+// cannot be written, each reader falls back to its own download.
 type Spooled struct {
 	Source
 	// Limit is the most bytes that the saved blobs of the whole process may take
 	// for this Source to save another. Set it before the first read.
 	Limit int64
 
-	ctx    context.Context
-	cancel context.CancelFunc
+	ctx context.Context
 
 	mu      sync.Mutex
 	blobs   map[v1.Hash]*spoolFile
 	stopped bool
+	closed  bool
 }
 
 // Spool returns a Source that saves the blobs that are read from src. A download
-// continues after its reader is closed, until the context ends. The files are freed
-// by Close, or else by the garbage collector.
+// continues after its reader is closed. The files are freed by Close, or else by
+// the garbage collector.
 func Spool(ctx context.Context, src Source) *Spooled {
-	s := &Spooled{Source: src, Limit: math.MaxInt64, blobs: map[v1.Hash]*spoolFile{}}
-	s.ctx, s.cancel = context.WithCancel(ctx)
-	return s
+	return &Spooled{Source: src, Limit: math.MaxInt64, ctx: ctx, blobs: map[v1.Hash]*spoolFile{}}
 }
 
 func (s *Spooled) origin(v1.Hash) Source { return s.Source }
@@ -50,14 +50,14 @@ func (s *Spooled) Stop() {
 	s.stopped = true
 }
 
-// Close frees the files. Blobs can still be read, each by a new download.
+// Close ends the downloads and frees the files that no other Spooled uses. Blobs
+// can still be read, each by a new download.
 func (s *Spooled) Close() {
-	s.Stop()
-	s.cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.closed = true
 	for _, blob := range s.blobs {
-		blob.file.Close()
+		blob.release()
 	}
 	clear(s.blobs)
 }
@@ -76,47 +76,112 @@ func (s *Spooled) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, 
 // find returns the blob's file, and starts its download if necessary. It returns
 // nil for a blob that is not to be saved.
 func (s *Spooled) find(desc v1.Descriptor) *spoolFile {
+	from := remoteOrigin(s.Source, desc.Digest)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if blob := s.blobs[desc.Digest]; blob != nil || s.stopped {
-		return blob
-	} else if desc.MediaType.IsConfig() || remoteOrigin(s.Source, desc.Digest) == nil {
+	if s.closed || from == nil || desc.MediaType.IsConfig() {
+		return nil
+	} else if blob := s.blobs[desc.Digest]; blob != nil {
+		if err := blob.failure(); err == nil || errors.Is(err, errDetached) {
+			return blob // without room on the disk, a second attempt would fail too
+		}
+		blob.release()
+		delete(s.blobs, desc.Digest)
+	}
+
+	shelf, key := &from.spooled, spoolKey{from.ref.Location, desc.Digest, desc.Size}
+	shelf.mu.Lock()
+	defer shelf.mu.Unlock()
+	blob := shelf.files[key].Value()
+	if blob == nil || blob.failure() != nil {
+		if blob = s.start(desc); blob == nil {
+			return nil
+		} else if shelf.files == nil {
+			shelf.files = map[spoolKey]weak.Pointer[spoolFile]{}
+		}
+		blob.shelf, blob.key, shelf.files[key] = shelf, key, weak.Make(blob)
+	}
+	blob.users++
+	s.blobs[desc.Digest] = blob
+	return blob
+}
+
+// start begins to download a blob into a new file, unless s has stopped or there is no room.
+func (s *Spooled) start(desc v1.Descriptor) *spoolFile {
+	if s.stopped {
 		return nil
 	}
 	file := oci.OptionalSpool(desc.Size, s.Limit)
 	if file == nil {
 		return nil
 	}
-	blob := &spoolFile{file: file, changed: make(chan struct{})}
-	s.blobs[desc.Digest] = blob
-	go s.download(desc, blob)
+	// Another Spooled may need the download after this one's context has ended.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(s.ctx))
+	blob := &spoolFile{file: file, cancel: cancel, changed: make(chan struct{})}
+	go func() {
+		defer cancel()
+		err := copyBlob(ctx, blob, desc, s.Source.Blob)
+		if err == nil {
+			blob.update(0, io.EOF)
+			return
+		} else if ctx.Err() != nil {
+			err = errDetached
+		}
+		blob.update(0, err)
+		file.Close()
+	}()
 	return blob
 }
 
-func (s *Spooled) download(desc v1.Descriptor, blob *spoolFile) {
-	err := copyBlob(s.ctx, blob, desc, s.Source.Blob)
-	if err == nil {
-		blob.update(0, io.EOF)
-		return
-	} else if s.ctx.Err() != nil {
-		err = errDetached
-	}
-	s.mu.Lock()
-	delete(s.blobs, desc.Digest)                         // so that the next reader starts afresh
-	s.stopped = s.stopped || errors.Is(err, errDetached) // the disk is full
-	s.mu.Unlock()
-	blob.update(0, err)
-	blob.file.Close()
+// spoolShelf has the files that the Spooled values of one Client are using. Its
+// pointers are weak, so that the garbage collector can free a file that is never released.
+type spoolShelf struct {
+	mu    sync.Mutex
+	files map[spoolKey]weak.Pointer[spoolFile]
+}
+
+// spoolKey includes the repository, so that one repository's failure is not another's.
+type spoolKey struct {
+	repository string
+	digest     v1.Hash
+	size       int64
 }
 
 // spoolFile is a file that a download is filling.
 type spoolFile struct {
-	file *os.File
+	file   *os.File
+	cancel context.CancelFunc // ends the download
+	shelf  *spoolShelf
+	key    spoolKey
+	users  int // the shelf's lock guards it
 
 	mu      sync.Mutex
 	size    int64
 	end     error         // io.EOF once it is whole
 	changed chan struct{} // closed by each update
+}
+
+// release frees the file once its last user has called it.
+func (b *spoolFile) release() {
+	b.shelf.mu.Lock()
+	defer b.shelf.mu.Unlock()
+	if b.users--; b.users > 0 {
+		return
+	} else if b.shelf.files[b.key].Value() == b {
+		delete(b.shelf.files, b.key)
+	}
+	b.cancel()
+	b.file.Close()
+}
+
+// failure returns the error that ended the download, if there is one.
+func (b *spoolFile) failure() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if errors.Is(b.end, io.EOF) {
+		return nil
+	}
+	return b.end
 }
 
 func (b *spoolFile) Write(p []byte) (int, error) {

@@ -29,6 +29,9 @@ type account struct {
 // account resolves the image's USER, which is user[:group] by name or number, as
 // container runtimes do. The error is ErrCannotRun for an unknown name.
 func (p Process) account(ctx context.Context) (account, error) {
+	if p.User == "" {
+		return account{}, nil // root, whose groups make no difference
+	}
 	var tables [2]io.Reader
 	var unread string
 	for i, file := range []string{"/etc/passwd", "/etc/group"} {

@@ -3,6 +3,8 @@ package cli_test
 import (
 	"fmt"
 	"net/http"
+	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -79,4 +81,22 @@ func TestAGarbledDownloadIsNotKept(t *testing.T) {
 	})
 	c.Add(src.Ref("app:1"), c.Path("out.tar"), "--verify").OK()
 	c.WithRTK("verify", c.Path("out.tar"), "--base", src.Ref("app:1")).OK()
+}
+
+// The copies of the layers and the copied file each fit into TMPDIR, but not both.
+func TestCopiesOfLayersMakeRoomInASmallTMPDIR(t *testing.T) {
+	t.Parallel()
+	c, src, dst := clitest.New(t), clitest.ServeBase(t, layeredBase()), kit.Serve(t, &kit.Registry{})
+	tmp := t.TempDir()
+	mount := "mount -t tmpfs -o size=1200k none " + tmp
+	if out, err := exec.Command("unshare", "-rm", "sh", "-c", mount).CombinedOutput(); err != nil {
+		t.Skipf("cannot mount a small TMPDIR: %v: %s", err, out)
+	}
+	file := c.Write("file", kit.ELF{Padding: 600 << 10}.Bytes())
+	add := c.Under(mount+" && export TMPDIR="+tmp, c.Process("add", src.Ref("app:1"), dst.Ref("app:1"), "--verify", "--copy", file+":/file"))
+	add.Path, add.Args = kit.Must(exec.LookPath("unshare")), append([]string{"unshare", "-rm"}, add.Args...)
+	c.Wait(add).OK()
+	if slices.Max(layerDownloads(src, layeredBase())) < 2 {
+		t.Error("no copy of a layer was given up, so TMPDIR was not full")
+	}
 }

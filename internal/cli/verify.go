@@ -29,15 +29,16 @@ func newVerify(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify IMAGE",
 		Short: "Check that every platform of an image has the right, runnable rtk",
-		Long: `Verify reads each platform's files, and trusts no label. The rtk that PATH finds
-first must have the expected digest, be executable by the image's USER, match
-the platform and find its libraries, and telemetry must be off. Given
---hook, --tools, --copy or --sbom as for add, it checks those files too.
+		Long: `Verify reads the files of each platform, and trusts no label. The first rtk on
+PATH must have the expected digest, be executable by the image's USER, match the
+platform and find its libraries. Telemetry must be off. To check the extras too,
+repeat the --hook, --tools, --copy and --sbom flags that add was given.
 
-IMAGE is named as for add. Without --rtk-version, the version expected is the
-one in the image's tag, as in 1.0-rtk1.2.1, or else the default.
+IMAGE is written in the same way as for add. Without --rtk-version, the expected
+version is the one in the image's tag, as in 1.0-rtk1.2.1, or else the default.
 
-Exit codes: 0 all is well, 3 a finding, 1 something could not be checked.`,
+The exit code is 0 if every check passed, 3 if one failed, and 1 if one could
+not be made.`,
 		Example: `  rtk-inject verify registry.example.com/team/app:1.0-rtk0.50.0
 
   # Also prove that it is its base plus rtk, and nothing else
@@ -62,8 +63,8 @@ Exit codes: 0 all is well, 3 a finding, 1 something could not be checked.`,
 	flags.StringVar(&c.opts.Base, "base", "", "also prove that the image is `REF` plus rtk, and nothing else")
 	flags.StringArrayVar(&c.opts.Env, "env", nil, "with --base, expect the variable `KEY=VALUE` too; repeatable")
 	flags.StringArrayVar(&c.labels, "label", nil, "with --base, expect the label `KEY=VALUE` too; repeatable")
-	flags.BoolVar(&c.opts.Run, "run", false, "also run rtk in the image, offline, as the run command does")
-	flags.StringSliceVar(&c.platforms, "platform", nil, "check only `OS/ARCH[/VARIANT]`, which must be there; repeatable")
+	flags.BoolVar(&c.opts.Run, "run", false, "also run rtk inside the image, in a sandbox without a network")
+	flags.StringSliceVar(&c.platforms, "platform", nil, "check only `OS/ARCH[/VARIANT]`, and fail if the image lacks it; repeatable")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
 	registerExtras(flags, &c.opts.Extras)
 	c.rtk.register(flags)
@@ -93,7 +94,7 @@ func (c *verifyCommand) run(ctx context.Context, image string) (err error) {
 
 	reports, err := container.Check(ctx, image, c.opts)
 	if verdict, ok := errors.AsType[*container.CheckError](err); ok && !c.json {
-		err = verdict // without the findings, which the table has
+		err = verdict // the table lists the findings, so the message need not repeat them
 	}
 	for i, report := range reports {
 		err = cmp.Or(c.print(report, i == 0), err)
@@ -101,6 +102,7 @@ func (c *verifyCommand) run(ctx context.Context, image string) (err error) {
 	return err
 }
 
+// print writes one image's report, as a table or as JSON, with a hint after each finding.
 func (c *verifyCommand) print(result container.Report, first bool) error {
 	for _, report := range result.Platforms {
 		for i, check := range report.Checks {

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -57,19 +56,12 @@ func Verify(ctx context.Context, desc v1.Descriptor, r io.ReadCloser) io.ReadClo
 	return &verifier{ReadCloser: r, ctx: ctx, desc: desc, hash: h, err: err}
 }
 
-// Unread returns how many bytes r, a reader from Verify, has yet to give. It may
-// be called while another goroutine reads.
-func Unread(r io.Reader) int64 {
-	v := r.(*verifier)
-	return v.desc.Size - v.read.Load()
-}
-
 type verifier struct {
 	io.ReadCloser
 	ctx  context.Context
 	desc v1.Descriptor
 	hash hash.Hash
-	read atomic.Int64
+	read int64
 	err  error
 }
 
@@ -80,10 +72,10 @@ func (v *verifier) Read(p []byte) (int, error) {
 	if v.err != nil {
 		return 0, v.err
 	}
-	n, err := v.ReadCloser.Read(p[:min(int64(len(p)), v.desc.Size-v.read.Load())])
+	n, err := v.ReadCloser.Read(p[:min(int64(len(p)), v.desc.Size-v.read)])
 	v.hash.Write(p[:n])
-	switch read := v.read.Add(int64(n)); {
-	case read == v.desc.Size:
+	switch v.read += int64(n); {
+	case v.read == v.desc.Size:
 		if got := hex.EncodeToString(v.hash.Sum(nil)); got != v.desc.Digest.Hex {
 			v.err = fmt.Errorf("%s is %w: its content has the digest %s:%s",
 				v.desc.Digest, ErrCorrupt, v.desc.Digest.Algorithm, got)
@@ -91,7 +83,7 @@ func (v *verifier) Read(p []byte) (int, error) {
 		}
 		v.err = io.EOF
 	case errors.Is(err, io.EOF):
-		v.err = fmt.Errorf("%s is %w: truncated after %d of %d bytes", v.desc.Digest, ErrCorrupt, read, v.desc.Size)
+		v.err = fmt.Errorf("%s is %w: truncated after %d of %d bytes", v.desc.Digest, ErrCorrupt, v.read, v.desc.Size)
 	default:
 		v.err = err
 	}

@@ -2,6 +2,7 @@ package oci
 
 import (
 	"archive/tar"
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
@@ -29,7 +32,12 @@ func ReadLayer(ctx context.Context, open Opener, desc v1.Descriptor, read func(t
 		return err
 	}
 	defer blob.Close()
-	verified := readAhead(ctx, Verify(ctx, desc, blob))
+	verified := bufio.NewReaderSize(readAhead(ctx, Verify(ctx, desc, blob), desc.Size), 64<<10)
+	window := windowCost(verified)
+	if windows.Acquire(ctx, window) != nil {
+		return context.Cause(ctx)
+	}
+	defer windows.Release(window)
 	content, err := Decompress(verified)
 	if err == nil {
 		err = read(flight.Reader(ctx, content))
@@ -43,10 +51,33 @@ func ReadLayer(ctx context.Context, open Opener, desc v1.Descriptor, read func(t
 	return err
 }
 
-// readAhead reads r in a goroutine, so that the download and its hash run
-// beside the decompression, which is the slower by far.
-func readAhead(ctx context.Context, r io.Reader) flight.ReadFunc {
-	const buffers, size = 8, 256 << 10
+// windowBudget bounds the memory of the decompressors that ReadLayer runs in
+// parallel. A layer that needs more than this is read alone.
+const windowBudget = 32 << 20
+
+var windows = semaphore.NewWeighted(windowBudget)
+
+// windowCost returns how much of windowBudget it takes to decompress r.
+func windowCost(r *bufio.Reader) int64 {
+	head, _ := r.Peek(zstd.HeaderMaxSize) // the next read meets the error again
+	var frame zstd.Header
+	switch kind := Sniff(head); {
+	case kind == Zstd && frame.Decode(head) == nil && !frame.Skippable:
+		if frame.SingleSegment {
+			return int64(min(frame.FrameContentSize, windowBudget))
+		}
+		return int64(min(frame.WindowSize, windowBudget))
+	case kind == Zstd || kind == XZ:
+		return windowBudget
+	}
+	return 0
+}
+
+// readAhead reads r, which has total bytes, in a goroutine. The download and its
+// hash then run in parallel with the decompression, which is much slower.
+func readAhead(ctx context.Context, r io.Reader, total int64) flight.ReadFunc {
+	const buffers = 6
+	size := int(min(max(total+1, 1), 128<<10))
 	full := make(chan []byte, buffers-2)
 	var err error // to be read only after full is closed
 	go func() {
@@ -89,7 +120,7 @@ const maxSparseSize = 1 << 30
 // EntryFunc is given an entry of a tar. It may return fs.SkipAll to end the reading.
 type EntryFunc func(h *tar.Header, content io.Reader) error
 
-// EachEntry visits the entries of a tar, but for global headers, which runtimes
+// EachEntry visits the entries of a tar, except global headers, which runtimes
 // ignore. A name may lead anywhere, and must not be used on disk as it is.
 func EachEntry(ctx context.Context, r io.Reader, visit EntryFunc) error {
 	tr := tar.NewReader(r)
@@ -112,7 +143,7 @@ func EachEntry(ctx context.Context, r io.Reader, visit EntryFunc) error {
 	return fmt.Errorf("it has over %d entries, which is the limit", MaxLayerEntries)
 }
 
-// ReadEntries is EachEntry for a layer, as ReadLayer gives it.
+// ReadEntries visits the entries of a layer, and verifies it as ReadLayer does.
 func ReadEntries(ctx context.Context, open Opener, desc v1.Descriptor, visit EntryFunc) error {
 	return ReadLayer(ctx, open, desc, func(r io.Reader) error { return EachEntry(ctx, r, visit) })
 }

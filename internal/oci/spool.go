@@ -37,6 +37,9 @@ var optional = struct {
 // bytes, or nearly all the free space. The file may be closed at any time, when
 // another write needs its room.
 func OptionalSpool(size, limit int64) *os.File {
+	if size > limit {
+		return nil
+	}
 	f, err := Spool()
 	if err != nil {
 		return nil
