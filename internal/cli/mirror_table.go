@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
@@ -50,7 +51,11 @@ func (t *mirrorTable) addRow(o mirror.Outcome, reason string) {
 		status = cmp.Or(plans[o.Status], status)
 	}
 	cause, _, _ := strings.Cut(reason, "\n")
-	t.rows = append(t.rows, mirrorRow{o.Rule, status, o.Subject().String(), cmp.Or(cause, digestText(o.Digest))})
+	detail := digestText(o.Digest)
+	if o.Kind == mirror.Attachment { // its name has a digest in it already
+		detail = "attached to " + cmp.Or(o.AttachedTo, oci.Short(o.BaseDigest))
+	}
+	t.rows = append(t.rows, mirrorRow{o.Rule, status, o.Subject().String(), cmp.Or(cause, detail)})
 }
 
 func (t *mirrorTable) printRows(w io.Writer) error {

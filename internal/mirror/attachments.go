@@ -12,9 +12,9 @@ import (
 )
 
 // attachmentOutcome returns an Outcome that names an attachment by its tag or, if it has none, by its digest.
-func (s *source) attachmentOutcome(a attachments.Attachment) Outcome {
+func (s *source) attachmentOutcome(a attachments.Attachment, imageTag string) Outcome {
 	o := s.outcome(Attachment, a.Tag, a.Tag)
-	o.Digest, o.BaseDigest = a.Descriptor.Digest, a.Subject
+	o.Digest, o.BaseDigest, o.AttachedTo = a.Descriptor.Digest, a.Subject, imageTag
 	if a.Tag == "" {
 		o.Source.Digest, o.Target.Digest = o.Digest, o.Digest
 	}
@@ -47,7 +47,7 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 	}
 	for _, a := range attached {
 		if !slices.ContainsFunc(missing, func(m attachments.Attachment) bool { return m.Tag == a.Tag && m.ID() == a.ID() }) {
-			o := t.attachmentOutcome(a)
+			o := t.attachmentOutcome(a, t.target.Name)
 			o.Status = Unchanged
 			d.reportChange(o)
 		}
@@ -55,7 +55,7 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 	for _, batch := range attachments.Batches(missing) {
 		status, err := d.attach(ctx, t.source, batch)
 		for _, a := range batch {
-			o := t.attachmentOutcome(a)
+			o := t.attachmentOutcome(a, t.target.Name)
 			if o.Status = status; err != nil {
 				d.fail(ctx, o, err)
 			} else {

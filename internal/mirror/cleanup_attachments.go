@@ -64,7 +64,7 @@ func (c *cleanup) deleteAttachments(ctx context.Context) (err error) {
 			twin := c.gone[a.Subject]
 			c.gone[a.Descriptor.Digest] = twin
 			s := c.sources[max(0, slices.IndexFunc(c.sources, func(s *source) bool { return s.index == twin.Rule }))]
-			o := s.attachmentOutcome(a)
+			o := s.attachmentOutcome(a, twin.Target.Name)
 			o.Status, o.Planned = twin.Status, c.dry
 			c.reportChange(o)
 		}

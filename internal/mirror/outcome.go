@@ -48,6 +48,7 @@ type Outcome struct {
 	Source, Target store.Ref // Target has no Name if the source's tag gets no twin
 	Digest         v1.Hash
 	BaseDigest     v1.Hash
+	AttachedTo     string // for an attachment, the tag of its image, if that is known
 	Platforms      []v1.Platform
 	Notices        []error
 	Reason         error // why it was skipped or failed, or is out of date

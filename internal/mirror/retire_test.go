@@ -46,7 +46,8 @@ func TestRetireShowsItsPlanAndTakesTheAttachments(t *testing.T) {
 
 		mirror("--retire", "0.1.0", "--dry-run").OK().Counts("1 0 0 0 0 3").Row("would retire", "1-rtk0.1.0")
 		mirror("--retire", "0.1.0", "--check").Exits(3).Counts("1 0 0 0 0 3").Row("would retire", "1-rtk0.1.0")
-		mirror("--retire", "0.1.0").OK().Counts("1 0 0 0 0 3").Row("retired", "1-rtk0.1.0", old.Digest.Hex)
+		mirror("--retire", "0.1.0").OK().Counts("1 0 0 0 0 3").
+			Row("retired", "1-rtk0.1.0", old.Digest.Hex).Row("retired", "@sha256:", "attached to 1-rtk0.1.0")
 
 		clitest.Same(t, "signatures", len(signaturesOf(t, dst, old)), 0)
 		mirror("--retire", "0.1.0", "--check").OK().Counts("0 0 1 0 0 0")
