@@ -21,8 +21,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
-// retype gives OCI's types to the manifests that were read under root. Each node
-// keeps its descriptor, which still names the base.
+// retype converts the loaded manifests under root from Docker's media types to
+// OCI's. The nodes keep their descriptors, so that those still identify the base.
 func retype(root *node) (err error) {
 	for _, n := range root.all(roleIndex, roleImage) {
 		was := n.manifest
@@ -36,18 +36,21 @@ func retype(root *node) (err error) {
 	return nil
 }
 
-// mustAdapt holds for an image out of an archive that does not suit its destination as it is.
+// mustAdapt reports whether an image from a layout or an archive has to be changed
+// before its destination can accept it.
 func (r *renderer) mustAdapt(root *node) bool {
 	return len(root.all(roleAbsent)) > 0 || r.mustRetype() || slices.ContainsFunc(root.all(roleImage), r.mustGzip)
 }
 
-// mustRetype holds for a legacy archive, which has no media types to keep, on
-// its way to where older podman and skopeo select only OCI types.
+// mustRetype reports whether an image goes from a legacy docker-archive to an OCI
+// layout or archive. It then gets OCI's media types, because that archive states
+// none, and older podman and skopeo can select only those in a layout.
 func (r *renderer) mustRetype() bool {
 	return r.base.LegacyID != (v1.Hash{}) && (r.target == store.Layout || r.target == store.OCIArchive)
 }
 
-// mustGzip holds for plain layers in a Docker manifest, which Quay refuses.
+// mustGzip reports whether a local image has uncompressed layers in a Docker
+// manifest, and is going to a registry. Quay refuses such a manifest.
 func (r *renderer) mustGzip(n *node) bool {
 	return r.target == store.Registry && r.base.Kind != store.Registry &&
 		n.manifest != nil && oci.IsDocker(n.manifest.MediaType) && slices.ContainsFunc(n.manifest.Layers, isPlain)
@@ -57,14 +60,15 @@ func isPlain(layer v1.Descriptor) bool {
 	return layer.MediaType == types.DockerUncompressedLayer || layer.MediaType == types.OCIUncompressedLayer
 }
 
-// adapted returns an image's manifest with its layers as the destination needs them.
+// adapted returns an image's manifest for editing, with its layers compressed if
+// the destination requires that.
 func (r *renderer) adapted(ctx context.Context, n *node) (*rawjson.Object, error) {
 	manifest := rawjson.Parse(n.manifest.Raw)
 	if !r.mustGzip(n) {
 		return manifest, nil
 	}
 	var layers []*rawjson.Object
-	_ = json.Unmarshal(manifest.Raw(manifest.Field("layers")), &layers) // ParseManifest has read the same
+	_ = json.Unmarshal(manifest.Raw(manifest.Field("layers")), &layers) // this JSON was parsed without error when it was loaded
 	for i, plain := range n.baseLayers() {
 		if !isPlain(plain) {
 			continue
@@ -85,10 +89,11 @@ func (r *renderer) adapted(ctx context.Context, n *node) (*rawjson.Object, error
 
 type gzippedLayer struct {
 	desc    v1.Descriptor
-	content *io.SectionReader // nil if the layer was gzipped all along
+	content *io.SectionReader // nil if the layer was already compressed with gzip
 }
 
-// gzipLayer goes by the bytes, as some tools type a layer as plain whatever it is.
+// gzipLayer compresses a layer into a temporary file. It first looks at the layer's
+// bytes, because some tools declare a layer uncompressed when it is not.
 func gzipLayer(ctx context.Context, src store.Source, plain v1.Descriptor) (gz gzippedLayer, err error) {
 	r, err := src.Blob(ctx, plain)
 	if err != nil {

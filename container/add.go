@@ -20,8 +20,8 @@ import (
 type AddOptions struct {
 	// Options decide what the twin holds. Here, a zero Created means $SOURCE_DATE_EPOCH.
 	Options
-	// RTK says which rtk to add. Its download uses the cache and the connections
-	// below, unless it names its own.
+	// RTK says which rtk to add. It is downloaded with the settings of Store and
+	// CacheDir, unless it has its own Client or CacheDir.
 	RTK verify.Options
 	// Store says how registries are reached, and with which logins.
 	Store store.Options
@@ -42,9 +42,15 @@ type AddOptions struct {
 	// Provenance sets Result.Provenance.
 	Provenance bool
 
-	// These are as in a [Job].
-	DryRun, NoClobber, Force bool
-	ExpectDigest             v1.Hash
+	// DryRun computes the twin, and writes nothing.
+	DryRun bool
+	// NoClobber refuses, with ErrExists, to move a name away from another image.
+	NoClobber bool
+	// Force makes the twin anew even if the destination has it. It also overwrites
+	// what is otherwise kept with ErrNotTwin or store.ErrOccupied.
+	Force bool
+	// ExpectDigest, if set, refuses a twin with any other digest, with ErrUnexpectedDigest.
+	ExpectDigest v1.Hash
 }
 
 // Add writes the twin of the image src to dst, as `rtk-inject add` does.
@@ -53,8 +59,11 @@ type AddOptions struct {
 // empty dst is src with "-rtk" and the version after its tag or, for an archive,
 // a file beside it.
 //
-// There is one result for each image of src: a layout or an archive may have
-// several. With an error come the results that were written before it.
+// If src is itself a twin, its rtk is replaced. It keeps its variables, labels and
+// extras, except for each kind of those that the options give anew.
+//
+// There is one result for each image of src, because a layout or an archive may
+// have several. If Add fails, it also returns the twins that it had written by then.
 func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error) {
 	srcRef, dstRef, err := opts.parse(src, dst)
 	if err != nil {
@@ -99,7 +108,7 @@ func Add(ctx context.Context, src, dst string, opts AddOptions) ([]Result, error
 	}
 	results, err := a.addAll(ctx)
 	if err != nil && dstRef.Kind != store.Registry {
-		return nil, err // a layout or an archive takes all of the twins, or none
+		return nil, err // nothing was committed to the layout or archive
 	}
 	return results, err
 }
@@ -115,7 +124,7 @@ func (o *AddOptions) parse(src, dst string) (srcRef, dstRef store.Ref, err error
 	case dstRef.Digest != (v1.Hash{}):
 		err = ErrDigestInDestination
 	case src == Scratch && dstRef.Name == "":
-		err = invalidf("%s has no name to go by; name a DST with a tag", Scratch)
+		err = invalidf("%s has no name to derive the twin's from; name a DST with a tag", Scratch)
 	case src == Scratch && o.Unsupported == Keep:
 		err = invalidf("%s has nothing to keep for a platform that gets no rtk", Scratch)
 	default:
@@ -128,7 +137,7 @@ func (o *AddOptions) parse(src, dst string) (srcRef, dstRef store.Ref, err error
 func (o *AddOptions) complete() (err error) {
 	for _, tag := range o.Tags {
 		if !oci.ValidTag(tag) {
-			return invalidf("a further tag is a tag alone, such as latest-rtk, and %q is none", tag)
+			return invalidf("%q is not a valid tag; give a further tag alone, without a repository, such as latest-rtk", tag)
 		}
 	}
 	if o.RTK.Version, err = verify.ParseVersion(o.RTK.Version); err == nil && o.Created.IsZero() {

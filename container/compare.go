@@ -113,13 +113,12 @@ func (c comparison) ofTree(ctx context.Context, root *node) (drift Drift, err er
 	proof := proof{comparison: c, original: store.Image{Descriptor: v1.Descriptor{Digest: recorded}, Source: c.base.Source, Kind: c.base.Kind}}
 	switch {
 	case c.base.Source == nil || root.desc.Digest == c.base.Descriptor.Digest:
+		// The base is gone, or the twin has taken its name.
 	case recorded == c.base.ID(), c.in == nil && root.record != nil && root.record.Index == c.base.ID():
 		// The second case is one platform that was taken out of a twin index.
 		proof.original, proof.mustRead = c.base, true
 	default:
-		// A base that is itself a twin stands for its own base.
-		described, _ := c.pool.Describe(ctx, c.base)
-		if drift.Base = described == nil || described.Base != recorded; !drift.Base {
+		if drift.Base = c.ownBase(ctx, root) != recorded; !drift.Base {
 			proof.original, proof.mustRead = c.base, true
 		}
 	}
@@ -131,12 +130,27 @@ func (c comparison) ofTree(ctx context.Context, root *node) (drift Drift, err er
 				drift.Version = n.record.Version
 			}
 		}
-		if drift.Recipe {
+		if drift.Base {
+			return drift, nil // the twin has to be made anew, so a proof would only cost requests
+		} else if drift.Recipe {
 			proof.in = nil // the options say nothing about this twin
 		}
 	}
 	drift.Edited, err = proof.findEdit(ctx, root)
 	return drift, err
+}
+
+// ownBase returns the base that c.base records if it is itself a twin, and otherwise
+// the zero Hash. Of an index, it reads only the platforms that have rtk under root.
+func (c comparison) ownBase(ctx context.Context, root *node) v1.Hash {
+	platforms := platformsOf(patchedImages(root))
+	base, err := c.pool.read(ctx, c.base, func(entry *node) bool {
+		return entry.desc.MediaType.IsImage() && entry.desc.Platform != nil && !slices.ContainsFunc(platforms, entry.platform.Equals)
+	})
+	if err != nil {
+		return v1.Hash{}
+	}
+	return recordedBase(base)
 }
 
 // releasedFault names a fault of an earlier release for which a twin must be made anew.

@@ -36,7 +36,7 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 	if in.created() != "" {
 		replaced.Fields[config.Field("created")], created = created, rawjson.Encode(in.created())
 	} else if len(created) == 0 || created[0] != '"' {
-		created = rawjson.Encode("1970-01-01T00:00:00Z") // podman cannot show history without a time
+		created = rawjson.Encode("1970-01-01T00:00:00Z") // podman fails on a history entry that has no time
 	}
 
 	var diffIDs []v1.Hash
@@ -45,7 +45,7 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 	}
 
 	rawjson.Edit(config, "config", func(c *rawjson.Object) {
-		rawjson.Edit(c, "Env", func(env *[]string) { *env, replaced.Env, _ = in.environment(n) }) // settle has reported any error
+		rawjson.Edit(c, "Env", func(env *[]string) { *env, replaced.Env, _ = in.environment(n) }) // an error here would have stopped the run in settle
 		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) {
 			labels.DeleteFunc(twin.IsLabel)
 			for _, key := range slices.Sorted(maps.Keys(in.opts.Labels)) {

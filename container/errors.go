@@ -14,7 +14,8 @@ import (
 var (
 	// ErrNotImage means that the base is an artifact, or of an obsolete format.
 	ErrNotImage = oci.ErrNotImage
-	// ErrUnsupported means that a platform that was needed can get no working rtk.
+	// ErrUnsupported means that rtk, or a tool among the extras, cannot run on a
+	// platform that must have it.
 	ErrUnsupported = errors.New("cannot add rtk")
 	// ErrUnexpectedDigest means that the twin is not Job.ExpectDigest.
 	ErrUnexpectedDigest = errors.New("unexpected digest")
@@ -24,16 +25,18 @@ var (
 	// twin of the same variant. AddOptions.Force replaces that image.
 	ErrNotTwin = errors.New("is kept")
 	// ErrDamaged means that the destination has the twin, but lacks a part of it.
-	// Job.Force sends what is missing.
+	// With Job.Force, the missing parts are sent again.
 	ErrDamaged = errors.New("the twin that the destination has cannot be read in full")
 	// ErrInvalid means that the arguments or options of a call are wrong.
 	ErrInvalid = errors.New("invalid argument")
 
 	// ErrDigestInDestination is the ErrInvalid for a destination with a digest.
 	ErrDigestInDestination = invalidf("DST cannot have a digest")
-	// ErrNoBaseName means that Options.RecordBaseName needs a BaseName.
+	// ErrNoBaseName means that Options.RecordBaseName is set without a BaseName, for
+	// a base that has no repository and tag of its own.
 	ErrNoBaseName = errors.New("the base has no full name to record")
-	// ErrNotScanned means that Options.NoScan keeps a check from being made.
+	// ErrNotScanned means that an executable needs libraries, and that Options.NoScan
+	// forbids looking for them in the base.
 	ErrNotScanned = errors.New("no layer was read to look for its libraries")
 	// ErrVersionInTag means that Check took a version of rtk from the image's
 	// tag, and cannot use it.
@@ -43,14 +46,15 @@ var (
 		"give one as docker-archive:FILE:REPOSITORY:TAG")
 )
 
+// invalidError matches ErrInvalid, without adding that error's text to its own.
 type invalidError struct{ error }
 
 func invalidf(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
 
 func (e invalidError) Unwrap() []error { return []error{e.error, ErrInvalid} }
 
-// PlatformError says why a platform gets no rtk. It is a notice of a Result,
-// or part of an ErrUnsupported.
+// PlatformError says why a platform gets no rtk. It is among a Result's Notices if
+// the platform was dropped or kept, and is wrapped in an ErrUnsupported otherwise.
 type PlatformError struct {
 	Platform v1.Platform
 	Outcome  Policy // what became of the platform

@@ -109,7 +109,7 @@ func (in *Injector) settle(root *node) error {
 			return fmt.Errorf("%s: %w", n.platform, err)
 		}
 	}
-	return cmp.Or(in.checkSelection(root), in.checkServed(root.all(roleImage)))
+	return cmp.Or(in.checkSelection(root), in.checkSupported(root.all(roleImage)))
 }
 
 // needsNoReading reports whether an entry of an index need not be downloaded,
@@ -161,7 +161,7 @@ func (in *Injector) forSupported(ctx context.Context, images []*node, step func(
 	if err != nil {
 		return err
 	}
-	return in.checkServed(images)
+	return in.checkSupported(images)
 }
 
 // platformsOf lists the platforms of images, each once.

@@ -43,8 +43,8 @@ type Job struct {
 	// HoldUploads says that the caller will check the twin before publishing it.
 	// Without it, Prepare may upload the base's layers while it scans them.
 	HoldUploads bool
-	// CachedBaseOnly is as in [CompareOptions]. The Result for a current twin then
-	// names the platforms that it lacks only if the base's index is cached.
+	// CachedBaseOnly is as in [CompareOptions]. For a current twin, the warnings about
+	// platforms without rtk are then given only if the base's index is cached.
 	CachedBaseOnly bool
 	// KeepGoing records the failure of one name in its Target, and writes the others.
 	KeepGoing bool
@@ -93,7 +93,7 @@ func (job *Job) LookUp(ctx context.Context, findBase func(context.Context) (stor
 		baseErr <- err
 	}()
 	targets, err := flight.Map(ctx, names, job.parallel(), job.LookUpName)
-	err = cmp.Or(<-baseErr, err) // a missing base explains more than a cancelled look-up
+	err = cmp.Or(<-baseErr, err) // the base's error comes first, because it cancels the other look-ups
 	job.Base, job.Targets = base, targets
 	return err
 }
@@ -171,6 +171,7 @@ func (job Job) Copy(ctx context.Context) (*Result, error) {
 
 func (job Job) parallel() int { return cmp.Or(job.Parallel, 16) }
 
+// expects reports whether ExpectDigest allows a twin with this digest.
 func (job Job) expects(digest v1.Hash) bool {
 	return job.ExpectDigest == (v1.Hash{}) || job.ExpectDigest == digest
 }

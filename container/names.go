@@ -90,8 +90,8 @@ func (n naming) all(ctx context.Context) ([]named, error) {
 	return twins, nil
 }
 
-// firstNames gives each twin one name. A base and its earlier twin come to the
-// same name; the base is then the one to patch.
+// firstNames gives each twin its first name. If the source holds both a base and an
+// earlier twin of it, both would get the same name, and only the base is patched.
 func (n naming) firstNames(ctx context.Context) ([]named, error) {
 	var twins []named
 	position := map[string]int{}
@@ -139,7 +139,7 @@ func (n naming) selectsByTag() bool {
 func (n naming) nameTwin(ctx context.Context, source store.Selected) (named, error) {
 	givenRepository, givenTag := oci.SplitName(n.dst.Name)
 	if n.dst.Kind == store.DockerArchive && givenRepository == "" {
-		givenRepository, givenTag = givenTag, "" // there a single word is a repository
+		givenRepository, givenTag = givenTag, "" // in a docker-archive, a name without a colon is a repository
 	}
 	if givenTag != "" || source.Name+n.dst.Name == "" {
 		return named{base: source, names: []string{n.dst.Name}}, nil
@@ -167,7 +167,7 @@ func (n naming) nameTwin(ctx context.Context, source store.Selected) (named, err
 	return twin, nil
 }
 
-// withTags returns first and then the further tags, each once.
+// withTags returns a twin's first name followed by the further tags, without duplicates.
 func (n naming) withTags(first string) (names []string) {
 	if first != "" || len(n.tags) == 0 {
 		names = append(names, first)
@@ -197,7 +197,7 @@ func (n naming) check(twin named) error {
 	return nil
 }
 
-// qualify puts a repository, if there is one, before a bare tag.
+// qualify turns a bare tag into REPOSITORY:TAG, unless the repository is empty.
 func qualify(name, repository string) string {
 	if own, _ := oci.SplitName(name); name != "" && own == "" && repository != "" {
 		return repository + ":" + name
@@ -205,7 +205,7 @@ func qualify(name, repository string) string {
 	return name
 }
 
-// reference returns the form in which people name an image in a store.
+// reference returns an image's full name, as a user would type it.
 func reference(in store.Ref, name string) string {
 	if in.Location == store.Stdio {
 		return cmp.Or(name, store.Stdio)

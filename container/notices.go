@@ -20,9 +20,9 @@ import (
 // expect to be expanded. It does not show the value, which may be a secret.
 func (in *Injector) unexpanded(n *node) (notices []error) {
 	if in.carried.env != nil {
-		return nil // the earlier twin has shown that they are meant
+		return nil // the user was warned when the earlier twin was made
 	}
-	set, _ := twin.Expand(n.baseEnv(), in.opts.Env) // settle has reported any error
+	set, _ := twin.Expand(n.baseEnv(), in.opts.Env) // an error here would have stopped the run in settle
 	for _, entry := range set {
 		if key, value, _ := strings.Cut(entry, "="); twin.HasReference(value) {
 			notices = append(notices, fmt.Errorf("the value of %s is stored with its $ as it is; "+
@@ -109,7 +109,7 @@ func noteSignature(ctx context.Context, from store.Store, twin *Result) {
 	if twin.Base.Kind == store.Registry || twin.Status == Unchanged || twin.Image.ID() == twin.Base.ID() {
 		return
 	}
-	attached, _ := attachments.Find(ctx, from, twin.Base, nil) // a failure costs only the notice
+	attached, _ := attachments.Find(ctx, from, twin.Base, nil) // if this fails, the user only misses the notice
 	if slices.ContainsFunc(attached, isSignature) {
 		twin.warn(errBaseSigned)
 	}

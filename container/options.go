@@ -18,17 +18,17 @@ import (
 // Policy says what becomes of a platform that no rtk can run on.
 type Policy string
 
-// The policies.
+// The values of Policy.
 const (
 	Drop Policy = "drop" // leave it out, with a warning; the default
 	Keep Policy = "keep" // pass it through without rtk, with a warning
 	Fail Policy = "fail" // return ErrUnsupported
 )
 
-// Format is the family of media types that a twin has. Empty means its base's.
+// Format is a family of media types to convert a twin to.
 type Format string
 
-// OCI converts Docker's media types. Layers and configs keep their bytes.
+// OCI converts Docker's media types to OCI's. Layers and configs keep their bytes.
 const OCI Format = "oci"
 
 // Options decide what a twin holds. The zero value is ready for use.
@@ -52,8 +52,8 @@ type Options struct {
 	Env []string
 	// Labels are set in the config.
 	Labels map[string]string
-	// RecordBaseName sets the base.name annotation: to BaseName, or else to
-	// the name that the base was found under.
+	// RecordBaseName sets the annotation org.opencontainers.image.base.name. Its value
+	// is BaseName or, if that is empty, the name that the base was found under.
 	RecordBaseName bool
 	BaseName       string
 	// Created, unless zero, replaces the base's time of creation.

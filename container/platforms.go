@@ -41,20 +41,20 @@ func (in *Injector) checkSelection(root *node) error {
 	return fmt.Errorf("%w: it is an index of no images", ErrNotImage)
 }
 
-// checkServed fails if none of the images can get rtk. It also fails if one cannot
+// checkSupported fails if none of the images can get rtk. It also fails if one cannot
 // that the options require to, by naming its platform or by the policy Fail.
-func (in *Injector) checkServed(images []*node) error {
-	served := map[string]bool{} // an index may list a platform twice, as with a Nydus image beside the plain one
+func (in *Injector) checkSupported(images []*node) error {
+	supported := map[string]bool{} // by platform, because an index may list one twice and only one entry need get rtk
 	for _, n := range images {
 		if n.unsupported == nil {
-			served[n.platform.String()] = true
+			supported[n.platform.String()] = true
 		}
 	}
 	var first *PlatformError
 	var others []string
 	for _, n := range images {
 		named := len(in.opts.Platforms) > 0 && in.selects(n.platform)
-		needed := len(served) == 0 || in.opts.Unsupported == Fail || named && !served[n.platform.String()]
+		needed := len(supported) == 0 || in.opts.Unsupported == Fail || named && !supported[n.platform.String()]
 		if n.unsupported == nil || !needed {
 			continue
 		}
@@ -70,6 +70,7 @@ func (in *Injector) checkServed(images []*node) error {
 	return text.WithLines(unsupportedError{first}, slices.Compact(others)...)
 }
 
+// platformError explains why an image gets no rtk, and looks for a version of rtk that would run there.
 func (in *Injector) platformError(n *node, outcome Policy) *PlatformError {
 	err := &PlatformError{Platform: n.platform, Outcome: outcome, Cause: n.unsupported}
 	_, byTool := errors.AsType[*layer.ToolError](n.unsupported)

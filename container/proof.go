@@ -30,9 +30,9 @@ type proof struct {
 	original store.Image
 	// mustRead means that original is known to exist, so a failure to read it is an error.
 	mustRead bool
-	// ofBaseOnly ignores edits to the settings that a twin itself made, because
-	// patching it again replaces those.
-	ofBaseOnly bool
+	// ignoreOwnSettings ignores edits to the variables and labels that the twin itself
+	// set, because patching it again replaces those.
+	ignoreOwnSettings bool
 }
 
 // findEdit says how the twin under root differs from its base plus what its labels
@@ -40,7 +40,7 @@ type proof struct {
 func (p proof) findEdit(ctx context.Context, root *node) (string, error) {
 	patched := patchedImages(root)
 	for _, n := range patched {
-		if finding := n.asTwin().Contradiction(); finding != "" && !p.ofBaseOnly {
+		if finding := n.asTwin().Contradiction(); finding != "" && !p.ignoreOwnSettings {
 			return n.locate(root, finding), nil
 		}
 	}
@@ -133,7 +133,8 @@ func (in *Injector) missingFrom(images []*node, base *node) []*node {
 	})
 }
 
-// baseOf returns the loaded image under n that a twin was made from, or nil. n may be nil.
+// baseOf searches the tree of a base for the image that a twin was made from. It
+// returns nil if that image was not loaded, or if the tree itself is nil.
 func (n *node) baseOf(made *node) *node {
 	if n == nil {
 		return nil
@@ -160,7 +161,7 @@ func (n *node) comesFrom(entry *node) bool {
 }
 
 // isConversionOf reports whether n may be an entry that was kept without rtk and
-// given OCI's media types. If the entry was not downloaded, its type must do.
+// given OCI's media types. If the entry was not downloaded, only its type is checked.
 func (n *node) isConversionOf(entry *node) bool {
 	if n.record != nil || n.config == nil || oci.IsDocker(n.manifest.MediaType) {
 		return false
@@ -207,7 +208,7 @@ func (in *Injector) forgetEditedTwin(ctx context.Context, source store.Image, ro
 	}
 	// The base that the labels name is often still in the same repository.
 	original := store.Image{Descriptor: v1.Descriptor{Digest: recorded}, Source: source.Source, Kind: source.Kind}
-	p := proof{comparison: comparison{pool: in.pool}, original: original, ofBaseOnly: true}
+	p := proof{comparison: comparison{pool: in.pool}, original: original, ignoreOwnSettings: true}
 	finding, _ := p.findEdit(ctx, root) // it fails only if the context has ended
 	if finding == "" {
 		return nil

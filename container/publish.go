@@ -39,8 +39,8 @@ func (job Job) plan(result *Result) error {
 		default:
 			t.Status = Updated
 		}
-		// The result takes the status of the first name. If that one is unchanged,
-		// it takes the strongest status among the others.
+		// The result takes the status of the first name. If that name is unchanged, the
+		// result is Updated if any other name is, and otherwise Created.
 		if result.Status == Unchanged || t.Status == Updated && result.Targets[0].Status == Unchanged {
 			result.Status = t.Status
 		}
@@ -92,7 +92,7 @@ func (job Job) mend(ctx context.Context, result *Result) error {
 	case i < 0 || job.DryRun:
 		return nil
 	case job.To.Ref().Kind == store.Registry:
-		return job.To.Write(ctx, result.Image) // an immutable tag takes no second write
+		return job.To.Write(ctx, result.Image) // without the name, because a registry with immutable tags would refuse it
 	}
 	name := result.Targets[i].Name
 	return job.To.WriteIf(ctx, result.Image, store.Seen{name: result.Targets[i].Digest()}, name)

@@ -17,9 +17,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// laterOptions are the options that change an image and are newer than format 1.
-// Both hashes below embed them. Every field is omitted when unset, so that a
-// release that gains an option leaves older twins and stores current.
+// laterOptions are the options that were added after the first release. Both hashes
+// in this file include them. An unset field is omitted, so that adding an option
+// does not change the hash of a twin that does not use it.
 type laterOptions struct {
 	MediaTypes Format `json:"mediaTypes,omitempty"`
 	Extras     string `json:"extras,omitempty"`
@@ -67,7 +67,7 @@ func (in *Injector) recipe(base store.Image, arch string) string {
 // Later releases return the same, so a program can store twins under it.
 func (in *Injector) Key() string {
 	o := in.opts
-	encoded, _ := json.Marshal([]any{struct { // Options as they were in format 1
+	encoded, _ := json.Marshal([]any{struct { // the fields that Options had in the first release, whose hash must stay
 		Platforms      []v1.Platform
 		Unsupported    Policy
 		NoScan         bool

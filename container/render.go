@@ -17,21 +17,24 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
-// renderer writes the twin's manifests and configs, once every layer is built.
+// renderer generates a twin's manifests and configs, once every layer is built.
 type renderer struct {
 	in        *Injector
 	base      store.Image
-	target    store.Kind
-	overlay   *store.Overlay
-	documents *sync.Map // for the cache
+	target    store.Kind     // the kind of store that the twin will be written to
+	overlay   *store.Overlay // the base's content, plus what is generated
+	documents *sync.Map      // the loader's documents, which will be cached
 
-	index    v1.Hash // the base index to record
+	index    v1.Hash // the digest of the base index, for the labels
 	recipe   string
-	ownIndex bool // the base is an index that we made
-	changed  map[string]bool
-	notices  []error
+	ownIndex bool // the source is itself a twin index
+	// changed has the digests of the base's manifests that are replaced or dropped.
+	// An attestation of one of them no longer applies.
+	changed map[string]bool
+	notices []error
 }
 
+// render returns the twin of the tree under root.
 func (r *renderer) render(ctx context.Context, root *node) (*Result, error) {
 	r.changed = map[string]bool{}
 	patched := patchedImages(root)
@@ -71,7 +74,8 @@ func (r *renderer) result(desc v1.Descriptor, root *node) *Result {
 	return result
 }
 
-// patchedImages returns the images that have rtk, or are about to.
+// patchedImages returns the images under root that are twins already, or for which
+// a layer with rtk has been built.
 func patchedImages(root *node) []*node {
 	return slices.DeleteFunc(root.all(roleImage), func(n *node) bool {
 		return n.unsupported != nil || n.layer == nil && n.record == nil
@@ -80,7 +84,8 @@ func patchedImages(root *node) []*node {
 
 func (r *renderer) warn(notices ...error) { r.notices = append(r.notices, notices...) }
 
-// node returns what takes n's place: a new manifest, its own, or nil.
+// node returns the descriptor that takes a node's place in the twin. That is a new
+// manifest, or the node's own if it passes through, or nil if it is dropped.
 func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 	switch n.role {
 	case roleIndex:
@@ -114,6 +119,7 @@ func (r *renderer) node(ctx context.Context, n *node) (*v1.Descriptor, error) {
 	return nil, nil
 }
 
+// imageManifest generates the config and the manifest of one image's twin.
 func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, error) {
 	r.warn(n.notices...)
 	r.warn(r.in.unexpanded(n)...)
@@ -148,10 +154,12 @@ func (r *renderer) imageManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 	return &desc, nil
 }
 
+// indexManifest generates an index whose entries point at the twins of its images.
+// It returns nil if no entry is left.
 func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, error) {
 	index := rawjson.Parse(n.manifest.Raw)
 	var entries, kept []*rawjson.Object
-	_ = json.Unmarshal(index.Raw(index.Field("manifests")), &entries) // ParseManifest has read the same
+	_ = json.Unmarshal(index.Raw(index.Field("manifests")), &entries) // this JSON was parsed without error when it was loaded
 	for i, child := range n.children {
 		desc, err := r.node(ctx, child)
 		if err != nil {
@@ -164,7 +172,7 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 			if child.converted {
 				entries[i].Set(entries[i].Field("mediaType"), desc.MediaType)
 			}
-			// Docker's official images repeat these in the index.
+			// Docker's official images also name their base in the index entry, so update it there too.
 			if a := child.desc.Annotations; a[twin.BaseDigestKey]+a[twin.BaseNameKey] != "" {
 				r.annotate(entries[i], desc.Annotations[twin.BaseDigestKey])
 			}
@@ -172,7 +180,7 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 		kept = append(kept, entries[i])
 	}
 	if len(kept) == 0 {
-		return nil, nil // a nested index; the top one has at least one patched image
+		return nil, nil // only a nested index can become empty
 	}
 	index.Set(index.Field("manifests"), kept)
 
@@ -182,7 +190,7 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 	} else if isScratch(r.index.String()) {
 		base = r.index.String()
 	}
-	if !oci.IsDocker(n.manifest.MediaType) { // Docker's types have none, and GCR refuses them there
+	if !oci.IsDocker(n.manifest.MediaType) { // Docker's media types define no annotations, and GCR refuses them
 		r.annotate(index, base)
 	}
 	desc := r.add(n.manifest.MediaType, rawjson.Encode(index))
@@ -190,15 +198,17 @@ func (r *renderer) indexManifest(ctx context.Context, n *node) (*v1.Descriptor, 
 	return &desc, nil
 }
 
+// add stores a generated manifest or config, and returns its descriptor.
 func (r *renderer) add(mediaType types.MediaType, data []byte) v1.Descriptor {
 	desc := r.overlay.Put(mediaType, data)
 	if r.target == store.Registry {
-		r.documents.Store(desc.Digest, &document{data: data}) // the next run will ask whether the twin is current
+		r.documents.Store(desc.Digest, &document{data: data}) // so that the next run need not download it
 	}
 	return desc
 }
 
-// annotate names the immediate base, in place of what the base said of its own.
+// annotate sets the annotations that name the twin's base. They replace any in
+// which the base named the image that it was built from.
 func (r *renderer) annotate(o *rawjson.Object, baseDigest string) {
 	if isScratch(baseDigest) {
 		return
@@ -212,9 +222,9 @@ func (r *renderer) annotate(o *rawjson.Object, baseDigest string) {
 	})
 }
 
-// repoint makes a descriptor describe other content.
+// repoint changes a raw descriptor to refer to other content, and keeps its other members.
 func repoint(desc *rawjson.Object, to v1.Descriptor) {
 	desc.Set(desc.Field("digest"), to.Digest)
 	desc.Set(desc.Field("size"), to.Size)
-	desc.Delete(desc.Field("data"), desc.Field("urls")) // both lead to the old content
+	desc.Delete(desc.Field("data"), desc.Field("urls")) // these would still give the old content
 }

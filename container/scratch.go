@@ -14,8 +14,8 @@ import (
 // platform whose executables need no libraries.
 const Scratch = "scratch"
 
-// emptyBase is an index of images without layers. As a Store it is only asked
-// what it is, and closed.
+// emptyBase is the store that holds Scratch: an index of images without layers.
+// Only its Ref and Close are ever called, so the embedded Store stays nil.
 type emptyBase struct {
 	store.Store
 	Image store.Image
@@ -24,7 +24,8 @@ type emptyBase struct {
 func (*emptyBase) Ref() store.Ref { return store.Ref{Kind: store.Layout} }
 func (*emptyBase) Close() error   { return nil }
 
-// scratch is part of its twins' digests, so its bytes must never change.
+// scratch returns the empty base. Its twins record its digest in their labels, so
+// its bytes must never change.
 var scratch = sync.OnceValue(func() *emptyBase {
 	content := &store.Overlay{}
 	var images []v1.Descriptor
@@ -41,7 +42,7 @@ var scratch = sync.OnceValue(func() *emptyBase {
 	return &emptyBase{Image: store.Image{Descriptor: top, Source: content, Kind: store.Layout}}
 })
 
-// isScratch reports whether a digest is the empty base's, which no registry has.
+// isScratch reports whether a digest belongs to the empty base.
 func isScratch(digest string) bool {
 	hash, _ := v1.NewHash(digest)
 	return scratch().Image.IsGenerated(hash)

@@ -36,18 +36,18 @@ type node struct {
 	role      role
 	manifest  *oci.Manifest
 	children  []*node
-	converted bool // manifest has been given OCI types
+	converted bool // its manifest was converted to OCI's media types
 
 	platform v1.Platform
 	config   *oci.Config
 	record   *twin.Record // nil unless the image is a twin
 	env      []string     // the environment that its twin will have
 
-	unsupported  error            // why no rtk runs on it
+	unsupported  error            // why the image gets no rtk; nil if it can
 	binary       *verify.Binary   // rtk
 	tools        []*verify.Binary // the executables among the extras
-	layer        *layer.Layer     // rtk's
-	extras       *layer.Layer     // nil if none were asked for
+	layer        *layer.Layer     // the layer with rtk
+	extras       *layer.Layer     // the layer of extras; nil if none were asked for
 	destinations []string         // the paths that were asked for in that layer
 	notices      []error
 }
@@ -158,7 +158,7 @@ func (l *loader) newNode(from *oci.Node, isRoot bool) (n *node, err error) {
 	case from.Kind == oci.Artifact || attests && !isRoot:
 		n.role = roleArtifact
 	case from.Kind == oci.Skipped:
-		l.skip(n) // to note on this node why it was skipped
+		l.skip(n) // the first call marked a temporary node, so mark this one too
 	case from.Kind == oci.Index:
 		n.role, n.children = roleIndex, make([]*node, len(from.Children))
 		for i, child := range from.Children {

@@ -26,7 +26,8 @@ type carried struct {
 	// that hold them, and goes into the recipe.
 	extras   []string
 	extrasID string
-	// mayKeepRecipe means that every option given shows in a twin's config.
+	// mayKeepRecipe allows the source to be returned as it is if its config would not
+	// change. It is false if an option could change the manifest or the index instead.
 	mayKeepRecipe bool
 }
 

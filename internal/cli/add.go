@@ -40,17 +40,23 @@ func newAdd(a *app) *cobra.Command {
 SRC and DST are named as skopeo names them:
   [docker://]REGISTRY/REPO[:TAG][@DIGEST]
   oci:DIR[:TAG]   oci-archive:FILE[:TAG]   docker-archive:FILE[:NAME]
-  ./PATH          a layout or an archive, told by its content
+  ./PATH          a layout or an archive, recognised by its content
   -               an archive on standard input or output
   scratch         as SRC, an empty image
 
-DST defaults to SRC with -rtk<version> after its tag; for an archive, to a file
-beside it. A DST without a tag gets that tag too.`,
+DST defaults to SRC with -rtk<version> after its tag. For an archive, it defaults
+to a file beside it. A DST without a tag gets that tag too.
+
+If SRC already has rtk from this command, that rtk is replaced. Its variables,
+labels and extras are kept, unless a flag gives new ones of the same kind.`,
 		Example: `  # Push registry.example.com/team/app:1.0-rtk0.50.0
   rtk-inject add registry.example.com/team/app:1.0
 
   # From Docker Hub into your own registry
   rtk-inject add python:3.12 registry.example.com/agents/python
+
+  # Upgrade rtk, and keep the rest: this pushes app:1.0-rtk1.2.1
+  rtk-inject add --rtk-version 1.2.1 registry.example.com/team/app:1.0-rtk0.50.0
 
   # A local image
   podman save localhost/my-image:1.0 | rtk-inject add - - | podman load
@@ -58,13 +64,13 @@ beside it. A DST without a tag gets that tag too.`,
   # Print the digest, and write nothing
   rtk-inject add --dry-run registry.example.com/team/app:1.0`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			args, doubtful := c.image.takeBaseName(c.args, args, 2)
+			args, isAmbiguous := c.image.takeBaseName(c.args, args, 2)
 			if err := arguments(1, 2)(cmd, args); err != nil {
 				return usageError{err}
 			} else if slices.Contains(args, "") {
 				return usagef("an argument is empty; name an image")
 			}
-			if doubtful && len(args) == 2 {
+			if isAmbiguous && len(args) == 2 {
 				c.opts.Check = refuseToReplace(args[1])
 			}
 			c.opts.Provenance = cmd.Flags().Changed("provenance")
@@ -84,7 +90,7 @@ beside it. A DST without a tag gets that tag too.`,
 	flags.BoolVar(&c.opts.DryRun, "dry-run", false, "print the exact digest, and write nothing")
 	flags.StringVar(&c.expectDigest, "expect-digest", "", "write only if the result has this `DIGEST`")
 	flags.BoolVar(&c.opts.NoClobber, "no-clobber", false, "refuse to move a tag that names another image")
-	flags.BoolVar(&c.opts.Force, "force", false, "make the twin anew, and overwrite what would be refused: an image at a derived name that is no twin, or a file that is no image archive")
+	flags.BoolVar(&c.opts.Force, "force", false, "make the twin anew, and overwrite what would be refused: an image that is not a twin at the default tag, or a file that is not an image archive")
 	flags.BoolVar(&c.opts.Verify, "verify", false, "write only if the result passes the checks of verify --base")
 	flags.StringVar(&c.provenance, "provenance", "", "write a SLSA v1 predicate to `FILE`, for cosign attest")
 	onlyOnce(flags, "provenance")
@@ -99,7 +105,7 @@ beside it. A DST without a tag gets that tag too.`,
 
 func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
 	if os.Getenv("GOGC") == "" {
-		// The heap is mostly rtk itself, and by default garbage may match that.
+		// Most of the heap is rtk itself. By default, Go would let as much garbage build up again.
 		debug.SetGCPercent(20)
 	}
 	out, err := c.resultStream(cmp.Or(dst, src), c.opts.DryRun)

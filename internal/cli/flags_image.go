@@ -14,13 +14,13 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// sourceName is what a bare --base-name stands for.
+// sourceName is the value that --base-name gets when it is given without one.
 const sourceName = "SRC"
 
 // imageFlags decide what a twin holds.
 type imageFlags struct {
 	container.Options
-	// These are as typed; options reads them into the above.
+	// These flags are stored as the user typed them. The method options parses them.
 	platforms, labels []string
 	baseName          string
 }
@@ -30,7 +30,7 @@ func (f *imageFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar((*string)(&f.Unsupported), "unsupported", "",
 		"`POLICY` for a platform that rtk cannot run on: drop, keep or fail (default drop, but keep if the twin takes its base's own name)")
 	flags.StringVar((*string)(&f.Format), "format", "", "convert Docker's media types to `FORMAT`, which is oci; layers keep their bytes")
-	flags.BoolVar(&f.NoScan, "no-scan", false, "read no layer, and assume that /usr/local/bin and its parents are plain 0755 folders")
+	flags.BoolVar(&f.NoScan, "no-scan", false, "read no layer, so skip the check that rtk will run, and assume that /usr/local/bin and its parents are plain 0755 folders")
 	flags.StringArrayVar(&f.Env, "env", nil, "also set the variable `KEY=VALUE` in the image; repeatable")
 	flags.StringArrayVar(&f.labels, "label", nil, "also set the label `KEY=VALUE`; repeatable")
 	flags.StringVar(&f.baseName, "base-name", "", "record the source's name, or `NAME`, in the base.name annotation")
@@ -98,10 +98,11 @@ func registerExtras(flags *pflag.FlagSet, e *container.Extras) {
 	onlyOnce(flags, "tools")
 }
 
-// takeBaseName removes from args the NAME of `--base-name NAME`. The value is
-// optional, so pflag has taken it for an argument. If it is the first of no more
-// arguments than the command takes, it stays one, and that reading is doubtful.
-func (f *imageFlags) takeBaseName(commandLine, args []string, most int) (rest []string, doubtful bool) {
+// takeBaseName handles `--base-name NAME` written with a space. The flag's value is
+// optional, so pflag has put NAME among the arguments, and this takes it out again.
+// If NAME is the first argument and there are not too many, it may as well be SRC.
+// It is then left in place, and isAmbiguous is true.
+func (f *imageFlags) takeBaseName(commandLine, args []string, most int) (rest []string, isAmbiguous bool) {
 	at := slices.Index(commandLine, "--base-name")
 	if at < 0 || at+1 == len(commandLine) {
 		return args, false
@@ -118,8 +119,8 @@ func (f *imageFlags) takeBaseName(commandLine, args []string, most int) (rest []
 	return args, false
 }
 
-// refuseToReplace keeps a doubtful command line from overwriting what its
-// author may have meant as SRC.
+// refuseToReplace returns a check for an ambiguous use of --base-name. It refuses to
+// overwrite the second argument, which the user may have meant as SRC.
 func refuseToReplace(dst string) func(context.Context, *container.Result) error {
 	return func(_ context.Context, result *container.Result) error {
 		replaces := slices.ContainsFunc(result.Targets, func(t container.Target) bool { return t.Status == container.Updated })

@@ -126,7 +126,7 @@ func PatchEnv(base, set []string) (env []string, replaced Variables) {
 		}
 	}
 	if len(replaced[TelemetryKey]) == 0 {
-		delete(replaced, TelemetryKey) // every twin has it, so adding it needs no record
+		delete(replaced, TelemetryKey) // every twin adds this variable, so only a replaced value is recorded
 	}
 
 	for i, entry := range env {

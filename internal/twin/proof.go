@@ -24,7 +24,8 @@ type Image struct {
 	Record   *Record
 }
 
-// Contradiction finds an edit that shows in the twin alone, without its base.
+// Contradiction finds an edit that can be seen without the base, because the twin
+// disagrees with its own labels.
 func (t Image) Contradiction() string {
 	settings := t.Config.Config
 	if switches := oci.Values(settings.Env, TelemetryKey); !slices.Equal(slices.Compact(switches), []string{"1"}) {
@@ -67,8 +68,8 @@ func (t Image) Difference(base Image) string {
 		}
 	}
 
-	// The diff IDs are equal by now. An archive may hold a layer uncompressed, which
-	// gives it another digest.
+	// The comparison above covered the diff IDs. The digests must match too, except
+	// where one side holds a layer uncompressed, as an archive may.
 	if !slices.EqualFunc(t.baseLayers(), base.baseLayers(), func(got, want v1.Descriptor) bool {
 		return (got.Digest == want.Digest || isPlain(got) || isPlain(want)) && slices.Equal(got.URLs, want.URLs)
 	}) {
@@ -131,7 +132,7 @@ func addMembers(flat map[string]any, prefix string, object []byte) {
 	var members map[string]any
 	decoder := json.NewDecoder(bytes.NewReader(object))
 	decoder.UseNumber()
-	_ = decoder.Decode(&members) // ParseConfig has read the same
+	_ = decoder.Decode(&members) // this JSON was parsed without error when it was loaded
 	for key, value := range members {
 		v := reflect.ValueOf(value)
 		if isList := v.Kind() == reflect.Map || v.Kind() == reflect.Slice; value != nil && !v.IsZero() && (!isList || v.Len() > 0) {
@@ -140,7 +141,8 @@ func addMembers(flat map[string]any, prefix string, object []byte) {
 	}
 }
 
-// trimPadding returns a decoded history without the entries that pad its end.
+// trimPadding returns a decoded history without the entries at its end that have
+// only a time. A twin gets those for the base's layers that had no entry.
 func trimPadding(history []any) []any {
 	for i, entry := range slices.Backward(history) {
 		if members, _ := entry.(map[string]any); !isPadding(members) {
