@@ -60,13 +60,15 @@ func TestTheRealCodex(t *testing.T) {
 	home := newHome(t)
 	rig.Offline(t)
 	home.Write(".profile", "PATH=$HOME/bin:$PATH\n")
-	succeed(t, home, "rtk-hook", "install", "codex", "--policy", "standard")
+	home.Env["RTK_HOOK_POLICY"] = "standard"
+	succeed(t, home, "rtk-hook", "install", "codex")
 	const filtered = "a.txt  6B"
 
 	if got := codex(t, home, nil, "ls")[0]; !strings.Contains(got, "a.txt") || strings.Contains(got, filtered) {
 		t.Errorf("before the hook is trusted, ls gave %q", got)
 	}
 
+	unaware := ask(t, home, "codex", "wc -l a.txt").Get("hookSpecificOutput.updatedInput.command").Str
 	home.Write(".codex/rules/default.rules", `
 prefix_rule(pattern = ["wc"], decision = "forbidden", justification = "no wc")
 prefix_rule(pattern = ["rtk", "du"], decision = "forbidden", justification = "no rtk du")`)
@@ -74,6 +76,7 @@ prefix_rule(pattern = ["rtk", "du"], decision = "forbidden", justification = "no
 		{"ls", filtered},
 		{"RTK_CODEX_BYPASS=1 ls", "a.txt\n"},
 		{"wc -l a.txt", "no wc"},  // A rewrite must not slip past a rule.
+		{unaware, "no wc"},        // That holds even if the hook has not seen the rule.
 		{"du a.txt", "\ta.txt\n"}, // It must not run into one either.
 	}
 	var commands []string

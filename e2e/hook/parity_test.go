@@ -49,9 +49,12 @@ type scenario struct {
 
 	rewritten []string // These commands must go through rtk.
 	stopped   []string // The agent must refuse these, or ask about them.
-	asTyped   []string // These must give the same text with the hook as without.
-	commands  []string // These must only have the same outcome.
-	many      []string // These are like commands, but only a sample runs unless RTK_TEST_SOAK is set.
+	// The model types the rewrite of each of these, as if the hook had not seen the rule
+	// against it. The agent must find the original inside, and stop it.
+	stoppedInRewrite []string
+	asTyped          []string // These must give the same text with the hook as without.
+	commands         []string // These must only have the same outcome.
+	many             []string // These are like commands, but only a sample runs unless RTK_TEST_SOAK is set.
 }
 
 // projectHome has the test project as its folder work, with links that lead out
@@ -80,6 +83,14 @@ func (d driver) holdsParity(t *testing.T, scenarios map[string]scenario) {
 			t.Parallel()
 			home := projectHome(t)
 			rig.Offline(t)
+			home.Env["RTK_HOOK_POLICY"] = "standard"
+			for _, command := range s.stoppedInRewrite {
+				s.stopped = append(s.stopped, ask(t, home, "hermes", command).Get("args.command").Str)
+				if !strings.Contains(s.stopped[len(s.stopped)-1], "rtk "+command) {
+					t.Fatalf("%q was not rewritten", command)
+				}
+			}
+			delete(home.Env, "RTK_HOOK_POLICY")
 			for file, text := range s.files {
 				home.Write(file, strings.ReplaceAll(text, "$HOME", home.Dir))
 			}

@@ -1,7 +1,7 @@
 """Connects Hermes to rtk-hook. `rtk-hook install hermes` writes this file.
 
 rtk-hook makes the decision. This plugin adds what only code inside Hermes can
-know: the true backend, what Hermes's own guards make of a rewrite, and whether
+know: the true backend, whether Hermes's own checks object to a rewrite, and whether
 a human would be asked.
 """
 
@@ -19,12 +19,12 @@ log = logging.getLogger(__name__)
 
 COMMAND_FILE = Path(__file__).with_name("hook.json")
 TOOLS = ("terminal", "terminal_remote")
-# Above rtk-hook's own limits, and below the 30 s at which Hermes blocks the tool.
+# This is longer than rtk-hook's own time limits, and shorter than the 30 s after which Hermes blocks the tool.
 TIMEOUT_SECONDS = 10
 # rtk-hook never changes an output of fewer bytes, so a shorter result is not sent.
 SHORTEST_RESULT = 400
-# Hermes's checks on the text of a command. Not every version has each one.
-GUARDS = (
+# These functions are Hermes's own checks on the text of a command. Not every version has each one.
+COMMAND_CHECKS = (
     ("tools.approval", "detect_hardline_command"),
     ("tools.approval", "detect_dangerous_command"),
     ("tools.approval", "_match_user_deny_rule"),
@@ -40,12 +40,12 @@ def register(ctx: Any) -> None:
 
 
 def pre_tool_call(tool_name: Any = None, args: Any = None, **event: Any) -> Json | None:
-    """Never raises, since Hermes blocks the tool if a callback does."""
+    """Asks rtk-hook about a command. It never raises, because Hermes would then block the tool."""
     if not isinstance(args, dict) or not runs_a_command(tool_name, args):
         return None
     try:
         reply = ask("pre_tool_call", tool_name, args, event)
-        reply.pop("rtk_hook", None)  # a request for results, which are sent anyway
+        reply.pop("rtk_hook", None)  # This member asks for the command's result, which we send anyway.
         if not reply:
             return None
         if reply["action"] == "modify":
@@ -84,7 +84,7 @@ def block(message: str) -> Json:
 
 
 def must_guard() -> bool:
-    """Reads bytes, so that a damaged file still counts."""
+    """Reports whether the publish guard is on. It searches the raw bytes, so that a damaged file still counts."""
     try:
         return b"--publish-guard" in COMMAND_FILE.read_bytes()
     except OSError:
@@ -92,7 +92,7 @@ def must_guard() -> bool:
 
 
 def asks_a_human() -> bool:
-    """Hermes answers yes by itself with --yolo, and may in a cron job."""
+    """Reports whether a human would be asked. Hermes approves by itself with --yolo, and may in a cron job."""
     try:
         bypassed = hermes("tools.approval", "is_approval_bypass_active")()
         return bool(hermes("tools.approval", "request_tool_approval")) and not bypassed and not os.getenv("HERMES_CRON_SESSION")
@@ -143,12 +143,12 @@ def hook_command() -> list[str]:
     command = list(json.loads(COMMAND_FILE.read_bytes())["command"])
     command[0] = os.path.expanduser(command[0])
     if os.path.isabs(command[0]) and not os.path.exists(command[0]):
-        command[0] = "rtk-hook"  # it has moved since it was installed
+        command[0] = "rtk-hook"  # The program has moved since it was installed, so look on PATH.
     return command
 
 
 def profile() -> str:
-    """One process can serve many profiles, and its environment is the first one's."""
+    """Returns the active profile's folder. HERMES_HOME may be wrong, since one process can serve many profiles."""
     home = hermes("hermes_constants", "get_hermes_home")
     return str(home()) if home else os.getenv("HERMES_HOME", "")
 
@@ -167,22 +167,23 @@ def backend(task_id: Any) -> str:
 
 
 def modify(args: Json, directive: Json) -> Json | None:
+    """Applies a rewrite, unless Hermes's own checks would treat it differently from the original."""
     rewrite = directive["args"]["command"]
     if verdicts(rewrite) != verdicts(args["command"]):
         return None
     if not hermes("hermes_cli.plugins", "_dispatch_pre_tool_call_hooks"):
-        # This Hermes ignores the directive, but runs these very arguments.
+        # This version of Hermes ignores a "modify" reply, so change the arguments in place.
         args["command"] = rewrite
     return directive
 
 
 def verdicts(command: str) -> list[Any]:
-    guards = (hermes(module, name) for module, name in GUARDS)
-    return [guard(command) for guard in guards if guard]
+    checks = (hermes(module, name) for module, name in COMMAND_CHECKS)
+    return [check(command) for check in checks if check]
 
 
 def hermes(module: str, name: str) -> Any:
-    """Finds a part of Hermes that is not a documented interface, or None."""
+    """Looks up one of Hermes's internal functions. Returns None if this version lacks it."""
     try:
         return getattr(import_module(module), name, None)
     except ImportError:
