@@ -33,8 +33,8 @@ func runExplain(inv *invocation) error {
 
 	h := inv.hook(a.Name)
 	if target, err := setup.Open(os.Getenv, a.Name, inv.values["profile"]); err == nil {
-		// The flags and variables on the installed hook's command line count too.
-		status, _ := target.Status() // Reporting a broken configuration is doctor's job.
+		// Decide as the installed hook would, with the flags and variables on its command line.
+		status := target.Status()
 		h.Getenv, h.PublishGuard, h.Budgets = target.Getenv(status), status.PublishGuard, status.Budgets
 	} else if inv.values["profile"] != "" {
 		return err
@@ -97,7 +97,7 @@ func commandLine(operands []string) string {
 	for i, operand := range operands {
 		words[i] = shell.Quote(operand)
 		if name, value, ok := strings.Cut(operand, "="); ok && shell.Quote(name) == name {
-			words[i] = name + "=" + shell.Quote(value) // Quoting the name would make it a command.
+			words[i] = name + "=" + shell.Quote(value) // With its name in quotes, NAME=value would no longer be an assignment.
 		}
 	}
 	return strings.Join(words, " ")

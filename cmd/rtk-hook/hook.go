@@ -17,8 +17,8 @@ import (
 // errPanic wraps the value of a recovered panic.
 var errPanic = errors.New("internal error, please report it")
 
-// serveHook answers an agent's call, and never fails. Agents take exit code 2, which a
-// panic would give too, as an order to block the user's command.
+// serveHook answers an agent's call, and only logs any error or panic. A Go program that
+// panics exits with code 2, which agents take as an order to block the user's command.
 func (inv *invocation) serveHook(args []string) {
 	err := recovering(func() error { return inv.run(args) })
 	if err == nil {

@@ -1,20 +1,16 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
-	"github.com/rtk-inject/rtk-inject/internal/hook/rtk"
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
@@ -33,10 +29,7 @@ func runInstall(inv *invocation) error {
 		return err
 	}
 	writeErr := err
-	status, err := target.Status()
-	if err != nil {
-		return err
-	}
+	status := target.Status()
 	hook, err := inv.installation(target, status)
 	if err != nil {
 		return err
@@ -61,7 +54,7 @@ func runInstall(inv *invocation) error {
 	} else if writeErr != nil {
 		return writeErr
 	}
-	unlock() // Asking a login shell for rtk may be slow.
+	unlock() // The advice starts a login shell, which may be slow, so let other installs go on.
 	return inv.advise(hook)
 }
 
@@ -83,7 +76,7 @@ func (inv *invocation) checkInstallFlags() error {
 	return nil
 }
 
-// installation combines the flags with what is installed. An option that the command
+// installation works out what to install, from the flags and the hook that is there. An option that the command
 // line does not mention is kept, so that a plain install never drops the publish guard.
 func (inv *invocation) installation(target *setup.Target, status agent.Status) (*agent.Installation, error) {
 	program, err := self()
@@ -162,131 +155,6 @@ func checkBackends(target *setup.Target, backends settings.Backends) error {
 		}
 	}
 	return nil
-}
-
-func (inv *invocation) target() (*setup.Target, error) {
-	if err := inv.hermesOnly(inv.operands[0], "profile", "backends", "shell-hook"); err != nil {
-		return nil, err
-	}
-	return setup.Open(os.Getenv, inv.operands[0], inv.values["profile"])
-}
-
-// lockedTarget opens the target under a lock, so that two installs cannot overwrite each
-// other's changes. If the lock fails, it returns the target together with the error.
-func (inv *invocation) lockedTarget() (target *setup.Target, unlock func(), err error) {
-	if target, err = inv.target(); err != nil {
-		return nil, nil, err
-	}
-	_, err = os.Stat(target.Home())
-	if inv.isSet("dry-run") || inv.isSet("print") || err != nil && inv.command.name == "uninstall" {
-		return target, func() {}, nil // Nothing will be written.
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	if unlock, err = target.Lock(ctx); err != nil {
-		return target, nil, err
-	}
-	if target, err = inv.target(); err != nil {
-		unlock()
-	}
-	return target, unlock, err
-}
-
-// carryOut applies a plan and lists its changes. In a dry run it prints them as a diff.
-func (inv *invocation) carryOut(plan *setup.Plan, ifEmpty string) error {
-	if len(plan.Changes) == 0 {
-		fmt.Fprintf(inv.stdout, "%s: nothing to change\n", ifEmpty)
-		return nil
-	}
-	if inv.isSet("dry-run") {
-		return inv.printDiff(plan)
-	}
-	if err := plan.Apply(); err != nil {
-		return err
-	}
-	for _, c := range plan.Changes {
-		line := c.Verb() + "d " + c.Path
-		if c.EditsOf != "" {
-			line += ", which keeps your edits to " + filepath.Base(c.EditsOf)
-		}
-		fmt.Fprintln(inv.stdout, text.Escape(line))
-	}
-	return nil
-}
-
-// printDiff prints a plan as a diff. It escapes control characters, except for tabs and
-// line ends.
-func (inv *invocation) printDiff(plan *setup.Plan) error {
-	var out strings.Builder
-	for _, c := range plan.Changes {
-		for line := range strings.Lines(string(c.Diff())) {
-			content := strings.TrimRight(line, "\r\n")
-			fields := strings.Split(content, "\t")
-			for i, field := range fields {
-				fields[i] = text.Escape(field)
-			}
-			out.WriteString(strings.Join(fields, "\t") + line[len(content):])
-		}
-	}
-	_, err := fmt.Fprint(inv.stdout, out.String())
-	return err
-}
-
-// note prints one line on stderr, after a label such as "next" or "warning".
-func (inv *invocation) note(label, message string) {
-	fmt.Fprintf(inv.stderr, "%s: %s\n", label, text.Escape(message))
-}
-
-// advise reads the configuration after an install, and says what is left for the user to do.
-func (inv *invocation) advise(hook *agent.Installation) error {
-	target, err := inv.target()
-	if err != nil {
-		return err
-	}
-	status, err := target.Status()
-	if err != nil {
-		return err
-	}
-	if status.Remark != nil {
-		status.Obstacles = append(status.Obstacles, *status.Remark)
-	}
-	if program := target.Site.Locate(status.Program); status.Program != "" && program != "" && !status.ThroughScript && !proc.IsProgram(program) {
-		status.Obstacles = append(status.Obstacles, agentconf.Obstacle{
-			What: fmt.Sprintf("your hook %s runs %s, which is not found here", status.Installed, status.Program), Fix: "have it run " + hook.Program,
-		})
-	}
-	for _, obstacle := range status.Obstacles {
-		inv.note("warning", obstacle.What)
-		inv.note("  fix", obstacle.Fix)
-	}
-	if inv.isSet("dry-run") {
-		return nil
-	}
-	s, _ := settings.Load(target.Getenv(status), target.Profile)        // checkCanWork has read them.
-	if cmp.Or(s.Policy, target.Agent.Policy) != settings.Conservative { // That policy never uses rtk.
-		inv.adviseOnRTK(target)
-	}
-	for _, step := range target.Next(hook) {
-		inv.note("next", step)
-	}
-	return nil
-}
-
-// adviseOnRTK says what to do if the agent's commands on this machine would not find rtk.
-func (inv *invocation) adviseOnRTK(target *setup.Target) {
-	program, err := rtk.Find(os.Getenv)
-	if err != nil {
-		inv.note("next", "folding works without rtk, but rewriting needs it: "+err.Error())
-		return
-	}
-	if !target.RunsHere() {
-		return
-	}
-	if miss, _ := target.CheckLogin(context.Background(), program.Path); miss != nil { // If the shell cannot be started, doctor says so.
-		step, line := miss.Remedy()
-		inv.note("next", miss.Problem()+"; "+step)
-		fmt.Fprintf(inv.stderr, "  %s\n", text.Escape(line))
-	}
 }
 
 // self returns this program's path. It prefers the one on PATH, since a package manager

@@ -32,8 +32,8 @@ func TestInstallsAtOnceLoseNoFlag(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if status, err := target.Status(); err != nil || !status.Budgets || !status.PublishGuard {
-				t.Fatalf("%s: %+v, %v", name, status, err)
+			if status := target.Status(); !status.Budgets || !status.PublishGuard {
+				t.Fatalf("%s: %+v", name, status)
 			}
 		}
 	}

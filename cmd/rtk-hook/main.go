@@ -60,8 +60,8 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return exitFailed
 }
 
-// choose finds the command and its arguments. It looks past leading flags, because a
-// bad flag before an agent's name must not give exit code 2, which blocks a command.
+// choose finds the subcommand and its arguments, even after leading flags. Otherwise a
+// hook written as `rtk-hook --flag claude` would exit 2, and block the agent's commands.
 func choose(args []string) (command, []string, bool) {
 	name := cmp.Or(map[string]string{"-h": "help", "--help": "help", "--version": "version"}[args[0]], args[0])
 	if cmd, found := lookup(name); found {

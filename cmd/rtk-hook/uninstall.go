@@ -27,19 +27,18 @@ func runUninstall(inv *invocation) error {
 		return err
 	}
 	if target, err := inv.target(); err == nil && !inv.isSet("dry-run") {
-		if status, _ := target.Status(); status.Installed != "" { // The uninstall itself has succeeded.
+		if status := target.Status(); status.Installed != "" {
 			inv.note("next", target.Agent.Title+" still calls rtk-hook, which is also installed "+status.Installed+"; remove it there too")
 		}
 	}
 	return inv.purge()
 }
 
-// purge removes the saved output if --purge is given, and otherwise says that some is
-// left. All agents share one store.
+// purge deletes the command output that the budgets have saved, if --purge is given.
+// Otherwise it tells the user if any is left. All agents save to the same folder.
 func (inv *invocation) purge() error {
-	s, _ := settings.Load(os.Getenv, nil) // Listing does not depend on the limits in the settings.
-	store := output.Open(os.Getenv, s)
-	saved, _ := store.List() // Purge reports a folder that cannot be read.
+	store := output.Open(os.Getenv, settings.Settings{})
+	saved, _ := store.List() // If the folder cannot be read, output.Purge reports that.
 	switch {
 	case inv.isSet("purge") && !inv.isSet("dry-run"):
 		removed, err := output.Purge(os.Getenv)

@@ -77,7 +77,7 @@ func isRivalPlugin(plugin, dir string, read ScriptReader) bool {
 
 // ListsSystemPlugin reports whether an OpenCode config file loads OpenCodeSystemPlugin.
 func ListsSystemPlugin(config File) bool {
-	settings, _ := config.Settings() // A broken file loads nothing.
+	settings, _ := config.Settings() // A file that does not parse lists no plugin.
 	return slices.ContainsFunc(settings.Get("plugin").Array(), func(plugin gjson.Result) bool {
 		return plugin.Str == "file://"+OpenCodeSystemPlugin
 	})

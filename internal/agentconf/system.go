@@ -158,7 +158,7 @@ func hasManagedSettings(file File) bool {
 	if text, err := Claude.Remove(file.Path, file.Text(), nil); err == nil {
 		file.Content = []byte(text)
 	}
-	settings, _ := file.Settings() // Add has refused a broken file.
+	settings, _ := file.Settings() // Add has already refused a file that does not parse.
 	return holdsValue(settings)
 }
 
@@ -191,7 +191,7 @@ func addCodexHooks(s System, image Image, program string) ([]File, error) {
 // rtk-hook, or else the one that has hooks, or else hooks.json.
 func CodexHooksFile(hooksJSON, configTOML File) string {
 	score := func(file File) int {
-		settings, _ := file.Settings() // A broken file has no hooks.
+		settings, _ := file.Settings() // A file that does not parse counts as having no hooks.
 		if CallsRTKHook(settings, nil) {
 			return 2
 		}

@@ -13,7 +13,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
-// maxSettingsMiB limits a copied settings file, as package layer limits one of the base's.
+// maxSettingsMiB limits a settings file that is copied into the image. The base's own
+// settings files have the same limit.
 const maxSettingsMiB = 1
 
 // hooked describes the system-wide settings of each agent that an image gets the hook for.

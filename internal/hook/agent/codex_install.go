@@ -34,6 +34,6 @@ func (codex) Config(site Site) Config {
 }
 
 func hasNoHooks(file agentconf.File) bool {
-	settings, _ := file.Settings() // A broken file has no hooks.
+	settings, _ := file.Settings() // A file that does not parse counts as having no hooks.
 	return len(agentconf.Hooks(settings)) == 0
 }

@@ -22,8 +22,8 @@ type Config interface {
 	// Extras returns the files that the hook needs besides File. One with nil content
 	// is to be removed.
 	Extras(hook *Installation) []agentconf.File
-	// Status reads what is installed.
-	Status() (Status, error)
+	// Status reads what is installed. A file that cannot be read becomes one of its Obstacles.
+	Status() Status
 	// Next lists what the user still has to do after an install.
 	Next(hook *Installation) []string
 }

@@ -29,7 +29,7 @@ func (gemini) Config(site Site) Config {
 func geminiTrusts(site Site, dir string, settingsFiles []agentconf.File) bool {
 	asksForTrust := true
 	for _, file := range settingsFiles {
-		settings, _ := file.Settings() // A broken file is reported elsewhere.
+		settings, _ := file.Settings() // Status reports a file that does not parse.
 		isOfProject := !filepath.IsAbs(file.Path) || filepath.Dir(filepath.Dir(file.Path)) == site.Dir && filepath.Dir(file.Path) != geminiHome(site)
 		if enabled := settings.Get("security.folderTrust.enabled"); enabled.Exists() && !isOfProject {
 			asksForTrust = enabled.Bool()
@@ -39,7 +39,7 @@ func geminiTrusts(site Site, dir string, settingsFiles []agentconf.File) bool {
 		return true
 	}
 	list := cmp.Or(site.Getenv("GEMINI_CLI_TRUSTED_FOLDERS_PATH"), filepath.Join(geminiHome(site), "trustedFolders.json"))
-	rules, _ := readSettings(list) // A broken list trusts nothing.
+	rules, _ := readSettings(list) // If the list cannot be read, no folder is trusted.
 	longest, isTrusted := -1, false
 	for path, level := range rules.Map() {
 		folder := path
@@ -55,7 +55,7 @@ func geminiTrusts(site Site, dir string, settingsFiles []agentconf.File) bool {
 
 // canonical makes a path absolute and, if it exists, resolves its symlinks.
 func canonical(path string) string {
-	path, _ = filepath.Abs(path) // Without a working directory, no rule matches.
+	path, _ = filepath.Abs(path) // If this fails, the path is empty and matches no other.
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}

@@ -81,7 +81,7 @@ func isOurPlugin(item *yaml.Node) bool { return item.Value == settings.Plugin }
 
 // callIn finds rtk-hook in an item of Hermes's list of shell hooks.
 func (c hermesConfig) callIn(item *yaml.Node) (hook shellHook, call agentconf.Call, found bool) {
-	_ = item.Decode(&hook) // A member of the wrong type is left empty.
+	_ = item.Decode(&hook) // A value of the wrong type leaves its field empty.
 	call, found = agentconf.FindCall(hook.Command, c.readScript)
 	return hook, call, found
 }
@@ -149,7 +149,7 @@ func (c hermesConfig) savedCommand() []string {
 	return stringsOf(saved.Get("command"))
 }
 
-func (c hermesConfig) Status() (s Status, err error) {
+func (c hermesConfig) Status() (s Status) {
 	s.Backends = c.Profile.PluginSetting(settings.Plugin, "backends").Strings()
 	s.add(agentconf.EnvObstacles("hermes", false, c.Getenv)...)
 	sources := map[string]string{c.pluginFile("__init__.py"): pluginCode, c.pluginFile("plugin.yaml"): pluginManifest}
@@ -176,10 +176,10 @@ func (c hermesConfig) Status() (s Status, err error) {
 		}
 	}
 	c.addShellHooks(&s)
-	return s, nil
+	return s
 }
 
-// isRivalPlugin reports whether another plugin has rtk rewrite commands. It goes by the
+// isRivalPlugin reports whether another plugin sends commands through rtk. It goes by the
 // plugin's code if that is in the profile, and otherwise by its name.
 func (c hermesConfig) isRivalPlugin(name string) bool {
 	modules := filesIn(".py", filepath.Join(c.Home(), "plugins", name))
@@ -215,7 +215,7 @@ func (c hermesConfig) hasConsent(line string) bool {
 	if isTrue(c.Profile.Config("hooks_auto_accept").String()) || isTrue(c.Getenv("HERMES_ACCEPT_HOOKS")) {
 		return true
 	}
-	allowlist, _ := readSettings(filepath.Join(c.Profile.Home, "shell-hooks-allowlist.json")) // A broken list allows nothing.
+	allowlist, _ := readSettings(filepath.Join(c.Profile.Home, "shell-hooks-allowlist.json")) // If the list cannot be read, no hook has consent.
 	return slices.ContainsFunc(allowlist.Get("approvals").Array(), func(approval gjson.Result) bool {
 		return approval.Get("event").Str == hermesBefore && approval.Get("command").Str == line
 	})

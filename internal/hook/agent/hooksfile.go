@@ -36,7 +36,7 @@ func (f hooksFile) Edit(text string, hook *Installation) (string, error) {
 	return f.format.Add(f.File(), text, hook.Entry, f.site.readScript)
 }
 
-func (f hooksFile) Status() (s Status, err error) {
+func (f hooksFile) Status() (s Status) {
 	files := s.read(f.settings())
 	slices.SortStableFunc(files, func(a, b agentconf.File) int { return cmp.Compare(f.precedence(a.Path), f.precedence(b.Path)) })
 	for _, file := range files {
@@ -66,7 +66,7 @@ func (f hooksFile) Status() (s Status, err error) {
 	if f.check != nil {
 		f.check(&s, files)
 	}
-	return s, nil
+	return s
 }
 
 // precedence ranks a settings file: the project's overrides the user's, and the

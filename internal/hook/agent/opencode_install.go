@@ -17,7 +17,7 @@ type openCodeConfig struct {
 	plugin string // the path of our plugin
 }
 
-// Config keeps to the user's name for our plugin, if they have renamed or moved it.
+// Config finds our plugin by its content, since the user may have renamed or moved it.
 func (openCode) Config(site Site) Config {
 	home := openCodeHome(site)
 	usual := filepath.Join(home, "plugins", "rtk-hook.js")
@@ -38,7 +38,7 @@ func (openCodeConfig) Extras(*Installation) []agentconf.File { return nil }
 
 func (openCodeConfig) Next(*Installation) []string { return []string{"restart OpenCode"} }
 
-// Edit replaces the whole file. To remove the hook it empties the file, but only if
+// Edit replaces the whole plugin file. To remove the hook it empties the file, but only if
 // the file is our plugin.
 func (openCodeConfig) Edit(text string, hook *Installation) (string, error) {
 	command, _ := agentconf.SplitOpenCodePlugin(text)
@@ -51,7 +51,7 @@ func (openCodeConfig) Edit(text string, hook *Installation) (string, error) {
 	return text, nil
 }
 
-func (c openCodeConfig) Status() (s Status, err error) {
+func (c openCodeConfig) Status() (s Status) {
 	configs := s.read(openCodeSettings(c.site))
 	s.add(agentconf.OpenCodeObstacles(configs, c.site.readScript)...)
 	s.add(agentconf.EnvObstacles("opencode", false, c.site.Getenv)...)
@@ -71,5 +71,5 @@ func (c openCodeConfig) Status() (s Status, err error) {
 			s.add(agentconf.RivalIn(plugin.Path, "a plugin", "remove that file"))
 		}
 	}
-	return s, nil
+	return s
 }

@@ -135,9 +135,7 @@ func (e *exam) open() (err error) {
 	if e.target, err = setup.Open(os.Getenv, e.Agent, e.Profile); err != nil {
 		return err
 	}
-	if e.status, err = e.target.Status(); err != nil {
-		return err
-	}
+	e.status = e.target.Status()
 	e.getenv = e.target.Getenv(e.status)
 	e.settings, err = settings.Load(e.getenv, e.target.Profile)
 	return err

@@ -16,7 +16,7 @@ const StandIn = `[ "$1" = --version ] && { echo >>"$HOME/versions"; echo 'rtk 0.
 printf '%s\n' "$@" >"$HOME/args"; pwd >"$HOME/dir"; env >"$HOME/env"
 printf 'rtk %s' "$3"; exit 3`
 
-// A Home is a user's folder and environment. Its bin folder leads PATH.
+// A Home is a user's folder and environment. Its bin folder is first on PATH.
 type Home struct {
 	Dir string
 	Env map[string]string
@@ -39,10 +39,10 @@ func NewHome(t testing.TB) *Home {
 	return h
 }
 
-// Getenv reads Env.
+// Getenv returns a variable of the home's environment.
 func (h *Home) Getenv(name string) string { return h.Env[name] }
 
-// Environ spells Env for a child process.
+// Environ returns the home's environment as NAME=VALUE strings, for a child process.
 func (h *Home) Environ() []string {
 	var env []string
 	for name, value := range h.Env {

@@ -15,8 +15,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 
-// These are the Hermes plugins whose entries in a profile's config.yaml hold our settings.
-// Plugin's entry overrides the others.
+// In a Hermes profile's config.yaml, the hook's settings are under the names of these
+// plugins. Those under rtk-hook override the others.
 const (
 	Plugin       = "rtk-hook"
 	LegacyPlugin = "rtk-rewrite-docker"

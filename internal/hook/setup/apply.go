@@ -28,7 +28,7 @@ func (p *Plan) Apply() error {
 		}
 	}
 	for i, c := range p.Changes {
-		err := explain(c.Path, p.apply(c))
+		err := describeFailure(c.Path, p.apply(c))
 		if err == nil {
 			continue
 		}
@@ -50,13 +50,14 @@ func checkWritable(path string) error {
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s %w, because it is not a regular file", path, ErrNotWritable)
 	case info.Mode().Perm()&0o222 == 0:
-		return explain(path, fs.ErrPermission)
+		return describeFailure(path, fs.ErrPermission)
 	}
-	return explain(path, unix.Access(path, unix.W_OK))
+	return describeFailure(path, unix.Access(path, unix.W_OK))
 }
 
-// explain turns a system error from changing path into words that name the cause.
-func explain(path string, err error) error {
+// describeFailure wraps an error from changing a file. For a mount or a read-only file, the
+// result is ErrNotWritable with the cause in plain words.
+func describeFailure(path string, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -79,7 +80,8 @@ func (p *Plan) apply(c Change) error {
 	if err := os.Remove(c.Path); err != nil {
 		return err
 	}
-	// Remove the folders that are now empty. Rmdir fails on any other, and on a symlink.
+	// Remove the parent folders that are now empty. Rmdir fails on a folder that still has
+	// files or is a symlink, which ends the loop.
 	dir := filepath.Dir(c.Path)
 	for dir != filepath.Clean(p.home) && syscall.Rmdir(dir) == nil {
 		dir = filepath.Dir(dir)
@@ -104,7 +106,7 @@ func write(path string, content []byte) error {
 	defer func() { _ = file.Cleanup() }()
 	if info, err := os.Stat(path); err == nil {
 		owner := info.Sys().(*syscall.Stat_t)
-		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // Only root may do this, and only root needs to.
+		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // This keeps the user's ownership under sudo. For other users it may fail.
 	}
 	if _, err := file.Write(content); err != nil {
 		return err

@@ -103,9 +103,9 @@ type edit struct {
 	dropsBOM bool
 }
 
-// on runs the edit on a file's content. It keeps the line ends, and unless dropsBOM is
-// set, the byte order mark.
-func (e edit) on(data []byte) ([]byte, error) {
+// applyTo returns a file's content after the edit. CRLF line ends are kept, and so is a
+// byte order mark unless dropsBOM is set.
+func (e edit) applyTo(data []byte) ([]byte, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("not UTF-8 text; save it as UTF-8")
 	}
@@ -127,19 +127,19 @@ func (e edit) on(data []byte) ([]byte, error) {
 	return []byte(edited), nil
 }
 
-// install plans to back up a settings file and then run add on it. A backup from
-// before the first install is not replaced by one that already holds the hook.
+// install plans to back up a settings file and then add the hook to it. If the file
+// already has the hook, an existing backup is kept, because it shows the file without it.
 func (p *Plan) install(path string, add, remove edit) error {
 	old, err := agentconf.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	edited, err := add.on(old)
+	edited, err := add.applyTo(old)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	if old != nil && string(edited) != string(old) {
-		without, err := remove.on(old)
+		without, err := remove.applyTo(old)
 		hasHook := err != nil || string(without) != string(old)
 		isWhollyOurs := hasHook && len(without) == 0
 		if !hasHook || !isWhollyOurs && !exists(path+BackupSuffix) {
@@ -152,14 +152,14 @@ func (p *Plan) install(path string, add, remove edit) error {
 	return nil
 }
 
-// uninstall plans to run remove on a settings file. If the hook is the only difference
+// uninstall plans to take the hook out of a settings file. If the hook is the only difference
 // between the file and its backup, the backup is restored byte for byte.
 func (p *Plan) uninstall(path string, add, remove edit) error {
 	old, err := agentconf.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	edited, err := remove.on(old)
+	edited, err := remove.applyTo(old)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -169,9 +169,9 @@ func (p *Plan) uninstall(path string, add, remove edit) error {
 	}
 	// Installing into the backup and uninstalling again shows what the file would hold
 	// now if the user had not changed it. A backup that cannot be edited is not restored.
-	without, _ := remove.on(backup)
-	with, _ := add.on(backup)
-	undone, err := remove.on(with)
+	without, _ := remove.applyTo(backup)
+	with, _ := add.applyTo(backup)
+	undone, err := remove.applyTo(with)
 	switch {
 	case backup != nil && (err != nil || string(undone) != string(edited)): // The user has changed the file since.
 		p.change(path, old, edited)
@@ -179,7 +179,7 @@ func (p *Plan) uninstall(path string, add, remove edit) error {
 	case backup != nil && string(without) == string(backup):
 		edited = backup
 	case slices.Contains([]string{"", "{}"}, strings.TrimSpace(string(edited))) && !isLink(path):
-		edited = nil // The install created this file.
+		edited = nil // Only the hook was in the file, so delete it.
 	}
 	p.change(path, old, edited)
 	p.change(path+BackupSuffix, backup, nil)

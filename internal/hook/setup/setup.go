@@ -45,7 +45,7 @@ func Open(getenv func(string) string, name, profile string) (*Target, error) {
 			return nil, err
 		}
 	}
-	dir, _ := os.Getwd() // Without one, no project's settings are read.
+	dir, _ := os.Getwd() // If this fails, no project's settings are read.
 	t.Site = agent.Site{Getenv: getenv, Dir: dir, Profile: t.Profile}
 	t.Config = a.Config(t.Site)
 	if t.Home() == "" {
@@ -62,7 +62,7 @@ func Present(getenv func(string) string) (hooked, all []string) {
 		if err != nil {
 			continue
 		}
-		status, _ := t.Status() // An unreadable configuration has no hook.
+		status := t.Status()
 		if status.Installed != "" {
 			hooked = append(hooked, name)
 		}
@@ -74,15 +74,12 @@ func Present(getenv func(string) string) (hooked, all []string) {
 }
 
 // Install plans to add the hook. The settings file changes last, so that it never
-// names a file that does not exist yet. A skill from an earlier release is updated
-// even without withSkill.
+// names a file that does not exist yet. withSkill adds our SKILL.md. If an earlier
+// release installed that file, it is updated in any case.
 func (t *Target) Install(hook *agent.Installation, withSkill bool) (*Plan, error) {
-	status, err := t.Status()
-	if err != nil {
-		return nil, err
-	}
+	status := t.Status()
 	p := &Plan{home: t.Home()}
-	err = p.putAll(t.Extras(hook))
+	err := p.putAll(t.Extras(hook))
 	if withSkill || t.skillOrigin() == agent.EarlierRelease {
 		err = errors.Join(err, t.installSkill(p))
 	}
@@ -94,16 +91,13 @@ func (t *Target) Install(hook *agent.Installation, withSkill bool) (*Plan, error
 // Uninstall plans to remove the hook. A skill that the user has edited stays, and an
 // edited plugin is kept under another name.
 func (t *Target) Uninstall() (*Plan, error) {
-	status, err := t.Status()
-	if err != nil {
-		return nil, err
-	}
+	status := t.Status()
 	p := &Plan{home: t.Home()}
-	// To tell whether the backup can be restored, the plan repeats the install on it. The
-	// program's path makes no difference to that.
+	// The plan compares the settings file with its backup by installing into the backup,
+	// in memory. Any path of rtk-hook will do for that.
 	installed := status.Installation
 	installed.Program = "/rtk-hook"
-	err = errors.Join(p.uninstall(t.File(), t.edit(&installed), t.edit(nil)), p.putAll(t.Extras(nil)))
+	err := errors.Join(p.uninstall(t.File(), t.edit(&installed), t.edit(nil)), p.putAll(t.Extras(nil)))
 	if t.skillOrigin() != agent.TheUser {
 		err = errors.Join(err, p.put(t.skillFile(), nil))
 	}
@@ -168,7 +162,8 @@ func (t *Target) skillFile() string {
 	return filepath.Join(t.Home(), "skills", "rtk-raw-output", "SKILL.md")
 }
 
-// skillOrigin says who wrote the skill's file. A missing file counts as the user's.
+// skillOrigin says who wrote the installed SKILL.md. A missing file counts as the user's,
+// so that nothing is updated or removed.
 func (t *Target) skillOrigin() agent.Origin {
 	content, _ := agentconf.ReadFile(t.skillFile())
 	return agent.OriginOf(string(content), skill)
@@ -198,7 +193,7 @@ func (t *Target) installSkill(p *Plan) error {
 // the lock.
 func (t *Target) Lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.MkdirAll(t.Home(), 0o700); err != nil {
-		return nil, explain(t.File(), err)
+		return nil, describeFailure(t.File(), err)
 	}
 	lock := flock.New(t.Home(), flock.SetFlag(os.O_RDONLY)) // Locking the folder itself leaves no lock file behind.
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
