@@ -244,7 +244,7 @@ func TestCacheRefUsage(t *testing.T) {
 	for _, ref := range []string{"oci:dir", "./dir", reg.Ref("Scans"), reg.Ref("scans@" + kit.Digest(nil).String())} {
 		c.Add("--cache-ref", ref, reg.Ref("app:1")).Exits(2, "--cache-ref", "REPOSITORY[:TAG]")
 	}
-	c.Add("--cache-ref", reg.Ref("app:1"+clitest.TwinSuffix), reg.Ref("app:1")).Exits(2, "both a twin and the cache")
+	c.Add("--cache-ref", reg.Ref("app:1"+clitest.TwinSuffix), reg.Ref("app:1")).Exits(2, "both a twin and the scan cache")
 	clitest.NoWrites(t, reg)
 }
 
