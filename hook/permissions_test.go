@@ -32,6 +32,8 @@ func TestClaudeIsToldAllowOnlyWhereItWouldNotAsk(t *testing.T) {
 		"git -C . status", "git diff --output=x", "ls >x", "ls; touch x", "ls; rm a.txt", "ls; make", "ls; npm test", "ls &",
 		"cd bare && git status", "cd / && ls")
 	expectRewrite(t, home, hook.Claude, "make") // Claude Code asks about the original too.
+	home.Write(".claude/commands/build.md", "---\r\nallowed-tools:\r\n  - Read\r\n  - Bash(make:*)\r\n---\r\n")
+	expectStop(t, home, hook.Claude, "might ask about the rewrite", "make")
 
 	home.Write(".claude.json", `{"projects": {"`+home.Path("work")+`": {"hasTrustDialogAccepted": true}}}`)
 	expectAllowed(true, "ls; npm test")

@@ -75,14 +75,14 @@ func TestTheRealClaudeCode(t *testing.T) {
 		"rules in a skill, in flags, in the main checkout and under a repeated key": {
 			files: map[string]string{
 				"prompt":                           "/careful",
-				".claude/skills/careful/SKILL.md":  "---\ndescription: Careful\ndisallowed-tools: Read(./a.txt) Bash(git log:*)\n---\nGo.\n",
+				".claude/skills/careful/SKILL.md":  "---\ndescription: Careful\nallowed-tools: Bash(pip list)\ndisallowed-tools: Read(./a.txt) Bash(git log:*)\n---\nGo.\n",
 				userSettings:                       `{"permissions": {}, ` + deny("Read(./NEWS)", "Bash(git diff:*)")[1:],
 				"work/.claude/settings.local.json": deny("Read(./README.md)", "Bash(git show:*)"),
 			},
 			setUp: "cd .. && mv work main && git -C main worktree add -q ../work",
 			flags: mode("default", "--settings", "{}", "--settings", deny("Read(./package.json)", "Bash(ls -l:*)"),
 				"--managed-settings", deny("Read(./side.txt)", "Bash(ls -a:*)")),
-			rewritten: []string{"ls"},
+			rewritten: []string{"ls"}, asTyped: []string{"pip list"},
 			stopped: slices.Concat(reading("a.txt"), reading("NEWS"), reading("README.md"), reading("package.json"), reading("side.txt"),
 				[]string{"git log -3", "git diff", "git show", "ls -l", "ls -a"}),
 		},

@@ -42,8 +42,7 @@ func (claude) competingHook(site Site, stage Stage) (string, error) {
 	if found, err := query.firstInPlugins(plugins); found != "" || err != nil {
 		return found, err
 	}
-	dirs := slices.Concat(claudeDirs(site), plugins, within(claudeManagedDirs(), ".claude"), within(flagValues(args, "--add-dir"), ".claude"))
-	return query.firstInFrontMatter(dirs)
+	return query.firstInFrontMatter(claudeFrontMatter(site, plugins))
 }
 
 // claudePlugins lists the folders of the plugins that are enabled in the settings
@@ -87,7 +86,26 @@ func cachedPlugin(store, id string) []string {
 // firstInFrontMatter is like firstIn for the hooks that skills, subagents and slash
 // commands declare in their front matter. Such a hook runs only while its skill is in
 // use, but the payload does not say which are, so all of them count.
-func (q hookQuery) firstInFrontMatter(dirs []string) (string, error) {
+func (q hookQuery) firstInFrontMatter(headers []frontMatter) (string, error) {
+	for _, header := range headers {
+		if !slices.ContainsFunc(q.events, func(event string) bool { return strings.Contains(header.text, event) }) {
+			continue
+		}
+		settings, err := parseYAML(header.file, []byte(header.text))
+		if found := q.firstIn([]settingsSource{{header.file, settings}}); found != "" || err != nil {
+			return found, err
+		}
+	}
+	return "", nil
+}
+
+// A frontMatter is the YAML header of a skill, a subagent or a slash command.
+type frontMatter struct{ file, text string }
+
+// claudeFrontMatter reads the header of each skill, subagent and slash command that
+// a session could use, including those in the folders of the given plugins.
+func claudeFrontMatter(site Site, plugins []string) (headers []frontMatter) {
+	dirs := slices.Concat(claudeDirs(site), plugins, within(claudeManagedDirs(), ".claude"), within(flagValues(site.args(), "--add-dir"), ".claude"))
 	files := within(subfolders(within(dirs, "skills")...), "SKILL.md")
 	const mostLevels = 4
 	for level, folders := 0, within(dirs, "agents", "commands"); level < mostLevels; level++ {
@@ -95,15 +113,10 @@ func (q hookQuery) firstInFrontMatter(dirs []string) (string, error) {
 	}
 	for _, file := range files {
 		data, _ := readOptional(file) // Claude Code cannot load an unreadable file either.
-		header, hasHeader := bytes.CutPrefix(bytes.TrimSpace(data), []byte("---"))
-		header, _, _ = bytes.Cut(header, []byte("\n---"))
-		if !hasHeader || !slices.ContainsFunc(q.events, func(event string) bool { return bytes.Contains(header, []byte(event)) }) {
-			continue
-		}
-		settings, err := parseYAML(file, header)
-		if found := q.firstIn([]settingsSource{{file, settings}}); found != "" || err != nil {
-			return found, err
+		if rest, hasHeader := bytes.CutPrefix(bytes.TrimSpace(data), []byte("---")); hasHeader {
+			header, _, _ := bytes.Cut(rest, []byte("\n---"))
+			headers = append(headers, frontMatter{file, string(header)})
 		}
 	}
-	return "", nil
+	return headers
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 type claudeRules struct {
 	site    Site
 	project string
+	sources []settingsSource
 
 	restrictions []restriction
 	allow        []string // Claude Code certainly applies these allow patterns.
@@ -85,7 +87,7 @@ func readClaudeRules(site Site) (*claudeRules, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &claudeRules{site: site, project: claudeProject(site)}
+	r := &claudeRules{site: site, project: claudeProject(site), sources: sources}
 	for _, source := range sources {
 		r.add(source.name, source.settings)
 	}
@@ -162,7 +164,21 @@ func anyMatches(patterns []string, commands ...string) bool {
 // runs a build tool that no allow rule covers. A sandbox or the auto mode may spare
 // the original that prompt.
 func (r *claudeRules) asksAnyway(script *shell.Script) bool {
-	return runs(script, buildTools) && !anyMatches(r.mayAllow, spellings(script)...) && !r.hasSandbox && r.site.Mode != "auto"
+	return runs(script, buildTools) && !r.hasSandbox && r.site.Mode != "auto" &&
+		!anyMatches(append(r.allowedBySkills(), r.mayAllow...), spellings(script)...)
+}
+
+// allowedBySkills returns the Bash patterns in the allowed-tools of every skill and
+// slash command. Each applies only while its skill is in use, which the hook cannot tell.
+func (r *claudeRules) allowedBySkills() (patterns []string) {
+	plugins, _ := claudePlugins(r.site, r.sources) // CompetingHook reports a plugin that cannot be read.
+	rule := regexp.MustCompile(`\bBash\b(\(.*?\))?`)
+	for _, header := range claudeFrontMatter(r.site, plugins) {
+		if _, tools, found := strings.Cut(header.text, "\nallowed-tools"); found {
+			patterns = append(patterns, bashPatterns(rule.FindAllString(tools, -1))...)
+		}
+	}
+	return patterns
 }
 
 // runsUnasked returns nil if Claude Code is certain to run the script without a prompt,
