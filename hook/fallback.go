@@ -37,9 +37,9 @@ func (c selfCheck) wrap(rewrite string, original *shell.Script, asList bool) (st
 		tests = append(tests, c.versionTest())
 	}
 	for _, program := range c.programs {
-		// For a function, `command -v` prints only the name. The slash keeps that from
-		// being taken for a file in the current folder.
-		tests = append(tests, `test -f "/$(command -v `+program+`)"`)
+		// For a function, `command -v` prints only the name. The second test keeps that from
+		// being mistaken for a file of the same name in the current folder.
+		tests = append(tests, `test -f "$(command -v `+program+`)" -a ! -f `+program)
 	}
 	return ifElse(tests, rewrite, original.Text)
 }

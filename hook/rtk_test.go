@@ -90,7 +90,7 @@ func TestRTKBinAndItsVersion(t *testing.T) {
 	home := standardHome(t)
 	expect := func(version string) {
 		t.Helper()
-		want := `if test "$(true | rtk --version 2>/dev/null)" = 'rtk ` + version + `' && test -f "/$(command -v ls)"; then` +
+		want := `if test "$(true | rtk --version 2>/dev/null)" = 'rtk ` + version + `' && test -f "$(command -v ls)" -a ! -f ls; then` +
 			"\nRTK_SUPPRESS_HOOK_WARNING=1 rtk ls\nelse\nls\nfi"
 		if d, err := decide(t, home, hook.Claude, "ls"); err != nil || d.Command != want {
 			t.Errorf("got %q, %v; want %q", d.Command, err, want)

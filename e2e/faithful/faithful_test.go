@@ -69,7 +69,7 @@ func TestGitStatusRunsAsTypedWhereRTKWouldLoseAFact(t *testing.T) {
 func TestGitStatusInEachShell(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, pinned, "faithful")
-	l.newRepository("echo x >f; touch git")
+	l.newRepository("echo x >f")
 	l.Env["XDG_DATA_HOME"] = l.Write(".claude/settings.json", "{}") // rtk cannot make its data folder in a file.
 	if control := l.run("rtk git status"); !strings.Contains(control.output, "rtk init -g") {
 		t.Errorf("rtk no longer asks for its own hook: %s", control.output)
@@ -81,9 +81,12 @@ func TestGitStatusInEachShell(t *testing.T) {
 			"alias git='echo mine'": "mine status\n",
 			"git() { echo mine; }":  "mine\n",
 		} {
-			if got := l.run(definition + "\n" + rewrite); got.output != cmp.Or(want, "* main\n M f\n?? git\n") {
+			if got := l.run(definition + "\n" + rewrite); got.output != cmp.Or(want, "* main\n M f\n") {
 				t.Errorf("%s, after %q: %q", l.shell, definition, got.output)
 			}
 		}
+	}
+	if got := l.run("touch git; git() { echo mine; }\n" + rewrite); got.output != "mine\n" {
+		t.Errorf("with a function, and a file of its name: %q", got.output)
 	}
 }

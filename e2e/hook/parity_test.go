@@ -50,7 +50,7 @@ type scenario struct {
 	rewritten []string // These commands must go through rtk.
 	stopped   []string // The agent must refuse these, or ask about them.
 	// The model types the rewrite of each of these, as if the hook had not seen the rule
-	// against it. The agent must find the original inside, and stop it.
+	// against it. The agent must find the original inside, and refuse it.
 	stoppedInRewrite []string
 	asTyped          []string // These must give the same text with the hook as without.
 	commands         []string // These must only have the same outcome.
@@ -84,18 +84,16 @@ func (d driver) holdsParity(t *testing.T, scenarios map[string]scenario) {
 			home := projectHome(t)
 			rig.Offline(t)
 			home.Env["RTK_HOOK_POLICY"] = "standard"
+			var rewrites []string
 			for _, command := range s.stoppedInRewrite {
-				s.stopped = append(s.stopped, ask(t, home, "hermes", command).Get("args.command").Str)
-				if !strings.Contains(s.stopped[len(s.stopped)-1], "rtk "+command) {
-					t.Fatalf("%q was not rewritten", command)
-				}
+				rewrites = append(rewrites, cmp.Or(ask(t, home, "hermes", command).Get("args.command").Str, "echo no rewrite"))
 			}
 			delete(home.Env, "RTK_HOOK_POLICY")
 			for file, text := range s.files {
 				home.Write(file, strings.ReplaceAll(text, "$HOME", home.Dir))
 			}
 			succeed(t, home, "sh", "-ec", s.setUp)
-			typed := slices.Concat(s.rewritten, s.stopped, s.asTyped, s.commands, sample(s.many))
+			typed := slices.Concat(s.rewritten, s.stopped, rewrites, s.asTyped, s.commands, sample(s.many))
 			commands := slices.Clone(typed)
 			for i := range commands {
 				commands[i] = strings.ReplaceAll(commands[i], "$HOME", home.Dir)
@@ -112,6 +110,8 @@ func (d driver) holdsParity(t *testing.T, scenarios map[string]scenario) {
 					t.Errorf("%q did not go through rtk: %.300q", command, with[i].Text)
 				case slices.Contains(s.stopped, command) && strings.HasPrefix(want, "ran"):
 					t.Errorf("%q ran without the hook too, so the scenario shows nothing: %.300q", command, without[i].Text)
+				case slices.Contains(rewrites, command) && got != "refused":
+					t.Errorf("the agent did not refuse the original inside %q: %.300q", command, with[i].Text)
 				case slices.Contains(s.asTyped, command) && processID.ReplaceAllString(with[i].Text, "") != processID.ReplaceAllString(without[i].Text, ""):
 					t.Errorf("%q gave %.300q without the hook, and %.300q with it", command, without[i].Text, with[i].Text)
 				}
