@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/rtk-inject/rtk-inject/internal/audit"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -32,7 +32,7 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src scanSource) er
 	}
 	base := in.layers.Base(layers, src.Blob)
 	if base.Shared = in.scanStore(); src.skipShared {
-		base.Trust = layer.TrustDisk
+		base.Trust = rootfs.TrustDisk
 	}
 	forImage, err := in.withCarriedExtras(ctx, n, base, src.withoutUploads())
 	if err == nil {
@@ -40,7 +40,7 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src scanSource) er
 		err = forImage.buildOn(ctx, n, base)
 	}
 	_, isRefusal := errors.AsType[*CheckError](err)
-	if base.Shared != nil && !src.skipShared && (isRefusal || layer.LeadsNowhere(err)) {
+	if base.Shared != nil && !src.skipShared && (isRefusal || rootfs.LeadsNowhere(err)) {
 		// A shared scan may be wrong, so let the layers themselves decide.
 		n.notices, src.skipShared = nil, true
 		return in.buildLayers(ctx, n, src)
@@ -49,8 +49,8 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src scanSource) er
 }
 
 // buildOn does the work of buildLayers, given the base's files.
-func (in *Injector) buildOn(ctx context.Context, n *node, base *layer.Base) error {
-	rtk := layer.Executable(n.binary)
+func (in *Injector) buildOn(ctx context.Context, n *node, base *rootfs.Base) error {
+	rtk := rootfs.Executable(n.binary)
 	twin := audit.Planned{
 		Process: in.process(n, base), Architecture: n.platform.Architecture, RTK: rtk, Destinations: in.extras.Destinations(),
 	}
@@ -68,7 +68,7 @@ func (in *Injector) buildOn(ctx context.Context, n *node, base *layer.Base) erro
 		return err
 	}
 	n.noteReplacements(own)
-	n.noteVolumes(layer.Path, n.layer.RealPath)
+	n.noteVolumes(rootfs.RTKPath, n.layer.RealPath)
 	if twin.Files = base.With(own); in.extras.Empty() {
 		return in.preflight(ctx, n, twin)
 	}
@@ -89,21 +89,21 @@ func (in *Injector) buildOn(ctx context.Context, n *node, base *layer.Base) erro
 }
 
 // process returns how the twin will start a command, if it has the given files.
-func (in *Injector) process(n *node, files *layer.Base) audit.Process {
+func (in *Injector) process(n *node, files *rootfs.Base) audit.Process {
 	settings := n.config.Config
 	return audit.Process{Files: files, User: settings.User, Env: n.env, WorkingDir: settings.WorkingDir}
 }
 
-// checkLibraries returns layer.ErrCannotRun if the base lacks what rtk or a tool
+// checkLibraries returns rootfs.ErrCannotRun if the base lacks what rtk or a tool
 // must load. The platform then counts as unsupported.
 func (in *Injector) checkLibraries(ctx context.Context, n *node, base audit.Process) error {
 	for _, bin := range n.executables() {
-		err := fmt.Errorf("%w: it is dynamically linked, and %w", layer.ErrCannotRun, ErrNotScanned)
+		err := fmt.Errorf("%w: it is dynamically linked, and %w", rootfs.ErrCannotRun, ErrNotScanned)
 		if !in.opts.NoScan || !isDynamic(bin) {
 			err = base.CheckLibraries(ctx, bin.ELF())
 		}
 		if err != nil && bin != n.binary {
-			return &layer.ToolError{Name: bin.Name(), Err: err}
+			return &rootfs.ToolError{Name: bin.Name(), Err: err}
 		} else if err != nil {
 			return err
 		}
@@ -133,7 +133,7 @@ func (in *Injector) preflight(ctx context.Context, n *node, twin audit.Planned) 
 // noteVolumes warns if an added path, or the real path that it leads to, lies under a VOLUME.
 func (n *node) noteVolumes(added, realPath string) {
 	for _, volume := range slices.Sorted(maps.Keys(n.config.Config.Volumes)) {
-		if layer.IsUnder(added, volume) || layer.IsUnder(realPath, volume) {
+		if rootfs.IsUnder(added, volume) || rootfs.IsUnder(realPath, volume) {
 			n.warnf("%s lies under the VOLUME %s; an existing volume mounted there will hide %s", realPath, volume, path.Base(added))
 		}
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/audit"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
-	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -93,7 +93,7 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 	}
 	defer images.Close()
 
-	expected.Scans = new(layer.Cache)
+	expected.Scans = new(rootfs.Cache)
 	var reports []Report
 	var platforms []PlatformReport
 	for _, selected := range images.Images {

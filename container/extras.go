@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/extras"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -55,7 +55,7 @@ func (e Extras) validate() error {
 }
 
 // planExtras works out where the extras land in the base, and warns of what that changes there.
-func (in *Injector) planExtras(ctx context.Context, n *node, base *layer.Base, items []layer.Item) (*layer.Plan, error) {
+func (in *Injector) planExtras(ctx context.Context, n *node, base *rootfs.Base, items []rootfs.Item) (*rootfs.Plan, error) {
 	plan, err := base.Plan(ctx, n.binary, items)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (in *Injector) planExtras(ctx context.Context, n *node, base *layer.Base, i
 }
 
 // noteReplacements warns of what a plan does to the base's own files.
-func (n *node) noteReplacements(plan *layer.Plan) {
+func (n *node) noteReplacements(plan *rootfs.Plan) {
 	count := 0
 	for _, f := range plan.Files {
 		if f.Extends && f.Mode&0o004 == 0 {

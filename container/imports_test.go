@@ -25,7 +25,7 @@ func TestLinksOnlyWhatItNeeds(t *testing.T) {
 		container container/store layer verify
 		internal/agentconf internal/artifact internal/attachments internal/audit internal/box internal/cache
 		internal/extras internal/flight internal/ggcr internal/oci internal/oci/rawjson internal/registry
-		internal/scancache internal/shell internal/text internal/transport internal/twin internal/twintag
+		internal/rootfs internal/scancache internal/shell internal/text internal/transport internal/twin internal/twintag
 		internal/version internal/yamlconf/strict`)
 	var got []string
 	for pkg := range strings.FieldsSeq(goList("-deps", ".")) {
@@ -46,7 +46,7 @@ func TestLinksOnlyWhatItNeeds(t *testing.T) {
 var (
 	imageLevels = []string{
 		"cmd/rtk-inject", "internal/cli", "internal/status", "internal/mirror internal/serve internal/host", "container",
-		"internal/audit", "internal/extras internal/scancache", "layer internal/box internal/attachments internal/artifact",
+		"internal/audit", "internal/extras internal/scancache", "layer", "internal/rootfs internal/box internal/attachments internal/artifact",
 		"verify container/store", "internal/registry internal/twin internal/ggcr internal/cache", "internal/oci internal/transport",
 	}
 	hookLevels   = []string{"cmd/rtk-hook", "internal/hook/doctor", "hook", "internal/hook"}

@@ -7,14 +7,14 @@ import (
 	"sync"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/scancache"
-	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 // scanner scans and builds layers for all the Injectors that keep their scans
 // in the same registry cache, or in none.
 type scanner struct {
-	layers *layer.Cache
+	layers *rootfs.Cache
 	shared *scancache.Cache // nil if the scans stay on this machine
 	fetch  sync.Once
 }
@@ -30,7 +30,7 @@ func (p *Pool) scanner(cacheRef string) (*scanner, error) {
 	if err != nil {
 		return nil, invalidf("%w", err)
 	}
-	s := &scanner{layers: &layer.Cache{Dir: p.opts.CacheDir}, shared: shared}
+	s := &scanner{layers: &rootfs.Cache{Dir: p.opts.CacheDir}, shared: shared}
 	for _, other := range p.scanners {
 		s.layers = other.layers // all share one, so that no layer is scanned twice
 	}
@@ -39,7 +39,7 @@ func (p *Pool) scanner(cacheRef string) (*scanner, error) {
 }
 
 // scanStore returns where the scans are shared, or nil.
-func (s *scanner) scanStore() layer.ScanStore {
+func (s *scanner) scanStore() rootfs.ScanStore {
 	if s.shared == nil {
 		return nil
 	}

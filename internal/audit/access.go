@@ -10,7 +10,7 @@ import (
 
 	"github.com/moby/sys/user"
 
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 )
 
 const aclXattr = "system.posix_acl_access"
@@ -36,7 +36,7 @@ func (p Process) account(ctx context.Context) (account, error) {
 	var unread string
 	for i, file := range []string{"/etc/passwd", "/etc/group"} {
 		content, err := p.Files.Inspect(ctx, file)
-		if layer.LeadsNowhere(err) {
+		if rootfs.LeadsNowhere(err) {
 			continue
 		} else if err != nil {
 			return account{}, err
@@ -47,7 +47,7 @@ func (p Process) account(ctx context.Context) (account, error) {
 	}
 	u, err := user.GetExecUser(p.User, nil, tables[0], tables[1])
 	if err != nil {
-		return account{}, baseFault{fmt.Errorf("%w: the image does not define its USER %q: %w%s", layer.ErrCannotRun, p.User, err, unread)}
+		return account{}, baseFault{fmt.Errorf("%w: the image does not define its USER %q: %w%s", rootfs.ErrCannotRun, p.User, err, unread)}
 	}
 	return account{u.Uid, u.Gid, u.Sgids}, nil
 }
@@ -74,7 +74,7 @@ func (p Process) checkPermissions(ctx context.Context, target string, last permi
 		} else if account.may(need, e) {
 			continue
 		}
-		err = fmt.Errorf("%w: user %d may not use %s (%s)", layer.ErrCannotRun, account.uid, step.Path, describeAccess(e))
+		err = fmt.Errorf("%w: user %d may not use %s (%s)", rootfs.ErrCannotRun, account.uid, step.Path, describeAccess(e))
 		if step.Path == "/" {
 			return baseFault{err}
 		}
@@ -83,7 +83,7 @@ func (p Process) checkPermissions(ctx context.Context, target string, last permi
 	return nil
 }
 
-func describeAccess(e *layer.Entry) string {
+func describeAccess(e *rootfs.Entry) string {
 	text := fmt.Sprintf("mode %04o, owner %d:%d", e.Mode, e.UID, e.GID)
 	if e.HasXattr(aclXattr) {
 		text += ", and an ACL"
@@ -111,7 +111,7 @@ const (
 )
 
 // accessRules returns e's ACL, which overrides the mode, or else the mode as an ACL.
-func accessRules(e *layer.Entry) []aclEntry {
+func accessRules(e *rootfs.Entry) []aclEntry {
 	const headerSize, entrySize = 4, 8
 	if raw := e.Xattrs[aclXattr]; len(raw) > headerSize {
 		rules := make([]aclEntry, (len(raw)-headerSize)/entrySize)
@@ -124,7 +124,7 @@ func accessRules(e *layer.Entry) []aclEntry {
 
 // may reports whether the account has a permission on a file or folder. As
 // in acl(5), the first of owner, named user, group and other that applies decides.
-func (a account) may(need permission, e *layer.Entry) bool {
+func (a account) may(need permission, e *rootfs.Entry) bool {
 	inGroup := func(gid int) bool { return a.gid == gid || slices.Contains(a.groups, gid) }
 	allows := map[uint16]bool{} // by tag, for the rules that apply
 	anyone, mask := false, true

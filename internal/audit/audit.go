@@ -17,7 +17,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/extras"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -36,9 +36,9 @@ type Options struct {
 	// Run also executes rtk in a sandbox.
 	Run bool
 	// Scans, if set, lets the audit reuse the scans that this process has made.
-	Scans *layer.Cache
+	Scans *rootfs.Cache
 	// Shared, if set, is given the audit's scans, which correct any wrong ones that it has.
-	Shared layer.ScanStore
+	Shared rootfs.ScanStore
 }
 
 var (
@@ -61,7 +61,7 @@ const (
 	Absent    Status = "absent"    // there is nothing to check, such as a platform that an archive only lists
 )
 
-// Check is one fact about one platform.
+// Check is the result of one check of one platform.
 type Check struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`
@@ -105,7 +105,7 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 		}
 	}
 
-	opts.Scans, opts.Extras = cmp.Or(opts.Scans, new(layer.Cache)), cmp.Or(opts.Extras, new(extras.Set))
+	opts.Scans, opts.Extras = cmp.Or(opts.Scans, new(rootfs.Cache)), cmp.Or(opts.Extras, new(extras.Set))
 	const parallel = 4
 	reports, err := flight.Map(ctx, images, parallel, func(ctx context.Context, image *Image) (Report, error) {
 		e := &exam{opts: opts, image: image, bases: bases, arch: image.Platform.Architecture}
@@ -118,11 +118,11 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 	if err != nil || len(opts.Platforms) > 0 {
 		return append(reports, unusual...), err
 	}
-	return slices.Concat(reports, unusual, leftOut(images, bases)), nil
+	return slices.Concat(reports, unusual, missingPlatforms(images, bases)), nil
 }
 
-// leftOut reports each platform of the base that the image lacks. Such a report is no finding.
-func leftOut(images, bases []*Image) (reports []Report) {
+// missingPlatforms reports each platform of the base that the image lacks. Such a report is no finding.
+func missingPlatforms(images, bases []*Image) (reports []Report) {
 	seen := map[string]bool{}
 	for _, base := range bases {
 		name := platformName(base.Platform)

@@ -96,7 +96,7 @@ func withoutRTK(patched *Image) *Image {
 
 var errNotOnBase = errors.New("the image is not built on this base")
 
-// distance ranks the findings against one base. The lower, the more similar.
+// distance scores the differences from one base. A lower score means a more similar base.
 func distance(findings []error) int {
 	if errors.Is(findings[0], errNotOnBase) {
 		return math.MaxInt

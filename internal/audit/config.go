@@ -12,8 +12,8 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
-	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 // notCompared lists, in lower case, what builders write about the build itself
@@ -114,7 +114,7 @@ func isPatchedPath(was, is []string) bool {
 		return slices.Equal(is, []string{oci.DefaultPath})
 	}
 	return slices.EqualFunc(was, is, func(was, is string) bool {
-		return is == was || is == strings.TrimPrefix(was+":"+path.Dir(layer.Path), ":") || is == was+":"+path.Dir(layer.Path)
+		return is == was || is == strings.TrimPrefix(was+":"+path.Dir(rootfs.RTKPath), ":") || is == was+":"+path.Dir(rootfs.RTKPath)
 	})
 }
 

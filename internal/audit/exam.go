@@ -7,7 +7,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -19,13 +19,13 @@ type exam struct {
 	image *Image
 	bases []*Image
 	// placed is set only in a preflight. It is the rtk that is being added.
-	placed *layer.Item
+	placed *rootfs.Item
 
 	process Process
 	arch    string
 	tools   []*verify.Binary // the executables among the extras
-	items   []layer.Item     // all of the extras
-	rtk     *program         // what PATH finds, or nil
+	items   []rootfs.Item    // all of the extras
+	rtk     *program         // the rtk that PATH finds, or nil
 }
 
 // run makes all the checks of a stored image.
@@ -64,9 +64,9 @@ func (e *exam) run(ctx context.Context) error {
 }
 
 // filesystem returns the files of some of the image's layers.
-func (e *exam) filesystem(layers []v1.Descriptor) *layer.Base {
+func (e *exam) filesystem(layers []v1.Descriptor) *rootfs.Base {
 	files := e.opts.Scans.Base(layers, e.image.Open)
-	files.Trust, files.Shared = layer.TrustNone, e.opts.Shared
+	files.Trust, files.Shared = rootfs.TrustNone, e.opts.Shared
 	e.opts.Extras.Expect(files)
 	return files
 }
@@ -85,7 +85,7 @@ func (e *exam) add(name string, status Status, format string, args ...any) {
 // row only if it alone fails.
 func (e *exam) checkUnderEachRuntime(ctx context.Context) error {
 	var passing []string
-	err := e.process.Files.EachRuntime(ctx, func(runtime string, files *layer.Base) error {
+	err := e.process.Files.EachRuntime(ctx, func(runtime string, files *rootfs.Base) error {
 		if files == e.process.Files {
 			return e.checkFiles(ctx)
 		}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rtk-inject/rtk-inject/internal/extras"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -36,23 +36,23 @@ func (e *exam) listExtras(ctx context.Context) error {
 }
 
 func isExtrasFinding(err error) bool {
-	return errors.Is(err, verify.ErrNoBuild) || errors.Is(err, extras.ErrSettings) || layer.LeadsNowhere(err)
+	return errors.Is(err, verify.ErrNoBuild) || errors.Is(err, extras.ErrSettings) || rootfs.LeadsNowhere(err)
 }
 
 // extrasFor returns the items that would be added to an image with the given files.
-func (e *exam) extrasFor(ctx context.Context, files *layer.Base) ([]layer.Item, error) {
+func (e *exam) extrasFor(ctx context.Context, files *rootfs.Base) ([]rootfs.Item, error) {
 	set, env := e.opts.Extras, e.process.Env
 	if err := set.CheckArch(e.arch); err != nil {
 		return nil, err
 	}
 	items, err := set.Items(ctx, e.arch, files, env)
-	i := slices.IndexFunc(items, func(item layer.Item) bool { return item.Path == extras.SBOMPath })
+	i := slices.IndexFunc(items, func(item rootfs.Item) bool { return item.Path == extras.SBOMPath })
 	if err != nil || i < 0 {
 		return items, err
 	}
 	// The SBOM has either no date, or the image's.
 	isUndated, err := e.process.Files.Holds(ctx, extras.SBOMPath, items[i])
-	if isUndated || layer.LeadsNowhere(err) {
+	if isUndated || rootfs.LeadsNowhere(err) {
 		return items, nil
 	} else if err != nil {
 		return nil, err
@@ -77,8 +77,8 @@ func (e *exam) checkExtras(ctx context.Context) error {
 		finding, err := e.judgeItem(ctx, item)
 		switch {
 		case isCannotRun(err) && item.Binary != nil:
-			finding = &layer.ToolError{Name: item.Path, Err: err}
-		case isCannotRun(err), layer.LeadsNowhere(err):
+			finding = &rootfs.ToolError{Name: item.Path, Err: err}
+		case isCannotRun(err), rootfs.LeadsNowhere(err):
 			finding = aboutFile(item.Path, err)
 		case err != nil:
 			return err
@@ -95,7 +95,7 @@ func (e *exam) checkExtras(ctx context.Context) error {
 		return nil
 	}
 	for _, dest := range e.opts.Extras.Destinations() {
-		if !slices.ContainsFunc(faulty, func(p string) bool { return layer.IsUnder(p, dest) }) {
+		if !slices.ContainsFunc(faulty, func(p string) bool { return rootfs.IsUnder(p, dest) }) {
 			e.add("extras", OK, "%s", e.describeDestination(dest))
 		}
 	}
@@ -103,7 +103,7 @@ func (e *exam) checkExtras(ctx context.Context) error {
 }
 
 func (e *exam) describeDestination(dest string) string {
-	item := e.items[slices.IndexFunc(e.items, func(item layer.Item) bool { return item.Path == dest })]
+	item := e.items[slices.IndexFunc(e.items, func(item rootfs.Item) bool { return item.Path == dest })]
 	if item.Type == tar.TypeDir {
 		return dest + ", with all that is copied there"
 	}
@@ -112,14 +112,14 @@ func (e *exam) describeDestination(dest string) string {
 
 // judgeItem returns what is wrong with the image's entry for item, or nil. The
 // error is ErrCannotRun if the entry is right, but a container cannot use it.
-func (e *exam) judgeItem(ctx context.Context, item layer.Item) (finding, err error) {
+func (e *exam) judgeItem(ctx context.Context, item rootfs.Item) (finding, err error) {
 	stat := e.process.Files.Lstat
 	if item.Type == tar.TypeDir || item.Extends {
 		stat = e.process.Files.Stat
 	}
 	_, got, err := stat(ctx, item.Path)
 	switch {
-	case errors.Is(err, layer.ErrMissing):
+	case errors.Is(err, rootfs.ErrMissing):
 		return fmt.Errorf("%s is not in the image", item.Path), nil
 	case err != nil:
 		return nil, err
@@ -142,8 +142,8 @@ func (e *exam) judgeItem(ctx context.Context, item layer.Item) (finding, err err
 		return fmt.Errorf("%w: got %s, want %s", ErrOtherSBOM, content, item.Digest), nil
 	case content != item.Digest:
 		return fmt.Errorf("%s has other content: got %s, want %s", item.Path, content, item.Digest), nil
-	case !item.Extends && describe(got) != describe(&layer.Entry{Mode: item.Mode}):
-		return fmt.Errorf("%s has %s, and should be root's, with mode %04o", item.Path, describe(got), item.Mode), nil
+	case !item.Extends && describe(got) != describe(&rootfs.Entry{Mode: item.Mode}):
+		return fmt.Errorf("%s has %s, but should belong to root and have mode %04o", item.Path, describe(got), item.Mode), nil
 	}
 	switch err := e.process.checkMounts(ctx, item.Path); {
 	case err != nil || item.Source != "": // a copy may be meant for root alone
@@ -155,7 +155,7 @@ func (e *exam) judgeItem(ctx context.Context, item layer.Item) (finding, err err
 }
 
 // judgeTool checks that PATH finds an executable which is in its place, and that it can run.
-func (e *exam) judgeTool(ctx context.Context, tool layer.Item) (finding, err error) {
+func (e *exam) judgeTool(ctx context.Context, tool rootfs.Item) (finding, err error) {
 	name, facts := tool.Binary.Name(), tool.Binary.ELF()
 	found, err := e.process.lookPath(ctx, name)
 	if err != nil {
@@ -178,16 +178,16 @@ func (e *exam) judgeTool(ctx context.Context, tool layer.Item) (finding, err err
 }
 
 // planExtras returns where the extras land in a base, or why they cannot.
-func (e *exam) planExtras(ctx context.Context, base *layer.Base) (plan *layer.Plan, findings []string, err error) {
+func (e *exam) planExtras(ctx context.Context, base *rootfs.Base) (plan *rootfs.Plan, findings []string, err error) {
 	if e.opts.Extras.Empty() {
-		return new(layer.Plan), nil, nil
+		return new(rootfs.Plan), nil, nil
 	}
 	items, err := e.extrasFor(ctx, base)
 	if err == nil {
 		plan, err = base.Plan(ctx, nil, items)
 	}
 	if isExtrasFinding(err) {
-		return new(layer.Plan), []string{"the extras do not fit the base: " + err.Error()}, nil
+		return new(rootfs.Plan), []string{"the extras do not fit the base: " + err.Error()}, nil
 	}
 	return plan, nil, err
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
-	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -27,7 +27,7 @@ const maxAdditions = 200
 // addition is an entry of one of the layers that the image has on top of its base.
 type addition struct {
 	path string
-	layer.Entry
+	rootfs.Entry
 }
 
 // compareFiles describes what the image's own layers change in the base, other
@@ -75,7 +75,7 @@ func (e *exam) compareFiles(ctx context.Context, base *Image) ([]string, error) 
 // appendEntries appends those entries of a layer that the plan of the extras does
 // not explain. A parent folder that the layer leaves out counts as 0755 root,
 // because overlay filesystems create it so.
-func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *layer.Plan) ([]addition, error) {
+func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *rootfs.Plan) ([]addition, error) {
 	listed := map[string]bool{}
 	note := func(a addition) {
 		listed[a.path] = true
@@ -84,7 +84,7 @@ func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *lay
 		}
 	}
 	err := oci.EachEntry(ctx, r, func(h *tar.Header, content io.Reader) (err error) {
-		a := addition{path.Clean("/" + h.Name), layer.Entry{Type: h.Typeflag, Link: h.Linkname, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid, Xattrs: map[string][]byte{}}}
+		a := addition{path.Clean("/" + h.Name), rootfs.Entry{Type: h.Typeflag, Link: h.Linkname, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid, Xattrs: map[string][]byte{}}}
 		if len(added) > maxAdditions {
 			return fs.SkipAll
 		} else if a.path == "/" && a.IsDir() { // runtimes ignore it
@@ -101,7 +101,7 @@ func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *lay
 	})
 	for _, p := range slices.Sorted(maps.Keys(listed)) {
 		for dir := path.Dir(p); dir != "/" && !listed[dir] && len(added) <= maxAdditions; dir = path.Dir(dir) {
-			note(addition{dir, layer.Entry{Type: tar.TypeDir, Mode: 0o755}})
+			note(addition{dir, rootfs.Entry{Type: tar.TypeDir, Mode: 0o755}})
 		}
 	}
 	return added, err
@@ -110,28 +110,28 @@ func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *lay
 // comparison judges additions against the base's filesystem.
 type comparison struct {
 	*exam
-	base  *layer.Base
+	base  *rootfs.Base
 	added []addition
 
-	places   []string // where rtk, or a link to it, may be
+	places   []string // the real paths at which rtk, or a link to it, may be added
 	licences string   // the licence folder, after symlinks
 }
 
-// locate sets c.places and c.licences.
+// locate finds the real paths at which the image may add rtk and its licence files.
 func (c *comparison) locate(ctx context.Context) (err error) {
-	paths := []string{layer.Path}
+	paths := []string{rootfs.RTKPath}
 	if c.rtk != nil {
 		paths = append(paths, c.rtk.path, c.rtk.realPath)
 	}
 	for _, p := range paths {
 		if realPath, _, err := c.process.Files.Lstat(ctx, p); err == nil {
 			c.places = append(c.places, realPath)
-		} else if !layer.LeadsNowhere(err) {
+		} else if !rootfs.LeadsNowhere(err) {
 			return err
 		}
 	}
 	if slices.ContainsFunc(c.added, func(a addition) bool { return !a.IsDir() && !slices.Contains(c.places, a.path) }) {
-		if c.licences, _, err = c.process.Files.Stat(ctx, twin.LicenceDir); layer.LeadsNowhere(err) {
+		if c.licences, _, err = c.process.Files.Stat(ctx, twin.LicenceDir); rootfs.LeadsNowhere(err) {
 			return nil
 		}
 	}
@@ -148,7 +148,7 @@ func (c *comparison) judge(ctx context.Context, a addition) (string, error) {
 		}
 	}
 	_, old, err := c.base.Lstat(ctx, a.path)
-	if err != nil && !layer.LeadsNowhere(err) {
+	if err != nil && !rootfs.LeadsNowhere(err) {
 		return "", err
 	}
 
@@ -176,7 +176,7 @@ func (c *comparison) judge(ctx context.Context, a addition) (string, error) {
 	return "it adds " + a.path, nil
 }
 
-func (c *comparison) judgeFolder(a addition, old *layer.Entry) string {
+func (c *comparison) judgeFolder(a addition, old *rootfs.Entry) string {
 	switch {
 	case old != nil && old.Type == tar.TypeSymlink:
 		return "it replaces the symlink " + a.path + " with a folder"
@@ -195,7 +195,7 @@ func (c *comparison) judgeFolder(a addition, old *layer.Entry) string {
 		}
 	case !slices.ContainsFunc(c.added, func(other addition) bool { return strings.HasPrefix(other.path, a.path+"/") }):
 		return "it adds the folder " + a.path
-	case describe(&a.Entry) != describe(&layer.Entry{Mode: 0o755}):
+	case describe(&a.Entry) != describe(&rootfs.Entry{Mode: 0o755}):
 		return fmt.Sprintf("it adds the folder %s with %s", a.path, describe(&a.Entry))
 	}
 	return ""
@@ -209,7 +209,7 @@ func (c *comparison) belongsToRTK(ctx context.Context, a addition) (bool, error)
 	switch {
 	case a.Type == tar.TypeSymlink && c.rtk != nil && slices.Contains(c.places, a.path):
 		realPath, _, err := c.process.Files.Stat(ctx, a.path)
-		if layer.LeadsNowhere(err) {
+		if rootfs.LeadsNowhere(err) {
 			return false, nil
 		}
 		return realPath == c.rtk.realPath, err
@@ -231,13 +231,13 @@ func (c *comparison) belongsToRTK(ctx context.Context, a addition) (bool, error)
 }
 
 // describe gives an entry's mode, owner and attributes, which are what is compared.
-func describe(e *layer.Entry) string {
+func describe(e *rootfs.Entry) string {
 	return strings.Join(append([]string{fmt.Sprintf("mode %04o, owner %d:%d", e.Mode, e.UID, e.GID)}, attributes(e)...), ", ")
 }
 
 // attributes lists an entry's extended attributes. It leaves out the SELinux
 // label, which comes from the build machine.
-func attributes(e *layer.Entry) []string {
+func attributes(e *rootfs.Entry) []string {
 	var list []string
 	for _, name := range keys(e.Xattrs) {
 		if name != "security.selinux" {

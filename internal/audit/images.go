@@ -8,7 +8,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/box"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 )
 
 // Image is one platform of an index, or a single image.
@@ -21,7 +21,7 @@ type Image struct {
 }
 
 // process returns how the image starts a command, given its files.
-func (i *Image) process(files *layer.Base) Process {
+func (i *Image) process(files *rootfs.Base) Process {
 	c := i.Config.Config
 	return Process{Files: files, User: c.User, Env: c.Env, WorkingDir: c.WorkingDir}
 }

@@ -11,14 +11,14 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // maxLoaderFiles bounds the files that ld.so.conf may include.
 const maxLoaderFiles = 1000
 
-// CheckLibraries returns layer.ErrCannotRun unless the image has the loader, the
+// CheckLibraries returns rootfs.ErrCannotRun unless the image has the loader, the
 // libraries and the symbol versions that a program needs.
 func (p Process) CheckLibraries(ctx context.Context, program verify.ELF) error {
 	if program.Static() {
@@ -30,7 +30,7 @@ func (p Process) CheckLibraries(ctx context.Context, program verify.ELF) error {
 	if err != nil {
 		return err
 	} else if loader == nil {
-		return fmt.Errorf("%w: it is dynamically linked, and the image lacks the loader %s", layer.ErrCannotRun, program.Loader)
+		return fmt.Errorf("%w: it is dynamically linked, and the image lacks the loader %s", rootfs.ErrCannotRun, program.Loader)
 	}
 
 	var firstDirs []string
@@ -76,11 +76,11 @@ func (p Process) checkLibrary(ctx context.Context, program verify.ELF, name stri
 	if err != nil {
 		return false, err
 	} else if library == nil {
-		return false, fmt.Errorf("%w: it is dynamically linked, and the image lacks %s", layer.ErrCannotRun, name)
+		return false, fmt.Errorf("%w: it is dynamically linked, and the image lacks %s", rootfs.ErrCannotRun, name)
 	}
 	missing := slices.DeleteFunc(slices.Clone(program.Needs[name]), func(v string) bool { return slices.Contains(library.Provides, v) })
 	if len(missing) > 0 {
-		return true, fmt.Errorf("%w: it needs %s, which the image's %s lacks", layer.ErrCannotRun, strings.Join(missing, ", "), realPath)
+		return true, fmt.Errorf("%w: it needs %s, which the image's %s lacks", rootfs.ErrCannotRun, strings.Join(missing, ", "), realPath)
 	}
 	return true, nil
 }
@@ -90,7 +90,7 @@ func (p Process) findELF(ctx context.Context, arch string, candidates ...string)
 	p.Files.Expect(candidates...)
 	for _, candidate := range candidates {
 		realPath, e, err := p.Files.Stat(ctx, candidate)
-		if layer.LeadsNowhere(err) || err == nil && e.Type != tar.TypeReg {
+		if rootfs.LeadsNowhere(err) || err == nil && e.Type != tar.TypeReg {
 			continue
 		} else if err != nil {
 			return "", nil, err
@@ -176,7 +176,7 @@ func (p Process) readLoaderConfig(ctx context.Context, file string, seen map[str
 // readIfThere returns nil if the image has no regular file at a path.
 func (p Process) readIfThere(ctx context.Context, file string) ([]byte, error) {
 	content, err := p.Files.ReadFile(ctx, file)
-	if layer.LeadsNowhere(err) {
+	if rootfs.LeadsNowhere(err) {
 		return nil, nil
 	}
 	return content, err

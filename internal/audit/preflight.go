@@ -11,7 +11,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 )
 
 // Planned is an image that is about to be written.
@@ -20,10 +20,10 @@ type Planned struct {
 	Process
 	Architecture string
 	// RTK is the file that PATH must find. Without a Binary, its libraries are not checked.
-	RTK layer.Item
+	RTK rootfs.Item
 	// Extras are the other files, folders and links that are added. Destinations are
 	// the paths among them that were asked for, without the contents of copied folders.
-	Extras       []layer.Item
+	Extras       []rootfs.Item
 	Destinations []string
 }
 
@@ -42,7 +42,7 @@ type Outlook struct {
 func Preflight(ctx context.Context, image Planned) (outlook Outlook, err error) {
 	// What is inside a copied folder is right by construction, unless it lies where
 	// runtimes mount. Looking up each such file would only take time.
-	items := slices.DeleteFunc(slices.Clone(image.Extras), func(item layer.Item) bool {
+	items := slices.DeleteFunc(slices.Clone(image.Extras), func(item rootfs.Item) bool {
 		return item.Source != "" && !slices.Contains(image.Destinations, item.Path) && !isMountedOver(item.Path)
 	})
 	e := &exam{process: image.Process, arch: image.Architecture, placed: &image.RTK, items: items}
@@ -60,7 +60,7 @@ func Preflight(ctx context.Context, image Planned) (outlook Outlook, err error) 
 	for _, dest := range image.Destinations {
 		if err := image.checkCopy(ctx, dest); isCannotRun(err) && !isBaseFault(err) {
 			outlook.Notices = append(outlook.Notices, aboutFile(dest, err))
-		} else if err != nil && !isCannotRun(err) && !layer.LeadsNowhere(err) {
+		} else if err != nil && !isCannotRun(err) && !rootfs.LeadsNowhere(err) {
 			return outlook, err
 		}
 	}
@@ -70,13 +70,13 @@ func Preflight(ctx context.Context, image Planned) (outlook Outlook, err error) 
 // WouldFail reports whether an rtk of the given digest surely cannot run once it is
 // added to a base. It is false if the base's files cannot all be looked up.
 func WouldFail(ctx context.Context, base Process, rtk digest.Digest) bool {
-	if err := base.checkReach(ctx, path.Dir(layer.Path)); isCannotRun(err) {
+	if err := base.checkReach(ctx, path.Dir(rootfs.RTKPath)); isCannotRun(err) {
 		return !isBaseFault(err)
 	}
-	item := layer.Item{Path: layer.Path, Type: tar.TypeReg, Mode: 0o755, Digest: rtk}
+	item := rootfs.Item{Path: rootfs.RTKPath, Type: tar.TypeReg, Mode: 0o755, Digest: rtk}
 	plan, err := base.Files.PlanRTK(ctx, item)
 	if err != nil {
-		return errors.Is(err, layer.ErrBadPath)
+		return errors.Is(err, rootfs.ErrBadPath)
 	}
 	base.Files = base.Files.With(plan)
 	outlook, _ := Preflight(ctx, Planned{Process: base, RTK: item})
@@ -89,7 +89,7 @@ func (image Planned) checkCopy(ctx context.Context, dest string) error {
 	checked := map[[2]int64]bool{}
 	for _, item := range image.Extras {
 		mode := [2]int64{item.Mode, item.Withheld}
-		if item.Source == "" || item.Type == tar.TypeSymlink || checked[mode] || !layer.IsUnder(item.Path, dest) {
+		if item.Source == "" || item.Type == tar.TypeSymlink || checked[mode] || !rootfs.IsUnder(item.Path, dest) {
 			continue
 		}
 		checked[mode] = true
@@ -123,16 +123,16 @@ type ShadowedError struct {
 
 func (e *ShadowedError) Error() string {
 	return fmt.Sprintf("PATH finds another %s first, at %s; remove that file, or put %s before it on PATH",
-		e.Name, e.Found, path.Dir(layer.Path))
+		e.Name, e.Found, path.Dir(rootfs.RTKPath))
 }
 
 func (p Process) shadowedBy(found *program) error {
-	own := path.Dir(layer.Path)
+	own := path.Dir(rootfs.RTKPath)
 	others := slices.DeleteFunc(strings.Split(p.searchPath(), ":"), func(dir string) bool { return dir == own })
 	return &ShadowedError{path.Base(found.path), found.path, strings.Join(append([]string{own}, others...), ":")}
 }
 
-func isCannotRun(err error) bool { return errors.Is(err, layer.ErrCannotRun) }
+func isCannotRun(err error) bool { return errors.Is(err, rootfs.ErrCannotRun) }
 
 // aboutFile rewords an ErrCannotRun for a file that is no program.
 func aboutFile(file string, err error) error { return fileError{file, err} }
@@ -143,7 +143,7 @@ type fileError struct {
 }
 
 func (e fileError) Error() string {
-	return strings.Replace(e.error.Error(), layer.ErrCannotRun.Error(), e.file+" is out of reach", 1)
+	return strings.Replace(e.error.Error(), rootfs.ErrCannotRun.Error(), e.file+" is out of reach", 1)
 }
 
 func (e fileError) Unwrap() error { return e.error }

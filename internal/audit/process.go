@@ -12,14 +12,14 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
 // Process is a command as an image would start it: with the image's files, and
 // with the settings of its config.
 type Process struct {
-	Files      *layer.Base
+	Files      *rootfs.Base
 	User       string
 	Env        []string // KEY=VALUE
 	WorkingDir string
@@ -71,7 +71,7 @@ func (p Process) ExpectPrograms(programs ...*verify.Binary) {
 // program is a file that a search of PATH found.
 type program struct {
 	path, realPath string
-	*layer.Entry
+	*rootfs.Entry
 	// denied, if not nil, is the ErrCannotRun that says why the process cannot execute it.
 	denied error
 }
@@ -85,13 +85,13 @@ func (p Process) lookPath(ctx context.Context, name string) (*program, error) {
 	var first *program
 	for _, candidate := range p.candidates(name) {
 		realPath, e, err := p.Files.Stat(ctx, candidate)
-		if layer.LeadsNowhere(err) || err == nil && e.Type != tar.TypeReg {
+		if rootfs.LeadsNowhere(err) || err == nil && e.Type != tar.TypeReg {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
 		found := &program{candidate, realPath, e, p.checkReach(ctx, candidate)}
-		if !errors.Is(found.denied, layer.ErrCannotRun) {
+		if !errors.Is(found.denied, rootfs.ErrCannotRun) {
 			return found, found.denied
 		}
 		dir, _ := path.Split(candidate)
@@ -103,7 +103,7 @@ func (p Process) lookPath(ctx context.Context, name string) (*program, error) {
 	return first, nil
 }
 
-// checkReach returns layer.ErrCannotRun unless the process can get to a path, and
+// checkReach returns rootfs.ErrCannotRun unless the process can get to a path, and
 // may execute the file or enter the folder there. A missing path passes.
 func (p Process) checkReach(ctx context.Context, target string) error {
 	if err := p.checkMounts(ctx, target); err != nil {
@@ -112,7 +112,7 @@ func (p Process) checkReach(ctx context.Context, target string) error {
 	return p.checkPermissions(ctx, target, execute)
 }
 
-// checkReadable returns layer.ErrCannotRun unless the process may read the file or folder at a path.
+// checkReadable returns rootfs.ErrCannotRun unless the process may read the file or folder at a path.
 func (p Process) checkReadable(ctx context.Context, target string) error {
 	return p.checkPermissions(ctx, target, read)
 }
@@ -121,7 +121,7 @@ func (p Process) checkReadable(ctx context.Context, target string) error {
 var mountPoints = []string{"/dev", "/proc", "/sys", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf"}
 
 func isMountedOver(p string) bool {
-	return slices.ContainsFunc(mountPoints, func(mount string) bool { return layer.IsUnder(p, mount) })
+	return slices.ContainsFunc(mountPoints, func(mount string) bool { return rootfs.IsUnder(p, mount) })
 }
 
 // checkMounts returns ErrCannotRun if the way to target leads through a place,
@@ -130,7 +130,7 @@ func (p Process) checkMounts(ctx context.Context, target string) error {
 	steps, err := p.Files.Walk(ctx, target)
 	for _, step := range steps {
 		if slices.Contains(mountPoints, step.Path) {
-			return fmt.Errorf("%w: %s leads into %s, which runtimes mount over; choose another place, or mend the link that leads there", layer.ErrCannotRun, target, step.Path)
+			return fmt.Errorf("%w: %s leads into %s, which runtimes mount over; choose another place, or mend the link that leads there", rootfs.ErrCannotRun, target, step.Path)
 		}
 	}
 	return err

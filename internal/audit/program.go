@@ -12,8 +12,8 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
-	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -60,13 +60,13 @@ func (e *exam) checkProgram(ctx context.Context) (err error) {
 
 // explainMissing adds the finding for an image whose PATH finds no rtk.
 func (e *exam) explainMissing(ctx context.Context) error {
-	switch _, entry, err := e.process.Files.Stat(ctx, layer.Path); {
+	switch _, entry, err := e.process.Files.Stat(ctx, rootfs.RTKPath); {
 	case err == nil && entry.Type == tar.TypeReg:
-		e.add("path", Failed, "%s is there, but not on PATH (%s)", layer.Path, e.process.searchPath())
-	case err != nil && !layer.LeadsNowhere(err):
+		e.add("path", Failed, "%s is there, but not on PATH (%s)", rootfs.RTKPath, e.process.searchPath())
+	case err != nil && !rootfs.LeadsNowhere(err):
 		return err
 	case e.placed != nil:
-		e.add("path", Failed, "the base's links keep %s from leading to the added rtk; mend them in the base", layer.Path)
+		e.add("path", Failed, "the base's links keep %s from leading to the added rtk; mend them in the base", rootfs.RTKPath)
 	default:
 		e.add("path", Failed, "no rtk on PATH (%s); `rtk-inject add` puts it there", e.process.searchPath())
 	}
@@ -139,7 +139,7 @@ func (e *exam) checkAccess(ctx context.Context, facts *verify.ELF) error {
 	switch user = cmp.Or(user, "root"); {
 	case isCannotRun(denied):
 		e.add("access", Failed, "as USER %s, %w", user, denied)
-	case denied != nil && !layer.LeadsNowhere(denied): // checkLinking reports a missing loader
+	case denied != nil && !rootfs.LeadsNowhere(denied): // checkLinking reports a missing loader
 		return denied
 	case e.rtk.Mode&setID != 0:
 		e.add("access", Failed, "%s has mode %04o, so anyone can run any command as %d:%d through it",

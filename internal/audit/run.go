@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/box"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
-	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -71,7 +71,7 @@ func (e *exam) checkRun(ctx context.Context) (err error) {
 	for _, shell := range []string{"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"} {
 		if _, _, err := e.process.Files.Stat(ctx, shell); err == nil {
 			return e.tryAll(ctx, b, "login", shell)
-		} else if !layer.LeadsNowhere(err) {
+		} else if !rootfs.LeadsNowhere(err) {
 			return err
 		}
 	}
@@ -86,7 +86,7 @@ func (e *exam) tryAll(ctx context.Context, b *box.Box, check, shell string) erro
 		where = "in " + shell + " -l"
 	}
 	for _, t := range trials(e.opts.RTK.Version()) {
-		var stdout, stderr head
+		var stdout, stderr cappedOutput
 		command := box.Command{Args: t.args, Stdout: &stdout, Stderr: &stderr, Limits: box.DefaultLimits}
 		if shell != "" {
 			command.Args = []string{shell, "-lc", "echo; " + t.String()} // the echo ends any line that a profile left open
@@ -113,10 +113,10 @@ func (t trial) accepts(code int, output string) bool {
 	})
 }
 
-// head is a writer that keeps the first 64 KiB.
-type head []byte
+// cappedOutput is a writer that keeps the first 64 KiB, and drops the rest.
+type cappedOutput []byte
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *cappedOutput) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), 64<<10-len(*h))]...)
 	return len(p), nil
 }

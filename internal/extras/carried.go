@@ -18,7 +18,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/agentconf"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 )
 
 // maxSBOMSize limits the SBOM that is read from an earlier twin.
@@ -27,7 +27,7 @@ const maxSBOMSize = 256 << 20
 // carried holds the executables that a Set takes over from an earlier twin. Their
 // files and the tools file are gone, so they are known only by what that twin holds.
 type carried struct {
-	tools, hook []layer.Item
+	tools, hook []rootfs.Item
 	sbom        spdx.Document // the earlier twin's; empty if it had none
 }
 
@@ -38,7 +38,7 @@ type carried struct {
 // The earlier twin is given by its layer of extras, and the destinations that its
 // label lists. env is the new twin's environment.
 func (s *Set) Carrying(
-	ctx context.Context, open oci.Opener, top v1.Descriptor, destinations []string, base *layer.Base, env []string,
+	ctx context.Context, open oci.Opener, top v1.Descriptor, destinations []string, base *rootfs.Base, env []string,
 ) (*Set, error) {
 	base.Expect(destinations...)
 	items, err := readLayer(ctx, open, top)
@@ -66,22 +66,22 @@ func (s *Set) Carrying(
 	}
 	// A file that the options give replaces one of another kind at the same path.
 	given := s.Destinations()
-	up.carried.tools = slices.DeleteFunc(up.carried.tools, func(item layer.Item) bool { return slices.Contains(given, item.Path) })
+	up.carried.tools = slices.DeleteFunc(up.carried.tools, func(item rootfs.Item) bool { return slices.Contains(given, item.Path) })
 	if len(s.copies) == 0 {
 		up.copies = slices.DeleteFunc(up.copies, func(c Copy) bool { return path.Dir(c.Dest) == binDir && slices.Contains(given, c.Dest) })
 	}
 	return &up, nil
 }
 
-var binDir = path.Dir(layer.Path)
+var binDir = path.Dir(rootfs.RTKPath)
 
 // readLayer returns the entries of a layer of extras, with their content in a temporary file.
-func readLayer(ctx context.Context, open oci.Opener, desc v1.Descriptor) (items []layer.Item, err error) {
+func readLayer(ctx context.Context, open oci.Opener, desc v1.Descriptor) (items []rootfs.Item, err error) {
 	var content oci.Spooled
 	var offset int64
 	content, err = oci.FillSpool(func(w io.Writer) error {
 		return oci.ReadEntries(ctx, open, desc, func(h *tar.Header, r io.Reader) error {
-			item := layer.Item{Path: path.Clean("/" + h.Name), Type: h.Typeflag}
+			item := rootfs.Item{Path: path.Clean("/" + h.Name), Type: h.Typeflag}
 			switch h.Typeflag {
 			case tar.TypeDir:
 				item.Withheld = widestMode &^ h.Mode
@@ -106,14 +106,14 @@ func readLayer(ctx context.Context, open oci.Opener, desc v1.Descriptor) (items 
 
 // withAskedPaths gives the entries of a layer the paths that were asked for, which
 // differ where the base has symlinks. It drops the folders above the destinations.
-func withAskedPaths(ctx context.Context, entries []layer.Item, destinations []string, base *layer.Base) (items []layer.Item, _ error) {
+func withAskedPaths(ctx context.Context, entries []rootfs.Item, destinations []string, base *rootfs.Base) (items []rootfs.Item, _ error) {
 	askedFor := map[string]string{} // each destination, by the real paths that it may have led to
 	for _, dest := range destinations {
 		// A file replaces a symlink at its destination, and a folder follows it.
 		for _, p := range [][2]string{{dest, ""}, {path.Dir(dest), path.Base(dest)}} {
 			if steps, err := base.Walk(ctx, p[0]); err == nil {
 				askedFor[path.Join(steps[len(steps)-1].Path, p[1])] = dest
-			} else if !layer.LeadsNowhere(err) {
+			} else if !rootfs.LeadsNowhere(err) {
 				return nil, err
 			}
 		}
@@ -138,15 +138,15 @@ type earlierExtras struct {
 	carried
 	hasSBOM  bool
 	agents   hooked
-	settings []layer.Item // the agents' files
+	settings []rootfs.Item // the agents' files
 	copies   []Copy
 }
 
 // sortByKind works out which option added each item, because a twin records only paths.
-func sortByKind(items []layer.Item, destinations []string) (e earlierExtras, _ error) {
-	wasAskedFor := func(item layer.Item) bool { return slices.Contains(destinations, item.Path) }
-	take := func(is func(layer.Item) bool) (taken []layer.Item) {
-		items = slices.DeleteFunc(items, func(item layer.Item) bool {
+func sortByKind(items []rootfs.Item, destinations []string) (e earlierExtras, _ error) {
+	wasAskedFor := func(item rootfs.Item) bool { return slices.Contains(destinations, item.Path) }
+	take := func(is func(rootfs.Item) bool) (taken []rootfs.Item) {
+		items = slices.DeleteFunc(items, func(item rootfs.Item) bool {
 			matches := item.Type == tar.TypeReg && wasAskedFor(item) && is(item)
 			if matches {
 				taken = append(taken, item)
@@ -157,7 +157,7 @@ func sortByKind(items []layer.Item, destinations []string) (e earlierExtras, _ e
 		return taken
 	}
 
-	for _, item := range take(func(item layer.Item) bool { return item.Path == SBOMPath }) {
+	for _, item := range take(func(item rootfs.Item) bool { return item.Path == SBOMPath }) {
 		if item.Size > maxSBOMSize {
 			return e, fmt.Errorf("%s has %d bytes, over the limit of %d MiB", item.Path, item.Size, maxSBOMSize>>20)
 		}
@@ -169,13 +169,13 @@ func sortByKind(items []layer.Item, destinations []string) (e earlierExtras, _ e
 	}
 
 	e.agents = slices.DeleteFunc(agentconf.Systems(), func(system agentconf.System) bool {
-		return !slices.Contains(destinations, hookPath) || slices.ContainsFunc(hooked{system}.defaults(), func(item layer.Item) bool { return !wasAskedFor(item) })
+		return !slices.Contains(destinations, hookPath) || slices.ContainsFunc(hooked{system}.defaults(), func(item rootfs.Item) bool { return !wasAskedFor(item) })
 	})
 	defaults := e.agents.defaults()
-	e.hook = take(func(item layer.Item) bool { return item.Path == hookPath && len(e.agents) > 0 })
-	e.settings = take(func(item layer.Item) bool { return find(defaults, item.Path) >= 0 })
+	e.hook = take(func(item rootfs.Item) bool { return item.Path == hookPath && len(e.agents) > 0 })
+	e.settings = take(func(item rootfs.Item) bool { return find(defaults, item.Path) >= 0 })
 
-	e.tools = take(func(item layer.Item) bool {
+	e.tools = take(func(item rootfs.Item) bool {
 		if path.Dir(item.Path) != binDir {
 			return false
 		} else if e.hasSBOM {
@@ -183,7 +183,7 @@ func sortByKind(items []layer.Item, destinations []string) (e earlierExtras, _ e
 		}
 		return item.Mode == 0o755 && isELF(item)
 	})
-	slices.SortStableFunc(e.tools, func(a, b layer.Item) int { return cmp.Compare(e.packageIndex(a), e.packageIndex(b)) })
+	slices.SortStableFunc(e.tools, func(a, b rootfs.Item) int { return cmp.Compare(e.packageIndex(a), e.packageIndex(b)) })
 
 	for i := range items {
 		items[i].Source = "the earlier twin's " + items[i].Path
@@ -193,18 +193,18 @@ func sortByKind(items []layer.Item, destinations []string) (e earlierExtras, _ e
 	}
 	for _, item := range items {
 		// A symlink of the base may have led a file out of its copied folder.
-		if i := slices.IndexFunc(e.copies, func(c Copy) bool { return layer.IsUnder(item.Path, c.Dest) }); len(e.copies) > 0 {
+		if i := slices.IndexFunc(e.copies, func(c Copy) bool { return rootfs.IsUnder(item.Path, c.Dest) }); len(e.copies) > 0 {
 			e.copies[max(i, 0)].items = append(e.copies[max(i, 0)].items, item)
 		}
 	}
 	return e, nil
 }
 
-func find(items []layer.Item, p string) int {
-	return slices.IndexFunc(items, func(item layer.Item) bool { return item.Path == p })
+func find(items []rootfs.Item, p string) int {
+	return slices.IndexFunc(items, func(item rootfs.Item) bool { return item.Path == p })
 }
 
-func isELF(item layer.Item) bool {
+func isELF(item rootfs.Item) bool {
 	r, err := item.Open()
 	if err != nil {
 		return false
@@ -217,32 +217,32 @@ func isELF(item layer.Item) bool {
 // copiedSettings returns the earlier twin's settings files that hold more than the
 // base's settings and the hook. Such a file began as a copy, so it is kept as one.
 // The others are made anew from the base.
-func (s *Set) copiedSettings(ctx context.Context, earlier earlierExtras, base *layer.Base, env []string) (copies []Copy) {
+func (s *Set) copiedSettings(ctx context.Context, earlier earlierExtras, base *rootfs.Base, env []string) (copies []Copy) {
 	base.ExpectSettings(s.agents.inputs()...)
 	withoutThem := (&Set{copies: earlier.copies}).copied()
 	fresh, _ := s.agents.settings(ctx, unhooked{base, withoutThem, env}) // if the base's own cannot be used, a copy hid them
 	for _, item := range earlier.settings {
 		isStillHooked := find(s.agents.defaults(), item.Path) >= 0
 		if i := find(fresh, item.Path); isStillHooked && (i < 0 || fresh[i].Digest != item.Digest) {
-			copies = append(copies, Copy{Dest: item.Path, items: []layer.Item{item}})
+			copies = append(copies, Copy{Dest: item.Path, items: []rootfs.Item{item}})
 		}
 	}
 	return copies
 }
 
 // packageIndex returns the position of an executable's package in the earlier SBOM, or -1.
-func (c carried) packageIndex(item layer.Item) int {
+func (c carried) packageIndex(item rootfs.Item) int {
 	return slices.IndexFunc(c.sbom.Packages, func(p *spdx.Package) bool {
 		return p != nil && p.PackageName == path.Base(item.Path) && len(p.PackageChecksums) > 0
 	})
 }
 
 // executables returns the carried tools and the carried rtk-hook.
-func (c carried) executables() []layer.Item { return slices.Concat(c.tools, c.hook) }
+func (c carried) executables() []rootfs.Item { return slices.Concat(c.tools, c.hook) }
 
 // spdxPackage returns the package of a carried executable, or nil for any other
 // item. Without an earlier SBOM, only its name and its digest are known.
-func (c carried) spdxPackage(item layer.Item) *spdx.Package {
+func (c carried) spdxPackage(item rootfs.Item) *spdx.Package {
 	if find(c.executables(), item.Path) < 0 {
 		return nil
 	} else if i := c.packageIndex(item); i >= 0 {

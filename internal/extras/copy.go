@@ -17,7 +17,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 )
 
 // Copy is a local file or folder, as it was when it was read.
@@ -27,7 +27,7 @@ type Copy struct {
 	// For a single file it is the file's own.
 	Digest digest.Digest
 
-	items []layer.Item
+	items []rootfs.Item
 }
 
 // mountOptions matches the end of a `docker run -v` argument, such as :ro or :ro,Z.
@@ -47,7 +47,7 @@ func SplitCopy(spec string) (source, dest string, err error) {
 	case mountOptions.MatchString(dest):
 		return "", "", fmt.Errorf("%q is a copy, which takes no mount options; leave out %s", spec, mountOptions.FindString(dest))
 	}
-	return source, dest, layer.CheckName(dest)
+	return source, dest, rootfs.CheckName(dest)
 }
 
 // readCopy lists and hashes local files, and keeps none of their content.
@@ -75,8 +75,8 @@ func readCopy(ctx context.Context, spec string) (Copy, error) {
 }
 
 // appendTree lists a folder before its contents, and those in order.
-func appendTree(ctx context.Context, items []layer.Item, source, dest string, info fs.FileInfo) ([]layer.Item, error) {
-	item := layer.Item{Path: dest, Source: source}
+func appendTree(ctx context.Context, items []rootfs.Item, source, dest string, info fs.FileInfo) ([]rootfs.Item, error) {
+	item := rootfs.Item{Path: dest, Source: source}
 	var children []fs.DirEntry
 	var err error
 	switch info.Mode().Type() {
@@ -115,7 +115,7 @@ const widestMode = 0o755
 
 // describeFile fills in a regular file's mode, size and digest. As in git, only
 // a file that its owner may execute is executable.
-func describeFile(ctx context.Context, item *layer.Item, info fs.FileInfo) error {
+func describeFile(ctx context.Context, item *rootfs.Item, info fs.FileInfo) error {
 	item.Type, item.Mode = tar.TypeReg, int64(info.Mode().Perm())&widestMode
 	if item.Mode&0o100 == 0 {
 		item.Mode &^= 0o111
@@ -134,7 +134,7 @@ func describeFile(ctx context.Context, item *layer.Item, info fs.FileInfo) error
 }
 
 // fingerprint hashes items, with their paths relative to root.
-func fingerprint(items []layer.Item, root string) digest.Digest {
+func fingerprint(items []rootfs.Item, root string) digest.Digest {
 	sum := digest.SHA256.Digester()
 	for _, item := range items {
 		name := strings.TrimPrefix(strings.TrimPrefix(item.Path, root), "/")

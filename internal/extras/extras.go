@@ -1,7 +1,7 @@
 // Package extras lists what an image gets besides rtk: rtk-hook with the agents'
 // settings, pinned tools, local files and an SBOM. Start with [Open].
 //
-// All of them become [layer.Item] values, and go into one more layer.
+// All of them become [rootfs.Item] values, and go into one more layer.
 package extras
 
 import (
@@ -17,7 +17,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -135,12 +135,12 @@ func (s *Set) Dated(created time.Time) *Set {
 
 // copied returns the items of all copies, each folder before its contents. The
 // order in which they were given makes no difference.
-func (s *Set) copied() []layer.Item {
-	var items []layer.Item
+func (s *Set) copied() []rootfs.Item {
+	var items []rootfs.Item
 	for _, c := range s.copies {
 		items = append(items, c.items...)
 	}
-	slices.SortStableFunc(items, func(a, b layer.Item) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortStableFunc(items, func(a, b rootfs.Item) int { return strings.Compare(a.Path, b.Path) })
 	return items
 }
 
@@ -178,7 +178,7 @@ func (s *Set) Recipe(arch string) string {
 func (s *Set) CheckArch(arch string) error {
 	for _, t := range s.tools {
 		if len(t.release.Digests(arch)) == 0 {
-			return &layer.ToolError{Name: t.Name, Err: fmt.Errorf("%s has %w for %s", t.release, verify.ErrNoBuild, arch)}
+			return &rootfs.ToolError{Name: t.Name, Err: fmt.Errorf("%s has %w for %s", t.release, verify.ErrNoBuild, arch)}
 		}
 	}
 	return nil
@@ -196,7 +196,7 @@ func (s *Set) Binaries(ctx context.Context, arch string) ([]*verify.Binary, erro
 func (s *Set) Destinations() []string {
 	var paths []string
 	for _, t := range s.tools {
-		paths = append(paths, path.Join(path.Dir(layer.Path), t.Name))
+		paths = append(paths, path.Join(path.Dir(rootfs.RTKPath), t.Name))
 	}
 	for _, item := range slices.Concat(s.agents.defaults(), s.carried.executables()) {
 		paths = append(paths, item.Path)
@@ -213,7 +213,7 @@ func (s *Set) Destinations() []string {
 
 // Expect tells base what Items and a plan will look up, so that one pass over each
 // layer finds it all.
-func (s *Set) Expect(base *layer.Base) {
+func (s *Set) Expect(base *rootfs.Base) {
 	const fewItems = 256 // the rest of a large tree matters only if it merges into a folder of the base
 	base.Expect(s.Destinations()...)
 	base.ExpectSettings(s.agents.inputs()...)
@@ -225,7 +225,7 @@ func (s *Set) Expect(base *layer.Base) {
 }
 
 // ExpectContent tells an image's files that every copied file will be compared with its source.
-func (s *Set) ExpectContent(files *layer.Base) {
+func (s *Set) ExpectContent(files *rootfs.Base) {
 	for _, item := range s.copied() {
 		files.Expect(item.Path)
 	}
@@ -233,13 +233,13 @@ func (s *Set) ExpectContent(files *layer.Base) {
 
 // Items returns all that an image of arch gets besides rtk. It returns ErrSettings if
 // the base's files, or the image's environment env, would keep the hook from working.
-func (s *Set) Items(ctx context.Context, arch string, base *layer.Base, env []string) (items []layer.Item, err error) {
+func (s *Set) Items(ctx context.Context, arch string, base *rootfs.Base, env []string) (items []rootfs.Item, err error) {
 	binaries, err := s.Binaries(ctx, arch)
 	if err != nil {
 		return nil, err
 	}
 	for _, bin := range binaries {
-		items = append(items, layer.Executable(bin))
+		items = append(items, rootfs.Executable(bin))
 	}
 	copied := s.copied()
 	settings, err := s.agents.settings(ctx, unhooked{base, copied, env})
@@ -247,8 +247,8 @@ func (s *Set) Items(ctx context.Context, arch string, base *layer.Base, env []st
 		return nil, err
 	}
 	// An agent's file that is also copied has that copy's content in it.
-	copied = slices.DeleteFunc(copied, func(item layer.Item) bool {
-		return slices.ContainsFunc(settings, func(own layer.Item) bool { return own.Path == item.Path })
+	copied = slices.DeleteFunc(copied, func(item rootfs.Item) bool {
+		return slices.ContainsFunc(settings, func(own rootfs.Item) bool { return own.Path == item.Path })
 	})
 	items = slices.Concat(s.carried.tools, items, s.carried.hook, copied, settings)
 	if !s.withSBOM {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/version"
-	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -70,4 +70,4 @@ func installedHooks() []string {
 	return []string{prefix + "-linux-amd64", prefix + "-linux-arm64", filepath.Join(self, "..", hookName)}
 }
 
-var hookPath = path.Join(path.Dir(layer.Path), hookName)
+var hookPath = path.Join(path.Dir(rootfs.RTKPath), hookName)

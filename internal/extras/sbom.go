@@ -20,8 +20,8 @@ import (
 	spdx "github.com/spdx/tools-golang/spdx/v2/v2_3"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
-	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -36,7 +36,7 @@ const (
 
 // sbom describes rtk and items: a package for each executable, and every
 // regular file. Its bytes do not depend on the time, the machine or our version.
-func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []layer.Item) (layer.Item, error) {
+func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []rootfs.Item) (rootfs.Item, error) {
 	doc := &spdx.Document{
 		SPDXVersion: spdx.Version, DataLicense: spdx.DataLicense, SPDXIdentifier: documentID,
 		DocumentName: "rtk-inject-linux-" + rtk.ELF().Arch,
@@ -45,9 +45,9 @@ func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []layer.Item) 
 			Created:  cmp.Or(s.created, time.Unix(0, 0)).UTC().Format(time.RFC3339),
 		},
 	}
-	own, licences := []layer.Item{layer.Executable(rtk)}, rtk.Licences()
+	own, licences := []rootfs.Item{rootfs.Executable(rtk)}, rtk.Licences()
 	for _, name := range slices.Sorted(maps.Keys(licences)) {
-		own = append(own, layer.Document(path.Join(twin.LicenceDir, name), []byte(licences[name])))
+		own = append(own, rootfs.Document(path.Join(twin.LicenceDir, name), []byte(licences[name])))
 	}
 	for _, item := range slices.Concat(own, items) {
 		if item.Type != tar.TypeReg {
@@ -55,7 +55,7 @@ func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []layer.Item) 
 		}
 		file, err := s.spdxFile(ctx, item, len(doc.Files))
 		if err != nil {
-			return layer.Item{}, err
+			return rootfs.Item{}, err
 		}
 		doc.Files = append(doc.Files, file)
 		p := s.carried.spdxPackage(item)
@@ -86,7 +86,7 @@ func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []layer.Item) 
 		doc.DocumentNamespace = "https://spdx.org/spdxdocs/rtk-inject-" + digest.FromBytes(content).Encoded()
 		content, err = json.MarshalIndent(doc, "", "  ")
 	}
-	return layer.Document(SBOMPath, append(content, '\n')), err
+	return rootfs.Document(SBOMPath, append(content, '\n')), err
 }
 
 func relate(doc *spdx.Document, from common.ElementID, kind string, to common.ElementID) {
@@ -95,7 +95,7 @@ func relate(doc *spdx.Document, from common.ElementID, kind string, to common.El
 	})
 }
 
-func (s *Set) spdxFile(ctx context.Context, item layer.Item, number int) (*spdx.File, error) {
+func (s *Set) spdxFile(ctx context.Context, item rootfs.Item, number int) (*spdx.File, error) {
 	weak, err := s.sha1s.Do(ctx, item.Digest, func() (string, error) {
 		content, err := item.Open()
 		if err != nil {

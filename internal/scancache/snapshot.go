@@ -16,12 +16,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/artifact"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 )
 
 var format = artifact.Format[entry]{Name: "scans", Version: 1, MaxValues: 20_000, MaxSize: 8 << 20, MaxCompressedSize: 1 << 20}
 
-// entry is the scan of one layer, under the key that package layer gave it.
+// entry is the scan of one layer, under the key that package rootfs gave it.
 type entry struct {
 	Key  string          `json:"key"`
 	Scan json.RawMessage `json:"scan"`
@@ -96,7 +96,7 @@ func (s *snapshot) setEntries(digest v1.Hash, entries []entry) {
 func (s *snapshot) merge(unsaved map[string][]byte, used map[string]bool) (entries []entry, changed bool) {
 	var idle []entry
 	for _, e := range s.entries {
-		if redacted := layer.RedactScan(e.Key, e.Scan); !bytes.Equal(redacted, e.Scan) {
+		if redacted := rootfs.RedactScan(e.Key, e.Scan); !bytes.Equal(redacted, e.Scan) {
 			e.Scan, changed = redacted, true
 		}
 		if unsaved[e.Key] == nil && used[e.Key] {

@@ -1,4 +1,4 @@
-package layer_test
+package rootfs_test
 
 import (
 	"archive/tar"
@@ -23,8 +23,8 @@ import (
 	umoci "github.com/opencontainers/umoci/oci/layer"
 	"pgregory.net/rapid"
 
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
-	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -46,7 +46,7 @@ func standIn(t testing.TB) *verify.Binary {
 	return kit.Must(release.Binary(context.Background(), "amd64"))
 }
 
-func baseOf(cache *layer.Cache, layers ...[]byte) *layer.Base {
+func baseOf(cache *rootfs.Cache, layers ...[]byte) *rootfs.Base {
 	var descs []v1.Descriptor
 	blobs := map[v1.Hash][]byte{}
 	for _, data := range layers {
@@ -127,9 +127,9 @@ func TestTheResultIsTheBasePlusRTK(t *testing.T) {
 		}
 		want := snapshot(root)
 
-		built, err := baseOf(&layer.Cache{Dir: cacheDir}, layers...).Build(context.Background(), bin)
+		built, err := baseOf(&rootfs.Cache{Dir: cacheDir}, layers...).Build(context.Background(), bin)
 		dir, resolveErr := securejoin.SecureJoin(root, "/usr/local/bin")
-		if errors.Is(err, layer.ErrBadPath) {
+		if errors.Is(err, rootfs.ErrBadPath) {
 			if resolveErr == nil && !throughAFile(root, err) {
 				t.Fatalf("refused a base that has room at %s: %v", dir, err)
 			}
@@ -149,10 +149,10 @@ func TestTheResultIsTheBasePlusRTK(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Fatalf("more than rtk and new 0755 folders has changed:\n%s", diff)
 		}
-		if again := kit.Must(baseOf(&layer.Cache{Dir: cacheDir}, layers...).Build(context.Background(), bin)); again.Digest != built.Digest {
+		if again := kit.Must(baseOf(&rootfs.Cache{Dir: cacheDir}, layers...).Build(context.Background(), bin)); again.Digest != built.Digest {
 			t.Fatal("cached scans give another layer")
 		}
-		outcomes[map[bool]string{true: "in place", false: "through a link"}[rtk == layer.Path]]++
+		outcomes[map[bool]string{true: "in place", false: "through a link"}[rtk == rootfs.RTKPath]]++
 	})
 	if !t.Failed() && min(outcomes["refused"], outcomes["in place"], outcomes["through a link"]) < 10 {
 		t.Errorf("the bases lack variety: %v", outcomes)
@@ -167,7 +167,7 @@ func TestParentsAreRepeatedExactly(t *testing.T) {
 
 	cacheDir := t.TempDir()
 	for _, scan := range []string{"fresh", "cached"} {
-		built := kit.Must(baseOf(&layer.Cache{Dir: cacheDir}, layers...).Build(t.Context(), standIn(t)))
+		built := kit.Must(baseOf(&rootfs.Cache{Dir: cacheDir}, layers...).Build(t.Context(), standIn(t)))
 		got := kit.Untar(kit.Must(io.ReadAll(built.Reader())))[1]
 		want := []any{"usr/local/", int64(0o2775), 1000, 50, "app", map[string]string{"SCHILY.xattr.user.note": "\xff\x00"}}
 		if diff := cmp.Diff(want, []any{got.Name, got.Mode, got.Uid, got.Gid, got.Uname, got.PAXRecords}); diff != "" {
@@ -178,14 +178,14 @@ func TestParentsAreRepeatedExactly(t *testing.T) {
 
 func TestStatFollowsHardLinks(t *testing.T) {
 	link := kit.File{Header: tar.Header{Typeflag: tar.TypeLink, Name: "usr/bin/rtk", Linkname: "srv/original"}}
-	got, err := baseOf(new(layer.Cache), kit.Tar(kit.Text("srv/original", "content"), link)).Digest(t.Context(), "/usr/bin/rtk")
+	got, err := baseOf(new(rootfs.Cache), kit.Tar(kit.Text("srv/original", "content"), link)).Digest(t.Context(), "/usr/bin/rtk")
 	if err != nil || got.String() != kit.Digest([]byte("content")).String() {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
 
 func TestOnlyAVerifiedBinaryReachesALayer(t *testing.T) {
-	if _, err := baseOf(new(layer.Cache)).Build(t.Context(), new(verify.Binary)); err == nil {
+	if _, err := baseOf(new(rootfs.Cache)).Build(t.Context(), new(verify.Binary)); err == nil {
 		t.Error("a Binary made by hand was accepted")
 	}
 }
@@ -195,7 +195,7 @@ func FuzzScan(f *testing.F) {
 	f.Add(kit.Gzip(kit.Tar(kit.UsualLayer("")...)))
 	bin := standIn(f)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		built, err := baseOf(new(layer.Cache), data).Build(t.Context(), bin)
+		built, err := baseOf(new(rootfs.Cache), data).Build(t.Context(), bin)
 		if err != nil {
 			return
 		}

@@ -1,13 +1,15 @@
-// Package layer makes the layer that adds rtk to a base image.
+// Package rootfs looks up paths in an image's layers, and makes layers that add
+// files to that image and change nothing else.
 //
-// No fixed layer suits every base, because a folder entry resets the folder's
-// owner and mode, and replaces a symlink. Call [Cache.Base] to get a base's
-// filesystem, and then [Base.Build], which repeats rtk's parent folders exactly
-// as the base has them. [Base.Plan] and [Cache.Pack] do the same for other files.
+// [Cache.Base] returns an image's filesystem. [Base.Build] makes rtk's layer for it,
+// and [Base.Plan] with [Cache.Pack] makes a layer of other files.
 //
-// Each layer of a base is downloaded once. Its scan keeps the headers of all its
-// entries and a few facts about chosen files, and answers every later look-up.
-package layer
+// A scan reads a layer once, in two steps. The download gives a listing, which has
+// the header of every entry and some facts about chosen files. Unpacking that listing
+// in memory gives an index, which has only the paths made of watched names: those
+// that look-ups have used. A look-up of another name makes a new index from the
+// listing. Both are cached on disk, and only the index is shared with other machines.
+package rootfs
 
 import (
 	"archive/tar"

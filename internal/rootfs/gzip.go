@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"bytes"
@@ -21,8 +21,8 @@ import (
 
 const tarBlock = 512
 
-// run is a stretch of a tar, and the same as deflate blocks that end on a byte
-// boundary. Runs are the costly part of a layer, and are shared between bases.
+// run is a part of a tar, both plain and as deflate blocks that end on a byte boundary,
+// so that runs can be joined. They are costly to compress, so layers share them.
 type run struct {
 	deflated *io.SectionReader
 	plain    func() io.Reader
@@ -32,8 +32,8 @@ func section(data []byte) *io.SectionReader {
 	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
 }
 
-// assemble joins head, the runs, some padding and the end of the tar into one
-// gzip member, as pigz does.
+// assemble makes a layer whose tar is the bytes of head, then the runs, the padding
+// and the end marker. Like pigz, it joins their deflate blocks into one gzip member.
 func assemble(ctx context.Context, head []byte, body []run, padding int64) (*Layer, error) {
 	tail := make([]byte, padding+2*tarBlock)
 	gzipHeader := []byte{0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff} // no name, no time, no OS
@@ -66,22 +66,22 @@ func assemble(ctx context.Context, head []byte, body []run, padding int64) (*Lay
 	return l, nil
 }
 
-// These and the compressor's version in go.mod decide the layer's bytes. The
-// standard library's compressor would not do: it changes with the Go release.
+// These constants and the compressor's version in go.mod decide the layer's bytes.
+// The standard library's compressor is not used, because its output changes between Go releases.
 const (
 	deflateFormat = "1" // raise it when the bytes change
 	deflateLevel  = 5
 	deflateChunk  = 1 << 20
 )
 
-// Compress does the slow part of [Base.Build] ahead of it, since that part is
-// the same for every base.
+// Compress compresses an executable in advance. That is the slow part of
+// [Base.Build], and it is the same for every base.
 func (c *Cache) Compress(ctx context.Context, bin *verify.Binary) error {
 	_, err := c.deflate(ctx, bin)
 	return err
 }
 
-// deflate compresses the executable in chunks of fixed size, side by side.
+// deflate compresses the executable in parallel, in chunks of a fixed size, and caches the result.
 func (c *Cache) deflate(ctx context.Context, bin *verify.Binary) ([]byte, error) {
 	return c.deflated.Do(ctx, bin.Digest(), func() ([]byte, error) {
 		key := deflateFormat + "/" + bin.Digest().String()
@@ -117,7 +117,7 @@ func deflateRun(r io.Reader, last bool) []byte {
 	d.out.Reset()
 	zw := d.writer
 	zw.Reset(&d.out)
-	_, _ = io.Copy(zw, r) // memory cannot fail
+	_, _ = io.Copy(zw, r) // both sides are in memory, so it cannot fail
 	if last {
 		_ = zw.Close()
 	} else {
@@ -126,7 +126,8 @@ func deflateRun(r io.Reader, last bool) []byte {
 	return bytes.Clone(d.out.Bytes())
 }
 
-// deflater is pooled: a new one for each run would add a third to peak memory.
+// deflater is a compressor with its output buffer. They are pooled, because a new
+// one for each run would add a third to the peak memory.
 type deflater struct {
 	writer *flate.Writer
 	out    bytes.Buffer

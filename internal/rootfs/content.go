@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"archive/tar"
@@ -12,7 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// Inspect returns the content facts of the regular file that p leads to.
+// Inspect returns the ELF facts or the accounts in the regular file that p leads to.
 func (b *Base) Inspect(ctx context.Context, p string) (Content, error) {
 	e, err := b.read(ctx, p, withContent, func(e *Entry) bool { return e.Inspected })
 	if err != nil {
@@ -30,8 +30,8 @@ func (b *Base) Digest(ctx context.Context, p string) (digest.Digest, error) {
 	return e.Digest, nil
 }
 
-// Holds reports whether p leads to a regular file with the content of item. It
-// hashes no file whose size already tells. An item of size 0 tells nothing.
+// Holds reports whether p leads to a regular file with the content of item. A file
+// of another size is not hashed, unless item.Size is 0, which stands for an unknown size.
 func (b *Base) Holds(ctx context.Context, p string, item Item) (bool, error) {
 	_, e, err := b.Stat(ctx, p)
 	if err != nil || e.Type != tar.TypeReg || e.Digest == "" && item.Size != 0 && e.Size != item.Size {
@@ -56,7 +56,8 @@ func (b *Base) ReadFile(ctx context.Context, p string) ([]byte, error) {
 	return append([]byte{}, e.data...), nil
 }
 
-// read returns the entry of the regular file at p, once enough is known about it.
+// read returns the entry of the regular file at p. If isEnough rejects what is known
+// about that file, its layer is read again.
 func (b *Base) read(ctx context.Context, p string, need depth, isEnough func(*Entry) bool) (*Entry, error) {
 	// The first round may only replace a cached index with a fresh one, which
 	// tells the file's number for the second.
@@ -82,8 +83,8 @@ func (b *Base) read(ctx context.Context, p string, need depth, isEnough func(*En
 	return nil, fmt.Errorf("%s was not found in its layer", p)
 }
 
-// readAgain sees to it that the listing of e's layer has e to the needed depth,
-// and makes the layer's index anew. It returns e as the listing has it, or nil if
+// readAgain scans e's layer again unless its listing has read e to the needed depth,
+// and then rebuilds the layer's index. It returns e as the listing has it, or nil if
 // e comes from a cached index.
 func (b *Base) readAgain(ctx context.Context, e *Entry, need depth) (listed *Entry, err error) {
 	holders := slices.DeleteFunc(slices.Clone(b.layers), func(l *baseLayer) bool { return l.scan != e.from })

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"iter"
@@ -20,7 +20,7 @@ type index struct {
 	Trace trace  `json:"trace,omitzero"`
 
 	size  int   // in memory, roughly
-	trust Trust // the strictest level that accepts it
+	trust Trust // the strictest level of Trust at which it may be used
 	// isFresh means that it was made from a listing, and not decoded from a cache.
 	isFresh bool
 	// isOld means that it was stored in the format of an earlier release.

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"archive/tar"
@@ -26,7 +26,7 @@ type Plan struct {
 // Placed is an item at its place in a base.
 type Placed struct {
 	Item
-	RealPath string // Path after the base's symlinks
+	RealPath string // where Path leads after the base's symlinks
 	UID, GID int
 	// Replaces is the base's file or link at RealPath, unless that is the same
 	// as the item, or is what the item extends.
@@ -65,7 +65,7 @@ func (p *Plan) RealPath(itemPath string) string {
 // replace another item, or a file of rtk's layer. If rtk is nil, that layer is
 // taken to have no licence files.
 func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Plan, error) {
-	p := &planner{base: b, dirs: folders{}, resolved: map[string]folder{}, files: map[string]Placed{}, unexpected: items}
+	p := &planner{base: b, dirs: folders{}, resolved: map[string]folder{}, files: map[string]Placed{}, unannounced: items}
 	for _, item := range items {
 		if err := p.add(ctx, item); err != nil {
 			return nil, err
@@ -81,7 +81,7 @@ func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Pla
 			return nil, err
 		}
 	}
-	reserved, err := b.pathsOf(ctx, rtk)
+	reserved, err := b.rtkLayerPaths(ctx, rtk)
 	if err != nil {
 		return nil, err
 	}
@@ -96,11 +96,11 @@ func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Pla
 // for [Base.With], and [Base.Build] makes the layer itself.
 func (b *Base) PlanRTK(ctx context.Context, rtk Item) (*Plan, error) {
 	plan := &Plan{dirs: folders{}}
-	dir, err := plan.dirs.place(ctx, b, path.Dir(Path))
+	dir, err := plan.dirs.place(ctx, b, path.Dir(RTKPath))
 	if err != nil {
 		return nil, err
 	}
-	placed := Placed{Item: rtk, RealPath: path.Join(dir, path.Base(Path))}
+	placed := Placed{Item: rtk, RealPath: path.Join(dir, path.Base(RTKPath))}
 	old, err := b.replaceable(ctx, placed.RealPath)
 	if err == nil {
 		placed, err = b.placeOver(ctx, placed, old)
@@ -109,9 +109,9 @@ func (b *Base) PlanRTK(ctx context.Context, rtk Item) (*Plan, error) {
 	return plan, err
 }
 
-// pathsOf returns the real paths of the files in rtk's own layer.
-func (b *Base) pathsOf(ctx context.Context, rtk *verify.Binary) ([]string, error) {
-	paths := []string{Path}
+// rtkLayerPaths returns the real paths of the files in rtk's own layer.
+func (b *Base) rtkLayerPaths(ctx context.Context, rtk *verify.Binary) ([]string, error) {
+	paths := []string{RTKPath}
 	if rtk != nil {
 		for name := range rtk.Licences() {
 			paths = append(paths, path.Join(twin.LicenceDir, name))
@@ -127,15 +127,17 @@ func (b *Base) pathsOf(ctx context.Context, rtk *verify.Binary) ([]string, error
 	return paths, nil
 }
 
+// planner holds the state of one call of Plan.
 type planner struct {
 	base     *Base
 	dirs     folders
 	resolved map[string]folder // by the path that items use
 	files    map[string]Placed // by real path
 
-	unexpected []Item // the items that the base has not been told to expect
+	unannounced []Item // the items that the base has not been told to expect
 }
 
+// folder is where a folder of the items lies in the base.
 type folder struct {
 	realPath string
 	isNew    bool // the base lacks it, and so has nothing in it either
@@ -159,7 +161,7 @@ func (p *planner) add(ctx context.Context, item Item) error {
 		return err
 	}
 	if other, taken := p.files[placed.RealPath]; taken && !other.is(placed.entry()) {
-		return fmt.Errorf("cannot place %s: two different files are to go there", placed.RealPath)
+		return fmt.Errorf("cannot place %s: two different files were given for that path", placed.RealPath)
 	}
 	p.files[placed.RealPath] = placed
 	return nil
@@ -168,10 +170,10 @@ func (p *planner) add(ctx context.Context, item Item) error {
 // expectAll tells the base to expect every item. When a tree merges into a folder
 // of the base, that saves making the indexes anew for each name.
 func (p *planner) expectAll() {
-	for _, item := range p.unexpected {
+	for _, item := range p.unannounced {
 		p.base.Expect(item.Path)
 	}
-	p.unexpected = nil
+	p.unannounced = nil
 }
 
 // folder resolves dir, and lists the folders that a file in it needs.
@@ -201,6 +203,7 @@ func (p *planner) folder(ctx context.Context, dir string) (folder, error) {
 	return f, nil
 }
 
+// file resolves the folder of a file or symlink, and notes what the item replaces there.
 func (p *planner) file(ctx context.Context, item Item) (Placed, error) {
 	if item.Extends {
 		realPath, old, err := p.base.Stat(ctx, item.Path)
@@ -268,7 +271,7 @@ func (p *planner) checkConflicts(ctx context.Context, plan *Plan, reserved []str
 	}
 	for _, realPath := range reserved {
 		if _, taken := p.files[realPath]; taken || p.dirs[realPath] != nil {
-			return fmt.Errorf("cannot place %s: that path is rtk's own", realPath)
+			return fmt.Errorf("cannot place %s: rtk's own layer has a file there", realPath)
 		}
 	}
 	for _, f := range plan.Files {

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"archive/tar"
@@ -77,8 +77,9 @@ func storedIndex(l *baseLayer, trust Trust, get func(key string) ([]byte, bool))
 	return nil
 }
 
-// share gives a layer's index to b.Shared, unless that has it already. A Base that
-// cannot download shares nothing, so that it causes no request.
+// share gives a layer's index to b.Shared, unless it came from a store or was given
+// before, and reports a wrong scan that it finds there. A Base that cannot download
+// shares nothing, so that it causes no request.
 func (b *Base) share(ctx context.Context, l *baseLayer) {
 	x := l.index
 	if b.Shared == nil || b.open == nil || l.plan != nil || x.sharedBy != nil || slices.Contains(x.sharedWith, b.Shared) {

@@ -1,4 +1,4 @@
-package layer_test
+package rootfs_test
 
 import (
 	"archive/tar"
@@ -16,8 +16,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
-	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 func repeat(n int, entries func(i int) []kit.File) []byte {
@@ -52,9 +52,9 @@ func TestAScanGrowsInStepWithItsLayer(t *testing.T) {
 		},
 	} {
 		cost := func(n int) int {
-			base := baseOf(new(layer.Cache), layerOf(n))
+			base := baseOf(new(rootfs.Cache), layerOf(n))
 			return allocated(func() {
-				if _, _, err := base.Stat(t.Context(), layer.Path); !errors.Is(err, layer.ErrMissing) {
+				if _, _, err := base.Stat(t.Context(), rootfs.RTKPath); !errors.Is(err, rootfs.ErrMissing) {
 					t.Errorf("%s: %v", name, err)
 				}
 			})
@@ -89,11 +89,11 @@ func TestLimitsAreNamed(t *testing.T) {
 		"over 4095 bytes":                  kit.Tar(kit.Symlink("usr", strings.Repeat("x", 4096))),
 		"take over 10000000 steps to foll": detours,
 	} {
-		if _, err := baseOf(new(layer.Cache), data).Build(t.Context(), standIn(t)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := baseOf(new(rootfs.Cache), data).Build(t.Context(), standIn(t)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %.200v, want %q", err, want)
 		}
 	}
-	if _, err := baseOf(new(layer.Cache), chain(40)).Build(t.Context(), standIn(t)); err != nil {
+	if _, err := baseOf(new(rootfs.Cache), chain(40)).Build(t.Context(), standIn(t)); err != nil {
 		t.Errorf("40 links: %v", err)
 	}
 }
@@ -104,7 +104,7 @@ func TestAFileOverTheLimitIsRefusedUnread(t *testing.T) {
 	if err := tar.NewWriter(&header).WriteHeader(&tar.Header{Name: "rtk", Size: 8<<30 + 1}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := baseOf(new(layer.Cache), header.Bytes()).Digest(t.Context(), "/rtk"); err == nil || !strings.Contains(err.Error(), "over 8 GiB") {
+	if _, err := baseOf(new(rootfs.Cache), header.Bytes()).Digest(t.Context(), "/rtk"); err == nil || !strings.Contains(err.Error(), "over 8 GiB") {
 		t.Errorf("got %v, want the limit", err)
 	}
 }
@@ -121,7 +121,7 @@ func TestTheLayersOfAnImageShareOneLimit(t *testing.T) {
 			return []kit.File{{Header: tar.Header{Typeflag: tar.TypeLink, Name: fmt.Sprint("libc.so.", n, i), Linkname: table.Name}}}
 		}))
 	}
-	if _, _, err := baseOf(new(layer.Cache), layers...).Stat(t.Context(), "/usr"); err == nil || !strings.Contains(err.Error(), "128 MiB") {
+	if _, _, err := baseOf(new(rootfs.Cache), layers...).Stat(t.Context(), "/usr"); err == nil || !strings.Contains(err.Error(), "128 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -129,7 +129,7 @@ func TestTheLayersOfAnImageShareOneLimit(t *testing.T) {
 func TestBuildSeesThroughALinkOfAnyName(t *testing.T) {
 	data := kit.Tar(append(kit.UsualLayer(""),
 		kit.Dir("srv"), kit.Symlink("srv/a", "../b"), kit.Symlink("b", "usr/local"), kit.Dir("srv/a/bin").With(0o2775, 0, 50))...)
-	built := kit.Must(baseOf(new(layer.Cache), data).Build(t.Context(), standIn(t)))
+	built := kit.Must(baseOf(new(rootfs.Cache), data).Build(t.Context(), standIn(t)))
 	if bin := kit.Untar(kit.Must(io.ReadAll(built.Reader())))[2]; bin.Name != "usr/local/bin/" || bin.Mode != 0o2775 {
 		t.Errorf("the layer resets %s to %o", bin.Name, bin.Mode)
 	}
@@ -161,8 +161,8 @@ func (s *scanStore) Reject(v1.Hash) {
 }
 
 // sharing returns the filesystem of one layer, whose scan is kept in dir and in shared.
-func sharing(dir string, shared layer.ScanStore, data []byte) (*layer.Cache, *layer.Base) {
-	cache := &layer.Cache{Dir: dir}
+func sharing(dir string, shared rootfs.ScanStore, data []byte) (*rootfs.Cache, *rootfs.Base) {
+	cache := &rootfs.Cache{Dir: dir}
 	base := baseOf(cache, data)
 	base.Shared = shared
 	return cache, base
@@ -171,8 +171,8 @@ func sharing(dir string, shared layer.ScanStore, data []byte) (*layer.Cache, *la
 func TestSharedScans(t *testing.T) {
 	data := kit.Tar(kit.Dir("usr"), kit.Dir("usr/local").With(0o2775, 0, 50))
 	shared, dir := &scanStore{values: map[string][]byte{}}, t.TempDir()
-	want := kit.Must(baseOf(new(layer.Cache), data).Build(t.Context(), standIn(t))).Digest
-	downloads := func(dir string, shared layer.ScanStore, trust layer.Trust) bool {
+	want := kit.Must(baseOf(new(rootfs.Cache), data).Build(t.Context(), standIn(t))).Digest
+	downloads := func(dir string, shared rootfs.ScanStore, trust rootfs.Trust) bool {
 		t.Helper()
 		cache, base := sharing(dir, shared, data)
 		base.Trust = trust
@@ -181,21 +181,21 @@ func TestSharedScans(t *testing.T) {
 		}
 		return cache.Scanned() > 0
 	}
-	downloads("", shared, layer.TrustShared)
-	if downloads(dir, shared, layer.TrustShared) {
+	downloads("", shared, rootfs.TrustShared)
+	if downloads(dir, shared, rootfs.TrustShared) {
 		t.Error("a shared scan was not used")
 	}
-	if !downloads(dir, nil, layer.TrustShared) {
+	if !downloads(dir, nil, rootfs.TrustShared) {
 		t.Error("a shared scan reached the disk")
 	}
-	if !downloads("", shared, layer.TrustDisk) || !downloads(dir, shared, layer.TrustNone) {
+	if !downloads("", shared, rootfs.TrustDisk) || !downloads(dir, shared, rootfs.TrustNone) {
 		t.Error("a scan was used that is not trusted")
 	}
 
 	key := slices.Collect(maps.Keys(shared.values))[0]
 	good := shared.values[key]
 	clear(shared.values)
-	if downloads(dir, shared, layer.TrustShared) || !bytes.Equal(shared.values[key], good) {
+	if downloads(dir, shared, rootfs.TrustShared) || !bytes.Equal(shared.values[key], good) {
 		t.Error("a scan from the disk was not shared")
 	}
 	for _, bad := range []string{
@@ -205,7 +205,7 @@ func TestSharedScans(t *testing.T) {
 		`{"root":{"children":{"usr":{"entry":{"Type":53,"Xattrs":{"a=b":""}}}}}}`,
 	} {
 		shared.values[key] = []byte(bad)
-		if !downloads("", shared, layer.TrustShared) || !bytes.Equal(shared.values[key], good) {
+		if !downloads("", shared, rootfs.TrustShared) || !bytes.Equal(shared.values[key], good) {
 			t.Errorf("%.80q was not taken for a miss, and replaced", bad)
 		}
 	}

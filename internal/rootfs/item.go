@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"archive/tar"
@@ -13,8 +13,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Item is a file, folder or symlink to place beside rtk. It will be root's, and
-// carry no time.
+// Item is a file, folder or symlink to place beside rtk. It will belong to root,
+// and its time will be the Unix epoch.
 type Item struct {
 	Path string // absolute and clean, before the base's symlinks
 	Type byte   // tar.TypeReg, tar.TypeDir or tar.TypeSymlink
@@ -22,18 +22,18 @@ type Item struct {
 	// Withheld has the permission bits that a new folder lacks, out of 0755.
 	Withheld int64
 
-	// The rest is for a regular file.
+	// The remaining fields are for a regular file.
 
 	Mode   int64
 	Size   int64
-	Digest digest.Digest // other content from Open fails the build
+	Digest digest.Digest // the build fails if Open gives other content
 	Open   func() (io.ReadCloser, error)
 	// Source is the local file that Open reads, if any.
 	Source string
 	// Binary is set for a verified executable.
 	Binary *verify.Binary
-	// Extends marks content that was made from the base's file at Path. It
-	// keeps that file's place, owner and mode.
+	// Extends marks an edited version of the base's file at Path. The item then takes
+	// that file's real path, owner and mode.
 	Extends bool
 }
 
@@ -60,13 +60,13 @@ func CheckName(p string) error {
 // Executable returns the item that puts bin in rtk's folder.
 func Executable(bin *verify.Binary) Item {
 	return Item{
-		Path: path.Join(path.Dir(Path), bin.Name()), Type: tar.TypeReg, Mode: 0o755,
+		Path: path.Join(path.Dir(RTKPath), bin.Name()), Type: tar.TypeReg, Mode: 0o755,
 		Size: bin.Reader().Size(), Digest: bin.Digest(), Binary: bin,
 		Open: func() (io.ReadCloser, error) { return io.NopCloser(bin.Reader()), nil },
 	}
 }
 
-// Document returns the item for a file that all may read.
+// Document returns the item for a file that every user may read.
 func Document(p string, content []byte) Item {
 	return Item{
 		Path: p, Type: tar.TypeReg, Mode: 0o644, Size: int64(len(content)), Digest: digest.FromBytes(content),

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"archive/tar"
@@ -17,8 +17,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Path is where a twin has rtk. Its folder stays on PATH even when a login shell resets that.
-const Path = "/usr/local/bin/rtk"
+// RTKPath is where a twin has rtk. Its folder stays on PATH even when a login shell resets that.
+const RTKPath = "/usr/local/bin/rtk"
 
 // Layer is a gzipped tar that holds rtk, or a Plan's items. The same files and
 // parent folders always give the same bytes.
@@ -26,7 +26,7 @@ type Layer struct {
 	Digest v1.Hash // of the gzipped bytes
 	DiffID v1.Hash // of the tar
 	Size   int64
-	// RealPath is Path after the base's symlinks, in rtk's layer.
+	// RealPath is where RTKPath leads after the base's symlinks. Only rtk's layer has it.
 	RealPath string
 
 	parts []*io.SectionReader
@@ -52,11 +52,11 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 
 	b.Expect(slices.Collect(maps.Keys(bin.Licences()))...)
 	dirs := folders{}
-	dir, err := dirs.place(ctx, b, path.Dir(Path))
+	dir, err := dirs.place(ctx, b, path.Dir(RTKPath))
 	if err != nil {
 		return nil, err
 	}
-	realPath := path.Join(dir, path.Base(Path))
+	realPath := path.Join(dir, path.Base(RTKPath))
 	if _, err := b.replaceable(ctx, realPath); err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"path"
@@ -31,7 +31,8 @@ func libraryStem(name string) string {
 	return name[:strings.IndexAny(name, ".-")]
 }
 
-// key returns what stands for name in a set. No file name has a slash.
+// key returns the key of a name in a set. That of a shared library is its stem and
+// a slash, which cannot collide with a file name.
 func key(name string) string {
 	if stem := libraryStem(name); stem != "" {
 		return stem + "/"

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"archive/tar"
@@ -275,7 +275,8 @@ func (u *unpacker) fault(format string, args ...any) {
 	}
 }
 
-// miss notes that the next attempt must watch these names.
+// miss notes that a link led to these names. If one is not watched, the unpacking is
+// repeated with it.
 func (u *unpacker) miss(parts []string) {
 	for _, name := range parts {
 		if name != ".." && !u.Watched.watches(name) && !u.missed.has(name) {

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"cmp"
@@ -63,8 +63,8 @@ func (b *Base) layerIndexes(ctx context.Context, parts []string) ([]*index, erro
 	return indexes, nil
 }
 
-// update runs work on the layers in parallel, each with its scan locked. The
-// largest start first, because they finish last.
+// update runs work on the layers in parallel, each with its scan locked, and then counts
+// their memory against the limits. The largest start first, because they take longest.
 func (b *Base) update(ctx context.Context, layers []*baseLayer, work func(context.Context, *baseLayer) error) error {
 	slices.SortStableFunc(layers, func(x, y *baseLayer) int { return cmp.Compare(y.desc.Size, x.desc.Size) })
 	var total atomic.Int64
@@ -84,7 +84,7 @@ func (b *Base) update(ctx context.Context, layers []*baseLayer, work func(contex
 		l.size = l.scan.index.footprint() + l.scan.listing.footprint()
 		b.cache.resize(l.scan, l.size)
 		if total.Add(int64(l.size-before)) > maxImageSize {
-			return fmt.Errorf("the image's paths that bear on rtk take over %d MiB to record, which is the limit", maxImageSize>>20)
+			return fmt.Errorf("the image's paths that matter to rtk take over %d MiB to record, which is the limit", maxImageSize>>20)
 		}
 		return nil
 	}
@@ -108,7 +108,7 @@ func (b *Base) update(ctx context.Context, layers []*baseLayer, work func(contex
 // that b trusts. If b cannot download, the layer may be left without one.
 func (b *Base) loadIndex(ctx context.Context, l *baseLayer, parts []string) error {
 	s, known := l.scan, names{}
-	// adopt takes x if it will do. Otherwise the next index also watches x's names,
+	// adopt uses x if b trusts it and it covers the path. Otherwise the next index also watches x's names,
 	// so that images with different paths do not keep replacing each other's.
 	adopt := func(x *index) bool {
 		if x == nil {
@@ -183,7 +183,7 @@ func (b *Base) loadListing(ctx context.Context, l *baseLayer) error {
 	return b.relist(ctx, l, nil)
 }
 
-// relist reads a layer, and stores its new listing.
+// relist reads a layer again, including the content of the required files, and caches the new listing.
 func (b *Base) relist(ctx context.Context, l *baseLayer, required map[int]depth) error {
 	made, err := b.list(ctx, l, required)
 	if err != nil {

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 const (
 	maxIndexSize    = 32 << 20   // the index of one layer
 	maxImageSize    = 128 << 20  // the indexes and listings of one image
-	maxLayerLinks   = 1_000_000  // their hashes take 45 MiB at most
+	maxLayerLinks   = 1_000_000  // the links in one layer, whose hashes take up to 45 MiB
 	maxLinkSize     = 4095       // a link's target, as in Linux
 	maxDetours      = 10_000_000 // the steps that links and opaque folders add to an unpacking
 	maxHashedSize   = 8 << 30    // one file, and all the files that are hashed just in case
@@ -36,6 +36,7 @@ const (
 	indexingBudget = 8 << 20
 )
 
+// downloadCost returns how many download slots a layer takes.
 func downloadCost(desc v1.Descriptor) int64 {
 	if desc.Size <= smallLayerSize {
 		return 1
@@ -54,7 +55,7 @@ func reserve(ctx context.Context, s *semaphore.Weighted, n int64) (release func(
 func (u *unpacker) checkLimits() error {
 	switch {
 	case u.size > maxIndexSize:
-		return fmt.Errorf("its paths that bear on rtk take over %d MiB to record, which is the limit", maxIndexSize>>20)
+		return fmt.Errorf("its paths that matter to rtk take over %d MiB to record, which is the limit", maxIndexSize>>20)
 	case len(u.links) > maxLayerLinks:
 		return fmt.Errorf("it has over %d links, which is the limit", maxLayerLinks)
 	case u.detours > maxDetours:

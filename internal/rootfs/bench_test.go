@@ -1,12 +1,12 @@
-package layer_test
+package rootfs_test
 
 import (
 	"fmt"
 	"os"
 	"testing"
 
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
-	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 // BenchmarkScan scans the layer in the file $RTK_TEST_LAYER, or else one of many small files.
@@ -22,7 +22,7 @@ func BenchmarkScan(b *testing.B) {
 	b.SetBytes(int64(len(data)))
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := baseOf(new(layer.Cache), data).Walk(b.Context(), layer.Path); err != nil {
+		if _, err := baseOf(new(rootfs.Cache), data).Walk(b.Context(), rootfs.RTKPath); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"archive/tar"
@@ -23,7 +23,7 @@ func (id pathID) child(name string) pathID {
 	return pathID(maphash.Comparable(pathSeed, step{id, name}))
 }
 
-// place is a path that an unpacker has reached.
+// place is a path that an unpacker has reached, with its node in the index if there is one.
 type place struct {
 	name   string
 	id     pathID
@@ -113,7 +113,7 @@ func (u *unpacker) resolve(rest []string, create bool) (_ *place, err error) {
 	return &u.stack[len(u.stack)-1], err
 }
 
-// locate finds the target of a hard link. The zero place means that it is not known.
+// locate returns the place of a hard link's target, or the zero place if its folder cannot be resolved.
 func (u *unpacker) locate(name string) place {
 	parts := cleanComponents(name)
 	if len(parts) == 0 {

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"archive/tar"
@@ -73,7 +73,7 @@ func (s *scanner) visit(ctx context.Context, h *tar.Header, content io.Reader) e
 	case read == headerOnly:
 		return s.add(r, headerOnly)
 	case size > maxHashedSize && (required > headerOnly || path.Base(h.Name) == "rtk"):
-		return fmt.Errorf("%s holds over %d GiB, which is the limit for a file that bears on rtk", h.Name, maxHashedSize>>30)
+		return fmt.Errorf("%s holds over %d GiB, which is the limit for a file that matters to rtk", h.Name, maxHashedSize>>30)
 	case required == headerOnly && (s.hashed+size > maxHashedSize || len(s.listing.Depths) >= maxFilesRead/2):
 		return s.add(r, headerOnly) // it may never be asked for
 	}

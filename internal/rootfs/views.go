@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"context"
@@ -128,7 +128,7 @@ func (t trace) footprint() int {
 // link, or otherwise give other files in the flat view.
 //
 // That view needs every layer's listing. So where an index came from a cache, and
-// the listing may cost a download, only writes that bear on a look-up count.
+// the listing may cost a download, only writes that can change a look-up count.
 func writesThroughLinks(indexes []*index) bool {
 	allFresh := !slices.ContainsFunc(indexes, func(x *index) bool { return x == nil || !x.isFresh })
 	unlisted, overflow := map[uint32]bool{}, false

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"bufio"
@@ -35,11 +35,11 @@ type listing struct {
 	Records []byte
 	// PlainSize is the size of that stream before compression.
 	PlainSize int64
-	// Depths has the files that were read, by their number.
+	// Depths says how much was read of each file that was read, by its position in the layer.
 	Depths map[int]depth
 
 	file  *io.SectionReader
-	trust Trust // the strictest level that accepts it
+	trust Trust // the strictest level of Trust at which it may be used
 }
 
 // record is one entry of a listing.
@@ -125,7 +125,7 @@ func (f writeFunc) Write(p []byte) (int, error) { return f(p) }
 func (w *listingWriter) add(r *record, read depth) error {
 	if w.count++; read > headerOnly {
 		if len(w.listing.Depths) == maxFilesRead {
-			return fmt.Errorf("it has over %d files that bear on rtk, which is the limit", maxFilesRead)
+			return fmt.Errorf("it has over %d files that matter to rtk, which is the limit", maxFilesRead)
 		}
 		w.listing.Depths[w.count] = read
 	}

@@ -1,4 +1,4 @@
-package layer
+package rootfs
 
 import (
 	"archive/tar"
@@ -19,13 +19,14 @@ import (
 )
 
 // Pack returns the layer of a plan. The files are compressed into temporary
-// files, which serve every base that puts them in the same places.
+// files, which are reused for every base that has them at the same real paths.
 func (c *Cache) Pack(ctx context.Context, plan *Plan) (*Layer, error) {
 	var head bytes.Buffer
 	if err := plan.dirs.write(tar.NewWriter(&head)); err != nil {
 		return nil, err
 	}
-	// Local files may be large, and unlike the rest are the same on every platform.
+	// Copied files get a run of their own, because they may be large and are the same
+	// on every platform.
 	var local, others []Placed
 	for _, f := range plan.Files {
 		if f.Source != "" {
@@ -47,7 +48,7 @@ func (c *Cache) Pack(ctx context.Context, plan *Plan) (*Layer, error) {
 	return c.layers.Do(ctx, key, func() (*Layer, error) { return assemble(ctx, head.Bytes(), body, 0) })
 }
 
-// identify hashes all that the tar of files depends on.
+// identify returns a hash of everything that decides the tar entries of the files.
 func identify(files []Placed) string {
 	sum := digest.SHA256.Digester()
 	for _, f := range files {
@@ -70,12 +71,13 @@ func spool(ctx context.Context, files []Placed) (run, error) {
 		return cmp.Or(tw.Flush(), zw.Flush(), buffered.Flush())
 	})
 	plain := func() io.Reader {
-		const lastBlock = "\x01\x00\x00\xff\xff" // empty; a run has none of its own
+		const lastBlock = "\x01\x00\x00\xff\xff" // an empty final block, which a run lacks and a reader needs
 		return flate.NewReader(io.MultiReader(oci.Rewound(deflated.SectionReader), strings.NewReader(lastBlock)))
 	}
 	return run{deflated.SectionReader, plain}, err
 }
 
+// write writes p's tar entry. It fails if the content no longer has p's digest.
 func (p Placed) write(ctx context.Context, tw *tar.Writer, scratch []byte) error {
 	h := header(p.Type, p.RealPath, p.Mode)
 	h.Uid, h.Gid, h.Size = p.UID, p.GID, p.Size
