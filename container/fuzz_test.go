@@ -29,7 +29,8 @@ func FuzzConfig(f *testing.F) {
 	}
 	f.Add(`{"os":"linux","architecture":"amd64","rootfs":{"type":"layers"},"RootFS":null}`)
 	f.Add(`{"os":"linux","architecture":"amd64","config":{"Env":["A=1"]},"config":{}}`)
-	plain := newInjector(f, container.Options{})
+	// Both set A, because a twin does not store the value that it overrides.
+	plain := newInjector(f, container.Options{Env: []string{"A=4"}})
 	other := newInjector(f, container.Options{Env: []string{"A=3"}, Labels: map[string]string{"l": "2"}})
 
 	f.Fuzz(func(t *testing.T, config string) {

@@ -29,6 +29,7 @@ type parameters struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	BaseName    string            `json:"baseName,omitempty"`
 	Created     string            `json:"created,omitempty"`
+	Variant     string            `json:"variant,omitempty"`
 	Hooks       []string          `json:"hooks,omitempty"`
 	SBOM        bool              `json:"sbom,omitempty"`
 }
@@ -77,7 +78,7 @@ func (in *Injector) parameters(twin *Result) parameters {
 	p := parameters{
 		Base: twin.Base.ID().String(), RTKVersion: in.rtk.Version(), Unsupported: o.Unsupported, Format: o.Format,
 		NoScan: o.NoScan, Env: o.Env, Labels: o.Labels, BaseName: in.baseName(twin.Base), Created: in.created(),
-		Hooks: o.Extras.Hooks, SBOM: o.Extras.SBOM,
+		Variant: o.Variant, Hooks: o.Extras.Hooks, SBOM: o.Extras.SBOM,
 	}
 	if isScratch(p.Base) {
 		p.Base = Scratch
