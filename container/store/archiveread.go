@@ -87,9 +87,11 @@ func (f *archiveFile) checkEmpty() error {
 	case f.tar.has("repositories"):
 		return errors.New("it is in the format of Docker before 1.10; load it and save it again")
 	}
-	return fmt.Errorf("it has neither %s nor %s, so it is not an image; "+
-		"`docker export` writes such a bare filesystem, so use `docker save`", indexFile, legacyFile)
+	return errNoImage
 }
+
+var errNoImage = errors.New("it has neither " + indexFile + " nor " + legacyFile + ", so it is not an image; " +
+	"`docker export` writes such a bare filesystem, so use `docker save`")
 
 func (f *archiveFile) masks(v1.Hash) (all, blob mask) { return f.mask, 0 }
 

@@ -44,8 +44,10 @@ func (c *Client) readTarget(ctx context.Context, ref Ref) (*archiveFile, error) 
 		return nil, context.Cause(ctx)
 	case isSystemError:
 		return nil, err
+	case errors.Is(err, ErrCorrupt), errors.Is(err, errNoImage): // their advice is meant for a source
+		f, empty.lost = empty, errors.New("it is not an image archive, or is damaged")
 	case err != nil:
-		f, empty.lost = empty, fmt.Errorf("it is no image archive that can be read: %w", err)
+		f, empty.lost = empty, fmt.Errorf("it cannot be read as an image archive: %w", err)
 	default:
 		if others := f.otherFiles(); len(others) > 0 {
 			f.lost = fmt.Errorf("it holds files that are not part of an image: %s", text.List(others))

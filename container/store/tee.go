@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
+	"hash/maphash"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -32,6 +34,7 @@ type tee struct {
 	copies sync.WaitGroup
 }
 
+// errDetached tells a follower that the shared download will give it no more bytes.
 var errDetached = errors.New("the copy has stopped reading")
 
 func (t *tee) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
@@ -43,7 +46,8 @@ func (t *tee) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, erro
 		defer pw.CloseWithError(errDetached)
 		_ = t.writer.blob(t.ctx, desc, &tapped{Source: t.Source, tap: pw})
 	})
-	return follow(ctx, pr, t.Source, desc), nil
+	// The upload verifies the download, and gets its last bytes only if the digest matches.
+	return oci.Verified(ctx, desc, newFollower(ctx, pr, t.Source, desc)), nil
 }
 
 // tapped is a Source that copies its first download into a pipe as it is read.
@@ -76,19 +80,27 @@ func (t *tapped) Write(p []byte) (int, error) {
 type follower struct {
 	shared   io.ReadCloser
 	own      func() (io.ReadCloser, error)
-	behind   int64 // bytes already read from the shared download, which its own must skip
+	digest   v1.Hash
+	behind   int64        // bytes already read from the shared download, which its own must skip
+	checksum maphash.Hash // of those bytes, with a random seed
 	detached atomic.Bool
 }
 
-func follow(ctx context.Context, shared io.ReadCloser, src Source, desc v1.Descriptor) io.ReadCloser {
+func newFollower(ctx context.Context, shared io.ReadCloser, src Source, desc v1.Descriptor) *follower {
 	own := sync.OnceValues(func() (io.ReadCloser, error) { return src.Blob(ctx, desc) })
-	return oci.Verify(ctx, desc, &follower{shared: shared, own: own})
+	return &follower{shared: shared, own: own, digest: desc.Digest}
+}
+
+// follow returns a verified reader of a blob that is being saved to a file.
+func follow(ctx context.Context, file io.ReadCloser, src Source, desc v1.Descriptor) io.ReadCloser {
+	return oci.Verify(ctx, desc, newFollower(ctx, file, src, desc))
 }
 
 func (f *follower) Read(p []byte) (int, error) {
 	if !f.detached.Load() {
 		n, err := f.shared.Read(p)
 		f.behind += int64(n)
+		_, _ = f.checksum.Write(p[:n]) // it never fails
 		if !errors.Is(err, errDetached) {
 			return n, err
 		}
@@ -101,11 +113,26 @@ func (f *follower) Read(p []byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if _, err := io.CopyN(io.Discard, r, f.behind); err != nil {
-		return 0, err
+	if f.behind > 0 {
+		if err := f.catchUp(r); err != nil {
+			return 0, err
+		}
+	}
+	return r.Read(p)
+}
+
+// catchUp skips the part of its own download that it has read from the shared one. Only
+// its own is verified to the end, so it checks that both had the same bytes.
+func (f *follower) catchUp(own io.Reader) error {
+	var skipped maphash.Hash
+	skipped.SetSeed(f.checksum.Seed())
+	if _, err := io.CopyN(&skipped, own, f.behind); err != nil {
+		return err
+	} else if skipped.Sum64() != f.checksum.Sum64() {
+		return fmt.Errorf("%s is %w: two downloads of it differ", f.digest, ErrCorrupt)
 	}
 	f.behind = 0
-	return r.Read(p)
+	return nil
 }
 
 func (f *follower) Close() error {

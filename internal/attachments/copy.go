@@ -12,6 +12,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
 // Missing returns the attachments that the destination lacks, wholly or in part.
@@ -28,7 +29,7 @@ func Missing(ctx context.Context, w *store.Writer, attachments []Attachment) ([]
 			return false, err
 		}
 		if slices.ContainsFunc(have, func(d v1.Descriptor) bool { return d.Digest == a.Descriptor.Digest }) {
-			if m, lost, err := readStored(ctx, w, a.Descriptor); err != nil || m != nil && len(lost) == 0 {
+			if intact, err := isIntact(ctx, w, a.Descriptor); err != nil || intact {
 				return false, err
 			}
 		}
@@ -44,6 +45,16 @@ func Missing(ctx context.Context, w *store.Writer, attachments []Attachment) ([]
 		}
 	}
 	return missing, nil
+}
+
+// isIntact reports whether the destination still has a manifest and all its blobs. One
+// that a policy keeps us from reading counts as intact, since the registry has it.
+func isIntact(ctx context.Context, s store.Source, desc v1.Descriptor) (bool, error) {
+	m, lost, err := readStored(ctx, s, desc)
+	if errors.Is(err, registry.ErrWithheld) {
+		return true, nil
+	}
+	return m != nil && len(lost) == 0, err
 }
 
 // readStored reads a manifest of the destination, and finds out which of its blobs

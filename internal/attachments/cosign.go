@@ -33,11 +33,18 @@ func cosignTagUpdate(ctx context.Context, w *store.Writer, a Attachment) (*store
 		return nil, v1.Hash{}, err
 	}
 	seen := old.Descriptor.Digest
+	if seen == a.Descriptor.Digest {
+		if intact, err := isIntact(ctx, old.Source, old.Descriptor); err != nil || intact {
+			return nil, seen, err
+		}
+	}
+	if seen == a.Descriptor.Digest || strings.HasSuffix(a.Tag, sbomSuffix) {
+		return &a.Image, seen, nil
+	}
 	have, lost, err := readStored(ctx, old.Source, old.Descriptor)
-	switch same := seen == a.Descriptor.Digest; {
-	case err != nil, same && have != nil && len(lost) == 0:
+	if err != nil {
 		return nil, seen, err
-	case same, have == nil, strings.HasSuffix(a.Tag, sbomSuffix):
+	} else if have == nil {
 		return &a.Image, seen, nil
 	}
 	merged, err := mergeCosign(ctx, a, old.Source, have, lost)

@@ -56,11 +56,17 @@ func Verify(ctx context.Context, desc v1.Descriptor, r io.ReadCloser) io.ReadClo
 	return &verifier{ReadCloser: r, ctx: ctx, desc: desc, hash: h, err: err}
 }
 
+// Verified is like Verify, but computes no digest, and neither will a later call of
+// Verify. It is only for a reader that passes on the bytes of a reader from Verify.
+func Verified(ctx context.Context, desc v1.Descriptor, r io.ReadCloser) io.ReadCloser {
+	return &verifier{ReadCloser: r, ctx: ctx, desc: desc}
+}
+
 type verifier struct {
 	io.ReadCloser
 	ctx  context.Context
 	desc v1.Descriptor
-	hash hash.Hash
+	hash hash.Hash // nil if the content has been verified already
 	read int64
 	err  error
 }
@@ -73,8 +79,12 @@ func (v *verifier) Read(p []byte) (int, error) {
 		return 0, v.err
 	}
 	n, err := v.ReadCloser.Read(p[:min(int64(len(p)), v.desc.Size-v.read)])
-	v.hash.Write(p[:n])
+	if v.hash != nil {
+		v.hash.Write(p[:n])
+	}
 	switch v.read += int64(n); {
+	case v.read == v.desc.Size && v.hash == nil:
+		v.err = io.EOF
 	case v.read == v.desc.Size:
 		if got := hex.EncodeToString(v.hash.Sum(nil)); got != v.desc.Digest.Hex {
 			v.err = fmt.Errorf("%s is %w: its content has the digest %s:%s",

@@ -40,7 +40,7 @@ func ReadLayer(ctx context.Context, open Opener, desc v1.Descriptor, read func(t
 	defer windows.Release(window)
 	content, err := Decompress(verified)
 	if err == nil {
-		err = read(flight.Reader(ctx, content))
+		err = readTar(ctx, content, desc.Size, read)
 		content.Close()
 	}
 	// The tar may end before the blob does, and a wrong digest is the better
@@ -49,6 +49,24 @@ func ReadLayer(ctx context.Context, open Opener, desc v1.Descriptor, read func(t
 		return blobErr
 	}
 	return err
+}
+
+// largeLayer is the compressed size from which decompression gets a goroutine of its own.
+const largeLayer = 16 << 20
+
+// readTar passes a layer's decompressed content to the read function. A large layer is
+// decompressed ahead, so that this slowest step does not wait while the tar is parsed.
+func readTar(ctx context.Context, content io.Reader, layerSize int64, read func(io.Reader) error) error {
+	if layerSize >= largeLayer {
+		aheadCtx, stop := context.WithCancel(ctx)
+		ahead := readAhead(aheadCtx, content, layerSize)
+		defer func() {
+			stop()
+			_, _ = io.Copy(io.Discard, ahead) // this returns once the goroutine has stopped reading
+		}()
+		content = ahead
+	}
+	return read(flight.Reader(ctx, content))
 }
 
 // windowBudget bounds the memory of the decompressors that ReadLayer runs in
@@ -73,8 +91,8 @@ func windowCost(r *bufio.Reader) int64 {
 	return 0
 }
 
-// readAhead reads r, which has total bytes, in a goroutine. The download and its
-// hash then run in parallel with the decompression, which is much slower.
+// readAhead reads its input in a goroutine, so that producing the bytes and consuming
+// them run in parallel. The input's approximate size only limits the buffers.
 func readAhead(ctx context.Context, r io.Reader, total int64) flight.ReadFunc {
 	const buffers = 6
 	size := int(min(max(total+1, 1), 128<<10))
