@@ -15,7 +15,7 @@ func newHost(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "host",
 		Short: "Install rtk on SSH hosts, or on this machine",
-		Long:  "Host installs the same verified rtk on machines that add puts into images.\n\n" + hostTargetHelp,
+		Long:  "Host installs rtk on machines. It is the same verified binary that add puts into images.\n\n" + hostTargetHelp,
 	}
 	cmd.AddCommand(newHostInstall(a), newHostStatus(a), newHostUndo(a))
 	return cmd
@@ -89,9 +89,9 @@ func newHostUndo(a *app) *cobra.Command {
 	c := &hostCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "undo TARGET...",
-		Short: "Take back the last install on each target",
+		Short: "Undo the last install on each target",
 		Long: `Undo restores what the last install replaced, or removes rtk if there was none.
-Each run goes one step further back. Pass the same --dir and --sudo as to install.
+Each run goes one step further back. Pass the same --dir and --sudo that the install had.
 
 ` + hostTargetHelp,
 		Example: "  rtk-inject host undo devbox",

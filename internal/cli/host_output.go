@@ -23,6 +23,7 @@ type hostResult struct {
 	err  error
 }
 
+// failed returns the result with the error, and with the exit code for it.
 func (r hostResult) failed(ctx context.Context, err error) hostResult {
 	if cause := context.Cause(ctx); cause != nil && errors.Is(err, ctx.Err()) {
 		err = cause
@@ -57,10 +58,10 @@ func (c *hostCommand) finish(results []hostResult, show func([]hostResult) error
 }
 
 var telemetryNotes = map[host.Telemetry]string{
-	host.TelemetryOn:       "on, as this account opted in; `rtk telemetry disable` there turns it off",
-	host.TelemetryOff:      "off, as this account has not opted in",
-	host.TelemetryDisabled: "off, by RTK_TELEMETRY_DISABLED=1",
-	host.TelemetryUnknown:  "unknown, as this rtk does not say; RTK_TELEMETRY_DISABLED=1 there turns it off",
+	host.TelemetryOn:       "on, because this account opted in; `rtk telemetry disable` there turns it off",
+	host.TelemetryOff:      "off, because this account has not opted in",
+	host.TelemetryDisabled: "off, because RTK_TELEMETRY_DISABLED=1 is set",
+	host.TelemetryUnknown:  "unknown, because this rtk does not report it; RTK_TELEMETRY_DISABLED=1 there turns it off",
 }
 
 func (c *hostCommand) printChanges(results []hostResult) error {

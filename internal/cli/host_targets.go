@@ -26,11 +26,12 @@ type hostCommand struct {
 	json     bool
 }
 
+// A hostJob is what install, status or undo does on one target.
 type hostJob func(*host.Host) (host.Report, error)
 
 func (c *hostCommand) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.StringArrayVar(&c.profiles, "hermes-profile", nil, "also take the SSH targets of the Hermes profile `NAME`; repeatable")
+	flags.StringArrayVar(&c.profiles, "hermes-profile", nil, "also work on the SSH targets of the Hermes profile `NAME`; repeatable")
 	flags.StringVar(&c.dialer.ConfigFile, "ssh-config", "", "have ssh read `FILE` in place of ~/.ssh/config")
 	flags.DurationVar(&c.dialer.ConnectTimeout, "connect-timeout", 10*time.Second, "give up on an address after this long")
 	flags.IntVar(&c.jobs, "jobs", 8, "work on `N` targets at once; with 1, ssh may ask for passwords")

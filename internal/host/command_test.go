@@ -269,7 +269,7 @@ plugins:
           laptop: {host: [dead-lan, vpn, never], port: 2222, key: ~/key}
           odd: {host: "-oProxyCommand=x"}
 `))
-	o := r.host("install", "--json", "--jobs", "1", "--hermes-profile", "work").Exits(1, "laptop: used vpn", "is no host name")
+	o := r.host("install", "--json", "--jobs", "1", "--hermes-profile", "work").Exits(1, "laptop: used vpn", "is not a valid host name")
 	wantHostStatus(o, "main=installed laptop=unchanged odd=failed")
 	want := strings.NewReplacer("OPTIONS", "-T -o RemoteCommand=none -o ClearAllForwardings=yes -o ConnectTimeout=10 -o BatchMode=yes", "KEY", r.Path("key")).Replace(
 		"OPTIONS -l agent -- main sh\nOPTIONS -i KEY -p 2222 -- dead-lan sh\nOPTIONS -i KEY -p 2222 -- vpn sh\n")

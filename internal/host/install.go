@@ -12,7 +12,7 @@ import (
 )
 
 // ErrNotRTK means that an install would replace some other program.
-var ErrNotRTK = errors.New("is a program that is not rtk, or does not run well enough to tell")
+var ErrNotRTK = errors.New("is not rtk, or is too broken to be recognised as rtk")
 
 // Install installs the build of rtk that suits the host. It saves the file that it
 // replaces, so that Undo can restore it. It replaces a program other than rtk only
@@ -52,7 +52,7 @@ func (h *Host) Install(ctx context.Context, release *verify.Release, place Place
 	return h.replace(sys, place, f, bin)
 }
 
-// replace installs bin in the folder old, and reports what was there before.
+// replace installs rtk in a folder, and reports on both the new file and the one that it replaced.
 func (h *Host) replace(sys system, place Place, old folder, bin *verify.Binary) (Report, error) {
 	const undoAdvice = "`rtk-inject host undo` puts it back"
 	prefix, err := h.writeAccess(sys, place, old)
@@ -68,7 +68,7 @@ func (h *Host) replace(sys system, place Place, old folder, bin *verify.Binary) 
 		return Report{}, fmt.Errorf("installed rtk, but %w", err)
 	} else if !f.runs {
 		return Report{}, text.WithLines(fmt.Errorf("installed %s, but this account cannot run it", f.rtk()),
-			"give the account access to that folder, or take the install back with `rtk-inject host undo`")
+			"give the account access to that folder, or undo the install with `rtk-inject host undo`")
 	}
 
 	report := h.report(sys, f, status)
@@ -82,7 +82,7 @@ func (h *Host) replace(sys system, place Place, old folder, bin *verify.Binary) 
 	if before, now := versionAfter("", old.version), versionAfter("", bin.Version()); before != nil && now != nil && before.GreaterThan(now) {
 		report.warnf("replaced the newer rtk %s with %s; %s", old.version, bin.Version(), undoAdvice)
 	} else if !old.isRTK {
-		report.warnf("replaced a file at %s that was no working rtk; %s", f.rtk(), undoAdvice)
+		report.warnf("replaced a file at %s that was not a working rtk; %s", f.rtk(), undoAdvice)
 	}
 	return report, nil
 }

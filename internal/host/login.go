@@ -7,7 +7,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// Telemetry is whether rtk reports its use, for one account.
+// Telemetry says whether rtk sends usage reports for one account.
 type Telemetry string
 
 // The states of telemetry.

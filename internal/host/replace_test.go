@@ -28,7 +28,7 @@ func TestHostReplacesAnotherProgramOnlyByForce(t *testing.T) {
 			r.host("install", "box").Exits(clitest.Refused, "is not rtk", "--force")
 			r.wantFiles(before)
 
-			r.host("install", "--force", "box").OK("was no working rtk")
+			r.host("install", "--force", "box").OK("was not a working rtk")
 			r.host("undo", "box").OK()
 			r.wantFiles(before)
 		})

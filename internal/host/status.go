@@ -10,7 +10,7 @@ import (
 // Status is what was done on a target, or found there.
 type Status string
 
-// The statuses of Install, of Undo, and of Inspect.
+// The statuses, in three groups: those of Install, of Undo, and of Inspect.
 const (
 	Installed Status = "installed"
 	Updated   Status = "updated"
@@ -21,7 +21,7 @@ const (
 
 	Present Status = "present"
 	Missing Status = "missing"
-	Broken  Status = "broken"  // there, but it does not run
+	Broken  Status = "broken"  // the file exists, but does not run
 	Foreign Status = "foreign" // another program that is named rtk
 )
 

@@ -21,9 +21,9 @@ const Local = "local"
 
 // A Target is one account on one machine.
 type Target struct {
-	Name  string   // as the user knows it
+	Name  string   // as the user wrote it, for messages
 	Hosts []string // addresses or aliases, tried in order; none means this machine
-	User  string   // User, Port and Key are left to ssh where they are zero
+	User  string   // if User, Port or Key is not set, ssh's own config applies
 	Port  int
 	Key   string
 	// Bash means that the agent runs commands in bash, whatever the login shell.
@@ -47,7 +47,7 @@ func ParseTarget(s string) (Target, error) {
 	}
 	at := strings.LastIndex(s, "@")
 	if at >= 0 && strings.Contains(strings.TrimPrefix(s[:at], "ssh://"), ":") {
-		return t, fmt.Errorf("the target at %q holds a password or an unknown scheme; %s", s[at+1:], targetForms)
+		return t, fmt.Errorf("the target at %q has a password or an unknown scheme in it; %s", s[at+1:], targetForms)
 	}
 	var err error
 	switch {
@@ -109,12 +109,12 @@ func HermesTargets(name string) ([]Target, error) {
 
 func (t Target) validate() error {
 	if t.User != "" && !plainUser.MatchString(t.User) {
-		return fmt.Errorf("%q is no user name", t.User)
+		return fmt.Errorf("%q is not a valid user name", t.User)
 	}
 	for _, host := range t.Hosts {
 		ip, err := netip.ParseAddr(host)
 		if isIP := err == nil && (ip.Zone() == "" || plainHost.MatchString(ip.Zone())); !isIP && !plainHost.MatchString(host) {
-			return fmt.Errorf("%q is no host name, address or alias", host)
+			return fmt.Errorf("%q is not a valid host name, address or alias", host)
 		}
 	}
 	return nil

@@ -50,18 +50,18 @@ func (u *Undoer) Undo(h *Host) (Report, error) {
 // undoOnce undoes the install, unless that was done under another name of the host.
 func (u *Undoer) undoOnce(h *Host, sys system, f folder) (err error) {
 	stored, _ := u.folders.LoadOrStore(f.identity, &folderLock{})
-	t := stored.(*folderLock)
-	t.Lock()
-	defer t.Unlock()
-	if t.undoneFrom > 0 {
+	lock := stored.(*folderLock)
+	lock.Lock()
+	defer lock.Unlock()
+	if lock.undoneFrom > 0 {
 		// Clones of a running machine share an identity, so check that this
 		// folder's history really has become shorter.
-		if f, err = h.describe(sys, f.dir); err != nil || f.steps < t.undoneFrom {
+		if f, err = h.describe(sys, f.dir); err != nil || f.steps < lock.undoneFrom {
 			return err
 		}
 	}
 	if err = h.undo(sys, u.Place, f); err == nil {
-		t.undoneFrom = f.steps
+		lock.undoneFrom = f.steps
 	}
 	return err
 }

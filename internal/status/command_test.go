@@ -273,3 +273,11 @@ func TestARecordedBaseNameTellsStaleFromOrphaned(t *testing.T) {
 	r.Src.Put("app:1", clitest.MarkedImage("moved"))
 	wantStates(r.CLI, "recorded=stale unrecorded=orphaned", app)
 }
+
+func TestDamagedLabelsAreAnEdit(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t, "1")
+	r.Mirror().OK()
+	r.Dst.Put("app:1"+suffix, edit(r.Dst.Get("app:1"+suffix), `base.digest":"sha256:`, `base.digest":"`))
+	wantStates(r.CLI, "1+=edited", r.Dst.Ref("app"))
+}

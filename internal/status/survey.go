@@ -15,6 +15,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
@@ -118,17 +119,26 @@ func (s *survey) examine(ctx context.Context, name string) error {
 		return nil
 	}
 	described, err := s.describe(ctx, *image)
-	if err != nil || described == nil {
+	if errors.Is(err, twin.ErrDamaged) {
+		damaged := Twin{Ref: s.target.ref(name), Digest: image.Descriptor.Digest, State: Edited, Reason: err.Error()}
+		s.report(func() { s.Found(damaged) })
+		return nil
+	} else if err != nil || described == nil {
 		return err
 	}
+	return s.judge(ctx, name, *image, described)
+}
+
+// judge finds the base of an image that has our labels, and reports the image's state.
+func (s *survey) judge(ctx context.Context, name string, image store.Image, described *container.Description) error {
 	twin := Twin{Description: *described, Ref: s.target.ref(name), Digest: image.Descriptor.Digest}
 	s.bases.Store(twin.Base, true)
-	found, err := s.findBase(ctx, name, *image, described)
+	found, err := s.findBase(ctx, name, image, described)
 	if err != nil {
 		return err
 	}
 	if twin.Base != (v1.Hash{}) {
-		err = s.compare(ctx, &twin, *image, found)
+		err = s.compare(ctx, &twin, image, found)
 	} else if !s.wasTwin(ctx, name, described, found) {
 		s.report(func() { s.BuiltOnTwin(twin.Ref) })
 		return nil
