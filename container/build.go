@@ -23,6 +23,20 @@ func (in *Injector) obtainExecutables(ctx context.Context, n *node) (err error) 
 
 func isDynamic(bin *verify.Binary) bool { return !bin.ELF().Static() }
 
+// rereads returns how many bytes of the images' layers to save, in case a scan must read one again.
+func (in *Injector) rereads(images []*node) int64 {
+	readsFiles := func(n *node) bool {
+		return n.unsupported == nil && (n.config.Config.User != "" || isDynamic(n.binary))
+	}
+	switch {
+	case !in.extras.Empty() || len(in.carried.extras) > 0:
+		return likelyRereads
+	case slices.ContainsFunc(images, readsFiles):
+		return rareRereads
+	}
+	return 0
+}
+
 // buildLayers makes rtk's layer for one image and, if there are any, that of the
 // extras. It fails with a *CheckError if they would not work there.
 func (in *Injector) buildLayers(ctx context.Context, n *node, src scanSource) error {
@@ -34,6 +48,7 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src scanSource) er
 	if base.Shared = in.scanStore(); src.skipShared {
 		base.Trust = rootfs.TrustDisk
 	}
+	in.process(n, base).ExpectPrograms(n.executables()...)
 	forImage, err := in.withCarriedExtras(ctx, n, base, src.withoutUploads())
 	if err == nil {
 		n.destinations = forImage.extras.Destinations()
@@ -54,7 +69,6 @@ func (in *Injector) buildOn(ctx context.Context, n *node, base *rootfs.Base) err
 	twin := audit.Planned{
 		Process: in.process(n, base), Architecture: n.platform.Architecture, RTK: rtk, Destinations: in.extras.Destinations(),
 	}
-	twin.ExpectPrograms(n.executables()...)
 	in.extras.Expect(base)
 	if err := in.checkLibraries(ctx, n, twin.Process); err != nil {
 		return err

@@ -130,8 +130,9 @@ func checkOne(ctx context.Context, selected store.Selected, name string, opts Ch
 	// Only a comparison, a run or an extra is likely to need a layer a second time.
 	_, downloads := newDownloads(ctx, image.Source)
 	defer downloads.close()
+	downloads.expect(rareRereads)
 	if image.Source = downloads.spare; opts.Base != "" || opts.Run || !opts.Extras.isEmpty() {
-		downloads.saveAll()
+		downloads.expect(likelyRereads)
 	}
 	rtk := opts.RTK
 	_, tag := oci.SplitName(cmp.Or(image.Name, selected.Name))

@@ -9,9 +9,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 )
 
-// maxSpareCopies bounds the temporary copies of layers that probably will not be
-// read again. A scan rereads a layer only for a file that it could not foresee.
-const maxSpareCopies = 256 << 20
+// A scan reads a layer again only for the content of a file that it could not foresee.
+// These are the limits on the spare copies that make that possible without a download.
+const (
+	// rareRereads suits a check of a USER or of libraries, which reads such a file
+	// only if a link leads to an odd name.
+	rareRereads = 256 << 20
+	// likelyRereads suits extras, because a settings file may name a script in any layer.
+	likelyRereads = math.MaxInt64
+)
 
 // downloads lets the scan, the caller's checks and the write share one download
 // of each layer. Unless the caller may still refuse the twin, a layer is uploaded
@@ -48,7 +54,7 @@ func (s scanSource) withoutUploads() scanSource {
 func newDownloads(ctx context.Context, src store.Source) (context.Context, *downloads) {
 	ctx, cancel := context.WithCancel(ctx)
 	d := &downloads{needed: store.Spool(ctx, src), spare: store.Spool(ctx, src), cancel: cancel, uploads: func() {}}
-	d.spare.Limit = maxSpareCopies
+	d.spare.Limit = 0
 	return ctx, d
 }
 
@@ -76,10 +82,10 @@ func (job Job) shareDownloads(ctx context.Context) (_ *downloads, base store.Ima
 	return d, base, scanned
 }
 
-// saveAll lifts the limit on spare copies. Call it before the first scan.
-func (d *downloads) saveAll() {
+// expect allows spare copies of up to limit bytes. Call it before the first scan.
+func (d *downloads) expect(limit int64) {
 	if d != nil {
-		d.spare.Limit = math.MaxInt64
+		d.spare.Limit = limit
 	}
 }
 

@@ -44,7 +44,7 @@ func (in *Injector) inject(
 	// A twin from an archive may not suit its destination as it is. It is then made
 	// anew, which gives it the same config.
 	mayPassThrough := !force && releasedFault(root) == "" && (base.Kind == store.Registry || !r.mustAdapt(root))
-	if mayPassThrough && in.hasRecipe(root, base) {
+	if mayPassThrough && in.hasRecipe(root, base) && !in.looksBroken(ctx, root) {
 		l.remember()
 		return r.result(root.desc, root), nil
 	}
@@ -58,13 +58,11 @@ func (in *Injector) inject(
 	if err := in.settle(root); err != nil {
 		return nil, err
 	}
-	if !in.extras.Empty() || len(in.carried.extras) > 0 {
-		scanned.downloads.saveAll() // a settings file may name a script in any layer
-	}
 	images := root.all(roleImage)
 	// Every executable is verified before any layer is read, or copied while it is read.
 	err = in.forSupported(ctx, images, in.obtainExecutables)
 	if err == nil {
+		scanned.downloads.expect(in.rereads(images))
 		err = in.forSupported(ctx, images, func(ctx context.Context, n *node) error {
 			if slices.ContainsFunc(n.executables(), isDynamic) {
 				return in.buildLayers(ctx, n, scanned.withoutUploads()) // the platform may yet be dropped

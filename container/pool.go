@@ -16,6 +16,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/extras"
 	"github.com/rtk-inject/rtk-inject/internal/flight"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -42,6 +43,7 @@ type Pool struct {
 	extras    flight.Group[string, *extras.Set]
 	documents flight.Group[v1.Hash, *document] // the manifests and configs that were read lately
 	gzipped   flight.Group[v1.Hash, gzippedLayer]
+	layers    rootfs.Cache
 
 	mu       sync.Mutex
 	scanners map[string]*scanner // by the reference of their cache in a registry, which may be empty
@@ -50,6 +52,7 @@ type Pool struct {
 // NewPool returns an empty Pool. It makes no request.
 func NewPool(opts PoolOptions) *Pool {
 	p := &Pool{opts: opts, scanners: map[string]*scanner{}}
+	p.layers.Dir = opts.CacheDir
 	p.injectors.Remember = math.MaxInt
 	return p
 }

@@ -14,7 +14,7 @@ import (
 // scanner scans and builds layers for all the Injectors that keep their scans
 // in the same registry cache, or in none.
 type scanner struct {
-	layers *rootfs.Cache
+	layers *rootfs.Cache    // the Pool's, so that no layer is scanned twice
 	shared *scancache.Cache // nil if the scans stay on this machine
 	fetch  sync.Once
 }
@@ -30,10 +30,7 @@ func (p *Pool) scanner(cacheRef string) (*scanner, error) {
 	if err != nil {
 		return nil, invalidf("%w", err)
 	}
-	s := &scanner{layers: &rootfs.Cache{Dir: p.opts.CacheDir}, shared: shared}
-	for _, other := range p.scanners {
-		s.layers = other.layers // all share one, so that no layer is scanned twice
-	}
+	s := &scanner{layers: &p.layers, shared: shared}
 	p.scanners[cacheRef] = s
 	return s, nil
 }
@@ -87,9 +84,4 @@ func (p *Pool) HoldsScans(repository store.Ref, tag string) bool {
 }
 
 // Scanned returns the compressed size of all the layers that were read to scan them.
-func (p *Pool) Scanned() int64 {
-	if all := p.allScanners(); len(all) > 0 {
-		return all[0].layers.Scanned()
-	}
-	return 0
-}
+func (p *Pool) Scanned() int64 { return p.layers.Scanned() }

@@ -13,8 +13,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
-	"github.com/rtk-inject/rtk-inject/layer"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -46,8 +46,8 @@ type node struct {
 	unsupported  error            // why the image gets no rtk; nil if it can
 	binary       *verify.Binary   // rtk
 	tools        []*verify.Binary // the executables among the extras
-	layer        *layer.Layer     // the layer with rtk
-	extras       *layer.Layer     // the layer of extras; nil if none were asked for
+	layer        *rootfs.Layer    // the layer with rtk
+	extras       *rootfs.Layer    // the layer of extras; nil if none were asked for
 	destinations []string         // the paths that were asked for in that layer
 	notices      []error
 }
@@ -71,11 +71,11 @@ func (n *node) baseLayers() []v1.Descriptor {
 func (n *node) executables() []*verify.Binary { return append([]*verify.Binary{n.binary}, n.tools...) }
 
 // newLayers returns the layers that were built for n, lowest first.
-func (n *node) newLayers() []*layer.Layer {
+func (n *node) newLayers() []*rootfs.Layer {
 	if n.extras == nil {
-		return []*layer.Layer{n.layer}
+		return []*rootfs.Layer{n.layer}
 	}
-	return []*layer.Layer{n.layer, n.extras}
+	return []*rootfs.Layer{n.layer, n.extras}
 }
 
 // document is a manifest or a config that is kept in memory.

@@ -12,8 +12,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/audit"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
-	"github.com/rtk-inject/rtk-inject/layer"
 )
 
 // carried is what a new twin takes over from a source that is itself a twin.
@@ -78,7 +78,7 @@ func (in *Injector) upgrading(ctx context.Context, source store.Image) *Injector
 
 // withCarriedExtras returns the Injector for one image. If that image is a twin
 // that is being upgraded, its extras are read out of its top layer.
-func (in *Injector) withCarriedExtras(ctx context.Context, n *node, base *layer.Base, src store.Source) (*Injector, error) {
+func (in *Injector) withCarriedExtras(ctx context.Context, n *node, base *rootfs.Base, src store.Source) (*Injector, error) {
 	if in.carried.extrasID == "" || n.record.Layers() < 2 {
 		return in, nil
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/agentconf"
-	"github.com/rtk-inject/rtk-inject/layer"
+	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 )
 
 // maxSettingsMiB limits a settings file that is copied into the image. The base's own
@@ -43,12 +43,12 @@ func hookedAgents(names []string) (hooked, error) {
 }
 
 // defaults returns the settings files for a base that has none.
-func (h hooked) defaults() []layer.Item {
-	var items []layer.Item
+func (h hooked) defaults() []rootfs.Item {
+	var items []rootfs.Item
 	for _, system := range h {
 		files, _ := system.Add(agentconf.Image{}, hookPath) // Only a base's own settings can make it fail.
 		for _, file := range files {
-			items = append(items, layer.Document(file.Path, file.Content))
+			items = append(items, rootfs.Document(file.Path, file.Content))
 		}
 	}
 	return items
@@ -65,8 +65,8 @@ func (h hooked) inputs() []string {
 
 // settings returns the agents' files with the hook added to what the image has there.
 // It returns ErrSettings if something in the image would keep the hook from working.
-func (h hooked) settings(ctx context.Context, image unhooked) ([]layer.Item, error) {
-	var items []layer.Item
+func (h hooked) settings(ctx context.Context, image unhooked) ([]rootfs.Item, error) {
+	var items []rootfs.Item
 	for _, system := range h {
 		added, err := image.addHook(ctx, system)
 		if err != nil {
@@ -79,12 +79,12 @@ func (h hooked) settings(ctx context.Context, image unhooked) ([]layer.Item, err
 
 // unhooked is an image as it would be without the hook: its base and the copied files.
 type unhooked struct {
-	base   *layer.Base
-	copied []layer.Item
+	base   *rootfs.Base
+	copied []rootfs.Item
 	env    []string
 }
 
-func (u unhooked) addHook(ctx context.Context, system agentconf.System) ([]layer.Item, error) {
+func (u unhooked) addHook(ctx context.Context, system agentconf.System) ([]rootfs.Item, error) {
 	inputs, err := u.readInputs(ctx, system)
 	if err == nil && system.OnlyRootMayWrite {
 		err = u.checkOnlyRootWrites(ctx, system)
@@ -103,9 +103,9 @@ func (u unhooked) addHook(ctx context.Context, system agentconf.System) ([]layer
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
-	var items []layer.Item
+	var items []rootfs.Item
 	for _, file := range files {
-		item := layer.Document(file.Path, file.Content)
+		item := rootfs.Document(file.Path, file.Content)
 		if copied, isCopied := u.copiedAt(file.Path); isCopied {
 			item.Mode = copied.Mode
 		} else {
@@ -128,7 +128,7 @@ func (u unhooked) readInputs(ctx context.Context, system agentconf.System) ([]ag
 			switch content, err := u.read(ctx, p); {
 			case err == nil:
 				files = append(files, agentconf.File{Path: p, Content: content})
-			case errors.Is(err, layer.ErrMissing), layer.LeadsNowhere(err) && p != system.File:
+			case errors.Is(err, rootfs.ErrMissing), rootfs.LeadsNowhere(err) && p != system.File:
 			default:
 				return nil, err
 			}
@@ -158,7 +158,7 @@ func (u unhooked) read(ctx context.Context, p string) ([]byte, error) {
 	case !isCopied:
 		return u.base.ReadFile(ctx, p)
 	case copied.Type != tar.TypeReg:
-		return nil, fmt.Errorf("%w %s: what is copied there is not a regular file", layer.ErrBadPath, p)
+		return nil, fmt.Errorf("%w %s: what is copied there is not a regular file", rootfs.ErrBadPath, p)
 	case copied.Size > maxSettingsMiB<<20:
 		return nil, fmt.Errorf("the file copied to %s is over the limit of %d MiB for settings", p, maxSettingsMiB)
 	default:
@@ -166,11 +166,11 @@ func (u unhooked) read(ctx context.Context, p string) ([]byte, error) {
 	}
 }
 
-func (u unhooked) copiedAt(p string) (layer.Item, bool) {
-	if i := slices.IndexFunc(u.copied, func(item layer.Item) bool { return item.Path == p }); i >= 0 {
+func (u unhooked) copiedAt(p string) (rootfs.Item, bool) {
+	if i := slices.IndexFunc(u.copied, func(item rootfs.Item) bool { return item.Path == p }); i >= 0 {
 		return u.copied[i], true
 	}
-	return layer.Item{}, false
+	return rootfs.Item{}, false
 }
 
 // checkOnlyRootWrites fails if the agent would ignore its settings file as insecure.
@@ -179,7 +179,7 @@ func (u unhooked) checkOnlyRootWrites(ctx context.Context, system agentconf.Syst
 	for _, p := range []string{path.Dir(system.File), system.File} {
 		_, entry, err := u.base.Stat(ctx, p)
 		switch _, isCopied := u.copiedAt(system.File); {
-		case layer.LeadsNowhere(err), isCopied && p == system.File:
+		case rootfs.LeadsNowhere(err), isCopied && p == system.File:
 		case err != nil:
 			return err
 		case entry.UID != 0 || entry.Mode&0o022 != 0:
