@@ -30,7 +30,7 @@ func TestAddToScratch(t *testing.T) {
 	}
 
 	digest := c.Add("scratch", reg.Ref("tools:2"), "--verify").Digest()
-	clitest.Same(t, "the twin of the twin", c.Add(reg.Ref("tools:1"), reg.Ref("tools:3")).Digest(), digest)
+	clitest.Same(t, "the twin of the twin", c.Add(reg.Ref("tools:1"), reg.Ref("tools:3")).Digest(), twin.Digest.String())
 	clitest.Same(t, "the digest that people pin", digest, "sha256:bf06ea8e2a0bb5b1d3da8554696c37d994d491207f74c6fe66ea932900e2d697")
 
 	c.WithRTK("verify", reg.Ref("tools:2"), "--base", "scratch").OK()

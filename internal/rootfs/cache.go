@@ -1,6 +1,7 @@
 package rootfs
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -25,6 +26,8 @@ type Cache struct {
 	// These bound the work of all scans together: the open downloads, the bytes
 	// of the files that are held whole, and the listings that are being indexed.
 	downloads, buffers, indexing *semaphore.Weighted
+	// packing bounds the layers of extras that are made at once, as each needs a compressor.
+	packing *semaphore.Weighted
 
 	mu        sync.Mutex
 	scans     *simplelru.LRU[v1.Hash, *scan]
@@ -41,6 +44,7 @@ func (c *Cache) init() *Cache {
 	c.once.Do(func() {
 		c.downloads = semaphore.NewWeighted(cacheDownloads)
 		c.buffers = semaphore.NewWeighted(maxELFSize)
+		c.packing = semaphore.NewWeighted(int64(min(4, runtime.GOMAXPROCS(0))))
 		c.indexing = semaphore.NewWeighted(indexingBudget)
 		c.scans, _ = simplelru.NewLRU(maxCachedScans, func(_ v1.Hash, s *scan) { c.scansSize -= s.size }) // the size is valid
 	})

@@ -21,6 +21,10 @@ import (
 // Pack returns the layer of a plan. The files are compressed into temporary
 // files, which are reused for every base that has them at the same real paths.
 func (c *Cache) Pack(ctx context.Context, plan *Plan) (*Layer, error) {
+	if err := c.init().packing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer c.packing.Release(1)
 	var head bytes.Buffer
 	if err := plan.dirs.write(tar.NewWriter(&head)); err != nil {
 		return nil, err
