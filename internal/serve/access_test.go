@@ -45,7 +45,7 @@ func TestServeRefusesToStart(t *testing.T) {
 		"--upstream UP --ttl -1s":                      "negative",
 		"--upstream UP --store-max-age 1m":             "1h or more",
 		"--upstream UP --log-format xml":               "json or text",
-		"--upstream UP --unsupported ignore":           "no policy",
+		"--upstream UP --unsupported ignore":           "not a policy",
 		"--upstream UP --upstream UP":                  "two upstreams",
 		"--upstream UP --upstream 127.0.0.1:1":         "give it an alias",
 		"--upstream UP/app:1":                          "REGISTRY[/PREFIX]",

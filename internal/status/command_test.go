@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
@@ -130,6 +131,7 @@ func TestTwinsUnderAnyName(t *testing.T) {
 	r.Src.Put("app:old", r.Src.Get("app:1"))
 	r.Src.Put("app:1", clitest.MarkedImage("new 1"))
 	wantStates(r.CLI, "1+=stale", app+":1"+suffix)
+	wantStates(r.CLI, "1+=stale", app+":1"+suffix+"@"+found[1].Digest)
 	r.Src.Untag("app:old")
 	r.Src.Put("app:latest", clitest.MarkedImage("new latest"))
 	wantStates(r.CLI, "1-gpu+=stale 1+=stale latest-rtk=stale pinned=stale 2-agent+=current", app)
@@ -280,4 +282,27 @@ func TestDamagedLabelsAreAnEdit(t *testing.T) {
 	r.Mirror().OK()
 	r.Dst.Put("app:1"+suffix, edit(r.Dst.Get("app:1"+suffix), `base.digest":"sha256:`, `base.digest":"`))
 	wantStates(r.CLI, "1+=edited", r.Dst.Ref("app"))
+}
+
+func TestAConfigThatMovedToAnotherRtkRetiresItsStaleTwins(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t, "1")
+	r.Mirror().OK()
+	r.Src.Put("app:1", clitest.MarkedImage("moved"))
+	config := r.Write("mirror.yaml", fmt.Appendf(nil, "repositories:\n- {source: %q, destination: %q, rtk-version: 0.0.1-next}\n", r.Src.Ref("app"), r.Dst.Ref("app")))
+	r.RTK[1] = "0.0.1-next"
+	mend(r.CLI, "--config", config)
+	wantStates(r.CLI, "1-rtk0.0.1-next=current", "--config", config)
+}
+
+func TestALongRunShowsProgress(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t, "1")
+	r.Src.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if req.Method == http.MethodHead {
+			time.Sleep(3 * time.Second)
+		}
+		next.ServeHTTP(w, req)
+	})
+	r.Run("status", r.Src.Ref("app")).OK("1 listed so far", "no twin was found")
 }

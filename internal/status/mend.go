@@ -13,11 +13,11 @@ import (
 
 // Mend returns the command lines that make the stale and edited twins anew. config
 // is the path of the mirror config that they were listed from, if any. A twin
-// whose base was not found has no command.
+// has no command if it has no tag, or if its base was not found.
 func Mend(twins []Twin, config string) (commands [][]string) {
 	position := map[string]int{}
 	for _, twin := range twins {
-		if twin.State != Stale && twin.State != Edited || twin.BaseRef == (store.Ref{}) {
+		if twin.State != Stale && twin.State != Edited || twin.Ref.Name == "" || twin.BaseRef == (store.Ref{}) {
 			continue
 		}
 		command, include := twin.mendingCommand(config)

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ type survey struct {
 	sources []*source
 
 	descriptions flight.Group[v1.Hash, *container.Description]
-	bases        sync.Map // the set of digests that some twin records as its base
+	bases        sync.Map // the set of digests that the twins with derived names record as their bases
 }
 
 // survey reports the twins in one target. The error is for the target as a whole.
@@ -59,8 +60,8 @@ func (r *run) survey(ctx context.Context, target Target) error {
 	}
 	r.advance(0, len(names))
 
-	// The tags that look like twins go first. Their labels name the bases, which
-	// are never twins themselves, and so need not be downloaded.
+	// The tags that look like twins go first. Their labels tell which of the other
+	// tags are bases, and those need not be downloaded.
 	likely := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !hasTwinSuffix(name) })
 	for _, batch := range [][]string{likely, slices.DeleteFunc(slices.Clone(names), hasTwinSuffix)} {
 		each(r, batch, func(name string) {
@@ -83,7 +84,10 @@ func (s *survey) selectNames(ctx context.Context, ref store.Ref) ([]string, erro
 	}
 	name := ref.Name
 	if ref.Digest != (v1.Hash{}) {
-		name = ref.Digest.String()
+		// The tag leads to the base, so it is used as long as it still has that digest.
+		if tagged, _ := s.target.resolve(ctx, cmp.Or(name, ref.Digest.String())); name == "" || tagged == nil || tagged.ID() != ref.Digest {
+			name = ref.Digest.String()
+		}
 	} else if !isImageName(name) {
 		return nil, errors.New("that tag holds an attachment or a record of rtk-inject's, and no image")
 	}
@@ -115,7 +119,7 @@ func (s *survey) examine(ctx context.Context, name string) error {
 	image, err := s.target.resolve(ctx, name)
 	if err != nil || image == nil { // a tag may be deleted after it was listed
 		return err
-	} else if _, isBase := s.bases.Load(image.ID()); isBase {
+	} else if _, isBase := s.bases.Load(image.ID()); isBase && !hasTwinSuffix(name) {
 		return nil
 	}
 	described, err := s.describe(ctx, *image)
@@ -132,21 +136,25 @@ func (s *survey) examine(ctx context.Context, name string) error {
 // judge finds the base of an image that has our labels, and reports the image's state.
 func (s *survey) judge(ctx context.Context, name string, image store.Image, described *container.Description) error {
 	twin := Twin{Description: *described, Ref: s.target.ref(name), Digest: image.Descriptor.Digest}
-	s.bases.Store(twin.Base, true)
+	if hasTwinSuffix(name) {
+		s.bases.Store(twin.Base, true)
+	}
 	found, err := s.findBase(ctx, name, image, described)
 	if err != nil {
 		return err
 	}
-	if twin.Base != (v1.Hash{}) {
-		err = s.compare(ctx, &twin, image, found)
-	} else if !s.wasTwin(ctx, name, described, found) {
+	switch {
+	case twin.Base != v1.Hash{}:
+		if err := s.compare(ctx, &twin, image, found); err != nil {
+			return err
+		}
+	case !s.wasTwin(ctx, name, described, found):
 		s.report(func() { s.BuiltOnTwin(twin.Ref) })
 		return nil
-	} else if twin.State, twin.Reason = Edited, "its images were not made from one base"; twin.Extended {
-		twin.Reason = "its layers or its history were changed"
-	}
-	if err != nil {
-		return err
+	case twin.Extended:
+		twin.State, twin.Reason = Edited, "its layers or its history were changed"
+	default:
+		twin.State, twin.Reason = Edited, "its images were not made from one base"
 	}
 	if found.image != nil {
 		twin.BaseRef, twin.Rule = found.source.ref(found.name), found.source.rule
