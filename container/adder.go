@@ -57,10 +57,10 @@ func (a *adder) addAll(ctx context.Context) (results []Result, err error) {
 		}
 		var result *Result
 		if err == nil {
-			err = a.checkDerivedName(ctx, twin, job)
+			forJob = a.injectorFor(ctx, injector, twin, job)
+			err = a.checkDerivedName(ctx, twin, job, forJob.opts.Variant)
 		}
 		if err == nil {
-			forJob = a.injectorFor(ctx, injector, job)
 			result, err = a.addOne(ctx, forJob, job, i == len(a.twins)-1)
 		}
 		if err != nil && len(a.twins) > 1 {
@@ -110,7 +110,7 @@ func (a *adder) lookUp(ctx context.Context, twin named) (Job, error) {
 
 // checkDerivedName refuses to overwrite an image at a name that the caller did not
 // give, unless that image is a twin of the same variant.
-func (a *adder) checkDerivedName(ctx context.Context, twin named, job Job) error {
+func (a *adder) checkDerivedName(ctx context.Context, twin named, job Job, variant string) error {
 	target := job.Targets[0]
 	if !twin.derived || a.Force || a.NoClobber || target.Before == nil && !registry.Unreadable(target.Unknown) {
 		return nil
@@ -125,18 +125,19 @@ func (a *adder) checkDerivedName(ctx context.Context, twin named, job Job) error
 		return fmt.Errorf("%s %w, because it cannot be read to see whether it is a twin: %w", name, ErrNotTwin, err)
 	case !there.isTwin():
 		return fmt.Errorf("%s %w, because it holds an image that rtk-inject did not make", name, ErrNotTwin)
-	case there.Variant != twin.variant:
-		return fmt.Errorf("%s %w, because it holds a twin of the variant %q, and not of %q", name, ErrNotTwin, there.Variant, twin.variant)
+	case there.Variant != variant:
+		return fmt.Errorf("%s %w, because it holds a twin of the variant %q, and not of %q", name, ErrNotTwin, there.Variant, variant)
 	}
 	return nil
 }
 
 // injectorFor returns the Injector for one job, with the options that follow from
 // its source and its names.
-func (a *adder) injectorFor(ctx context.Context, injector *Injector, job Job) *Injector {
-	if a.isInPlace(ctx, job) {
-		injector = injector.with(func(o *Options) { o.KeepPlatforms = true })
-	}
+func (a *adder) injectorFor(ctx context.Context, injector *Injector, twin named, job Job) *Injector {
+	injector = injector.with(func(o *Options) {
+		o.KeepPlatforms = o.KeepPlatforms || a.isInPlace(ctx, job)
+		o.Variant = cmp.Or(o.Variant, twin.variant)
+	})
 	// A source that a twin records as its base needs no upgrade. Knowing that spares
 	// a run with nothing to do the download of the source's manifests.
 	if before := job.Targets[0].Before; before != nil {

@@ -24,13 +24,15 @@ type CheckOptions struct {
 	// RTK is the rtk to expect. Without a Version, that is the one in the
 	// image's tag, or else the default.
 	RTK verify.Options
-	// Store says how registries are reached, and as whom.
+	// Store says how registries are reached, and with which logins.
 	Store store.Options
-	// Extras are checked as rtk is.
+	// Extras must be in the image too, with exactly the content that [Add] would give them.
 	Extras Extras
-	// Platforms narrows the check; each must be there. Empty means all.
+	// Platforms limits the check to these platforms, each of which the image must have.
+	// Empty means all.
 	Platforms []v1.Platform
-	// Base, if set, names all that the image may hold besides rtk, Extras, Env and Labels.
+	// Base, if set, names the image that this one was made from. They may then differ
+	// only by rtk, Extras, Env and Labels.
 	Base   string
 	Env    []string // KEY=VALUE
 	Labels map[string]string
@@ -52,15 +54,15 @@ type Report struct {
 	Platforms  []PlatformReport `json:"platforms"`
 }
 
-// PlatformReport has a Platform, its Digest and Status, and the Checks that
-// were made, each with a Name, a Status and a Detail.
+// PlatformReport is the part of a [Report] for one platform. Its fields are Platform,
+// Digest, Status and Checks. Each check has a Name, a Status and a Detail.
 type PlatformReport = audit.Report
 
 // Check reads the files of every platform of an image, as `rtk-inject verify`
 // does, and returns one report for each image that the name selects.
 //
-// The error is nil only if all is well. It is a [*CheckError] if the reports
-// say why not, and any other if content could not be read.
+// The error is nil only if every check passed. If one did not, it is a [*CheckError],
+// and the reports have the details. Any other error means that the check could not run.
 func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, error) {
 	ref, err := parseRef(image)
 	if err == nil {
@@ -164,7 +166,7 @@ func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 	}
 	expected := audit.Options{
 		RTK: in.rtk, Extras: in.extras, Base: &twin.Base, Env: in.opts.Env, Labels: in.opts.Labels,
-		Platforms: twin.Platforms, // not those that were kept without rtk
+		Platforms: twin.Platforms, // this leaves out the platforms that were kept without rtk
 		Scans:     in.layers,
 	}
 	if twin.foundAt != "" {
@@ -186,7 +188,8 @@ type CheckError struct {
 	Image string
 	// Failed is true for a finding, and false if a check could not be made.
 	Failed bool
-	// Existing means that it is a twin which the destination had. Job.Force replaces it.
+	// Existing means that the image is a twin that the destination already had.
+	// With Job.Force, it is made anew.
 	Existing bool
 	// Cause is set, in place of Image, if a twin was refused before it was made.
 	Cause error
@@ -203,7 +206,8 @@ func (e *CheckError) Error() string {
 	return e.Image + " could not be fully checked"
 }
 
-// verdict returns nil if all is well, and else failure with the findings under it.
+// verdict returns nil if every check passed. Otherwise it returns the given
+// CheckError, followed by one line for each finding.
 func verdict(failure CheckError, reports []PlatformReport) error {
 	status := audit.Verdict(reports)
 	if status == audit.OK {

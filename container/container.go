@@ -5,10 +5,12 @@
 //
 // Call [Add] to write a twin, and [Check] to prove that an image is one. They do
 // what `rtk-inject add` and `rtk-inject verify` do. [AddToImage] and [AddToIndex]
-// take and return go-containerregistry's values instead of names.
+// take and return go-containerregistry's values instead of names. [Remove] gives a
+// twin's base back.
 //
 // A program that patches many images takes an [Injector] from a [Pool], and runs
-// a [Job] for each image.
+// a [Job] for each image. [Pool.Describe] and [Pool.Compare] say what an existing
+// twin holds, and whether it is current.
 package container
 
 import (
@@ -76,8 +78,8 @@ type Result struct {
 	// Notices are warnings for the user. They are errors so that [errors.Is] and
 	// [errors.As] can tell them apart.
 	Notices []error
-	// Status sums up the Targets, which are in the job's order. [Injector.Inject]
-	// sets neither.
+	// Status says what happened to the twin as a whole, and Targets says it for each
+	// of its names, in the job's order. [Injector.Inject] sets neither.
 	Status  Status
 	Targets []Target
 

@@ -95,7 +95,7 @@ func (in *Injector) withCarriedExtras(ctx context.Context, n *node, base *rootfs
 // recipe of what was carried over differs from that of the flags that first made it.
 func (in *Injector) upgradeChangesNothing(root *node) bool {
 	return in.carried.mayKeepRecipe && !slices.ContainsFunc(patchedImages(root), func(n *node) bool {
-		if n.record == nil || n.record.Version != n.binary.Version() {
+		if n.record == nil || n.record.Version != n.binary.Version() || n.asTwin().Rewritten() {
 			return true
 		}
 		return !bytes.Equal(in.patchConfig(n, *n.record), n.config.Raw)

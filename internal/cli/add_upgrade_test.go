@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 	"github.com/rtk-inject/rtk-inject/internal/testkit/clitest"
 )
@@ -104,4 +106,34 @@ func TestVerifyUnderstandsAVariant(t *testing.T) {
 	clitest.Same(t, "the label", reg.Get(name).Config().Config.Labels["io.github.rtk-inject.variant"], "gpu")
 	c.Run(append([]string{"verify", "--base", reg.Ref("app:1"), reg.Ref(name)}, c.RTK[2:]...)...).OK() // the version comes from the tag
 	c.Add("--variant=a/b", reg.Ref("app:1")).Exits(clitest.WrongUsage, "variant")
+}
+
+func TestAnUpgradeKeepsItsVariantUnderAnyName(t *testing.T) {
+	t.Parallel()
+	c, reg, _ := clitest.ServedApp(t)
+	c.Add("--variant=gpu", reg.Ref("app:1"), reg.Ref("app:prod")).OK()
+	reg.Put("app:1-gpu"+clitest.TwinSuffix, edits["entrypoint"](reg.Get("app:prod")))
+	for source, name := range map[string]string{"app:prod": "app:prod", "app:1-gpu" + clitest.TwinSuffix: "app:1-gpu"} {
+		withNewerRTK(t).Add(reg.Ref(source)).OK("created")
+		withNewerRTK(t).Add(reg.Ref(source)).OK("unchanged")
+		clitest.Same(t, source, reg.Get(name + "-rtk" + newerVersion).Config().Config.Labels["io.github.rtk-inject.variant"], "gpu")
+	}
+}
+
+func TestATwinThatWasConvertedToOCIIsStillUpgraded(t *testing.T) {
+	t.Parallel()
+	twin, _ := clitest.New(t).TwinOf(kit.Image{Docker: true}.Build())
+	// As skopeo does, write the config anew with its keys sorted.
+	converted := edited(twin, string(twin.RawConfig()), string(kit.JSON(kit.Decode[kit.Object](twin.RawConfig()))))
+	converted = withManifest(converted, func(m kit.Object) {
+		m["mediaType"], m["config"].(kit.Object)["mediaType"] = types.OCIManifestSchema1, types.OCIConfigJSON
+		for _, layer := range m["layers"].([]any) {
+			layer.(kit.Object)["mediaType"] = types.OCILayer
+		}
+	})
+	converted.MediaType = types.OCIManifestSchema1
+
+	upgraded, _ := withNewerRTK(t).TwinOf(converted)
+
+	clitest.Same(t, "layers", len(upgraded.Manifest().Layers), len(twin.Manifest().Layers))
 }

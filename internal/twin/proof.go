@@ -165,9 +165,14 @@ func otherAnnotations(annotations map[string]string) map[string]string {
 	return others
 }
 
-// Rewritten reports whether another tool has written the twin's config. We write
-// compact JSON with our labels in a fixed order, and tools sort the labels or add spaces.
+// Rewritten reports whether another tool has written the twin's config, other than
+// to convert it to OCI's media types. We write compact JSON with our labels in a
+// fixed order, and other tools sort the labels or add spaces.
 func (t Image) Rewritten() bool {
+	// Each OCI manifest that we write has this annotation, and a converted one lacks it.
+	if !oci.IsDocker(t.Manifest.MediaType) && t.Manifest.Annotations[BaseDigestKey] == "" {
+		return false
+	}
 	raw := t.Config.Raw
 	position := func(label string) int { return bytes.LastIndex(raw, []byte(`"`+label+`":`)) }
 	return position(LabelFormat) > position(LabelBase) || !bytes.Equal(rawjson.Encode(rawjson.Parse(raw)), raw)
