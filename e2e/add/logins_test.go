@@ -120,3 +120,24 @@ func TestRegistryRestartsMidPush(t *testing.T) {
 	}
 	sh.Run("skopeo", "copy", "--quiet", "--src-tls-verify=false", "docker://"+address+"/app:1-rtk0.50.0", "dir:pulled")
 }
+
+func TestARealRegistryTakesOurChunks(t *testing.T) {
+	sh := withBase(t)
+	address := sh.Registry()
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
+	front := kit.Unstarted(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.ContentLength > 1<<20 { // nginx's default limit
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+			return
+		}
+		proxy.ServeHTTP(w, req)
+	}))
+	front.Start()
+
+	r := sh.Try("rtk-inject", "add", "-v", "oci:images:1", front.Listener.Addr().String()+"/app")
+
+	if r.Code != 0 || !strings.Contains(r.Stderr, "PATCH") {
+		t.Fatalf("%+v", r)
+	}
+	sh.Run("skopeo", "copy", "--quiet", "--src-tls-verify=false", "docker://"+address+"/app:1-rtk0.50.0", "dir:pulled")
+}

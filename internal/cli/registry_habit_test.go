@@ -93,6 +93,7 @@ func TestADeletionThatDidNotHappenIsNotReported(t *testing.T) {
 	for cause, spoil := range map[string]func(*kit.Server){
 		"a rule of the registry protects it": func(reg *kit.Server) { reg.Change(func() { reg.Protected = true }) },
 		"still serves it":                    func(reg *kit.Server) { clitest.RefuseMatching(reg, "^DELETE", http.StatusAccepted) },
+		"protected or still tagged":          func(reg *kit.Server) { clitest.RefuseMatching(reg, "^DELETE", http.StatusUnauthorized) },
 		"lacks the right to delete":          func(reg *kit.Server) { on(reg, 0, forbidLogins, "DELETE") },
 	} {
 		h := newHosted(t, "Nexus")

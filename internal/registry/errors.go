@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/google/go-containerregistry/pkg/name"
+
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/transport"
@@ -80,12 +82,13 @@ func badRequest(err error) bool {
 // refusal converts a reply with an unwanted status into an error, and closes its body.
 func (r *Repository) refusal(resp *http.Response, login Login) error {
 	a, req := answer{transport.ReadStatus(resp)}, resp.Request
+	isDenial := a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden
 	switch {
 	case !r.owns(req.URL):
 		return fmt.Errorf("%w from %s", a, req.URL.Host)
-	case (a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden) && protectedReason().MatchString(a.Error()):
+	case isDenial && protectedReason().MatchString(a.Error()):
 		return fmt.Errorf("a rule of the registry protects it, and only an administrator can change that rule: %w", a)
-	case a.Status == http.StatusForbidden && req.Method == http.MethodDelete && !login.Anonymous():
+	case isDenial && req.Method == http.MethodDelete && !login.Anonymous():
 		return r.deletionRefused(a, login)
 	case a.Status == http.StatusUnauthorized:
 		return r.denied(req, ErrDenied, a, login)
@@ -105,15 +108,15 @@ var (
 	inUseReason = text.Pattern(`(?i)referenc|tagged|in use`)
 )
 
-// deletionRefused explains a 403 to a DELETE. The login was accepted, so logging in
-// again would not help.
+// deletionRefused explains why a DELETE was denied. The same login has just read the
+// manifest, so logging in again would not help.
 func (r *Repository) deletionRefused(a answer, login Login) error {
-	const hub = "Docker Hub deletes only untagged manifests, so delete the tag there on its website or with its Hub API"
-	if inUseReason().MatchString(a.Error()) {
-		return text.WithLines(fmt.Errorf("the registry does not delete a manifest that is still tagged or in an index: %w", a), hub)
+	if inUseReason().MatchString(a.Error()) || r.host() == name.DefaultRegistry {
+		return text.WithLines(fmt.Errorf("the registry does not delete a manifest that is still tagged or in an index: %w", a),
+			"on Docker Hub, delete the tag on its website or with its Hub API")
 	}
-	return text.WithLines(fmt.Errorf("%w to the %s %s: %w", ErrForbidden, r.access.Side, r.name, a),
-		describeLogin(login)+" lacks the right to delete there, or the manifest is protected or still tagged", hub)
+	return text.WithLines(fmt.Errorf("%w to the %s %s: %w", ErrDenied, r.access.Side, r.name, a),
+		describeLogin(login)+" lacks the right to delete there, or the registry keeps manifests that are protected or still tagged")
 }
 
 // denied builds the error for a refused login. It names the repository, where the
