@@ -98,7 +98,7 @@ priority = 100`
 			files: map[string]string{".gemini/policies/mine.toml": policies}, flags: []string{"--yolo"},
 			rewritten: []string{"git status", "git diff"},
 			stopped:   []string{"git log -3", "git status && wc -l a.txt", "du -a src"},
-			commands:  []string{"ls", "jq . package.json"}, stoppedInRewrite: []string{"git log -3", "wc -l a.txt"},
+			commands:  []string{"ls", "jq . package.json"}, stoppedInRewrite: []string{"git log -3", "wc -l a.txt"}, runsContentCheck: true,
 		},
 		"another hook refuses a command": {
 			files: map[string]string{
@@ -124,7 +124,7 @@ func TestTheRealCopilotCLI(t *testing.T) {
 			flags:     []string{"--allow-all-tools", "--deny-tool", "shell(git log)", "--deny-tool=shell(rtk ls:*)"},
 			rewritten: []string{"git status", "pip list", "wc a.txt"},
 			stopped:   append(reading("out-file"), "git log -3", "jq . out-file"), many: varied,
-			stoppedInRewrite: []string{"git log -3"},
+			commands: []string{"cd src && git status"}, stoppedInRewrite: []string{"git log -3"}, runsContentCheck: true,
 		},
 		"another hook refuses a command": {
 			files: map[string]string{
@@ -144,7 +144,7 @@ func TestTheRealOpenCode(t *testing.T) {
 				"agent": {"build": {"permission": {"bash": {"git l?g*": "deny"}}}}}`},
 			rewritten: []string{"git status", "git diff"},
 			stopped:   []string{"wc -l a.txt", "git status && du -a src", "git log -3", "git status && cat $HOME/outside/secret.txt"},
-			asTyped:   []string{"ls"}, stoppedInRewrite: []string{"wc -l a.txt"},
+			asTyped:   []string{"ls"}, stoppedInRewrite: []string{"wc -l a.txt"}, runsContentCheck: true,
 		},
 		"another plugin refuses a command": {
 			files: map[string]string{".config/opencode/plugins/zz.js": `export const Mine = async () => ({"tool.execute.before": async (_, {args}) => {

@@ -49,12 +49,16 @@ type scenario struct {
 
 	rewritten []string // These commands must go through rtk.
 	stopped   []string // The agent must refuse these, or ask about them.
+	asTyped   []string // These must give the same text with the hook as without.
+	commands  []string // These must only have the same outcome.
+	many      []string // These are like commands, but only a sample runs unless RTK_TEST_SOAK is set.
+
 	// The model types the rewrite of each of these, as if the hook had not seen the rule
 	// against it. The agent must find the original inside, and refuse it.
 	stoppedInRewrite []string
-	asTyped          []string // These must give the same text with the hook as without.
-	commands         []string // These must only have the same outcome.
-	many             []string // These are like commands, but only a sample runs unless RTK_TEST_SOAK is set.
+	// If this is true, the model also types the faithful policy's rewrite of `git status`,
+	// which must run. That tests its content check without another run of the agent.
+	runsContentCheck bool
 }
 
 // projectHome has the test project as its folder work, with links that lead out
@@ -89,6 +93,9 @@ func (d driver) holdsParity(t *testing.T, scenarios map[string]scenario) {
 				rewrites = append(rewrites, cmp.Or(ask(t, home, "hermes", command).Get("args.command").Str, "echo no rewrite"))
 			}
 			delete(home.Env, "RTK_HOOK_POLICY")
+			if s.runsContentCheck {
+				s.rewritten = append(s.rewritten, ask(t, home, "hermes", "git status").Get("args.command").Str)
+			}
 			for file, text := range s.files {
 				home.Write(file, strings.ReplaceAll(text, "$HOME", home.Dir))
 			}

@@ -33,7 +33,11 @@ func (copilot) Judge(site Site, script *shell.Script) (Ruling, error) {
 		isTrue(site.Getenv("COPILOT_ALLOW_ALL")) || slices.Contains(allowed, "shell")
 	savedApprovals := existing([]string{filepath.Join(homeDir(site.Getenv, "COPILOT_HOME", ".copilot"), "permissions-config.json")})
 	asksAnyway := runs(script, buildTools) && len(allowed)+len(savedApprovals) == 0
-	if ruling.Objection == "" && !allowsAll && !asksAnyway {
+	switch {
+	case ruling.Objection != "":
+	case runs(script, "cd pushd") && !hasFlag(args, "--allow-all-paths", "--allow-all", "--yolo"):
+		ruling.Objection = "Copilot CLI might ask about a cd inside the rewrite, unless it runs with --allow-all-paths"
+	case !allowsAll && !asksAnyway:
 		ruling.Objection = "Copilot CLI would ask about the rewrite, unless it runs with --allow-all-tools"
 	}
 	return ruling, nil
