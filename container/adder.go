@@ -7,17 +7,14 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
-	"github.com/rtk-inject/rtk-inject/internal/registry"
 	"github.com/rtk-inject/rtk-inject/internal/scancache"
 	"github.com/rtk-inject/rtk-inject/internal/text"
-	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // adder is one call of Add, once its stores are open and its twins have names.
@@ -108,29 +105,6 @@ func (a *adder) lookUp(ctx context.Context, twin named) (Job, error) {
 	return job, err
 }
 
-// checkDerivedName refuses to overwrite an image at a name that the caller did not
-// give, unless that image is a twin of the same variant.
-func (a *adder) checkDerivedName(ctx context.Context, twin named, job Job, variant string) error {
-	target := job.Targets[0]
-	if !twin.derived || a.Force || a.NoClobber || target.Before == nil && !registry.Unreadable(target.Unknown) {
-		return nil
-	}
-	var there *Description
-	err, name := target.Unknown, reference(a.to.Ref(), target.Name)
-	if target.Before != nil {
-		there, err = a.pool.Describe(ctx, *target.Before)
-	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s %w, because it cannot be read to see whether it is a twin: %w", name, ErrNotTwin, err)
-	case !there.isTwin():
-		return fmt.Errorf("%s %w, because it holds an image that rtk-inject did not make", name, ErrNotTwin)
-	case there.Variant != variant:
-		return fmt.Errorf("%s %w, because it holds a twin of the variant %q, and not of %q", name, ErrNotTwin, there.Variant, variant)
-	}
-	return nil
-}
-
 // injectorFor returns the Injector for one job, with the options that follow from
 // its source and its names.
 func (a *adder) injectorFor(ctx context.Context, injector *Injector, twin named, job Job) *Injector {
@@ -148,22 +122,6 @@ func (a *adder) injectorFor(ctx context.Context, injector *Injector, twin named,
 	return injector.upgrading(ctx, job.Base)
 }
 
-// isInPlace reports whether a job writes a twin under its base's own name.
-func (a *adder) isInPlace(ctx context.Context, job Job) bool {
-	return slices.ContainsFunc(job.Targets, func(t Target) bool {
-		if t.Before == nil {
-			return false
-		} else if t.Digest() == job.Base.Descriptor.Digest {
-			return true
-		} else if a.from.Images[0].Name != "" || strings.Contains(t.Name, twintag.Marker) {
-			return false
-		}
-		// The source is given by its digest, so an earlier run may have put a twin under its name.
-		there, _ := a.pool.Describe(ctx, *t.Before)
-		return there.isTwin() && there.Base == job.Base.ID() && len(there.Unpatched) > 0
-	})
-}
-
 // addOne prepares, checks and publishes one twin. While the last twin is
 // published, the scans are saved too.
 func (a *adder) addOne(ctx context.Context, injector *Injector, job Job, isLast bool) (*Result, error) {
@@ -176,7 +134,9 @@ func (a *adder) addOne(ctx context.Context, injector *Injector, job Job, isLast 
 	}
 	defer twin.Close()
 
-	if err := a.check(ctx, injector, twin); err != nil {
+	if err := a.checkPlatformsKept(ctx, twin); err != nil {
+		return nil, err
+	} else if err := a.check(ctx, injector, twin); err != nil {
 		return nil, err
 	}
 

@@ -24,6 +24,9 @@ var (
 	// ErrNotTwin means that [Add] derived a name that holds another image than a
 	// twin of the same variant. AddOptions.Force replaces that image.
 	ErrNotTwin = errors.New("is kept")
+	// ErrLosesPlatform means that [Add] was to patch an index in place, with options
+	// that leave out one of its platforms. AddOptions.Force allows that.
+	ErrLosesPlatform = errors.New("would no longer pull on")
 	// ErrDamaged means that the destination has the twin, but lacks a part of it.
 	// With Job.Force, the missing parts are sent again.
 	ErrDamaged = errors.New("the twin that the destination has cannot be read in full")

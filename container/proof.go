@@ -113,9 +113,10 @@ func (p proof) lostPlatform(ctx context.Context, root, base *node) string {
 	if p.in == nil {
 		return ""
 	}
+	hasTools := len(p.in.opts.Extras.Hooks) > 0 || p.in.opts.Extras.ToolsFile != ""
 	for _, entry := range p.in.missingFrom(root.all(roleImage, roleArtifact, roleAbsent), base) {
 		// Only a scan of the layers could tell whether a dynamically linked executable runs there.
-		wouldRun := !p.in.settledByPlatform(entry) && p.in.rtk.KnownStatic(ctx, entry.platform.Architecture) && p.in.extras.Empty()
+		wouldRun := !p.in.settledByPlatform(entry) && p.in.rtk.KnownStatic(ctx, entry.platform.Architecture) && !hasTools
 		if wouldRun || p.in.keepingPlatforms().opts.Unsupported != Drop {
 			return "its index lacks the base's " + entry.platform.String()
 		}

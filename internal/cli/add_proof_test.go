@@ -123,6 +123,12 @@ func TestATwinUnderItsBasesNameKeepsEveryPlatform(t *testing.T) {
 
 	c.WithRTK("mirror", "--same-tag", reg.Ref("app"), reg.Ref("mirrored")).OK()
 	clitest.Same(t, "with --same-tag", reg.Get("mirrored:1").Digest.String(), kept)
+	for _, flag := range []string{"--platform=linux/amd64", "--unsupported=drop"} {
+		c.Add(flag, reg.Ref("app:1"), reg.Ref("app:1")).Exits(clitest.Refused, "no longer pull on linux/s390x", "--force")
+		clitest.Same(t, "after "+flag, reg.Get("app:1").Digest, base.Digest)
+		reg.Put("forced:1", base)
+		c.Add(flag, "--force", reg.Ref("forced:1"), reg.Ref("forced:1")).OK("updated")
+	}
 	for _, src := range []string{"app:1", "app:1", "app@" + base.Digest.String()} {
 		clitest.Same(t, "in place, from "+src, c.Add(reg.Ref(src), reg.Ref("app:1")).OK().Digest(), kept)
 	}

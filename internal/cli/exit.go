@@ -80,7 +80,7 @@ func exitCode(err error) int {
 	switch {
 	case isUsage, isServeConfig, isAny(verify.ErrOptions, container.ErrInvalid, store.ErrAmbiguous):
 		return exitUsage
-	case isCheck && check.Failed, isAny(verify.ErrChecksum, container.ErrUnexpectedDigest, container.ErrExists, container.ErrNotTwin),
+	case isCheck && check.Failed, isAny(verify.ErrChecksum, container.ErrUnexpectedDigest, container.ErrExists, container.ErrNotTwin, container.ErrLosesPlatform),
 		isAny(store.ErrConflict, mirror.ErrNotOurs, mirror.ErrEdited, host.ErrChanged, host.ErrNotRTK):
 		return exitRefused
 	}

@@ -24,6 +24,7 @@ var hints = []hint{
 	ifIs(container.ErrDigestInDestination, "to insist on one, pass --expect-digest"),
 	ifIs(container.ErrExists, "choose another tag, or leave out --no-clobber"),
 	ifIs(container.ErrNotTwin, "name a DST with another tag, or pass --force to replace that image"),
+	ifIs(container.ErrLosesPlatform, "name a DST with another tag, leave out --platform and --unsupported, or pass --force"),
 	ifIs(container.ErrUnexpectedDigest, "the base or an option has changed; --dry-run prints the current digest, and with --force it trusts no scan from --cache-ref"),
 	ifIs(container.ErrNoBaseName, "give one with --base-name=NAME"),
 	ifIs(container.ErrNotScanned, "leave out --no-scan"),
