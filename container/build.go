@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,8 +71,12 @@ func (in *Injector) buildOn(ctx context.Context, n *node, base *rootfs.Base) err
 		Process: in.process(n, base), Architecture: n.platform.Architecture, RTK: rtk, Destinations: in.extras.Destinations(),
 	}
 	in.extras.Expect(base)
-	if err := in.checkLibraries(ctx, n, twin.Process); err != nil {
-		return err
+	// A copy may bring the library that a tool lacks in the base. Then the preflight decides.
+	lacking := in.checkLibraries(ctx, n, twin.Process)
+	_, isTool := errors.AsType[*rootfs.ToolError](lacking)
+	mayBeCopied := isTool && errors.Is(lacking, rootfs.ErrCannotRun) && len(in.opts.Extras.Copies) > 0 && !in.opts.NoScan
+	if lacking != nil && !mayBeCopied {
+		return lacking
 	}
 	var err error
 	if n.layer, err = base.Build(ctx, n.binary); err != nil {
@@ -96,7 +101,7 @@ func (in *Injector) buildOn(ctx context.Context, n *node, base *rootfs.Base) err
 	}
 	twin.Files = base.With(own, plan)
 	if err := in.preflight(ctx, n, twin); err != nil {
-		return err
+		return cmp.Or(lacking, err)
 	}
 	n.extras, err = in.layers.Pack(ctx, plan)
 	return err

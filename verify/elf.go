@@ -19,6 +19,8 @@ type ELF struct {
 	Loader string `json:"loader,omitempty"`
 	// Needs maps each library that is needed to the symbol versions used of it.
 	Needs map[string][]string `json:"needs,omitempty"`
+	// RunPath is its DT_RUNPATH or DT_RPATH: further folders of libraries, separated by colons.
+	RunPath string `json:"runPath,omitempty"`
 	// Provides lists the symbol versions that a library defines.
 	Provides []string `json:"provides,omitempty"`
 }
@@ -183,7 +185,10 @@ func (e *ELF) readLinkage(f *elf.File, data []byte) {
 		size, field = 16, func(at int) int { return int(f.ByteOrder.Uint64(dynamic.records[at:])) }
 	}
 	for at := 0; at+size <= len(dynamic.records); at += size {
-		if elf.DynTag(field(at)) == elf.DT_NEEDED {
+		switch tag := elf.DynTag(field(at)); {
+		case tag == elf.DT_RUNPATH, tag == elf.DT_RPATH && e.RunPath == "":
+			e.RunPath = dynamic.name(field(at + size/2))
+		case tag == elf.DT_NEEDED:
 			if e.Needs == nil {
 				e.Needs = map[string][]string{}
 			}

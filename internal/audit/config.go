@@ -16,8 +16,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
-// notCompared lists, in lower case, what builders write about the build itself
-// and runtimes ignore, and what is compared by other means.
+// notCompared lists the fields of a config that compareConfig skips, in lower case.
+// Some only describe the build, and the others have comparisons of their own.
 var notCompared = []string{
 	"created", "history", "parent", "comment", "container", "container_config", "docker_version",
 	"moby.buildkit.buildinfo.v1", "moby.buildkit.cache.v0",
@@ -28,7 +28,7 @@ var notCompared = []string{
 // SettingError is a variable or label with an unexpected value.
 type SettingError struct {
 	Label          bool
-	Asked          bool // Want is from Options, and not from the base
+	Asked          bool // Want was asked for in Options, and is not the base's value
 	Key, Got, Want string
 }
 
@@ -58,7 +58,7 @@ func (e *SettingError) Error() string {
 	return fmt.Sprintf("the %s %s is %s, and %s %s", kind, e.Key, e.Got, source, e.Want)
 }
 
-// compareConfig returns the settings that differ from base's for no given reason.
+// compareConfig returns the settings that differ from the base's, other than those that were asked for.
 func (e *exam) compareConfig(base *Image) []error {
 	var findings []error
 	was, is := settings(base.Config.Raw), settings(e.image.Config.Raw)
@@ -70,7 +70,8 @@ func (e *exam) compareConfig(base *Image) []error {
 	return slices.Concat(findings, e.compareEnv(base), e.compareLabels(base))
 }
 
-// settings flattens a config. To a runtime, an empty value is none.
+// settings returns a config's fields under names such as "config.User". It leaves out
+// empty values, because runtimes treat them as unset.
 func settings(raw []byte) map[string]any {
 	var all map[string]any
 	var inner struct{ Config map[string]any }
@@ -107,8 +108,8 @@ func (e *exam) compareEnv(base *Image) []error {
 	return findings
 }
 
-// isPatchedPath allows rtk's folder at the end of PATH, and the default that a
-// builder writes where there was none.
+// isPatchedPath reports whether the image's PATH is the base's with at most rtk's folder
+// appended, or is the default PATH where the base has none.
 func isPatchedPath(was, is []string) bool {
 	if len(was) == 0 {
 		return slices.Equal(is, []string{oci.DefaultPath})
@@ -144,7 +145,7 @@ func show[V any](m map[string]V, key string) string {
 	return unset
 }
 
-// joined shows a variable that is not repeated as a plain string.
+// joined prepares variables for a message: a single value as a string, and several as a list.
 func joined(env map[string][]string) map[string]any {
 	shown := map[string]any{}
 	for key, values := range env {

@@ -18,8 +18,10 @@ import (
 // maxLoaderFiles bounds the files that ld.so.conf may include.
 const maxLoaderFiles = 1000
 
+var binDir = path.Dir(rootfs.RTKPath)
+
 // CheckLibraries returns rootfs.ErrCannotRun unless the image has the loader, the
-// libraries and the symbol versions that a program needs.
+// libraries and the symbol versions that a program in rtk's folder needs.
 func (p Process) CheckLibraries(ctx context.Context, program verify.ELF) error {
 	if program.Static() {
 		return nil
@@ -33,10 +35,11 @@ func (p Process) CheckLibraries(ctx context.Context, program verify.ELF) error {
 		return fmt.Errorf("%w: it is dynamically linked, and the image lacks the loader %s", rootfs.ErrCannotRun, program.Loader)
 	}
 
-	var firstDirs []string
-	if list, ok := oci.Getenv(p.Env, "LD_LIBRARY_PATH"); ok && !p.lacksValue("LD_LIBRARY_PATH") {
-		firstDirs = slices.DeleteFunc(strings.Split(list, ":"), func(dir string) bool { return !path.IsAbs(dir) })
+	list := strings.NewReplacer("$ORIGIN", binDir, "${ORIGIN}", binDir).Replace(program.RunPath)
+	if fromEnv, ok := oci.Getenv(p.Env, "LD_LIBRARY_PATH"); ok && !p.lacksValue("LD_LIBRARY_PATH") {
+		list = fromEnv + ":" + list
 	}
+	firstDirs := slices.DeleteFunc(strings.Split(list, ":"), func(dir string) bool { return !path.IsAbs(dir) })
 	// A distribution keeps the C library beside the loader's real file.
 	usualDirs := []string{path.Dir(loaderPath)}
 	if machine, ok := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[program.Arch]; ok {
@@ -64,7 +67,7 @@ func (p Process) CheckLibraries(ctx context.Context, program verify.ELF) error {
 
 func pathsIn(dirs []string, name string) (paths []string) {
 	for _, dir := range dirs {
-		paths = append(paths, path.Join(dir, name))
+		paths = append(paths, strings.TrimRight(dir, "/")+"/"+name) // path.Join would resolve ".." before symlinks
 	}
 	return paths
 }
@@ -133,7 +136,16 @@ func (p Process) configuredLibraries(ctx context.Context, loader, name string) (
 			paths = append(paths, text)
 		}
 	}
-	return paths, nil
+	if len(paths) > 0 {
+		return paths, nil
+	}
+	dirs, err := p.readLoaderConfig(ctx, "/etc/ld.so.conf", map[string]bool{})
+	for _, candidate := range pathsIn(dirs, name) {
+		if _, _, err := p.Files.Stat(ctx, candidate); err == nil {
+			return nil, fmt.Errorf("%w: it needs %s, which /etc/ld.so.cache does not list; run ldconfig in the base", rootfs.ErrCannotRun, candidate)
+		}
+	}
+	return nil, err
 }
 
 // readLoaderConfig returns the folders that an ld.so.conf file lists, with those

@@ -141,6 +141,7 @@ func TestALibraryIsFoundThroughTheLoadersSettings(t *testing.T) {
 		"no settings":          {glibc, nil, false},
 		"a file not included":  {glibc, files{vendor}, false},
 		"ld.so.conf with musl": {musl, files{conf, vendor}, false},
+		"a stale ld.so.cache":  {glibc, files{conf, vendor, kit.Text("etc/ld.so.cache", "glibc-ld.so.cache1.1\x00")}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -153,8 +154,20 @@ func TestALibraryIsFoundThroughTheLoadersSettings(t *testing.T) {
 			if tc.found {
 				out.OK()
 			} else {
-				out.Exits(clitest.Failed, "lacks libv.so.1")
+				out.Exits(clitest.Failed, "cannot run", "libv.so.1")
+				clitest.Same(t, "it advises ldconfig", strings.Contains(out.Stderr, "run ldconfig"), name == "a stale ld.so.cache")
 			}
 		})
 	}
+}
+
+func TestAToolFindsACopiedLibraryThroughItsRunPath(t *testing.T) {
+	t.Parallel()
+	c := clitest.New(t)
+	tool := localTool(c, kit.ELF{Loader: "/lib/ld.so", RunPath: "$ORIGIN/../vendor", Needs: map[string][]string{"libv.so.1": {"V1"}}}.Bytes())
+	library := "--copy=" + c.Write("libv.so.1", kit.ELF{Provides: []string{"V1"}}.Bytes())
+	base := clitest.ServeBase(t, buried(nil, kit.Program("lib/ld.so", kit.ELF{}.Bytes()))).Ref("app:1")
+
+	c.Add(base, tool, library+":/opt/").Exits(clitest.Failed, "rg cannot run", "lacks libv.so.1")
+	c.Add(base, tool, library+":/usr/local/vendor/", "--verify").OK()
 }

@@ -108,7 +108,7 @@ func (e *Entry) footprint() int {
 		size += perString + len(name) + len(value)
 	}
 	if e.ELF != nil {
-		size += len(e.ELF.Loader)
+		size += len(e.ELF.Loader) + len(e.ELF.RunPath)
 		count := func(list ...string) {
 			for _, s := range list {
 				size += perString + len(s)

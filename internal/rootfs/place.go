@@ -41,15 +41,15 @@ func (f folders) place(ctx context.Context, b *Base, dir string) (string, error)
 	return last.Path, nil
 }
 
-// add lists dir and its parents, each as the base has it according to visited.
+// add makes entries for dir and its parents. Each repeats the base's entry in visited, if there is one.
 func (f folders) add(dir string, visited map[string]*Entry) {
 	p, disputed := "", false
 	for _, name := range components(dir) {
 		p += "/" + name
 		e := visited[p]
-		// Runtimes may disagree on whether this is a folder or a link. An entry
-		// would make it a folder in all of them, and so change the image for some.
-		// It is left out, as it was in the base.
+		// Where the base writes into a lower layer's symlink without listing a folder,
+		// some runtimes see a folder and others the link. An entry would make it a
+		// folder in all of them, so the new layer leaves it unlisted too.
 		disputed = disputed || e != nil && e.coversLink
 		if !disputed || e != nil && !e.Implied {
 			f[p] = folderHeader(p, e)
@@ -84,8 +84,8 @@ func folderHeader(p string, e *Entry) *tar.Header {
 	h.Uid, h.Gid, h.Uname, h.Gname = e.UID, e.GID, e.User, e.Group
 	h.PAXRecords = map[string]string{}
 	for name, value := range e.Xattrs {
-		// Overlay's own marks describe one layer, not the folder. Repeated, an
-		// opaque mark would hide all that the base has there.
+		// The attributes of overlayfs describe one layer, and not the folder. Repeating
+		// an opaque mark would hide everything that the base has in it.
 		if !strings.Contains(name, ".overlay.") && !strings.Contains(name, ".fuseoverlayfs.") {
 			h.PAXRecords[xattrPrefix+name] = string(value)
 		}

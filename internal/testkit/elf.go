@@ -17,6 +17,7 @@ type ELF struct {
 	Arch     string              // amd64, the default, or arm64
 	Loader   string              // makes it dynamic
 	Needs    map[string][]string // libraries, and their symbol versions
+	RunPath  string              // further folders of libraries
 	Provides []string            // symbol versions
 	Padding  int                 // bytes that do not compress; also tells builds apart
 }
@@ -37,6 +38,9 @@ func (e ELF) Bytes() []byte {
 		for j, v := range versions {
 			needed = pack(needed, uint32(0), uint16(0), uint16(2+j), name(v), next(j, len(versions), 16))
 		}
+	}
+	if e.RunPath != "" {
+		dynamic = pack(dynamic, uint64(elf.DT_RUNPATH), uint64(name(e.RunPath)))
 	}
 	for i, v := range e.Provides {
 		defined = pack(defined, uint16(1), uint16(0), uint16(2+i), uint16(1), uint32(0), uint32(20), next(i, len(e.Provides), 28), name(v), uint32(0))
