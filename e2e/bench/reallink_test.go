@@ -129,12 +129,25 @@ func (w *world) fleet() {
 	w.atMost("2,000 repositories: times as long as 200", many[0].times(few[0]), 10)
 	w.atMost("2,000 repositories: peak MiB", many[0].peakMiB, 100)
 
-	w.Write("fleet.yaml", fmt.Sprintf("repositories:\n- {images: images, destination: %q}\n", prefix()))
-	w.run(warm("mirror", "--config", "fleet.yaml"))
-	w.run(warm("mirror", "--config", "fleet.yaml")) // this run caches the twins' manifests
-	idle := w.race(fmt.Sprint(len(names), " repositories, all current"), realLink,
-		contender{ours + " status", 3, func() []string { return warm("status", "--config", "fleet.yaml") }},
-		contender{ours + " mirror", 3, func() []string { return warm("mirror", "--config", "fleet.yaml") }})
-	w.atMost("`status` of 2,000 repositories: times as long as `mirror`", idle[0].times(idle[1]), 1)
-	w.atMost("`status` of 2,000 repositories: peak MiB", idle[0].peakMiB, 100)
+	w.idleFleet(names, prefix())
+}
+
+// idleFleet compares status with a run of mirror that has nothing to do. A list of
+// images spares mirror the listing of tags, which status needs in either case.
+func (w *world) idleFleet(names []string, prefix string) {
+	entries := "repositories:\n"
+	for _, name := range names {
+		entries += fmt.Sprintf("- {source: %q, destination: %q}\n", w.first+"/"+name, prefix+"/"+name)
+	}
+	w.Write("entries.yaml", entries)
+	w.Write("list.yaml", fmt.Sprintf("repositories:\n- {images: images, destination: %q}\n", prefix))
+	w.run(warm("mirror", "--config", "list.yaml"))
+	w.run(warm("mirror", "--config", "list.yaml")) // this run caches the twins' manifests
+	for _, form := range []string{"entries", "list"} {
+		idle := w.race(fmt.Sprintf("%d current repositories, as %s", len(names), form), realLink,
+			contender{ours + " status", 3, func() []string { return warm("status", "--config", form+".yaml") }},
+			contender{ours + " mirror", 3, func() []string { return warm("mirror", "--config", form+".yaml") }})
+		w.atMost("`status` of 2,000 repositories, as "+form+": times as long as `mirror`", idle[0].times(idle[1]), 1)
+		w.atMost("`status` of 2,000 repositories, as "+form+": peak MiB", idle[0].peakMiB, 100)
+	}
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/status"
 )
 
-// defaultStatusJobs is twice mirror's, because a job of mirror asks two registries at once.
-const defaultStatusJobs = 2 * defaultJobs
+// defaultStatusJobs lets status keep pace with mirror. A job of status is one request,
+// and a repository needs three: its listing, a twin and that twin's base.
+const defaultStatusJobs = 3 * defaultJobs
 
 type statusCommand struct {
 	*app
