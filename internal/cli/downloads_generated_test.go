@@ -80,6 +80,10 @@ func TestNoRunDownloadsALayerTwice(t *testing.T) {
 			}
 			once("verify", append(some([]string{"--base", src.Ref("app:1")}), src.Ref("twin:1"))...)
 			once("mirror", append(some([]string{"--verify"}), src.Ref("app"), []*kit.Server{src, other}[random.IntN(2)].Ref("mirrored"))...)
+
+			c.Cache = t.TempDir()
+			c.Serve(src.Host, extras...).Get("/v2/app/manifests/1" + clitest.TwinSuffix).Digest()
+			clitest.Same(t, fmt.Sprint("downloads of serve", extras), layerDownloads(src, base), []int{1, 1, 1, 1})
 		})
 	}
 }
