@@ -54,7 +54,9 @@ func (a *adder) addAll(ctx context.Context) (results []Result, err error) {
 		}
 		var result *Result
 		if err == nil {
-			forJob = a.injectorFor(ctx, injector, twin, job)
+			forJob, err = a.injectorFor(ctx, injector, twin, job)
+		}
+		if err == nil {
 			err = a.checkDerivedName(ctx, twin, job, forJob.opts.Variant)
 		}
 		if err == nil {
@@ -107,7 +109,7 @@ func (a *adder) lookUp(ctx context.Context, twin named) (Job, error) {
 
 // injectorFor returns the Injector for one job, with the options that follow from
 // its source and its names.
-func (a *adder) injectorFor(ctx context.Context, injector *Injector, twin named, job Job) *Injector {
+func (a *adder) injectorFor(ctx context.Context, injector *Injector, twin named, job Job) (*Injector, error) {
 	injector = injector.with(func(o *Options) {
 		o.KeepPlatforms = o.KeepPlatforms || a.isInPlace(ctx, job)
 		o.Variant = cmp.Or(o.Variant, twin.variant)
@@ -116,10 +118,19 @@ func (a *adder) injectorFor(ctx context.Context, injector *Injector, twin named,
 	// a run with nothing to do the download of the source's manifests.
 	if before := job.Targets[0].Before; before != nil {
 		if there, _ := a.pool.Describe(ctx, *before); there.isTwin() && there.Base == job.Base.ID() {
-			return injector
+			return injector, nil
 		}
 	}
-	return injector.upgrading(ctx, job.Base)
+	injector, err := injector.upgrading(ctx, job.Base)
+	return injector, aboutBase(job.Base, err)
+}
+
+// aboutBase puts a base's name before an error, which may be nil.
+func aboutBase(base store.Image, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", cmp.Or(base.Name, base.ID().String()), err)
 }
 
 // addOne prepares, checks and publishes one twin. While the last twin is
@@ -130,7 +141,7 @@ func (a *adder) addOne(ctx context.Context, injector *Injector, job Job, isLast 
 	if errors.Is(err, ErrExists) || errors.Is(err, ErrUnexpectedDigest) {
 		return nil, err // these are about the destination, and not about the base
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", cmp.Or(job.Base.Name, job.Base.ID().String()), err)
+		return nil, aboutBase(job.Base, err)
 	}
 	defer twin.Close()
 

@@ -77,6 +77,7 @@ func (in *Injector) inject(
 		l.remember()
 		return r.result(root.desc, root), nil
 	}
+	r.in = in.forRecipe(root)
 	result, err := r.render(ctx, root)
 	if err == nil {
 		l.remember()

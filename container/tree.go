@@ -49,6 +49,7 @@ type node struct {
 	layer        *rootfs.Layer    // the layer with rtk
 	extras       *rootfs.Layer    // the layer of extras; nil if none were asked for
 	destinations []string         // the paths that were asked for in that layer
+	carriesFiles bool             // that layer has files from an earlier twin
 	notices      []error
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/audit"
+	"github.com/rtk-inject/rtk-inject/internal/extras"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
@@ -34,15 +35,15 @@ type carried struct {
 // upgrading returns the Injector for a source that may be a twin. Whatever that
 // twin was given, and the options do not give anew, the result will have too: its
 // variables, labels, extras and variant, and its platforms without rtk.
-func (in *Injector) upgrading(ctx context.Context, source store.Image) *Injector {
+func (in *Injector) upgrading(ctx context.Context, source store.Image) (*Injector, error) {
 	root, err := (&loader{pool: in.pool, image: source, skip: in.needsNoReading}).load(ctx)
 	if err != nil {
-		return in // patching reads the source again, and reports the error
+		return nil, err
 	}
 	in.forgetEditedTwin(ctx, source, root)
 	twins := patchedImages(root)
 	if len(twins) == 0 {
-		return in
+		return in, nil
 	}
 
 	up := *in
@@ -68,12 +69,15 @@ func (in *Injector) upgrading(ctx context.Context, source store.Image) *Injector
 			topLayers = append(topLayers, n.config.Config.Labels[twin.LabelLayer])
 		}
 	}
+	if slices.Contains(up.carried.extras, extras.SBOMPath) {
+		up.opts.Extras.SBOM, up.extras = true, in.extras.WithSBOM()
+	}
 	if len(topLayers) > 0 {
 		up.carried.extrasID = digest.FromBytes(rawjson.Encode(topLayers)).String()
 	}
 	hasBaseName := up.opts.RecordBaseName || root.manifest.Annotations[twin.BaseNameKey] != ""
 	up.carried.mayKeepRecipe = len(env)+len(topLayers) > 0 && len(up.opts.Platforms) == 0 && up.opts.Format == "" && !in.hasPolicy && !hasBaseName
-	return &up
+	return &up, nil
 }
 
 // withCarriedExtras returns the Injector for one image. If that image is a twin
@@ -87,7 +91,19 @@ func (in *Injector) withCarriedExtras(ctx context.Context, n *node, base *rootfs
 	if up.extras, err = in.extras.Carrying(ctx, src.Blob, top, n.record.Extras(), base, n.env); err != nil {
 		return nil, fmt.Errorf("carry over the twin's extras: %w", err)
 	}
+	n.carriesFiles = up.extras.CarriesFiles()
 	return &up, nil
+}
+
+// forRecipe returns the Injector whose recipe to record, once the layers under root
+// are built. If the options replaced every file of the source's extras, that is the
+// recipe of those options alone, so that the twin is the one that its base would give.
+func (in *Injector) forRecipe(root *node) *Injector {
+	other := *in
+	if !slices.ContainsFunc(patchedImages(root), func(n *node) bool { return n.carriesFiles }) {
+		other.carried.extrasID = ""
+	}
+	return &other
 }
 
 // upgradeChangesNothing reports whether every image under root would keep its

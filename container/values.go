@@ -65,7 +65,9 @@ func addToValue(ctx context.Context, source *ggcr.Source, opts AddOptions) (stor
 	}
 	// Like a layout, a value holds its content as it is, and may lack some of its images.
 	base := store.Image{Descriptor: source.Root, Source: source, Kind: store.Layout}
-	injector = injector.upgrading(ctx, base)
+	if injector, err = injector.upgrading(ctx, base); err != nil {
+		return store.Image{}, err
+	}
 	twin, err := injector.Inject(ctx, base)
 	if err != nil {
 		return store.Image{}, err

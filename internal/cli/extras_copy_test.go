@@ -118,23 +118,26 @@ func TestTheRecipeCoversEveryCopiedByte(t *testing.T) {
 	}
 }
 
+// A twin that takes over no file of an earlier one has the digest that its base would give.
 func TestPatchingATwinReplacesBothLayers(t *testing.T) {
 	t.Parallel()
-	c := clitest.New(t)
-	variants := [][]string{nil, {"--copy", c.Write("a", []byte("a")) + ":/etc/a"}, {"--sbom", "--env", "A=1"}}
+	c, newer := clitest.New(t), withNewerRTK(t)
+	copyA, copyB := []string{"--copy", c.Write("a", []byte("a")) + ":/etc/a"}, []string{"--copy", c.Write("b", []byte("b")) + ":/etc/b"}
+	settings, all := []string{"--sbom", "--env", "A=1"}, everyExtra(c)
 	for _, base := range []kit.Content{imageOf(), kit.Index(nil, kit.Image{Docker: true}.Build())} {
-		for _, first := range variants {
-			twin, _ := c.TwinOf(base, first...)
-			for _, second := range variants {
-				want, _ := c.TwinOf(base, second...)
-				got, _ := c.TwinOf(twin, second...)
-				clitest.Same(t, fmt.Sprintf("%q over %q", second, first), got.Digest, want.Digest)
-			}
+		for _, tc := range []struct{ first, second, direct []string }{
+			{nil, copyA, copyA}, {copyA, copyB, copyB}, {all, all, all},
+			{settings, nil, settings}, {settings, copyA, slices.Concat(settings, copyA)},
+		} {
+			twin, _ := c.TwinOf(base, tc.first...)
+			want, _ := newer.TwinOf(base, tc.direct...)
+			got, _ := newer.TwinOf(twin, tc.second...)
+			clitest.Same(t, fmt.Sprintf("%q over %q", tc.second, tc.first), got.Digest, want.Digest)
 		}
 	}
-	twin, _ := c.TwinOf(imageOf(), variants[1]...)
-	_, out := c.TwinOf(twin, "--sbom")
-	out.OK("the earlier twin was made with /etc/a", "--copy")
+	reg := clitest.ServeBase(t, imageOf())
+	c.Add(append(copyA, reg.Ref("app:1"))...).OK()
+	c.Add("--sbom", reg.Ref("app:1")).OK("the earlier twin was made with /etc/a", "--copy")
 }
 
 func TestCopyReplacesNothingSilently(t *testing.T) {

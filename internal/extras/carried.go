@@ -28,12 +28,13 @@ const maxSBOMSize = 256 << 20
 // files and the tools file are gone, so they are known only by what that twin holds.
 type carried struct {
 	tools, hook []rootfs.Item
+	hasCopies   bool          // the Set's copies are the earlier twin's too
 	sbom        spdx.Document // the earlier twin's; empty if it had none
 }
 
 // Carrying returns the Set for a new twin of the same base as an earlier one. It
 // adds each kind of extra that the earlier twin has and the Set lacks: the hook,
-// tools, copies and an SBOM.
+// tools and copies. For an SBOM, see [Set.WithSBOM].
 //
 // The earlier twin is given by its layer of extras, and the destinations that its
 // label lists. env is the new twin's environment.
@@ -54,7 +55,7 @@ func (s *Set) Carrying(
 	}
 
 	up := *s
-	up.carried.sbom, up.withSBOM = earlier.sbom, s.withSBOM || earlier.hasSBOM
+	up.carried.sbom = earlier.sbom
 	if !slices.ContainsFunc(s.tools, func(t tool) bool { return t.Name != hookName }) {
 		up.carried.tools = earlier.tools
 	}
@@ -69,8 +70,20 @@ func (s *Set) Carrying(
 	up.carried.tools = slices.DeleteFunc(up.carried.tools, func(item rootfs.Item) bool { return slices.Contains(given, item.Path) })
 	if len(s.copies) == 0 {
 		up.copies = slices.DeleteFunc(up.copies, func(c Copy) bool { return path.Dir(c.Dest) == binDir && slices.Contains(given, c.Dest) })
+		up.carried.hasCopies = len(up.copies) > 0
 	}
 	return &up, nil
+}
+
+// CarriesFiles reports whether the Set has taken over any file from an earlier twin.
+// The SBOM does not count, because it is written anew.
+func (s *Set) CarriesFiles() bool { return s.carried.hasCopies || len(s.carried.executables()) > 0 }
+
+// WithSBOM returns the same extras, plus an SBOM.
+func (s *Set) WithSBOM() *Set {
+	other := *s
+	other.withSBOM = true
+	return &other
 }
 
 var binDir = path.Dir(rootfs.RTKPath)
