@@ -133,8 +133,11 @@ func checkOne(ctx context.Context, selected store.Selected, name string, opts Ch
 	_, downloads := newDownloads(ctx, image.Source)
 	defer downloads.close()
 	downloads.expect(rareRereads)
-	if image.Source = downloads.spare; opts.Base != "" || opts.Run || !opts.Extras.isEmpty() {
+	if opts.Base != "" || opts.Run || !opts.Extras.isEmpty() {
 		downloads.expect(likelyRereads)
+	}
+	if image.Kind == store.Registry {
+		image.Source = downloads.spare
 	}
 	rtk := opts.RTK
 	_, tag := oci.SplitName(cmp.Or(image.Name, selected.Name))

@@ -51,6 +51,7 @@ func (s scanSource) withoutUploads() scanSource {
 	return s
 }
 
+// newDownloads returns downloads from src, and a context that ends when they are closed.
 func newDownloads(ctx context.Context, src store.Source) (context.Context, *downloads) {
 	ctx, cancel := context.WithCancel(ctx)
 	d := &downloads{needed: store.Spool(ctx, src), spare: store.Spool(ctx, src), cancel: cancel, uploads: func() {}}

@@ -15,10 +15,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// Spooled is a Source that downloads each blob of a registry only once. It saves
+// Spooled is a Source that downloads each blob only once. It saves
 // the blobs in temporary files, which can be read while they are still growing, and
-// which it shares with every other Spooled of the same [Client]. If such a file
-// cannot be written, each reader falls back to its own download.
+// which it shares with every other Spooled of the same [Client] and repository. If such a
+// file cannot be written, each reader falls back to its own download.
 type Spooled struct {
 	Source
 	// Limit is the most bytes that the saved blobs of the whole process may take
@@ -76,10 +76,9 @@ func (s *Spooled) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, 
 // find returns the blob's file, and starts its download if necessary. It returns
 // nil for a blob that is not to be saved.
 func (s *Spooled) find(desc v1.Descriptor) *spoolFile {
-	from := remoteOrigin(s.Source, desc.Digest)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed || from == nil || desc.MediaType.IsConfig() {
+	if s.closed || desc.MediaType.IsConfig() {
 		return nil
 	} else if blob := s.blobs[desc.Digest]; blob != nil {
 		if err := blob.failure(); err == nil || errors.Is(err, errDetached) {
@@ -89,7 +88,10 @@ func (s *Spooled) find(desc v1.Descriptor) *spoolFile {
 		delete(s.blobs, desc.Digest)
 	}
 
-	shelf, key := &from.spooled, spoolKey{from.ref.Location, desc.Digest, desc.Size}
+	shelf, key := new(spoolShelf), spoolKey{digest: desc.Digest, size: desc.Size}
+	if from := remoteOrigin(s.Source, desc.Digest); from != nil {
+		shelf, key.repository = &from.spooled, from.ref.Location
+	}
 	shelf.mu.Lock()
 	defer shelf.mu.Unlock()
 	blob := shelf.files[key].Value()
