@@ -69,7 +69,7 @@ type baseLayer struct {
 // open are verified against their digests, and open is called concurrently. If
 // open is nil, a look-up that cached scans cannot answer fails with [ErrNotCached].
 func (c *Cache) Base(layers []v1.Descriptor, open func(context.Context, v1.Descriptor) (io.ReadCloser, error)) *Base {
-	b := &Base{cache: c, open: open, watched: names{}, wanted: newWishes()}
+	b := &Base{cache: c, open: open, view: mergedView, watched: names{}, wanted: newWishes()}
 	for _, desc := range layers {
 		b.layers = append(b.layers, &baseLayer{desc: desc, scan: c.scanOf(desc.Digest)})
 	}
