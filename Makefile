@@ -35,7 +35,7 @@ soak: ## the full fault sweep; takes SEED=N
 fuzz: ## every fuzz target in turn; takes FUZZTIME=30s
 	scripts/fuzz.sh
 
-bench: ## the figures of docs/performance.md; needs what e2e needs; takes CALLS=FILE
+bench: ## the figures of docs/reference/tested.md; needs what e2e needs; takes CALLS=FILE
 	e2e/bench/run.sh
 
 -include scripts/dist.mk

@@ -5,7 +5,7 @@
 // Before a command, the hook may send it through rtk, or stop it if it would publish
 // something that the owner has not approved. After a command, the hook leaves progress
 // lines out of its output. A user may lose token savings, but never a working command or
-// the protection of a permission rule. Settings are read on each call, and docs/hook.md
+// the protection of a permission rule. Settings are read on each call, and docs/reference/rtk-hook.md
 // describes them.
 package hook
 

@@ -1,4 +1,4 @@
-# Versions, packages and generated documents. docs/install.md explains them.
+# Versions, packages and generated documents. docs/architecture.md explains them.
 
 VERSION := $(shell scripts/version.sh)
 override VERSION := $(VERSION:v%=%)

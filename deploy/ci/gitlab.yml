@@ -1,5 +1,5 @@
 # Pushes a twin with rtk beside the project's image, and gives later jobs its
-# name and digest as RTK_IMAGE. docs/install.md says how to get the job's image.
+# name and digest as RTK_IMAGE. docs/start.md says how to get the job's image.
 add-rtk:
   stage: deploy
   image: registry.example.com/tools/rtk-inject:latest

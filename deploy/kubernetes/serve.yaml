@@ -1,5 +1,5 @@
 # rtk-inject serve in front of Docker Hub's official images: two replicas that
-# share one store. docs/serve.md explains the flags. Put in your own image and
+# share one store. docs/reference/rtk-inject.md explains the flags. Put in your own image and
 # cache repository, and create the two secrets first:
 #
 #   htpasswd -Bc users NAME

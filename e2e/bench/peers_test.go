@@ -1,7 +1,7 @@
 //go:build e2e && bench
 
 // Package bench times the built commands beside their peers. See
-// docs/performance.md; `make bench` runs it.
+// docs/reference/tested.md; `make bench` runs it.
 package bench
 
 import (

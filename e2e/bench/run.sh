@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the peers and runs the benchmark. docs/performance.md has the
+# Installs the peers and runs the benchmark. docs/reference/tested.md has the
 # variables that it takes.
 set -euo pipefail
 cd "$(dirname "$0")/../.."

@@ -19,18 +19,6 @@ const (
 	injectedImage = "my-image:1.0-rtk0.50.0"
 )
 
-// blocks returns the shell of docs/hermes-container.md, as it is written.
-func blocks(t *testing.T) (found []string) {
-	t.Helper()
-	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs/hermes-container.md"))
-	must(t, err)
-	for _, rest := range strings.Split(string(page), "```sh\n")[1:] {
-		block, _, _ := strings.Cut(rest, "```")
-		found = append(found, block)
-	}
-	return found
-}
-
 func TestTheWholeStory(t *testing.T) {
 	t.Parallel()
 	engine := rig.NewShell(t)
@@ -84,8 +72,8 @@ func TestTheWholeStory(t *testing.T) {
 	must(t, os.Symlink(rig.Tool(t, "hermes/bin/hermes"), home.Path("bin/hermes")))
 	home.Env["PATH"] += ":" + home.Path(".local/bin")
 	home.Write(".profile", "PATH=$HOME/.local/bin:$PATH\n")
-	page := blocks(t)
-	report := run(t, home, "", "bash", "-e", "-o", "pipefail", "-c", page[0])
+	page := rig.Page(t, "docs/agents.md")
+	report := run(t, home, "", "bash", "-e", "-o", "pipefail", "-c", page.Section("Hermes with a container").Block("sh"))
 	_, fix, _ := strings.Cut(report.Stdout, "> docker rm -f ")
 	if report.Exit != 3 || !strings.Contains(report.Stdout, "still has an old image") || fix == "" {
 		t.Fatalf("doctor missed the old container: %+v", report)
@@ -98,7 +86,7 @@ func TestTheWholeStory(t *testing.T) {
 		t.Errorf("doctor, once all is well:\n%s", report)
 	}
 	history := home.Files(".hermes/sandboxes")
-	savings := strings.Join(strings.Fields(succeed(t, home, "bash", "-c", page[1])), " ")
+	savings := strings.Join(strings.Fields(succeed(t, home, "bash", "-c", page.Section("See what rtk has saved").Block("sh"))), " ")
 	if !strings.Contains(savings, "hermes default, docker default 1 ") || !maps.Equal(history, home.Files(".hermes/sandboxes")) {
 		t.Errorf("savings missed the container's one command, or changed its history:\n%s", savings)
 	}

@@ -17,7 +17,7 @@ func TestADevContainerAndAPod(t *testing.T) {
 	rig.Offline(t)
 	host := sh.Registry()
 	useDockerWith(sh, "")
-	sh.Env = append(sh.Env, "CONTAINERS_REGISTRIES_CONF="+sh.Write("registries.conf", "[[registry]]\nlocation = '"+host+"'\ninsecure = true\n"))
+	trustRegistry(sh, host)
 	sh.PushDebian(host + "/team/dev:1.0")
 	sh.Run("crane", "mutate", host+"/team/dev:1.0", "--label", `devcontainer.metadata=[{"containerEnv":{"FROM_LABEL":"yes"}}]`)
 	page := rig.Page(t, "docs/agents.md", "registry.example.com", host)

@@ -119,7 +119,7 @@ func (s *Shell) Follow(text Text) string {
 }
 
 // progress matches the lines that stand for progress bars where there is no terminal.
-var progress = regexp.MustCompile(`(?m)^\w+ing \S+ \([\d.]+\w*B\)$`)
+var progress = regexp.MustCompile(`(?m)^\w+ing .+ \([\d.]+\w*B\)$`)
 
 func matches(shown, printed string) bool {
 	printed = progress.ReplaceAllString(printed, "")

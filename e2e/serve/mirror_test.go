@@ -11,7 +11,7 @@ import (
 	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 
-// Each runtime is set up as docs/serve.md says, and then names images as before.
+// Each runtime is set up as docs/mirror.md says, and then names images as before.
 func TestRuntimesUseServeAsTheirMirror(t *testing.T) {
 	sh := rig.NewShell(t)
 	upstream := sh.Registry()

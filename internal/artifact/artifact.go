@@ -2,7 +2,7 @@
 // layout. The scan cache and the record of `mirror --prune` are kept this way.
 //
 // An artifact is an OCI manifest with one layer of gzipped JSON lines, whose media
-// type states the format and its version. docs/formats.md describes it.
+// type states the format and its version. docs/reference/formats.md describes it.
 package artifact
 
 import (

@@ -2,7 +2,7 @@
 //
 // Call [New] to unpack an image into a temporary folder, and then [Box.Run] for each
 // command. Bubblewrap runs the command in new namespaces, with that folder as its
-// root. docs/run.md says how each limit is enforced, and what it does not cover.
+// root. docs/reference/rtk-inject.md says how each limit is enforced, and what it does not cover.
 package box
 
 import (

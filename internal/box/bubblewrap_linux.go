@@ -36,7 +36,7 @@ func findBubblewrap(ctx context.Context, guest *syscall.Credential) (*bubblewrap
 		if reason == "" {
 			reason = fmt.Sprintf("%s did not set up a sandbox (%v)", path, err)
 		}
-		return nil, fmt.Errorf("%w: %s; bubblewrap 0.5 or later must be allowed to make user namespaces without privileges, which containers and AppArmor often forbid (see docs/run.md)", ErrUnavailable, reason)
+		return nil, fmt.Errorf("%w: %s; bubblewrap 0.5 or later must be allowed to make user namespaces without privileges, which containers and AppArmor often forbid (see docs/reference/rtk-inject.md)", ErrUnavailable, reason)
 	}
 	return b, nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Limits on what is read. Each is far above any real image, and is listed in
-// docs/limits.md.
+// docs/reference/formats.md.
 const (
 	MaxManifestSize   = 8 << 20
 	MaxConfigSize     = 32 << 20

@@ -9,7 +9,7 @@ import (
 )
 
 // These limits bound a scan's memory and time, whatever a layer holds. They are
-// listed in docs/limits.md.
+// listed in docs/reference/formats.md.
 const (
 	maxIndexSize    = 32 << 20   // the index of one layer
 	maxImageSize    = 128 << 20  // the indexes and listings of one image

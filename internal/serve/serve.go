@@ -27,7 +27,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Limits that bound memory. docs/serve.md lists them.
+// Limits that bound memory. docs/reference/rtk-inject.md lists them.
 const (
 	maxConnections = 8192
 	maxRequests    = 2048

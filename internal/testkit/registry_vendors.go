@@ -72,7 +72,7 @@ type Vendor struct {
 	PageSize  int
 }
 
-// Vendors has a row for each registry in docs/registries.md.
+// Vendors has a row for each registry in docs/reference/registries.md.
 var Vendors = []Vendor{
 	{Name: "Docker Hub", Habits: Habits{PullLimit: 100, KeepsTagged: true}},
 	{Name: "GHCR", Habits: Habits{NoDelete: true}},

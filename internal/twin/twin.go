@@ -1,6 +1,6 @@
 // Package twin is the stored format of a patched image: the labels that record
 // what was added, and the ways to undo that and to check it against the base.
-// docs/formats.md describes the format.
+// docs/reference/formats.md describes the format.
 package twin
 
 import (

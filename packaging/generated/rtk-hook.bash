@@ -12,12 +12,12 @@ _rtk-hook() {
   done
   case ${COMP_WORDS[1]} in
     install)
-      flags='--profile --backends --shell-hook --skill --publish-guard --budgets --dry-run '
-      valued='--profile --backends '
+      flags='--policy --budgets --publish-guard --skill --print --dry-run --profile --backends --shell-hook '
+      valued='--policy --profile --backends '
       choices='hermes claude codex gemini copilot opencode'
       ;;
     uninstall)
-      flags='--profile --dry-run '
+      flags='--purge --dry-run --profile '
       valued='--profile '
       choices='hermes claude codex gemini copilot opencode'
       ;;
@@ -47,33 +47,33 @@ _rtk-hook() {
       choices=''
       ;;
     hermes)
-      flags='--publish-guard --budgets '
-      valued=''
+      flags='--policy --budgets --publish-guard '
+      valued='--policy '
       choices=''
       ;;
     claude)
-      flags='--publish-guard --budgets '
-      valued=''
+      flags='--policy --budgets --publish-guard '
+      valued='--policy '
       choices=''
       ;;
     codex)
-      flags='--publish-guard --budgets '
-      valued=''
+      flags='--policy --budgets --publish-guard '
+      valued='--policy '
       choices=''
       ;;
     gemini)
-      flags='--publish-guard --budgets '
-      valued=''
+      flags='--policy --budgets --publish-guard '
+      valued='--policy '
       choices=''
       ;;
     copilot)
-      flags='--publish-guard --budgets '
-      valued=''
+      flags='--policy --budgets --publish-guard '
+      valued='--policy '
       choices=''
       ;;
     opencode)
-      flags='--publish-guard --budgets '
-      valued=''
+      flags='--policy --budgets --publish-guard '
+      valued='--policy '
       choices=''
       ;;
   esac

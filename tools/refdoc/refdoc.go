@@ -30,6 +30,7 @@ type Command struct {
 	Examples string
 	Choices  []string // the values of the first operand, if they are fixed
 	Flags    []Flag
+	SameAs   string // the command whose section of the page describes this one too
 }
 
 // Flag is a flag of a command.
@@ -62,34 +63,91 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"quote": quote, "zshHelp": zshHelp, "join": strings.Join, "upper": strings.ToUpper,
 }).ParseFS(templateFiles, "templates/*"))
 
+// root is the top of the checkout, seen from a package two folders below it.
+const root = "../.."
+
 // Check fails unless the program's page, its man page and its completions for
-// the given shells are current. Under `make docs` it writes them instead. It is
-// called from a package in cmd/.
+// the given shells are current. Under `make docs` it writes them instead.
 func Check(t *testing.T, p Program, shells ...string) {
 	t.Helper()
-	check(t, p, "markdown", "docs/reference/"+p.Name+".md")
-	check(t, p, "man", "packaging/generated/"+p.Name+".1")
+	page := "docs/reference/" + p.Name + ".md"
+	check(t, page, fillPage(t, page, p))
+	check(t, "packaging/generated/"+p.Name+".1", render(t, "man.tmpl", p))
 	for _, shell := range shells {
-		check(t, p, shell, "packaging/generated/"+p.Name+"."+shell)
+		check(t, "packaging/generated/"+p.Name+"."+shell, render(t, shell+".tmpl", p))
 	}
 }
 
-func check(t *testing.T, p Program, format, name string) {
+// fillPage returns a reference page with its generated parts brought up to date. The
+// program and each command have one, between two comments. The rest is written by hand.
+func fillPage(t *testing.T, name string, p Program) string {
 	t.Helper()
-	var want strings.Builder
-	if err := templates.ExecuteTemplate(&want, format+".tmpl", p); err != nil {
+	data, err := os.ReadFile(filepath.Join(root, name))
+	if err != nil {
 		t.Fatal(err)
 	}
-	path := filepath.Join("..", "..", name)
+	page := string(data)
+	fill := func(part, text string) {
+		begin, end := "<!-- `make docs` writes this part: "+part+" -->\n", "\n<!-- end -->\n"
+		before, rest, _ := strings.Cut(page, begin)
+		_, after, found := strings.Cut(rest, end)
+		if !found {
+			t.Fatalf("%s needs these two lines:\n%s%s", name, begin, end)
+		}
+		page = before + begin + strings.TrimSpace(text) + "\n" + end + after
+	}
+	fill(p.Name, render(t, "markdown program", p))
+	describedBy := map[Flag]string{}
+	for _, command := range p.Commands {
+		if command.SameAs == "" {
+			fill(command.Name, render(t, "markdown command", newSection(command, describedBy)))
+		}
+	}
+	return page
+}
+
+// section is a command on the page, where a flag is described only once.
+type section struct {
+	Command
+	// Shared lists the flags that an earlier command describes, by that command's name.
+	Shared map[string][]string
+}
+
+// newSection moves the flags that are in describedBy to Shared, and adds the others to it.
+func newSection(command Command, describedBy map[Flag]string) section {
+	s := section{Command: command, Shared: map[string][]string{}}
+	s.Flags = nil
+	for _, f := range command.Flags {
+		if earlier, found := describedBy[f]; found {
+			s.Shared[earlier] = append(s.Shared[earlier], "`--"+f.Name+"`")
+		} else {
+			s.Flags, describedBy[f] = append(s.Flags, f), command.Name
+		}
+	}
+	return s
+}
+
+func render(t *testing.T, template string, data any) string {
+	t.Helper()
+	var text strings.Builder
+	if err := templates.ExecuteTemplate(&text, template, data); err != nil {
+		t.Fatal(err)
+	}
+	return text.String()
+}
+
+func check(t *testing.T, name, want string) {
+	t.Helper()
+	path := filepath.Join(root, name)
 	if *update {
-		if err := os.WriteFile(path, []byte(want.String()), 0o666); err != nil {
+		if err := os.WriteFile(path, []byte(want), 0o666); err != nil {
 			t.Fatal(err)
 		}
 	}
 	got, err := os.ReadFile(path)
 	if err != nil {
 		t.Errorf("%v; run `make docs`", err)
-	} else if diff := cmp.Diff(string(got), want.String()); diff != "" {
+	} else if diff := cmp.Diff(string(got), want); diff != "" {
 		t.Errorf("%s is stale; run `make docs` (-have +want):\n%s", name, diff)
 	}
 }

@@ -24,7 +24,7 @@ const plainRepository = "" +
 	` && test -z "$(git ls-files -tsmo --exclude-standard --directory 2>&1 | command grep -vE '^([HC] 1[02]0|[?] )' 2>&1)"`
 
 // faithful accepts only a rewrite that keeps the whole answer and saves bytes. Of
-// rtk's rewrites, a plain `git status` is the only one that does both. docs/faithful.md
+// rtk's rewrites, a plain `git status` is the only one that does both. docs/hook.md
 // says what each of the others loses.
 func faithful(c command) (row, error) {
 	isOtherRedirection := func(text string) bool { return !shell.OneOf(text, "2>&1 2>/dev/null") }
