@@ -186,6 +186,21 @@ func TestAWrongPasswordIsSentOnce(t *testing.T) {
 	}
 }
 
+func TestAChangedPasswordLocksNoAccount(t *testing.T) {
+	t.Parallel()
+	for _, vendor := range []string{"Nexus", "ACR"} {
+		h := newHosted(t, vendor)
+		h.put("app", "1")
+		s := h.serveProcess(h.dockerConfig())
+		s.Get("/v2/app/manifests/1").Is(http.StatusOK)
+		h.reg.Change(func() { h.reg.Password = "another" })
+		for _, repository := range []string{"a", "b", "c", "d"} {
+			s.Get("/v2/" + repository + "/manifests/1").Is(http.StatusForbidden)
+		}
+		clitest.Same(t, vendor+": wrong passwords", h.reg.BadLogins(), 2)
+	}
+}
+
 func TestOneRefusedScopeDoesNotShutOutTheOthers(t *testing.T) {
 	t.Parallel()
 	h := newHosted(t, "ACR")
