@@ -59,8 +59,8 @@ func TestEveryWayInTheManualGivesOneDigest(t *testing.T) {
 	}
 
 	client := kit.Must(store.NewClient(store.Options{}))
-	var pool *container.Pool = container.NewPool(container.PoolOptions{Client: client})           //nolint:staticcheck,revive // the type is in the manual
-	var injector *container.Injector = kit.Must(pool.Injector(ctx, rtk, container.Options{}, "")) //nolint:staticcheck,revive // as above
+	var pool *container.Pool = container.NewPool(container.PoolOptions{Client: client})           //nolint:staticcheck // the type is in the manual
+	var injector *container.Injector = kit.Must(pool.Injector(ctx, rtk, container.Options{}, "")) //nolint:staticcheck // as above
 	images := kit.Must(client.Select(ctx, kit.Must(store.ParseRef("oci:"+dir+":1"))))
 	defer images.Close()
 	out := kit.Must(client.Destination(ctx, kit.Must(store.ParseRef("oci:"+t.TempDir())), store.Layout))
