@@ -78,18 +78,21 @@ func TestATwinsWholeLife(t *testing.T) {
 	sh.Run("rtk-inject", "status", "--config", "mirror.yaml")
 	pinned := sh.Run("crane", "digest", twins+":2.0-rtk0.50.0")
 
-	sh.Follow(page.Section("Give each team its own twin"))
+	variants := page.Section("Give each team its own twin")
+	sh.Write("mirror.yaml", page.Section("Adopt").Block("yaml")+variants.Block("yaml"))
+	sh.Follow(variants)
+	sh.Run("rtk-inject", "add", "--env", "TZ=UTC", bases+":1.0", host+"/agents/tool")
 	sh.Env = withNewer
 	sh.Follow(page.Section("Upgrade rtk"))
-	upgraded := twins + ":2.0-data-rtk" + newer
+	upgraded := host + "/agents/tool:1.0-rtk" + newer
 	expect("the upgraded twin", sh.Script("crane config "+upgraded+" | jq -r '.config.Env[-1]'"), "TZ=UTC")
 	expect("its rtk", sh.Run("rtk-inject", "run", "--quiet", upgraded, "--", "rtk", "--version"), "rtk 1.1.0")
 	sh.Follow(page.Section("Retire the old version"))
-	expectTags("1.0-rtk"+newer, "2.0-data-rtk0.50.0", "2.0-data-rtk"+newer, "2.0-rtk"+newer)
+	expectTags("1.0-rtk"+newer, "2.0-data-rtk"+newer, "2.0-rtk"+newer)
 
 	sh.Env = withOlder
 	sh.Follow(page.Section("Roll back"))
-	expectTags("1.0-rtk0.50.0", "2.0-data-rtk0.50.0", "2.0-data-rtk"+newer, "2.0-rtk0.50.0")
+	expectTags("1.0-rtk0.50.0", "2.0-data-rtk0.50.0", "2.0-rtk0.50.0")
 	expect("the digest after rolling back", sh.Run("crane", "digest", twins+":2.0-rtk0.50.0"), pinned)
 
 	sh.Follow(page.Section("Leave"))
