@@ -27,8 +27,11 @@ var (
 	bystanders = []string{
 		"cd", "pushd", "popd", "pwd", "export", "set", "unset", "true", "false", ":", "exit", "test", `\[`,
 		"echo", "printf", "sleep", "date", "which", "mkdir", "rm", "cp", "mv", "ln", "touch", "chmod", "sed -i",
-		"git add", "git checkout", "go clean", "go version", "gofmt -w", "gofmt -l", "gofmt -s -w", "goimports -w",
-		"golangci-lint", "ruff check", "tsc", "eslint", "conda activate", "venv", "uv venv", "apt-get clean", "* --version",
+		"git add", "git checkout", "git switch", "git restore", "git status", "git rev-parse", "git stash push", "git stash pop",
+		"go clean", "go version", "gofmt -w", "gofmt -l", "gofmt -s -w", "gofmt -s -l", "gofumpt -w", "gofumpt -l", "goimports -w",
+		"golangci-lint", "staticcheck", "ruff check", "ruff format", "black", "flake8", "mypy",
+		"tsc", "tsgo", "eslint", "biome check", "prettier --check", "prettier --write",
+		"conda activate", "venv", "uv venv", "apt-get clean", "* --version",
 	}
 )
 
@@ -84,8 +87,8 @@ func toolsOfCommand(words []string) (tools []*tool, known bool) {
 	if len(words) == 0 {
 		return nil, false
 	}
-	if _, found := cutCommand(words, bystanders); found {
-		return nil, true
+	if args, found := cutCommand(words, bystanders); found {
+		return nil, !asksForDiff(path.Base(words[0]), args)
 	}
 	for i := range table {
 		if _, found := cutCommand(words, table[i].commands); found {
@@ -112,6 +115,17 @@ func toolsOfCommand(words []string) (tools []*tool, known bool) {
 		tools = append(tools, &table[i])
 	}
 	return append(tools, &miseLines), true
+}
+
+// asksForDiff reports whether a bystander's arguments make it print a diff.
+func asksForDiff(program string, args []string) bool {
+	options := "--diff"
+	if program == "git" {
+		options = "-p --patch -v -vv --verbose"
+	} else if shell.OneOf(program, "gofmt gofumpt goimports") {
+		options = "-d"
+	}
+	return slices.ContainsFunc(args, func(arg string) bool { return shell.OneOf(arg, options) })
 }
 
 // cutCommand returns the arguments that follow one of the listed commands.

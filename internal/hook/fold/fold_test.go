@@ -22,6 +22,7 @@ func TestWhichCommandsAreFolded(t *testing.T) {
 		"make", "make -C api test", "npm test", "npm --prefix web run ci", "pnpm check", "yarn test", "mise run lint && mise run test:ci",
 		"mise exec go@1 -- go test", "uv run --with x make test", "make -j 4", "make V=1 e2e", "pnpm -r typecheck", "tox -e py311",
 		". .venv/bin/activate && make test </dev/null", "pip install 'numpy<2' && go test", "sed -i s/a/b/ a.go && go test",
+		"gofmt -s -l . && go test && git status --short", "mkdir -p out && mypy . && make test",
 		"cat > a_test.go <<'EOF'\npackage a\nEOF\ngo test ./...",
 	} {
 		if got := apply(t, command, passes); got != "[rtk-hook left out 30 passed packages; prefix RTK_DISABLED=1 to see all]\n" {
@@ -35,6 +36,7 @@ func TestWhichCommandsAreFolded(t *testing.T) {
 		"go test; cat < old.log", "go test; echo \"$(< old.log)\"", "go test; echo `cat old.log`", "go test; echo old.log | xargs cat",
 		"go test; sh -c 'cat old.log'", "go test; $PAGER old.log", "go test; eval \"$x\"", "go test; gofmt -d .", "go test; python -c 'print(1)'",
 		"uv run --with pytest cat old.log", "mise exec -- cat old.log", "npx cat old.log", "pnpm exec grep ok old.log", "yarn cat old.log",
+		"go test; git status -v", "go test; gofmt -l -d .", "make test; ruff format --diff", "go test; git stash show -p",
 		"make show-log", "npm run logs", "rtk proxy go test ./...", "go test; npm view x readme",
 		"make run", "make notes", "make test-report", "npm start", "npm run dev", "yarn serve", "pnpm exec tsx test.ts", "mise tasks",
 		"go test; bash -c 'tee < old.log'", "go test; . ./show.sh", "go test; head -n5 old.log", "go test; tail -f -- -5",
@@ -90,6 +92,8 @@ func TestLookAlikesStay(t *testing.T) {
 		"copying a.txt -> b.txt\ncopying c.txt -> d.txt\n",
 		"no disk; using memory ... ok\n",
 		"=== RUN   TestSave\n[db] warning: no index\n--- PASS: TestSave (0.01s)\n",
+		"=== RUN   TestDraw\n────────\nwarning: the box is too wide\n--- PASS: TestDraw (0.01s)\n",
+		"=== RUN   TestBuild\n   Compiling shop v0.1.0\nwarning: no licence\n--- PASS: TestBuild (0.01s)\n",
 		"> Task :test NO-SOURCE\n> Task :check SKIPPED\n",
 	} {
 		if got := apply(t, "make test", passes+own); !strings.HasPrefix(got, own+"[rtk-hook left out 30 passed packages;") {

@@ -11,12 +11,18 @@ const maxLine = 2 << 10
 
 // A matcher finds the row that describes a line.
 type matcher struct {
-	rows []row
-	// compiled holds the rows' patterns. Each is compiled when a line first contains
-	// its hint, because compiling them all would take longer than the rest of a call.
-	compiled []*regexp.Regexp
+	rules []rule
 	// hasTaskRunner means that the output may hold echoed commands and labelled lines.
 	hasTaskRunner bool
+}
+
+// A rule is a row of the table that applies to the output at hand.
+type rule struct {
+	*row
+	tool *tool
+	// compiled is the row's pattern. It is compiled when a line first contains the
+	// hint, because compiling every pattern would take longer than the rest of a call.
+	compiled *regexp.Regexp
 }
 
 // newMatcher collects the rows of the tools that have a signature in the output, or need none.
@@ -25,28 +31,29 @@ func newMatcher(tools []*tool, stdout, stderr string) *matcher {
 	isInOutput := func(s string) bool { return strings.Contains(stdout, s) || strings.Contains(stderr, s) }
 	for _, t := range tools {
 		if len(t.signatures) == 0 || slices.ContainsFunc(t.signatures, isInOutput) {
-			m.rows = append(m.rows, t.rows...)
+			for i := range t.rows {
+				m.rules = append(m.rules, rule{row: &t.rows[i], tool: t})
+			}
 		}
 	}
-	m.compiled = make([]*regexp.Regexp, len(m.rows))
 	return m
 }
 
-// match returns the first row that matches the whole line, or nil. The name is
+// match returns the first rule that matches the whole line, or nil. The name is
 // what the pattern's group captured, if it has one.
-func (m *matcher) match(line string) (_ *row, name string) {
+func (m *matcher) match(line string) (_ *rule, name string) {
 	if len(line) > maxLine || strings.Contains(line, "\r") {
 		return nil, ""
 	}
-	for i := range m.rows {
-		r := &m.rows[i]
+	for i := range m.rules {
+		r := &m.rules[i]
 		if !strings.Contains(line, r.hint) {
 			continue
 		}
-		if m.compiled[i] == nil {
-			m.compiled[i] = regexp.MustCompile(`^(?:` + r.pattern + `)$`)
+		if r.compiled == nil {
+			r.compiled = regexp.MustCompile(`^(?:` + r.pattern + `)$`)
 		}
-		if groups := m.compiled[i].FindStringSubmatch(line); groups != nil {
+		if groups := r.compiled.FindStringSubmatch(line); groups != nil {
 			return r, strings.Join(groups[1:], "")
 		}
 	}

@@ -103,7 +103,7 @@ func TestEveryRowComesFromARealRun(t *testing.T) {
 		for _, piece := range regexp.MustCompile(` *[\r\n]`).Split(WithoutColours(r.output), -1) {
 			_, body := rules.cutLabel(piece)
 			if matched, _ := rules.match(body); matched != nil {
-				seen[*matched] = true
+				seen[*matched.row] = true
 			}
 		}
 	}

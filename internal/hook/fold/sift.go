@@ -7,6 +7,7 @@ type line struct {
 	text   string
 	indent int
 	kind   kind
+	rule   *rule // nil if no row knows the line
 }
 
 // sift splits an output into lines, and decides on the kind of each.
@@ -64,7 +65,7 @@ func (s *sifter) add(l *line) {
 }
 
 // matchEcho matches a line together with its label, and notes the start or the end of mise's task.
-func (s *sifter) matchEcho(l *line, t *task, whole string) (r *row, name string) {
+func (s *sifter) matchEcho(l *line, t *task, whole string) (r *rule, name string) {
 	if r, name = s.rules.match(whole); r != nil && r.role == start {
 		s.echo = l
 	} else if r != nil && s.echo == t.unfinished[name] {
@@ -79,6 +80,7 @@ type task struct {
 	previous     *line
 	afterUnknown bool             // no row matched the previous line
 	heading      *line            // the line that names what is running now
+	result       *line            // the latest result, while only its details have followed it
 	parents      []*line          // the latest line at each smaller indentation
 	unfinished   map[string]*line // the line that started each running test, by name
 	quote        *line            // the line that began the current quotation
@@ -94,14 +96,19 @@ func (t *task) isQuoted(l *line) bool {
 	return t.quote != nil
 }
 
-// add decides on a line, given the row that matched it or nil.
-func (t *task) add(l *line, r *row, name string) {
-	if r != nil && !t.allows(r.role) {
+// add decides on a line, given the rule that matched it or nil.
+func (t *task) add(l *line, r *rule, name string) {
+	if r != nil && !t.allows(r) {
 		r = nil
+	}
+	l.rule = r
+	lastResult := t.result
+	if r == nil || r.role != detail {
+		t.result = nil
 	}
 	switch {
 	case r == nil:
-		keep(t.heading)
+		keep(t.heading, lastResult)
 	case r.role == quotesBlock || r.role == quotesRest:
 		keep(t.heading)
 		t.quote, t.quotesRest = l, r.role == quotesRest
@@ -113,16 +120,23 @@ func (t *task) add(l *line, r *row, name string) {
 	t.previous, t.afterUnknown = l, r == nil
 }
 
-// allows reports whether a line in that role can follow the previous line.
-func (t *task) allows(role role) bool {
+// allows reports whether a line that matches the rule can follow the earlier lines.
+func (t *task) allows(r *rule) bool {
 	afterLeftOut := t.previous != nil && t.previous.kind != stays
-	switch role {
+	switch r.role {
 	case detail:
 		return afterLeftOut
 	case outcome:
 		return afterLeftOut && t.previous == t.heading
+	case quotesBlock, quotesRest:
+		return true
 	}
-	return true
+	if t.heading == nil || t.heading.rule.tool == r.tool || t.heading.rule.tool == &miseLines || r.tool == &miseLines {
+		return true
+	}
+	// A running test may print what looks like another tool's line. That is the test's
+	// own message, and it must not part the test's name from the messages after it.
+	return t.heading.rule.role != start && r.role != boundary
 }
 
 // relate ties a line to the earlier ones, as its row's role says.
@@ -133,6 +147,9 @@ func (t *task) relate(l *line, role role, name string) {
 		t.heading, t.unfinished[name] = l, l
 	case heading:
 		t.heading = l
+	case result:
+		t.result = l
+		fallthrough
 	case finish:
 		if started := t.unfinished[name]; started != nil && started.kind == stays {
 			keep(l) // or the test would look as if it hung

@@ -18,7 +18,7 @@ type row struct {
 	// hint is text that every matching line contains. It spares other lines the pattern.
 	hint string
 	// pattern matches the whole line, without colours and trailing spaces. For the
-	// roles start and finish, its groups capture the name of the test.
+	// roles start, finish and result, its groups capture the name of the test.
 	pattern string
 }
 
@@ -36,6 +36,9 @@ const (
 	start
 	// A finish stays if its start does.
 	finish
+	// A result is a finish that also stays if a line that no row knows comes next,
+	// because the tool prints a test's late messages there.
+	result
 	// A footer names what has just run. It stays after a line that no row knows.
 	footer
 	// A detail completes the line before it, and matches only if that one is left out.
@@ -70,26 +73,30 @@ var table = []tool{
 	{
 		commands: []string{"pytest", "py.test"},
 		rows: []row{
-			{passedTest, plain, " PASSED", `\S+\.py::[^\s\[]+(?:\[.*\])? PASSED(?: +\[[ \d/]+%?\])?`},
+			{passedTest, result, " PASSED", `\S+\.py::[^\s\[]+(?:\[.*\])? PASSED(?: +\[[ \d/]+%?\])?`},
 			{progress, heading, "%]", `\S+\.py \.+ +\[ *\d+%\]`},
 			{progress, plain, "%]", `\.+ +\[ *\d+%\]`},
 			// With pytest-xdist, a test has a line when it starts and another when it ends.
 			{passedTest, finish, "] PASSED ", `\[gw\d+\] \[ *\d+%\] PASSED (\S+\.py::.+)`},
 			{progress, start, ".py::", `(\S+\.py::[^\s\[]+(?:\[.*\])?)`},
+			{stays, boundary, ".py::", `\S+\.py::.*`},
 			{stays, boundary, ".py ", `\S+\.py [.FEsxX]+(?: +\[ *\d+%\])?`},
 			{stays, quotesRest, "== ", `=+ (?:FAILURES|ERRORS|PASSES|warnings summary) =+`},
 			{stays, quotesRest, "- Captured ", `-+ Captured .* -+`},
+			{stays, boundary, "== ", `=+ (?:short test summary info|\d+ \w+.* in [\d.]+.*) =+`},
 		},
 	},
 	{
 		commands: []string{"unittest", "test_*.py", "*_test.py", "runtests.py", "manage.py test", "django-admin test", "django test"},
 		// Django also lists migrations when it applies them to a real database, and then they are the answer.
-		signatures: []string{" ... ok", " test database "},
+		signatures: []string{" ... ok", " test database ", "-\nRan "},
 		rows: []row{
 			{passedTest, plain, " ... ok", `\w+ \([\w.]+\) \.\.\. ok`},
 			// A test with a docstring takes two lines.
 			{progress, heading, "test", `test\w* \([\w.]+\)`},
+			{stays, quotesBlock, " ... ok", `.+ \.\.\. .+ \.\.\. ok`}, // the test printed a message
 			{passedTest, outcome, " ... ok", `.+ \.\.\. ok`},
+			{progress, plain, "....................", `\.+`},
 			{progress, heading, " test database ", `(?:Creating|Cloning|Destroying) test database for alias '\w+'(?: \('.*'\))?\.\.\.`},
 			{progress, plain, "  Applying ", `  Applying \w+\.\w+\.\.\. OK`},
 			{stays, quotesRest, ": ", `(?:FAIL|ERROR): \w+ \(.*`},
@@ -154,11 +161,13 @@ var table = []tool{
 			// These rows are for the TAP reporter, whose tests of one name differ in indentation.
 			{progress, start, "# Subtest: ", `( *)# Subtest: (.+)`},
 			{stays, quotesBlock, " # ", ` *ok \d+ - .* # (?:SKIP|TODO).*`},
-			{passedTest, finish, "ok ", `( *)ok \d+ - (.+)`},
+			{passedTest, result, "ok ", `( *)ok \d+ - (.+)`},
 			{progress, detail, "  ", ` +(?:---|duration_ms: [\d.]+|type: '(?:test|suite)'|\.\.\.|1\.\.\d+)`},
+			{stays, boundary, "1..", `1\.\.\d+`},
 			{stays, quotesBlock, "not ok ", ` *not ok \d+ - .*`},
 			// These rows are for the spec reporter.
-			{passedTest, plain, "✔ ", ` *✔ .+ \([\d.]+ms\)`},
+			{passedTest, result, "✔ ", ` *✔ .+ \([\d.]+ms\)`},
+			{stays, boundary, " ", ` *[▶﹣] .+|ℹ tests \d+`},
 			{stays, quotesBlock, "✖ ", ` *✖ .*`},
 		},
 	},
