@@ -1,7 +1,8 @@
 package agent
 
 import (
-	"cmp"
+	"encoding/json"
+	"strings"
 
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 )
@@ -22,7 +23,10 @@ type copilotEvent struct {
 type copilotArgs struct{ fields }
 
 func (a *copilotArgs) UnmarshalJSON(data []byte) error {
-	return a.fields.UnmarshalJSON([]byte(cmp.Or(asText(data), string(data))))
+	if text := asText(data); strings.HasPrefix(text, "{") {
+		return json.Unmarshal([]byte(text), &a.fields)
+	}
+	return a.fields.UnmarshalJSON(data)
 }
 
 func (copilot) NewEvent() Event { return new(copilotEvent) }

@@ -101,11 +101,18 @@ type object = map[string]any
 // an object decodes to no members.
 type fields map[string]json.RawMessage
 
+// UnmarshalJSON takes valid JSON. It does not check it again, because a member may
+// hold a command's whole output.
 func (f *fields) UnmarshalJSON(data []byte) error {
 	if !bytes.HasPrefix(data, []byte("{")) {
 		return nil
 	}
-	return json.Unmarshal(data, (*map[string]json.RawMessage)(f))
+	*f = fields{}
+	gjson.ParseBytes(data).ForEach(func(name, value gjson.Result) bool {
+		(*f)[name.Str] = json.RawMessage(value.Raw)
+		return true
+	})
+	return nil
 }
 
 // text returns a member, or "" if it is not a string.
