@@ -22,6 +22,9 @@ func (claude) competingHook(site Site, stage Stage) (string, error) {
 	if slices.Contains(singleFlagValues(args, "--input-format"), "stream-json") || hasFlag(args, "--sdk-url") {
 		return "a program drives Claude Code through its SDK, and may have hooks that no file shows", nil
 	}
+	if stage == Before && hasFlag(args, "--permission-prompt-tool") {
+		return "the tool named by --permission-prompt-tool judges commands, and would see only the rewrite", nil
+	}
 	sources, err := claudeSources(site)
 	if err != nil {
 		return "", err

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -10,7 +9,8 @@ import (
 
 // Judge never lets the reply say "allow", because Copilot CLI would then skip every
 // check, including deny rules that the hook cannot see. So it rewrites only where all
-// commands run without a prompt, or where the original would get one too.
+// commands run without a prompt. Elsewhere the user may have approved the original for
+// the session, which no file shows, and would be asked again about the rewrite.
 func (copilot) Judge(site Site, script *shell.Script) (Ruling, error) {
 	const managedFile = copilotManaged + "/managed-settings.json"
 	managed, err := readSettings(managedFile)
@@ -31,13 +31,11 @@ func (copilot) Judge(site Site, script *shell.Script) (Ruling, error) {
 	allowed := splitRules(flagValues(args, "--allow-tool"))
 	allowsAll := hasFlag(args, "--allow-all-tools", "--allow-all", "--yolo") ||
 		isTrue(site.Getenv("COPILOT_ALLOW_ALL")) || slices.Contains(allowed, "shell")
-	savedApprovals := existing([]string{filepath.Join(homeDir(site.Getenv, "COPILOT_HOME", ".copilot"), "permissions-config.json")})
-	asksAnyway := runs(script, buildTools) && len(allowed)+len(savedApprovals) == 0
 	switch {
 	case ruling.Objection != "":
 	case runs(script, "cd pushd") && !hasFlag(args, "--allow-all-paths", "--allow-all", "--yolo"):
 		ruling.Objection = "Copilot CLI might ask about a cd inside the rewrite, unless it runs with --allow-all-paths"
-	case !allowsAll && !asksAnyway:
+	case !allowsAll:
 		ruling.Objection = "Copilot CLI would ask about the rewrite, unless it runs with --allow-all-tools"
 	}
 	return ruling, nil

@@ -84,6 +84,18 @@ func TestRulesThatDependOnTheCommandLine(t *testing.T) {
 	}
 }
 
+// The user may have approved `go` for the session, and no file would show it.
+func TestCopilotAsksAboutNoRewrittenTest(t *testing.T) {
+	s := setUp{"copilot", nil, nil}
+	a, site := s.open(t)
+	script, _ := shell.Parse("go test ./...")
+	ruling, err := a.Judge(site, script)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectReason(t, s, ruling.Objection, "--allow-all-tools")
+}
+
 func TestCompetingHooks(t *testing.T) {
 	hooks := func(event, matcher, command string) string {
 		return `{"hooks": {"` + event + `": [{"matcher": "` + matcher + `", "hooks": [{"command": "` + command + `"}]}]}}`
@@ -111,6 +123,7 @@ func TestCompetingHooks(t *testing.T) {
 		{setUp{"claude", files{claudeFile: `{"enabledPlugins": {"a@b": false}}`, ".claude/plugins/cache/b/a/1/hooks/hooks.json": before}, nil}, "", ""},
 		{setUp{"claude", nil, []string{"--settings", before}}, another, ""},
 		{setUp{"claude", nil, []string{"--input-format=stream-json"}}, "SDK", "SDK"},
+		{setUp{"claude", nil, []string{"--permission-prompt-tool", "mcp__mine__judge"}}, "--permission-prompt-tool", ""},
 		{setUp{"claude", files{claudeFile: "{"}, nil}, "cannot be ruled out", "cannot be ruled out"},
 
 		{setUp{"codex", files{".codex/hooks.json": after}, nil}, "", another},
