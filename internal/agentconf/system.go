@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // A System describes an agent's system-wide settings on Linux. A hook in them runs for
@@ -151,24 +149,6 @@ func addClaudeHooks(s System, image Image, program string) ([]File, error) {
 		text, err = insert(text, root, quote(key)+": ", "merge")
 	}
 	return []File{{s.File, []byte(text)}}, err
-}
-
-// hasManagedSettings reports whether a file of Claude Code's sets anything but our own hooks.
-func hasManagedSettings(file File) bool {
-	if text, err := Claude.Remove(file.Path, file.Text(), nil); err == nil {
-		file.Content = []byte(text)
-	}
-	settings, _ := file.Settings() // Add has already refused a file that does not parse.
-	return holdsValue(settings)
-}
-
-// holdsValue reports whether JSON holds anything but nulls and empty objects. Claude Code
-// treats a file that holds only those as if it did not exist.
-func holdsValue(value gjson.Result) bool {
-	if value.IsObject() {
-		return slices.ContainsFunc(members(value), func(m member) bool { return holdsValue(m.value) })
-	}
-	return value.Type != gjson.Null
 }
 
 // addCodexHooks puts the hook into the file in which the image already has hooks. It
