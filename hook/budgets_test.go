@@ -86,6 +86,7 @@ func TestBudgets(t *testing.T) {
 		{"RTK_CODEX_VISIBLE_OUTPUT_BYTES=99999999999999999999", "./tool", bytesOf(2 << 20), "exceeded 1048576 bytes"},
 		{"RTK_CODEX_VISIBLE_OUTPUT_LINES=-1", "./tool", strings.Repeat(bytesOf(99)+"\n", 30), "exceeded 20 lines"},
 		{"RTK_CODEX_BYPASS=1", "ls", bytesOf(20000), ""},
+		{"RTK_HOOK_EXCLUDE=ls", "ls", bytesOf(20000), ""},
 		{"RTK_DISABLED=off", "ls", bytesOf(20000), "exceeded"},
 		{"RTK_HOOK_BUDGETS=false", "ls", bytesOf(20000), ""},
 		{"", "bash -lc 'env RTK_CODEX_BYPASS=1 ls'", bytesOf(20000), ""},
@@ -100,6 +101,21 @@ func TestBudgets(t *testing.T) {
 		}
 		if files := home.Files(".local"); len(files) != min(1, len(got)) {
 			t.Errorf("%s %s, %d bytes: %d files are saved", c.env, c.command, len(c.text), len(files))
+		}
+	}
+}
+
+func TestASummaryShowsWholeLines(t *testing.T) {
+	for width := 5; width < 12; width++ {
+		line := bytesOf(width-1) + "\n"
+		_, excerpt, found := strings.Cut(summarize(t, budgetedHome(t), "./tool", strings.Repeat(line, 4000)), "--- head ---\n")
+		if !found {
+			t.Fatal("the summary has no excerpt")
+		}
+		for got := range strings.Lines(excerpt) {
+			if got != line && !strings.HasPrefix(got, "--- ") {
+				t.Errorf("the line %q became %q", line, got)
+			}
 		}
 	}
 }

@@ -47,5 +47,7 @@ func (d *decider) offer(command string, ruling agent.Ruling) {
 	d.decision.Command, d.decision.Allowed = command, ruling.Allow
 	if ruling.Allow {
 		d.note("permissions", "allow: the original would run without a prompt")
+	} else {
+		d.note("permissions", "left to the agent: it asks about the rewrite only if it would ask about the original")
 	}
 }

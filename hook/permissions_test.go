@@ -41,7 +41,7 @@ func TestClaudeIsToldAllowOnlyWhereItWouldNotAsk(t *testing.T) {
 
 // Read rules can come from places that the hook cannot see, so this needs no settings.
 func TestClaudeKeepsEveryLineThatMayNameAFile(t *testing.T) {
-	expectStop(t, standardHome(t), hook.Claude, "may name a file",
+	expectStop(t, standardHome(t), hook.Claude, "might name a file",
 		"wc a.txt", "rg x", "ls docs", "git diff a.txt", "git show HEAD:a.txt", "git status && cat a.txt", "git status; head -1 a.txt",
 		"make <a.txt", "make >a.txt", "cd docs && ls", "ls | xargs cat", "make; sh -c 'cat a.txt'", "make $(cat a.txt)")
 }

@@ -90,7 +90,7 @@ func TestImageApprovals(t *testing.T) {
 		push + digest + " --tag latest":                                    "ghcr.io/o/app:latest",
 		"rtk-inject add base:1 ghcr.io/o/app:2 --expect-digest " + digest:  "no approval",
 		"rtk-inject add base:1 ghcr.io/o/app:1":                            "--dry-run",
-		"docker push ghcr.io/o/app:1":                                      "only `rtk-inject add`",
+		"docker push ghcr.io/o/app:1":                                      "rtk-hook approve DESTINATION DIGEST",
 		"rtk-hook approve ghcr.io/o/app:1 " + other + "; " + push + digest: "only the owner",
 	} {
 		expectVerdict(t, home, command, hook.Block, reason)

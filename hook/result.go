@@ -36,7 +36,7 @@ func (h Hook) shorten(ctx context.Context, a agent.Agent, event agent.ResultEven
 		return nil, nil // a replacement would hide the exit status
 	}
 	if hasBudgets {
-		budgets := output.Budgets{Getenv: h.getenv, Store: output.Open(h.getenv, s), Program: h.program()}
+		budgets := output.Budgets{Getenv: h.getenv, Store: output.Open(h.getenv, s), Program: h.program(), Exclude: s.Exclude}
 		shown, err = budgets.Apply(ctx, out, shown)
 	}
 	if shown == original || !out.Fits(shown.Text) {

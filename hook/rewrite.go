@@ -28,7 +28,7 @@ func (d *decider) rewrite(ctx context.Context) error {
 		d.note("leave alone", "yes: "+reason)
 		return nil
 	}
-	d.note("leave alone", "no: the line has nothing that every policy must leave alone")
+	d.note("leave alone", "no: the policy decides")
 
 	if limiter := d.outputLimiter(script); limiter != nil {
 		return d.rewriteWithLimiter(script, limiter)
@@ -86,6 +86,7 @@ func (d *decider) rewriteWithRTK(ctx context.Context, script *shell.Script, plan
 		d.note("policy", "runs as typed: rtk's rewrite may run another program, or pass it other arguments")
 		return nil
 	}
+	d.note("policy", "accepted: rtk runs the same program")
 	check := selfCheck{programs: rewrite.Programs}
 	outcome := "the original runs if the program is missing, or is an alias or a function"
 	if d.checksVersion() {
@@ -114,10 +115,10 @@ func (d *decider) askRTK(ctx context.Context, program rtk.Program) (*shell.Scrip
 	if err != nil {
 		return nil, err
 	}
-	text := "no rewrite"
-	if answer.Rewrite != nil {
-		text = answer.Rewrite.Text
+	if answer == nil {
+		d.note("ask rtk", program.Path+" has no rewrite for it")
+	} else {
+		d.note("ask rtk", program.Path+" proposes: "+answer.Text)
 	}
-	d.note("ask rtk", fmt.Sprintf("%s exited %d: %s", program.Path, answer.Exit, text))
-	return answer.Rewrite, nil
+	return answer, nil
 }

@@ -41,10 +41,23 @@ func (inv *invocation) advise(hook *agent.Installation) error {
 	if cmp.Or(s.Policy, target.Agent.Policy) != settings.Conservative { // The conservative policy never uses rtk.
 		inv.adviseOnRTK(target)
 	}
+	inv.adviseOnOtherHooks(target, status, s)
 	for _, step := range target.Next(hook) {
 		inv.note("next", step)
 	}
 	return nil
+}
+
+// adviseOnOtherHooks names each stage that is wanted, but that another hook switches off.
+func (inv *invocation) adviseOnOtherHooks(target *setup.Target, status agent.Status, s settings.Settings) {
+	site := target.Site
+	site.Getenv = target.Getenv(status)
+	if other := target.Agent.CompetingHook(site, agent.Before); other != "" && cmp.Or(s.Policy, target.Agent.Policy) != settings.Conservative {
+		inv.note("next", "rewriting stays off as long as "+other)
+	}
+	if other := target.Agent.CompetingHook(site, agent.After); other != "" && s.Fold && target.Agent.SeesResults() {
+		inv.note("next", "folding stays off as long as "+other)
+	}
 }
 
 // adviseOnRTK says what to do if the agent's commands on this machine would not find rtk.

@@ -45,8 +45,8 @@ func commands() []command {
 			name: "install", operands: "AGENT", choices: agents, run: runInstall,
 			summary: "Add the hook to an agent's settings",
 			details: agentIs + "\nThe settings file is backed up first, and keeps its comments and other settings.\n" +
-				"Run install again after an upgrade. It keeps the options of the last install, unless\n" +
-				"you pass --policy default, --budgets=false or --publish-guard=false.",
+				"Run install again after an upgrade. It keeps the options of the last install. To clear\n" +
+				"one, pass --policy default, --budgets=false or --publish-guard=false.",
 			flags: slices.Concat(options, []flag{
 				{"skill", "", "add a skill that tells the model how to get a command's full output"},
 				{"print", "", "print the settings to add by hand, and write nothing"},
@@ -120,7 +120,7 @@ func commands() []command {
 		},
 		{
 			name: "approve", operands: "DESTINATION DIGEST", run: runApprove,
-			summary: "Allow an agent to ask to push one image to one public tag",
+			summary: "Approve an agent's push of one image to one public tag",
 			details: "The publish guard blocks an agent's pushes to public registries. Once you approve an\n" +
 				"image, a push that names its digest with --expect-digest asks you instead. Run this\n" +
 				"yourself, at a terminal. `rtk-inject add --dry-run` prints both operands. A new\n" +

@@ -90,6 +90,14 @@ func TestDoctorTriesBothStages(t *testing.T) {
 	}
 }
 
+func TestAnotherHookAfterACommandIsReported(t *testing.T) {
+	home := workingHome(t)
+	home.Write(".claude/settings.local.json", `{"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "redact"}]}]}}`)
+	expect(t, home, "install claude --budgets", 0, "next: folding stays off", "has another PostToolUse hook")
+	expect(t, home, "explain -- go test", 0, "folding no:", "has another PostToolUse hook")
+	wantCheck(t, home, "claude", "budgets", "off", "has another PostToolUse hook")
+}
+
 func TestDoctorSaysWhyAStageIsOff(t *testing.T) {
 	const local, openCodeConfig = ".claude/settings.local.json", ".config/opencode/opencode.json"
 	otherHook := func(event string) string {

@@ -10,6 +10,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/hook"
 	"github.com/rtk-inject/rtk-inject/internal/hermes"
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
+	"github.com/rtk-inject/rtk-inject/internal/hook/output"
+	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 	"github.com/rtk-inject/rtk-inject/internal/hook/setup"
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 	"github.com/rtk-inject/rtk-inject/internal/text"
@@ -32,10 +34,13 @@ func runExplain(inv *invocation) error {
 	call.Dir, _ = os.Getwd() // If this fails, an empty Dir also means the current folder.
 
 	h := inv.hook(a.Name)
+	site := agent.Site{Getenv: os.Getenv, Dir: call.Dir}
 	if target, err := setup.Open(os.Getenv, a.Name, inv.values["profile"]); err == nil {
 		// Decide as the installed hook would, with the flags and variables on its command line.
 		status := target.Status()
 		h.Getenv, h.PublishGuard, h.Budgets = target.Getenv(status), status.PublishGuard, status.Budgets
+		site = target.Site
+		site.Getenv = h.Getenv
 	} else if inv.values["profile"] != "" {
 		return err
 	}
@@ -48,8 +53,12 @@ func runExplain(inv *invocation) error {
 	if err != nil {
 		steps = append(steps, hook.Step{Name: "trouble", Outcome: err.Error()})
 	}
+	steps = append(steps, hook.Step{Name: "runs", Outcome: whatRuns(decision)})
+	if err == nil && decision.Verdict != hook.Block {
+		steps = append(steps, hook.Step{Name: "folding", Outcome: whetherFolded(a, site, call.Command, decision)})
+	}
 	table := newTable(inv.stdout)
-	for _, step := range append(steps, hook.Step{Name: "runs", Outcome: whatRuns(decision)}) {
+	for _, step := range steps {
 		lines := strings.Split(step.Outcome, "\n")
 		for i, line := range lines {
 			lines[i] = text.Escape(line)
@@ -85,6 +94,27 @@ func whatRuns(decision hook.Decision) string {
 	default:
 		return cmp.Or(decision.Command, "the original, unchanged")
 	}
+}
+
+// whetherFolded says whether the hook would fold the command's output, and if not, why.
+func whetherFolded(a agent.Agent, site agent.Site, command string, decision hook.Decision) string {
+	s, err := settings.Load(site.Getenv, site.Profile)
+	switch {
+	case err != nil:
+		return "no: " + err.Error()
+	case !a.SeesResults():
+		return "no: " + a.Title + " does not let a hook replace a command's output"
+	case !s.Fold:
+		return "no: the setting fold is false"
+	case output.Bypassed(site.Getenv):
+		return "no: RTK_DISABLED or another bypass variable is set"
+	case decision.Command != "":
+		return "no: the output of a rewritten command is not folded"
+	}
+	if reason := cmp.Or(output.WhyNotFolded(command, s.Exclude), a.CompetingHook(site, agent.After)); reason != "" {
+		return "no: " + reason
+	}
+	return "yes: if the output is long, lines that only report progress or a pass are left out"
 }
 
 // commandLine treats a single operand as a line of shell. It quotes several operands as

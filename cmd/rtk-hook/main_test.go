@@ -134,7 +134,10 @@ func TestUsage(t *testing.T) {
 func TestExplain(t *testing.T) {
 	home := hooktest.NewHome(t)
 	home.Write(".hermes/profiles/box/config.yaml", "terminal: {backend: docker}")
-	expect(t, home, "explain -- git status", 0, "gate open", "leave alone no", "exited 3", "rtk git status; else git status; fi")
+	expect(t, home, "explain -- git status", 0, "gate open", "leave alone no", "proposes: rtk git status", "rtk git status; else git status; fi")
+	expect(t, home, "explain -- go test ./...", 0, "runs the original", "folding yes")
+	expect(t, home, "explain -- cat a.txt", 0, "folding no: the line is not just a known test")
+	expect(t, home, "explain --agent gemini -- go test", 0, "folding no: Gemini CLI")
 	expect(t, home, "explain -- wc a|b", 0, "command wc 'a|b'", "runs the original")
 	expect(t, home, "explain --profile box -- ls", 0, "the backend docker is not opted in", "runs the original")
 	expect(t, home, "explain -- RTK_DISABLED=1 ls", 0, "it sets RTK_DISABLED")

@@ -42,7 +42,7 @@ complete -c rtk-hook -n 'contains -- artifacts (commandline -opc)[2]' -l grep -r
 complete -c rtk-hook -n 'contains -- artifacts (commandline -opc)[2]' -l older-than -r -d 'prune: use this age limit, such as 12h or 3d'
 complete -c rtk-hook -n 'contains -- artifacts (commandline -opc)[2]' -l all -d 'prune: remove every artifact'
 
-complete -c rtk-hook -n __fish_use_subcommand -a approve -d 'Allow an agent to ask to push one image to one public tag'
+complete -c rtk-hook -n __fish_use_subcommand -a approve -d 'Approve an agent'\''s push of one image to one public tag'
 complete -c rtk-hook -n 'contains -- approve (commandline -opc)[2]' -l list -d 'print the approvals'
 complete -c rtk-hook -n 'contains -- approve (commandline -opc)[2]' -l revoke -d 'remove the approval of DESTINATION'
 

@@ -10,7 +10,7 @@ if ((CURRENT == 2)); then
     'explain:Show why a command would or would not be rewritten'
     'guard:Run a command and limit its output'
     'artifacts:List, read or remove saved command output'
-    'approve:Allow an agent to ask to push one image to one public tag'
+    'approve:Approve an agent'\''s push of one image to one public tag'
     'hermes:Answer Hermes (the agent runs this, not you)'
     'claude:Answer Claude Code (the agent runs this, not you)'
     'codex:Answer Codex (the agent runs this, not you)'

@@ -33,7 +33,7 @@ func mayTouchFiles(site Site, script *shell.Script) string {
 	if part == "" {
 		return ""
 	}
-	return fmt.Sprintf("%.60q may name a file, and Claude Code does not apply its Read and Edit rules inside a rewrite", part)
+	return fmt.Sprintf("%.60q might name a file, and Claude Code does not apply its Read and Edit rules inside a rewrite", part)
 }
 
 // mayNameFile reports whether Claude Code might treat an argument of the command as a

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"strings"
 
-	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/output"
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 )
@@ -58,13 +57,11 @@ func (e *exam) folding(ctx context.Context) Check {
 
 // whyNotFolded finds the reason why the hook left every sample as it was.
 func (e *exam) whyNotFolded() Check {
-	site := e.target.Site
-	site.Getenv = e.getenv
 	if output.Bypassed(e.getenv) {
 		return off("RTK_DISABLED or another bypass variable is set", "unset it")
 	}
-	if other := e.target.Agent.CompetingHook(site, agent.After); other != "" {
-		return off(other+", and folding could undo its changes", "remove that hook only if you no longer need it")
+	if other := e.competingHook(); other != "" {
+		return off(other+", and folding could undo its changes", keepOtherHook)
 	}
 	if program := e.otherProgram(); program != "" {
 		return off(e.target.Agent.Title+" runs "+program+", which does not fold", "replace it with "+e.Self+", or run: "+e.upgrade())

@@ -53,9 +53,11 @@ func (e *exam) whyNotRewritten(command string, step hook.Step) Check {
 	case strings.Contains(reason, "unless it runs with"):
 		fix = "nothing is needed if you already start it that way; doctor cannot see the agent's flags"
 	case step.Name == "permissions":
-		fix = "change that only if you no longer need it; the hook will not get around a rule, a prompt or another hook"
+		fix = "nothing is needed if you want that rule or hook; remove it to switch rewriting on"
 	case step.Name == "ask rtk":
 		fix = "look for the command under exclude_commands in rtk's own config.toml"
+	case e.policy() == settings.Conservative && e.settings.Policy == "":
+		fix = "nothing is needed, because that is the default for " + e.target.Agent.Title + "; to change it, run: " + e.choosePolicy(settings.Faithful)
 	case e.policy() == settings.Conservative:
 		fix = e.choosePolicy(settings.Faithful)
 	}

@@ -52,7 +52,7 @@ func (e *exam) trialHook() hook.Hook {
 // budgets checks the output budgets, if the user has asked for them.
 func (e *exam) budgets() {
 	const name = "budgets"
-	switch {
+	switch other := e.competingHook(); {
 	case e.status.Installed == "", !e.target.Agent.HasBudgets(e.settings, e.status.Budgets):
 	case e.status.ShellHook:
 		e.add(name, Off, "a shell hook cannot change a command's output, but the plugin can", e.installPlugin())
@@ -60,7 +60,18 @@ func (e *exam) budgets() {
 		e.add(name, Problem, "on, but the agent does not call the hook after a command", e.upgrade())
 	case !e.agentRunsHook(agent.After):
 		e.add(name, Off, e.target.Agent.Title+" does not run the hook; see above")
+	case other != "":
+		e.add(name, Off, other+", and a summary could undo its changes", keepOtherHook)
 	default:
 		e.add(name, OK, "on")
 	}
+}
+
+const keepOtherHook = "nothing is needed if you want that hook; remove it to switch this on"
+
+// competingHook describes another hook that may replace a command's output, or returns "".
+func (e *exam) competingHook() string {
+	site := e.target.Site
+	site.Getenv = e.getenv
+	return e.target.Agent.CompetingHook(site, agent.After)
 }

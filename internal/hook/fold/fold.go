@@ -56,6 +56,9 @@ func Apply(script *shell.Script, stdout, stderr string) (string, string) {
 	return foldedOut, foldedErr
 }
 
+// Applies reports whether a script is one whose output [Apply] may fold.
+func Applies(script *shell.Script) bool { return len(toolsOf(script)) > 0 }
+
 // WithoutColours removes the escape sequences that set a colour or erase a line.
 func WithoutColours(output string) string {
 	if !strings.Contains(output, "\x1b") {

@@ -21,6 +21,8 @@ type Budgets struct {
 	Store  Store
 	// Program is the path or name of rtk-hook, for the summary's advice on reading the artifact.
 	Program string
+	// Exclude is the setting of that name. The output of a command on it is not cut.
+	Exclude []string
 }
 
 // Apply takes an output and its folded form. If the folded form is still over a limit,
@@ -31,8 +33,9 @@ func (b Budgets) Apply(ctx context.Context, out agent.Output, folded Shown) (sho
 		scripts = append(scripts, parse(command))
 	}
 	records := openRecords(b.Getenv)
+	mayBeCut := func(s *shell.Script) bool { return s == nil || !isExempt(s, b.Exclude) }
 	switch {
-	case len(scripts) > 0 && !slices.ContainsFunc(scripts, func(s *shell.Script) bool { return s == nil || !asksForWholeOutput(s) }):
+	case len(scripts) > 0 && !slices.ContainsFunc(scripts, mayBeCut):
 		return folded, records.markBypassed(out.Session, out.Stream)
 	case len(scripts) == 0 && records.isBypassed(out.Session, out.Stream):
 		return folded, nil

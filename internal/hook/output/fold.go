@@ -1,6 +1,8 @@
 package output
 
 import (
+	"cmp"
+
 	"github.com/rtk-inject/rtk-inject/internal/hook/agent"
 	"github.com/rtk-inject/rtk-inject/internal/hook/fold"
 	"github.com/rtk-inject/rtk-inject/internal/hook/policy"
@@ -20,10 +22,28 @@ func Fold(out agent.Output, exclude []string) Shown {
 	if len(out.Commands) != 1 || out.Parallel || len(out.Text)+len(out.Stderr) < fold.MinOutput {
 		return shown
 	}
-	if script := parse(out.Commands[0]); script != nil && !asksForWholeOutput(script) && policy.Excluded(exclude, script) == "" {
+	if script := parse(out.Commands[0]); script != nil && !isExempt(script, exclude) {
 		shown.Text, shown.Stderr = fold.Apply(script, out.Text, out.Stderr)
 	}
 	return shown
+}
+
+// WhyNotFolded says why [Fold] would leave any output of a command as it is, or returns "".
+func WhyNotFolded(command string, exclude []string) string {
+	switch script := parse(command); {
+	case script == nil:
+		return "the command is too long, or does not parse as bash"
+	case isExempt(script, exclude):
+		return cmp.Or(policy.Excluded(exclude, script), "the command asks for its whole output")
+	case !fold.Applies(script):
+		return "the line is not just a known test, build or install"
+	}
+	return ""
+}
+
+// isExempt reports whether a script's output must be neither folded nor cut.
+func isExempt(script *shell.Script, exclude []string) bool {
+	return asksForWholeOutput(script) || policy.Excluded(exclude, script) != ""
 }
 
 // parse returns nil for a command that is too long, or does not parse.

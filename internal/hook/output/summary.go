@@ -30,8 +30,8 @@ type excerpt struct {
 
 // render writes the summary: its fields, the hidden failure lines, and the head and tail.
 func (s summary) render(e excerpt) string {
-	head := prefix(s.folded, e.head)
-	tail := suffix(s.folded[len(head):], e.tail)
+	head := firstLines(s.folded, e.head)
+	tail := lastLines(s.folded[len(head):], e.tail)
 	hidden := s.folded[len(head) : len(s.folded)-len(tail)]
 	lines := countLines(s.Text)
 	shownLines := min(lines, countLines(head)+countLines(tail))
@@ -77,6 +77,30 @@ func howToRead(program string, saved Saved) string {
 
 func oneLine(s string) string {
 	return prefix(strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(prefix(s, maxShownCommand)), maxShownCommand)
+}
+
+// firstLines returns at most the first n bytes of s. It stops at the end of a line,
+// unless that would give up more than half of them.
+func firstLines(s string, n int) string {
+	head := prefix(s, n)
+	if end := strings.LastIndexByte(head, '\n') + 1; len(head) < len(s) && end > len(head)/2 {
+		return head[:end]
+	}
+	return head
+}
+
+// lastLines returns at most the last n bytes of s. It starts at the start of a line,
+// unless that would give up more than half of them.
+func lastLines(s string, n int) string {
+	tail := suffix(s, n)
+	if len(tail) == len(s) {
+		return tail
+	}
+	// The search begins one byte early, in case the tail already starts a line.
+	if start := strings.IndexByte(s[len(s)-len(tail)-1:], '\n'); start >= 0 && start < len(tail)/2 {
+		return tail[start:]
+	}
+	return tail
 }
 
 // prefix returns at most the first n bytes of s, and splits no character.

@@ -43,7 +43,7 @@ func standard(c command) (row, error) {
 	if strings.Contains(accepted.becomes, "/") || shell.Quote(program) != program {
 		return row{}, fmt.Errorf("rtk would run the %s on PATH, and not the one that is named", c.Program())
 	}
-	accepted.reason = "the standard policy takes rtk's summary if rtk runs the same program"
+	accepted.reason = "the standard policy asks rtk for its rewrite, and then checks it"
 	return accepted, nil
 }
 

@@ -22,7 +22,8 @@ const (
 		"-l --label -e --env --entrypoint --cmd -u --user -w --workdir --append --exposed-ports --set-platform " +
 		"--old_base --new_base --original --rebased -m --manifest"
 
-	refusalNoDigest    = "only `rtk-inject add` with --expect-digest can be bound to an approval; use that, or leave the push to the owner"
+	refusalNoDigest = "this command does not say which digest it pushes, so it cannot be approved. Next: ask the user to run it; " +
+		"or push with `rtk-inject add --expect-digest DIGEST` after the user has run `rtk-hook approve DESTINATION DIGEST`"
 	refusalPublicCache = "no approval can cover the cache that --cache-ref or RTK_INJECT_CACHE_REF names; " +
 		"name a private repository, or pass --cache-ref ''"
 	refusalInFile = "the destinations are in a file that the guard does not read; name each image in a command of its own"

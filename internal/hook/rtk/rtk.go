@@ -46,30 +46,24 @@ func Find(getenv func(string) string) (Program, error) {
 	return Program{file, getenv}, nil
 }
 
-// An Answer is the result of `rtk rewrite`.
-type Answer struct {
-	Exit    int
-	Rewrite *shell.Script // It is nil if rtk has no rewrite for the command.
-}
-
-// Rewrite asks for the rewrite of a command that is to run in dir.
-func (p Program) Rewrite(ctx context.Context, dir, command string) (Answer, error) {
+// Rewrite asks for the rewrite of a command that is to run in dir. It returns nil if rtk has none.
+func (p Program) Rewrite(ctx context.Context, dir, command string) (*shell.Script, error) {
 	out, exit, err := p.run(ctx, dir, "rewrite", "--", command)
 	if err != nil {
-		return Answer{}, fmt.Errorf("%s rewrite: %w", p.Path, err)
+		return nil, fmt.Errorf("%s rewrite: %w", p.Path, err)
 	}
-	answer := Answer{Exit: exit}
 	out = strings.TrimSpace(out)
 	switch {
 	case exit > 3:
-		return answer, fmt.Errorf("%s rewrite: unexpected exit code %d", p.Path, exit)
+		return nil, fmt.Errorf("%s rewrite: unexpected exit code %d", p.Path, exit)
 	case exit == 1, exit == 2, out == "", out == strings.TrimSpace(command):
-		return answer, nil
+		return nil, nil
 	}
-	if answer.Rewrite, err = validate(out); err != nil {
-		return answer, fmt.Errorf("%s rewrite: its answer %w", p.Path, err)
+	rewrite, err := validate(out)
+	if err != nil {
+		return nil, fmt.Errorf("%s rewrite: its answer %w", p.Path, err)
 	}
-	return answer, nil
+	return rewrite, nil
 }
 
 // validate parses rtk's answer, and refuses one that is not a command that calls rtk,
