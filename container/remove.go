@@ -92,6 +92,7 @@ func Remove(ctx context.Context, src, dst string, opts RemoveOptions) (*Removed,
 	if err != nil {
 		return nil, err
 	}
+	job.Force = r.damaged // if the name has the base already, its missing parts are still sent
 	result, err := job.Copy(ctx)
 	if err == nil {
 		err = job.Commit(ctx)

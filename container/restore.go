@@ -9,6 +9,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/registry"
@@ -26,6 +27,7 @@ type restorer struct {
 	rebuilt *store.Overlay // the manifests and configs that were rebuilt, over the twin's layers
 	adapter *renderer      // converts what the destination would not take from an archive
 	edited  bool
+	damaged bool // a store has the base's manifest, but not all of its parts
 	exact   bool // the result is the recorded base
 	notices []error
 }
@@ -33,7 +35,7 @@ type restorer struct {
 // restore returns the base of the twin whose manifests are under root.
 func (r *restorer) restore(ctx context.Context, image store.Image, root *node) (store.Image, error) {
 	recorded := recordedBase(root)
-	base, baseTree, err := r.find(ctx, recorded)
+	base, baseTree, err := r.find(ctx, recorded, true)
 	if err != nil {
 		return base, err
 	}
@@ -74,32 +76,62 @@ func inexactNotice(root *node, recorded v1.Hash) error {
 	if recorded == (v1.Hash{}) {
 		return errors.New("the index was assembled from several twins, so it has no base of its own; rtk was taken out of each image")
 	}
-	unrecorded := "the spelling of its JSON, or annotations that named its own base"
+	lost := "The result has the base's layers and settings, but its JSON may be laid out differently, and lacks any annotation that named the base's own base."
 	if root.role == roleIndex {
-		unrecorded += ", or its attestations and any platform that was left out"
+		var platforms []string
+		for _, platform := range platformsOf(root.all(roleImage)) {
+			platforms = append(platforms, oci.PlatformName(platform))
+		}
+		lost = "The result has " + text.List(platforms) + ". It lacks any platform that was left out of the twin, and the base's attestations."
 	}
-	return fmt.Errorf("could not restore the base's digest %s, so its signatures do not cover the result: "+
-		"the base is in neither repository, and a twin does not record %s", recorded, unrecorded)
+	return fmt.Errorf("could not restore the base exactly, because neither repository has the whole base. "+
+		"%s Its digest is not %s, so the base's signatures do not cover it", lost, recorded)
 }
 
-// find looks for a complete image or index by its digest. The tree is nil if no store has it.
-func (r *restorer) find(ctx context.Context, digest v1.Hash) (store.Image, *node, error) {
+// find looks for an image or index by its digest, with all of its manifests and
+// configs, and with its layers too if those are needed. The tree is nil if no store has it.
+func (r *restorer) find(ctx context.Context, digest v1.Hash, needsLayers bool) (store.Image, *node, error) {
 	for _, s := range r.stores {
 		if digest == (v1.Hash{}) {
 			break
 		}
-		var tree *node
 		image, err := s.Resolve(ctx, digest.String())
 		if err == nil {
-			tree, err = r.pool.read(ctx, image, nil)
+			var tree *node
+			if tree, err = r.readWhole(ctx, image, needsLayers); err == nil {
+				return image, tree, nil
+			}
+			r.damaged = true
 		}
-		if err == nil && len(tree.all(roleAbsent)) == 0 {
-			return image, tree, nil
-		} else if err != nil && !errors.Is(err, store.ErrNotFound) && !registry.LeaveToWrite(err, true) {
+		if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrCorrupt) && !registry.LeaveToWrite(err, true) {
 			return store.Image{}, nil, fmt.Errorf("look for the base: %w", err)
 		}
 	}
 	return store.Image{}, nil, nil
+}
+
+// readWhole reads an image's manifests and configs, and returns store.ErrNotFound if
+// a part is missing. A garbage collection may take the layers and leave the manifest.
+func (r *restorer) readWhole(ctx context.Context, image store.Image, needsLayers bool) (*node, error) {
+	tree, err := r.pool.read(ctx, image, nil)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(tree.all(roleAbsent)) > 0:
+		return nil, store.ErrNotFound
+	case !needsLayers:
+		return tree, nil
+	}
+	var blobs []v1.Descriptor
+	for _, n := range tree.all(roleImage, roleArtifact) {
+		if n.manifest != nil {
+			blobs = append(blobs, n.manifest.StoredBlobs()...)
+		}
+	}
+	const parallel = 16
+	return tree, flight.Each(ctx, blobs, parallel, func(ctx context.Context, blob v1.Descriptor) error {
+		return store.CheckBlob(ctx, image.Source, blob)
+	})
 }
 
 // image rebuilds the base of one platform's twin.
@@ -107,7 +139,7 @@ func (r *restorer) image(ctx context.Context, n *node) (desc v1.Descriptor, exac
 	manifest, config, exact := twin.Rebuild(n.manifest, n.config, n.record)
 	if !exact && !r.edited {
 		// The manifests of an index often outlive the index itself.
-		_, base, err := r.find(ctx, n.record.Base)
+		_, base, err := r.find(ctx, n.record.Base, false)
 		if err != nil {
 			return desc, false, err
 		}

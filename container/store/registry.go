@@ -49,6 +49,21 @@ func remoteOrigin(s Source, digest v1.Hash) *repository {
 	return r
 }
 
+// CheckBlob returns ErrNotFound if the Source lacks the blob. It does not read the content.
+func CheckBlob(ctx context.Context, src Source, desc v1.Descriptor) error {
+	if r := remoteOrigin(src, desc.Digest); r != nil {
+		if _, err := r.BlobSize(ctx, desc.Digest); err == nil {
+			return nil
+		}
+		// Some pull-through caches answer a HEAD only from what they have fetched already.
+	}
+	content, err := src.Blob(ctx, desc)
+	if err == nil {
+		content.Close()
+	}
+	return err
+}
+
 func (r *repository) Ref() Ref { return r.ref }
 
 func (r *repository) Resolve(ctx context.Context, name string) (Image, error) {

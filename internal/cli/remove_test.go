@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"maps"
+	"os"
 	"strings"
 	"testing"
 
@@ -30,6 +31,8 @@ func TestRemoveRebuildsTheBaseByteForByte(t *testing.T) {
 		"no variables":       {base: kit.Image{Settings: kit.Object{}}.Build()},
 		"another PATH":       {base: kit.Image{Settings: kit.Object{"Env": []string{"PATH=/bin"}}}.Build()},
 		"options and extras": {amd64Base, []string{"--env", "TZ=UTC", "--label", "team=a", "--sbom", "--variant", "gpu", "--base-name"}},
+		"buildah's scratch":  {base: kit.Image{Manifest: kit.Object{"annotations": kit.Object{clitest.BaseNameKey: "", "org.opencontainers.image.base.digest": "", "team": "a"}}}.Build()},
+		"Python's spaces":    {base: edited(amd64Base, string(amd64Base.RawConfig()), strings.NewReplacer(`":`, `": `, `,"`, `, "`, `},{`, `}, {`).Replace(string(amd64Base.RawConfig())))},
 		"an index":           {base: kit.Index(map[string]string{"team": "a"}, amd64Base, arm64Base)},
 		"a nested index":     {base: kit.Index(nil, kit.Index(nil, amd64Base), arm64Base)},
 		"a kept platform":    {kit.Index(nil, amd64Base, kit.Image{Platform: "linux/s390x"}.Build()), []string{"--unsupported", "keep"}},
@@ -173,4 +176,26 @@ func TestRemoveRefusesWhatHasNoBase(t *testing.T) {
 	c.Run("remove", reg.Ref("app@"+twin.Digest.String()), reg.Ref("back")).Exits(clitest.WrongUsage, "give DST a tag")
 	c.Run("remove", reg.Ref("app:twin")).Exits(clitest.WrongUsage, "remove TWIN DST")
 	clitest.Same(t, "the destination", reg.Get("back:1").Digest, v1.Hash{})
+}
+
+func TestRemoveGetsPastABaseThatHasLostABlob(t *testing.T) {
+	t.Parallel()
+	c, dropped := clitest.New(t), kit.Image{Platform: "linux/s390x", Layers: [][]kit.File{kit.UsualLayer("s390x")}}.Build()
+	// withLost returns a layout that has a base and its twin, and the file that it has lost.
+	withLost := func(name string, base kit.Content, blob v1.Descriptor) (layout, file string) {
+		kit.WriteLayout(c.Path(name), base.Named("1"))
+		c.Add("oci:" + c.Path(name) + ":1").OK()
+		file = c.Path(name + "/blobs/sha256/" + blob.Digest.Hex)
+		if err := os.Remove(file); err != nil {
+			t.Fatal(err)
+		}
+		return "oci:" + c.Path(name), file
+	}
+
+	layout, _ := withLost("index", kit.Index(nil, amd64Base, dropped), dropped.Manifest().Layers[0])
+	c.Run("remove", layout+":1"+clitest.TwinSuffix, "oci:"+c.Path("back")).OK("neither repository has the whole base")
+
+	layout, file := withLost("image", amd64Base, amd64Base.Manifest().Config)
+	c.Run("remove", layout+":1"+clitest.TwinSuffix, layout).OK("the base itself")
+	clitest.Same(t, "the config that was lost", string(kit.Must(os.ReadFile(file))), string(amd64Base.RawConfig()))
 }

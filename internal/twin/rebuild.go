@@ -3,6 +3,7 @@ package twin
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -24,7 +25,8 @@ func Rebuild(m *oci.Manifest, c *oci.Config, r *Record) (manifest, config []byte
 			if oci.Describe("", config).Digest == r.Base { // an image from a legacy archive is known by its config
 				return undoneManifest(m, r, config), config, true
 			}
-			for _, manifest := range manifestSpellings(undoneManifest(m, r, config)) {
+			undone := undoneManifest(m, r, config)
+			for _, manifest := range append(manifestSpellings(undone), fromScratch(undone, m.Annotations)) {
 				if oci.Describe("", manifest).Digest == r.Base {
 					return manifest, config, true
 				}
@@ -69,6 +71,17 @@ func forgetBase(o *rawjson.Object, annotations map[string]string) {
 	} else {
 		rawjson.Edit(o, "annotations", func(annotations *rawjson.Object) { annotations.Delete(BaseDigestKey, BaseNameKey) })
 	}
+}
+
+// fromScratch returns a manifest as buildah writes it for an image that was built
+// FROM scratch: with its annotations sorted, and the two that name a base empty.
+func fromScratch(compact []byte, annotations map[string]string) []byte {
+	all := map[string]string{BaseDigestKey: "", BaseNameKey: ""}
+	maps.Copy(all, otherAnnotations(annotations))
+	encoded, _ := json.Marshal(all) // a map of strings always encodes
+	manifest := rawjson.Parse(compact)
+	manifest.Set(manifest.Field("annotations"), json.RawMessage(encoded))
+	return rawjson.Encode(manifest)
 }
 
 // configSpellings returns the compact configs that give the same twin as config.
@@ -156,11 +169,16 @@ func manifestSpellings(compact []byte) [][]byte {
 // layouts returns compact JSON in each indentation that builders use, with and
 // without a final line break.
 func layouts(compact []byte) [][]byte {
-	all := [][]byte{compact, slices.Concat(compact, []byte("\n"))}
-	for _, indent := range []string{"  ", "   ", "    ", "\t"} {
+	indented := func(indent string) []byte {
 		var out bytes.Buffer
 		_ = json.Indent(&out, compact, "", indent) // it is valid JSON
-		all = append(all, out.Bytes(), slices.Concat(out.Bytes(), []byte("\n")))
+		return out.Bytes()
+	}
+	// Python writes one line, with a space after each colon and comma.
+	spaced := bytes.ReplaceAll(bytes.ReplaceAll(indented(""), []byte(",\n"), []byte(", ")), []byte("\n"), nil)
+	var all [][]byte
+	for _, layout := range [][]byte{compact, indented("  "), indented("   "), indented("    "), indented("\t"), spaced} {
+		all = append(all, layout, slices.Concat(layout, []byte("\n")))
 	}
 	return all
 }
