@@ -36,6 +36,8 @@ type CheckOptions struct {
 	Base   string
 	Env    []string // KEY=VALUE
 	Labels map[string]string
+	// Variant, if set, is the Options.Variant that the image's label must record.
+	Variant string
 	// Run also executes rtk in the image, offline. It needs Linux and bubblewrap.
 	Run bool
 	// CacheDir and NoCache are as for [Add]. Only rtk's download is cached.
@@ -76,7 +78,7 @@ func Check(ctx context.Context, image string, opts CheckOptions) ([]Report, erro
 	if err != nil {
 		return nil, err
 	}
-	expected := audit.Options{Platforms: opts.Platforms, Env: opts.Env, Labels: opts.Labels, Run: opts.Run}
+	expected := audit.Options{Platforms: opts.Platforms, Env: opts.Env, Labels: opts.Labels, Variant: opts.Variant, Run: opts.Run}
 	if opts.Base != "" {
 		bases, err := selectBase(ctx, client, opts.Base, ref)
 		if err != nil {

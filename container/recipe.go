@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -30,7 +31,8 @@ type laterOptions struct {
 // laterOptions returns those options for one architecture, or for all if arch is
 // empty. Local files count by their content, and not by their paths.
 func (in *Injector) laterOptions(arch string) laterOptions {
-	return laterOptions{MediaTypes: in.opts.Format, Extras: in.extras.Recipe(arch), Variant: in.opts.Variant, Carried: in.carried.extrasID}
+	extras := cmp.Or(in.carried.extrasRecipe, in.extras.Recipe(arch))
+	return laterOptions{MediaTypes: in.opts.Format, Extras: extras, Variant: in.opts.Variant, Carried: in.carried.extrasID}
 }
 
 // recipe returns a hash of everything besides the base that decides a twin's

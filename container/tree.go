@@ -11,6 +11,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/cache"
+	"github.com/rtk-inject/rtk-inject/internal/extras"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/rootfs"
@@ -49,7 +50,7 @@ type node struct {
 	layer        *rootfs.Layer    // the layer with rtk
 	extras       *rootfs.Layer    // the layer of extras; nil if none were asked for
 	destinations []string         // the paths that were asked for in that layer
-	carriesFiles bool             // that layer has files from an earlier twin
+	upgraded     *extras.Set      // the extras of that layer, if some may come from an earlier twin
 	notices      []error
 }
 

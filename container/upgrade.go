@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/opencontainers/go-digest"
@@ -12,6 +13,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/audit"
 	"github.com/rtk-inject/rtk-inject/internal/extras"
+	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/internal/twin"
@@ -27,6 +29,9 @@ type carried struct {
 	// that hold them, and goes into the recipe.
 	extras   []string
 	extrasID string
+	// extrasRecipe takes the place of extrasID once the layers have been read, if
+	// options are known that would add the same files.
+	extrasRecipe string
 	// mayKeepRecipe allows the source to be returned as it is if its config would not
 	// change. It is false if an option could change the manifest or the index instead.
 	mayKeepRecipe bool
@@ -49,7 +54,7 @@ func (in *Injector) upgrading(ctx context.Context, source store.Image) (*Injecto
 	up := *in
 	env, labels := twins[0].askedFor()
 	if len(up.opts.Env) == 0 && len(env) > 0 {
-		up.opts.Env, up.carried.env = env, map[string][]string{}
+		up.opts.Env, up.carried.env = withPathReference(env, twins[0].baseEnv()), map[string][]string{}
 		for _, n := range twins {
 			up.carried.env[n.platform.String()], _ = n.askedFor()
 		}
@@ -80,6 +85,19 @@ func (in *Injector) upgrading(ctx context.Context, source store.Image) (*Injecto
 	return &up, nil
 }
 
+// withPathReference returns env as its flags are usually written, with $PATH in the
+// place of the base's own PATH. The recipe covers that spelling.
+func withPathReference(env, baseEnv []string) []string {
+	env, basePath := slices.Clone(env), oci.Values(baseEnv, "PATH")
+	for i, entry := range env {
+		if dirs, isPath := strings.CutPrefix(entry, "PATH="); isPath && len(basePath) == 1 && basePath[0] != "" {
+			dirs = strings.Replace(":"+dirs+":", ":"+basePath[0]+":", ":$PATH:", 1)
+			env[i] = "PATH=" + dirs[1:len(dirs)-1]
+		}
+	}
+	return env
+}
+
 // withCarriedExtras returns the Injector for one image. If that image is a twin
 // that is being upgraded, its extras are read out of its top layer.
 func (in *Injector) withCarriedExtras(ctx context.Context, n *node, base *rootfs.Base, src store.Source) (*Injector, error) {
@@ -91,16 +109,30 @@ func (in *Injector) withCarriedExtras(ctx context.Context, n *node, base *rootfs
 	if up.extras, err = in.extras.Carrying(ctx, src.Blob, top, n.record.Extras(), base, n.env); err != nil {
 		return nil, fmt.Errorf("carry over the twin's extras: %w", err)
 	}
-	n.carriesFiles = up.extras.CarriesFiles()
+	n.upgraded = up.extras
 	return &up, nil
 }
 
 // forRecipe returns the Injector whose recipe to record, once the layers under root
-// are built. If the options replaced every file of the source's extras, that is the
-// recipe of those options alone, so that the twin is the one that its base would give.
+// are built. Where it can, it records the recipe of the options that would make the
+// same twin from the base, so that a later run with those options finds it current.
 func (in *Injector) forRecipe(root *node) *Injector {
-	other := *in
-	if !slices.ContainsFunc(patchedImages(root), func(n *node) bool { return n.carriesFiles }) {
+	other, twins := *in, patchedImages(root)
+	if !slices.ContainsFunc(twins, func(n *node) bool { return n.upgraded != nil && n.upgraded.CarriesFiles() }) {
+		other.carried.extrasID = ""
+		return &other
+	}
+	sets, arch := map[string]*extras.Set{}, ""
+	for _, n := range twins {
+		if n.upgraded == nil {
+			return &other
+		}
+		sets[n.platform.Architecture] = n.upgraded
+	}
+	if root.role == roleImage {
+		arch = root.platform.Architecture
+	}
+	if other.carried.extrasRecipe = extras.CarriedRecipe(sets, arch); other.carried.extrasRecipe != "" {
 		other.carried.extrasID = ""
 	}
 	return &other

@@ -33,6 +33,8 @@ type Options struct {
 	Base   *store.Image
 	Env    []string // KEY=VALUE
 	Labels map[string]string
+	// Variant, if set, is the variant that the image's label must record.
+	Variant string
 	// Run also executes rtk in a sandbox.
 	Run bool
 	// Scans, if set, lets the audit reuse the scans that this process has made.

@@ -8,6 +8,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/rootfs"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
@@ -52,6 +53,7 @@ func (e *exam) run(ctx context.Context) error {
 		return err
 	}
 	e.checkTelemetry()
+	e.checkVariant()
 	if e.opts.Base != nil {
 		if err := e.checkBase(ctx); err != nil {
 			return err
@@ -61,6 +63,16 @@ func (e *exam) run(ctx context.Context) error {
 		return e.checkRun(ctx)
 	}
 	return nil
+}
+
+func (e *exam) checkVariant() {
+	switch recorded := e.image.Config.Config.Labels[twin.LabelVariant]; e.opts.Variant {
+	case "":
+	case recorded:
+		e.add("variant", OK, "%s", recorded)
+	default:
+		e.add("variant", Failed, "the image's variant is %q, and not %q", recorded, e.opts.Variant)
+	}
 }
 
 // filesystem returns the files of some of the image's layers.

@@ -28,7 +28,7 @@ func TestAnUpgradeGivesWhatTheSameFlagsWould(t *testing.T) {
 		kit.Dir("real"), kit.Symlink("srv", "real"), kit.Dir("etc"), kit.Dir("etc/codex"), kit.Text(codexHooks, `{"hooks":{}}`).With(0o664, 7, 7),
 	}}}.Build())
 	flagsOf := func(c *clitest.CLI) []string {
-		return append(everyExtra(c), "--copy", tree(c, "tree", 0o022)+":/srv/tree", "--env=TZ=UTC", "--env=PATH=/opt:$PATH", "--label=team=a", "--variant=gpu")
+		return append(everyExtra(c), "--copy", tree(c, "tree", 0o022)+":/srv/tree", "--env=PATH=/opt:$PATH", "--env=TZ=UTC", "--label=team=a", "--variant=gpu")
 	}
 	old.Add(append(flagsOf(old), reg.Ref("app:1"))...).OK()
 	source := reg.Ref("app:1-gpu" + clitest.TwinSuffix)
@@ -45,10 +45,8 @@ func TestAnUpgradeGivesWhatTheSameFlagsWould(t *testing.T) {
 	newer.Add(reg.Ref(name), reg.Ref(name)).OK("unchanged")
 
 	newer.Add(append(flagsOf(newer), reg.Ref("app:1"), reg.Ref("direct:1"))...).OK()
-	got, want := reg.Get(name).Config(), reg.Get("direct:1").Config()
-	delete(got.Config.Labels, "io.github.rtk-inject.recipe")
-	delete(want.Config.Labels, "io.github.rtk-inject.recipe")
-	clitest.Same(t, "the config, with every layer's diff ID", string(kit.JSON(got)), string(kit.JSON(want)))
+	clitest.Same(t, "the config", string(reg.Get(name).RawConfig()), string(reg.Get("direct:1").RawConfig()))
+	clitest.Same(t, "the digest", reg.Get(name).Digest, reg.Get("direct:1").Digest)
 }
 
 func TestAFlagReplacesWhatTheTwinHadOfItsKind(t *testing.T) {
@@ -105,6 +103,8 @@ func TestVerifyUnderstandsAVariant(t *testing.T) {
 	name := "app:1-gpu" + clitest.TwinSuffix
 	clitest.Same(t, "the label", reg.Get(name).Config().Config.Labels["io.github.rtk-inject.variant"], "gpu")
 	c.Run(append([]string{"verify", "--base", reg.Ref("app:1"), reg.Ref(name)}, c.RTK[2:]...)...).OK() // the version comes from the tag
+	c.WithRTK("verify", "--variant=gpu", reg.Ref(name)).OK()
+	c.WithRTK("verify", "--variant=cpu", reg.Ref(name)).Exits(clitest.Refused).Row("variant", "failed", `"gpu"`)
 	c.Add("--variant=a/b", reg.Ref("app:1")).Exits(clitest.WrongUsage, "variant")
 }
 

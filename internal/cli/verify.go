@@ -63,6 +63,7 @@ not be made.`,
 	flags.StringVar(&c.opts.Base, "base", "", "also prove that the image is `REF` plus rtk, and nothing else")
 	flags.StringArrayVar(&c.opts.Env, "env", nil, "with --base, expect the variable `KEY=VALUE` too; repeatable")
 	flags.StringArrayVar(&c.labels, "label", nil, "with --base, expect the label `KEY=VALUE` too; repeatable")
+	flags.StringVar(&c.opts.Variant, "variant", "", "expect a twin that was made with the variant `NAME`")
 	flags.BoolVar(&c.opts.Run, "run", false, "also run rtk inside the image, in a sandbox without a network")
 	flags.StringSliceVar(&c.platforms, "platform", nil, "check only `OS/ARCH[/VARIANT]`, and fail if the image lacks it; repeatable")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")

@@ -16,7 +16,6 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/rtk-inject/rtk-inject/internal/flight"
-	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
@@ -84,7 +83,7 @@ func Open(ctx context.Context, rtk *verify.Release, opts Options, created time.T
 		}
 		s.copies = append(s.copies, copied)
 	}
-	s.files = fingerprint(append(s.copied(), s.agents.defaults()...), "")
+	s.files = s.hashFiles()
 	return s, nil
 }
 
@@ -142,35 +141,6 @@ func (s *Set) copied() []rootfs.Item {
 	}
 	slices.SortStableFunc(items, func(a, b rootfs.Item) int { return strings.Compare(a.Path, b.Path) })
 	return items
-}
-
-// Recipe stands for every byte that the set adds to an image of arch, or of
-// any architecture if arch is empty. It is "" for none, and downloads nothing.
-func (s *Set) Recipe(arch string) string {
-	if s.Empty() {
-		return ""
-	}
-	parts := []any{s.files, s.Destinations()}
-	if s.withSBOM {
-		parts = append(parts, sbomFormat)
-	}
-	for _, t := range s.tools {
-		builds := map[string][]any{}
-		for _, b := range t.Builds {
-			if arch != "" && b.Arch != arch {
-				continue
-			}
-			builds[b.Arch] = []any{t.release.Digests(b.Arch), path.Clean("/" + b.Member)}
-			if s.withSBOM {
-				builds[b.Arch] = append(builds[b.Arch], t.Version, t.License, t.PURL, b.URL())
-			}
-		}
-		parts = append(parts, t.Name, builds)
-		if custom := t.customLicences(); s.withSBOM && len(custom) > 0 {
-			parts = append(parts, custom) // so that a twin whose SBOM does not define them is made anew
-		}
-	}
-	return digest.FromBytes(rawjson.Encode(parts)).String()
 }
 
 // CheckArch returns verify.ErrNoBuild if an executable has no build for arch.

@@ -115,8 +115,7 @@ func (s *Set) spdxFile(ctx context.Context, item rootfs.Item, number int) (*spdx
 // spdxPackage describes the file that an executable came in.
 func (s *Set) spdxPackage(bin *verify.Binary) *spdx.Package {
 	about := s.about(bin)
-	name := strings.ReplaceAll(bin.Name(), "+", "%2B")
-	generic := strings.TrimSuffix("pkg:generic/"+name+"@"+escapePURL(bin.Version()), "@")
+	generic := genericPURL(bin.Name(), bin.Version())
 	return &spdx.Package{
 		PackageName: bin.Name(), PackageVersion: bin.Version(), PrimaryPackagePurpose: "APPLICATION",
 		PackageDownloadLocation: cmp.Or(bin.Origin().URL, unknown),
@@ -140,6 +139,11 @@ func (s *Set) about(bin *verify.Binary) tool {
 		rtk.License = "Apache-2.0"
 	}
 	return rtk
+}
+
+// genericPURL returns the package URL of a tool that was given none.
+func genericPURL(name, version string) string {
+	return strings.TrimSuffix("pkg:generic/"+strings.ReplaceAll(name, "+", "%2B")+"@"+escapePURL(version), "@")
 }
 
 func escapePURL(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
