@@ -96,24 +96,29 @@ func (s *Spooled) find(desc v1.Descriptor) *spoolFile {
 	defer shelf.mu.Unlock()
 	blob := shelf.files[key].Value()
 	if blob == nil || blob.failure() != nil {
-		if blob = s.start(desc); blob == nil {
+		if blob = s.start(desc, shelf.canHold(key)); blob == nil {
 			return nil
 		} else if shelf.files == nil {
 			shelf.files = map[spoolKey]weak.Pointer[spoolFile]{}
 		}
 		blob.shelf, blob.key, shelf.files[key] = shelf, key, weak.Make(blob)
+		shelf.hold(blob)
 	}
 	blob.users++
 	s.blobs[desc.Digest] = blob
 	return blob
 }
 
-// start begins to download a blob into a new file, unless s has stopped or there is no room.
-func (s *Spooled) start(desc v1.Descriptor) *spoolFile {
-	if s.stopped {
+// start begins to download a blob into a new file, if there is room. A blob that is
+// to be held for later readers is saved even if s itself has no use for the file.
+func (s *Spooled) start(desc v1.Descriptor, isHeld bool) *spoolFile {
+	limit := s.Limit
+	if isHeld {
+		limit = math.MaxInt64
+	} else if s.stopped {
 		return nil
 	}
-	file := oci.OptionalSpool(desc.Size, s.Limit)
+	file := oci.OptionalSpool(desc.Size, limit)
 	if file == nil {
 		return nil
 	}
@@ -140,6 +145,10 @@ func (s *Spooled) start(desc v1.Descriptor) *spoolFile {
 type spoolShelf struct {
 	mu    sync.Mutex
 	files map[spoolKey]weak.Pointer[spoolFile]
+
+	holds     map[string]*hold // by repository
+	heldFiles int
+	heldBytes int64
 }
 
 // spoolKey includes the repository, so that one repository's failure is not another's.
@@ -167,6 +176,10 @@ type spoolFile struct {
 func (b *spoolFile) release() {
 	b.shelf.mu.Lock()
 	defer b.shelf.mu.Unlock()
+	b.releaseLocked()
+}
+
+func (b *spoolFile) releaseLocked() {
 	if b.users--; b.users > 0 {
 		return
 	} else if b.shelf.files[b.key].Value() == b {

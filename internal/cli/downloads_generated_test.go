@@ -81,6 +81,12 @@ func TestNoRunDownloadsALayerTwice(t *testing.T) {
 			once("verify", append(some([]string{"--base", src.Ref("app:1")}), src.Ref("twin:1"))...)
 			once("mirror", append(some([]string{"--verify"}), src.Ref("app"), []*kit.Server{src, other}[random.IntN(2)].Ref("mirrored"))...)
 
+			config := "repositories:\n"
+			for _, dst := range []string{"oci:" + c.Path("first"), other.Ref("second"), "oci:" + c.Path("third")} {
+				config += fmt.Sprintf("  - {source: %q, destination: %q}\n", src.Ref("app"), dst)
+			}
+			once("mirror", append(some([]string{"--verify"}), "--jobs=1", "--config", c.Write("mirror.yaml", []byte(config)))...)
+
 			c.Cache = t.TempDir()
 			c.Serve(src.Host, extras...).Get("/v2/app/manifests/1" + clitest.TwinSuffix).Digest()
 			clitest.Same(t, fmt.Sprint("downloads of serve", extras), layerDownloads(src, base), []int{1, 1, 1, 1})

@@ -80,6 +80,7 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 		}
 	}
 	destinations := r.open(ctx, sources)
+	r.holdDownloads(destinations)
 	r.pool.FetchScans(ctx)
 	var g errgroup.Group
 	g.SetLimit(opts.Jobs)
@@ -88,6 +89,9 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 		g.Go(func() error {
 			defer close(d.done)
 			d.mirror(ctx)
+			for _, release := range d.holds {
+				release()
+			}
 			return nil
 		})
 	}
@@ -125,6 +129,24 @@ func (r *run) open(ctx context.Context, sources []*source) (destinations []*dest
 		}
 	}
 	return destinations
+}
+
+// holdDownloads keeps the layers that are downloaded from a source until its rules are
+// done, if they are likely to be needed again: by another rule, or by a later image
+// in which a hook or a copy leads to other files of a shared layer.
+func (r *run) holdDownloads(destinations []*destination) {
+	readers := map[place]int{}
+	for _, rule := range r.rules {
+		readers[placeOf(rule.Source)]++
+	}
+	for _, d := range destinations {
+		for _, s := range d.sources {
+			readsFiles := len(s.Image.Extras.Hooks)+len(s.Image.Extras.Copies) > 0
+			if s.Source.Kind == store.Registry && (readers[s.place] > 1 || readsFiles) {
+				d.holds = append(d.holds, r.Client.Hold(s.Source))
+			}
+		}
+	}
 }
 
 func (r *run) openInjector(ctx context.Context, s *source) (err error) {
@@ -183,6 +205,7 @@ type destination struct {
 	sources  []*source
 	store    store.Store
 	writer   *store.Writer
+	holds    []func() // each releases the downloads from one source
 
 	uncommitted uncommitted
 	incomplete  atomic.Bool                     // some tag or listing has failed
