@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sys/unix"
 
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
@@ -88,12 +87,12 @@ func (c content) readELF() (ELF, error) {
 	if c.file == nil || c.size == 0 {
 		return ReadELF(c.data)
 	}
-	mapped, err := unix.Mmap(int(c.file.Fd()), 0, int(c.size), unix.PROT_READ, unix.MAP_PRIVATE)
-	if err != nil {
-		return ELF{}, fmt.Errorf("map a temporary file: %w", err)
-	}
-	defer unix.Munmap(mapped) //nolint:errcheck // it fails only for a slice that is not mapped
-	return ReadELF(mapped)
+	var facts ELF
+	err := oci.WithMapped(c.file, c.size, func(data []byte) (err error) {
+		facts, err = ReadELF(data)
+		return err
+	})
+	return facts, err
 }
 
 // readBounded reads all of r, which is expected to hold size bytes.

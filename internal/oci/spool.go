@@ -113,3 +113,14 @@ func FillSpool(fill func(io.Writer) error) (Spooled, error) {
 
 // Rewound returns a new reader of the same bytes, from their start.
 func Rewound(r *io.SectionReader) *io.SectionReader { return io.NewSectionReader(r, 0, r.Size()) }
+
+// WithMapped calls use with the first size bytes of a file, which are valid only
+// during the call. Only the pages that it touches take memory.
+func WithMapped(f *os.File, size int64, use func([]byte) error) error {
+	mapped, err := syscall.Mmap(int(f.Fd()), 0, int(size), syscall.PROT_READ, syscall.MAP_PRIVATE)
+	if err != nil {
+		return fmt.Errorf("map a temporary file: %w", err)
+	}
+	defer syscall.Munmap(mapped) //nolint:errcheck // it fails only for a slice that is not mapped
+	return use(mapped)
+}

@@ -4,10 +4,12 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"debug/elf"
 	"fmt"
 	"io"
+	"os"
 	"path"
 
 	"github.com/opencontainers/go-digest"
@@ -97,6 +99,12 @@ func (s *scanner) inspect(ctx context.Context, r *record, read depth) (err error
 		e.Digest, err = digest.FromReader(s.content)
 		return err
 	}
+	if isProgram && e.Size > maxELFInMemory {
+		if spool, err := oci.Spool(); err == nil { // without a TMPDIR, it is read into memory after all
+			defer spool.Close()
+			return s.inspectLargeProgram(e, spool)
+		}
+	}
 
 	release, err := reserve(ctx, s.cache.init().buffers, e.Size)
 	if err != nil {
@@ -119,6 +127,24 @@ func (s *scanner) inspect(ctx context.Context, r *record, read depth) (err error
 		e.Accounts = redactAccounts(string(data))
 	}
 	return nil
+}
+
+// maxELFInMemory is the size of the largest program that is inspected in memory. rtk is smaller.
+const maxELFInMemory = 20 << 20
+
+// inspectLargeProgram copies s.content to a temporary file, and loads only its headers.
+func (s *scanner) inspectLargeProgram(e *Entry, spool *os.File) (err error) {
+	if e.Digest, err = digest.FromReader(io.TeeReader(s.content, oci.Reclaiming(spool))); err != nil {
+		return err
+	} else if size, err := spool.Seek(0, io.SeekCurrent); err != nil || size != e.Size {
+		return cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	return oci.WithMapped(spool, e.Size, func(data []byte) error {
+		if facts, err := verify.ReadELF(data); err == nil {
+			e.ELF = &facts
+		}
+		return nil
+	})
 }
 
 // listPlan returns the listing that a plan's layer will have. It takes each
