@@ -107,6 +107,9 @@ func (s *survey) findBase(ctx context.Context, name string, image store.Image, d
 	if err != nil {
 		return base{}, err
 	}
+	if found, err = s.findInPlace(ctx, described, byDigest[image.ID()]); err != nil || found.image != nil {
+		return found, err
+	}
 	var hinted []string
 	for _, alias := range byDigest[image.ID()] {
 		aliasBase, _ := baseTagOf(tagOf(alias), described)
@@ -118,6 +121,29 @@ func (s *survey) findBase(ctx context.Context, name string, image store.Image, d
 	found, err = s.findByTag(ctx, name, described, hinted...)
 	found.missing = fmt.Sprintf("no tag of %s has its base", s.sourceNames())
 	return found, err
+}
+
+// findInPlace returns the untagged base of a twin that has taken its base's own tag.
+// That tag cannot move without replacing the twin, so such a twin is never stale.
+// aliases are all of the twin's names.
+//
+// A twin under a hand-chosen name looks just the same once its base's tag has moved.
+// So unless --base-name has recorded the tag, the repository must have no plain image.
+func (s *survey) findInPlace(ctx context.Context, described *container.Description, aliases []string) (base, error) {
+	own := s.target.store.Ref()
+	_, hasDerivedTwin := s.bases.Load(described.Base)
+	isMarked := func(name string) bool { return strings.Contains(tagOf(name), twintag.Marker) }
+	i := slices.IndexFunc(s.sources, func(source *source) bool { return source.store.Ref().SameStore(own) || source.repository == s.target })
+	if i < 0 || hasDerivedTwin || slices.ContainsFunc(aliases, isMarked) {
+		return base{}, nil
+	}
+	recorded, _ := store.ParseRef(described.BaseName) // most twins have none
+	isRecorded := recorded.Kind == store.Registry && recorded.SameStore(own) && slices.Contains(aliases, recorded.Name)
+	untagged, err := s.target.resolve(ctx, described.Base.String())
+	if err != nil || untagged == nil || !isRecorded && !s.hasOnlyTwins() {
+		return base{}, err
+	}
+	return base{source: s.sources[i], name: described.Base.String(), image: untagged}, nil
 }
 
 // findByAnnotation returns the tag that --base-name recorded, if that is in one of

@@ -306,3 +306,18 @@ func TestALongRunShowsProgress(t *testing.T) {
 	})
 	r.Run("status", r.Src.Ref("app")).OK("1 listed so far", "no twin was found")
 }
+
+func TestATwinThatTookItsBasesTagIsCurrent(t *testing.T) {
+	t.Parallel()
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Image{}.Build())
+	c.Add(reg.Ref("app:1"), reg.Ref("elsewhere:1")).OK()
+	c.Add(reg.Ref("app:1"), reg.Ref("app:1")).OK()
+	wantStates(c, "1=current", reg.Ref("app"))
+	wantStates(c, "1=orphaned", reg.Ref("elsewhere"))
+
+	// This tag may be where the base has moved to, unless the twin records its base's tag.
+	reg.Put("app:2", kit.Image{Docker: true}.Build())
+	wantStates(c, "1=orphaned", reg.Ref("app"))
+	c.Add(reg.Ref("app:1"), reg.Ref("app:1"), "--base-name").OK()
+	wantStates(c, "1=current", reg.Ref("app"))
+}

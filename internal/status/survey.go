@@ -27,7 +27,8 @@ type survey struct {
 	sources []*source
 
 	descriptions flight.Group[v1.Hash, *container.Description]
-	bases        sync.Map // the set of digests that the twins with derived names record as their bases
+	bases        sync.Map    // the set of digests that the twins with derived names record as their bases
+	hasOnlyTwins func() bool // reports whether every image in the target has our labels
 }
 
 // survey reports the twins in one target. The error is for the target as a whole.
@@ -45,6 +46,7 @@ func (r *run) survey(ctx context.Context, target Target) error {
 	}
 	s := &survey{run: r, target: r.newRepository(ctx, opened, nil, target.Configured)}
 	s.descriptions.Remember = math.MaxInt
+	s.hasOnlyTwins = sync.OnceValue(func() bool { return !s.mayHavePlainImage(ctx) })
 	if s.sources, err = s.openSources(ctx, target); err != nil {
 		return err
 	}
@@ -105,6 +107,19 @@ func (s *survey) selectNames(ctx context.Context, ref store.Ref) ([]string, erro
 func (s *survey) describe(ctx context.Context, image store.Image) (*container.Description, error) {
 	return s.descriptions.Do(ctx, image.Descriptor.Digest, func() (*container.Description, error) {
 		return limited(ctx, s.run, func() (*container.Description, error) { return s.pool.Describe(ctx, image) })
+	})
+}
+
+// mayHavePlainImage reports whether some image in the target lacks our labels, or cannot be read.
+func (s *survey) mayHavePlainImage(ctx context.Context) bool {
+	names, err := s.target.names()
+	return err != nil || slices.ContainsFunc(names, func(name string) bool {
+		image, _ := s.target.resolve(ctx, name)
+		if image == nil {
+			return true
+		}
+		described, _ := s.describe(ctx, *image)
+		return described == nil
 	})
 }
 
