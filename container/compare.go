@@ -12,6 +12,7 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
+	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
 // Drift lists what keeps an image from being the current twin of a base. The
@@ -134,6 +135,8 @@ func (c comparison) ofTree(ctx context.Context, root *node) (drift Drift, err er
 			return drift, nil // the twin has to be made anew, so a proof would only cost requests
 		} else if drift.Recipe {
 			proof.in = nil // the options say nothing about this twin
+		} else if drift.Outdated == "" && c.in.looksBroken(ctx, root) {
+			drift.Outdated = "its rtk would not work, or has replaced a folder"
 		}
 	}
 	drift.Edited, err = proof.findEdit(ctx, root)
@@ -160,6 +163,8 @@ func releasedFault(root *node) string {
 			return "a label holds the base's value of a variable that it overrides"
 		} else if n.needsDefaultPath() && !n.hasPath() {
 			return "it has no PATH, so containerd finds no program in it"
+		} else if twin.UnsetsPath(n.config.Config.Env) {
+			return "its variables end with a bare PATH, so podman finds no program in it"
 		}
 	}
 	return ""

@@ -67,9 +67,9 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 		for range withoutHistory {
 			*history = append(*history, rawjson.Encode(historyEntry{Created: created}))
 		}
-		*history = append(*history, rawjson.Encode(historyEntry{created, twin.HistoryPrefix + " # rtk " + record.Version}))
+		*history = append(*history, rawjson.Encode(historyEntry{created, record.HistoryTexts()[0]}))
 		if n.extras != nil {
-			*history = append(*history, rawjson.Encode(historyEntry{created, twin.HistoryPrefix + " # extras"}))
+			*history = append(*history, rawjson.Encode(historyEntry{created, record.HistoryTexts()[1]}))
 		}
 	})
 	if in.created() != "" {

@@ -36,7 +36,7 @@ func (in *Injector) findCurrent(ctx context.Context, job Job) (current *Result, 
 		if drift.Edited != "" && !drift.Base {
 			notices = append(notices, fmt.Errorf("%s is made anew, because it no longer matches its base: %s", name, drift.Edited))
 		}
-		if err != nil || drift != (Drift{}) || !job.CachedBaseOnly && in.looksBroken(ctx, root) {
+		if err != nil || drift != (Drift{}) || in.madeAnother(job, target.Digest()) {
 			continue
 		}
 		l.remember()

@@ -43,7 +43,7 @@ func (in *Injector) inject(
 	r.warn(in.forgetEditedTwin(ctx, base, root)...)
 	// A twin from an archive may not suit its destination as it is. It is then made
 	// anew, which gives it the same config.
-	mayPassThrough := !force && releasedFault(root) == "" && (base.Kind == store.Registry || !r.mustAdapt(root))
+	mayPassThrough := !force && releasedFault(root) == "" && !contradictsLabels(root) && (base.Kind == store.Registry || !r.mustAdapt(root))
 	if mayPassThrough && in.hasRecipe(root, base) && !in.looksBroken(ctx, root) {
 		l.remember()
 		return r.result(root.desc, root), nil

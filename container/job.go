@@ -140,7 +140,9 @@ func (in *Injector) Prepare(ctx context.Context, job Job) (result *Result, err e
 	job.Base, in = base, in.withBaseName(ctx, base)
 	result, notices := in.findCurrent(ctx, job)
 	if result == nil {
-		result, err = in.inject(ctx, base, scanned, job.To.Ref().Kind, job.Force)
+		if result, err = in.inject(ctx, base, scanned, job.To.Ref().Kind, job.Force); err == nil {
+			in.rememberMade(job, result.Image.Descriptor.Digest)
+		}
 	}
 	if err == nil {
 		err = job.plan(result)

@@ -77,12 +77,20 @@ func (p proof) findEdit(ctx context.Context, root *node) (string, error) {
 	return cmp.Or(indexDifference(root, base), p.lostPlatform(ctx, root, base)), nil
 }
 
+// contradictsLabels reports whether any twin under root disagrees with its own labels.
+func contradictsLabels(root *node) bool {
+	return slices.ContainsFunc(patchedImages(root), func(n *node) bool { return n.asTwin().Contradiction() != "" })
+}
+
 // needsDownload reports whether to ask a registry for the parts of the base that are not cached.
 func (p proof) needsDownload(root, cached *node, unproved []*node) bool {
 	if p.original.Source == nil || p.original.Kind != store.Registry {
 		return false
 	} else if !p.CachedBaseOnly {
 		return len(unproved) > 0 || cached == nil && root.role == roleIndex && p.mustRead
+	}
+	if cached == nil && slices.ContainsFunc(patchedImages(root), (*node).isMislisted) {
+		return true
 	}
 	converted := p.in != nil && p.in.opts.Format == OCI
 	return slices.ContainsFunc(unproved, func(n *node) bool {
@@ -92,13 +100,16 @@ func (p proof) needsDownload(root, cached *node, unproved []*node) bool {
 
 // indexDifference finds an entry or an annotation of a twin index that does not come from its base.
 func indexDifference(root, base *node) string {
-	if !oci.IsDocker(root.manifest.MediaType) && !twin.SameAnnotations(root.manifest.Annotations, base.manifest.Annotations) {
+	// A conversion to Docker's media types drops the annotations.
+	converted := oci.IsDocker(root.manifest.MediaType) && !oci.IsDocker(base.manifest.MediaType)
+	if !converted && !twin.SameAnnotations(root.manifest.Annotations, base.manifest.Annotations) {
 		return "the annotations of its index differ from the base's"
 	}
 	entries := base.all(roleImage, roleArtifact, roleAbsent)
 	for _, n := range root.all(roleImage, roleArtifact) {
 		isOrigin := func(entry *node) bool {
-			return reflect.DeepEqual(n.desc.Platform, entry.desc.Platform) && (n.comesFrom(entry) || n.isConversionOf(entry))
+			return reflect.DeepEqual(n.desc.Platform, entry.desc.Platform) && (n.comesFrom(entry) || n.isConversionOf(entry)) &&
+				(converted || twin.SameAnnotations(n.desc.Annotations, entry.desc.Annotations))
 		}
 		if !slices.ContainsFunc(entries, isOrigin) {
 			return fmt.Sprintf("its index has an entry for %s that is not from the base", oci.PlatformName(n.platform))
@@ -170,6 +181,12 @@ func (n *node) isConversionOf(entry *node) bool {
 		return oci.IsDocker(entry.desc.MediaType)
 	}
 	return n.manifest.Config.Digest == entry.manifest.Config.Digest
+}
+
+// isMislisted reports whether an index lists an image under another architecture than its config states.
+func (n *node) isMislisted() bool {
+	stated := oci.Normalize(v1.Platform{Architecture: n.config.Architecture})
+	return n.desc.Platform != nil && oci.Normalize(*n.desc.Platform).Architecture != stated.Architecture
 }
 
 func (n *node) asTwin() twin.Image {

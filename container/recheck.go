@@ -2,8 +2,12 @@ package container
 
 import (
 	"context"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/internal/audit"
+	"github.com/rtk-inject/rtk-inject/internal/cache"
 )
 
 // looksBroken reports whether the scans on this machine show that an existing twin
@@ -21,4 +25,23 @@ func (in *Injector) looksBroken(ctx context.Context, root *node) bool {
 		}
 	}
 	return false
+}
+
+// rememberMade caches the digest of the twin that was made for a job.
+func (in *Injector) rememberMade(job Job, twin v1.Hash) {
+	_ = in.pool.cache().Put(cache.Documents, in.madeKey(job), []byte(twin.String()))
+}
+
+// madeAnother reports whether the cache knows of another digest for the job's twin.
+// That reveals edits which no comparison with the base can, such as new content in
+// one of our own layers. A wrong entry only causes the twin to be made again.
+func (in *Injector) madeAnother(job Job, twin v1.Hash) bool {
+	made, found := in.pool.cache().Get(cache.Documents, in.madeKey(job))
+	return found && string(made) != twin.String()
+}
+
+// madeKey names everything that decides the digest of a job's twin.
+func (in *Injector) madeKey(job Job) string {
+	return fmt.Sprintln("twin of", job.Base.Descriptor.Digest, job.Base.Kind, job.To.Ref().Kind,
+		in.recipe(job.Base, ""), in.keepingPlatforms().opts.Unsupported)
 }

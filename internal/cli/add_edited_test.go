@@ -62,7 +62,7 @@ func TestForceMakesASourceThatIsATwinAnew(t *testing.T) {
 	t.Parallel()
 	c := clitest.New(t)
 	twin, _ := c.TwinOf(kit.Image{}.Build())
-	lying := edited(twin, "rtk-inject add # rtk", "rtk-inject add # edited")
+	lying := withTopLayer(twin, kit.Text("other", ""))
 	reg := clitest.ServeBase(t, lying)
 
 	clitest.Same(t, "unforced", c.Add(reg.Ref("app:1"), reg.Ref("app:2")).OK().Digest(), lying.Digest.String())
@@ -77,8 +77,18 @@ func TestAddVerifyNamesTheExistingTwinThatFails(t *testing.T) {
 	args := []string{"--verify", reg.Ref("app:1"), reg.Ref("twin:1")}
 	want := c.Add(args...).OK().Digest()
 	reg.Put("twin:1", withTopLayer(reg.Get("twin:1"), kit.Text("other", "")))
+	c.Cache = t.TempDir()
 
 	c.Add(args...).Exits(clitest.Refused, "the existing twin "+reg.Ref("twin:1"), "--force")
 
 	clitest.Same(t, "forced", c.Add(append(args, "--force")...).OK().Digest(), want)
+}
+
+func TestTheCacheRevealsAnEditThatTheLabelsCoverUp(t *testing.T) {
+	t.Parallel()
+	c, reg, _ := clitest.ServedApp(t)
+	want := c.Add(reg.Ref("app:1"), reg.Ref("twin:1")).OK().Digest()
+	reg.Put("twin:1", withTopLayer(reg.Get("twin:1"), kit.Text("other", "")))
+	clitest.Same(t, "the twin", c.Add(reg.Ref("app:1"), reg.Ref("twin:1")).OK("updated").Digest(), want)
+	c.Add(reg.Ref("app:1"), reg.Ref("twin:1")).OK("unchanged")
 }

@@ -103,6 +103,28 @@ func TestMirrorAndServeRefuseATwinThatWouldNotWork(t *testing.T) {
 	}
 }
 
+// Earlier releases wrote such twins. Here, one is made of a sound twin and the labels of a bad base.
+func TestARerunRefusesAnExistingTwinThatDoesNotWork(t *testing.T) {
+	t.Parallel()
+	c := clitest.New(t)
+	sound, bad := buried(withPath("/bin:/usr/local/bin"), otherProgram("opt/rtk")), buried(withPath("/opt:/usr/local/bin"), otherProgram("opt/rtk"))
+	reg := clitest.ServeBase(t, sound)
+	c.Add(reg.Ref("app:1")).OK()
+	twin := edited(reg.Get("app:1"+clitest.TwinSuffix), "PATH=/bin:", "PATH=/opt:")
+	twin = withManifest(edited(twin, sound.Digest.String(), bad.Digest.String()), func(manifest kit.Object) {
+		manifest["annotations"] = kit.Object{"org.opencontainers.image.base.digest": bad.Digest.String()}
+	})
+	reg.Put("app:1", bad)
+	reg.Put("app:1"+clitest.TwinSuffix, twin)
+
+	c.Add(reg.Ref("app:1")).Exits(clitest.Refused, "another rtk first")
+	c.WithRTK("mirror", reg.Ref("app"), reg.Ref("app")).Exits(clitest.Refused)
+	out := c.WithRTK("mirror", "--check", reg.Ref("app"), reg.Ref("app")).Exits(clitest.Refused)
+	if !strings.Contains(out.Stdout, "would not work") || strings.Contains(out.Stdout, "edited") {
+		t.Errorf("--check does not name the cause:\n%s", out.Stdout)
+	}
+}
+
 func TestALinkWithALastSlashLeadsToNoProgram(t *testing.T) {
 	t.Parallel()
 	c := clitest.New(t)

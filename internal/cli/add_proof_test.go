@@ -28,6 +28,7 @@ var edits = map[string]func(kit.Content) kit.Content{
 	"variable":   func(c kit.Content) kit.Content { return edited(c, `"Env":[`, `"Env":["LD_PRELOAD=/x",`) },
 	"label":      func(c kit.Content) kit.Content { return edited(c, `"Labels":{`, `"Labels":{"a":"b",`) },
 	"unknown":    func(c kit.Content) kit.Content { return edited(c, `{`, `{"later":1,`) },
+	"history":    func(c kit.Content) kit.Content { return edited(c, "add # rtk", "add # other") },
 	"annotation": func(c kit.Content) kit.Content { return withManifest(c, annotated) },
 	"variable that the label covers up": func(c kit.Content) kit.Content {
 		c = edited(c, `DISABLED=1"`, `DISABLED=1","LD_PRELOAD=/x"`)
@@ -68,12 +69,16 @@ func TestAnEditedIndexIsMadeAnew(t *testing.T) {
 	swapped[0].Platform, swapped[1].Platform = images[1].Platform, images[0].Platform
 
 	for name, index := range map[string]kit.Content{
-		"annotated":         withManifest(twin, annotated),
+		"annotated": withManifest(twin, annotated),
+		"an entry annotated": withManifest(twin, func(index kit.Object) {
+			index["manifests"].([]any)[0].(kit.Object)["annotations"] = kit.Object{"by": "someone"}
+		}),
 		"a platform lost":   kit.Index(notes, images[0]),
 		"platforms swapped": kit.Index(notes, swapped...),
 		"one image edited":  kit.Index(notes, images[0], edits["entrypoint"](images[1])),
 		"an image added":    kit.Index(notes, clitest.MarkedImage("other"), images[0], images[1]),
 	} {
+		c.Cache = t.TempDir()
 		reg.Put("app:1"+clitest.TwinSuffix, index)
 		clitest.Same(t, name, c.Add(reg.Ref("app:1")).OK("updated").Digest(), want)
 	}

@@ -264,7 +264,7 @@ func TestTheCacheOnlyEverCostsTime(t *testing.T) {
 			entries++
 			return os.WriteFile(path, damage(kit.Must(os.ReadFile(path))), 0o600)
 		})
-		clitest.Same(t, name, []any{c.Add(args...).Digest(), entries}, []any{want, 8})
+		clitest.Same(t, name, []any{c.Add(args...).Digest(), entries}, []any{want, 9})
 		reg.Requests()
 		c.Add(args...).OK()
 		clitest.Same(t, name+": downloads once rebuilt", kit.Matching(reg.Requests(), "^GET"), []string{})

@@ -49,7 +49,8 @@ const (
 )
 
 var (
-	commitShape = text.Pattern(`^(?:[A-Za-z][\w.]*-)*g?([0-9a-f]{7,})(?:-.*)?$`)
+	commitShape = text.Pattern(`^(?:[A-Za-z][\w.]*-)*?g?([0-9a-f]{7,})(?:-.*)?$|^([0-9a-f]{6})$`)
+	timeShape   = text.Pattern(`^[T_-]?[0-2]\d-?[0-5]\d-?[0-5]\dZ?`)
 	// Both shapes capture a prefix, a number and a suffix. The first is for a number
 	// that starts the tag or follows a hyphen, and the second for go1.22 or r123.
 	separateNumber = text.Pattern(`^(|.*?-)[vV]?(\d+(?:[.u]\d+)*)(.*)$`)
@@ -87,8 +88,9 @@ func (f Filter) newest(tags []string) []string {
 
 // rank classifies a tag by its own name alone.
 func (f Filter) rank(tag string) rankedTag {
-	if m := commitShape().FindStringSubmatch(tag); m != nil && (strings.ContainsAny(m[1], "abcdef") || strings.HasPrefix(tag, "sha-")) {
-		return rankedTag{tag: tag, class: commitTag}
+	if m := commitShape().FindStringSubmatch(tag); m != nil && (strings.ContainsAny(m[1]+m[2], "abcdef") || strings.HasPrefix(tag, "sha-")) {
+		// A hash has no order, so the rest decides, as in 4ea91c0a-ls101 or main-4ea91c0-1733000000.
+		return rankedTag{tag: tag, class: commitTag, suffix: strings.Replace(tag, m[1]+m[2], "", 1)}
 	}
 	parts := attachedNumber().FindStringSubmatch(tag)
 	if separate := separateNumber().FindStringSubmatch(tag); parts == nil || separate != nil && len(separate[1]) <= len(parts[1]) {
@@ -100,7 +102,10 @@ func (f Filter) rank(tag string) rankedTag {
 	prefix, number, suffix := parts[1], strings.ReplaceAll(parts[2], "u", "."), parts[3]
 	if date := dateShape().FindString(number + suffix); date != "" {
 		digits := strings.NewReplacer("-", "", ".", "").Replace(date)
-		return rankedTag{tag: tag, class: dateTag, number: digits, suffix: (number + suffix)[len(date):]}
+		rest := (number + suffix)[len(date):]
+		clock := timeShape().FindString(rest)
+		_, stage := stageOf("", strings.ToLower(rest[len(clock):]))
+		return rankedTag{tag: tag, class: dateTag, number: digits + " " + clock, stage: stage, suffix: rest}
 	}
 
 	r := rankedTag{tag: tag, class: releaseTag, number: trimZeros(number), suffix: suffix}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 // staleGrace is how long we wait for upstream before we serve the last good answer.
@@ -51,8 +53,11 @@ func (s *Server) answer(ctx context.Context, q question) (*record, error) {
 }
 
 // fresh reports whether a record is younger than the TTL. Its age may be negative,
-// if it was written by a replica whose clock is ahead.
-func (s *Server) fresh(r *record) bool { return r != nil && time.Since(r.Checked).Abs() < s.TTL }
+// if it was written by a replica whose clock is ahead. A twin that names no builder is
+// never fresh, because the releases that stored those did not check that they work.
+func (s *Server) fresh(r *record) bool {
+	return r != nil && time.Since(r.Checked).Abs() < s.TTL && (r.Builder != "" || r.Base == v1.Hash{})
+}
 
 // refresh asks upstream, and caches the answer.
 func (s *Server) refresh(ctx context.Context, q question, answered func()) (*record, error) {

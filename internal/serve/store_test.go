@@ -187,3 +187,19 @@ func TestServeBuildsAnewWhatANewerReleaseStored(t *testing.T) {
 	clitest.Same(t, "the twin", s.Pull("app", "1"+clitest.TwinSuffix).Digest, twin.Digest)
 	clitest.Same(t, "builds", s.Builds(), 2)
 }
+
+func TestServeBuildsAnewAtOnceWhatAnEarlierReleaseStored(t *testing.T) {
+	t.Parallel()
+	c, reg, _ := clitest.ServedApp(t)
+	s := c.Serve(reg.Host, "--store", c.Path("store"), "--ttl", "1h")
+	s.Pull("app", "1"+clitest.TwinSuffix)
+	for _, file := range kit.Must(filepath.Glob(c.Path("store/v1/repositories/*/*"))) {
+		record := kit.Decode[kit.Object](kit.Must(os.ReadFile(file)))
+		delete(record, "builder")
+		c.Write(strings.TrimPrefix(file, c.Dir), kit.JSON(record))
+	}
+	for range 2 {
+		s.Pull("app", "1"+clitest.TwinSuffix)
+	}
+	clitest.Same(t, "builds", s.Builds(), 2)
+}

@@ -156,6 +156,11 @@ func endsWithValue(env []string, key string) bool {
 	return false
 }
 
+// UnsetsPath reports whether the last entry for PATH is the bare name, which podman takes as a removal.
+func UnsetsPath(env []string) bool {
+	return slices.Contains(env, "PATH") && !endsWithValue(env, "PATH")
+}
+
 func hasBinDir(searchPath string) bool {
 	return slices.ContainsFunc(strings.Split(searchPath, ":"), func(dir string) bool { return path.Clean(dir) == binDir })
 }

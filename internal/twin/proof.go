@@ -50,7 +50,26 @@ func (t Image) Contradiction() string {
 	if slices.ContainsFunc(t.Manifest.Layers[len(t.baseLayers()):], func(l v1.Descriptor) bool { return len(l.URLs) > 0 }) {
 		return "an added layer is fetched from a URL"
 	}
+	if !t.hasOwnHistory() {
+		return "the history of an added layer was changed"
+	}
 	return ""
+}
+
+// hasOwnHistory reports whether the history entries of the added layers say what we write, and no more.
+func (t Image) hasOwnHistory() bool {
+	config := rawjson.Parse(t.Config.Raw)
+	var history []json.RawMessage
+	_ = json.Unmarshal(config.Raw(config.Field("history")), &history) // this JSON was parsed without error when it was loaded
+	for i, entry := range history[len(history)-t.Record.Layers():] {
+		members := map[string]any{}
+		addMembers(members, "", entry)
+		delete(members, "created")
+		if len(members) != 1 || members["created_by"] != t.Record.HistoryTexts()[i] {
+			return false
+		}
+	}
+	return true
 }
 
 // Difference finds where the twin, with its recorded changes undone, differs from
@@ -181,7 +200,7 @@ func (t Image) Rewritten() bool {
 // Rebuildable reports whether [Rebuild] can be expected to be exact for a twin
 // that nobody has edited. It cannot if the base had something that a twin does
 // not keep: an overridden variable, our labels, or annotations that name its own
-// base. Bases with any annotation often have those, and buildah's always do.
+// base. Bases with one of OCI's standard annotations often have those, and buildah's always do.
 func (t Image) Rebuildable() bool {
 	ownEntries := 0
 	for _, entry := range t.Config.History {
@@ -189,6 +208,8 @@ func (t Image) Rebuildable() bool {
 			ownEntries++
 		}
 	}
+	isStandard := func(key string) bool { return strings.HasPrefix(key, "org.opencontainers.image.") }
+	annotations := slices.Collect(maps.Keys(otherAnnotations(t.Manifest.Annotations)))
 	return len(t.Record.Withheld()) == 0 && ownEntries == t.Record.Layers() &&
-		len(otherAnnotations(t.Manifest.Annotations)) == 0 && t.Config.Config.Labels["io.buildah.version"] == ""
+		!slices.ContainsFunc(annotations, isStandard) && t.Config.Config.Labels["io.buildah.version"] == ""
 }

@@ -136,6 +136,11 @@ func (r *Record) Layers() int {
 	return 2
 }
 
+// HistoryTexts returns created_by for the history entries of rtk's layer and of the layer of extras.
+func (r *Record) HistoryTexts() [2]string {
+	return [2]string{HistoryPrefix + " # rtk " + r.Version, HistoryPrefix + " # extras"}
+}
+
 // Replaced returns what the twin changed in its base's config.
 func (r *Record) Replaced() Replaced { return r.replaced }
 
