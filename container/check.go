@@ -147,7 +147,7 @@ func checkOne(ctx context.Context, selected store.Selected, name string, opts Ch
 	byTag := rtk.Version == "" && claimed != ""
 	rtk.Version = cmp.Or(rtk.Version, claimed)
 	if expected.RTK, err = verify.Open(rtk); err != nil && byTag {
-		return Report{}, fmt.Errorf("%w, %s: %w", ErrVersionInTag, claimed, err)
+		return Report{}, fmt.Errorf("%w %s: %w", ErrVersionInTag, claimed, err)
 	} else if err != nil {
 		return Report{}, err
 	}

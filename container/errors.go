@@ -43,7 +43,7 @@ var (
 	ErrNotScanned = errors.New("no layer was read to look for its libraries")
 	// ErrVersionInTag means that Check took a version of rtk from the image's
 	// tag, and cannot use it.
-	ErrVersionInTag = errors.New("the image's tag names a version of rtk")
+	ErrVersionInTag = errors.New("the image's tag names rtk")
 
 	errNoRepository = errors.New("the image has no repository, so it will not load under a usable name; " +
 		"give one as docker-archive:FILE:REPOSITORY:TAG")

@@ -85,7 +85,7 @@ func (r *Release) verifyFile(path string, file content, pins []Pin) ([]digest.Di
 			return nil, mismatch(subject, ErrPinned, sum, want)
 		}
 		return nil, mismatch(subject, ErrChecksum, sum, pinDigests(pins, true),
-			"only this version's release archives are pinned, so pass the archive")
+			"only this version's release archives have built-in digests, so pass the archive")
 	} else if !hasEditions(r.Version()) {
 		// The archive holds the executable alone, so both make the same image.
 		sum = pins[i].Archive

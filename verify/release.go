@@ -36,11 +36,11 @@ var (
 	// ErrOptions means that the Options cannot name a release.
 	ErrOptions = errors.New("cannot tell which rtk to use")
 	// ErrNoDigest is the ErrOptions of a version that has neither a pin nor a given digest.
-	ErrNoDigest = fmt.Errorf("%w: the version has no pin", ErrOptions)
+	ErrNoDigest = fmt.Errorf("%w: there is no built-in digest for that version", ErrOptions)
 	// ErrNoAssets is the ErrOptions of checksums that name nothing to download.
 	ErrNoAssets = fmt.Errorf("%w: the checksums list no Linux asset", ErrOptions)
 	// ErrPinned is the ErrChecksum of other bytes under a pinned version.
-	ErrPinned = fmt.Errorf("%w with the pin", ErrChecksum)
+	ErrPinned = fmt.Errorf("%w with the built-in digest", ErrChecksum)
 	// ErrDownload means that rtk could not be downloaded.
 	ErrDownload = errors.New("download")
 )

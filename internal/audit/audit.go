@@ -52,6 +52,14 @@ var (
 	ErrOtherSBOM = errors.New(extras.SBOMPath + " has other content")
 )
 
+// KeptError is the finding for a platform of a twin that was kept without rtk.
+type KeptError struct {
+	// Patched are the platforms that did get rtk.
+	Patched []string
+}
+
+func (*KeptError) Error() string { return "this platform was kept without rtk" }
+
 // Status is the outcome of a check.
 type Status string
 
@@ -108,9 +116,10 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 	}
 
 	opts.Scans, opts.Extras = cmp.Or(opts.Scans, new(rootfs.Cache)), cmp.Or(opts.Extras, new(extras.Set))
+	patched := patchedPlatforms(images)
 	const parallel = 4
 	reports, err := flight.Map(ctx, images, parallel, func(ctx context.Context, image *Image) (Report, error) {
-		e := &exam{opts: opts, image: image, bases: bases, arch: image.Platform.Architecture}
+		e := &exam{opts: opts, image: image, bases: bases, patched: patched, arch: image.Platform.Architecture}
 		e.Report = Report{Platform: platformName(image.Platform), Digest: image.Digest, Status: OK}
 		if err := e.run(ctx); err != nil {
 			return Report{}, fmt.Errorf("%s: %w", e.Platform, err)
@@ -121,6 +130,16 @@ func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error)
 		return append(reports, unusual...), err
 	}
 	return slices.Concat(reports, unusual, missingPlatforms(images, bases)), nil
+}
+
+// patchedPlatforms names the platforms whose labels say that they are twins.
+func patchedPlatforms(images []*Image) (names []string) {
+	for _, image := range images {
+		if name := platformName(image.Platform); withoutRTK(image) != nil && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // missingPlatforms reports each platform of the base that the image lacks. Such a report is no finding.

@@ -34,6 +34,9 @@ func (e *exam) checkBase(ctx context.Context) error {
 		found, err := e.compare(ctx, base)
 		if err != nil {
 			return err
+		} else if len(found) == 0 && len(e.image.Layers) == len(base.Layers) {
+			e.add("base", OK, "%s, with no layer added", base.Digest)
+			return nil
 		} else if len(found) == 0 {
 			e.add("base", OK, "%s plus %s, and nothing else", base.Digest, e.additions())
 			return nil

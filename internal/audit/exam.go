@@ -19,6 +19,8 @@ type exam struct {
 	opts  Options
 	image *Image
 	bases []*Image
+	// patched names the image's platforms that are twins. It only changes the wording of a finding.
+	patched []string
 	// placed is set only in a preflight. It is the rtk that is being added.
 	placed *rootfs.Item
 

@@ -67,6 +67,8 @@ func (e *exam) explainMissing(ctx context.Context) error {
 		return err
 	case e.placed != nil:
 		e.add("path", Failed, "the base's links keep %s from leading to the added rtk; mend them in the base", rootfs.RTKPath)
+	case len(e.patched) > 0 && !slices.Contains(e.patched, e.Platform):
+		e.add("path", Failed, "no rtk on PATH: %w", &KeptError{Patched: e.patched})
 	default:
 		e.add("path", Failed, "no rtk on PATH (%s); `rtk-inject add` puts it there", e.process.searchPath())
 	}

@@ -90,7 +90,7 @@ labels and extras are kept, unless a flag gives new ones of the same kind.`,
 	flags.BoolVar(&c.opts.DryRun, "dry-run", false, "print the exact digest, and write nothing")
 	flags.StringVar(&c.expectDigest, "expect-digest", "", "write only if the result has this `DIGEST`")
 	flags.BoolVar(&c.opts.NoClobber, "no-clobber", false, "refuse to move a tag that names another image")
-	flags.BoolVar(&c.opts.Force, "force", false, "make the twin anew, and overwrite what would be refused: an image that is not a twin at the default tag, a platform under SRC's own name, or a file that is not an image archive")
+	flags.BoolVar(&c.opts.Force, "force", false, "make the twin anew; also replace an image at the default tag that is not a twin, overwrite a file that is not an image archive, and let a tag that is patched in place lose platforms")
 	flags.BoolVar(&c.opts.Verify, "verify", false, "write only if the result passes the checks of verify --base")
 	flags.StringVar(&c.provenance, "provenance", "", "write a SLSA v1 predicate to `FILE`, for cosign attest")
 	onlyOnce(flags, "provenance")

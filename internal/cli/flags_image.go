@@ -35,7 +35,7 @@ func (f *imageFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.labels, "label", nil, "also set the label `KEY=VALUE`; repeatable")
 	flags.StringVar(&f.baseName, "base-name", "", "record the source's name, or `NAME`, in the base.name annotation")
 	flags.Lookup("base-name").NoOptDefVal = sourceName
-	registerExtras(flags, &f.Extras)
+	registerExtras(flags, &f.Extras, "also add")
 }
 
 // registerVariant adds --variant, for the commands that choose a twin's tag.
@@ -88,13 +88,13 @@ func parsePlatforms(names []string) ([]v1.Platform, error) {
 	return platforms, nil
 }
 
-// registerExtras adds the flags for what an image has besides rtk.
-func registerExtras(flags *pflag.FlagSet, e *container.Extras) {
-	flags.StringSliceVar(&e.Hooks, "hook", nil, "with rtk-hook, and system-wide settings for `AGENT`: "+strings.Join(extras.Agents(), ", ")+"; repeatable")
+// registerExtras adds the flags for what an image has besides rtk. The verb starts their help.
+func registerExtras(flags *pflag.FlagSet, e *container.Extras, verb string) {
+	flags.StringSliceVar(&e.Hooks, "hook", nil, verb+" rtk-hook, and system-wide settings for `AGENT`: "+strings.Join(extras.Agents(), ", ")+"; repeatable")
 	flags.StringArrayVar(&e.HookFiles, "hook-file", nil, "take rtk-hook from `FILE`, a Linux build, and not from this install; repeatable")
-	flags.StringVar(&e.ToolsFile, "tools", "", "with the executables that `FILE` pins, in /usr/local/bin")
-	flags.StringArrayVar(&e.Copies, "copy", nil, "with a local file or folder, given as `SRC:DEST`; repeatable")
-	flags.BoolVar(&e.SBOM, "sbom", false, "with an SPDX document of all that is added")
+	flags.StringVar(&e.ToolsFile, "tools", "", verb+" the executables that `FILE` lists, in /usr/local/bin")
+	flags.StringArrayVar(&e.Copies, "copy", nil, verb+" a local file or folder, given as `SRC:DEST`; repeatable")
+	flags.BoolVar(&e.SBOM, "sbom", false, verb+" an SPDX document that lists all that is added")
 	onlyOnce(flags, "tools")
 }
 

@@ -15,9 +15,9 @@ type rtkFlags struct{ verify.Options }
 func (f *rtkFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Version, "rtk-version", verify.DefaultVersion, "use rtk `VERSION`")
 	flags.StringArrayVar(&f.Files, "rtk-file", nil, "take rtk from `FILE`, a release archive or a bare binary, and download none; repeatable")
-	flags.StringSliceVar(&f.SHA256, "rtk-sha256", nil, "vouch for the digest `HEX`, for a version without a pin; repeatable")
-	flags.StringArrayVar(&f.ChecksumFiles, "rtk-checksums", nil, "vouch for the digests in `FILE`, as sha256sum writes them")
-	flags.StringVar(&f.BaseURL, "rtk-url", "", "download from the URL or folder `BASE`, as BASE/v<version>/<asset>")
+	flags.StringSliceVar(&f.SHA256, "rtk-sha256", nil, "trust an rtk with the digest `HEX`, for a version that has no built-in digest; repeatable")
+	flags.StringArrayVar(&f.ChecksumFiles, "rtk-checksums", nil, "trust the digests in `FILE`, as sha256sum writes them")
+	flags.StringVar(&f.BaseURL, "rtk-url", "", "download rtk from `URL`, which may be a folder, as URL/v<version>/<asset>")
 	withVariables(flags, "rtk-version", "rtk-file", "rtk-sha256", "rtk-checksums", "rtk-url")
 }
 

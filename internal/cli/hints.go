@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
@@ -28,7 +29,6 @@ var hints = []hint{
 	ifIs(container.ErrUnexpectedDigest, "the base or an option has changed; --dry-run prints the current digest, and with --force it trusts no scan from --cache-ref"),
 	ifIs(container.ErrNoBaseName, "give one with --base-name=NAME"),
 	ifIs(container.ErrNotScanned, "leave out --no-scan"),
-	ifIs(container.ErrVersionInTag, "if the image has another, pass --rtk-version"),
 	ifAs(func(e *container.CheckError) string {
 		return when(e.Existing && e.Failed, "its labels say that it is current; --force makes it anew")
 	}),
@@ -41,19 +41,20 @@ var hints = []hint{
 	ifAs(func(e *container.LostSettingsError) string {
 		return when(len(e.Env)+len(e.Labels) > 0, "pass --env and --label again to keep them")
 	}),
+	ifIs(verify.ErrNoFile, "pass another --rtk-file for that architecture"),
 	ifAs(func(e *container.PlatformError) string {
-		return when(e.StaticVersion != "", "--rtk-version "+e.StaticVersion+" has a static build for it")
+		return when(e.StaticVersion != "" && !errors.Is(e.Cause, verify.ErrNoFile), "--rtk-version "+e.StaticVersion+" has a static build for it")
 	}),
 	ifAs(func(e *container.PlatformError) string {
 		return when(e.Outcome == container.Drop, "--unsupported keep passes it through without rtk, and --unsupported fail makes this an error")
 	}),
 
 	// Which rtk, and the extras
-	ifIs(verify.ErrNoDigest, "vouch for it with --rtk-sha256 or --rtk-checksums, or pick one from `rtk-inject rtk list`"),
+	ifIs(verify.ErrNoDigest, "give its digest with --rtk-sha256 or --rtk-checksums, or pick a version from `rtk-inject rtk list`"),
 	ifIs(verify.ErrNoAssets, "pass the file itself with --rtk-file"),
-	ifIs(verify.ErrPinned, "a pinned version means the pinned bytes, so give your own build its own --rtk-version and its --rtk-sha256"),
+	ifIs(verify.ErrPinned, "a version with a built-in digest always means those bytes, so give your own build its own --rtk-version and its --rtk-sha256"),
 	ifIs(verify.ErrDownload, "check that URL, or name another with --rtk-url; a file at hand can be given as --rtk-file"),
-	ifIs(verify.ErrNoFile, "pass another --rtk-file"),
+	ifIs(container.ErrVersionInTag, "if the image has another version than its tag says, pass --rtk-version"),
 	ifIs(container.ErrNoHook, "name a Linux build with --hook-file, or install rtk-inject from a package or with `make install`"),
 	ifAs(func(e *layer.ToolError) string {
 		return when(e.Name == "rtk-hook", "name a static build of rtk-hook for each architecture with --hook-file")
@@ -84,6 +85,9 @@ var hints = []hint{
 
 	// The findings of verify
 	ifIs(audit.ErrOtherRelease, "--rtk-version would accept it"),
+	ifAs(func(e *audit.KeptError) string {
+		return "to check only the others, pass --platform " + strings.Join(e.Patched, ",")
+	}),
 	ifIs(audit.ErrOtherMachine, "--platform does that"),
 	ifIs(audit.ErrOtherSBOM, "it lists all that was added, so repeat every --hook, --tools and --copy that add was given"),
 	ifAs(func(e *audit.SettingError) string {

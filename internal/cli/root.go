@@ -61,7 +61,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
 }
 
 // printUsage is cobra's usage without the [=true|false] that pflag puts after
-// every switch. Spaces take its place, to keep the columns.
+// every switch, and with the optional value of --base-name as it is typed. Spaces keep the columns.
 func printUsage(cmd *cobra.Command) error {
 	const values = "[=true|false]"
 	var usage strings.Builder
@@ -69,7 +69,8 @@ func printUsage(cmd *cobra.Command) error {
 	cmd.SetOut(&usage)
 	err := new(cobra.Command).UsageFunc()(cmd)
 	cmd.SetOut(out)
-	fmt.Fprint(out, strings.ReplaceAll(usage.String(), values, strings.Repeat(" ", len(values))))
+	tidy := strings.NewReplacer(values, strings.Repeat(" ", len(values)), ` NAME[="`+sourceName+`"]`, "[=NAME]      ")
+	fmt.Fprint(out, tidy.Replace(usage.String()))
 	return err
 }
 

@@ -67,7 +67,7 @@ not be made.`,
 	flags.BoolVar(&c.opts.Run, "run", false, "also run rtk inside the image, in a sandbox without a network")
 	flags.StringSliceVar(&c.platforms, "platform", nil, "check only `OS/ARCH[/VARIANT]`, and fail if the image lacks it; repeatable")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object for each image")
-	registerExtras(flags, &c.opts.Extras)
+	registerExtras(flags, &c.opts.Extras, "also expect")
 	c.rtk.register(flags)
 	c.network.register(flags)
 	c.network.src.register(flags, "src", "source")

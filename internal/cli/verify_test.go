@@ -198,7 +198,17 @@ func TestVerifyDownloadsOnlyWhatItMust(t *testing.T) {
 	findings(check("1-rtk1.1.0", "--rtk-version", verify.DefaultVersion), "is not rtk "+verify.DefaultVersion)
 	findings(check("1-rtk0.0.2", "--rtk-sha256", kit.Digest(placedRTK.Body).Hex))
 	findings(check("1-rtk0.0.1", "--rtk-sha256", kit.Digest(archive).Hex))
-	check("1-rtk0.0.1").Exits(clitest.WrongUsage, "has no pin")
+	check("1-rtk0.0.1").Exits(clitest.WrongUsage, "no built-in digest")
+}
+
+func TestVerifyNamesAPlatformThatWasKeptWithoutRTK(t *testing.T) {
+	t.Parallel()
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Index(nil, kit.Image{}.Build(), kit.Image{Platform: "linux/s390x"}.Build()))
+	c.Add("--unsupported", "keep", reg.Ref("app:1"), reg.Ref("app:2")).OK()
+	table := c.WithRTK("verify", "--base", reg.Ref("app:1"), reg.Ref("app:2")).Exits(clitest.Refused).Stdout
+	for _, phrase := range []string{"kept without rtk", "--platform linux/amd64", "with no layer added", "plus rtk"} {
+		clitest.Same(t, phrase, strings.Count(table, phrase), 1)
+	}
 }
 
 func TestVerifyBaseJudgesByContent(t *testing.T) {

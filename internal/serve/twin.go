@@ -167,7 +167,7 @@ func buildRefusal(err error) error {
 		return refuse(http.StatusNotFound, "MANIFEST_UNKNOWN", "this tag can have no twin: %w", err)
 	case errors.Is(err, verify.ErrChecksum):
 		return refuse(http.StatusBadGateway, "UNAVAILABLE",
-			"the download of rtk does not have its pinned checksum, so no twin was made").because(err)
+			"the download of rtk does not have its expected checksum, so no twin was made").because(err)
 	}
 	return unavailable(err, "could not get the base or rtk, so no twin was made")
 }
