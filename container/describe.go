@@ -3,7 +3,9 @@ package container
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -29,6 +31,8 @@ type Description struct {
 	Platforms, Unpatched []v1.Platform
 	// Extras are the paths that were added besides rtk.
 	Extras []string
+	// Variables and Labels are the keys that Options.Env and Options.Labels set.
+	Variables, Labels []string
 	// Extended means that the image is not a twin, but has inherited the labels of
 	// one, as an image built FROM a twin does. Only Version and Variant are set then.
 	Extended bool
@@ -79,9 +83,17 @@ func describeTree(root *node) *Description {
 	d.Unpatched = platformsOf(slices.DeleteFunc(root.all(roleImage), func(n *node) bool { return slices.Contains(patched, n) }))
 	for _, n := range patched {
 		d.Extras = append(d.Extras, n.record.Extras()...)
+		env, labels := n.askedFor()
+		for _, entry := range env {
+			key, _, _ := strings.Cut(entry, "=")
+			d.Variables = append(d.Variables, key)
+		}
+		d.Labels = slices.AppendSeq(d.Labels, maps.Keys(labels))
 	}
-	slices.Sort(d.Extras)
-	d.Extras = slices.Compact(d.Extras)
+	for _, list := range []*[]string{&d.Extras, &d.Variables, &d.Labels} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
 	return d
 }
 

@@ -199,13 +199,15 @@ func (r *statusReport) printTables(w io.Writer) error {
 	}
 
 	if commands := status.Mend(r.twins, r.config); len(commands) > 0 {
-		advice := "To mend the stale and edited twins, run"
-		if slices.ContainsFunc(commands, func(command []string) bool { return !slices.Contains(command, "--config") }) {
-			advice += " (adding the options that they were made with, such as --env or --hook)"
-		}
-		fmt.Fprintf(table, "\n%s:\n", advice)
+		fmt.Fprint(table, "\nTo mend the stale and edited twins, run:\n")
 		for _, command := range commands {
-			row("  " + shell.Join(command...))
+			if len(command.Lacks) == 0 {
+				row("  " + shell.Join(command.Args...))
+				continue
+			}
+			// It is printed as a comment, so that pasting it cannot strip a twin of its options.
+			row("  # Complete the next command with " + strings.Join(command.Lacks, ", ") + ":")
+			row("  # " + shell.Join(command.Args...))
 		}
 	}
 	return table.Flush()

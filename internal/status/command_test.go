@@ -51,8 +51,9 @@ func mend(c *clitest.CLI, args ...string) {
 	c.T.Helper()
 	_, commands, _ := strings.Cut(c.Run(append([]string{"status"}, args...)...).Exits(clitest.Refused).Stdout, "\nTo mend")
 	for _, line := range strings.Split(strings.TrimSpace(commands), "\n")[1:] {
-		words := strings.Fields(line)
-		c.WithRTK(words[1], words[2:]...).OK()
+		if words := strings.Fields(line); words[0] != "#" {
+			c.WithRTK(words[1], words[2:]...).OK()
+		}
 	}
 }
 
@@ -320,4 +321,17 @@ func TestATwinThatTookItsBasesTagIsCurrent(t *testing.T) {
 	wantStates(c, "1=orphaned", reg.Ref("app"))
 	c.Add(reg.Ref("app:1"), reg.Ref("app:1"), "--base-name").OK()
 	wantStates(c, "1=current", reg.Ref("app"))
+}
+
+func TestNoMendingCommandStripsATwinOfItsOptions(t *testing.T) {
+	t.Parallel()
+	c, reg := clitest.New(t), clitest.ServeBase(t, kit.Image{}.Build())
+	c.Add(reg.Ref("app:1")).OK()
+	c.Add("--variant=data", "--env=TEAM=hunter2", "--label=owner=hunter2", "--sbom", reg.Ref("app:1")).OK()
+	reg.Put("app:1", kit.Image{Docker: true}.Build())
+
+	out := c.Run("status", reg.Ref("app")).Exits(clitest.Refused).Row("# Complete", "--env TEAM=", "--label owner=", "spdx.json").Row("# rtk-inject", "--variant data")
+	clitest.Same(t, "a value is shown", strings.Contains(out.Stdout, "hunter2"), false)
+	mend(c, reg.Ref("app"))
+	wantStates(c, "1-data+=stale 1+=current", reg.Ref("app"))
 }

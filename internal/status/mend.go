@@ -7,29 +7,56 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/text"
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Mend returns the command lines that make the stale and edited twins anew. config
+// Command is a command line that makes some twins anew.
+type Command struct {
+	Args []string
+	// Lacks names the flags that the twins were made with, and whose values only
+	// their owner has. If it is not empty, Args alone would make the twins without them.
+	Lacks []string
+}
+
+// Mend returns the commands that make the stale and edited twins anew. config
 // is the path of the mirror config that they were listed from, if any. A twin
 // has no command if it has no tag, or if its base was not found.
-func Mend(twins []Twin, config string) (commands [][]string) {
+func Mend(twins []Twin, config string) (commands []Command) {
 	position := map[string]int{}
 	for _, twin := range twins {
 		if twin.State != Stale && twin.State != Edited || twin.Ref.Name == "" || twin.BaseRef == (store.Ref{}) {
 			continue
 		}
-		command, include := twin.mendingCommand(config)
-		key := strings.Join(command, "\x00")
+		args, include := twin.mendingCommand(config)
+		command := Command{Args: args}
+		if !slices.Contains(args, "--config") {
+			command.Lacks = twin.ownOptions()
+		}
+		key := strings.Join(slices.Concat(args, command.Lacks), "\x00")
 		if _, seen := position[key]; !seen {
 			position[key], commands = len(commands), append(commands, command)
 		}
 		if include != "" {
-			commands[position[key]] = append(commands[position[key]], "--include", include)
+			commands[position[key]].Args = append(commands[position[key]].Args, "--include", include)
 		}
 	}
 	return commands
+}
+
+// ownOptions names the variables, labels and extras that a twin was given, without any value.
+func (t Twin) ownOptions() (options []string) {
+	for _, key := range t.Variables {
+		options = append(options, "--env "+key+"=...")
+	}
+	for _, key := range t.Labels {
+		options = append(options, "--label "+key+"=...")
+	}
+	if len(t.Extras) > 0 {
+		options = append(options, "the --hook, --tools, --copy or --sbom that added "+text.List(t.Extras))
+	}
+	return options
 }
 
 // mendingCommand returns the command for one twin. If several twins of a
@@ -61,12 +88,21 @@ func (t Twin) mendingCommand(config string) (command []string, include string) {
 	if t.Variant != "" {
 		flags = append(flags, "--variant", t.Variant)
 	}
+	if len(t.Unpatched) > 0 && !sameTag {
+		flags = append(flags, "--unsupported", "keep")
+	}
 	flags = append(flags, force...)
 	if !derived && !sameTag || t.Ref.Kind.IsArchive() || t.BaseRef.Digest != (v1.Hash{}) {
+		if t.BaseName != "" {
+			flags = append(flags, "--base-name="+t.BaseName)
+		}
 		return append([]string{"rtk-inject", "add", t.BaseRef.String(), t.Ref.String()}, flags...), ""
 	}
 	if sameTag {
 		flags = append(flags, "--same-tag")
+	}
+	if t.BaseName != "" && t.BaseRef.Kind == store.Registry {
+		flags = append(flags, "--base-name")
 	}
 	from, to := t.BaseRef, t.Ref
 	from.Name, to.Name = "", ""
