@@ -27,6 +27,8 @@ type console struct {
 	mu   sync.Mutex
 	bars *mpb.Progress // nil while none is drawn
 	held bool          // bars has lines that wait for its next frame
+
+	announced sync.Map // the transfers that have had their line, where no bar is drawn
 }
 
 // println prints one line, whatever an image or a registry has put in it.
@@ -70,7 +72,10 @@ func (c *console) progress(label string, size int64, body io.ReadCloser) io.Read
 		if size > 0 {
 			label += " (" + byteSize(size).String() + ")"
 		}
-		c.println(label)
+		// A layer of an archive is read once for its scan, and again to copy it.
+		if _, isRepeated := c.announced.LoadOrStore(label, true); !isRepeated {
+			c.println(label)
+		}
 		return body
 	}
 	bar := c.bar(label, size, decor.CountersKibiByte("% .1f / % .1f"))

@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rtk-inject/rtk-inject/container/store"
 	"github.com/rtk-inject/rtk-inject/internal/mirror"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 var (
@@ -33,6 +35,7 @@ type mirrorTable struct {
 type mirrorRow struct {
 	rule                    int
 	status, subject, detail string
+	deletes                 bool
 }
 
 func newMirrorTable(rules []mirror.Rule) *mirrorTable {
@@ -55,19 +58,20 @@ func (t *mirrorTable) addRow(o mirror.Outcome, reason string) {
 	if o.Kind == mirror.Attachment { // its name has a digest in it already
 		detail = "attached to " + cmp.Or(o.AttachedTo, oci.Short(o.BaseDigest))
 	}
-	t.rows = append(t.rows, mirrorRow{o.Rule, status, o.Subject().String(), cmp.Or(cause, detail)})
+	t.rows = append(t.rows, mirrorRow{o.Rule, status, o.Subject().String(), cmp.Or(cause, detail), o.Status == mirror.Pruned || o.Status == mirror.Retired})
 }
 
 func (t *mirrorTable) printRows(w io.Writer) error {
 	for rule, n := range t.attachments {
 		detail := fmt.Sprintf("signatures and other attachments: %d (-v lists them)", n)
-		t.rows = append(t.rows, mirrorRow{rule, string(mirror.Skipped), t.rules[rule].Source.String(), detail})
+		t.rows = append(t.rows, mirrorRow{rule, string(mirror.Skipped), t.rules[rule].Source.String(), detail, false})
 	}
 	if len(t.rows) == 0 {
 		return nil
 	}
+	step := map[bool]int{true: 1} // deletions come last, as they do in the run
 	slices.SortFunc(t.rows, func(a, b mirrorRow) int {
-		return cmp.Or(a.rule-b.rule, strings.Compare(a.status, b.status), mirror.CompareTags(a.subject, b.subject))
+		return cmp.Or(a.rule-b.rule, step[a.deletes]-step[b.deletes], strings.Compare(a.status, b.status), mirror.CompareTags(a.subject, b.subject))
 	})
 	// Each status gets a block with its own column widths, so that one long tag does not widen every row.
 	table := newTable(w)
@@ -110,6 +114,10 @@ func (t *mirrorTable) printCounts(w io.Writer) error {
 			fmt.Fprintf(table, "\t%d", counts[status])
 		}
 	}
+	readers := map[store.Ref]int{}
+	for _, rule := range t.rules {
+		readers[rule.Source]++
+	}
 	listed, total, lines := map[mirror.Status]int{}, map[mirror.Status]int{}, 0
 	for i, rule := range t.rules {
 		for status, n := range t.counts[i] {
@@ -119,7 +127,7 @@ func (t *mirrorTable) printCounts(w io.Writer) error {
 			}
 		}
 		if rule.Images == nil {
-			line(rule.Source.String(), t.counts[i])
+			line(ruleName(rule, readers[rule.Source] > 1), t.counts[i])
 			lines++
 		}
 	}
@@ -132,4 +140,17 @@ func (t *mirrorTable) printCounts(w io.Writer) error {
 	}
 	fmt.Fprintln(table)
 	return table.Flush()
+}
+
+// ruleName names a rule by its source. If other rules share that, it adds what tells them apart.
+func ruleName(rule mirror.Rule, sharesSource bool) string {
+	name := rule.Source.String()
+	if !sharesSource {
+		return name
+	}
+	name += " to " + rule.Destination.String()
+	if !rule.SameTag {
+		name += ":" + twintag.Join("*", rule.Image.Variant, rule.RTKVersion)
+	}
+	return name
 }

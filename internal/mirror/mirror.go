@@ -39,7 +39,8 @@ type Options struct {
 	Report   func(Outcome)
 	// Verified is called with each twin that has passed Rule.Verify.
 	Verified func(*container.Result)
-	// Warn is called when a scan cache or the record of --prune cannot be used or updated.
+	// Warn is called when a scan cache or the record of --prune cannot be used or
+	// updated, and when --retire leaves the twins of another variant.
 	Warn func(error)
 	// Scanned is called at the end with the total size of the layers that were read to scan them.
 	Scanned func(size int64)

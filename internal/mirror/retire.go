@@ -8,6 +8,8 @@ import (
 
 	"github.com/rtk-inject/rtk-inject/container"
 	"github.com/rtk-inject/rtk-inject/container/store"
+	"github.com/rtk-inject/rtk-inject/internal/text"
+	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
 // findRetired makes a candidate of each twin that has a retired version of rtk,
@@ -18,6 +20,7 @@ func (c *cleanup) findRetired(ctx context.Context, tasks []*task) error {
 		written[t.twinTag] = true
 	}
 	retiring := slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return len(t.Retire) == 0 })
+	c.warnOfOtherVariants(ctx, retiring)
 	return forAll(ctx, c.run, retiring, func(ctx context.Context, t *task) error {
 		for _, version := range t.Retire {
 			o := t.outcome(Predecessor, t.names[t.tag], t.suffixed(t.tag, version))
@@ -36,6 +39,38 @@ func (c *cleanup) findRetired(ctx context.Context, tasks []*task) error {
 		}
 		return nil
 	})
+}
+
+// warnOfOtherVariants names the twins of a retired version that stay, because their
+// tags are those of a selected base with a variant that this run does not make.
+func (c *cleanup) warnOfOtherVariants(ctx context.Context, retiring []*task) {
+	type baseOf struct{ tag, version string }
+	own, retired := map[string]bool{}, map[baseOf]bool{}
+	for _, t := range retiring {
+		for _, version := range t.Retire {
+			retired[baseOf{t.tag, version}] = true
+		}
+	}
+	for _, s := range c.sources {
+		for _, version := range s.Retire {
+			for tag := range s.names { // selected or not, since a base's own tag may look like a variant
+				own[s.suffixed(tag, version)] = true
+			}
+		}
+	}
+	var left []string
+	for name := range c.listed {
+		stem, version := twintag.Split(name, "")
+		for i := range len(stem) + 1 {
+			if (i == len(stem) || stem[i] == '-') && retired[baseOf{stem[:i], version}] && !own[name] {
+				left = append(left, name)
+				break
+			}
+		}
+	}
+	if slices.SortFunc(left, CompareTags); len(left) > 0 {
+		c.warn(ctx, fmt.Errorf("%s keeps %s, because only a run for the same variant retires a twin", c.ref, text.List(left)))
+	}
 }
 
 // examinePredecessor makes a candidate of the tag in an outcome, if it holds what its name says.

@@ -69,3 +69,14 @@ func TestRetireInAListAndAConfig(t *testing.T) {
 	r.Mirror("--retire", kit.StandInVersion).Exits(2, "the version that this run adds")
 	r.Mirror("--retire", "0.1.0", "--shard", "0/2").Exits(2, "--retire cannot be combined with --shard")
 }
+
+func TestRetireNamesTheVariantsThatItLeaves(t *testing.T) {
+	t.Parallel()
+	r := clitest.NewMirrorRig(t, "1")
+	r.Mirror("--rtk-version", "0.1.0").OK()
+	r.Mirror("--rtk-version", "0.1.0", "--variant", "gpu").OK()
+
+	r.Mirror("--retire", "0.1.0").OK("keeps 1-gpu-rtk0.1.0,")
+
+	r.WantTags("1+", "1-gpu-rtk0.1.0")
+}
