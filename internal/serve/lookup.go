@@ -53,10 +53,10 @@ func (s *Server) answer(ctx context.Context, q question) (*record, error) {
 }
 
 // fresh reports whether a record is younger than the TTL. Its age may be negative,
-// if it was written by a replica whose clock is ahead. A twin that names no builder is
-// never fresh, because the releases that stored those did not check that they work.
+// if it was written by a replica whose clock is ahead. A twin that was not vetted is
+// never fresh, because it may not work, or may hold a secret of its base.
 func (s *Server) fresh(r *record) bool {
-	return r != nil && time.Since(r.Checked).Abs() < s.TTL && (r.Builder != "" || r.Base == v1.Hash{})
+	return r != nil && time.Since(r.Checked).Abs() < s.TTL && (r.Vetted || r.Base == v1.Hash{})
 }
 
 // refresh asks upstream, and caches the answer.

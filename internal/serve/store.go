@@ -58,6 +58,8 @@ type record struct {
 	Base    v1.Hash  `json:"base,omitzero"`
 	Parts   []string `json:"parts,omitempty"`
 	Builder string   `json:"builder,omitempty"`
+	// Vetted is missing from the twins of releases that did not refuse a faulty one.
+	Vetted bool `json:"vetted,omitempty"`
 	// Unpatched is set if --same-tag serves the base without rtk, and gives the reason.
 	Unpatched string `json:"unpatched,omitempty"`
 	// Tags are upstream's, in the record of a tag list.

@@ -195,7 +195,7 @@ func TestServeBuildsAnewAtOnceWhatAnEarlierReleaseStored(t *testing.T) {
 	s.Pull("app", "1"+clitest.TwinSuffix)
 	for _, file := range kit.Must(filepath.Glob(c.Path("store/v1/repositories/*/*"))) {
 		record := kit.Decode[kit.Object](kit.Must(os.ReadFile(file)))
-		delete(record, "builder")
+		delete(record, "vetted")
 		c.Write(strings.TrimPrefix(file, c.Dir), kit.JSON(record))
 	}
 	for range 2 {

@@ -88,7 +88,7 @@ func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string
 			return nil, err
 		}
 		answered()
-		if last != nil && last.Base == base.Descriptor.Digest && last.Builder == version.String() {
+		if last != nil && last.Vetted && last.Base == base.Descriptor.Digest && last.Builder == version.String() {
 			return last, nil
 		}
 		twin, err := s.builds.run(ctx, repo, func(ctx context.Context, src store.Source) (*record, error) {
@@ -117,7 +117,7 @@ func (s *Server) withoutTwin(ctx context.Context, repo *repository, base store.I
 		return nil, err
 	}
 	s.Log.Warn("serving a tag without rtk", "base", base.Name, "error", s.Explain(why))
-	plain.Base, plain.Builder, plain.Unpatched = base.Descriptor.Digest, version.String(), text.Line(why)
+	plain.Base, plain.Builder, plain.Vetted, plain.Unpatched = base.Descriptor.Digest, version.String(), true, text.Line(why)
 	return plain, nil
 }
 
@@ -147,7 +147,7 @@ func (s *Server) build(ctx context.Context, repo *repository, base store.Image, 
 	for _, notice := range result.Notices {
 		log.Warn(text.Line(notice))
 	}
-	twin = &record{Content: result.Image.Descriptor, Base: base.Descriptor.Digest, Builder: version.String()}
+	twin = &record{Content: result.Image.Descriptor, Base: base.Descriptor.Digest, Builder: version.String(), Vetted: true}
 	writer := store.NewWriter(&twinSink{Store: repo, disk: s.store, repo: repo, twin: twin})
 	writer.OnlyGenerated = true
 	if err := writer.Write(ctx, result.Image); err != nil {
