@@ -41,10 +41,15 @@ func (w *world) emptyCache() {
 func (w *world) rerun() {
 	base := w.base()
 	again, craneAgain := w.run(warm("add", base)), w.run(craneBeside(w.base()))
+	// The archive is packed here and matches no pin, so it needs a version of its own.
+	sum := w.Script("tar -C root/usr/local/bin -czf rtk.tar.gz rtk && sha256sum <rtk.tar.gz | cut -c1-64")
+	fromArchive := w.run(warm("add", w.base(), "--rtk-file", "rtk.tar.gz", "--rtk-version", "0.50.0-packed", "--rtk-sha256", sum))
 	m := w.race("Rerun, nothing changed", fastLink,
 		contender{ours, 7, func() []string { return again }},
 		contender{ours + ", empty cache", 7, func() []string { return w.cold("add", base) }},
-		contender{"crane", 7, func() []string { return craneAgain }})
+		contender{"crane", 7, func() []string { return craneAgain }},
+		contender{ours + ", rtk as an archive", 7, func() []string { return fromArchive }})
+	w.atLeast("Rerun, with rtk as an archive: times as fast as crane", m[2].times(m[3]), 5)
 	w.atLeast("Rerun: times as fast as crane", m[2].times(m[0]), 4)
 	w.atMost("Rerun: sequential requests", float64(m[0].sequential()), 2)
 	w.atMost("The same, with an empty cache", float64(m[1].sequential()), 5)
@@ -53,9 +58,10 @@ func (w *world) rerun() {
 // largeFastCopy shows the cost of reading the base, which a slow link hides.
 func (w *world) largeFastCopy() {
 	base := w.largeBase(1)
-	w.race("1 GB to another registry, empty cache", fastLink,
+	m := w.race("1 GB to another registry, empty cache", fastLink,
 		contender{ours, 3, func() []string { return w.cold("add", base, w.elsewhere()) }},
 		contender{"crane", 3, func() []string { return crane("layer.tar.gz", base, w.elsewhere()) }})
+	w.atMost("1 GB, with no limit on the link: times as long as crane", m[0].times(m[1]), 1.15)
 }
 
 func (w *world) firstMirror() {
@@ -93,5 +99,5 @@ func (w *world) mirror(kind string, prepare func(command func(repo string) []str
 		contender{"eight cranes", 3, prepare(func(repo string) []string {
 			return eightCranes("tags", repo+":ITEM", repo+":ITEM"+suffix)
 		}, repository)})
-	w.atLeast("Mirror, "+kind+", empty cache: times as fast as eight cranes", m[2].times(m[0]), 4)
+	w.atLeast("Mirror, "+kind+", empty cache: times as fast as eight cranes", m[2].times(m[0]), 4.5)
 }
