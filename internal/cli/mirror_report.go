@@ -28,7 +28,8 @@ type mirrorReport struct {
 	*mirrorTable
 	warned map[string][]string // for each warning that was printed, the other tags that it applies to
 
-	outOfDate          int // how many changes --check has found to be due
+	outOfDate          int  // how many changes --check has found to be due
+	otherRecipe        bool // some twin is stale for its options alone
 	failures, refusals int
 	limited            map[string]int // the number of failures for each host whose rate limit is used up
 	writeErr           error
@@ -93,6 +94,9 @@ func (r *mirrorReport) add(o mirror.Outcome) {
 		r.showFailure(o.Subject().String(), o.Reason)
 	} else if r.rules[o.Rule].Check && plans[o.Status] != "" {
 		r.outOfDate++
+		if stale, ok := errors.AsType[*mirror.StaleError](o.Reason); ok && stale.Drift == (container.Drift{Recipe: true}) {
+			r.otherRecipe = true
+		}
 	}
 
 	if r.json {
@@ -209,6 +213,9 @@ func (r *mirrorReport) finish() error {
 	}
 	if !r.json {
 		r.writeErr = cmp.Or(r.printRows(r.stdout), r.printCounts(r.stdout))
+	}
+	if r.otherRecipe {
+		r.console.note("--check needs the options of the run that made the twins, including any --rtk-file and --rtk-sha256")
 	}
 	if r.dryRun {
 		r.console.note("this was a dry run; nothing was written")

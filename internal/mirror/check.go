@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"context"
-	"errors"
 
 	"github.com/rtk-inject/rtk-inject/container"
 )
@@ -24,7 +23,7 @@ func (d *destination) check(ctx context.Context, aliases []*transfer) (readable 
 		case err != nil:
 			o.Status, o.Reason = Updated, unreadable(err)
 		case drift != container.Drift{}:
-			o.Status, o.Reason = Updated, errors.New(drift.String())
+			o.Status, o.Reason = Updated, &StaleError{drift}
 		default:
 			o.Status, t.made, t.succeeded = Unchanged, o.Digest, true
 			d.report(o)
@@ -40,6 +39,11 @@ func (d *destination) check(ctx context.Context, aliases []*transfer) (readable 
 	}
 	return readable
 }
+
+// StaleError is the Reason of a twin that a check has found to be out of date.
+type StaleError struct{ Drift container.Drift }
+
+func (e *StaleError) Error() string { return e.Drift.String() }
 
 // canPatch returns why the base can get no twin, as far as that shows without reading a layer.
 func (d *destination) canPatch(ctx context.Context, t *transfer) error {
