@@ -7,6 +7,7 @@ import (
 	"os/exec"
 
 	"github.com/rtk-inject/rtk-inject/e2e/rig"
+	kit "github.com/rtk-inject/rtk-inject/internal/testkit"
 )
 
 func (w *world) archive() {
@@ -28,6 +29,32 @@ func (w *world) memory() {
 	one, ten := scan(1, 3), scan(10, 1)
 	w.atMost("10 GB: times as long as 1 GB", ten.times(one), 12)
 	w.atMost("10 GB: peak MiB", ten.peakMiB, 64)
+	w.manyTools()
+}
+
+// manyTools measures add and verify with 20 tools of 30 MB, half of them in archives.
+func (w *world) manyTools() {
+	w.Write("tools/head", string(kit.ELF{}.Bytes()))
+	tools := "version: 1\ntools:\n"
+	for i := range 20 {
+		file, member := fmt.Sprint("t", i), ""
+		w.Script(fmt.Sprintf("cd tools && { cat head; head -c 1M /dev/urandom; } >%s && truncate -s %d %[1]s", file, 30<<20/w.shrink))
+		if i%2 == 1 {
+			file, member = file+".tar.gz", file
+			w.Run("tar", "-C", "tools", "-czf", "tools/"+file, member)
+		}
+		sum := w.Script("sha256sum tools/" + file + " | cut -c1-64")
+		tools += fmt.Sprintf("  t%d:\n    builds:\n      - {platform: linux/amd64, from: %s, sha256: %q, member: %q}\n", i, file, sum, member)
+	}
+	w.Write("tools/tools.yaml", tools)
+	kit.WriteLayout(w.Path("tools/base"), kit.Image{}.Build().Named("1"))
+	const base, twin = "oci:tools/base:1", "oci:tools/twin:1"
+	for _, command := range [][]string{{"add", base, twin}, {"verify", twin, "--base", base}} {
+		m := w.race("20 tools of 30 MB, "+command[0], local, contender{ours, 1, func() []string {
+			return w.cold(append(command, "--tools", "tools/tools.yaml")...)
+		}})
+		w.atMost("20 tools, "+command[0]+": peak MiB", m[0].peakMiB, 128)
+	}
 }
 
 // hookAndForwarder installs rtk-hook, the forwarder and the real rtk, and returns
