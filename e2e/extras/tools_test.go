@@ -34,7 +34,7 @@ func TestRealRipgrep(t *testing.T) {
 	t.Parallel()
 	sh := rig.NewShell(t)
 	pinRipgrep(sh)
-	sh.Script("umask 077 && mkdir notes && echo needle >notes/a && ln -s a notes/link")
+	sh.Script("umask 002 && mkdir notes && echo needle >notes/a && ln -s a notes/link")
 
 	image := twinOfDebian(sh, "--verify", "--tools", "tools.yaml", "--copy", "notes:/bin/notes")
 
