@@ -90,6 +90,8 @@ type comparison struct {
 	pool *Pool
 	in   *Injector // nil if any rtk and any options will do
 	base store.Image
+	// skipScans saves the time of checking the twin against the cached scans of its base.
+	skipScans bool
 }
 
 func (c comparison) ofImage(ctx context.Context, twin store.Image) (Drift, error) {
@@ -135,7 +137,7 @@ func (c comparison) ofTree(ctx context.Context, root *node) (drift Drift, err er
 			return drift, nil // the twin has to be made anew, so a proof would only cost requests
 		} else if drift.Recipe {
 			proof.in = nil // the options say nothing about this twin
-		} else if drift.Outdated == "" && c.in.looksBroken(ctx, root) {
+		} else if drift.Outdated == "" && !c.skipScans && c.in.looksBroken(ctx, root) {
 			drift.Outdated = "its rtk would not work, or has replaced a folder"
 		}
 	}

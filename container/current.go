@@ -32,11 +32,13 @@ func (in *Injector) findCurrent(ctx context.Context, job Job) (current *Result, 
 			notices = append(notices, in.lostSettings(root)...)
 			continue
 		}
+		made := in.lastMade(job)
+		compare.skipScans = job.CachedBaseOnly && made == target.Digest() // it was checked when it was made
 		drift, err := compare.ofTree(ctx, root)
 		if drift.Edited != "" && !drift.Base {
 			notices = append(notices, fmt.Errorf("%s is made anew, because it no longer matches its base: %s", name, drift.Edited))
 		}
-		if err != nil || drift != (Drift{}) || in.madeAnother(job, target.Digest()) {
+		if err != nil || drift != (Drift{}) || made != (v1.Hash{}) && made != target.Digest() {
 			continue
 		}
 		l.remember()

@@ -32,12 +32,13 @@ func (in *Injector) rememberMade(job Job, twin v1.Hash) {
 	_ = in.pool.cache().Put(cache.Documents, in.madeKey(job), []byte(twin.String()))
 }
 
-// madeAnother reports whether the cache knows of another digest for the job's twin.
-// That reveals edits which no comparison with the base can, such as new content in
-// one of our own layers. A wrong entry only causes the twin to be made again.
-func (in *Injector) madeAnother(job Job, twin v1.Hash) bool {
-	made, found := in.pool.cache().Get(cache.Documents, in.madeKey(job))
-	return found && string(made) != twin.String()
+// lastMade returns the digest that the cache has for the job's twin, or the zero Hash.
+// It reveals edits that no comparison with the base can, such as new content in one
+// of our own layers. A wrong entry only causes the twin to be made again.
+func (in *Injector) lastMade(job Job) v1.Hash {
+	cached, _ := in.pool.cache().Get(cache.Documents, in.madeKey(job))
+	made, _ := v1.NewHash(string(cached))
+	return made
 }
 
 // madeKey names everything that decides the digest of a job's twin.
