@@ -95,7 +95,7 @@ func (r *restorer) find(ctx context.Context, digest v1.Hash, needsLayers bool) (
 		if digest == (v1.Hash{}) {
 			break
 		}
-		image, err := s.Resolve(ctx, digest.String())
+		image, err := store.FindByDigest(ctx, s, digest)
 		if err == nil {
 			var tree *node
 			if tree, err = r.readWhole(ctx, image, needsLayers); err == nil {

@@ -111,6 +111,27 @@ func (l *layout) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, e
 	return openBlob(ctx, l.ref, blobPath(desc.Digest), desc)
 }
 
+// FindByDigest is [Store.Resolve] for a digest. In a layout, it also finds a manifest
+// that index.json no longer lists, as after its name was moved to another image.
+func FindByDigest(ctx context.Context, s Store, digest v1.Hash) (Image, error) {
+	image, notListed := s.Resolve(ctx, digest.String())
+	l, isLayout := s.(*layout)
+	if !isLayout || !errors.Is(notListed, ErrNotFound) {
+		return image, notListed
+	}
+	info, err := os.Stat(l.path(blobPath(digest)))
+	if err != nil {
+		return image, notListed
+	}
+	desc := v1.Descriptor{Digest: digest, Size: info.Size()}
+	m, err := oci.ReadManifest(ctx, l.Manifest, desc)
+	if err != nil || !m.MediaType.IsImage() && !m.MediaType.IsIndex() {
+		return image, notListed // the blob is damaged, or is not a manifest
+	}
+	desc.MediaType = m.MediaType
+	return Image{Descriptor: desc, Source: l, Kind: Layout}, nil
+}
+
 // openBlob opens the named file in a folder, and verifies it against the descriptor.
 func openBlob(ctx context.Context, folder Ref, name string, desc v1.Descriptor) (io.ReadCloser, error) {
 	path := filepath.Join(folder.Location, name)

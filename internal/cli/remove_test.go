@@ -199,3 +199,14 @@ func TestRemoveGetsPastABaseThatHasLostABlob(t *testing.T) {
 	c.Run("remove", layout+":1"+clitest.TwinSuffix, layout).OK("the base itself")
 	clitest.Same(t, "the config that was lost", string(kit.Must(os.ReadFile(file))), string(amd64Base.RawConfig()))
 }
+
+func TestALayoutThatWasPatchedInPlaceStillHasItsBase(t *testing.T) {
+	t.Parallel()
+	c, base := clitest.New(t), kit.Index(nil, annotatedBase, kit.Attestation(annotatedBase))
+	kit.WriteLayout(c.Path("layout"), base.Named("1"))
+	name := "oci:" + c.Path("layout") + ":1"
+	c.Add(name, name).OK()
+
+	c.Run("status", name).OK().Row("current", name)
+	clitest.Same(t, "the digest", c.Run("remove", name, name).OK("the base itself").Digest(), base.Digest.String())
+}

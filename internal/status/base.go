@@ -139,11 +139,11 @@ func (s *survey) findInPlace(ctx context.Context, described *container.Descripti
 	}
 	recorded, _ := store.ParseRef(described.BaseName) // most twins have none
 	isRecorded := recorded.Kind == store.Registry && recorded.SameStore(own) && slices.Contains(aliases, recorded.Name)
-	untagged, err := s.target.resolve(ctx, described.Base.String())
-	if err != nil || untagged == nil || !isRecorded && !s.hasOnlyTwins() {
-		return base{}, err
+	untagged, err := limited(ctx, s.run, func() (store.Image, error) { return store.FindByDigest(ctx, s.target.store, described.Base) })
+	if err != nil || !isRecorded && !s.hasOnlyTwins() {
+		return base{}, context.Cause(ctx) // a base that cannot be read proves nothing
 	}
-	return base{source: s.sources[i], name: described.Base.String(), image: untagged}, nil
+	return base{source: s.sources[i], name: described.Base.String(), image: &untagged}, nil
 }
 
 // findByAnnotation returns the tag that --base-name recorded, if that is in one of
