@@ -18,9 +18,9 @@ type Call struct {
 	// Dir is the agent's working directory, where its project settings are looked
 	// for. If it is empty, this process's working directory is used.
 	Dir string
-	// Backend is where the command will run, such as "local", "docker" or "ssh". If it
-	// is empty, Hermes's comes from the active profile, and any other agent's is "local".
-	// A command for the backend "unknown" is never rewritten.
+	// Backend is where the command will run, such as "local", "docker" or "ssh". If it is
+	// empty, it is read from the active profile for Hermes, and is "local" for any other
+	// agent. A command for the backend "unknown" is never rewritten.
 	Backend string
 	// Target names the machine for a call of Hermes's terminal_remote tool.
 	Target string
@@ -79,7 +79,7 @@ type decider struct {
 	workDir string // The folder in which the command starts. It may differ from call.Dir.
 	session agent.Session
 
-	profile  *hermes.Profile // It is nil unless the agent is Hermes.
+	profile  *hermes.Profile // the active Hermes profile; nil for any other agent
 	settings settings.Settings
 	isLocal  bool // The command is certain to run on this machine.
 

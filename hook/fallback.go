@@ -9,14 +9,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Every rewrite falls back to the original command, which is spelt out beside it. That
-// keeps the command working where rtk cannot stand in for it. It also lets the agent
-// apply its rules to the original, including the rules that the hook cannot see.
+// Every rewrite is shell code that contains the original command as a fallback. That keeps
+// the command working where rtk is missing or unsuitable. It also lets the agent apply its
+// permission rules to the original, including the rules that the hook cannot see.
 
 // checksVersion reports whether a rewrite first makes sure that its shell finds the
 // same version of rtk as the hook.
 func (d *decider) checksVersion() bool {
-	// Runbox starts new containers all the time, from an image that has no rtk by default.
+	// Always check on Hermes's runbox backend, because it keeps starting new containers, and
+	// its default image has no rtk.
 	return d.settings.Fallback != settings.Never || d.call.Backend == hermes.Runbox
 }
 
@@ -26,8 +27,8 @@ type selfCheck struct {
 	programs []string // Each must be a program on PATH, and not an alias or a function.
 }
 
-// wrap returns shell code that runs the rewrite if the check passes, and the original
-// if not. With asList, the code is a plain list of commands.
+// wrap returns shell code that runs the rewrite if the check passes, and the original if
+// not. The code is an if statement, or a plain list of commands if asList is true.
 func (c selfCheck) wrap(rewrite string, original *shell.Script, asList bool) (string, error) {
 	if asList {
 		return c.wrapAsList(rewrite, original)
@@ -45,16 +46,16 @@ func (c selfCheck) wrap(rewrite string, original *shell.Script, asList bool) (st
 }
 
 // versionTest returns shell code that succeeds if the shell's rtk has the expected
-// version. It says `test` and not `[`, which would make Hermes ask the user. It gives
-// rtk an empty input through a pipe and not with `<`, because Claude Code leaves the
-// input of the whole line open if it sees a `<`.
+// version. It uses `test`, because `[` would make Hermes ask the user. It gives rtk an
+// empty input through a pipe, because a `<` anywhere in a command line stops Claude Code
+// from closing that line's standard input.
 func (c selfCheck) versionTest() string {
 	return `test "$(true | rtk --version 2>/dev/null)" = ` + shell.Quote("rtk "+c.version)
 }
 
-// wrapAsList is wrap for Codex, which does not look inside an if statement. The rewrite
-// runs in a new bash, so the line must not depend on the aliases, functions, variables
-// or glob rules of the agent's own shell.
+// wrapAsList is like wrap, but avoids an if statement, because Codex does not apply its
+// rules to the commands inside one. The rewrite runs in a new bash, so the line must not
+// depend on the aliases, functions, variables or glob rules of the agent's own shell.
 func (c selfCheck) wrapAsList(rewrite string, original *shell.Script) (string, error) {
 	if strings.ContainsAny(original.Text, "$`") || strings.Contains(original.Text, "**") {
 		return "", errors.New("a new shell might expand the command differently")

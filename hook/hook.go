@@ -43,7 +43,8 @@ type Hook struct {
 	// PublishGuard turns the publish guard on, whatever the settings say. It also makes
 	// the hook block any call whose payload cannot be read.
 	PublishGuard bool
-	// Budgets turns the output budgets on, unless the settings turn them off.
+	// Budgets turns on the output budgets, which cut long output and save the full text to
+	// disk, unless the settings turn them off.
 	Budgets bool
 	// Program is the absolute path of rtk-hook. While the budgets are on, commands that
 	// may print very long lines are run through it. If it is empty, PATH is searched.
@@ -107,8 +108,8 @@ func replyFor(a agent.Agent, event agent.Event, decision Decision) any {
 	return nil
 }
 
-// replyToBadPayload blocks the command if the publish guard must be on, and otherwise
-// lets it run.
+// replyToBadPayload answers a payload that cannot be read. It blocks the command if
+// [Hook.PublishGuard] is set, and otherwise lets it run.
 func (h Hook) replyToBadPayload(a agent.Agent, cause error) ([]byte, error) {
 	if !h.PublishGuard {
 		return nil, cause

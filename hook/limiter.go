@@ -13,8 +13,9 @@ import (
 
 const limiterStep = "output limiter"
 
-// outputLimiter returns the command line of `rtk-hook guard` for a script that may
-// print very long lines. It returns nil for any other, and while the budgets are off.
+// outputLimiter returns the `rtk-hook guard` command line that runs a script with its
+// output limited, if the script may print very long lines. It returns nil for any other
+// script, and if the output budgets are off.
 func (d *decider) outputLimiter(script *shell.Script) []string {
 	if !d.hasBudgets() {
 		return nil
@@ -38,7 +39,8 @@ func (d *decider) outputLimiter(script *shell.Script) []string {
 		return nil
 	}
 	if other := d.agent.CompetingHook(d.site(), agent.After); other != "" {
-		// That hook may redact secrets, and would miss one that is cut in two or saved.
+		// The other hook may be redacting secrets. It would miss a secret that the limiter
+		// cuts in two or saves to disk, so do not use the limiter.
 		d.note(limiterStep, "no: "+other)
 		return nil
 	}

@@ -28,8 +28,8 @@ func (d *decider) site() agent.Site {
 	return agent.Site{Getenv: d.getenv, Dir: d.call.Dir, Profile: d.profile, Args: proc.CallerArgs, Session: d.session}
 }
 
-// offer makes a finished rewrite the decision's command, unless it is too long or the
-// agent's rules would treat it differently from the original.
+// offer stores a finished rewrite in the decision, unless it is too long or the agent's
+// permission rules would treat it differently from the original.
 func (d *decider) offer(command string, ruling agent.Ruling) {
 	var objection string
 	switch script, err := shell.Parse(command); {

@@ -8,8 +8,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/proc"
 )
 
-// shorten answers the event after a command. It folds the output, and then applies
-// the budgets if they are on. With no reply, the output stands.
+// shorten builds the reply to the event that follows a command. It folds the output, and
+// then applies the size limits if they are on. A nil reply leaves the output unchanged.
 func (h Hook) shorten(ctx context.Context, a agent.Agent, event agent.ResultEvent, out agent.Output) ([]byte, error) {
 	profile, s, err := h.readSettings(a)
 	if err != nil || output.Bypassed(h.getenv) {
@@ -25,7 +25,8 @@ func (h Hook) shorten(ctx context.Context, a agent.Agent, event agent.ResultEven
 		return nil, nil
 	}
 
-	// Another hook may be redacting secrets, and the agent could take our reply in place of that hook's.
+	// Leave the output alone if another hook also handles it. That hook may be redacting
+	// secrets, and the agent could use our reply instead of its redacted one.
 	site := agent.Site{Getenv: h.getenv, Dir: out.Dir, Profile: profile, Args: proc.CallerArgs}
 	site.OtherPlugins = out.OtherPlugins
 	if a.CompetingHook(site, agent.After) != "" {
@@ -33,7 +34,7 @@ func (h Hook) shorten(ctx context.Context, a agent.Agent, event agent.ResultEven
 	}
 	replace := event.Replacer()
 	if replace == nil {
-		return nil, nil // a replacement would hide the exit status
+		return nil, nil // Replacing the output would hide the exit status from the model.
 	}
 	if hasBudgets {
 		budgets := output.Budgets{Getenv: h.getenv, Store: output.Open(h.getenv, s), Program: h.program(), Exclude: s.Exclude}

@@ -46,7 +46,8 @@ func parse(command string) (script *shell.Script, reason string) {
 	case len(command) > rtk.MaxCommand:
 		return nil, "the command is longer than 32 KiB"
 	case strings.ContainsAny(command, "\x00\r\ufffd"):
-		// Parsers and shells disagree about these. JSON turns an invalid byte into U+FFFD.
+		// Our parser and the shell may read these characters differently, so a rewrite is not
+		// safe. U+FFFD is what JSON decoding leaves in place of an invalid byte.
 		return nil, "the command holds a carriage return, or bytes that are not text"
 	}
 	script, err := shell.Parse(command)
@@ -109,7 +110,7 @@ func (d *decider) rewriteWithRTK(ctx context.Context, script *shell.Script, plan
 func (d *decider) askRTK(ctx context.Context, program rtk.Program) (*shell.Script, error) {
 	dir := d.call.Dir
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		dir = "" // The folder may exist only on the backend.
+		dir = "" // The folder may exist only in the container or on the host that runs the command.
 	}
 	answer, err := program.Rewrite(ctx, dir, d.call.Command)
 	if err != nil {

@@ -48,7 +48,8 @@ func (inv *invocation) advise(hook *agent.Installation) error {
 	return nil
 }
 
-// adviseOnOtherHooks names each stage that is wanted, but that another hook switches off.
+// adviseOnOtherHooks tells the user if rewriting or folding is enabled, but will stay off
+// because the agent has another hook that could conflict with ours.
 func (inv *invocation) adviseOnOtherHooks(target *setup.Target, status agent.Status, s settings.Settings) {
 	site := target.Site
 	site.Getenv = target.Getenv(status)

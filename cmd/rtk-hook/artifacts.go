@@ -27,7 +27,7 @@ func runArtifacts(inv *invocation) error {
 	if action != "show" && len(inv.operands) > 1 {
 		return usagef("unexpected argument %q", inv.operands[1])
 	}
-	// Broken settings stop only prune, which takes its limits from them.
+	// An error in the settings matters only to prune, which takes its limits from them.
 	s, err := settings.Load(os.Getenv, nil)
 	switch store := output.Open(os.Getenv, s); {
 	case action == "list":

@@ -48,13 +48,13 @@ func runInstall(inv *invocation) error {
 		writeErr = inv.carryOut(plan, "already installed")
 	}
 	if errors.Is(writeErr, setup.ErrNotWritable) {
-		added, _ := target.Edit("", hook) // Only a file's existing text can make an edit fail.
+		added, _ := target.Edit("", hook) // Editing an empty file cannot fail.
 		advice := "Nothing was changed. Add this to " + target.File() + " where it is managed, and then run this command again:\n" + added
 		return text.WithLines(writeErr, strings.Split(strings.TrimSpace(advice), "\n")...)
 	} else if writeErr != nil {
 		return writeErr
 	}
-	unlock() // The advice starts a login shell, which may be slow, so let other installs go on.
+	unlock() // Release the lock now, because advise starts a login shell, which may be slow.
 	return inv.advise(hook)
 }
 
@@ -76,8 +76,9 @@ func (inv *invocation) checkInstallFlags() error {
 	return nil
 }
 
-// installation works out what to install, from the flags and the hook that is there. An option that the command
-// line does not mention is kept, so that a plain install never drops the publish guard.
+// installation works out what to install, from the flags and the hook that is already
+// installed. An option that the command line does not mention is kept, so that a plain
+// install never drops the publish guard.
 func (inv *invocation) installation(target *setup.Target, status agent.Status) (*agent.Installation, error) {
 	program, err := self()
 	if err != nil {

@@ -34,8 +34,8 @@ func runUninstall(inv *invocation) error {
 	return inv.purge()
 }
 
-// purge deletes the command output that the budgets have saved, if --purge is given.
-// Otherwise it tells the user if any is left. All agents save to the same folder.
+// purge deletes the command output that was saved to disk when it was cut, if --purge is
+// given. Otherwise it tells the user if any is left. All agents save to the same folder.
 func (inv *invocation) purge() error {
 	store := output.Open(os.Getenv, settings.Settings{})
 	saved, _ := store.List() // If the folder cannot be read, output.Purge reports that.

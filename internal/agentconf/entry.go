@@ -80,9 +80,10 @@ func parseArgs(args []string) (agent string, o Options) {
 type Call struct {
 	Entry
 	Agent string
-	// Env holds the variables that the line sets.
+	// Env holds the variables that the hook's command line sets.
 	Env []shell.Assign
-	// Alone means that the line does nothing else, apart from testing that rtk-hook exists.
+	// Alone is true if the command line does nothing but call rtk-hook, and perhaps test
+	// that it exists.
 	Alone bool
 	// Script names the script that makes the call, if the line does not make it directly.
 	Script string
@@ -175,8 +176,9 @@ func (c Call) WithOptions(agent string, options Options) (string, error) {
 	return strings.Replace(c.line, c.command.Source, program+" "+args, 1), nil
 }
 
-// CommandReplacing returns the command for a plugin, in place of the command line old.
-// If the user has changed how old starts rtk-hook, for example through env, that is kept.
+// CommandReplacing returns the command with which a plugin is to start rtk-hook, given the
+// command line that it used before. If the user changed that line, for example to go
+// through env, the change is kept.
 func (e Entry) CommandReplacing(old, agent string) []string {
 	if call, found := FindCall(old, nil); found && !call.IsGenerated() {
 		line, err := call.WithOptions(agent, e.Options)

@@ -18,7 +18,7 @@ type Hook struct {
 	Event, Matcher string
 	Line           string // the command line
 	Timeout        int64  // in the agent's own unit; 0 if none is set
-	Group, Index   int    // the position of its group in the event's list, and its own in the group
+	Group, Index   int    // the index of the hook's group in the event's list, and of the hook in that group
 
 	path     []string // the keys that lead to the hook, or to its group if it is alone there
 	linePath []string // the keys that lead to Line; nil if its arguments are a separate list
@@ -76,7 +76,8 @@ func CallsRTKHook(settings gjson.Result, read ScriptReader) bool {
 	})
 }
 
-// Fires reports whether the agent runs a hook for its shell tool on the trigger's event.
+// Fires reports whether a hook is registered for the trigger's event, with a matcher that
+// selects the agent's shell tool.
 func (f *Format) Fires(h Hook, trigger Trigger) bool {
 	if h.Event != trigger.Event {
 		return false
@@ -101,7 +102,8 @@ func (f *Format) Add(path, text string, entry Entry, read ScriptReader) (string,
 	if err != nil || f.After.Event == "" {
 		return e.text, err
 	}
-	// The policy and the publish guard only concern a command that has yet to run.
+	// The hook that runs after a command needs only --budgets. The policy and the publish
+	// guard apply before a command runs.
 	entry.Options = Options{Budgets: entry.Budgets}
 	_, err = e.put(f.After, entry, line)
 	return e.text, err
@@ -157,16 +159,17 @@ func (e *hookEdit) ours() ([]ourHook, error) {
 }
 
 // put makes sure that a hook calls rtk-hook on the trigger, removes any duplicates that
-// install wrote, and returns that hook's command line. A new hook imitates the line
-// model, if the user wrote that one.
-func (e *hookEdit) put(trigger Trigger, entry Entry, model string) (line string, err error) {
+// install wrote, and returns that hook's command line. If it has to add a hook, and
+// example is a command line that the user wrote, the new hook starts rtk-hook in the same
+// way.
+func (e *hookEdit) put(trigger Trigger, entry Entry, example string) (line string, err error) {
 	ours, err := e.ours()
 	if err != nil {
 		return "", err
 	}
 	ours = slices.DeleteFunc(ours, func(h ourHook) bool { return !e.Fires(h.Hook, trigger) })
 	if len(ours) == 0 {
-		line = e.newLine(entry, model)
+		line = e.newLine(entry, example)
 		e.text, err = editorFor(e.path).append(e.text, []string{"hooks", trigger.Event}, e.newItem(trigger.Matcher, line))
 		return line, err
 	}
@@ -199,8 +202,8 @@ func (f *Format) newItem(matcher, line string) any {
 	return hookGroup{matcher, []hookCommand{{"command", line, Timeout}}}
 }
 
-func (f *Format) newLine(entry Entry, model string) string {
-	if call, found := FindCall(model, nil); found && call.Alone && !call.IsGenerated() {
+func (f *Format) newLine(entry Entry, example string) string {
+	if call, found := FindCall(example, nil); found && call.Alone && !call.IsGenerated() {
 		if line, err := f.updatedLine(call, entry); err == nil {
 			return line
 		}

@@ -154,7 +154,7 @@ func checkKeys(text, key string) error {
 		return err
 	}
 	pending := [][]member{slices.DeleteFunc(members(root), func(m member) bool { return m.key != key })}
-	const deepest = 6 // A hook's own keys are at this depth.
+	const deepest = 6 // The keys of a single hook are six levels down, and nothing deeper matters.
 	for range deepest {
 		var next [][]member
 		for _, siblings := range pending {

@@ -28,8 +28,9 @@ func holdsValue(path string, value gjson.Result) bool {
 	return value.Type != gjson.Null
 }
 
-// isDiscarded reports whether Claude Code discards a value as invalid. It knows the
-// common settings. Claude Code keeps unknown settings, and some invalid restrictions.
+// isDiscarded reports whether Claude Code discards a setting's value as invalid. Only the
+// common settings are checked. The rest count as kept, because Claude Code keeps unknown
+// settings and even some invalid restrictions.
 func isDiscarded(path string, value gjson.Result) bool {
 	isString := func(v gjson.Result) bool { return v.Type == gjson.String }
 	switch path {

@@ -65,7 +65,7 @@ type offSwitch struct {
 	stops hookScope
 }
 
-// A hookScope says which hooks a switch stops.
+// A hookScope says which hooks a setting or a variable turns off.
 type hookScope int
 
 const (
@@ -79,9 +79,10 @@ func IsSystemWide(file string) bool {
 	return strings.HasPrefix(file, "/etc/") || strings.HasPrefix(file, "/Library/")
 }
 
-// Obstacles lists what in the files would keep rtk-hook from working. Where the files
-// disagree on a setting, the last one wins. systemWide means that rtk-hook is in the
-// administrator's settings, which some switches do not affect.
+// Obstacles lists what in the settings files would keep rtk-hook from working. Where the
+// files disagree on a setting, the last one wins. systemWide means that rtk-hook is in the
+// administrator's settings, where some of the settings that turn hooks off do not affect
+// it.
 func (f *Format) Obstacles(files []File, systemWide bool, read ScriptReader) []Obstacle {
 	var found []Obstacle
 	switchedOffBy := make([]string, len(f.switches))

@@ -73,8 +73,9 @@ func CallsRTK(code string) bool {
 	return rtkHookCall().MatchString(code) || strings.Contains(code, `"rtk"`) && strings.Contains(code, `"rewrite"`)
 }
 
-// IsNamedAfterRTK reports whether a name is rtk, or starts like rtk-rewrite. It stands
-// in for CallsRTK where the code of a script or plugin cannot be read.
+// IsNamedAfterRTK reports whether a name is "rtk", or starts with it as "rtk-rewrite"
+// does. It is used to guess whether a script or plugin calls rtk when its code cannot be
+// read.
 func IsNamedAfterRTK(name string) bool {
 	name = strings.ToLower(path.Base(name))
 	return name == "rtk" || slices.ContainsFunc([]string{"rtk-", "rtk_", "rtk.", "rtk@"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })

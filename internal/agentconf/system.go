@@ -88,9 +88,9 @@ func (i Image) getenv(name string) string {
 	return ""
 }
 
-// Add returns the files that make the agent call the rtk-hook at the path program. They
-// keep the image's own settings, and adding the hook again changes nothing. Add fails
-// if something in the image would keep the hook from working.
+// Add returns the files that make the agent call rtk-hook, which is at the given path in
+// the image. They keep the image's own settings, and adding the hook again changes
+// nothing. Add fails if something in the image would keep the hook from working.
 func (s System) Add(image Image, program string) ([]File, error) {
 	var problems []string
 	for _, obstacle := range s.obstacles(image) {
@@ -133,10 +133,11 @@ func addHooks(s System, image Image, program string) ([]File, error) {
 	return []File{{s.File, []byte(text)}}, inFile(s.File, err)
 }
 
-// addClaudeHooks adds the hook without weakening a policy. A program that starts Claude
-// Code can pass it one with --managed-settings. Claude Code ignores that policy if the
-// machine has managed settings, such as our file, unless they ask for a merge. So our
-// file asks for one, except in an image whose own managed settings have decided this.
+// addClaudeHooks adds the hook to Claude Code's managed settings. A program that starts
+// Claude Code can pass it a security policy with --managed-settings, but Claude Code
+// ignores that policy if the machine has managed settings that do not ask for a merge. Our
+// file therefore asks for a merge, unless the image already has managed settings of its
+// own.
 func addClaudeHooks(s System, image Image, program string) ([]File, error) {
 	const key = "parentSettingsBehavior"
 	files, err := addHooks(s, image, program)
@@ -151,8 +152,9 @@ func addClaudeHooks(s System, image Image, program string) ([]File, error) {
 	return []File{{s.File, []byte(text)}}, err
 }
 
-// addCodexHooks puts the hook into the file in which the image already has hooks. It
-// writes hooks.json in either case, because verify expects that file in every twin.
+// addCodexHooks puts the hook into hooks.json, or into config.toml if the image already
+// keeps its hooks there. It writes hooks.json in either case, because `rtk-inject verify`
+// expects that file in every image that has the Codex hook.
 func addCodexHooks(s System, image Image, program string) ([]File, error) {
 	hooksJSON, configTOML := image.file(s.File), image.file("/etc/codex/config.toml")
 	if CodexHooksFile(hooksJSON, configTOML) == s.File {

@@ -66,7 +66,7 @@ func (tomlEditor) delete(text string, path []string) (string, error) {
 		}
 		before, after := strings.TrimRight(edited[:s.start], " \t"), strings.TrimLeft(edited[s.end:], " \t")
 		if len(s.path) == len(path) && strings.HasSuffix(before, "\n\n") {
-			before = before[:len(before)-1] // This blank line set the table apart.
+			before = before[:len(before)-1] // Also remove the blank line above the table's header.
 		}
 		edited = before + strings.TrimPrefix(after, "\n")
 	}

@@ -39,9 +39,9 @@ func Open(getenv func(string) string, name string) (*Profile, error) {
 	return open(getenv, name, yamlconf.Load)
 }
 
-// OpenPart reads the active profile quickly, for use on every hook call. It keeps only
-// the terminal backend and the values of config.yaml at paths, which are keys joined by
-// dots. It caches those in cacheDir.
+// OpenPart reads the active profile quickly, for use on every hook call. From config.yaml
+// it keeps only the terminal backend and the given settings, each named by a dotted path
+// such as "plugins.enabled". It caches those in cacheDir.
 func OpenPart(getenv func(string) string, cacheDir string, paths ...string) (*Profile, error) {
 	paths = append([]string{"terminal.backend", "terminal.env_type"}, paths...)
 	return open(getenv, "", yamlconf.Excerpt{CacheDir: cacheDir, Paths: paths}.Load)

@@ -51,8 +51,8 @@ func (m Miss) Remedy() (step, line string) {
 	return step, line
 }
 
-// Check asks a login shell of this machine for rtk. It returns nil if the shell
-// finds the file at the path rtk.
+// Check starts a login shell on this machine, and asks it where rtk is. It returns nil if
+// the shell finds the rtk at the given path, and otherwise says what it found.
 func Check(ctx context.Context, shell, rtk string) (*Miss, error) {
 	const mark = "rtk-is-at:"
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
@@ -69,7 +69,7 @@ func Check(ctx context.Context, shell, rtk string) (*Miss, error) {
 	}
 	miss := &Miss{Shell: shell, RTK: rtk}
 	miss.Found, _, _ = strings.Cut(answer, "\n")
-	found, _ := os.Stat(miss.Found) // on an error this is nil, which is the same file as no other
+	found, _ := os.Stat(miss.Found) // If this fails, found is nil, and SameFile below reports false.
 	if wanted, err := os.Stat(rtk); err != nil || os.SameFile(found, wanted) {
 		return nil, err
 	}

@@ -165,9 +165,9 @@ func (c Command) Wrapper(names ...string) (Wrapper, bool) {
 	return Wrapper{}, false
 }
 
-// Forms returns the command's words with all of its wrappers, then without the
-// outermost, and so on down to the bare program. For `nice timeout 5 ls` they are that,
-// `timeout 5 ls` and `ls`. An agent's rule may match any of them.
+// Forms returns the command's words with all of its wrappers, then without the outermost,
+// and so on down to the bare program. For example, it returns `nice timeout 5 ls`,
+// `timeout 5 ls` and `ls`. An agent's permission rule may match any of them.
 func (c Command) Forms() [][]string {
 	forms := make([][]string, len(c.Wrappers)+1)
 	forms[len(c.Wrappers)] = Texts(c.Words)

@@ -17,15 +17,15 @@ import (
 )
 
 var table = []Agent{
-	{Name: "hermes", Title: "Hermes", Adapter: hermesAgent{}, Policy: settings.Faithful, Login: "bash", Profiles: true},
+	{Name: "hermes", Title: "Hermes", Adapter: hermesAgent{}, Policy: settings.Faithful, LoginShell: "bash", Profiles: true},
 	{Name: "claude", Title: "Claude Code", Adapter: claude{}, Policy: settings.Faithful},
-	{Name: "codex", Title: "Codex", Adapter: codex{}, Policy: settings.Conservative, Login: UserShell},
+	{Name: "codex", Title: "Codex", Adapter: codex{}, Policy: settings.Conservative, LoginShell: UserShell},
 	{Name: "gemini", Title: "Gemini CLI", Adapter: gemini{}, Policy: settings.Faithful},
 	{Name: "copilot", Title: "Copilot CLI", Adapter: copilot{}, Policy: settings.Faithful},
 	{Name: "opencode", Title: "OpenCode", Adapter: openCode{}, Policy: settings.Faithful},
 }
 
-// UserShell is the value of [Agent.Login] for an agent that uses the user's own login
+// UserShell is the value of [Agent.LoginShell] for an agent that uses the user's own login
 // shell.
 const UserShell = "$SHELL"
 
@@ -35,9 +35,9 @@ type Agent struct {
 	Title    string // as it is shown in messages
 	Policy   string // the policy to use if the settings name none
 	Profiles bool   // whether it reads Hermes profiles, which say where commands run
-	// Login names the login shell in which the agent runs commands, or is "" if it uses
+	// LoginShell names the login shell in which the agent runs commands, or is "" if it uses
 	// none. A login shell may reset PATH, and then not find the rtk that the hook found.
-	Login string
+	LoginShell string
 	Adapter
 }
 
@@ -106,15 +106,15 @@ type Ruling struct {
 	Check func(rewrite *shell.Script) string
 }
 
-// SeesResults reports whether the hook can be given a command's result, which the
-// output budgets need.
+// SeesResults reports whether the agent lets a hook see and replace a command's output.
+// Folding and the output budgets both need that.
 func (a Agent) SeesResults() bool {
 	_, sees := a.NewEvent().(ResultEvent)
 	return sees
 }
 
-// HasBudgets reports whether the output budgets are on. The hook's --budgets flag
-// decides if no setting does.
+// HasBudgets reports whether the size limits on output are on for this agent. If no
+// setting says, the value of the hook's --budgets flag decides.
 func (a Agent) HasBudgets(s settings.Settings, flag bool) bool {
 	return s.BudgetsOr(flag) && a.SeesResults()
 }

@@ -68,7 +68,7 @@ func claudePlugins(site Site, sources []settingsSource) ([]string, error) {
 				continue
 			}
 			if !installed.Exists() {
-				installed, _ = readSettings(filepath.Join(store, "installed_plugins.json")) // The cache is searched below too.
+				installed, _ = readSettings(filepath.Join(store, "installed_plugins.json")) // If this fails, the plugin is still found in the cache.
 			}
 			for _, installation := range installed.Get("plugins." + gjson.Escape(id)).Array() {
 				dirs = append(dirs, installation.Get("installPath").Str)
@@ -86,9 +86,10 @@ func cachedPlugin(store, id string) []string {
 	return subfolders(filepath.Join(store, "cache", marketplace, name))
 }
 
-// firstInFrontMatter is like firstIn for the hooks that skills, subagents and slash
-// commands declare in their front matter. Such a hook runs only while its skill is in
-// use, but the payload does not say which are, so all of them count.
+// firstInFrontMatter describes the first competing hook that a skill, subagent or slash
+// command declares in its front matter, or returns "". Such a hook runs only while its
+// skill is in use, but the payload does not say which skills are in use, so all of them
+// count.
 func (q hookQuery) firstInFrontMatter(headers []frontMatter) (string, error) {
 	for _, header := range headers {
 		if !slices.ContainsFunc(q.events, func(event string) bool { return strings.Contains(header.text, event) }) {
@@ -115,7 +116,7 @@ func claudeFrontMatter(site Site, plugins []string) (headers []frontMatter) {
 		files, folders = append(files, filesIn(".md", folders...)...), subfolders(folders...)
 	}
 	for _, file := range files {
-		data, _ := readOptional(file) // Claude Code cannot load an unreadable file either.
+		data, _ := readOptional(file) // An unreadable file is skipped, since Claude Code cannot load it either.
 		if rest, hasHeader := bytes.CutPrefix(bytes.TrimSpace(data), []byte("---")); hasHeader {
 			header, _, _ := bytes.Cut(rest, []byte("\n---"))
 			headers = append(headers, frontMatter{file, string(header)})

@@ -17,8 +17,9 @@ import (
 const buildTools = "bun bunx bundle cargo ctest deno dotnet go gradlew jest make mvn mvnw mypy next npm npx " +
 	"pip pnpm prettier pytest rake rspec rubocop ruff sbt swift tsc uv vitest"
 
-// mayTouchFiles describes a part of the script that Claude Code's Read or Edit rules
-// could stop, or returns "". Anything that is not known to be free of them counts.
+// mayTouchFiles describes a part of the script that may access a file, and that Claude
+// Code's Read or Edit rules could therefore block. It returns "" only if every part is
+// known to be unaffected by those rules.
 func mayTouchFiles(site Site, script *shell.Script) string {
 	var part string
 	syntax.Walk(script.File, func(node syntax.Node) bool {

@@ -1,8 +1,9 @@
 package agent
 
-// Output returns false for a failed command, because no hook can replace its output. It
-// also does when Claude Code has saved a long output itself, because the model
-// then sees only the first 2 KB of a replacement.
+// Output returns the output of a successful Bash command. It returns false for a failed
+// command, whose output no hook can replace. It also returns false if Claude Code has
+// saved a long output to a file, because the model would then see only the first 2 KB of a
+// replacement.
 func (e *claudeEvent) Output() (Output, bool) {
 	if e.Event != "PostToolUse" || e.Tool != "Bash" {
 		return Output{}, false
@@ -13,7 +14,8 @@ func (e *claudeEvent) Output() (Output, bool) {
 	return out, string(response["isImage"]) != "true" && response.text("persistedOutputPath") == ""
 }
 
-// Replacer keeps the response's other members, or Claude Code would ignore the reply.
+// Replacer builds a reply that changes only stdout and stderr. It copies the other fields
+// of the tool's response, because Claude Code ignores a reply that lacks them.
 func (e *claudeEvent) Replacer() Replacer {
 	return func(stdout, stderr string) any {
 		updated := e.response().with("stdout", stdout)
@@ -23,6 +25,6 @@ func (e *claudeEvent) Replacer() Replacer {
 }
 
 func (e *claudeEvent) response() (f fields) {
-	_ = f.UnmarshalJSON(e.Response) // the whole payload has already been decoded without an error
+	_ = f.UnmarshalJSON(e.Response) // This cannot fail, because the whole payload has already been decoded.
 	return f
 }

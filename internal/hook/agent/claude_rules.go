@@ -22,7 +22,7 @@ type claudeRules struct {
 
 	restrictions []restriction
 	allow        []string // Claude Code certainly applies these allow patterns.
-	ifTrusted    []string // It applies these only if the user has trusted the project.
+	ifTrusted    []string // These allow patterns apply only if the user has trusted the project.
 	mayAllow     []string // These are the patterns of all allow rules, from any source.
 	// allowMayNotCount is set by a flag or setting that makes Claude Code ignore some allow rules.
 	allowMayNotCount bool
@@ -160,9 +160,9 @@ func anyMatches(patterns []string, commands ...string) bool {
 	})
 }
 
-// asksAnyway reports whether Claude Code would ask about the original too, because it
-// runs a build tool that no allow rule covers. A sandbox or the auto mode may spare
-// the original that prompt.
+// asksAnyway reports whether Claude Code would ask about the original command too, because
+// it runs a build tool that no allow rule covers. It returns false with a sandbox or in
+// auto mode, where the original may run without a prompt.
 func (r *claudeRules) asksAnyway(script *shell.Script) bool {
 	return runs(script, buildTools) && !r.hasSandbox && r.site.Mode != "auto" &&
 		!anyMatches(append(r.allowedBySkills(), r.mayAllow...), spellings(script)...)
@@ -203,7 +203,7 @@ func (r *claudeRules) runsUnasked(script *shell.Script) error {
 	return nil
 }
 
-// allows reports whether an allow rule certainly spares the command its prompt.
+// allows reports whether an allow rule certainly lets the command run without a prompt.
 func (r *claudeRules) allows(c shell.Command) bool {
 	if r.allowMayNotCount || r.site.Mode == "plan" || r.site.Mode == "auto" || len(c.Wrappers) > 0 || c.Program() == "cd" {
 		return false

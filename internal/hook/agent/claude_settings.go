@@ -34,15 +34,15 @@ func claudeDirs(site Site) []string {
 // mainCheckout returns the main checkout of the git worktree that contains dir, or
 // "" if dir is not in a linked worktree.
 func mainCheckout(dir string) string {
-	dir, _ = filepath.Abs(dir) // Without a working directory there is no worktree.
+	dir, _ = filepath.Abs(dir) // If this fails, no worktree is found.
 	root := shell.ProjectRoot(dir, ".git")
-	link, _ := readOptional(filepath.Join(root, ".git")) // In a main checkout it is a folder.
+	link, _ := readOptional(filepath.Join(root, ".git")) // In a main checkout .git is a folder, so this reads nothing.
 	gitDir, isLink := strings.CutPrefix(strings.TrimSpace(string(link)), "gitdir: ")
 	if !isLink {
 		return ""
 	}
 	gitDir = shell.In(root, gitDir)
-	common, _ := readOptional(filepath.Join(gitDir, "commondir")) // A submodule has none.
+	common, _ := readOptional(filepath.Join(gitDir, "commondir")) // A submodule also has a .git file, but no commondir.
 	if len(common) == 0 {
 		return ""
 	}

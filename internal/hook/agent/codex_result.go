@@ -8,13 +8,14 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// codexRoom is the longest replacement, in bytes. Codex cuts the middle out of a hook's
-// reply that is over 10,000 bytes, and the exit status needs a part of those.
-const codexRoom = 9900
+// codexMaxReplacement is the size, in bytes, of the longest output that the hook sends
+// back to Codex. Codex cuts the middle out of a reply that is over 10,000 bytes, and some
+// of those are needed for the exit status.
+const codexMaxReplacement = 9900
 
 func (e *codexEvent) Output() (Output, bool) {
 	out := e.output(asText(e.Response), e.Input.text(e.commandKey()))
-	out.Local, out.Room = !e.Remote, codexRoom
+	out.Local, out.Room = !e.Remote, codexMaxReplacement
 	switch {
 	case e.isShell():
 		if _, rest, running := strings.Cut(out.Text, "Process running with session ID "); running {
@@ -33,9 +34,10 @@ func (e *codexEvent) Output() (Output, bool) {
 	return out, e.Event == "PostToolUse"
 }
 
-// Replacer repeats the header with the exit status, which Codex drops together with
-// the output. The fork Codez, whose tool has another name, has that header in the
-// output itself. The reply is not a "block", which Codex would take for a failure.
+// Replacer builds a reply that starts with the exit status, because Codex drops its own
+// status header when a hook replaces the output. Its fork Codez needs no such header,
+// since it has the status in the output text. The reply does not use "block", which Codex
+// would treat as a failure.
 func (e *codexEvent) Replacer() Replacer {
 	header := ""
 	if e.Tool == "Bash" {

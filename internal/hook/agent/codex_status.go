@@ -15,8 +15,9 @@ func codexExitCode(transcript, call string) (code int64, found bool) {
 	if info, err := os.Stat(transcript); err != nil || !info.Mode().IsRegular() || call == "" {
 		return 0, false
 	}
-	// The record is nearly always the last, but it holds the whole output, and
-	// Codex may still be writing it. So each further try waits, and reads more.
+	// The call's record is nearly always the last line of the transcript. But it can be
+	// long, since it holds the whole output, and Codex may still be writing it. So each
+	// retry waits longer, and reads more of the end of the file.
 	for try, size := range []int64{128 << 10, 2 << 20, 16 << 20} {
 		time.Sleep(time.Duration(try) * 20 * time.Millisecond)
 		for _, line := range slices.Backward(bytes.Split(readEnd(transcript, size), []byte("\n"))) {

@@ -15,7 +15,7 @@ import (
 // hook until then, and saves the user's answers under hooks.state in config.toml.
 func checkCodexTrust(s *Status, configTOML agentconf.File) {
 	const fix = "start Codex, open /hooks, and trust and enable rtk-hook there"
-	config, _ := configTOML.Settings() // A broken file trusts nothing.
+	config, _ := configTOML.Settings() // If the file does not parse, no hook counts as trusted.
 	for _, h := range s.hooks {
 		record := codexTrustRecord(config.Get("hooks.state"), h)
 		switch hash := record.Get("trusted_hash").Str; {

@@ -68,8 +68,9 @@ func (q hookQuery) firstIn(sources []settingsSource) string {
 	return ""
 }
 
-// hasOtherHook reports whether a group of hooks applies to the shell tool and holds
-// a hook that is not rtk-hook. The agent ignores the reply of an asynchronous hook.
+// hasOtherHook reports whether a group of hooks applies to the shell tool and holds a hook
+// that is not rtk-hook. Asynchronous hooks do not count, because the agent ignores their
+// replies.
 func (q hookQuery) hasOtherHook(group gjson.Result) bool {
 	hooks := group.Get("hooks").Array()
 	if !group.Get("hooks").Exists() {
@@ -125,7 +126,8 @@ func manifestHooks(dir string, manifest settingsSource) (files []string, inline 
 	return files, inline
 }
 
-// firstInPlugins is like firstIn for the hooks of the plugins in dirs.
+// firstInPlugins describes the first competing hook in the plugins in the given folders,
+// or returns "".
 func (q hookQuery) firstInPlugins(dirs []string) (string, error) {
 	for _, dir := range dirs {
 		sources, err := pluginSources(dir)

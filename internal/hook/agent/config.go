@@ -41,7 +41,8 @@ type Status struct {
 	Installed string
 	// Installation combines the options of every call of rtk-hook in the agent's settings.
 	Installation
-	// Own holds only the options in the file that install edits. The next install keeps them.
+	// Own holds only those options that come from the settings file that install edits. The
+	// next install keeps them.
 	Own agentconf.Options
 	// Env holds the variables that the hook's command line sets.
 	Env []shell.Assign
@@ -49,7 +50,8 @@ type Status struct {
 	ThroughScript bool
 	// SystemWide means that the hook is in the administrator's settings, as in an image.
 	SystemWide bool
-	// BeforeCommand and AfterCommand say when the agent's settings call for the hook.
+	// BeforeCommand and AfterCommand say whether the agent is set up to call the hook before
+	// and after a command.
 	BeforeCommand, AfterCommand bool
 	// PredatesFolding means that the plugin comes from a release that had no folding.
 	PredatesFolding bool

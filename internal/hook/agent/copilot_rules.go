@@ -7,10 +7,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Judge never lets the reply say "allow", because Copilot CLI would then skip every
-// check, including deny rules that the hook cannot see. So it rewrites only where all
-// commands run without a prompt. Elsewhere the user may have approved the original for
-// the session, which no file shows, and would be asked again about the rewrite.
+// Judge permits a rewrite only if Copilot CLI runs all commands without a prompt.
+// Otherwise the user may have approved the original for this session, which no file shows,
+// and would be asked again about the rewrite. The hook cannot avoid that prompt by
+// replying "allow", because Copilot CLI would then skip its deny rules too.
 func (copilot) Judge(site Site, script *shell.Script) (Ruling, error) {
 	const managedFile = copilotManaged + "/managed-settings.json"
 	managed, err := readSettings(managedFile)
@@ -41,8 +41,9 @@ func (copilot) Judge(site Site, script *shell.Script) (Ruling, error) {
 	return ruling, nil
 }
 
-// copilotDenies reports whether a deny rule such as shell(git log) may match a command
-// of the script. Its words need not be adjacent, because `git -C x log` is a `git log`.
+// copilotDenies reports whether a deny rule such as shell(git log) may match a command of
+// the script. The rule's words need not be adjacent in the command, so that it also
+// matches `git -C x log`.
 func copilotDenies(rule string, script *shell.Script) bool {
 	tool, pattern := splitRule(rule)
 	words := strings.Fields(strings.TrimSuffix(pattern, ":*"))

@@ -88,8 +88,8 @@ func (e *toolEvent) Blank() bool { return e.Event+e.Tool == "" }
 
 func (e *toolEvent) is(event string) bool { return e.Event == event || e.Event == "" }
 
-// call builds a Call from the tool's input, whose members key and dirKey hold the
-// command and its working directory.
+// call builds a Call from the tool's input. key and dirKey name the input's fields for the
+// command and for its working directory.
 func (e *toolEvent) call(key, dirKey, backend string) Call {
 	return Call{Command: e.Input.text(key), Dir: e.Dir, WorkDir: shell.In(e.Dir, e.Input.text(dirKey)), Backend: backend}
 }
@@ -101,8 +101,8 @@ type object = map[string]any
 // an object decodes to no members.
 type fields map[string]json.RawMessage
 
-// UnmarshalJSON takes valid JSON. It does not check it again, because a member may
-// hold a command's whole output.
+// UnmarshalJSON splits an object into its members. It relies on the caller to have
+// validated the JSON, since checking a command's whole output again would be slow.
 func (f *fields) UnmarshalJSON(data []byte) error {
 	if !bytes.HasPrefix(data, []byte("{")) {
 		return nil

@@ -24,7 +24,8 @@ func homeDir(getenv func(string) string, variable, inHome string) string {
 	return filepath.Join(getenv("HOME"), inHome)
 }
 
-// projectDirs lists the folder of that name in dir and in each of its parents.
+// projectDirs joins a name such as ".claude" to dir and to each of its parents. The
+// resulting paths need not exist.
 func projectDirs(dir, name string) []string {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -62,30 +63,31 @@ func readSettings(file string) (gjson.Result, error) {
 		return gjson.Result{}, err
 	}
 	settings, err := agentconf.File{Path: file, Content: data}.Settings()
-	return settings, unknownRules(file, err)
+	return settings, wrapParseError(file, err)
 }
 
-// parseJSON, parseTOML and parseYAML read settings that are not a file of their own.
-// The source names them in an error.
+// parseJSON, parseTOML and parseYAML parse settings that come from a flag, a variable or a
+// part of a file. source says where they came from, for error messages.
 func parseJSON(source string, data []byte) (gjson.Result, error) {
 	settings, err := agentconf.ParseJSON(string(data))
-	return settings, unknownRules(source, err)
+	return settings, wrapParseError(source, err)
 }
 
 func parseTOML(source string, data []byte) (gjson.Result, error) {
 	settings, err := agentconf.ParseTOML(string(data))
-	return settings, unknownRules(source, err)
+	return settings, wrapParseError(source, err)
 }
 
 func parseYAML(source string, data []byte) (gjson.Result, error) {
 	var settings map[string]any
 	err := yaml.Unmarshal(data, &settings)
 	converted, encodeErr := json.Marshal(settings)
-	return gjson.ParseBytes(converted), unknownRules(source, cmp.Or(err, encodeErr))
+	return gjson.ParseBytes(converted), wrapParseError(source, cmp.Or(err, encodeErr))
 }
 
-// unknownRules explains why settings that do not parse matter to the hook.
-func unknownRules(source string, err error) error {
+// wrapParseError adds the source of the settings to a parse error, and says that the hook
+// cannot know their rules. It returns nil if err is nil.
+func wrapParseError(source string, err error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w; its rules and hooks are unknown until that is corrected", source, err)
 	}

@@ -18,8 +18,8 @@ func (e *geminiEvent) Call() (Call, bool) {
 	return e.call("command", "dir_path", hermes.Local), e.is("BeforeTool") && e.Tool == geminiShell
 }
 
-// Rewrite ignores allowed, because a hook cannot skip a prompt in Gemini CLI. Its
-// policies are applied to the new command.
+// Rewrite returns the reply that replaces the command. A hook cannot skip a prompt in
+// Gemini CLI, which always applies its policies to the new command.
 func (e *geminiEvent) Rewrite(command string, _ bool) any {
 	return object{"hookSpecificOutput": object{"tool_input": e.Input.with("command", command)}}
 }

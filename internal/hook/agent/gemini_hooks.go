@@ -22,7 +22,7 @@ func (gemini) competingHook(site Site, stage Stage) (string, error) {
 func geminiExtensions(site Site) []string {
 	dirs := subfolders(filepath.Join(geminiHome(site), "extensions"))
 	for _, file := range within(dirs, ".gemini-extension-install.json") {
-		if record, _ := readSettings(file); record.Get("type").Str == "link" { // Gemini CLI cannot follow a broken record.
+		if record, _ := readSettings(file); record.Get("type").Str == "link" { // A broken record is skipped, since Gemini CLI cannot use it either.
 			dirs = append(dirs, record.Get("source").Str)
 		}
 	}

@@ -30,8 +30,9 @@ type geminiPolicy struct {
 	source                    string
 }
 
-// Judge rewrites only under --yolo. A hook of Gemini CLI cannot spare a prompt, and in
-// any other mode Gemini CLI asks about the substitutions in a self-check.
+// Judge permits a rewrite only if Gemini CLI runs with --yolo. In any other mode it would
+// ask the user about the $(...) with which a rewrite checks for rtk, and a hook cannot
+// skip that prompt.
 func (gemini) Judge(site Site, script *shell.Script) (Ruling, error) {
 	args := site.args()
 	if !hasFlag(args, "--yolo", "-y") && !slices.Contains(singleFlagValues(args, "--approval-mode"), "yolo") {
@@ -82,7 +83,9 @@ func (r *geminiRules) addTools(source, key string, tools []string) {
 		case prefix != "*" && key == "exclude":
 			policy.CommandPrefix = prefix
 		}
-		r.policies = append(r.policies, policy) // Without a prefix it matches every command, since allowing one prefix denies the rest.
+		// A rule without a prefix matches every command. That is intended for an entry that
+		// allows one prefix, because Gemini CLI then denies all other commands.
+		r.policies = append(r.policies, policy)
 	}
 }
 
@@ -108,8 +111,9 @@ func (r *geminiRules) addPolicies(place string) error {
 	return nil
 }
 
-// matching describes a rule that may match, or returns "". Allow rules count too:
-// under one, Gemini CLI asks about a substitution even with --yolo.
+// matching describes a policy rule that may match the script, or returns "". Allow rules
+// count too, because when one matches, Gemini CLI asks about any $(...) in the command,
+// even with --yolo.
 func (r *geminiRules) matching(script *shell.Script) string {
 	for _, p := range r.policies {
 		if !p.hasPattern() || slices.ContainsFunc(spellings(script), p.matches) {

@@ -30,7 +30,8 @@ func (hermesAgent) competingHook(site Site, stage Stage) (string, error) {
 		if !isKnown {
 			plugins = hermesPluginsNaming(site, event)
 		}
-		// Hermes registers shell hooks as callbacks too. Their matchers were checked above.
+		// Hermes lists its shell hooks among the plugins too. Ignore that entry, because shell
+		// hooks were checked above.
 		plugins = slices.DeleteFunc(slices.Clone(plugins), func(module string) bool { return module == "agent.shell_hooks" })
 		if len(plugins) > 0 {
 			return "the plugin " + plugins[0] + " may also answer " + event, nil
@@ -39,8 +40,9 @@ func (hermesAgent) competingHook(site Site, stage Stage) (string, error) {
 	return "", nil
 }
 
-// hermesPluginsNaming lists the other enabled plugins whose code names an event. It
-// also lists those whose code is not in the profile, because they may name it too.
+// hermesPluginsNaming lists the other enabled plugins whose source code mentions an event.
+// It also lists those whose code is not in the profile's folder, because they cannot be
+// checked.
 func hermesPluginsNaming(site Site, event string) []string {
 	disabled := site.Profile.Config("plugins", "disabled").Strings()
 	return slices.DeleteFunc(site.Profile.Config("plugins", "enabled").Strings(), func(name string) bool {

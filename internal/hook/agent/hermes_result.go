@@ -2,8 +2,9 @@ package agent
 
 import "github.com/rtk-inject/rtk-inject/internal/hermes"
 
-// RequestOutput keeps the budgets working with a plugin from an earlier release, which
-// reports results only when asked. The current plugin always reports them.
+// RequestOutput adds to a reply a request that our plugin send the command's output. A
+// plugin from an earlier release sends it only on request, and the output budgets need it.
+// The current plugin always sends it.
 func (e *hermesEvent) RequestOutput(reply any) any {
 	if e.Plugin == nil {
 		return reply

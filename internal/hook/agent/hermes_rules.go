@@ -35,8 +35,8 @@ func hermesGlob(site Site, script *shell.Script, keys ...string) string {
 	return ""
 }
 
-// hermesBuiltInCheck describes a check of Hermes's own that a rewrite would slip past
-// or set off, or returns "".
+// hermesBuiltInCheck describes a safety check built into Hermes that a rewrite would evade
+// or wrongly trigger, or returns "".
 func hermesBuiltInCheck(script *shell.Script) string {
 	for _, c := range script.Commands {
 		switch {
@@ -51,8 +51,9 @@ func hermesBuiltInCheck(script *shell.Script) string {
 	return ""
 }
 
-// runsHelper reports whether rg is told to start another program. Hermes asks about
-// that only when rg is the command's first word.
+// runsHelper reports whether a command tells ripgrep to start another program, as --pre
+// does. Hermes asks the user about that only if rg is the command's first word, so a
+// rewrite would evade the question.
 func runsHelper(c shell.Command) bool {
 	return c.Program() == "rg" && slices.ContainsFunc(c.Args(), func(arg string) bool {
 		return strings.HasPrefix(arg, "--pre") || strings.HasPrefix(arg, "--hostname-bin")
@@ -76,8 +77,8 @@ func startsSpanningPattern(c shell.Command) bool {
 }
 
 // startsServer reports whether a command starts a development server. Hermes refuses to
-// run one in the foreground, but skips that check for any line that contains "
-// --version", as the self-check does.
+// run one in the foreground, but skips that check for any line that contains --version. A
+// rewrite runs `rtk --version`, so it would evade the check.
 func startsServer(c shell.Command) bool {
 	words := append(c.Args(), c.Program())
 	has := func(names ...string) bool {

@@ -38,7 +38,7 @@ func firstNotAllowed(rules []Rule, script *shell.Script) string {
 	for _, c := range script.Commands {
 		texts := []string{c.Source, strings.Join(c.Forms()[0], " ")}
 		if strings.Contains(script.Text, ">") {
-			texts = append(texts, c.Source+" 2>&1") // A rule sees a command's redirections too.
+			texts = append(texts, c.Source+" 2>&1") // OpenCode matches rules against the redirections too, so also try the command with one.
 		}
 		for _, text := range texts {
 			if rule := lastMatch(rules, text); rule.Action != "allow" && c.Program() != "cd" {

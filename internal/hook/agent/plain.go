@@ -27,7 +27,8 @@ type plainScript struct {
 	paths    []string        // every path that they may use, both as written and with symlinks resolved
 }
 
-// readPlain reads a script that starts in dir, or says why it is not plain.
+// readPlain collects the commands and paths of a script that starts in dir. It returns an
+// error if the script is more than a short list of simple commands without expansions.
 func readPlain(script *shell.Script, dir string) (*plainScript, error) {
 	const mostCommands, mostBytes = 20, 2000
 	if len(script.Commands) > mostCommands || len(script.Text) > mostBytes {
@@ -41,7 +42,7 @@ func readPlain(script *shell.Script, dir string) (*plainScript, error) {
 		return nil, err
 	}
 	p := &plainScript{commands: script.Commands, dir: start}
-	bases := []string{start} // If the cd fails, the commands run in the first folder.
+	bases := []string{start} // If a leading cd fails, the commands run in the starting folder, so check that too.
 	if len(p.commands) > 1 && p.commands[0].Program() == "cd" && len(p.commands[0].Args()) == 1 {
 		target := p.commands[0].Args()[0]
 		if strings.HasPrefix(target, "-") || strings.Contains(script.Text, ">") {

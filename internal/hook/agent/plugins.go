@@ -63,7 +63,8 @@ func (s *Status) checkPluginFile(path, content, current string) {
 	if OriginOf(content, current) == TheUser && !slices.Contains(s.Edited, path) {
 		s.Edited = append(s.Edited, path)
 	}
-	// The hash of an edited file is unknown, so look for a name that came with folding.
+	// An edited plugin cannot be dated by its hash. Instead, look for an identifier that was
+	// added to the plugin together with folding.
 	const foldingName = "SHORTEST_RESULT"
 	if strings.Contains(current, foldingName) && !strings.Contains(content, foldingName) {
 		s.PredatesFolding = true

@@ -17,7 +17,8 @@ type Output struct {
 	Stream string
 	// Local means that the command ran on this machine, so the agent can read a saved output.
 	Local bool
-	// Room is the most bytes of a replacement that the agent passes on uncut, or 0 for any number.
+	// Room is the size, in bytes, of the longest replacement output that the agent shows
+	// without truncating it. 0 means that there is no limit.
 	Room int
 	// Dir is the agent's working directory.
 	Dir string

@@ -10,8 +10,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// unknownShell says why one of the shells might not take a rewrite's POSIX syntax, or
-// returns "". A shell is given by its path or its name, and empty ones are skipped.
+// unknownShell returns an objection if one of the shells might not understand the POSIX
+// syntax of a rewrite, and otherwise "". Each shell is given by its path or its name, and
+// empty strings are skipped.
 func unknownShell(site Site, shells ...string) string {
 	for _, name := range shells {
 		path := name
@@ -29,7 +30,7 @@ func unknownShell(site Site, shells ...string) string {
 // A script does not count, whatever its name, because it may start any other shell.
 func isPOSIXShell(path string) bool {
 	path, err := filepath.EvalSymlinks(path)
-	name := strings.TrimRight(filepath.Base(path), "0123456789.-") // It may be zsh-5.9 or ksh93.
+	name := strings.TrimRight(filepath.Base(path), "0123456789.-") // Drop a version suffix, as in zsh-5.9 or ksh93.
 	if err != nil || !shell.OneOf(name, "ash bash busybox dash ksh mksh sh zsh") || !proc.IsProgram(path) {
 		return false
 	}

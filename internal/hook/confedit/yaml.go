@@ -14,7 +14,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/yamlconf"
 )
 
-// A Change maps a value to its replacement. Nil stands for no value.
+// A Change takes a YAML value and returns its replacement. It is given nil if the value
+// does not exist, and returns nil to remove it.
 type Change func(old *yaml.Node) (*yaml.Node, error)
 
 // YAML applies change to the value at path. It adds missing parents, and
@@ -60,8 +61,9 @@ func Set(words []string) Change {
 // Delete is the change that removes a value.
 func Delete(*yaml.Node) (*yaml.Node, error) { return nil, nil }
 
-// Items returns the change that removes from a list every item that ours selects,
-// and adds item unless it is nil. An item that is already there keeps its place.
+// Items returns a Change that edits a list. It removes every entry for which the function
+// ours returns true, and adds the given item unless that is nil. If the list already has
+// that item, it stays in its place.
 func Items(ours func(*yaml.Node) bool, item any) Change {
 	return func(old *yaml.Node) (*yaml.Node, error) {
 		list := yaml.Node{Kind: yaml.SequenceNode}
@@ -138,7 +140,8 @@ func apply(n *yaml.Node, path []string, change Change) (*yaml.Node, error) {
 	return prune(old, &mapping), nil
 }
 
-// prune turns a container that has lost its last child into no value.
+// prune returns the edited list or mapping, or nil if the edit has left it empty, so that
+// it is removed. One that was already empty in the file is kept.
 func prune(old, changed *yaml.Node) *yaml.Node {
 	if len(changed.Content) == 0 && (old == nil || len(old.Content) > 0) {
 		return nil
@@ -161,7 +164,8 @@ func find(mapping *yaml.Node, key string) int {
 
 func equal(a, b *yaml.Node) bool { return equalWithin(a, b, 0) }
 
-// equalWithin follows at most three aliases in a row, because an alias may lead back to itself.
+// equalWithin reports whether two YAML values are equal. It stops comparing at the third
+// nested alias, because an alias may refer to a value that contains it.
 func equalWithin(a, b *yaml.Node, aliases int) bool {
 	if a != nil && a.Kind == yaml.AliasNode {
 		aliases++

@@ -29,8 +29,8 @@ func splitLines(text string) lines {
 	return doc
 }
 
-// spliceMapping edits the lines of the block mapping old so that they describe want.
-// The two differ only under path.
+// spliceMapping edits the lines of a block mapping so that its value changes from old to
+// want. The two values differ only under the given path of keys.
 func (doc lines) spliceMapping(old, want *yaml.Node, path []string) lines {
 	i, j := find(old, path[0]), find(want, path[0])
 	if i < 0 {
@@ -69,8 +69,8 @@ func (doc lines) spliceMapping(old, want *yaml.Node, path []string) lines {
 	return slices.Replace(doc, from, to, render(entry(&bareKey, &bareValue), key.Column-1)...)
 }
 
-// spliceList edits the lines of the block list old so that they describe want. New
-// items go at the line index end.
+// spliceList edits the lines of a block list so that its value changes from old to want.
+// New items are inserted at the line with the index end.
 func (doc lines) spliceList(old, want *yaml.Node, end int) lines {
 	dash := indentOf(doc[doc.dashLine(old.Content[0])])
 	added := slices.DeleteFunc(slices.Clone(want.Content), func(n *yaml.Node) bool { return slices.Contains(old.Content, n) })

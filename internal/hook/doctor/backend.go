@@ -41,7 +41,8 @@ func (e *exam) backend(ctx context.Context) {
 	}
 }
 
-// hostRTK checks the rtk that the hook asks for rewrites.
+// hostRTK checks that this machine has a working rtk, which the hook needs to work out
+// rewrites.
 func (e *exam) hostRTK(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
@@ -79,9 +80,9 @@ func (e *exam) optedIn(name, backend, target string) {
 func (e *exam) localShell(ctx context.Context) {
 	program, err := rtk.Find(e.getenv)
 	if err != nil || e.version == "" {
-		return // hostRTK has reported it.
+		return // The hostRTK check has already reported that rtk is missing or broken.
 	}
-	if e.target.Agent.Login == "" {
+	if e.target.Agent.LoginShell == "" {
 		if _, isOnPath := proc.LookPath("rtk", os.Getenv("PATH")); !isOnPath {
 			e.addMissingRTK("shell", hermes.Local, "the hook finds rtk through RTK_BIN, but commands look for it on PATH",
 				"export PATH="+shell.Quote(filepath.Dir(program.Path))+`:"$PATH"`)
@@ -101,12 +102,14 @@ func (e *exam) localShell(ctx context.Context) {
 
 // addMissingRTK adds a check that says that a backend lacks the right rtk.
 func (e *exam) addMissingRTK(name, backend, detail string, fix ...string) {
-	e.backendLacksRTK = e.backendLacksRTK || backend != hermes.Runbox // Runbox is a tool beside the agent's shell.
+	// Runbox is a separate tool of Hermes, so a missing rtk there does not affect the
+	// commands in the agent's own shell.
+	e.backendLacksRTK = e.backendLacksRTK || backend != hermes.Runbox
 	e.add(name, e.problemIfOptedIn(backend), detail, fix...)
 }
 
-// problemIfOptedIn returns the state for something that keeps commands on a backend from
-// being rewritten. It is Off if the user has not asked for rewrites there.
+// problemIfOptedIn returns the state to report when commands on a backend cannot be
+// rewritten. It is Problem if the user has asked for rewrites there, and otherwise Off.
 func (e *exam) problemIfOptedIn(backend string) State {
 	if e.status.Installed != "" && e.wantsRewrites() && e.settings.Backends.Allow(backend, "") {
 		return Problem

@@ -69,7 +69,8 @@ func (e *exam) container(ctx context.Context, engine, id string, img image) {
 	}
 	running, imageID, imageName := facts[0] == "true", strings.TrimPrefix(facts[1], "sha256:"), facts[2]
 	remove := shell.Join(filepath.Base(engine), "rm", "-f", id)
-	// If the engine lacks the profile's image, no container can be running it.
+	// A container is outdated if its image is not the profile's. That includes every
+	// container if docker or podman does not have the profile's image at all.
 	old := img.name != "" && imageID != img.id
 	if old {
 		e.add(name, Problem, fmt.Sprintf("still has an old image, %s (%.12s); removing it loses the files outside its mounts", imageName, imageID), remove)

@@ -25,7 +25,8 @@ const (
 // A State is the result of a check.
 type State string
 
-// The states of a check. Off is not a fault: commands work, but nothing is saved.
+// These are the states of a check. Off is not a fault: commands work, but no tokens are
+// saved.
 const (
 	OK         State = "ok"
 	Off        State = "off"
@@ -58,7 +59,7 @@ type Doctor struct {
 	// Self is the path of rtk-hook. rtk-inject is looked for on PATH, then beside it.
 	Self string
 
-	verified map[string]verdict // It caches the result for each image, since several profiles may share one.
+	verified map[string]verdict // the result for each image, cached because several profiles may share one
 }
 
 // Examine checks the named Hermes profile. If the name is "", it checks every profile
@@ -126,7 +127,8 @@ func (d *Doctor) examine(ctx context.Context, name, profile string) Report {
 	e.publishGuard()
 	e.hostRTK(ctx)
 	e.backend(ctx)
-	// The stages depend on the other checks, but are shown first because they sum them up.
+	// The checks of rewriting and folding need the results of the other checks, so they run
+	// last. They are shown near the top because they sum up the rest.
 	e.Checks = slices.Insert(e.Checks, afterInstallation, e.stages(ctx)...)
 	return e.Report
 }
@@ -144,7 +146,8 @@ func (e *exam) open() (err error) {
 // hermes returns a command line that runs Hermes with the profile.
 func (e *exam) hermes(args ...string) string { return agent.HermesCommand(e.target.Profile, args...) }
 
-// install returns the command line that installs the hook as it is now, with more flags.
+// install returns the `rtk-hook install` command line that repeats the current
+// installation, with the given flags added.
 func (e *exam) install(flags ...string) string {
 	if e.status.ShellHook {
 		flags = append([]string{"--shell-hook"}, flags...)

@@ -104,7 +104,8 @@ func (e *exam) tryFolding(ctx context.Context, sample sampleRun) (isFolded bool,
 	return strings.Contains(reply, foldNote), err
 }
 
-// trialEnviron returns trialEnv in the form that a child process takes.
+// trialEnviron returns the environment for trying the hook on a sample, as NAME=value
+// strings for a child process.
 func (e *exam) trialEnviron() []string {
 	names := []string{"RTK_HOOK_BUDGETS", "HERMES_HOME"}
 	for _, assign := range e.status.Env {

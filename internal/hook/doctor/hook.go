@@ -48,8 +48,8 @@ func (e *exam) installation() {
 	}
 }
 
-// trust reports each stage at which the agent waits for the user to trust the hook or
-// the current folder.
+// trust adds a check if the agent skips the hook, or may skip it, because the user has not
+// yet trusted the hook or the current folder.
 func (e *exam) trust() {
 	for _, stage := range []agent.Stage{agent.Before, agent.After} {
 		if reason := e.status.Skipped[stage]; reason != nil {

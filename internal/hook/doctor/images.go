@@ -47,8 +47,8 @@ func (e *exam) terminalImage(backend string) image {
 	return image{check: "image", backend: backend, setting: "terminal." + key, name: name}
 }
 
-// lookIn records whether an engine has the image. Containers start from that copy, so
-// it is checked in place of the registry's.
+// lookIn records whether docker or podman has a local copy of the image. Containers start
+// from that copy, so it is checked instead of the one in the registry.
 func (img *image) lookIn(ctx context.Context, engine ...string) {
 	if img.name == "" {
 		return
@@ -89,14 +89,16 @@ func (e *exam) image(ctx context.Context, img image) {
 	}
 }
 
-// addRTK returns the command line that makes a copy of the image with rtk, named twin,
-// in the same registry or local store.
+// addRTK returns the command line that makes a copy of the image with rtk added. The copy
+// gets the name in twin, and goes to the same registry or local store.
 func (e *exam) addRTK(img image, twin string) string {
 	if img.engine == nil {
 		return e.inject("add", img.name, twin)
 	}
 	destination := "-"
-	if strings.Contains(img.name, "@") { // An image that is saved by digest has no name from which to derive the twin's.
+	// Name the copy explicitly, because `docker save` of a digest records no name from which
+	// rtk-inject could derive one.
+	if strings.Contains(img.name, "@") {
 		destination = "docker-archive:-:" + twin
 	}
 	return img.piped(e.inject("add", "-", destination)) + " | " + img.command("load")

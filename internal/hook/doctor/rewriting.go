@@ -10,8 +10,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 )
 
-// rewriting asks the hook for its decision on sample commands, which are not run. One
-// rewrite is enough to show that the stage works.
+// rewriting checks that commands are rewritten, by asking the hook about sample commands,
+// which are not run. The check passes if any one of them is rewritten.
 func (e *exam) rewriting(ctx context.Context) Check {
 	if !e.status.BeforeCommand {
 		return off("the agent does not call the hook before a command", e.upgrade())
@@ -42,7 +42,7 @@ func (e *exam) rewriting(ctx context.Context) Check {
 func (e *exam) whyNotRewritten(command string, step hook.Step) Check {
 	reason := step.Outcome
 	for _, label := range []string{"closed: ", "yes: ", "runs as typed: ", "leave it alone: ", "drop the rewrite: "} {
-		reason = strings.TrimPrefix(reason, label) // These labels belong to the output of explain.
+		reason = strings.TrimPrefix(reason, label) // These prefixes make sense only in the output of `rtk-hook explain`.
 	}
 	fix := "rtk-hook explain --agent " + e.Agent + " -- " + command
 	switch {
@@ -71,8 +71,10 @@ func (e *exam) wantsRewrites() bool {
 	return len(e.settings.Backends) > 0 && e.policy() != settings.Conservative
 }
 
-// choosePolicy returns the command that selects a policy. The variable overrides the
-// flag that install writes, and install does not change system-wide settings.
+// choosePolicy returns the shell command with which the user can select a policy. That is
+// normally `rtk-hook install --policy`. It sets RTK_HOOK_POLICY instead if that variable
+// is already set and would override the flag, or if the hook is in system-wide settings,
+// which install does not change.
 func (e *exam) choosePolicy(policy string) string {
 	if os.Getenv("RTK_HOOK_POLICY") != "" || e.status.SystemWide {
 		return "export RTK_HOOK_POLICY=" + policy

@@ -20,8 +20,8 @@ func (e *exam) stages(ctx context.Context) []Check {
 	return []Check{rewriting, folding}
 }
 
-// unlessSkipped corrects the result of a successful trial if the agent would not run
-// the hook at that stage.
+// unlessSkipped returns the result of trying the hook on a sample. It downgrades a success
+// if the agent would not really call the hook at that stage, or might not.
 func (e *exam) unlessSkipped(stage agent.Stage, trial Check) Check {
 	switch {
 	case trial.State != OK:
@@ -36,8 +36,9 @@ func (e *exam) unlessSkipped(stage agent.Stage, trial Check) Check {
 
 func off(detail string, fix ...string) Check { return Check{State: Off, Detail: detail, Fix: fix} }
 
-// trialEnv is the installed hook's environment with the budgets and the publish guard
-// off. The budgets would write to disk, and the guard has a check of its own.
+// trialEnv looks up a variable for trying the hook on a sample. It uses the installed
+// hook's environment, but turns off the output budgets, which would write to disk, and the
+// publish guard, which is checked separately.
 func (e *exam) trialEnv(name string) string {
 	if name == "RTK_HOOK_BUDGETS" || name == "RTK_HOOK_PUBLISH_GUARD" {
 		return "false"

@@ -11,20 +11,22 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// Each item of these lists is a program, which may be a glob, and any subcommands.
+// Each item of these lists is a program's name, which may be a glob, followed by any
+// subcommands, as in "uv run".
 var (
 	// launchers run the rest of their arguments as a command.
 	launchers = []string{
 		"uv run", "uvx", "poetry run", "pipenv run", "pdm run", "hatch run", "coverage run", "conda run", "python",
 		"npx", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "pnpm", "yarn",
 	}
-	// taskRunners run a project's own scripts, which may call any tool of the table.
+	// taskRunners run a project's own scripts, so their output may come from any of the
+	// tools that this package can fold.
 	taskRunners = []string{"make", "gmake", "just", "task", "mise", "npm", "pnpm", "yarn"}
 	// testRunners are task runners whose every task builds or tests.
 	testRunners = []string{"tox", "nox", "hatch test"}
-	// bystanders print nothing that could be taken for a line of the table, so they
-	// may share a command line with its tools.
-	bystanders = []string{
+	// harmlessCommands print nothing that could be mistaken for a progress line. A command
+	// line that combines them with a test or a build can therefore still be folded.
+	harmlessCommands = []string{
 		"cd", "pushd", "popd", "pwd", "export", "set", "unset", "true", "false", ":", "exit", "test", `\[`,
 		"echo", "printf", "sleep", "date", "which", "mkdir", "rm", "cp", "mv", "ln", "touch", "chmod", "sed -i",
 		"git add", "git checkout", "git switch", "git restore", "git status", "git rev-parse", "git stash push", "git stash pop",
@@ -37,20 +39,21 @@ var (
 
 // These lists hold words, separated by spaces.
 const (
-	// taskWords mark a task that builds, tests or installs. So does any word that
-	// contains "test" or "check".
+	// taskWords are the words in a task's name which show that it builds, tests or installs.
+	// Any word that contains "test" or "check" counts too.
 	taskWords = "all build ci clean compile cov cover coverage deps e2e fmt format i install integration lint race setup spec t unit verify vet"
-	// readerWords mark a task that shows or searches files, such as `make show-test-log`.
-	readerWords = "cat diff dump find grep head last less list log logs output print read report results rg search show tail view"
+	// fileTaskWords are the words in a task's name which suggest that it prints or searches
+	// files, as in `make show-test-log`. The output of such a task is not folded.
+	fileTaskWords = "cat diff dump find grep head last less list log logs output print read report results rg search show tail view"
 	// valuedOptions are those options of the launchers, task runners and tools that
 	// take a value and may come before a subcommand.
 	valuedOptions = "-C -f -o -t -p -n -W -X --prefix --cwd --dir --directory --project --package --python --with --from " +
 		"--extra --group --env-file --filter --workspace --manifest-path --source"
 )
 
-// toolsOf returns the tools whose lines may be in a script's output. It returns
-// none if any part of the script may print something else, such as a file, a diff
-// or the lines that grep picked, because the output does not show where that part begins.
+// toolsOf returns the foldable tools that a script may run. It returns none if any part of
+// the script may print something else, such as a file, a diff or the matches of grep. Such
+// text must never be dropped, and we cannot tell it apart from the tools' output.
 func toolsOf(script *shell.Script) (tools []*tool) {
 	if redirectsFromFile(script) {
 		return nil
@@ -63,7 +66,7 @@ func toolsOf(script *shell.Script) (tools []*tool) {
 			if nested, err := shell.Parse(inner.Text); err != nil || redirectsFromFile(nested) {
 				return nil
 			}
-			continue // the nested shell's commands come next in the list
+			continue // The commands inside the nested shell come next in script.Commands.
 		}
 		if len(c.Words) == 0 || passesInputOn(c) || loadsEnvironment(c) {
 			continue
@@ -81,13 +84,14 @@ func toolsOf(script *shell.Script) (tools []*tool) {
 	return tools
 }
 
-// toolsOfCommand returns the tools that one command runs, directly or through
-// launchers and task runners. It knows a bystander too, which runs no tool.
+// toolsOfCommand returns the foldable tools that one command runs, directly or through a
+// launcher such as npx or a task runner such as make. known is false if the command may
+// print anything else. A harmless command such as cd is known, but has no tools.
 func toolsOfCommand(words []string) (tools []*tool, known bool) {
 	if len(words) == 0 {
 		return nil, false
 	}
-	if args, found := cutCommand(words, bystanders); found {
+	if args, found := cutCommand(words, harmlessCommands); found {
 		return nil, !asksForDiff(path.Base(words[0]), args)
 	}
 	for i := range table {
@@ -114,10 +118,11 @@ func toolsOfCommand(words []string) (tools []*tool, known bool) {
 	for i := range table {
 		tools = append(tools, &table[i])
 	}
-	return append(tools, &miseLines), true
+	return append(tools, &miseTool), true
 }
 
-// asksForDiff reports whether a bystander's arguments make it print a diff.
+// asksForDiff reports whether the arguments make an otherwise harmless command, such as
+// gofmt, print a diff.
 func asksForDiff(program string, args []string) bool {
 	options := "--diff"
 	if program == "git" {
@@ -128,7 +133,8 @@ func asksForDiff(program string, args []string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool { return shell.OneOf(arg, options) })
 }
 
-// cutCommand returns the arguments that follow one of the listed commands.
+// cutCommand reports whether a command line starts with one of the listed commands, such
+// as "go test", and returns the arguments that follow it.
 func cutCommand(words, commands []string) (rest []string, found bool) {
 	program := path.Base(words[0])
 	if strings.HasPrefix(program, "python") || strings.HasPrefix(program, "pip3") {
@@ -156,7 +162,7 @@ func cutCommand(words, commands []string) (rest []string, found bool) {
 }
 
 func matchesGlob(glob, word string) bool {
-	matched, _ := path.Match(glob, word) // every glob is a constant of this package, and valid
+	matched, _ := path.Match(glob, word) // Every glob is a valid constant of this package.
 	return matched
 }
 
@@ -171,20 +177,20 @@ func skipOptions(args []string) []string {
 	return args
 }
 
-// namesBuildTask reports whether a task runner's arguments ask for its default task,
-// or for one that builds, tests or installs. The name is all there is to go by: any
-// other task may run the project's own program, or print a file.
+// namesBuildTask reports whether a task runner's arguments ask for its default task, or
+// for one that builds, tests or installs. It can judge only by the task's name. Any other
+// task may run the project's own program or print a file, so its output is not folded.
 func namesBuildTask(args []string) bool {
 	if dashes := slices.Index(args, "--"); dashes >= 0 {
-		args = args[:dashes] // the rest is for the task
+		args = args[:dashes] // The arguments after -- go to the task, and do not name one.
 	}
 	isDefault, builds := true, false
 	for args = skipOptions(args); len(args) > 0; args = skipOptions(args[1:]) {
 		if strings.Contains(args[0], "=") {
-			continue // a variable for make
+			continue // NAME=value sets a variable for make, and is not a task.
 		}
 		for word := range strings.FieldsFuncSeq(args[0], isSeparator) {
-			if shell.OneOf(word, readerWords) || shell.OneOf(word, "exec dlx") {
+			if shell.OneOf(word, fileTaskWords) || shell.OneOf(word, "exec dlx") {
 				return false
 			}
 			builds = builds || shell.OneOf(word, taskWords) || strings.Contains(word, "test") || strings.Contains(word, "check")
@@ -208,7 +214,8 @@ func redirectsFromFile(script *shell.Script) (found bool) {
 	return found
 }
 
-// passesInputOn reports whether a command is a tee, or a cat, head or tail that names no file.
+// passesInputOn reports whether a command only copies its standard input, or a part of it,
+// to its output. That is true of tee, and of a cat, head or tail that names no file.
 func passesInputOn(c shell.Command) bool {
 	switch c.Program() {
 	case "tee":

@@ -1,9 +1,9 @@
-// Package fold leaves out of a command's output the lines that only report
-// progress or a pass. Start with [Apply].
+// Package fold shortens a command's output by leaving out the lines that only report
+// progress or a passed test. This is called folding. Start with [Apply].
 //
-// The table in table.go says which lines those are, and for which programs. A
-// line that the table does not know always stays, and so do the lines that say
-// which test or package it belongs to.
+// The table in table.go has the patterns of those lines for each supported program. A line
+// that matches no pattern is always kept, and so are the lines that say which test or
+// package it belongs to.
 package fold
 
 import (
@@ -17,16 +17,16 @@ import (
 const (
 	// MinOutput is the size, in bytes, below which an output is never folded.
 	MinOutput = 400
-	// minSaving is the number of bytes by which the folded output, with its note, must be shorter.
+	// minSaving is the least number of bytes that folding must save, after it has added its
+	// note on what was left out. If it saves less, the output is not changed.
 	minSaving = 64
 )
 
 var colourCodes = text.Pattern(`\x1b\[(?:[0-9;:]*m|[0-2]?K)`)
 
-// Apply folds what a script printed on stdout and on stderr, and adds one line
-// that counts what was left out. It returns both unchanged if the script may have
-// printed anything but the output of the table's programs, or if too little
-// would be saved.
+// Apply folds what a script printed on stdout and on stderr, and adds one line that counts
+// what was left out. It returns both unchanged if the script may have printed anything but
+// the output of supported programs, or if too little would be saved.
 func Apply(script *shell.Script, stdout, stderr string) (string, string) {
 	size := len(stdout) + len(stderr)
 	if size < MinOutput {
@@ -38,9 +38,9 @@ func Apply(script *shell.Script, stdout, stderr string) (string, string) {
 	}
 	plainOut, plainErr := WithoutColours(stdout), WithoutColours(stderr)
 	rules := newMatcher(tools, plainOut, plainErr)
-	// An echo may come after its command's output or on the other stream, so nothing
-	// shows which lines are the file's.
-	if rules.echoesReader(plainOut) || rules.echoesReader(plainErr) {
+	// Fold nothing if a task runner shows that it ran cat, grep or the like, because a
+	// file's text must not be dropped and we cannot tell which lines it is.
+	if rules.showsFileCommand(plainOut) || rules.showsFileCommand(plainErr) {
 		return stdout, stderr
 	}
 	var counts tally
@@ -62,12 +62,13 @@ func Applies(script *shell.Script) bool { return len(toolsOf(script)) > 0 }
 // WithoutColours removes the escape sequences that set a colour or erase a line.
 func WithoutColours(output string) string {
 	if !strings.Contains(output, "\x1b") {
-		return output // without the cost of compiling the pattern
+		return output // This avoids the cost of compiling the regular expression.
 	}
 	return colourCodes().ReplaceAllLiteralString(output, "")
 }
 
-// foldText returns the lines that stay, and adds the others to the counts.
+// foldText returns the output without its foldable lines, and counts the lines that it
+// left out.
 func foldText(rules *matcher, output string, counts *tally) string {
 	var kept strings.Builder
 	for _, l := range sift(rules, output) {
@@ -88,7 +89,8 @@ func appendLine(output, line string) string {
 	return output + "\n" + line
 }
 
-// A kind says what a line reports. A line of any kind except [stays] is left out.
+// A kind says what a line of output reports. Lines of the kind [stays] are kept, and all
+// others are left out.
 type kind uint8
 
 const (
@@ -101,7 +103,8 @@ const (
 	numKinds
 )
 
-// kindNames has each kind's name in the note. The %s stands for a plural's "s".
+// kindNames holds the words for each kind of line in the note on what was left out. The %s
+// is replaced with "s" for a plural.
 var kindNames = [numKinds]string{
 	passedTest:      "passed test%s",
 	passedFile:      "passed test file%s",

@@ -6,28 +6,32 @@ import (
 	"strings"
 )
 
-// maxLine is the length, in bytes, of the longest line that a row can match.
+// maxLine is the length, in bytes, of the longest line that can be folded. A longer line
+// is always kept.
 const maxLine = 2 << 10
 
-// A matcher finds the row that describes a line.
+// A matcher finds the row of the pattern table that matches a line of output.
 type matcher struct {
 	rules []rule
-	// hasTaskRunner means that the output may hold echoed commands and labelled lines.
+	// hasTaskRunner is true if the command runs make, mise or the like. Those may print each
+	// command that they run, and may start a line with a label such as "[test]".
 	hasTaskRunner bool
 }
 
-// A rule is a row of the table that applies to the output at hand.
+// A rule is a row of the pattern table, together with the tool that it belongs to.
 type rule struct {
 	*row
 	tool *tool
-	// compiled is the row's pattern. It is compiled when a line first contains the
-	// hint, because compiling every pattern would take longer than the rest of a call.
+	// compiled is the row's regular expression. It is compiled only once a line might match
+	// it, because compiling all of them would take longer than the rest of the hook's work.
 	compiled *regexp.Regexp
 }
 
-// newMatcher collects the rows of the tools that have a signature in the output, or need none.
+// newMatcher returns a matcher for the patterns of the given tools. It skips a tool that
+// has signatures if the output contains none of them, because that tool probably did not
+// run.
 func newMatcher(tools []*tool, stdout, stderr string) *matcher {
-	m := &matcher{hasTaskRunner: slices.Contains(tools, &miseLines)}
+	m := &matcher{hasTaskRunner: slices.Contains(tools, &miseTool)}
 	isInOutput := func(s string) bool { return strings.Contains(stdout, s) || strings.Contains(stderr, s) }
 	for _, t := range tools {
 		if len(t.signatures) == 0 || slices.ContainsFunc(t.signatures, isInOutput) {
@@ -39,8 +43,8 @@ func newMatcher(tools []*tool, stdout, stderr string) *matcher {
 	return m
 }
 
-// match returns the first rule that matches the whole line, or nil. The name is
-// what the pattern's group captured, if it has one.
+// match returns the first rule whose pattern matches the whole line, or nil. It also
+// returns the name of the test or task, if the pattern captures one.
 func (m *matcher) match(line string) (_ *rule, name string) {
 	if len(line) > maxLine || strings.Contains(line, "\r") {
 		return nil, ""
@@ -77,41 +81,46 @@ func (m *matcher) dropOverwritten(line string) string {
 	}
 }
 
-// cutLabel splits "[task] text", which mise prints when it runs tasks in parallel.
-// The label is "" for any other line.
+// cutLabel splits a line of the form "[task] text" into the task's name and the text. The
+// task runner mise labels lines in this way when it runs tasks in parallel. For any other
+// line, the label is "".
 func (m *matcher) cutLabel(line string) (label, rest string) {
 	if !m.hasTaskRunner || !strings.HasPrefix(line, "[") {
 		return "", line
 	}
 	label, rest, found := strings.Cut(line[1:]+" ", "] ")
-	// Maven's [INFO], yarn's [1/4] and pytest's [gw0] belong to their lines.
+	// Maven's [INFO], yarn's [1/4] and pytest's [gw0] look like task labels, but are not.
 	if !found || label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789:_-.") != "" || strings.HasPrefix(label, "gw") {
 		return "", line
 	}
 	return label, strings.TrimSuffix(rest, " ")
 }
 
-// echoesReader reports whether a task runner has echoed a command that prints a
-// file, a search or a diff. The header of a diff counts as such an echo.
-func (m *matcher) echoesReader(output string) bool {
+// showsFileCommand reports whether the output shows that a task runner ran a command such
+// as cat, grep or diff. Task runners print each command that they run. The "diff" line at
+// the top of a diff is detected too.
+func (m *matcher) showsFileCommand(output string) bool {
 	if !m.hasTaskRunner {
 		return false
 	}
 	for line := range strings.Lines(output) {
 		_, line = m.cutLabel(line)
 		if strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") {
-			continue // an echo is never indented, and a test's log often is
+			// Skip indented lines. A task runner prints its commands without indentation, so
+			// this is more likely a test's log message that only looks like a command.
+			continue
 		}
-		if runsReader(strings.TrimPrefix(strings.TrimPrefix(line, "$ "), "> ")) {
+		if printsFiles(strings.TrimPrefix(strings.TrimPrefix(line, "$ "), "> ")) {
 			return true
 		}
 	}
 	return false
 }
 
-// runsReader reports whether an echoed command line reads, searches or compares files.
-// It does not parse the line as shell, because it is called for every line of an output.
-func runsReader(line string) bool {
+// printsFiles reports whether a command line that a task runner printed reads, searches or
+// compares files. It does not use the shell parser, which would be too slow for every line
+// of an output.
+func printsFiles(line string) bool {
 	for isPiped := false; ; {
 		command, end := line, strings.IndexAny(line, ";&|")
 		if end >= 0 {
@@ -128,7 +137,7 @@ func runsReader(line string) bool {
 		if end < 0 {
 			return false
 		}
-		// The second bar of "||" starts a command of its own.
+		// A command after "|" reads from a pipe, but a command after "||" does not.
 		isPiped, line = line[end] == '|' && end > 0, line[end+1:]
 	}
 }

@@ -3,54 +3,69 @@ package fold
 // A tool is a program whose output can be folded. To add one, add it to the table
 // and add a real run of it to testdata.
 type tool struct {
-	// commands start the tool. Each is a program, which may be a glob, and any subcommands.
+	// commands lists the commands that run the tool. Each is a program's name, which may be
+	// a glob, followed by any subcommands.
 	commands []string
-	// signatures are for a tool whose lines are so plain that another program could
-	// print them. If there are any, the rows apply only to an output that contains one.
+	// signatures are strings which show that the tool really ran. They are needed if its
+	// lines are so generic that another program could print them. If the list is not empty,
+	// the tool's patterns are used only on an output that contains one of these strings.
 	signatures []string
 	rows       []row
 }
 
-// A row describes one shape of line.
+// A row is the pattern for one type of line that a tool prints, and says how such a line
+// is treated.
 type row struct {
 	kind kind
 	role role
-	// hint is text that every matching line contains. It spares other lines the pattern.
+	// hint is a substring of every line that the pattern matches. Checking for it first
+	// avoids running the regular expression on most lines.
 	hint string
-	// pattern matches the whole line, without colours and trailing spaces. For the
-	// roles start, finish and result, its groups capture the name of the test.
+	// pattern is a regular expression for the whole line, after colours and trailing spaces
+	// are removed. If the line starts or ends a test, its groups capture the test's name.
 	pattern string
 }
 
-// A role says how a line relates to those around it. Whatever its role, a line
-// stays if a line that is indented under it stays.
+// A role says when a line that would be left out must be kept as context for the lines
+// around it. Whatever its role, a line is kept if a line that is indented under it is
+// kept.
 type role uint8
 
 const (
-	// A plain line has no tie to other lines.
+	// A plain line does not depend on the lines around it.
 	plain role = iota
-	// A heading names what is running. It stays if a line that no row knows comes
-	// before the next heading, finish or boundary, or if the output ends there.
+	// A heading line names the step that is running, as in "Compiling foo". It is kept if
+	// that step prints a line that matches no pattern, or if the output ends during that
+	// step.
 	heading
-	// A start is a heading that also stays unless a finish of the same name follows.
+	// A start line announces a test or a step by name, as in "=== RUN TestX". It is treated
+	// as a heading, and is also kept if no later line says that the test has finished.
 	start
-	// A finish stays if its start does.
+	// A finish line reports the end of a test, as in "--- PASS: TestX". It is kept if the
+	// line that announced the test is kept, so that the test does not seem to have hung.
 	finish
-	// A result is a finish that also stays if a line that no row knows comes next,
-	// because the tool prints a test's late messages there.
+	// A result line reports the end of a test, like a finish line. It is also kept if the
+	// next line matches no pattern, because some tools print a test's messages after its
+	// result.
 	result
-	// A footer names what has just run. It stays after a line that no row knows.
+	// A footer line names the test or package that has just run. It is kept if the line
+	// before it matches no pattern, to show where that line came from.
 	footer
-	// A detail completes the line before it, and matches only if that one is left out.
+	// A detail line adds to the line before it, for example with a test's duration. It is
+	// left out only if that line is left out too.
 	detail
-	// An outcome is a detail that matches only directly after a heading.
+	// An outcome line gives the result of the test that the heading directly above it names.
+	// It is left out only if that heading is left out too.
 	outcome
-	// A boundary belongs to no heading, and ends the current one.
+	// A boundary line, such as a summary, ends the current step. Later lines no longer cause
+	// that step's heading to be kept.
 	boundary
-	// After a quotesBlock line, all lines that are indented under it stay.
-	quotesBlock
-	// After a quotesRest line, all the rest of the output stays.
-	quotesRest
+	// A keepsBlock line starts a failure report or a log message. Every line that is
+	// indented under it is kept.
+	keepsBlock
+	// A keepsRest line starts a tool's report of failures, warnings or captured output. All
+	// the output after it is kept.
+	keepsRest
 )
 
 var table = []tool{
@@ -66,8 +81,8 @@ var table = []tool{
 			{untestedPackage, plain, "[no test files]", `\?   \t\S+\t\[no test files\]`},
 			{progress, heading, "go: ", `go: (?:downloading \S+ v\S+|finding module for package \S+|found \S+ in \S+ v\S+)`},
 			{stays, boundary, "\t", `(?:ok  |FAIL)\t.*`},
-			{stays, quotesBlock, ".go:", ` +\S+\.go:\d+:.*`},
-			{stays, quotesRest, "got:", `got:`}, // a failed example
+			{stays, keepsBlock, ".go:", ` +\S+\.go:\d+:.*`},
+			{stays, keepsRest, "got:", `got:`}, // This starts the report of a failed Example function.
 		},
 	},
 	{
@@ -81,25 +96,26 @@ var table = []tool{
 			{progress, start, ".py::", `(\S+\.py::[^\s\[]+(?:\[.*\])?)`},
 			{stays, boundary, ".py::", `\S+\.py::.*`},
 			{stays, boundary, ".py ", `\S+\.py [.FEsxX]+(?: +\[ *\d+%\])?`},
-			{stays, quotesRest, "== ", `=+ (?:FAILURES|ERRORS|PASSES|warnings summary) =+`},
-			{stays, quotesRest, "- Captured ", `-+ Captured .* -+`},
+			{stays, keepsRest, "== ", `=+ (?:FAILURES|ERRORS|PASSES|warnings summary) =+`},
+			{stays, keepsRest, "- Captured ", `-+ Captured .* -+`},
 			{stays, boundary, "== ", `=+ (?:short test summary info|\d+ \w+.* in [\d.]+.*) =+`},
 		},
 	},
 	{
 		commands: []string{"unittest", "test_*.py", "*_test.py", "runtests.py", "manage.py test", "django-admin test", "django test"},
-		// Django also lists migrations when it applies them to a real database, and then they are the answer.
+		// Require a sign of a test run, because Django prints the same "Applying" lines when
+		// it migrates a real database, and there the user wants to see them.
 		signatures: []string{" ... ok", " test database ", "-\nRan "},
 		rows: []row{
 			{passedTest, plain, " ... ok", `\w+ \([\w.]+\) \.\.\. ok`},
 			// A test with a docstring takes two lines.
 			{progress, heading, "test", `test\w* \([\w.]+\)`},
-			{stays, quotesBlock, " ... ok", `.+ \.\.\. .+ \.\.\. ok`}, // the test printed a message
+			{stays, keepsBlock, " ... ok", `.+ \.\.\. .+ \.\.\. ok`}, // The test printed a message before its "ok".
 			{passedTest, outcome, " ... ok", `.+ \.\.\. ok`},
 			{progress, plain, "....................", `\.+`},
 			{progress, heading, " test database ", `(?:Creating|Cloning|Destroying) test database for alias '\w+'(?: \('.*'\))?\.\.\.`},
 			{progress, plain, "  Applying ", `  Applying \w+\.\w+\.\.\. OK`},
-			{stays, quotesRest, ": ", `(?:FAIL|ERROR): \w+ \(.*`},
+			{stays, keepsRest, ": ", `(?:FAIL|ERROR): \w+ \(.*`},
 		},
 	},
 	{
@@ -109,7 +125,8 @@ var table = []tool{
 			{progress, heading, "Collecting ", `Collecting \S+(?: \(from .*\))?`},
 			{progress, plain, "B)", ` *(?:Downloading|Using cached) \S+ \([\d.]+ [kMG]?B\)`},
 			{progress, plain, "━", ` +[━╸╺ ]+ [\d.]+/[\d.]+ [kMG]?B .*`},
-			// A package that was asked for by name has no "(from", and its line is the answer.
+			// Only the lines about dependencies, which end in "(from ...)", are left out. The
+			// line about a package that the user asked for by name is kept.
 			{progress, plain, "Requirement already", `Requirement already satisfied: \S+ in \S+ \(from .*\)`},
 			{progress, start, ": started", `  ((?:Installing|Getting|Preparing|Building|Checking) .*): started`},
 			{progress, finish, "status 'done'", `  ((?:Installing|Getting|Preparing|Building|Checking) .*): finished with status 'done'`},
@@ -143,8 +160,8 @@ var table = []tool{
 			{passedTest, plain, "  ✓ ", ` {2,}✓ .+`},
 			{stays, boundary, "FAIL ", ` ?FAIL .*`},
 			{stays, boundary, "Test Suites:", `Test Suites: .*`},
-			{stays, quotesBlock, "  ● ", `  ● .*`},
-			{stays, quotesBlock, "  console.", `  console\.\w+`},
+			{stays, keepsBlock, "  ● ", `  ● .*`},
+			{stays, keepsBlock, "  console.", `  console\.\w+`},
 		},
 	},
 	{
@@ -152,30 +169,31 @@ var table = []tool{
 		rows: []row{
 			{passedFile, plain, " ✓ ", ` ✓ (?:\|\S+\| )?\S+\.[cm]?[jt]sx? +\(\d+ tests?\)(?: [\d.]+m?s)?`},
 			{passedTest, plain, " ✓ ", ` ✓ (?:\|\S+\| )?\S+\.[cm]?[jt]sx? > .+`},
-			{stays, quotesRest, "⎯ ", `⎯+ (?:Failed|Unhandled) .*`},
+			{stays, keepsRest, "⎯ ", `⎯+ (?:Failed|Unhandled) .*`},
 		},
 	},
 	{
 		commands: []string{"node --test", "tsx --test"}, signatures: []string{"duration_ms"},
 		rows: []row{
-			// These rows are for the TAP reporter, whose tests of one name differ in indentation.
+			// These patterns are for Node's TAP reporter. They capture the indentation as part
+			// of a test's name, because nested tests may have the same name.
 			{progress, start, "# Subtest: ", `( *)# Subtest: (.+)`},
-			{stays, quotesBlock, " # ", ` *ok \d+ - .* # (?:SKIP|TODO).*`},
+			{stays, keepsBlock, " # ", ` *ok \d+ - .* # (?:SKIP|TODO).*`},
 			{passedTest, result, "ok ", `( *)ok \d+ - (.+)`},
 			{progress, detail, "  ", ` +(?:---|duration_ms: [\d.]+|type: '(?:test|suite)'|\.\.\.|1\.\.\d+)`},
 			{stays, boundary, "1..", `1\.\.\d+`},
-			{stays, quotesBlock, "not ok ", ` *not ok \d+ - .*`},
-			// These rows are for the spec reporter.
+			{stays, keepsBlock, "not ok ", ` *not ok \d+ - .*`},
+			// These patterns are for Node's spec reporter.
 			{passedTest, result, "✔ ", ` *✔ .+ \([\d.]+ms\)`},
 			{stays, boundary, " ", ` *[▶﹣] .+|ℹ tests \d+`},
-			{stays, quotesBlock, "✖ ", ` *✖ .*`},
+			{stays, keepsBlock, "✖ ", ` *✖ .*`},
 		},
 	},
 	{
 		commands: []string{"mocha"}, signatures: []string{" passing"},
 		rows: []row{
 			{passedTest, footer, "  ", ` {2,}[✔✓] .+`},
-			{stays, quotesRest, " failing", `  \d+ failing`},
+			{stays, keepsRest, " failing", `  \d+ failing`},
 		},
 	},
 	{
@@ -200,8 +218,8 @@ var table = []tool{
 			{stays, boundary, "s] ", ` +[A-Z]+ \[ *[\d.]+s\] .+`},
 			{stays, boundary, "────", `─+`},
 			{stays, boundary, "    Finished ", `    Finished .*`},
-			{stays, quotesRest, "failures:", `failures:`},
-			{stays, quotesRest, " stdout ----", `---- .* stdout ----`},
+			{stays, keepsRest, "failures:", `failures:`},
+			{stays, keepsRest, " stdout ----", `---- .* stdout ----`},
 		},
 	},
 	{
@@ -220,12 +238,13 @@ var table = []tool{
 		commands: []string{"gradle", "gradlew"},
 		rows: []row{
 			{progress, heading, "> Task :", `> Task :\S+(?: UP-TO-DATE| FROM-CACHE)?`},
-			// A test task without sources has run no tests, so its line stays.
+			// Only compile and process tasks are left out. A test task with NO-SOURCE has run no
+			// tests, which the user needs to see.
 			{progress, heading, " NO-SOURCE", `> Task (?::\S+)?:(?:compile|process)\w+ NO-SOURCE`},
 			{passedTest, plain, " PASSED", `[\w.$]+ > .+ PASSED`},
 			{stays, boundary, "> Task :", `> Task :.*`},
 			{stays, boundary, "BUILD SUCCESSFUL", `BUILD SUCCESSFUL in .*`},
-			{stays, quotesRest, "FAILURE: Build", `FAILURE: Build .*`},
+			{stays, keepsRest, "FAILURE: Build", `FAILURE: Build .*`},
 		},
 	},
 	{
@@ -246,9 +265,10 @@ var table = []tool{
 	},
 }
 
-// miseLines are the lines that mise prints around each task. They apply behind any
-// task runner, and match a line together with its label.
-var miseLines = tool{
+// miseTool describes the lines that mise prints before and after each task. It is used
+// with every task runner, since any of them may call mise. Unlike other patterns, these
+// include the line's "[task]" label.
+var miseTool = tool{
 	rows: []row{
 		{progress, start, "] $ ", `\[(\S+)\] \$ .*`},
 		{progress, finish, "] Finished in ", `\[(\S+)\] Finished in [\d.]+[mµ]?s`},

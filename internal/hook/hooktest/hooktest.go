@@ -10,8 +10,9 @@ import (
 	"testing"
 )
 
-// StandIn is a script that answers like rtk, by putting "rtk" before a command.
-// It leaves its arguments, folder and environment in $HOME.
+// StandIn is a shell script that imitates rtk, by putting "rtk" before the command that it
+// is asked to rewrite. It records its arguments, working directory and environment in
+// files in $HOME, for tests to read.
 const StandIn = `[ "$1" = --version ] && { echo >>"$HOME/versions"; echo 'rtk 0.50.0'; exit; }
 printf '%s\n' "$@" >"$HOME/args"; pwd >"$HOME/dir"; env >"$HOME/env"
 printf 'rtk %s' "$3"; exit 3`
@@ -63,7 +64,8 @@ func (h *Home) Write(name, text string) string {
 // Program makes a shell script, and returns its path.
 func (h *Home) Program(name, script string) string {
 	h.t.Helper()
-	// A fork while the file is open for writing would make it "text file busy".
+	// Keep other tests from forking while the file is open for writing. The child would
+	// inherit the open file, and running the script would fail with "text file busy".
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	return h.write(name, "#!/bin/sh\n"+script+"\n", 0o755)

@@ -15,18 +15,22 @@ import (
 // beside a summary. A longer one is cut and saved together with stdout.
 const maxKeptStderr = 2 << 10
 
-// Budgets replace an output that is too long with a summary, and save the whole.
+// Budgets enforces the size limits on command output. It saves an output that is too long
+// to disk, and replaces it with a summary.
 type Budgets struct {
 	Getenv func(string) string
 	Store  Store
-	// Program is the path or name of rtk-hook, for the summary's advice on reading the artifact.
+	// Program is the path or name of rtk-hook. A summary uses it in the command that shows
+	// the saved output.
 	Program string
-	// Exclude is the setting of that name. The output of a command on it is not cut.
+	// Exclude holds the user's exclude setting. The output of the commands that it lists is
+	// never cut.
 	Exclude []string
 }
 
-// Apply takes an output and its folded form. If the folded form is still over a limit,
-// it returns a summary. Otherwise it returns the folded form, even with an error.
+// Apply takes a command's output, and the same output with its progress lines folded away.
+// If the folded text is still over a size limit, Apply returns a summary. Otherwise, and
+// on an error, it returns the folded text.
 func (b Budgets) Apply(ctx context.Context, out agent.Output, folded Shown) (shown Shown, err error) {
 	var scripts []*shell.Script
 	for _, command := range out.Commands {
@@ -60,7 +64,9 @@ func (b Budgets) Apply(ctx context.Context, out agent.Output, folded Shown) (sho
 	}
 	defer func() { count.addAndUnlock(len(shown.Text) + len(shown.Stderr)) }()
 	if len(scripts) == 1 && readsFiles(scripts[0]) {
-		limits.turn = 0 // a file must read the same late in a turn as early
+		// The limit on a turn's total output does not apply to reading files, because the
+		// model must see the same text of a file however much it has read before.
+		limits.turn = 0
 	}
 	if s.reason = limits.exceeded(s.folded, humanFacing, count.Bytes); s.reason == "" {
 		return folded, nil
@@ -77,8 +83,8 @@ func (b Budgets) Apply(ctx context.Context, out agent.Output, folded Shown) (sho
 // save stores the whole output and returns its summary. If no summary would be
 // short enough, it stores nothing and returns "".
 func (b Budgets) save(s summary, l limits) (string, error) {
-	if !saves(len(s.folded), len(s.render(excerpt{}))) {
-		return "", nil // even without the artifact's path, the summary is too long
+	if !isWorthReplacing(len(s.folded), len(s.render(excerpt{}))) {
+		return "", nil // Even a summary without any excerpt would not be short enough.
 	}
 	draft, err := b.Store.Create(s.Call, s.Session, s.Turn)
 	if err != nil {
@@ -89,19 +95,21 @@ func (b Budgets) save(s summary, l limits) (string, error) {
 		return "", err
 	}
 	s.saved, s.failures = draft.Saved(), findFailures(s.folded)
-	// Try ever shorter excerpts. The failure lines are the last part to shrink.
+	// Try shorter and shorter excerpts until the summary is small enough. The start and end
+	// of the output are dropped before any lines that report failures.
 	for _, e := range []excerpt{
 		{"default", l.head, l.tail, l.visible}, {"small", 1024, 512, l.visible}, {"none", 0, 0, l.visible}, {"none", 0, 0, 6 << 10},
 	} {
-		if text := s.render(e); saves(len(s.folded), len(text)) && s.Fits(text) {
+		if text := s.render(e); isWorthReplacing(len(s.folded), len(text)) && s.Fits(text) {
 			return text, draft.Commit()
 		}
 	}
 	return "", nil
 }
 
-// saves reports whether a replacement is shorter by 512 bytes or by a tenth.
-func saves(original, replacement int) bool {
+// isWorthReplacing reports whether a replacement is shorter than the original by at least
+// 512 bytes or a tenth.
+func isWorthReplacing(original, replacement int) bool {
 	saved := original - replacement
 	return saved >= 512 || saved > 0 && saved*10 >= original
 }
@@ -110,7 +118,7 @@ func saves(original, replacement int) bool {
 func readsFiles(script *shell.Script) bool {
 	return script != nil && !script.Any(func(c shell.Command) bool {
 		_, isNested := c.InlineScript()
-		return !isNested && !shell.OneOf(c.Program(), "bat cat cd echo head nl read sed tail") // read is rtk's name for cat
+		return !isNested && !shell.OneOf(c.Program(), "bat cat cd echo head nl read sed tail") // `rtk read` is rtk's form of cat.
 	})
 }
 

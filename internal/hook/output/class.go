@@ -8,9 +8,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// classify returns the class that a summary reports for a command's output. Output
-// that is written for people to skim is humanFacing, and has a lower limit. The
-// script is nil if the command does not parse.
+// classify returns the category of a command's output, such as "git-output", which is
+// shown in its summary. humanFacing is true for output that is written for people to skim,
+// which has a lower size limit. The script is nil if the command does not parse.
 func classify(script *shell.Script) (class string, humanFacing bool) {
 	if script == nil {
 		return "unparseable", false
@@ -36,7 +36,7 @@ func classify(script *shell.Script) (class string, humanFacing bool) {
 		return "git-output", true
 	case buildsOrTests(program, args):
 		return "build-or-test-output", true
-	case shell.OneOf(program, "bat cat fd find head ls nl read sed tail tree"): // read is rtk's name for cat
+	case shell.OneOf(program, "bat cat fd find head ls nl read sed tail tree"): // `rtk read` is rtk's form of cat.
 		return "human-facing-output", true
 	case asksForMachineOutput(args):
 		return "machine-readable-output", false

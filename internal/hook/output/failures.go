@@ -49,9 +49,9 @@ func findFailures(output string) (f failures) {
 	return f
 }
 
-// within returns the section of a summary that lists the failure lines of the hidden
-// part of an output. It takes at most room bytes, and gives up to a quarter of
-// them to the lines around the failures.
+// within returns the section of a summary that lists the failure lines from the omitted
+// part of an output. The lines take at most room bytes, of which up to a quarter goes to
+// the context around them.
 func (f failures) within(output string, hidden span, room int) string {
 	var chosen []span
 	used := 0

@@ -15,8 +15,8 @@ const maxParsed = 128 << 10
 // Shown holds the texts that the model will see in place of an output's Text and Stderr.
 type Shown struct{ Text, Stderr string }
 
-// Fold leaves the progress lines out of a single command's output, unless the
-// command sets a bypass variable or is on the user's exclude list.
+// Fold leaves the progress lines out of a single command's output, unless the command sets
+// a variable such as RTK_DISABLED or is on the user's exclude list.
 func Fold(out agent.Output, exclude []string) Shown {
 	shown := Shown{out.Text, out.Stderr}
 	if len(out.Commands) != 1 || out.Parallel || len(out.Text)+len(out.Stderr) < fold.MinOutput {

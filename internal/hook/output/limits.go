@@ -1,8 +1,9 @@
 // Package output shortens what a model sees of a command's output.
 //
-// [Fold] leaves out progress lines, and is on by default. The rest is for the
-// output budgets: [Budgets] cuts a long output after the command, and [Stream]
-// while it runs. Both first save the whole output in a [Store], as an artifact.
+// [Fold] leaves out progress lines, and is on by default. The rest of the package enforces
+// the optional size limits, which are called output budgets. [Budgets] cuts a long output
+// after the command has run, and [Stream] cuts it while the command runs. Both save the
+// whole output in a [Store]. Such a saved output is called an artifact.
 package output
 
 import (
@@ -12,13 +13,14 @@ import (
 	"strings"
 )
 
-// marker starts every note that is put into an output.
+// marker is the start of every note that tells the model that an output was cut.
 const marker = "[rtk-output-guard: "
 
-// minTurnCut is the size, in bytes, of the shortest output that the turn's limit may cut.
+// minTurnCut is the size, in bytes, below which an output is shown whole even if the
+// agent's turn has used up its limit on total output.
 const minTurnCut = 4 << 10
 
-// limits holds the values of the budgets.
+// limits holds the size limits on command output.
 type limits struct {
 	human      int // bytes of one output that is written for people to skim
 	visible    int // bytes of any one output

@@ -14,7 +14,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/hook/settings"
 )
 
-// maxFolders is the number of folders above an artifact, which are SESSION and TURN.
+// maxFolders is how deep saved outputs are nested in the store. Each is in a folder
+// SESSION/TURN.
 const maxFolders = 2
 
 // An Entry is an artifact on disk.
@@ -76,7 +77,7 @@ func (s Store) Find(name string) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	path, _ := filepath.Abs(name) // on an error it is "", which matches no artifact
+	path, _ := filepath.Abs(name) // If this fails, the path is empty and matches no artifact.
 	id := strings.ToLower(strings.TrimPrefix(name, "sha256:"))
 	entries = slices.DeleteFunc(entries, func(e Entry) bool {
 		return e.Path != path && !strings.HasSuffix(e.Path, "/"+name) && !strings.HasPrefix(e.ID, cmp.Or(id[:min(len(id), idLength)], "-"))
@@ -114,8 +115,8 @@ func (s Store) Prune(keep string) (removed []Entry, err error) {
 	return removed, err
 }
 
-// Purge removes all that the budgets have stored: every artifact, even one that is
-// still being written, and the records of turns. It returns the artifacts.
+// Purge removes every saved output, even one that is still being written, and the files
+// that count each turn's output. It returns the saved outputs that it removed.
 func Purge(getenv func(string) string) (removed []Entry, err error) {
 	openRecords(getenv).removeOlderThan(0)
 	store := Open(getenv, settings.Settings{})

@@ -24,15 +24,17 @@ const (
 	lockLimit = 5 * time.Second
 )
 
-// records is the folder in which one call of the hook leaves notes for later ones:
-// how many bytes a turn has shown, and which running commands are bypassed.
+// records is the path of the folder in which the hook keeps state between calls. Its files
+// record how many bytes of output each turn has shown, and which running commands must not
+// have their output cut.
 type records string
 
 func openRecords(getenv func(string) string) records {
 	return records(settings.StateFolder(getenv, "RTK_CODEX_BUDGET_DIR", "budgets"))
 }
 
-// path names a record by a hash, so that an agent's ids never become part of a path.
+// path returns the path of a record's file. The name is a hash, so that the IDs that an
+// agent sends never become part of a path.
 func (r records) path(prefix, session, id string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", session, id))
 	return filepath.Join(string(r), fmt.Sprintf("%s%x.json", prefix, sum[:12]))
@@ -51,17 +53,18 @@ func (r records) prepare(record string) error {
 }
 
 func (r records) removeOlderThan(age time.Duration) {
-	entries, _ := os.ReadDir(string(r)) // it may not exist yet
+	entries, _ := os.ReadDir(string(r)) // The folder may not exist yet.
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), turnPrefix) || strings.HasPrefix(entry.Name(), streamPrefix) {
 			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) >= age {
-				_ = os.Remove(filepath.Join(string(r), entry.Name())) // another call may have removed it
+				_ = os.Remove(filepath.Join(string(r), entry.Name())) // Another hook process may have removed it already.
 			}
 		}
 	}
 }
 
-// markBypassed records that a running command is bypassed, so that later polls of it are not cut.
+// markBypassed records that the output of a running command must not be cut. The agent's
+// later polls for more output do not repeat the command line, so they rely on this record.
 func (r records) markBypassed(session, stream string) error {
 	if stream == "" {
 		return nil
@@ -78,15 +81,17 @@ func (r records) isBypassed(session, stream string) bool {
 	return r != "" && stream != "" && err == nil
 }
 
-// A turnCount holds the bytes that one turn has shown, under a file lock. The zero
-// value holds no lock, and is never saved.
+// A turnCount counts the bytes of output that the model has seen in one turn, and holds
+// the lock on the file that stores that count. The zero value holds no lock, and is never
+// saved.
 type turnCount struct {
 	lock  *flock.Flock
 	Bytes int `json:"visible_bytes"`
 }
 
-// lockTurn locks and reads a turn's count, so that parallel calls see each other's
-// bytes. If it cannot, the count is zero, and only the limits on one output apply.
+// lockTurn locks and reads the count of bytes shown in a turn, so that parallel hook calls
+// do not lose each other's updates. If that fails, the count is zero, and only the limits
+// on a single output apply.
 func (r records) lockTurn(ctx context.Context, session, turn string) turnCount {
 	record := r.path(turnPrefix, session, turn)
 	if r.prepare(record) != nil {
@@ -99,7 +104,7 @@ func (r records) lockTurn(ctx context.Context, session, turn string) turnCount {
 		return turnCount{}
 	}
 	if data, err := os.ReadFile(record); err != nil || json.Unmarshal(data, &count) != nil {
-		count.Bytes = 0 // a new or damaged record
+		count.Bytes = 0 // The record is new or damaged, so start counting again.
 	}
 	return count
 }
@@ -111,6 +116,6 @@ func (c turnCount) addAndUnlock(shown int) {
 	}
 	defer c.lock.Close()
 	c.Bytes += shown
-	data, _ := json.Marshal(c)                   // a number always encodes
-	_ = os.WriteFile(c.lock.Path(), data, 0o600) // if this fails, later outputs are only cut less
+	data, _ := json.Marshal(c)                   // A number always encodes.
+	_ = os.WriteFile(c.lock.Path(), data, 0o600) // If this fails, the count stays too low, so less output is cut.
 }

@@ -10,9 +10,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// LongLineRisk says why a command needs the output limiter: it limits the number of
-// lines that it prints, but one of them may be huge. The result is "" for any other
-// command, and for one that might behave differently in the limiter's new shell.
+// LongLineRisk says why a command should run under the output limiter. That is so if it
+// limits how many lines it prints, as head does, but one of those lines may be huge. The
+// result is "" for any other command, and for one that might behave differently in the new
+// shell that the limiter starts.
 func LongLineRisk(script *shell.Script, dir string) string {
 	if !isPlainPipeline(script) {
 		return ""
@@ -27,7 +28,7 @@ func LongLineRisk(script *shell.Script, dir string) string {
 			return "it dumps a prompt"
 		}
 	case len(later) == 1 && readsSource(source, later[0], dir):
-		return "" // source code has short lines
+		return "" // Source code has short lines, so it needs no limiter.
 	case namesLogOrJSON && (limited || len(later) == 0 && limitsLines(source)):
 		return "it limits the lines of a log or of JSON, but not their length"
 	case limited && shell.OneOf(source.Program(), "awk cat find git grep jq nl rg sed"):
@@ -84,6 +85,6 @@ func readsSource(source, filter shell.Command, dir string) bool {
 	if strings.HasPrefix(file, "~") {
 		return false
 	}
-	file, _ = filepath.Abs(shell.In(dir, file)) // on an error it is "", which is in no project
+	file, _ = filepath.Abs(shell.In(dir, file)) // If this fails, the path is empty, and so is not in the project.
 	return inProject(file, dir) && isSource(file, dir) && !isLogOrJSON(file)
 }

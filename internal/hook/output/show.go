@@ -31,7 +31,7 @@ func ParseRange(text string) (first, last int, err error) {
 		if s == "" {
 			return open
 		}
-		n, _ := strconv.Atoi(s) // an error gives 0, which is refused below
+		n, _ := strconv.Atoi(s) // Text that is not a number gives 0, which is refused below.
 		return n
 	}
 	if first, last = number(from, 1), number(to, math.MaxInt); first < 1 || last < first || from+to == "" {
@@ -116,7 +116,7 @@ func (l *line) matches(pattern *regexp.Regexp) bool {
 		return pattern.Match(bytes.TrimRight(l.held, lineEnd))
 	}
 	tail := make([]byte, len(lineEnd))
-	n, _ := l.file.ReadAt(tail, l.start+l.size-int64(len(tail))) // these bytes have just been read without an error
+	n, _ := l.file.ReadAt(tail, l.start+l.size-int64(len(tail))) // These bytes have just been read without an error.
 	text := io.NewSectionReader(l.file, l.start, l.size-int64(n-len(bytes.TrimRight(tail[:n], lineEnd))))
 	in := bufio.NewReaderSize(text, maxHeld)
 	skipTo(in, literalStart(pattern))
@@ -144,7 +144,7 @@ func skipTo(in *bufio.Reader, text []byte) {
 	for {
 		window, err := in.Peek(maxHeld)
 		if at := bytes.Index(window, text); at >= 0 {
-			_, _ = in.Discard(at) // it is in the buffer
+			_, _ = in.Discard(at) // This cannot fail, because the bytes are already buffered.
 			return
 		} else if err != nil {
 			return

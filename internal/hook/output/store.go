@@ -60,8 +60,9 @@ type Draft struct {
 	hash  hash.Hash
 }
 
-// Create starts an artifact for a call, inside the given nested folders. The names
-// come from the agent, so they are made safe for use in a path.
+// Create opens a new file for the output of one tool call, inside the given nested
+// folders. The call's ID and the folder names come from the agent, so they are made safe
+// for use in a path.
 func (s Store) Create(call string, folders ...string) (_ *Draft, err error) {
 	if s.Dir == "" {
 		return nil, errors.New("there is no folder for artifacts: set HOME")
@@ -79,7 +80,8 @@ func (s Store) Create(call string, folders ...string) (_ *Draft, err error) {
 	}
 	d.stem = filepath.Join(dir, time.Now().UTC().Format(timeLayout)+"-"+safeName(call)+"-")
 	d.name = fmt.Sprintf("%s%0*x%s", d.stem, idLength, rand.Uint64N(1<<(4*idLength)), unfinished)
-	// Another process that prunes may remove the folder while it is still empty.
+	// Try a few times, because another process that is pruning the store may remove the new
+	// folder while it is still empty.
 	for range 3 {
 		if err = d.root.MkdirAll(dir, 0o700); err == nil {
 			if d.file, err = d.root.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
@@ -120,19 +122,20 @@ func (d *Draft) Saved() Saved {
 
 func (d *Draft) finalName(sum string) string { return d.stem + sum[:idLength] + finished }
 
-// Commit gives the artifact its name, and prunes the others.
+// Commit renames the finished file to its final name, and then removes any older saved
+// outputs that are over the store's limits.
 func (d *Draft) Commit() error {
 	saved := d.Saved()
 	if err := d.root.Rename(d.name, d.finalName(saved.SHA256)); err != nil {
 		return err
 	}
-	_, _ = d.store.Prune(saved.Path) // the next artifact tries again
+	_, _ = d.store.Prune(saved.Path) // If pruning fails, the next commit tries again.
 	return nil
 }
 
 // Close removes the artifact unless it was committed.
 func (d *Draft) Close() {
 	d.file.Close()
-	_ = d.root.Remove(d.name) // after a commit, this name no longer exists
+	_ = d.root.Remove(d.name) // After a commit the temporary name is gone, so this removes nothing.
 	d.root.Close()
 }

@@ -8,13 +8,14 @@ import (
 	"unicode/utf8"
 )
 
-// A Stream is the output limiter. It passes output on as it comes, and cuts long
-// lines and a long whole. Once it has cut anything, it saves the whole output. If
-// saving fails, it shows everything instead.
+// A Stream is the output limiter behind `rtk-hook guard`. It passes output on as it
+// arrives, but truncates long lines, and stops once the total is too long. If it cuts
+// anything, it saves the whole output to disk. If saving fails, it shows everything
+// instead.
 type Stream struct {
 	Out     io.Writer
 	Store   Store
-	Program string // the path or name of rtk-hook, for the advice on reading the artifact
+	Program string // the path or name of rtk-hook, for the hint on how to read the saved output
 
 	cutter
 	buffer []byte
@@ -67,7 +68,8 @@ func (s *Stream) save(p []byte) (err error) {
 	return nil
 }
 
-// reveal stops cutting, and prints the output again from the first cut.
+// reveal is called when the output cannot be saved. It turns truncation off, and prints
+// the output again from the first cut onwards, so that nothing is lost.
 func (s *Stream) reveal(cause error) error {
 	s.uncut = true
 	start := int64(len(s.head))
@@ -108,7 +110,8 @@ func (s *Stream) Close() error {
 	return err
 }
 
-// The most bytes that a Stream shows of one line, and in all. Its notes count towards the total.
+// These are the most bytes that a Stream shows of one line, and of the whole output. Its
+// truncation notices count towards the total.
 const (
 	maxLine  = 4 << 10
 	maxShown = 64 << 10
@@ -132,9 +135,11 @@ func (c *cutter) take(out, p []byte) []byte {
 			p, c.skipping = rest, !ended
 			continue
 		}
-		b, room := p[0], 1 // a character's first byte reserves room for all of it, so that no cut splits it
+		// The first byte of a UTF-8 character is counted as the size of the whole character,
+		// so that a cut never splits one.
+		b, room := p[0], 1
 		if c.owed > 0 && !utf8.RuneStart(b) {
-			room = 0 // it was counted with the character's first byte
+			room = 0 // This byte was already counted with the character's first byte.
 			c.owed--
 		} else if c.owed = 0; b >= 0xC0 {
 			room = min(bits.LeadingZeros8(^b), utf8.UTFMax)

@@ -28,7 +28,8 @@ type excerpt struct {
 	head, tail, failures int
 }
 
-// render writes the summary: its fields, the hidden failure lines, and the head and tail.
+// render returns the text of the summary. It has a list of fields, then the failure lines
+// from the omitted part, and then the start and the end of the output.
 func (s summary) render(e excerpt) string {
 	head := firstLines(s.folded, e.head)
 	tail := lastLines(s.folded[len(head):], e.tail)
@@ -52,7 +53,7 @@ func (s summary) render(e excerpt) string {
 	first := strings.Count(head, "\n") + 1
 	last := first + strings.Count(strings.TrimSuffix(hidden, "\n"), "\n")
 	if s.folded != s.Text {
-		first, last = 1, lines // folding has left out lines anywhere
+		first, last = 1, lines // Folding may have removed lines anywhere, so report the whole range.
 	}
 	field("hidden_range", fmt.Sprintf("%d:%d", first, last))
 	field("artifact", s.saved.Path)

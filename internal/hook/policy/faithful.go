@@ -8,23 +8,27 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// plainRepository is the content check for `git status`. It passes only where rtk's
-// summary says all that git would. It must not run `git status` itself, because rtk
-// already runs that twice.
+// plainRepository is the content check for `git status`: shell code that succeeds only if
+// rtk's summary would lose nothing that git prints. It avoids running `git status` itself,
+// which would be slow, since rtk already runs that twice.
 const plainRepository = "" +
-	// rtk gives paths from the top of the repository, and git from the current folder.
+	// Require the top folder of the repository, because rtk prints paths relative to it,
+	// while git prints them relative to the current folder.
 	`test "$(git rev-parse --git-dir --show-prefix 2>&1)" = .git` +
-	// During a merge, rebase or the like, rtk leaves out the branch or commit concerned.
+	// Require that no merge, rebase or the like is in progress, because rtk leaves out the
+	// branch or commit concerned.
 	` && test ! -e .git/MERGE_HEAD -a ! -e .git/CHERRY_PICK_HEAD -a ! -e .git/REVERT_HEAD -a ! -e .git/BISECT_LOG` +
 	` -a ! -e .git/rebase-merge -a ! -e .git/rebase-apply -a ! -e .git/sequencer` +
-	// rtk ignores or misreads the settings that change what git prints.
+	// Require that no git setting changes the status output, because rtk ignores or misreads
+	// those settings.
 	` && test -z "$(git config --get-regexp '^(status[.]|core[.]quotepath)' 2>&1)"` +
-	// Only ordinary files and symlinks pass. rtk shows a dirty submodule as a moved
-	// one, and drops git's warnings, such as the one about an unreadable folder.
+	// Require that git lists only ordinary files and symlinks, with no warnings. rtk shows a
+	// dirty submodule as a moved one, and drops git's warnings, such as the one about an
+	// unreadable folder.
 	` && test -z "$(git ls-files -tsmo --exclude-standard --directory 2>&1 | command grep -vE '^([HC] 1[02]0|[?] )' 2>&1)"`
 
-// faithful accepts only a rewrite that keeps the whole answer and saves bytes. Of
-// rtk's rewrites, a plain `git status` is the only one that does both. docs/hook.md
+// faithful is the policy that accepts only a rewrite that shortens the output without
+// losing information. Of rtk's rewrites, only a plain `git status` does that. docs/hook.md
 // says what each of the others loses.
 func faithful(c command) (row, error) {
 	isOtherRedirection := func(text string) bool { return !shell.OneOf(text, "2>&1 2>/dev/null") }
@@ -40,9 +44,9 @@ func faithful(c command) (row, error) {
 	}, nil
 }
 
-// conservative is Codex's default policy. It accepts what faithful accepts, except for
-// git, because users of rtk-codex-plugin expect git's exact output. Since faithful
-// accepts only `git status`, conservative rewrites nothing.
+// conservative is the policy that rewrites nothing. It is the default for Codex, because
+// users of rtk-codex-plugin expect git's exact output, and `git status` is the only
+// command that the faithful policy would rewrite.
 func conservative(c command) (row, error) {
 	if c.Program() == "git" {
 		return row{}, errors.New("the conservative policy keeps the exact output of git")

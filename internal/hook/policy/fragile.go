@@ -12,9 +12,9 @@ import (
 
 const changesPath = "it changes PATH"
 
-// Fragile says why a rewrite or its self-check could break the command line, or returns
-// "". The self-check runs before the whole line. So the line must not change which
-// program a name refers to, and must not depend on the command that ran before it.
+// Fragile says why a rewrite could break the command line, or returns "". A rewrite first
+// runs a check for rtk, before any part of the line. So the line must not change which
+// program a name refers to, and must not read the status of the previous command.
 func Fragile(script *shell.Script) string {
 	return cmp.Or(first(script, fragileCommand), fragileSyntax(script.File))
 }

@@ -45,7 +45,7 @@ func Excluded(entries []string, script *shell.Script) string {
 
 // matchesEntry reports whether the words of a command fit an entry of the exclude setting.
 func matchesEntry(command, entry []string) bool {
-	// Slashes are replaced so that * matches them too, and *.csv fits data/a.csv.
+	// Replace the slashes so that * matches them too. Then *.csv matches data/a.csv.
 	flat := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "/", "\x00") }
 	fits := func(pattern, word string) bool {
 		ok, _ := path.Match(flat(pattern), flat(word))

@@ -24,7 +24,8 @@ const quietRTK = "RTK_SUPPRESS_HOOK_WARNING=1 "
 // says why it accepts none.
 type Policy func(c command) (row, error)
 
-// ByName returns the policy that the setting of that name selects.
+// ByName returns the policy with the given name. Any unknown name gives the faithful
+// policy.
 func ByName(name string) Policy {
 	switch name {
 	case settings.Standard:
@@ -40,8 +41,8 @@ func ByName(name string) Policy {
 type row struct {
 	typed   string // the program and any arguments that rtk replaces
 	becomes string // what rtk must put in their place
-	// condition is the row's content check: shell code that runs just before the
-	// command. If it fails, the command runs as typed. It may be empty.
+	// condition is the content check: shell code that tests, just before the command runs,
+	// whether the rewrite is safe. If it fails, the command runs as typed. It may be empty.
 	condition string
 	reason    string // why the rewrite is accepted, for `rtk-hook explain`
 }
@@ -82,8 +83,8 @@ func commands(script *shell.Script) (found []command) {
 			c := command{Command: script.Call(cmd), call: cmd, inList: isListed}
 			for _, redirect := range stmt.Redirs {
 				c.redirections = append(c.redirections, script.Source(redirect))
-				// The rewrite replaces the words as one block, so a redirection among them rules
-				// it out.
+				// A command with a redirection before or between its words cannot be rewritten,
+				// because the words are replaced as one piece of text.
 				c.Opaque = c.Opaque || redirect.Pos().Offset() < cmd.End().Offset()
 			}
 			found = append(found, c)
@@ -151,9 +152,9 @@ type Rewrite struct {
 	Programs []string
 }
 
-// Apply rewrites each command for which rtk's answer is, word for word, what the
-// policy accepts. The result is built from the original text, so nothing else that
-// rtk wrote can reach the shell.
+// Apply takes rtk's proposed rewrite of the line, and adopts each command of it that is,
+// word for word, what the policy accepts. The result is built from the original text, so
+// nothing else that rtk wrote can reach the shell.
 func (plan Plan) Apply(answer *shell.Script) (rewrite Rewrite) {
 	proposed := commands(answer)
 	if len(proposed) != len(plan.parts) {
@@ -184,13 +185,15 @@ func words(script *shell.Script, call *syntax.CallExpr) (texts []string) {
 	return texts
 }
 
-// acceptedWords returns the words of the only rewrite that the part's row accepts.
+// acceptedWords returns the words of the only rewrite that the policy accepts for this
+// command.
 func (p part) acceptedWords(script *shell.Script) []string {
 	first := p.programIndex()
 	return slices.Replace(words(script, p.call), first, first+len(strings.Fields(p.typed)), strings.Fields(p.becomes)...)
 }
 
-// rewritten returns the part's new text, given the text of the whole line.
+// rewritten returns the shell code that replaces this command. line is the text of the
+// whole command line.
 func (p part) rewritten(line string) string {
 	replaced := p.call.Args[p.programIndex():][:len(strings.Fields(p.typed))]
 	before := line[p.call.Pos().Offset():replaced[0].Pos().Offset()]

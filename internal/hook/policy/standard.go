@@ -13,16 +13,16 @@ import (
 // even if the command would have run the one on PATH.
 const prefersProjectCopy = "playwright phpunit phpstan pest paratest ecs pint"
 
-// changesExitStatus reports whether a command can exit differently under rtk, for
-// example on a missing path, on bytes that are not UTF-8, or on a linter's findings.
-// cat needs no entry, because rtk replaces it with `rtk read`, which no row accepts.
+// changesExitStatus reports whether a command can exit differently under rtk, for example
+// on a missing path, on bytes that are not UTF-8, or on a linter's findings. cat need not
+// be listed, because rtk replaces it with `rtk read`, which no policy accepts.
 func changesExitStatus(program string, args []string) bool {
 	return shell.OneOf(program, "diff find golangci-lint grep") || shell.OneOf(program, "pip pnpm") && slices.Contains(args, "outdated")
 }
 
-// standard accepts each of rtk's summaries, provided that the same program runs and
-// keeps its exit status. Usually that means rtk's name in front of the command. Any
-// other change, such as `rtk lint` for `npm run lint`, needs a row in toolRows.
+// standard is the policy that accepts any rewrite in which the same program runs and keeps
+// its exit status. Usually the rewrite must just put "rtk" in front of the command. Any
+// other change, such as `rtk jest` for `npx jest`, is accepted only if toolRows lists it.
 func standard(c command) (row, error) {
 	program, args := c.Words[0].Text, c.Args()
 	switch {
@@ -47,12 +47,13 @@ func standard(c command) (row, error) {
 	return accepted, nil
 }
 
-// toolRows lists the tests and builds for which rtk chooses the program itself. A row's
-// condition succeeds only where rtk would choose the program that was typed. The first
-// row that matches a command is used.
+// toolRows lists the rewrites of test and build commands in which rtk chooses the program
+// itself. Each has a shell condition, if it needs one, that succeeds only where rtk would
+// choose the program that was typed. The first entry that matches a command is used.
 func toolRows() []row {
 	// rtk runs a Node tool from PATH if it is there, and otherwise through pnpm, yarn or
-	// npx, depending on the lock file. Only the last is what was typed.
+	// npx, depending on the lock file. The command that was typed uses npx, so this
+	// condition succeeds only where rtk would use npx too.
 	local := func(tool string) string {
 		return `test -x node_modules/.bin/` + tool + ` -a ! -e pnpm-lock.yaml -a ! -e yarn.lock && test -z "$(command -v ` + tool + `)"`
 	}

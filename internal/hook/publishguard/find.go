@@ -34,7 +34,8 @@ const (
 	SelfApproval                 // record an approval, which only the owner may do
 )
 
-// An Attempt is one thing that a command would publish.
+// An Attempt is one publishing action that a command would take, such as pushing an image
+// or making a repository public.
 type Attempt struct {
 	Kind        Kind
 	Destination string // OWNER/REPO or REGISTRY/REPO:TAG; "" if the text does not say
@@ -54,7 +55,7 @@ type Finder struct {
 	Getenv func(string) string
 }
 
-// Find lists the attempts in a line of shell.
+// Find lists the publishing actions that a line of shell would take.
 func (f Finder) Find(text string) []Attempt {
 	s := &search{Finder: f}
 	if s.script(text, 0); s.parsed > maxParsed {

@@ -24,7 +24,7 @@ func (s *search) gh(c shell.Command) {
 	case group == "repo", isComputed(group):
 		valued := ghRepoOptions
 		if action, _ := shell.Subcommand(rest, ghRepoOptions); action != "edit" {
-			valued += " --template" // It takes a value in `gh repo create`, but none in `gh repo edit`.
+			valued += " --template" // --template takes a value in `gh repo create`, but none in `gh repo edit`.
 		}
 		s.ghRepo(shell.ParseOptions(c.Words[1:], valued), host)
 	}

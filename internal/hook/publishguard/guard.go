@@ -17,14 +17,15 @@ import (
 // than the 10 seconds after which an agent gives up on the hook and runs the command.
 const checkLimit = 7 * time.Second
 
-// A Guard judges the commands of one agent.
+// A Guard is the publish guard. It stops an agent's commands from publishing a repository
+// or an image without the owner's approval.
 type Guard struct {
 	Getenv     func(string) string
 	Dir        string // the agent's working directory
 	Registries []string
 	OpenReady  settings.OpenReady
-	// SettingsErr is why the settings could not be read. Then every registry counts
-	// as public, and nothing as approved.
+	// SettingsErr is the error from reading the settings, if there was one. In that case
+	// every registry counts as public, and no approval is accepted.
 	SettingsErr error
 }
 

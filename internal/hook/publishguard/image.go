@@ -43,8 +43,8 @@ func (s *search) push(names ...shell.Word) {
 	}
 }
 
-// pushBelow is like push for a command that writes to any number of repositories under
-// each prefix.
+// pushBelow records a push to every repository under each prefix that may be in a public
+// registry. It is for commands such as `skopeo sync`, which do not name each destination.
 func (s *search) pushBelow(prefixes ...shell.Word) {
 	for _, prefix := range prefixes {
 		if all := strings.TrimSuffix(prefix.Text, "/") + "/*"; s.mayBePublic(shell.Word{Text: all}) {

@@ -9,8 +9,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// These repeat rtk-inject's default version and its flags that take a value, because the
-// hook does not link that command. Tests keep the two in step.
+// These are copies of rtk-inject's default rtk version and of its flags that take a value,
+// because the hook cannot import that command. Tests check that the copies match.
 const (
 	defaultRTKVersion = "0.50.0"
 	injectOptions     = "--tag --expect-digest --platform --unsupported --env --label --rtk-version --rtk-file --rtk-sha256 " +
@@ -103,8 +103,8 @@ func (s *search) injectAdd(c shell.Command, o shell.Options) {
 	}
 }
 
-// defaultTag returns the tag that `rtk-inject add` would give the twin of src, or "" if
-// that cannot be told from the command.
+// defaultTag returns the tag that `rtk-inject add` would give its result if the
+// destination has none, or "" if that cannot be told from the command.
 func (s *search) defaultTag(c shell.Command, o shell.Options, src shell.Word) string {
 	version := s.setting(c, o, "--rtk-version", "RTK_INJECT_RTK_VERSION")
 	variant, hasVariant := o.Last("--variant")
@@ -120,7 +120,9 @@ func (s *search) defaultTag(c shell.Command, o shell.Options, src shell.Word) st
 		return twintag.Of(tag, version.Text)
 	}
 	if strings.Contains(tag, twintag.Marker) {
-		return "" // The source may be a twin, and only its labels tell its base's tag.
+		// The source may be an image that rtk-inject has already made. The new tag then
+		// depends on that image's labels, which the guard cannot read.
+		return ""
 	}
 	return twintag.Join(tag, variant.Text, version.Text)
 }

@@ -83,7 +83,7 @@ func (r request) uses(methods string) bool {
 }
 
 // visibility reports whether the fields "visibility" and "private" ask for a public or a
-// private repository. If one of their values is unknown, doubt holds the reason to
+// private repository. If one of their values is unknown, the third result is the reason to
 // refuse the command.
 func (r request) visibility() (public, private bool, doubt string) {
 	for _, f := range r.fields {

@@ -46,7 +46,8 @@ func Find(getenv func(string) string) (Program, error) {
 	return Program{file, getenv}, nil
 }
 
-// Rewrite asks for the rewrite of a command that is to run in dir. It returns nil if rtk has none.
+// Rewrite runs `rtk rewrite` in dir, and returns rtk's replacement for the command. It
+// returns nil if rtk has none.
 func (p Program) Rewrite(ctx context.Context, dir, command string) (*shell.Script, error) {
 	out, exit, err := p.run(ctx, dir, "rewrite", "--", command)
 	if err != nil {

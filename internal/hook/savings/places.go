@@ -15,8 +15,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/shell"
 )
 
-// historyInHome is the default path of rtk's history on Linux, relative to the home
-// folder.
+// historyInHome is the default path of rtk's history database on Linux, relative to the
+// home folder.
 const historyInHome = ".local/share/rtk/history.db"
 
 // A search collects rtk's history databases, and the places whose history cannot be read
@@ -30,7 +30,7 @@ type search struct {
 func find(getenv func(string) string) ([]history, []Unseen) {
 	s := search{getenv: getenv, unseen: []Unseen{}}
 	file := ownHistory(getenv)
-	if target, err := filepath.EvalSymlinks(file); err == nil { // Unlike a container's, the user's own symlinks are safe to follow.
+	if target, err := filepath.EvalSymlinks(file); err == nil { // Follow symlinks here, because the user made them, and not a container.
 		file = target
 	}
 	s.histories = []history{{"this machine", filepath.Dir(file), filepath.Base(file)}}
@@ -92,8 +92,8 @@ func (s *search) addContainers(profile *hermes.Profile) {
 	}
 }
 
-// addRemotes lists a profile's ssh, cloud and runbox backends as unseen, because their
-// histories are not on this machine.
+// addRemotes records that a profile's ssh, cloud and runbox backends are left out of the
+// total, because rtk's history databases for them are not on this machine.
 func (s *search) addRemotes(profile *hermes.Profile) {
 	const remote = "its history is not on this machine; run `rtk gain` there"
 	place := "hermes " + profile.Name + ", "

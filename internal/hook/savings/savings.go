@@ -56,7 +56,8 @@ type Report struct {
 	Note   string   `json:"note"`
 }
 
-// Gather asks rtk about each history. It fails only if there is no rtk to ask.
+// Gather runs `rtk gain` on each history database that it finds, and adds up the results.
+// A database that cannot be read is listed in the report, and is not an error.
 func Gather(ctx context.Context, getenv func(string) string) (Report, error) {
 	program, err := rtk.Find(getenv)
 	if err != nil {
@@ -130,9 +131,9 @@ func gain(ctx context.Context, program string, h history) (Figures, error) {
 	return Figures(*answer.Summary), nil
 }
 
-// A history is one of rtk's SQLite databases, at the relative path name under the folder
-// root. A container can write anything under root, so symlinks that lead out of it are
-// not followed.
+// A history is one of the SQLite databases in which rtk records its savings. Its name is a
+// path relative to the folder root. A container can write anything under that folder, so
+// symlinks that lead out of it are not followed.
 type history struct{ place, root, name string }
 
 func (h history) path() string { return filepath.Join(h.root, h.name) }

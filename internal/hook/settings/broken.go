@@ -16,7 +16,7 @@ import (
 // plain text, so that a typo on one line cannot switch off the guard on another.
 func MayTurnGuardOn(getenv func(string) string, otherFiles ...string) bool {
 	if getenv("RTK_HOOK_PUBLISH_GUARD") != "" {
-		return false // The variable wins over every file, and Load has read it.
+		return false // The variable overrides every file, and Load has already applied it.
 	}
 	const limitMiB = 16
 	setting := regexp.MustCompile(`(?im)^[^#\n]*publish[_-]guard\W*(\w*)`)
@@ -25,7 +25,8 @@ func MayTurnGuardOn(getenv func(string) string, otherFiles ...string) bool {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return true
 		}
-		// Without its zero bytes, ASCII text in UTF-16 reads the same as in UTF-8.
+		// Remove zero bytes, so that the setting is also found in a file that was saved as
+		// UTF-16.
 		for _, match := range setting.FindAllSubmatch(bytes.ReplaceAll(data, []byte{0}, nil), -1) {
 			if !shell.OneOf(strings.ToLower(string(match[1])), "false no off 0") {
 				return true

@@ -97,8 +97,9 @@ func Load(getenv func(string) string, profile *hermes.Profile) (Settings, error)
 	return s, err
 }
 
-// WithPolicy returns getenv with policy as the default value of RTK_HOOK_POLICY. This
-// makes the flag --policy override the files, while the variable overrides the flag.
+// WithPolicy wraps an environment lookup so that RTK_HOOK_POLICY defaults to the given
+// policy. This makes the flag --policy override the settings files, while the variable
+// overrides the flag.
 func WithPolicy(getenv func(string) string, policy string) func(string) string {
 	return func(name string) string {
 		if name == "RTK_HOOK_POLICY" {
@@ -132,8 +133,8 @@ func StateDir(getenv func(string) string) string {
 	return UserDir(getenv, "XDG_STATE_HOME", ".local/state")
 }
 
-// StateFolder returns the folder that a variable names by an absolute path, or else the
-// folder called name in StateDir. It returns "" if there is neither.
+// StateFolder returns the value of the given environment variable if it is an absolute
+// path, and otherwise the named subfolder of StateDir. It returns "" if there is neither.
 func StateFolder(getenv func(string) string, variable, name string) string {
 	dir := shell.ExpandTilde(getenv, getenv(variable))
 	if filepath.IsAbs(dir) {
@@ -270,8 +271,9 @@ func (src sources) names(into *[]string, key, example string) error {
 	return nil
 }
 
-// commands reads a list of commands, which may also be one string with commas between
-// them. Unlike names, it does not split at spaces.
+// commands reads a setting that lists commands, either as a YAML list or as one string
+// with commas between them. It does not split at spaces, because a command may have
+// several words.
 func (src sources) commands(into *[]string, key string) error {
 	value, origin := src.lookup(key)
 	for _, item := range value.Items() {

@@ -64,7 +64,8 @@ func (p *Plan) put(path string, content []byte) error {
 	return err
 }
 
-// change plans to replace a file's content old with content, unless the two are the same.
+// change adds a step that replaces a file's content, unless the old and the new content
+// are the same.
 func (p *Plan) change(path string, old, content []byte) {
 	if !same(old, content) {
 		p.Changes = append(p.Changes, Change{Path: path, Old: old, New: content})
@@ -128,7 +129,8 @@ func (e edit) applyTo(data []byte) ([]byte, error) {
 }
 
 // install plans to back up a settings file and then add the hook to it. If the file
-// already has the hook, an existing backup is kept, because it shows the file without it.
+// already has the hook, an existing backup is not overwritten, because it holds the
+// settings from before the first install.
 func (p *Plan) install(path string, add, remove edit) error {
 	old, err := agentconf.ReadFile(path)
 	if err != nil {

@@ -54,8 +54,9 @@ func Open(getenv func(string) string, name, profile string) (*Target, error) {
 	return t, nil
 }
 
-// Present finds the agents on this machine. hooked names those that have the hook, in the
-// user's or in system-wide settings. all also names those that only have a settings folder.
+// Present returns two lists of the agents on this machine. The first has those with the
+// hook installed, in the user's or in system-wide settings. The second also has those that
+// only have a settings folder.
 func Present(getenv func(string) string) (hooked, all []string) {
 	for _, name := range agent.Names() {
 		t, err := Open(getenv, name, "")
@@ -133,7 +134,7 @@ func (t *Target) RunsHere() bool {
 // CheckLogin checks that the agent's login shell finds the rtk at the given path. It
 // returns nil if so, or if the agent uses no login shell.
 func (t *Target) CheckLogin(ctx context.Context, rtk string) (*loginshell.Miss, error) {
-	switch t.Agent.Login {
+	switch t.Agent.LoginShell {
 	case "":
 		return nil, nil
 	case agent.UserShell:
