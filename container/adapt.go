@@ -42,9 +42,10 @@ func (r *renderer) mustAdapt(root *node) bool {
 	return len(root.all(roleAbsent)) > 0 || r.mustRetype() || slices.ContainsFunc(root.all(roleImage), r.mustGzip)
 }
 
-// mustRetype reports whether an image goes from a legacy docker-archive to an OCI
-// layout or archive. It then gets OCI's media types, because that archive states
-// none, and older podman and skopeo can select only those in a layout.
+// mustRetype reports whether an image is going from a legacy docker-archive to an OCI
+// layout or archive, and so must be given OCI media types. The legacy format states no
+// media types, and older podman and skopeo cannot select an image with Docker's types
+// from a layout.
 func (r *renderer) mustRetype() bool {
 	return r.base.LegacyID != (v1.Hash{}) && (r.target == store.Layout || r.target == store.OCIArchive)
 }

@@ -25,29 +25,34 @@ type AddOptions struct {
 	RTK verify.Options
 	// Store says how registries are reached, and with which logins.
 	Store store.Options
-	// CacheDir is as in [PoolOptions], except that empty means the command's own cache.
+	// CacheDir is the folder that keeps downloads, manifests and scans between runs. If it
+	// is empty, the same folder is used as by the rtk-inject command.
 	CacheDir string
 	// NoCache keeps nothing on disk.
 	NoCache bool
-	// CacheRef, as REPO[:TAG], shares the scans of layers with other machines
-	// through a registry. A failure to use it is only a notice.
+	// CacheRef names a registry repository, as REPO[:TAG], in which the results of
+	// scanning layers are shared with other machines. If it cannot be used, Add still
+	// succeeds and reports that in Result.Notices.
 	CacheRef string
 	// Tags are further tags for the twin.
 	Tags []string
-	// Check, if set, is given each twin before it is written, even an unchanged
-	// one. An error refuses the twin.
+	// Check, if set, is called with each twin before it is written, and also with a twin
+	// that the destination already has. If it returns an error, the twin is not written
+	// and Add fails.
 	Check func(context.Context, *Result) error
 	// Verify writes a twin only if it passes [Injector.Verify].
 	Verify bool
-	// Provenance sets Result.Provenance.
+	// Provenance asks for a SLSA description of how the twin was made, which is returned
+	// in Result.Provenance.
 	Provenance bool
 
 	// DryRun computes the twin, and writes nothing.
 	DryRun bool
-	// NoClobber refuses, with ErrExists, to move a name away from another image.
+	// NoClobber makes Add fail with ErrExists if a destination name already points at a
+	// different image.
 	NoClobber bool
-	// Force makes the twin anew even if the destination has it. It also overwrites
-	// what is otherwise kept with ErrNotTwin or store.ErrOccupied.
+	// Force rebuilds the twin even if the destination has it. It also overwrites an image
+	// or file that would otherwise make Add fail with ErrNotTwin or store.ErrOccupied.
 	Force bool
 	// ExpectDigest, if set, refuses a twin with any other digest, with ErrUnexpectedDigest.
 	ExpectDigest v1.Hash
@@ -59,8 +64,9 @@ type AddOptions struct {
 // empty dst is src with "-rtk" and the version after its tag or, for an archive,
 // a file beside it.
 //
-// If src is itself a twin, its rtk is replaced. It keeps its variables, labels and
-// extras, except for each kind of those that the options give anew.
+// If src is itself a twin, its rtk is replaced. The variables, labels and extras that
+// were added to it are carried over, except that each of these three kinds gives way
+// to any that the options set.
 //
 // There is one result for each image of src, because a layout or an archive may
 // have several. If Add fails, it also returns the twins that it had written by then.

@@ -17,7 +17,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// adder is one call of Add, once its stores are open and its twins have names.
+// adder holds the state of one call of Add, after the source and the destination have
+// been opened and the twins' names have been chosen.
 type adder struct {
 	AddOptions
 	pool  *Pool
@@ -35,7 +36,8 @@ func (a *adder) addAll(ctx context.Context) (results []Result, err error) {
 	defer cancel()
 	a.pool.FetchScans(ctx)
 
-	// Hashing a local rtk takes about as long as a request, so the first look-up runs meanwhile.
+	// Look up the first image in the background while Pool.Injector hashes a local rtk
+	// file, because the two take about equally long.
 	first := sync.OnceValues(func() (Job, error) { return a.lookUp(ctx, a.twins[0]) })
 	go first() //nolint:errcheck // the loop below reports it
 	injector, err := a.pool.Injector(ctx, a.RTK, a.Options, a.CacheRef)
@@ -78,7 +80,8 @@ func (a *adder) addAll(ctx context.Context) (results []Result, err error) {
 	return results, job.Commit(ctx)
 }
 
-// checkNames refuses options that do not fit the twins and their names.
+// checkNames fails if an option that needs a single image is used with several, or if
+// a twin would be written to the tag that holds the shared scan cache.
 func (a *adder) checkNames() error {
 	if len(a.twins) > 1 && a.ExpectDigest != (v1.Hash{}) {
 		return a.from.Ambiguous("an expected digest needs one image")
@@ -97,7 +100,7 @@ func (a *adder) checkNames() error {
 	return nil
 }
 
-// lookUp returns the job for one twin, with its base and its targets.
+// lookUp returns the Job for one twin, after resolving its base image and its destination names.
 func (a *adder) lookUp(ctx context.Context, twin named) (Job, error) {
 	job := Job{
 		To: a.to, DryRun: a.DryRun, NoClobber: a.NoClobber, Force: a.Force, ExpectDigest: a.ExpectDigest,
@@ -107,15 +110,17 @@ func (a *adder) lookUp(ctx context.Context, twin named) (Job, error) {
 	return job, err
 }
 
-// injectorFor returns the Injector for one job, with the options that follow from
-// its source and its names.
+// injectorFor adjusts the Injector's options for one job. An image that is patched in
+// place keeps all its platforms, and a source that is itself a twin passes on what was
+// added to it.
 func (a *adder) injectorFor(ctx context.Context, injector *Injector, twin named, job Job) (*Injector, error) {
 	injector = injector.with(func(o *Options) {
 		o.KeepPlatforms = o.KeepPlatforms || a.isInPlace(ctx, job)
 		o.Variant = cmp.Or(o.Variant, twin.variant)
 	})
-	// A source that a twin records as its base needs no upgrade. Knowing that spares
-	// a run with nothing to do the download of the source's manifests.
+	// If the destination holds a twin of this source, the source is a plain base and has
+	// nothing to pass on. Returning here avoids downloading its manifests in a run that
+	// may have nothing to do.
 	if before := job.Targets[0].Before; before != nil {
 		if there, _ := a.pool.Describe(ctx, *before); there.isTwin() && there.Base == job.Base.ID() {
 			return injector, nil
@@ -125,7 +130,8 @@ func (a *adder) injectorFor(ctx context.Context, injector *Injector, twin named,
 	return injector, aboutBase(job.Base, err)
 }
 
-// aboutBase puts a base's name before an error, which may be nil.
+// aboutBase prefixes an error with the base image's name or digest. It returns nil for
+// a nil error.
 func aboutBase(base store.Image, err error) error {
 	if err == nil {
 		return nil

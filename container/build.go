@@ -24,8 +24,9 @@ func (in *Injector) obtainExecutables(ctx context.Context, n *node) (err error) 
 
 func isDynamic(bin *verify.Binary) bool { return !bin.ELF().Static() }
 
-// rereads returns how many bytes of the images' layers to save, in case a scan must read one again.
-func (in *Injector) rereads(images []*node) int64 {
+// rereadLimit returns how many bytes of downloaded layers to keep on disk, so that a scan
+// which has to read a layer a second time need not download it again.
+func (in *Injector) rereadLimit(images []*node) int64 {
 	readsFiles := func(n *node) bool {
 		return n.unsupported == nil && (n.config.Config.User != "" || isDynamic(n.binary))
 	}
@@ -57,21 +58,24 @@ func (in *Injector) buildLayers(ctx context.Context, n *node, src scanSource) er
 	}
 	_, isRefusal := errors.AsType[*CheckError](err)
 	if base.Shared != nil && !src.skipShared && (isRefusal || rootfs.LeadsNowhere(err)) {
-		// A shared scan may be wrong, so let the layers themselves decide.
+		// The failure may come from a wrong entry in the shared scan cache. Try again without
+		// that cache.
 		n.notices, src.skipShared = nil, true
 		return in.buildLayers(ctx, n, src)
 	}
 	return err
 }
 
-// buildOn does the work of buildLayers, given the base's files.
+// buildOn builds and checks the new layers for one image, given a view of the base's filesystem.
 func (in *Injector) buildOn(ctx context.Context, n *node, base *rootfs.Base) error {
 	rtk := rootfs.Executable(n.binary)
 	twin := audit.Planned{
 		Process: in.process(n, base), Architecture: n.platform.Architecture, RTK: rtk, Destinations: in.extras.Destinations(),
 	}
 	in.extras.Expect(base)
-	// A copy may bring the library that a tool lacks in the base. Then the preflight decides.
+	// If an extra tool needs a library that the base lacks, one of Extras.Copies may
+	// supply it. In that case do not fail yet, because preflight checks the complete
+	// filesystem below.
 	lacking := in.checkLibraries(ctx, n, twin.Process)
 	_, isTool := errors.AsType[*rootfs.ToolError](lacking)
 	mayBeCopied := isTool && errors.Is(lacking, rootfs.ErrCannotRun) && len(in.opts.Extras.Copies) > 0 && !in.opts.NoScan
@@ -107,7 +111,8 @@ func (in *Injector) buildOn(ctx context.Context, n *node, base *rootfs.Base) err
 	return err
 }
 
-// process returns how the twin will start a command, if it has the given files.
+// process describes the user, environment and working folder with which the twin would
+// start a command on the given filesystem.
 func (in *Injector) process(n *node, files *rootfs.Base) audit.Process {
 	settings := n.config.Config
 	return audit.Process{Files: files, User: settings.User, Env: n.env, WorkingDir: settings.WorkingDir}
@@ -130,8 +135,8 @@ func (in *Injector) checkLibraries(ctx context.Context, n *node, base audit.Proc
 	return nil
 }
 
-// preflight refuses a twin that [Check] would reject. With NoScan, the base's
-// files are unknown, so a finding is only a notice.
+// preflight checks a planned twin, and fails if [Check] would reject it. With NoScan
+// the base's files are unknown, so problems are reported as warnings instead.
 func (in *Injector) preflight(ctx context.Context, n *node, twin audit.Planned) error {
 	outlook, err := audit.Preflight(ctx, twin)
 	if err != nil {

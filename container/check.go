@@ -21,8 +21,8 @@ import (
 // CheckOptions configure [Check]. The zero value does what `rtk-inject verify`
 // does with no flags.
 type CheckOptions struct {
-	// RTK is the rtk to expect. Without a Version, that is the one in the
-	// image's tag, or else the default.
+	// RTK says which rtk the image should contain. If it has no Version, the version is
+	// taken from the image's tag, or else is the default.
 	RTK verify.Options
 	// Store says how registries are reached, and with which logins.
 	Store store.Options
@@ -131,7 +131,8 @@ func checkOne(ctx context.Context, selected store.Selected, name string, opts Ch
 	if err != nil {
 		return Report{}, err
 	}
-	// Only a comparison, a run or an extra is likely to need a layer a second time.
+	// Keep downloaded layers on disk in case they are read again. That is likely only when
+	// comparing with a base, running rtk or checking extras, so otherwise keep few.
 	_, downloads := newDownloads(ctx, image.Source)
 	defer downloads.close()
 	downloads.expect(rareRereads)
@@ -175,7 +176,7 @@ func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 		Scans:     in.layers,
 	}
 	if twin.foundAt != "" {
-		expected.Shared = in.scanStore() // the twin may have been made from a wrong scan
+		expected.Shared = in.scanStore() // the twin may come from a wrong shared scan, which the audit then corrects
 	}
 	reports, err := in.auditUpgrade(ctx, twin, expected)
 	if err != nil {
@@ -191,7 +192,7 @@ func (in *Injector) Verify(ctx context.Context, twin *Result) error {
 // CheckError means that an image did not pass every check.
 type CheckError struct {
 	Image string
-	// Failed is true for a finding, and false if a check could not be made.
+	// Failed is true if a check found a problem, and false if a check could not be carried out.
 	Failed bool
 	// Existing means that the image is a twin that the destination already had.
 	// With Job.Force, it is made anew.

@@ -15,14 +15,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
-// Drift lists what keeps an image from being the current twin of a base. The
-// zero Drift means that it is current.
+// Drift lists the reasons why an image is not an up-to-date twin of a base. The zero
+// Drift means that it is up to date.
 type Drift struct {
 	// Foreign means that the image is not a twin at all. Nothing else is set then.
 	Foreign bool
 	// Base means that the twin was made from another base.
 	Base bool
-	// Incomplete means that its layout or archive lacks one of its images.
+	// Incomplete means that the twin's index lists an image that is missing from the
+	// layout or archive.
 	Incomplete bool
 	// Edited, if not empty, says how the twin differs from its base plus what its
 	// labels record.
@@ -65,9 +66,9 @@ func (d Drift) String() string {
 
 // CompareOptions configure a comparison of a twin with its base.
 type CompareOptions struct {
-	// CachedBaseOnly spares the base's registry the download of manifests, which
-	// Docker Hub counts against its rate limit. They are then downloaded only for
-	// a twin that shows signs of an edit.
+	// CachedBaseOnly avoids downloading the base's manifests, which Docker Hub counts
+	// against its rate limit. Manifests that are not cached are then downloaded only if
+	// the twin shows signs of having been edited.
 	CachedBaseOnly bool
 }
 
@@ -104,21 +105,24 @@ func (c comparison) ofImage(ctx context.Context, twin store.Image) (Drift, error
 	return c.ofTree(ctx, root)
 }
 
-// ofTree compares a twin whose manifests and configs are loaded. It first reads
-// what the labels claim, and then looks for proof that the claim is true.
+// ofTree compares a twin, whose manifests and configs are loaded, with the base. It
+// first checks which base and options the twin's labels record, and then checks that
+// the twin has not been edited since.
 func (c comparison) ofTree(ctx context.Context, root *node) (drift Drift, err error) {
 	recorded := recordedBase(root)
 	if recorded == (v1.Hash{}) {
 		return Drift{Foreign: true}, nil
 	}
-	drift.Incomplete, drift.Outdated = len(root.all(roleAbsent)) > 0, releasedFault(root)
+	drift.Incomplete, drift.Outdated = len(root.all(roleAbsent)) > 0, knownDefect(root)
 
 	proof := proof{comparison: c, original: store.Image{Descriptor: v1.Descriptor{Digest: recorded}, Source: c.base.Source, Kind: c.base.Kind}}
 	switch {
 	case c.base.Source == nil || root.desc.Digest == c.base.Descriptor.Digest:
-		// The base is gone, or the twin has taken its name.
+		// The base no longer exists, or was overwritten by the twin, so there is no current
+		// base to compare digests with.
 	case recorded == c.base.ID(), c.in == nil && root.record != nil && root.record.Index == c.base.ID():
-		// The second case is one platform that was taken out of a twin index.
+		// The twin records this base. In the second condition, the twin is a single platform's
+		// image that was copied out of the twin of this index.
 		proof.original, proof.mustRead = c.base, true
 	default:
 		if drift.Base = c.ownBase(ctx, root) != recorded; !drift.Base {
@@ -134,9 +138,9 @@ func (c comparison) ofTree(ctx context.Context, root *node) (drift Drift, err er
 			}
 		}
 		if drift.Base {
-			return drift, nil // the twin has to be made anew, so a proof would only cost requests
+			return drift, nil // the twin will be rebuilt anyway, so do not spend requests on looking for edits
 		} else if drift.Recipe {
-			proof.in = nil // the options say nothing about this twin
+			proof.in = nil // the twin was made with other options, so do not judge it by these
 		} else if drift.Outdated == "" && !c.skipScans && c.in.looksBroken(ctx, root) {
 			drift.Outdated = "its rtk would not work, or has replaced a folder"
 		}
@@ -145,8 +149,9 @@ func (c comparison) ofTree(ctx context.Context, root *node) (drift Drift, err er
 	return drift, err
 }
 
-// ownBase returns the base that c.base records if it is itself a twin, and otherwise
-// the zero Hash. Of an index, it reads only the platforms that have rtk under root.
+// ownBase handles a base that is itself a twin, and returns the digest of the image
+// that it was made from. For any other base it returns the zero Hash. To save
+// requests, it reads only the platforms that have rtk in the twin being compared.
 func (c comparison) ownBase(ctx context.Context, root *node) v1.Hash {
 	platforms := platformsOf(patchedImages(root))
 	base, err := c.pool.read(ctx, c.base, func(entry *node) bool {
@@ -158,8 +163,9 @@ func (c comparison) ownBase(ctx context.Context, root *node) v1.Hash {
 	return recordedBase(base)
 }
 
-// releasedFault names a fault of an earlier release for which a twin must be made anew.
-func releasedFault(root *node) string {
+// knownDefect describes a known defect that an earlier release of rtk-inject left in
+// the twin, and that calls for a rebuild. It returns "" if there is none.
+func knownDefect(root *node) string {
 	for _, n := range patchedImages(root) {
 		if n.record.Leaks() {
 			return "a label holds the base's value of a variable that it overrides"
@@ -172,8 +178,8 @@ func releasedFault(root *node) string {
 	return ""
 }
 
-// hasRecipe reports whether the twins under root are exactly what the Injector's
-// rtk and options make of the base that they record.
+// hasRecipe reports whether a twin was made with the Injector's rtk and options. It
+// compares the recipe label, which is a hash of those, and the settings in the config.
 func (in *Injector) hasRecipe(root *node, base store.Image) bool {
 	patched := patchedImages(root)
 	if len(patched) == 0 || slices.ContainsFunc(patched, in.lacksSettings) {

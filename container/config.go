@@ -45,7 +45,7 @@ func (in *Injector) patchConfig(n *node, record twin.Record) []byte {
 	}
 
 	rawjson.Edit(config, "config", func(c *rawjson.Object) {
-		rawjson.Edit(c, "Env", func(env *[]string) { *env, replaced.Env, _ = in.environment(n) }) // an error here would have stopped the run in settle
+		rawjson.Edit(c, "Env", func(env *[]string) { *env, replaced.Env, _ = in.environment(n) }) // Injector.settle has already checked that this succeeds
 		rawjson.Edit(c, "Labels", func(labels *rawjson.Object) {
 			labels.DeleteFunc(twin.IsLabel)
 			for _, key := range slices.Sorted(maps.Keys(in.opts.Labels)) {
@@ -93,9 +93,10 @@ func (in *Injector) environment(n *node) (env []string, replaced twin.Variables,
 // baseEnv returns an image's variables. If it is a twin, they are its base's.
 func (n *node) baseEnv() []string { return n.record.BaseEnv(n.config.Config.Env) }
 
-// needsDefaultPath reports whether an image's base has no variable at all.
-// containerd supplies its default PATH only to such an image, so the telemetry
-// switch alone would take that PATH away. The empty base has no program to lose.
+// needsDefaultPath reports whether the twin must be given a default PATH, which is so
+// if its base sets no variables at all. containerd supplies a PATH only to such
+// images, so it would stop doing that once RTK_TELEMETRY_DISABLED is added. The
+// scratch base is exempt, because it has no programs to find.
 func (n *node) needsDefaultPath() bool {
 	base := n.desc.Digest
 	if n.record != nil {

@@ -46,8 +46,10 @@ func (in *Injector) with(change func(*Options)) *Injector {
 	return &other
 }
 
-// keepingPlatforms returns the Injector for an index in which a platform gets no
-// rtk. That is the only case in which Options.KeepPlatforms changes the policy.
+// keepingPlatforms applies Options.KeepPlatforms: it returns an Injector whose policy
+// for unsupported platforms is Keep, unless the caller chose a policy. Use it only for
+// an index that has such a platform, so that the option does not change the digests of
+// other twins.
 func (in *Injector) keepingPlatforms() *Injector {
 	if !in.opts.KeepPlatforms || in.hasPolicy {
 		return in

@@ -16,7 +16,7 @@ import (
 func (in *Injector) findCurrent(ctx context.Context, job Job) (current *Result, notices []error) {
 	base := job.Base
 	compare := comparison{pool: in.pool, in: in, base: base, CompareOptions: CompareOptions{CachedBaseOnly: job.CachedBaseOnly}}
-	seen := map[v1.Hash]bool{base.Descriptor.Digest: true} // if the base is itself a twin, inject deals with it
+	seen := map[v1.Hash]bool{base.Descriptor.Digest: true} // a target that points at the base itself is left to Injector.inject
 	for _, target := range job.Targets {
 		if target.Before == nil || seen[target.Digest()] {
 			continue

@@ -83,7 +83,7 @@ func describeTree(root *node) *Description {
 	d.Unpatched = platformsOf(slices.DeleteFunc(root.all(roleImage), func(n *node) bool { return slices.Contains(patched, n) }))
 	for _, n := range patched {
 		d.Extras = append(d.Extras, n.record.Extras()...)
-		env, labels := n.askedFor()
+		env, labels := n.addedSettings()
 		for _, entry := range env {
 			key, _, _ := strings.Cut(entry, "=")
 			d.Variables = append(d.Variables, key)

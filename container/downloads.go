@@ -9,13 +9,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 )
 
-// A scan reads a layer again only for the content of a file that it could not foresee.
-// These are the limits on the spare copies that make that possible without a download.
+// A scan sometimes has to read a layer a second time, for a file that it did not know
+// it would need. These constants limit the bytes of layers that are kept on disk to
+// avoid a second download.
 const (
-	// rareRereads suits a check of a USER or of libraries, which reads such a file
-	// only if a link leads to an odd name.
+	// rareRereads is the limit when checking the image's USER or shared libraries. Those
+	// checks reread a layer only if a symlink leads to a file with an unusual name.
 	rareRereads = 256 << 20
-	// likelyRereads suits extras, because a settings file may name a script in any layer.
+	// likelyRereads is the limit when adding extras. An agent's settings file may refer to
+	// a script in any layer, so every layer is kept.
 	likelyRereads = math.MaxInt64
 )
 
@@ -24,12 +26,14 @@ const (
 // while it is scanned. Otherwise it waits in a temporary file. The nil value
 // shares nothing.
 type downloads struct {
-	// needed has the layers that will be read again, and spare those that may be.
+	// needed saves to disk the layers that are certain to be read again. spare saves those
+	// that only might be, up to a size limit.
 	needed, spare *store.Spooled
 	cancel        context.CancelFunc
 	uploads       func() // waits for the uploads that began during the scan
-	// An archive reads its layers only when it is committed, so the temporary
-	// files are left to the garbage collector.
+	// toArchive means that the destination is an archive, which reads the layers only at
+	// Commit. The files in needed must then outlive close, and the garbage collector frees
+	// them.
 	toArchive bool
 }
 
@@ -37,7 +41,7 @@ type downloads struct {
 type scanSource struct {
 	store.Source
 	downloads *downloads
-	// skipShared makes scans anew, rather than taking them from a registry.
+	// skipShared means that the scan cache in the registry is not trusted for this job.
 	skipShared bool
 	// uploads is set if reading a layer from Source also uploads it.
 	uploads bool
@@ -83,15 +87,16 @@ func (job Job) shareDownloads(ctx context.Context) (_ *downloads, base store.Ima
 	return d, base, scanned
 }
 
-// expect allows spare copies of up to limit bytes. Call it before the first scan.
+// expect sets how many bytes of layers may be kept on disk in case they are read
+// again. Call it before the first scan.
 func (d *downloads) expect(limit int64) {
 	if d != nil {
 		d.spare.Limit = limit
 	}
 }
 
-// stopSaving saves no further layer to disk. It is called before the write,
-// which is the last to read them.
+// stopSaving stops saving downloaded layers to disk. It is called just before the twin
+// is written, because nothing reads the layers after that.
 func (d *downloads) stopSaving() {
 	if d != nil {
 		d.needed.Stop()

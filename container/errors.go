@@ -17,15 +17,15 @@ var (
 	// ErrUnsupported means that rtk, or a tool among the extras, cannot run on a
 	// platform that must have it.
 	ErrUnsupported = errors.New("cannot add rtk")
-	// ErrUnexpectedDigest means that the twin is not Job.ExpectDigest.
+	// ErrUnexpectedDigest means that the twin's digest differs from Job.ExpectDigest.
 	ErrUnexpectedDigest = errors.New("unexpected digest")
 	// ErrExists means that Job.NoClobber kept a name from being moved.
 	ErrExists = errors.New("already exists")
-	// ErrNotTwin means that [Add] derived a name that holds another image than a
-	// twin of the same variant. AddOptions.Force replaces that image.
+	// ErrNotTwin means that [Add] did not overwrite the default destination name, because
+	// the image there is not a twin of the same variant. AddOptions.Force overwrites it.
 	ErrNotTwin = errors.New("is kept")
-	// ErrLosesPlatform means that [Add] was to patch an index in place, with options
-	// that leave out one of its platforms. AddOptions.Force allows that.
+	// ErrLosesPlatform means that [Add] refused to patch an index in place, because the
+	// options would drop one of its platforms. AddOptions.Force allows that.
 	ErrLosesPlatform = errors.New("would no longer pull on")
 	// ErrDamaged means that the destination has the twin, but lacks a part of it.
 	// With Job.Force, the missing parts are sent again.

@@ -12,8 +12,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Extras are what a twin gets besides rtk. They go into one more layer, so that
-// rtk's own stays shared. The zero value adds none, and no layer.
+// Extras are the files that a twin gets besides rtk. They go into a separate layer, so
+// that twins with different extras can still share rtk's layer. The zero value adds no
+// files and no layer.
 type Extras struct {
 	// Hooks names agents, such as "claude" and "codex". The twin gets rtk-hook
 	// and their system-wide settings.
@@ -29,7 +30,8 @@ type Extras struct {
 	SBOM bool
 }
 
-// ErrNoHook means that Extras.Hooks needs HookFiles, as none are installed.
+// ErrNoHook means that Extras.Hooks is set, but no rtk-hook executable is installed
+// with this program. Name one in Extras.HookFiles.
 var ErrNoHook = extras.ErrNoHook
 
 // maxNamedReplacements bounds the warnings for a copy that replaces many files.

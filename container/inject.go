@@ -24,9 +24,9 @@ func (in *Injector) Inject(ctx context.Context, base store.Image) (*Result, erro
 	return in.withBaseName(ctx, base).inject(ctx, base, scanSource{Source: downloads.spare, downloads: downloads}, base.Kind, false)
 }
 
-// inject makes a twin in a form that the target kind of store accepts. It reads
-// layers from scanned. If force is set, a base that is already the wanted twin is
-// made anew too.
+// inject makes a twin in a form that the destination's kind of store accepts. If the
+// base is already the wanted twin, it is returned unchanged, unless the force argument
+// is true.
 func (in *Injector) inject(
 	ctx context.Context, base store.Image, scanned scanSource, target store.Kind, force bool,
 ) (*Result, error) {
@@ -41,9 +41,10 @@ func (in *Injector) inject(
 	}
 	r := &renderer{in: in, base: base, target: target, overlay: &store.Overlay{Base: base.Source}, documents: &l.fetched}
 	r.warn(in.forgetEditedTwin(ctx, base, root)...)
-	// A twin from an archive may not suit its destination as it is. It is then made
-	// anew, which gives it the same config.
-	mayPassThrough := !force && releasedFault(root) == "" && !contradictsLabels(root) && (base.Kind == store.Registry || !r.mustAdapt(root))
+	// A source that is already the wanted twin can be returned unchanged, unless it is
+	// defective or must be converted for the destination. A twin that is only converted
+	// keeps its config.
+	mayPassThrough := !force && knownDefect(root) == "" && !contradictsLabels(root) && (base.Kind == store.Registry || !r.mustAdapt(root))
 	if mayPassThrough && in.hasRecipe(root, base) && !in.looksBroken(ctx, root) {
 		l.remember()
 		return r.result(root.desc, root), nil
@@ -59,13 +60,14 @@ func (in *Injector) inject(
 		return nil, err
 	}
 	images := root.all(roleImage)
-	// Every executable is verified before any layer is read, or copied while it is read.
+	// Download and verify every executable first. Scanning a layer may also upload it, and
+	// nothing should be uploaded if a checksum is wrong.
 	err = in.forSupported(ctx, images, in.obtainExecutables)
 	if err == nil {
-		scanned.downloads.expect(in.rereads(images))
+		scanned.downloads.expect(in.rereadLimit(images))
 		err = in.forSupported(ctx, images, func(ctx context.Context, n *node) error {
 			if slices.ContainsFunc(n.executables(), isDynamic) {
-				return in.buildLayers(ctx, n, scanned.withoutUploads()) // the platform may yet be dropped
+				return in.buildLayers(ctx, n, scanned.withoutUploads()) // upload nothing yet, because a missing library may rule the platform out
 			}
 			return in.buildLayers(ctx, n, scanned)
 		})
@@ -95,9 +97,9 @@ func (in *Injector) CanPatch(ctx context.Context, base store.Image) error {
 	return in.settle(root)
 }
 
-// settle decides what it can from manifests and configs: which images their
-// platforms rule out, and the environment of each of the others. It fails if no
-// twin can be made without the images that are ruled out.
+// settle does the checks that need only manifests and configs. It marks the images
+// whose platform is unselected or unsupported, and computes the environment of the
+// others. It fails if a required platform cannot get rtk, or if none can.
 func (in *Injector) settle(root *node) error {
 	for _, n := range root.all(roleImage) {
 		if in.settledByPlatform(n) {
@@ -132,7 +134,7 @@ func (in *Injector) settledByPlatform(n *node) bool {
 	case p.OS != "linux":
 		n.unsupported = errors.New("rtk is added only to Linux images")
 	case len(in.rtk.Digests(p.Architecture)) == 0:
-		_, n.unsupported = in.rtk.Binary(context.Background(), p.Architecture) // fails at once, and says why
+		_, n.unsupported = in.rtk.Binary(context.Background(), p.Architecture) // there is no build, so this only returns the error that says so
 	default:
 		n.unsupported = cmp.Or(n.unsupported, in.extras.CheckArch(p.Architecture))
 		return n.unsupported != nil
@@ -141,9 +143,10 @@ func (in *Injector) settledByPlatform(n *node) bool {
 }
 
 // forSupported runs a step in parallel for each image that can still get rtk, and
-// marks those that turn out to be unsupported. It fails if no twin can be made without them.
+// marks those that turn out to be unsupported. It fails if a required platform is
+// among them, or if no image is left.
 func (in *Injector) forSupported(ctx context.Context, images []*node, step func(context.Context, *node) error) error {
-	const parallel = 4 // each scan has buffers of its own
+	const parallel = 4 // limits memory, because each scan has its own buffers
 	err := flight.Each(ctx, images, parallel, func(ctx context.Context, n *node) error {
 		if n.unsupported != nil {
 			return nil

@@ -34,9 +34,10 @@ type Job struct {
 	// sends every part that the destination lacks. It does not overrule
 	// NoClobber, IfUnmoved or ExpectDigest.
 	Force bool
-	// NoClobber refuses, with ErrExists, to move a name away from another image.
+	// NoClobber makes the job fail with ErrExists if a name already points at a different image.
 	NoClobber bool
-	// IfUnmoved refuses, with store.ErrConflict, a name that has moved since it was looked up.
+	// IfUnmoved makes the job fail with store.ErrConflict if another writer has changed a
+	// name since it was looked up.
 	IfUnmoved bool
 	// ExpectDigest, if set, refuses a twin with any other digest, with ErrUnexpectedDigest.
 	ExpectDigest v1.Hash

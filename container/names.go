@@ -37,7 +37,7 @@ func defaultDestination(src store.Ref, variant, version string) (store.Ref, erro
 	return dst, nil
 }
 
-// naming gives the twins of a selection their names in the destination.
+// naming works out the destination names for the twins of the selected source images.
 type naming struct {
 	src       *store.Selection
 	pool      *Pool
@@ -54,9 +54,10 @@ type named struct {
 	names []string
 	// derived means that the first name was made from the source's, and not given by the caller.
 	derived bool
-	// variant is the one in the derived name.
+	// variant is the twin's Options.Variant, as it appears in the derived name.
 	variant string
-	// isUpgrade means that the source has a twin's name, whose version was replaced.
+	// isUpgrade means that the source is itself a twin, and that the new name was made by
+	// replacing the rtk version in its tag.
 	isUpgrade bool
 }
 
@@ -135,7 +136,8 @@ func (n naming) selectsByTag() bool {
 	return n.src.Ref().Kind == store.DockerArchive && len(tags) == len(n.src.Images)
 }
 
-// nameTwin gives a twin its first name: the destination's, completed from the source's.
+// nameTwin chooses a twin's main name. If the destination has no tag, the tag is
+// derived from the source's by adding the variant and the rtk version.
 func (n naming) nameTwin(ctx context.Context, source store.Selected) (named, error) {
 	givenRepository, givenTag := oci.SplitName(n.dst.Name)
 	if n.dst.Kind == store.DockerArchive && givenRepository == "" {
@@ -152,7 +154,7 @@ func (n naming) nameTwin(ctx context.Context, source store.Selected) (named, err
 			return twin, err
 		}
 		twin.base.Resolve = func(context.Context) (store.Image, error) { return image, nil }
-		described, _ := n.pool.Describe(ctx, image) // patching reads it again, and reports a failure
+		described, _ := n.pool.Describe(ctx, image) // a failure is reported later, when the image is patched
 		baseName = described.withoutSuffix(source.Name)
 		if twin.isUpgrade = baseName != source.Name; twin.isUpgrade {
 			twin.variant = cmp.Or(n.variant, described.Variant)

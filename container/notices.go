@@ -16,13 +16,14 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
-// unexpanded warns of each variable that keeps a $NAME, which its author may
-// expect to be expanded. It does not show the value, which may be a secret.
+// unexpanded returns a warning for each variable whose value is stored with a literal
+// $NAME in it, because the user may have expected that to be expanded. The warning
+// leaves out the value, which may be a secret.
 func (in *Injector) unexpanded(n *node) (notices []error) {
 	if in.carried.env != nil {
 		return nil // the user was warned when the earlier twin was made
 	}
-	set, _ := twin.Expand(n.baseEnv(), in.opts.Env) // an error here would have stopped the run in settle
+	set, _ := twin.Expand(n.baseEnv(), in.opts.Env) // Injector.settle has already checked that this succeeds
 	for _, entry := range set {
 		if key, value, _ := strings.Cut(entry, "="); twin.HasReference(value) {
 			notices = append(notices, fmt.Errorf("the value of %s is stored with its $ as it is; "+
@@ -51,9 +52,10 @@ func (e *LostSettingsError) Error() string {
 	return fmt.Sprintf("the earlier twin was made with %s, and this one is not", text.List(lost))
 }
 
-// askedFor returns the variables and the labels that a twin's options gave it.
-// The variables are in the order of its environment.
-func (n *node) askedFor() (env []string, labels map[string]string) {
+// addedSettings returns the variables and labels that the user added to an existing twin
+// through Options.Env and Options.Labels. The variables keep their order in the
+// config.
+func (n *node) addedSettings() (env []string, labels map[string]string) {
 	settings, replaced := n.config.Config, n.record.Replaced()
 	plain, _, _ := new(Injector).environment(n) // what the twin would have without options
 	for _, entry := range settings.Env {
@@ -81,7 +83,7 @@ func (in *Injector) lostSettings(root *node) (notices []error) {
 			continue
 		}
 		var lost LostSettingsError
-		env, labels := n.askedFor()
+		env, labels := n.addedSettings()
 		for _, entry := range env {
 			if key, _, _ := strings.Cut(entry, "="); len(oci.Values(in.opts.Env, key)) == 0 {
 				lost.Env = append(lost.Env, key)

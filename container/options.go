@@ -25,7 +25,8 @@ const (
 	Fail Policy = "fail" // return ErrUnsupported
 )
 
-// Format is a family of media types to convert a twin to.
+// Format says which media types a twin's manifests use. The empty Format keeps those
+// of the base image, and [OCI] converts Docker's to OCI's.
 type Format string
 
 // OCI converts Docker's media types to OCI's. Layers and configs keep their bytes.
@@ -37,10 +38,9 @@ type Options struct {
 	Platforms []v1.Platform
 	// Unsupported says what becomes of a platform that rtk cannot run on.
 	Unsupported Policy
-	// KeepPlatforms is for a twin that takes its base's own name, which must still
-	// pull on every platform. It makes Keep the default policy. A twin in which
-	// every platform has rtk gets the same digest as without it. [Add] sets it
-	// when it patches an image in place.
+	// KeepPlatforms changes the default for Unsupported from Drop to Keep. [Add] sets it
+	// when a twin overwrites its base's tag, so that the tag can still be pulled on every
+	// platform. It does not affect the digest of a twin in which every platform has rtk.
 	KeepPlatforms bool
 	// Format converts the media types. Empty keeps the base's.
 	Format Format

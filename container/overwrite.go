@@ -45,7 +45,9 @@ func (a *adder) isInPlace(ctx context.Context, job Job) bool {
 		} else if a.from.Images[0].Name != "" || strings.Contains(t.Name, twintag.Marker) {
 			return false
 		}
-		// The source is given by its digest, so an earlier run may have put a twin under its name.
+		// The source was given by digest, and an earlier run may already have replaced it
+		// under this name with its twin. Count that as in place too, so that a rerun keeps the
+		// same platforms.
 		there, _ := a.pool.Describe(ctx, *t.Before)
 		return there.isTwin() && there.Base == job.Base.ID() && len(there.Unpatched) > 0
 	})

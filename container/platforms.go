@@ -41,10 +41,13 @@ func (in *Injector) checkSelection(root *node) error {
 	return fmt.Errorf("%w: it is an index of no images", ErrNotImage)
 }
 
-// checkSupported fails if none of the images can get rtk. It also fails if one cannot
-// that the options require to, by naming its platform or by the policy Fail.
+// checkSupported fails if none of the images can get rtk. It also fails for an
+// unsupported image whose platform is named in Options.Platforms, and for any
+// unsupported image if the policy is Fail.
 func (in *Injector) checkSupported(images []*node) error {
-	supported := map[string]bool{} // by platform, because an index may list one twice and only one entry need get rtk
+	// The map is keyed by platform, because an index may list a platform twice, and it is
+	// enough if one of those entries gets rtk.
+	supported := map[string]bool{}
 	for _, n := range images {
 		if n.unsupported == nil {
 			supported[n.platform.String()] = true

@@ -46,7 +46,7 @@ type Pool struct {
 	layers    rootfs.Cache
 
 	mu       sync.Mutex
-	scanners map[string]*scanner // by the reference of their cache in a registry, which may be empty
+	scanners map[string]*scanner // keyed by the REPO[:TAG] of the shared scan cache, or "" for none
 }
 
 // NewPool returns an empty Pool. It makes no request.

@@ -25,8 +25,9 @@ import (
 // rewritten its config.
 type proof struct {
 	comparison
-	// original is the base that the twin records, or a twin of that base. If the
-	// base's name has moved on, it has only a digest, and may be gone.
+	// original is the base that the twin's labels record, or another twin of that base. If
+	// the base's tag now points elsewhere, only its digest is known, and the registry may
+	// no longer have it.
 	original store.Image
 	// mustRead means that original is known to exist, so a failure to read it is an error.
 	mustRead bool
@@ -48,7 +49,8 @@ func (p proof) findEdit(ctx context.Context, root *node) (string, error) {
 	base := p.pool.readCached(ctx, p.original)
 	unproved := slices.DeleteFunc(slices.Clone(patched), func(n *node) bool { return base.baseOf(n) != nil || n.rebuildsExactly() })
 	if p.needsDownload(root, base, unproved) {
-		// The images that are proved already need not be downloaded.
+		// Download only the bases of the images that could not be checked from the cache or
+		// from the twin alone.
 		downloaded, err := p.pool.read(ctx, p.original, func(entry *node) bool {
 			isNeeded := slices.ContainsFunc(unproved, func(n *node) bool { return n.record.Base == entry.desc.Digest })
 			return !isNeeded && p.pool.isUncachedLeaf(entry)
@@ -135,7 +137,8 @@ func (p proof) lostPlatform(ctx context.Context, root, base *node) string {
 	return ""
 }
 
-// missingFrom returns the selected entries of a base index whose platform none of the images has.
+// missingFrom returns the entries of a base index that the options select, but whose
+// platform is missing from the given images.
 func (in *Injector) missingFrom(images []*node, base *node) []*node {
 	return slices.DeleteFunc(base.all(roleImage), func(entry *node) bool {
 		_, attests := oci.Attests(entry.desc)
@@ -193,8 +196,9 @@ func (n *node) asTwin() twin.Image {
 	return twin.Image{Manifest: n.manifest, Config: n.config, Record: n.record}
 }
 
-// asBaseOf returns n for a comparison with a twin that was made from it. If n is a
-// twin too, its own changes are undone only if the other twin replaced them.
+// asBaseOf prepares this image for comparison with a twin that was made from it. If
+// this image is a twin too and both record the same base, its Record is kept, so that
+// the comparison undoes the changes of both. Otherwise it is compared as it is.
 func (n *node) asBaseOf(made *node) twin.Image {
 	base := n.asTwin()
 	if base.Record != nil && base.Record.Base != made.record.Base {
@@ -208,7 +212,8 @@ func (n *node) rebuildsExactly() bool {
 	return exact
 }
 
-// locate puts the platform before a finding about one image of an index.
+// locate prefixes the description of an edit with the image's platform, if the image
+// is part of an index.
 func (n *node) locate(root *node, finding string) string {
 	if n == root {
 		return finding

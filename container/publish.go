@@ -85,7 +85,8 @@ func (r *Result) explainDamage(err error) error {
 	return err
 }
 
-// mend sends any missing parts of an image that one of the names points at already.
+// mend uploads any blobs and manifests that the destination has lost from an image
+// that is already tagged there.
 func (job Job) mend(ctx context.Context, result *Result) error {
 	i := slices.IndexFunc(result.Targets, func(t Target) bool { return t.Status == Unchanged })
 	switch {

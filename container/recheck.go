@@ -10,9 +10,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/cache"
 )
 
-// looksBroken reports whether the scans on this machine show that an existing twin
-// cannot run its rtk. Earlier releases wrote such twins with only a warning. It
-// makes no request, so a result of false proves nothing.
+// looksBroken reports whether locally cached layer scans show that rtk cannot run in
+// an existing twin. Earlier releases wrote such twins with only a warning. It
+// downloads nothing, so it also returns false if the scans are not cached.
 func (in *Injector) looksBroken(ctx context.Context, root *node) bool {
 	if in.opts.NoScan {
 		return false
@@ -41,7 +41,8 @@ func (in *Injector) lastMade(job Job) v1.Hash {
 	return made
 }
 
-// madeKey names everything that decides the digest of a job's twin.
+// madeKey returns the cache key for the digest of a job's twin. It includes every
+// input that affects that digest.
 func (in *Injector) madeKey(job Job) string {
 	return fmt.Sprintln("twin of", job.Base.Descriptor.Digest, job.Base.Kind, job.To.Ref().Kind,
 		in.recipe(job.Base, ""), in.keepingPlatforms().opts.Unsupported)

@@ -28,8 +28,9 @@ type laterOptions struct {
 	Carried    string `json:"carried,omitempty"`
 }
 
-// laterOptions returns those options for one architecture, or for all if arch is
-// empty. Local files count by their content, and not by their paths.
+// laterOptions returns the values of the newer options for hashing, for one
+// architecture or, if arch is empty, for all. Local files are represented by their
+// content, and not by their paths.
 func (in *Injector) laterOptions(arch string) laterOptions {
 	extras := cmp.Or(in.carried.extrasRecipe, in.extras.Recipe(arch))
 	return laterOptions{MediaTypes: in.opts.Format, Extras: extras, Variant: in.opts.Variant, Carried: in.carried.extrasID}
@@ -101,8 +102,9 @@ func (in *Injector) baseName(base store.Image) string {
 	return ""
 }
 
-// withBaseName returns the Injector for a source that may itself be a twin. The
-// name to record is then that of the source's own base.
+// withBaseName handles Options.RecordBaseName for a source that is itself a twin. It
+// returns an Injector that records the source's name without its "-rtkVERSION" suffix,
+// which is the name of the original base.
 func (in *Injector) withBaseName(ctx context.Context, source store.Image) *Injector {
 	if !in.opts.RecordBaseName || in.opts.BaseName != "" || !strings.Contains(source.Name, twintag.Marker) {
 		return in

@@ -92,7 +92,7 @@ func Remove(ctx context.Context, src, dst string, opts RemoveOptions) (*Removed,
 	if err != nil {
 		return nil, err
 	}
-	job.Force = r.damaged // if the name has the base already, its missing parts are still sent
+	job.Force = r.damaged // upload the missing parts even if the name already points at the base
 	result, err := job.Copy(ctx)
 	if err == nil {
 		err = job.Commit(ctx)
@@ -144,8 +144,9 @@ func (r *restorer) selectTwin(ctx context.Context, from *store.Selection) (twin 
 	return twin, tree, nil
 }
 
-// restoredName returns the name that a twin's base gets in the destination. given
-// is as much of it as the caller spelt out, and isDerived is true if that had no tag.
+// restoredName returns the name under which Remove writes the restored base. If the
+// caller's destination has no tag, the tag is the twin's without its rtk suffix, and
+// isDerived is true.
 func restoredName(twin store.Image, labels *Description, dst store.Ref, given string) (name string, isDerived bool, err error) {
 	givenRepository, givenTag := oci.SplitName(given)
 	if dst.Kind == store.DockerArchive && givenRepository == "" {

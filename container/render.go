@@ -74,8 +74,8 @@ func (r *renderer) result(desc v1.Descriptor, root *node) *Result {
 	return result
 }
 
-// patchedImages returns the images under root that are twins already, or for which
-// a layer with rtk has been built.
+// patchedImages returns the images in a tree that are twins already, or for which a
+// layer with rtk has been built.
 func patchedImages(root *node) []*node {
 	return slices.DeleteFunc(root.all(roleImage), func(n *node) bool {
 		return n.unsupported != nil || n.layer == nil && n.record == nil
@@ -226,5 +226,5 @@ func (r *renderer) annotate(o *rawjson.Object, baseDigest string) {
 func repoint(desc *rawjson.Object, to v1.Descriptor) {
 	desc.Set(desc.Field("digest"), to.Digest)
 	desc.Set(desc.Field("size"), to.Size)
-	desc.Delete(desc.Field("data"), desc.Field("urls")) // these would still give the old content
+	desc.Delete(desc.Field("data"), desc.Field("urls")) // inline data and URLs would still refer to the old content
 }

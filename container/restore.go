@@ -138,7 +138,8 @@ func (r *restorer) readWhole(ctx context.Context, image store.Image, needsLayers
 func (r *restorer) image(ctx context.Context, n *node) (desc v1.Descriptor, exact bool, err error) {
 	manifest, config, exact := twin.Rebuild(n.manifest, n.config, n.record)
 	if !exact && !r.edited {
-		// The manifests of an index often outlive the index itself.
+		// The base index may be gone while the store still has this platform's manifest, so
+		// look for that by its digest.
 		_, base, err := r.find(ctx, n.record.Base, false)
 		if err != nil {
 			return desc, false, err
@@ -167,14 +168,15 @@ func (r *restorer) image(ctx context.Context, n *node) (desc v1.Descriptor, exac
 	return desc, exact, err
 }
 
-// index rebuilds the index whose digest was want, from the twin's.
+// index rebuilds the base's index from the twin's index, and reports whether the
+// result has the wanted digest.
 func (r *restorer) index(ctx context.Context, n *node, want v1.Hash) (desc v1.Descriptor, exact bool, err error) {
 	entries := make([]*v1.Descriptor, len(n.children))
 	for i, child := range n.children {
 		entry := child.desc
 		switch {
 		case child.role == roleIndex:
-			recorded, _ := v1.NewHash(child.manifest.Annotations[twin.BaseDigestKey]) // Docker's types record none
+			recorded, _ := v1.NewHash(child.manifest.Annotations[twin.BaseDigestKey]) // zero for a Docker manifest list, which has no annotations
 			entry, _, err = r.index(ctx, child, recorded)
 		case child.record != nil:
 			entry, _, err = r.image(ctx, child)
@@ -204,7 +206,7 @@ func attestsTwin(entry, index *node) bool {
 	return slices.ContainsFunc(patchedImages(index), func(n *node) bool { return n.desc.Digest.String() == subject })
 }
 
-// put keeps a manifest that was rebuilt from n, and returns its descriptor.
+// put adds a rebuilt manifest to the restored image's content, and returns its descriptor.
 func (r *restorer) put(n *node, raw []byte) (v1.Descriptor, error) {
 	manifest, err := oci.ParseManifest(n.manifest.MediaType, raw)
 	if err != nil {

@@ -35,7 +35,7 @@ func (p *Pool) scanner(cacheRef string) (*scanner, error) {
 	return s, nil
 }
 
-// scanStore returns where the scans are shared, or nil.
+// scanStore returns the scan cache in the registry, or nil if scans are not shared.
 func (s *scanner) scanStore() rootfs.ScanStore {
 	if s.shared == nil {
 		return nil

@@ -49,8 +49,8 @@ type node struct {
 	tools        []*verify.Binary // the executables among the extras
 	layer        *rootfs.Layer    // the layer with rtk
 	extras       *rootfs.Layer    // the layer of extras; nil if none were asked for
-	destinations []string         // the paths that were asked for in that layer
-	upgraded     *extras.Set      // the extras of that layer, if some may come from an earlier twin
+	destinations []string         // the paths of the extras, before symlinks are resolved
+	upgraded     *extras.Set      // the extras, including those carried over; set only when a twin is upgraded
 	notices      []error
 }
 
@@ -67,7 +67,7 @@ func (n *node) all(roles ...role) (found []*node) {
 
 // baseLayers returns an image's layers. If it is a twin, those that we added are left out.
 func (n *node) baseLayers() []v1.Descriptor {
-	return n.manifest.Layers[:len(n.manifest.Layers)-n.record.Layers()]
+	return n.manifest.Layers[:len(n.manifest.Layers)-n.record.AddedLayerCount()]
 }
 
 func (n *node) executables() []*verify.Binary { return append([]*verify.Binary{n.binary}, n.tools...) }
@@ -90,11 +90,12 @@ type document struct {
 type loader struct {
 	pool  *Pool
 	image store.Image
-	// skip, if set, is given each entry of an index in a registry. It may decide
-	// the entry's fate from its descriptor, and return true to spare its download.
+	// skip, if set, is called for each entry of an index in a registry before the entry is
+	// downloaded. It returns true to prevent the download, and may then mark the node as
+	// unselected or unsupported.
 	skip func(*node) bool
 
-	fetched sync.Map // the documents that remember will cache, as v1.Hash to *document
+	fetched sync.Map // maps digests to each *document that loader.remember will write to the disk cache
 }
 
 // read loads the tree of an image, and caches the documents that it fetched.

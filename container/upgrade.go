@@ -29,17 +29,20 @@ type carried struct {
 	// that hold them, and goes into the recipe.
 	extras   []string
 	extrasID string
-	// extrasRecipe takes the place of extrasID once the layers have been read, if
-	// options are known that would add the same files.
+	// extrasRecipe is the hash of the Extras options that would add the same files, if
+	// those can be worked out from the layers. The recipe label then uses it instead of
+	// extrasID.
 	extrasRecipe string
-	// mayKeepRecipe allows the source to be returned as it is if its config would not
-	// change. It is false if an option could change the manifest or the index instead.
+	// mayKeepRecipe allows the source twin to be returned unchanged if only its recipe
+	// label would differ. It is false if an option could change the manifest or the index,
+	// because only the configs are compared.
 	mayKeepRecipe bool
 }
 
-// upgrading returns the Injector for a source that may be a twin. Whatever that
-// twin was given, and the options do not give anew, the result will have too: its
-// variables, labels, extras and variant, and its platforms without rtk.
+// upgrading returns an Injector that carries over the settings of a source that is
+// itself a twin: its variables, labels, extras and variant, and its platforms without
+// rtk. Settings in the Injector's own options take precedence. For any other source it
+// returns the Injector unchanged.
 func (in *Injector) upgrading(ctx context.Context, source store.Image) (*Injector, error) {
 	root, err := (&loader{pool: in.pool, image: source, skip: in.needsNoReading}).load(ctx)
 	if err != nil {
@@ -52,11 +55,11 @@ func (in *Injector) upgrading(ctx context.Context, source store.Image) (*Injecto
 	}
 
 	up := *in
-	env, labels := twins[0].askedFor()
+	env, labels := twins[0].addedSettings()
 	if len(up.opts.Env) == 0 && len(env) > 0 {
 		up.opts.Env, up.carried.env = withPathReference(env, twins[0].baseEnv()), map[string][]string{}
 		for _, n := range twins {
-			up.carried.env[n.platform.String()], _ = n.askedFor()
+			up.carried.env[n.platform.String()], _ = n.addedSettings()
 		}
 	}
 	if len(up.opts.Labels) == 0 {
@@ -85,8 +88,9 @@ func (in *Injector) upgrading(ctx context.Context, source store.Image) (*Injecto
 	return &up, nil
 }
 
-// withPathReference returns env as its flags are usually written, with $PATH in the
-// place of the base's own PATH. The recipe covers that spelling.
+// withPathReference replaces the base's PATH with "$PATH" inside the PATH entry of
+// env. Users normally write the option that way, and the recipe hashes it as written,
+// so the upgraded twin gets the same recipe as one that is made from the base.
 func withPathReference(env, baseEnv []string) []string {
 	env, basePath := slices.Clone(env), oci.Values(baseEnv, "PATH")
 	for i, entry := range env {
@@ -101,7 +105,7 @@ func withPathReference(env, baseEnv []string) []string {
 // withCarriedExtras returns the Injector for one image. If that image is a twin
 // that is being upgraded, its extras are read out of its top layer.
 func (in *Injector) withCarriedExtras(ctx context.Context, n *node, base *rootfs.Base, src store.Source) (*Injector, error) {
-	if in.carried.extrasID == "" || n.record.Layers() < 2 {
+	if in.carried.extrasID == "" || n.record.AddedLayerCount() < 2 {
 		return in, nil
 	}
 	up, top := *in, n.manifest.Layers[len(n.manifest.Layers)-1]
@@ -113,9 +117,10 @@ func (in *Injector) withCarriedExtras(ctx context.Context, n *node, base *rootfs
 	return &up, nil
 }
 
-// forRecipe returns the Injector whose recipe to record, once the layers under root
-// are built. Where it can, it records the recipe of the options that would make the
-// same twin from the base, so that a later run with those options finds it current.
+// forRecipe returns the Injector from which to compute the recipe label, once the
+// layers are built. Where possible, it describes carried-over extras by the options
+// that would add the same files, so that a later run on the base with those options
+// finds the twin up to date.
 func (in *Injector) forRecipe(root *node) *Injector {
 	other, twins := *in, patchedImages(root)
 	if !slices.ContainsFunc(twins, func(n *node) bool { return n.upgraded != nil && n.upgraded.CarriesFiles() }) {
@@ -138,9 +143,9 @@ func (in *Injector) forRecipe(root *node) *Injector {
 	return &other
 }
 
-// upgradeChangesNothing reports whether every image under root would keep its
-// config, apart from the recipe label. The label cannot tell that, because the
-// recipe of what was carried over differs from that of the flags that first made it.
+// upgradeChangesNothing reports whether upgrading a twin would leave every config the
+// same, apart from the recipe label. Comparing recipe labels is not enough, because
+// carried-over settings may hash differently from the options that first set them.
 func (in *Injector) upgradeChangesNothing(root *node) bool {
 	return in.carried.mayKeepRecipe && !slices.ContainsFunc(patchedImages(root), func(n *node) bool {
 		if n.record == nil || n.record.Version != n.binary.Version() || n.asTwin().Rewritten() {

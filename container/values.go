@@ -46,7 +46,8 @@ func AddToIndex(ctx context.Context, base v1.ImageIndex, opts AddOptions) (v1.Im
 	return source.Index(twin.Source, twin.Descriptor)
 }
 
-// addToValue takes the steps of Add that need no destination.
+// addToValue makes and checks the twin of a go-containerregistry image or index, as
+// Add does, but writes it nowhere.
 func addToValue(ctx context.Context, source *ggcr.Source, opts AddOptions) (store.Image, error) {
 	if len(opts.Tags) > 0 || opts.NoClobber || opts.Provenance {
 		return store.Image{}, invalidf("Tags, NoClobber and Provenance need a destination; use Add")
@@ -63,7 +64,8 @@ func addToValue(ctx context.Context, source *ggcr.Source, opts AddOptions) (stor
 	if err != nil {
 		return store.Image{}, err
 	}
-	// Like a layout, a value holds its content as it is, and may lack some of its images.
+	// Treat the image as if it came from an OCI layout: its manifests are read directly,
+	// and an index may list images that are missing.
 	base := store.Image{Descriptor: source.Root, Source: source, Kind: store.Layout}
 	if injector, err = injector.upgrading(ctx, base); err != nil {
 		return store.Image{}, err

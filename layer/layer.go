@@ -23,7 +23,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Path is where the layer puts rtk, before the base's symlinks: /usr/local/bin/rtk.
+// Path is /usr/local/bin/rtk, where the layer puts rtk. If the base has symlinks along
+// that path, the file goes where they lead.
 const Path = rootfs.RTKPath
 
 var (

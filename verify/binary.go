@@ -58,7 +58,8 @@ func (b *Binary) Reader() *io.SectionReader { return b.content.reader() }
 // Licences returns the text of each licence file in the release, by name.
 func (b *Binary) Licences() map[string]string { return maps.Clone(b.licences) }
 
-// newBinary takes a release archive or a bare executable whose digest has been verified.
+// newBinary makes a Binary from a release archive or a bare executable. The caller
+// must have verified the file's digest.
 func newBinary(version string, file content) (*Binary, error) {
 	b := &Binary{name: "rtk", version: version, origin: Origin{Digest: file.digest}, content: file}
 	var err error
@@ -122,7 +123,7 @@ func unpack(archive content) (executable content, licences map[string]string, er
 // archiveArch returns the architecture of the rtk in a release archive, and
 // unpacks only its first bytes to learn it. It is empty if there is no such rtk.
 func archiveArch(archive content) (arch string) {
-	_ = eachFile(archive, func(name string, _ int64, r io.Reader) error { // unpack reports what is wrong
+	_ = eachFile(archive, func(name string, _ int64, r io.Reader) error { // a damaged archive is reported later, by unpack
 		if name != "rtk" {
 			return nil
 		}

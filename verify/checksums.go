@@ -11,7 +11,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// checksum is a digest that the user vouches for, and its file's name if any.
+// checksum is a digest that the user supplied, with the name of the file that it is
+// for, if one was given.
 type checksum struct {
 	digest digest.Digest
 	name   string
@@ -20,7 +21,8 @@ type checksum struct {
 
 const maxChecksumsMiB = 4
 
-// vouched returns the digests that the options give, directly and in files.
+// vouched returns the digests that the user supplied in Options.SHA256 and
+// Options.ChecksumFiles.
 func vouched(opts Options) ([]checksum, error) {
 	var sums []checksum
 	for _, s := range opts.SHA256 {

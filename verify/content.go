@@ -28,14 +28,15 @@ type content struct {
 // A copier copies and hashes a stream that is expected to have the given size.
 type copier func(r io.Reader, size int64) (content, error)
 
-// inMemory is the copier for rtk, which is small and must not need TMPDIR.
+// inMemory copies a stream into memory and hashes it. It is used for rtk, which is
+// small, so that adding rtk works without a writable TMPDIR.
 func inMemory(r io.Reader, size int64) (content, error) {
 	data, err := readBounded(r, size)
 	return content{data: data, size: int64(len(data)), digest: digest.FromBytes(data)}, err
 }
 
-// onDisk is the copier for tools, so that memory does not grow with their sizes.
-// The file is closed when it is garbage collected.
+// onDisk copies a stream into a temporary file and hashes it. It is used for extra
+// tools, which may be large. The file is closed when it is garbage collected.
 func onDisk(r io.Reader, size int64) (c content, err error) {
 	if size > maxSize {
 		return content{}, errTooLarge
@@ -78,11 +79,12 @@ func (c content) reader() *io.SectionReader {
 
 func (c content) hasPrefix(magic string) bool {
 	head := make([]byte, len(magic))
-	n, _ := c.reader().ReadAt(head, 0) // a short read is no match
+	n, _ := c.reader().ReadAt(head, 0) // a file that is too short simply does not match
 	return string(head[:n]) == magic
 }
 
-// readELF maps a temporary file into memory, so that only its headers are loaded.
+// readELF parses the content as an ELF file. A temporary file is mapped into memory,
+// so that only the parts that are parsed get loaded.
 func (c content) readELF() (ELF, error) {
 	if c.file == nil || c.size == 0 {
 		return ReadELF(c.data)

@@ -67,15 +67,17 @@ func (r *Release) Fetch(ctx context.Context, dir string, archs ...string) ([]str
 	return paths, nil
 }
 
-// failure is a download that is not to be tried again just yet.
+// failure is the error of a failed download, and the time until which it is returned
+// without another attempt.
 type failure struct {
 	err   error
 	until time.Time
 }
 
-// loadUnlessFailing loads a build. After a failure it returns the same error at
-// once, for twenty times as long as the attempt took and at most a minute.
-// Otherwise each of a mirror's images would wait for the same failure in turn.
+// loadUnlessFailing downloads and verifies a build, unless that failed recently. A
+// failure is remembered for twenty times as long as the attempt took, up to a minute.
+// Otherwise a run over many images would wait for the same failing download once for
+// each image.
 func (r *Release) loadUnlessFailing(ctx context.Context, b build) (*Binary, error) {
 	if last, ok := r.failures.Load(b.from + b.arch); ok && time.Now().Before(last.(failure).until) {
 		return nil, last.(failure).err
@@ -92,7 +94,9 @@ func (r *Release) load(ctx context.Context, b build) (*Binary, error) {
 	if r.tool != "" {
 		return r.loadTool(ctx, b)
 	}
-	// An executable with a pin of its own is cached bare, to save unpacking it.
+	// If the executable's own digest is built in, cache it unpacked too, so that later
+	// runs need not unpack the archive. From rtk 1.0 the archive is always needed, for its
+	// licence files.
 	bare := b.binary != "" && !hasEditions(r.Version())
 	if file, ok := r.cached(b, b.binary); ok && bare {
 		return newBinary(r.Version(), file)
@@ -126,7 +130,7 @@ func (r *Release) archive(ctx context.Context, b build) (content, error) {
 	}
 	var failure error
 	var lastSum digest.Digest
-	for range 3 { // a broken or garbled transfer may be a passing fault
+	for range 3 { // retry, because the transfer may have been cut off or corrupted
 		file, again, err := r.download(ctx, b.from)
 		if err != nil {
 			failure = fmt.Errorf("%w %s: %w", ErrDownload, redact(b.from), err)
@@ -169,11 +173,11 @@ func (r *Release) download(ctx context.Context, location string) (file content, 
 	}
 	resp, err := cmp.Or(r.opts.Client, http.DefaultClient).Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return content{}, false, failed.Err // its URL may be a signed one
+		return content{}, false, failed.Err // leave out the URL, whose query may hold a secret
 	} else if err != nil {
 		return content{}, false, err
 	}
-	defer func() { resp.Body.Close() }() // whichever body is there by then
+	defer func() { resp.Body.Close() }() // a closure, because resp.Body may be replaced below
 	if resp.StatusCode == http.StatusNotFound {
 		return content{}, false, fmt.Errorf("%w (404)", errNoAsset)
 	} else if resp.StatusCode != http.StatusOK {
@@ -197,7 +201,7 @@ func (r *Release) copier() copier {
 	return inMemory
 }
 
-// cached returns a file from the cache, which is verified as a download is.
+// cached returns a file from the cache, if it is there and has the wanted digest.
 func (r *Release) cached(b build, want digest.Digest) (content, bool) {
 	value, size, ok := cache.Dir(r.opts.CacheDir).OpenUnchecked(cache.Releases, b.cacheKey(want))
 	if !ok {
@@ -212,5 +216,7 @@ func (r *Release) keep(b build, file content) error {
 	return cache.Dir(r.opts.CacheDir).PutFrom(cache.Releases, b.cacheKey(file.digest), file.reader())
 }
 
-// cacheKey includes the asset's name, because one list of digests may serve several assets.
+// cacheKey returns the key under which a verified file is cached. It includes the
+// asset's name, because the user's digests may be accepted for several assets, and one
+// asset must not be returned for another.
 func (b build) cacheKey(sum digest.Digest) string { return b.asset + "@" + sum.String() }

@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// ELF is what a Linux program or shared library asks of a system, and offers.
+// ELF describes a Linux program or shared library: its architecture, the loader and
+// libraries that it needs, and the symbol versions that it defines.
 type ELF struct {
 	// Arch is the architecture, as in an OCI platform.
 	Arch string `json:"arch"`
@@ -25,14 +26,15 @@ type ELF struct {
 	Provides []string `json:"provides,omitempty"`
 }
 
-// Static reports whether the program runs with no other file. The ELF type
-// does not tell: rtk's static builds are position-independent.
+// Static reports whether the program needs no dynamic loader. The ELF file type cannot
+// show that, because rtk's static builds are position-independent, and so have the
+// same type as dynamic ones.
 func (e ELF) Static() bool { return e.Loader == "" }
 
 // ReadELF reads a Linux program or shared library.
 func ReadELF(data []byte) (facts ELF, err error) {
 	defer func() {
-		// debug/elf is not hardened, and layers come from anywhere.
+		// debug/elf may panic on a malformed file, and the file may come from an untrusted image.
 		if r := recover(); r != nil {
 			facts, err = ELF{}, fmt.Errorf("damaged ELF file: %v", r)
 		}
@@ -89,7 +91,7 @@ func architecture(f elf.FileHeader) string {
 		return "s390x"
 	case m == elf.EM_LOONGARCH && wide:
 		return "loong64"
-	default: // right for 386, arm and ppc64
+	default: // the ELF name equals the OCI name for 386, arm and ppc64
 		return strings.ToLower(strings.TrimPrefix(m.String(), "EM_"))
 	}
 }
@@ -122,14 +124,16 @@ func openELF(data []byte) (*elf.File, error) {
 	}
 	clear(header[end-2 : end])
 	if header[end-3]|header[end-4] == 0 {
-		// No sections, or so many that they are counted elsewhere: drop their offset.
+		// A section count of zero means either no sections, or a very large count that is
+		// stored elsewhere. Clear the offset of the section table, so that debug/elf reads no
+		// sections in either case.
 		word := (end - 40) / 3
 		clear(header[24+2*word : 24+3*word])
 	}
 	return elf.NewFile(patchedReader{data, header})
 }
 
-// patchedReader reads data with head in place of its first bytes.
+// patchedReader reads a file's bytes as if its header had been replaced by an edited copy.
 type patchedReader struct{ data, head []byte }
 
 func (r patchedReader) ReadAt(p []byte, offset int64) (int, error) {
@@ -140,8 +144,8 @@ func (r patchedReader) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// table is a section whose records refer to names. Reading out of its bounds
-// panics, which ReadELF reports as damage.
+// table is an ELF section of records, together with the string table that they refer
+// to. Reading out of its bounds panics, which ReadELF reports as a damaged file.
 type table struct {
 	file          *elf.File
 	records, text []byte
@@ -167,8 +171,9 @@ func (t *table) name(offset int) string {
 	return string(name)
 }
 
-// chain returns the offsets of linked records, each of which has the distance to
-// the next at link.
+// chain follows a linked list of records from the offset first, and returns the offset
+// of each. The link argument is the position, within a record, of the field that holds
+// the distance to the next one.
 func (t *table) chain(first, link int) (offsets []int) {
 	for at := first; at < len(t.records) && len(offsets) <= maxNames; at += t.word(at + link) {
 		if offsets = append(offsets, at); t.word(at+link) == 0 {

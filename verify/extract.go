@@ -40,7 +40,7 @@ func extract(ctx context.Context, file content, member string) (content, error) 
 	}
 	defer plain.Close()
 	r := bufio.NewReader(plain)
-	head, _ := r.Peek(512) // a failed read comes again below
+	head, _ := r.Peek(512) // if this read fails, the reads below return the same error
 	switch {
 	case member == "" && bytes.HasPrefix(head[min(257, len(head)):], []byte("ustar")):
 		return content{}, errNoMember
@@ -58,7 +58,7 @@ func cleanMember(name string) string { return path.Clean("/" + name)[1:] }
 type memberSearch struct {
 	name    string
 	found   content
-	similar []string // for the message, if nothing is found
+	similar []string // names to suggest in the error if the member is not found
 }
 
 func (s *memberSearch) inTar(ctx context.Context, r io.Reader) (content, error) {

@@ -71,8 +71,9 @@ func (r *Release) fileBuild(path string, pins []Pin) (build, error) {
 	return b, err
 }
 
-// verifyFile compares a file with the pins or, for a version without any, with
-// the digests that were given. It returns the digest that stands for the file.
+// verifyFile checks a local file against the built-in digests or, for a version
+// without any, against those that the user supplied. It returns the digest by which
+// [Release.Digests] identifies the file.
 func (r *Release) verifyFile(path string, file content, pins []Pin) ([]digest.Digest, error) {
 	sum := file.digest
 	if len(pins) == 0 {
@@ -87,13 +88,15 @@ func (r *Release) verifyFile(path string, file content, pins []Pin) ([]digest.Di
 		return nil, mismatch(subject, ErrChecksum, sum, pinDigests(pins, true),
 			"only this version's release archives have built-in digests, so pass the archive")
 	} else if !hasEditions(r.Version()) {
-		// The archive holds the executable alone, so both make the same image.
+		// Before rtk 1.0 an archive holds only the executable, so either file gives the same
+		// image. Identify both by the archive's digest.
 		sum = pins[i].Archive
 	}
 	return []digest.Digest{sum}, nil
 }
 
-// vouchedFor returns the digests listed under name, or all if it was renamed.
+// vouchedFor returns the user's digests that are listed for a file name. If there are
+// none, the file may have been renamed, so it returns all of them.
 func vouchedFor(name string, sums []checksum) []digest.Digest {
 	var named, all []digest.Digest
 	for _, sum := range sums {

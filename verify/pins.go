@@ -76,14 +76,16 @@ func (t target) asset(version string) string {
 	return "rtk-" + t.triple + ".tar.gz"
 }
 
-// hasEditions reports whether version is 1.0 or later. From there only the
-// rtk-oss edition is Apache-licensed, and archives ship a licence file.
+// hasEditions reports whether an rtk version is 1.0 or later. Those releases come in
+// several editions, of which only rtk-oss is Apache-licensed, and their archives
+// include a licence file.
 func hasEditions(version string) bool {
 	return '1' <= version[0] && version[0] <= '9'
 }
 
-// StaticAlternative returns the newest other pinned version that has a static
-// build for arch, or "". It is the way out where a dynamic build cannot run.
+// StaticAlternative returns the newest other pinned version of rtk that has a static
+// build for the architecture, or "" if there is none. Errors suggest it when a
+// dynamically linked build cannot run in an image.
 func (r *Release) StaticAlternative(arch string) string {
 	for _, pin := range slices.Backward(Pins()) {
 		if pin.Static && pin.Arch == arch && pin.Version != r.Version() {

@@ -1,9 +1,9 @@
 // Package verify obtains rtk, and other pinned executables, and proves that
 // they are the expected ones.
 //
-// [Open] settles which bytes a version stands for, and [Release.Binary] reads
-// or downloads them. Nothing is unpacked, cached or returned before its
-// SHA-256 has matched, and nothing switches that off.
+// [Open] determines the digests that a version must have, and [Release.Binary] reads
+// or downloads the executable. Nothing is unpacked, cached or returned before its
+// SHA-256 has matched, and no option turns that check off.
 package verify
 
 import (
@@ -30,16 +30,19 @@ var (
 	ErrChecksum = errors.New("checksum mismatch")
 	// ErrNoBuild means that a release has no build for an architecture.
 	ErrNoBuild = errors.New("no build")
-	// ErrNoFile comes with ErrNoBuild where rtk is published for the
-	// architecture, but Options.Files leave it out.
+	// ErrNoFile is returned together with ErrNoBuild if rtk is published for the
+	// architecture, but none of Options.Files is a build for it.
 	ErrNoFile = errors.New("among the files given")
-	// ErrOptions means that the Options cannot name a release.
+	// ErrOptions means that the Options are invalid, or do not identify a release.
 	ErrOptions = errors.New("cannot tell which rtk to use")
-	// ErrNoDigest is the ErrOptions of a version that has neither a pin nor a given digest.
+	// ErrNoDigest means that the version has no built-in digest, and that the options
+	// supply none. It wraps ErrOptions.
 	ErrNoDigest = fmt.Errorf("%w: there is no built-in digest for that version", ErrOptions)
-	// ErrNoAssets is the ErrOptions of checksums that name nothing to download.
+	// ErrNoAssets means that the checksums files list none of rtk's Linux archives, so
+	// there is nothing to download. It wraps ErrOptions.
 	ErrNoAssets = fmt.Errorf("%w: the checksums list no Linux asset", ErrOptions)
-	// ErrPinned is the ErrChecksum of other bytes under a pinned version.
+	// ErrPinned means that a file, or a digest that the user supplied, differs from the
+	// built-in digest for that version. It wraps ErrChecksum.
 	ErrPinned = fmt.Errorf("%w with the built-in digest", ErrChecksum)
 	// ErrDownload means that rtk could not be downloaded.
 	ErrDownload = errors.New("download")
@@ -49,8 +52,8 @@ var (
 // downloaded from GitHub.
 type Options struct {
 	Version string
-	// Files are release archives or bare executables. With any, nothing is
-	// downloaded, and the release has only their architectures.
+	// Files are local release archives or bare executables. If any are given, nothing is
+	// downloaded, and only their architectures are available.
 	Files []string
 	// SHA256 and ChecksumFiles give the digests for a version that has no pin.
 	SHA256        []string
@@ -67,9 +70,9 @@ type Options struct {
 
 // Release is one version of rtk, or of a [Tool]. It is safe for concurrent use.
 type Release struct {
-	tool     string // its name; empty for rtk
+	tool     string // the tool's name; empty for rtk
 	opts     Options
-	sums     []checksum // what the user vouches for
+	sums     []checksum // the digests that the user supplied
 	builds   []build    // in order of preference
 	tools    sync.Map   // from a Tool's description to its Release
 	binaries flight.Group[string, *Binary]
@@ -84,7 +87,7 @@ type build struct {
 	member string          // a tool's path in the asset
 	accept []digest.Digest // what the asset may hash to
 	binary digest.Digest   // what the executable must hash to, if known
-	guess  bool            // the digests name no asset, so this one may not exist
+	guess  bool            // the user's digests came without file names, so this asset may not exist
 
 	// These are set if the user gave a file.
 	fileDigest digest.Digest
@@ -93,8 +96,8 @@ type build struct {
 
 var versionPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
-// ParseVersion returns a version as a Release gives it: without a leading v,
-// and the default in place of none.
+// ParseVersion validates an rtk version and removes a leading "v". For an empty string
+// it returns DefaultVersion.
 func ParseVersion(version string) (string, error) {
 	v := cmp.Or(version, DefaultVersion)
 	if len(v) > 1 && v[0] == 'v' && '0' <= v[1] && v[1] <= '9' {
@@ -181,9 +184,9 @@ func (r *Release) String() string {
 	return strings.TrimSpace(cmp.Or(r.tool, "rtk") + " " + r.Version())
 }
 
-// Digests returns, sorted, the digests that decide the release's bytes for an
-// architecture, or for all if arch is empty. It downloads nothing, so it can
-// tell whether an image is current, and whether arch has a build at all.
+// Digests returns the sorted digests that are accepted for an architecture's build, or
+// for all builds if arch is empty. It downloads nothing, so it is a cheap way to check
+// whether an image has this release, and whether a build exists for the architecture.
 func (r *Release) Digests(arch string) []digest.Digest {
 	var all []digest.Digest
 	for _, b := range r.builds {
@@ -217,7 +220,8 @@ func (r *Release) Binary(ctx context.Context, arch string) (*Binary, error) {
 	})
 }
 
-// mismatch shows both sides of a failed comparison, and then any advice.
+// mismatch returns an error that lists the actual digest and the expected ones,
+// followed by any lines of advice.
 func mismatch(subject string, cause error, got digest.Digest, want []digest.Digest, advice ...string) error {
 	lines, label := []string{"  got  " + got.String()}, "  want "
 	for _, d := range want {

@@ -26,8 +26,9 @@ const (
 	byChecksums = "checksums file"
 )
 
-// Source describes the build that [Release.Binary] returns. It obtains that
-// build only if the digests that were given leave a choice between several.
+// Source says where the executable that [Release.Binary] returns comes from. It
+// downloads the executable only if the user's digests came without file names, because
+// it is then not known in advance which asset matches.
 func (r *Release) Source(ctx context.Context, arch string) (Source, error) {
 	if i := slices.IndexFunc(r.builds, func(b build) bool { return b.arch == arch }); i >= 0 && !r.builds[i].guess {
 		return r.source(r.builds[i], r.builds[i].accept[0]), nil

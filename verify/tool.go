@@ -112,8 +112,8 @@ func (r *Release) loadTool(ctx context.Context, b build) (*Binary, error) {
 	return bin, nil
 }
 
-// toolFile returns a build's verified file. One on disk is never cached, so
-// that a change to it is noticed.
+// toolFile reads or downloads a tool's file, and verifies it. A local file bypasses
+// the cache, so that a change to it is noticed.
 func (r *Release) toolFile(ctx context.Context, b build) (content, error) {
 	path, local := localPath(b.from)
 	if !local {
@@ -144,7 +144,7 @@ func redact(location string) string {
 		return location
 	}
 	u, err := url.Parse(location)
-	if err != nil { // perhaps because of the password
+	if err != nil { // special characters in a password can cause this, so strip the URL by hand
 		scheme, rest, _ := strings.Cut(location, "://")
 		rest, _, _ = strings.Cut(rest[strings.LastIndex(rest, "@")+1:], "?")
 		return scheme + "://" + rest

@@ -49,8 +49,9 @@ func (c *Client) openArchive(ctx context.Context, ref Ref, read archiveReader, f
 	return a, nil
 }
 
-// current returns the open archive file. If fresh is set, it reopens a file that has
-// changed on disk. The garbage collector closes the old one when its readers are done.
+// current returns the open archive file. If the fresh argument is true and the file
+// has changed on disk, it is opened again. The garbage collector closes the old file
+// when its readers are done.
 func (a *archive) current(ctx context.Context, fresh bool) (*archiveFile, error) {
 	a.reading.Lock()
 	defer a.reading.Unlock()

@@ -18,7 +18,7 @@ type archiveFile struct {
 	client *Client
 	ref    Ref
 	tar    *tarFile // nil if there is no archive yet
-	mask   mask     // the permissions that the file withholds
+	mask   mask     // the permission bits that the file denies to its group and to others
 	lost   error    // describes what is lost if the file is overwritten, if anything is
 	snapshot
 	legacy      []entry  // the entries of manifest.json

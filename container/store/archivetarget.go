@@ -44,7 +44,7 @@ func (c *Client) readTarget(ctx context.Context, ref Ref) (*archiveFile, error) 
 		return nil, context.Cause(ctx)
 	case isSystemError:
 		return nil, err
-	case errors.Is(err, ErrCorrupt), errors.Is(err, errNoImage): // their advice is meant for a source
+	case errors.Is(err, ErrCorrupt), errors.Is(err, errNoImage): // these errors advise saving the image again, which is wrong for a destination
 		f, empty.lost = empty, errors.New("it is not an image archive, or is damaged")
 	case err != nil:
 		f, empty.lost = empty, fmt.Errorf("it cannot be read as an image archive: %w", err)
@@ -60,8 +60,9 @@ func (c *Client) readTarget(ctx context.Context, ref Ref) (*archiveFile, error) 
 	return f, nil
 }
 
-// adoptLegacy adds the images and names that only manifest.json lists, which a
-// new file would otherwise lack.
+// adoptLegacy adds to the archive's entries the images and names that are listed in
+// manifest.json but not in index.json, so that rewriting the archive does not lose
+// them.
 func (f *archiveFile) adoptLegacy(ctx context.Context) error {
 	known := map[string]bool{}
 	for _, e := range f.entries {

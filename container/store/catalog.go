@@ -24,8 +24,9 @@ type catalog struct {
 	// new unnamed image replaces it, because otherwise each rerun would add another.
 	loneUnnamed []*entry
 	subjects    referrerIndex
-	// mask holds the permissions to withhold from the files that are written. It starts
-	// with what the store's own files withhold, and gains what each local source withholds.
+	// mask holds the permission bits that new files must not have, like a umask. It
+	// combines the bits that the store's existing files lack with those that each local
+	// source lacks, so that private content stays private.
 	mask atomic.Uint32
 
 	committing sync.Mutex
@@ -46,7 +47,7 @@ func (c *catalog) open(ref Ref, s Store, found snapshot, own mask) {
 	c.loneUnnamed = c.listed.Load().find("")
 }
 
-// show makes the snapshot the one that Names and Resolve answer from.
+// show replaces the list of entries that Names and Resolve use.
 func (c *catalog) show(s snapshot) { c.listed.Store(newListing(bundlePlatforms(s, c.store))) }
 
 func (c *catalog) Ref() Ref { return c.ref }

@@ -38,17 +38,19 @@ type Options struct {
 	// HTTP1 turns HTTP/2 off. That saves memory when many replies are read slowly.
 	HTTP1 bool
 
-	// SourceLogin and DestinationLogin replace the stored logins. Each is sent only
-	// to the first registry opened on its side, and opening a second one is an error.
-	// If only one is set, the other side tries it when that same registry denies access.
+	// SourceLogin and DestinationLogin replace the stored logins. Each is sent to one
+	// registry only: the first that is opened as a source, or as a destination. Opening a
+	// second registry in that role is an error. If only one login is set and both roles
+	// use the same registry, it is also tried when the other role is denied access.
 	SourceLogin, DestinationLogin authn.AuthConfig
 
 	// Keychain, if set, is asked for logins in place of the files of Docker and
 	// Podman. It is asked again after a minute, or once its login is refused.
 	Keychain authn.Keychain
 
-	// Overwrite lets a destination archive replace a file that would otherwise be kept
-	// with ErrOccupied. If that file is an undamaged archive, its images still stay.
+	// Overwrite allows writing an archive over a file that would otherwise cause
+	// ErrOccupied. If that file is a readable archive, its images are kept and only its
+	// other files are lost.
 	Overwrite bool
 
 	// Stdin and Stdout are the streams of an archive whose Location is Stdio. They

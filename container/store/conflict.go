@@ -56,7 +56,8 @@ type Seen map[string]v1.Hash
 
 type resolver = func(context.Context, string) (Image, error)
 
-// condition is what must hold for some names to be changed.
+// condition is the precondition for changing some names: none may have moved since the
+// caller looked it up.
 type condition struct {
 	names []string
 	seen  Seen    // a name that is not in this map is changed unconditionally

@@ -29,8 +29,8 @@ func readFile(path string, limit int64) ([]byte, error) {
 }
 
 // writeAtomically replaces the file with a complete new one, or leaves it as it was.
-// An existing file keeps its permissions, unless the mask denies the group or others
-// the right to read. They then lose all access.
+// An existing file keeps its permissions, except that the group or others lose all
+// access if the mask denies them reading.
 func writeAtomically(path, tempDir string, m mask, write func(io.Writer) error) error {
 	permissions := renameio.WithPermissions(m.file())
 	if old, err := os.Stat(path); err == nil {
@@ -56,7 +56,8 @@ func lockFile(ctx context.Context, path string) (unlock func(), err error) {
 			return nil, fmt.Errorf("lock it: %w", err)
 		}
 		held, err := lock.Stat()
-		// The last holder may have removed the file that was opened here.
+		// The previous holder removes the lock file when it unlocks. If the path now names
+		// another file than the one that was locked, try again.
 		if named, _ := os.Stat(lock.Path()); err != nil || os.SameFile(held, named) {
 			return func() { os.Remove(lock.Path()); lock.Close() }, nil
 		}

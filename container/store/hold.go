@@ -1,6 +1,7 @@
 package store
 
-// These are the limits on what all the holds of one Client keep together.
+// These constants limit the temporary files that [Client.Hold] keeps, over all
+// repositories together.
 const (
 	maxHeldFiles = 512
 	maxHeldBytes = 8 << 30
@@ -43,13 +44,14 @@ func (c *Client) Hold(repository Ref) (release func()) {
 	}
 }
 
-// canHold reports whether a blob's repository is held, and the limits leave room
-// for the blob. The caller has the shelf's lock.
+// canHold reports whether [Client.Hold] is in effect for a blob's repository, and the
+// limits leave room for the blob. The caller must have locked s.mu.
 func (s *spoolShelf) canHold(key spoolKey) bool {
 	return s.holds[key.repository] != nil && s.heldFiles < maxHeldFiles && key.size <= maxHeldBytes-s.heldBytes
 }
 
-// hold keeps a new file if canHold allows it. The caller has the shelf's lock.
+// hold keeps a new temporary file open until the Hold on its repository is released,
+// if canHold allows that. The caller must have locked s.mu.
 func (s *spoolShelf) hold(file *spoolFile) {
 	if !s.canHold(file.key) {
 		return

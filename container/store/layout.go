@@ -99,7 +99,7 @@ func (l *layout) writeFile(name string, content io.Reader, own mask) error {
 		return err
 	}
 	if _, err := os.Stat(l.path(name)); err == nil {
-		all = 0 // the file also serves the layout's other images, whose readers must not lose access
+		all = 0 // other images share this existing file, so do not restrict it by the layout's mask
 	}
 	return writeAtomically(l.path(name), l.ref.Location, all|own, func(w io.Writer) error {
 		_, err := io.Copy(w, content)

@@ -27,8 +27,8 @@ func maskOf(paths ...string) (m mask) {
 // file returns the permissions for a new file.
 func (m mask) file() fs.FileMode { return 0o666 &^ fs.FileMode(m) }
 
-// narrow takes all permissions away from the group and from others, where the mask
-// does not let them read.
+// narrow removes all permissions of the group if the mask denies it reading, and does
+// the same for others.
 func (m mask) narrow(perm fs.FileMode) fs.FileMode { return perm &^ (fs.FileMode(m&0o044) >> 2 * 0o7) }
 
 // localSource is a Source whose content is in files.
@@ -37,8 +37,9 @@ type localSource interface {
 	masks(digest v1.Hash) (all, blob mask)
 }
 
-// sourceMasks returns the masks for content that is read from the Source. Generated
-// content gets those of its base, because it repeats parts of that, such as variables.
+// sourceMasks returns the permission masks for content that is read from the Source.
+// Generated content inherits the masks of its base image, because it repeats parts of
+// that image, such as variables, which may be private.
 func sourceMasks(s Source, digest v1.Hash) (all, blob mask) {
 	switch s := originOf(s, digest).(type) {
 	case *Overlay:

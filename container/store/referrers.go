@@ -14,7 +14,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
-// Referrers combines the fallback tag's entries with the store's own entries that have the subject.
+// Referrers lists the manifests that refer to the subject. It merges those listed
+// under the subject's sha256-HEX tag with those that index.json lists directly.
 func (c *catalog) Referrers(ctx context.Context, subject v1.Hash, artifactType string) ([]v1.Descriptor, error) {
 	listed, listErr := c.fallbackReferrers(ctx, subject)
 	entries, entriesErr := c.entriesReferringTo(ctx, subject)
@@ -108,7 +109,8 @@ func (c *catalog) PutReferrers(ctx context.Context, subject v1.Hash, referrers .
 		if err := c.copyManifest(ctx, image); err != nil {
 			return err
 		}
-		// The manifest's own annotations are left out, because one of them could be taken for a name.
+		// Leave the manifest's own annotations out of index.json, where one such as
+		// org.opencontainers.image.ref.name would be read as a tag.
 		desc := image.Descriptor
 		desc.Annotations = map[string]string{referrerKey: subject.String()}
 		c.changeIf(condition{}, func(l *listing) { l.put(entry{desc: desc, hidden: true}) })

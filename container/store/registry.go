@@ -55,7 +55,8 @@ func CheckBlob(ctx context.Context, src Source, desc v1.Descriptor) error {
 		if _, err := r.BlobSize(ctx, desc.Digest); err == nil {
 			return nil
 		}
-		// Some pull-through caches answer a HEAD only from what they have fetched already.
+		// The HEAD failed, so try a GET. Some pull-through caches answer a HEAD only for blobs
+		// that they have already fetched.
 	}
 	content, err := src.Blob(ctx, desc)
 	if err == nil {
@@ -79,7 +80,7 @@ func (r *repository) Resolve(ctx context.Context, name string) (Image, error) {
 	case err == nil:
 		return image, nil
 	case strings.HasPrefix(subject, "localhost/") && ctx.Err() == nil:
-		// Podman gives that prefix to the images that it builds.
+		// Podman names the images that it builds localhost/NAME, so the user may mean a local image.
 		return Image{}, text.WithLines(fmt.Errorf("look up %s: %w", subject, err),
 			"if this is a local image, pipe it instead:", pipeHint("podman", subject))
 	case errors.Is(err, ErrNotFound):

@@ -21,8 +21,8 @@ import (
 // file cannot be written, each reader falls back to its own download.
 type Spooled struct {
 	Source
-	// Limit is the most bytes that the saved blobs of the whole process may take
-	// for this Source to save another. Set it before the first read.
+	// Limit stops this Source from saving a blob if all the saved blobs of the process
+	// would then take more than this many bytes. Set it before the first read.
 	Limit int64
 
 	ctx context.Context
@@ -82,7 +82,7 @@ func (s *Spooled) find(desc v1.Descriptor) *spoolFile {
 		return nil
 	} else if blob := s.blobs[desc.Digest]; blob != nil {
 		if err := blob.failure(); err == nil || errors.Is(err, errDetached) {
-			return blob // without room on the disk, a second attempt would fail too
+			return blob // if the disk was full, a second attempt to save the blob would fail too
 		}
 		blob.release()
 		delete(s.blobs, desc.Digest)
@@ -109,8 +109,9 @@ func (s *Spooled) find(desc v1.Descriptor) *spoolFile {
 	return blob
 }
 
-// start begins to download a blob into a new file, if there is room. A blob that is
-// to be held for later readers is saved even if s itself has no use for the file.
+// start begins to download a blob into a new temporary file. It returns nil if there
+// is no room, or if Stop or Limit forbids saving. Those two do not apply to a blob
+// that [Client.Hold] wants kept.
 func (s *Spooled) start(desc v1.Descriptor, isHeld bool) *spoolFile {
 	limit := s.Limit
 	if isHeld {
@@ -140,8 +141,9 @@ func (s *Spooled) start(desc v1.Descriptor, isHeld bool) *spoolFile {
 	return blob
 }
 
-// spoolShelf has the files that the Spooled values of one Client are using. Its
-// pointers are weak, so that the garbage collector can free a file that is never released.
+// spoolShelf is the table of temporary files that the Spooled values of one Client
+// share. Its pointers are weak, so that the garbage collector can free a file that is
+// never released.
 type spoolShelf struct {
 	mu    sync.Mutex
 	files map[spoolKey]weak.Pointer[spoolFile]
@@ -151,7 +153,8 @@ type spoolShelf struct {
 	heldBytes int64
 }
 
-// spoolKey includes the repository, so that one repository's failure is not another's.
+// spoolKey identifies a saved blob. It includes the repository, so that a failed
+// download from one repository does not affect readers of the same blob from another.
 type spoolKey struct {
 	repository string
 	digest     v1.Hash
@@ -164,7 +167,7 @@ type spoolFile struct {
 	cancel context.CancelFunc // ends the download
 	shelf  *spoolShelf
 	key    spoolKey
-	users  int // the shelf's lock guards it
+	users  int // the reference count, protected by shelf.mu
 
 	mu      sync.Mutex
 	size    int64

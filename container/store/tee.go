@@ -34,7 +34,8 @@ type tee struct {
 	copies sync.WaitGroup
 }
 
-// errDetached tells a follower that the shared download will give it no more bytes.
+// errDetached means that a shared download has stopped early, so its reader must start
+// a download of its own.
 var errDetached = errors.New("the copy has stopped reading")
 
 func (t *tee) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
@@ -46,7 +47,8 @@ func (t *tee) Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, erro
 		defer pw.CloseWithError(errDetached)
 		_ = t.writer.blob(t.ctx, desc, &tapped{Source: t.Source, tap: pw})
 	})
-	// The upload verifies the download, and gets its last bytes only if the digest matches.
+	// The digest need not be computed again here. The upload reads through a verifying
+	// reader, which withholds the last bytes unless the digest matches.
 	return oci.Verified(ctx, desc, newFollower(ctx, pr, t.Source, desc)), nil
 }
 
@@ -81,7 +83,7 @@ type follower struct {
 	shared   io.ReadCloser
 	own      func() (io.ReadCloser, error)
 	digest   v1.Hash
-	behind   int64        // bytes already read from the shared download, which its own must skip
+	behind   int64        // the number of bytes read from the shared download, which a new download must skip
 	checksum maphash.Hash // of those bytes, with a random seed
 	detached atomic.Bool
 }
@@ -121,8 +123,9 @@ func (f *follower) Read(p []byte) (int, error) {
 	return r.Read(p)
 }
 
-// catchUp skips the part of its own download that it has read from the shared one. Only
-// its own is verified to the end, so it checks that both had the same bytes.
+// catchUp skips, in the follower's new download, the bytes that it has already read
+// from the shared one. Only the new download will be verified against the digest, so
+// catchUp also checks that the skipped bytes are the same in both.
 func (f *follower) catchUp(own io.Reader) error {
 	var skipped maphash.Hash
 	skipped.SetSeed(f.checksum.Seed())

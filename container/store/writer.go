@@ -22,8 +22,9 @@ const (
 // images and goroutines share it.
 type Writer struct {
 	Store
-	// OnlyGenerated limits a copy to the top manifest and to what [Image.IsGenerated]
-	// reports. It is for a destination that reads the rest from the base's own store.
+	// OnlyGenerated makes the Writer copy only the top manifest and the content that this
+	// process generated (see [Image.IsGenerated]). Use it when the destination's readers
+	// can get the base's content from its original store.
 	OnlyGenerated bool
 
 	sent  flight.Group[v1.Hash, struct{}]
@@ -64,8 +65,8 @@ func (w *Writer) write(ctx context.Context, image Image, seen Seen, names []stri
 	return w.Tag(ctx, withManifest(image, m.Raw), seen, names...)
 }
 
-// WriteReferrers copies manifests that name the subject as theirs, with their
-// blobs, so that [Store.Referrers] lists them.
+// WriteReferrers copies manifests that refer to the subject, such as signatures,
+// together with their blobs, so that [Store.Referrers] lists them.
 func (w *Writer) WriteReferrers(ctx context.Context, subject v1.Hash, referrers ...Image) error {
 	copied, err := flight.Map(ctx, referrers, parallelTransfers, func(ctx context.Context, image Image) (Image, error) {
 		m, err := w.copyParts(ctx, image)

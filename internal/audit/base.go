@@ -89,7 +89,7 @@ func withoutRTK(patched *Image) *Image {
 	config := rawjson.Parse(patched.Config.Raw)
 	twin.Undo(config, record)
 	original := *patched
-	original.Digest, original.Layers = record.Base, patched.Layers[:len(patched.Layers)-record.Layers()]
+	original.Digest, original.Layers = record.Base, patched.Layers[:len(patched.Layers)-record.AddedLayerCount()]
 	var err error
 	if original.Config, err = oci.ParseConfig(rawjson.Encode(config), len(original.Layers)); err != nil {
 		return nil

@@ -19,7 +19,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// formatDir versions the layout. Another format takes another folder.
+// formatDir is the subfolder for this version of the cache's format. A new format must
+// use a new subfolder.
 const formatDir = "v1"
 
 // tempPrefix starts the name of an entry that is being written.
@@ -31,7 +32,7 @@ const maxEntryMiB = 256
 // Dir is a cache folder. The empty Dir holds nothing.
 type Dir string
 
-// Kind groups entries.
+// Kind is a category of cache entries. Each has its own subfolder.
 type Kind string
 
 // The kinds of entry.
@@ -99,7 +100,7 @@ func (d Dir) PutFrom(kind Kind, key string, value io.Reader) error {
 	if err := os.MkdirAll(d.folder(kind), 0o700); err != nil {
 		return err
 	}
-	// No fsync, as renameio would: the checksum catches a torn file.
+	// The file is not synced to disk, because the checksum reveals an incomplete file after a crash.
 	f, err := os.CreateTemp(d.folder(kind), tempPrefix)
 	if err != nil {
 		return err
@@ -127,7 +128,8 @@ func (d Dir) path(kind Kind, key string) string {
 	return filepath.Join(d.folder(kind), hex.EncodeToString(name[:]))
 }
 
-// newChecksum starts with the key, so that a file under the wrong name is a miss.
+// newChecksum returns the hasher for an entry's checksum. The key is hashed too, so
+// that a file that is stored under the wrong name fails the check.
 func newChecksum(key string) hash.Hash {
 	h := sha256.New()
 	h.Write([]byte(key + "\x00"))
@@ -146,8 +148,10 @@ func Default() string {
 	return filepath.Join(dir, "rtk-inject")
 }
 
-// Choose settles a library call's cache: none, the caller's folder, or else the
-// default. Call done afterwards: it trims the default, which nobody else looks after.
+// Choose sets *dir to the cache folder for a library call: "" if caching is off, and
+// otherwise the caller's folder or the default one. Call the returned function
+// afterwards. It trims the default folder to its size limit, and leaves a caller's own
+// folder alone.
 func Choose(dir *string, none bool) (done func()) {
 	if none {
 		*dir = ""

@@ -56,8 +56,9 @@ func (d Dir) Prune(maxBytes int64, cutoff time.Time) (entries int, freed int64, 
 	return entries, freed, nil
 }
 
-// Trim keeps the cache within maxBytes, if anything was added after since. It
-// lists the entries only when they may not fit, and then makes a tenth of room.
+// Trim prunes the cache to nine tenths of maxBytes if it has grown beyond maxBytes. It
+// does nothing unless an entry was added after the given time, and it avoids listing
+// the entries if the recorded sizes show that they fit.
 func (d Dir) Trim(maxBytes int64, since time.Time) {
 	since = since.Add(-2 * time.Second) // file times are coarse
 	added := slices.ContainsFunc(kinds, func(kind Kind) bool {
@@ -95,7 +96,8 @@ func totalSize(files []file) (size int64) {
 	return size
 }
 
-// isEntry tells our files from any that a user keeps in a folder of the same name.
+// isEntry reports whether a file name is that of a cache entry, finished or not. Any
+// other file belongs to the user, and is never pruned.
 func isEntry(name string) bool {
 	return len(name) == 2*sha256.Size && strings.Trim(name, "0123456789abcdef") == "" || strings.HasPrefix(name, tempPrefix)
 }
@@ -111,7 +113,7 @@ func (d Dir) list(kinds ...Kind) ([]file, error) {
 			return nil, err
 		}
 		for _, e := range entries {
-			// Another process may have pruned it since.
+			// Skip a file that another process has removed since the folder was read.
 			if info, err := e.Info(); err == nil && info.Mode().IsRegular() && isEntry(e.Name()) {
 				files = append(files, file{info, filepath.Join(d.folder(kind), e.Name())})
 			}
@@ -120,19 +122,22 @@ func (d Dir) list(kinds ...Kind) ([]file, error) {
 	return files, nil
 }
 
-// The ledger spares Trim a listing of every entry. It is a row of 32-bit sizes
-// in KiB: the cache's at its last listing, then that of each entry put since.
-// Processes that race may lose a row, so a long ledger is no longer believed.
+// The ledger is a file that lets Trim estimate the cache's size without listing every
+// entry. It is a sequence of 32-bit sizes in KiB: first the cache's total when it was
+// last listed, then the size of each entry added since. Concurrent processes may lose
+// a record, so a ledger with more than maxLedgerRows records is ignored.
 const (
 	ledgerRow     = 4
 	maxLedgerRows = 8192
-	// minLedgerEntries is the size from which a listing costs enough to keep one.
+	// minLedgerEntries is the number of entries from which a ledger is kept. A smaller
+	// cache is cheap to list.
 	minLedgerEntries = 128
 )
 
 func (d Dir) ledgerPath() string { return filepath.Join(string(d), formatDir, "ledger") }
 
-// noteSize appends a row. Without os.O_CREATE among the flags, a missing ledger stays missing.
+// noteSize appends a size to the ledger. It creates a missing ledger only if the flags
+// include os.O_CREATE.
 func (d Dir) noteSize(size int64, flags int) {
 	f, err := os.OpenFile(d.ledgerPath(), os.O_WRONLY|os.O_APPEND|flags, 0o600)
 	if err != nil {

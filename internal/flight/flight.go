@@ -1,5 +1,6 @@
-// Package flight runs work under a context: once for all who want it ([Group]),
-// side by side ([Map]), or without outlasting the context ([Await]).
+// Package flight has concurrency helpers that obey a context. [Group] lets concurrent
+// callers share one result, [Map] runs work in parallel, and [Await] stops waiting for
+// blocking work when the context ends.
 package flight
 
 import (
@@ -10,9 +11,9 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// Group shares work in flight, and remembers recent results. It differs from
-// singleflight in that a failure is not shared: it may be due to the first
-// caller's context or repository, so the next caller tries for itself.
+// Group runs a function once per key for all concurrent callers, and caches recent
+// results. Unlike singleflight, it does not share a failure: that may be due to the
+// first caller's context or repository, so the next caller tries for itself.
 //
 // The zero Group is ready for use.
 type Group[K comparable, V any] struct {
@@ -25,7 +26,8 @@ type Group[K comparable, V any] struct {
 	done    *simplelru.LRU[K, V]
 }
 
-// Do returns the result for key, calling work only if nobody has it yet.
+// Do returns the cached result for the key, or waits for a call that is computing it,
+// or else calls the function itself.
 func (g *Group[K, V]) Do(ctx context.Context, key K, work func() (V, error)) (V, error) {
 	for {
 		g.mu.Lock()
@@ -53,7 +55,8 @@ func (g *Group[K, V]) Do(ctx context.Context, key K, work func() (V, error)) (V,
 	}
 }
 
-// run lets the next caller have the key even if work panics.
+// run calls the function and caches its result if it succeeds. It wakes the callers
+// that wait for the key even if the function panics.
 func (g *Group[K, V]) run(key K, work func() (V, error)) (v V, err error) {
 	succeeded := false
 	defer func() {

@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// ReadFunc is a function as an io.Reader.
+// ReadFunc adapts a function to io.Reader.
 type ReadFunc func([]byte) (int, error)
 
 func (f ReadFunc) Read(p []byte) (int, error) { return f(p) }
@@ -17,7 +17,7 @@ type readCloser struct {
 
 func (r readCloser) Close() error { return r.close() }
 
-// ReadCloser is two functions as an io.ReadCloser.
+// ReadCloser makes an io.ReadCloser from a read function and a close function.
 func ReadCloser(read ReadFunc, closer func() error) io.ReadCloser { return readCloser{read, closer} }
 
 // Reader returns a reader of r that fails once ctx has ended.
@@ -30,7 +30,8 @@ func Reader(ctx context.Context, r io.Reader) ReadFunc {
 	}
 }
 
-// Meter returns body such that it reports how much each read gives, and that it is closed.
+// Meter wraps a stream with two callbacks. One gets the number of bytes of each read,
+// and the other is called on Close.
 func Meter(body io.ReadCloser, read func(n int), closed func()) io.ReadCloser {
 	return ReadCloser(func(p []byte) (int, error) {
 		n, err := body.Read(p)

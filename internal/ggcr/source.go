@@ -1,8 +1,8 @@
 // Package ggcr converts between go-containerregistry's images and indexes, and
 // content that is read by descriptor, as the rest of this project reads it.
 //
-// [NewSource] takes a value in. [Source.Image] and [Source.Index] give a value
-// back, for manifests that were made from the Source's.
+// [NewSource] wraps a v1.Image or v1.ImageIndex so that it can be patched.
+// [Source.Image] and [Source.Index] convert the patched result back to those types.
 package ggcr
 
 import (
@@ -32,8 +32,9 @@ type Content interface {
 	Blob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error)
 }
 
-// Source is the Content of one Value. It finds a manifest or a blob only after
-// the manifest that lists it has been read. It is safe for concurrent use.
+// Source reads the manifests and blobs of a v1.Image or v1.ImageIndex by descriptor.
+// It finds one only after the manifest that lists it has been read. It is safe for
+// concurrent use.
 type Source struct {
 	// Root describes the Value's own manifest.
 	Root v1.Descriptor
@@ -88,7 +89,8 @@ func (s *Source) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, erro
 	return raw, nil
 }
 
-// value returns the base's own image or index for a manifest.
+// value returns the v1.Image or v1.ImageIndex within the wrapped base that has the
+// given descriptor.
 func (s *Source) value(desc v1.Descriptor) (Value, error) {
 	if desc.Digest == s.Root.Digest {
 		return s.root, nil

@@ -15,9 +15,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// Image returns the image at desc. Whatever it shares with the Source is the
-// Source's own value, and the rest is read from generated. That content must be
-// local, because go-containerregistry's methods take no context.
+// Image returns a patched image as a v1.Image. Unchanged parts are the base's own
+// objects, and new parts are read from the given Content. That Content must be local,
+// because go-containerregistry's methods take no context with which to cancel a
+// download.
 func (s *Source) Image(generated Content, desc v1.Descriptor) (v1.Image, error) {
 	own, _ := s.value(desc)
 	if image, ok := own.(v1.Image); ok {

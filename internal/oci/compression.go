@@ -15,7 +15,7 @@ import (
 	"github.com/mikelolasagasti/xz"
 )
 
-// Compression names a stream's compression as media types do.
+// Compression is a compression algorithm, spelt as in the suffix of a media type.
 type Compression string
 
 // The compressions of layers and archives.
@@ -38,8 +38,8 @@ const (
 var ErrWindow = fmt.Errorf("it is compressed with a window over the limit of %d MiB; "+
 	"compress it again with a smaller one", maxWindow>>20)
 
-// Sniff tells a stream's compression from its first bytes. Media types
-// are no guide: tools mislabel layers.
+// Sniff detects a stream's compression from its first bytes. The media type cannot be
+// trusted for that, because some tools mislabel layers.
 func Sniff(head []byte) Compression {
 	switch {
 	case bytes.HasPrefix(head, []byte{0x1f, 0x8b, 0x08}):
@@ -56,7 +56,8 @@ func Sniff(head []byte) Compression {
 	return Plain
 }
 
-// SniffAt is Sniff for a file. One that is too short, or unreadable, is Plain.
+// SniffAt detects a file's compression. It returns Plain if the file is too short or
+// cannot be read.
 func SniffAt(r io.ReaderAt) Compression {
 	head := make([]byte, SniffSize)
 	n, _ := r.ReadAt(head, 0)
@@ -88,7 +89,7 @@ func Decompress(r io.Reader) (io.ReadCloser, error) {
 	return io.NopCloser(br), nil
 }
 
-// windowed names our limit in the errors of a decompressor.
+// windowed wraps a decompressor, and replaces its errors about the memory limit with ErrWindow.
 type windowed struct{ io.ReadCloser }
 
 func (w windowed) Read(p []byte) (int, error) {
@@ -110,12 +111,13 @@ var (
 	readOnlyExtensions = []string{".tar.xz", ".txz", ".tar.bz2", ".tbz2", ".tbz"}
 )
 
-// IsReadOnlyArchive reports whether path's ending asks for a compression that Compress lacks.
+// IsReadOnlyArchive reports whether a file's extension stands for xz or bzip2, which
+// can be read but not written.
 func IsReadOnlyArchive(path string) bool {
 	return slices.Contains(readOnlyExtensions, strings.ToLower(ArchiveExtension(path)))
 }
 
-// ArchiveExtension returns path's ending if it is that of an archive.
+// ArchiveExtension returns a file's archive extension, such as ".tar.gz", or "" if it has none.
 func ArchiveExtension(path string) string {
 	for _, ext := range slices.Concat(writtenExtensions, readOnlyExtensions) {
 		if n := len(path) - len(ext); n >= 0 && strings.EqualFold(path[n:], ext) {
@@ -125,7 +127,8 @@ func ArchiveExtension(path string) string {
 	return ""
 }
 
-// Compress writes to w with the compression that path's ending asks for.
+// Compress returns a writer that compresses as the extension of the path implies: with
+// gzip, with zstd or not at all.
 func Compress(w io.Writer, path string) (io.WriteCloser, error) {
 	switch ext := strings.ToLower(ArchiveExtension(path)); {
 	case strings.HasSuffix(ext, "gz"):

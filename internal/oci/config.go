@@ -9,8 +9,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// Config is a view, for reading only, of the parts of an image config that
-// matter here. v1.ConfigFile refuses oddities in the other parts.
+// Config is a read-only view of the parts of an image config that rtk-inject uses.
+// v1.ConfigFile is not used, because it fails to parse configs that have unusual
+// values in other fields.
 type Config struct {
 	v1.Platform
 	Config struct {
@@ -31,7 +32,7 @@ type Config struct {
 	Raw []byte `json:"-"` // the bytes that were parsed
 }
 
-// ConfigReader reads configs out of a store's blobs.
+// ConfigReader returns a function that reads and verifies a config blob, up to MaxConfigSize.
 func ConfigReader(open Opener) DocumentReader {
 	return func(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
 		return ReadAll(ctx, open, desc, MaxConfigSize)
@@ -47,7 +48,7 @@ func (m *Manifest) ReadConfig(ctx context.Context, read DocumentReader) (*Config
 	return ParseConfig(raw, len(m.Layers))
 }
 
-// ParseConfig reads the config of an image that has the given layers.
+// ParseConfig parses an image config, and checks that it lists the given number of layers.
 func ParseConfig(raw []byte, layers int) (*Config, error) {
 	c := Config{Raw: raw}
 	if err := json.Unmarshal(raw, &c); err != nil {
@@ -74,7 +75,8 @@ func Values(env []string, key string) []string {
 	return values
 }
 
-// Getenv returns the last of the Values, which container runtimes take.
+// Getenv returns a variable's value in an image's environment. If it is set several
+// times, the last value wins, as in container runtimes.
 func Getenv(env []string, key string) (string, bool) {
 	if values := Values(env, key); len(values) > 0 {
 		return values[len(values)-1], true

@@ -100,8 +100,8 @@ func (v *verifier) Read(p []byte) (int, error) {
 	return n, v.err
 }
 
-// Reread calls read again if it met corrupt content: a transfer may have been
-// garbled once. Content that is corrupt at rest fails every time.
+// Reread calls the function up to three times while it fails with ErrCorrupt, because
+// the content may only have been damaged in transit.
 func Reread[T any](read func() (T, error)) (v T, err error) {
 	for range 3 {
 		if v, err = read(); !errors.Is(err, ErrCorrupt) {
@@ -111,7 +111,7 @@ func Reread[T any](read func() (T, error)) (v T, err error) {
 	return v, err
 }
 
-// RetryCorrupt is Reread for work that has no result.
+// RetryCorrupt calls the function up to three times while it fails with ErrCorrupt.
 func RetryCorrupt(work func() error) error {
 	_, err := Reread(func() (struct{}, error) { return struct{}{}, work() })
 	return err

@@ -17,8 +17,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
-// ReadLayer gives read the tar of a layer, and then checks the whole blob
-// against its digest.
+// ReadLayer decompresses a layer and passes the tar stream to the callback. It then
+// checks the whole blob against its digest.
 func ReadLayer(ctx context.Context, open Opener, desc v1.Descriptor, read func(tar io.Reader) error) (err error) {
 	defer func() {
 		if err != nil {
@@ -34,17 +34,17 @@ func ReadLayer(ctx context.Context, open Opener, desc v1.Descriptor, read func(t
 	defer blob.Close()
 	verified := bufio.NewReaderSize(readAhead(ctx, Verify(ctx, desc, blob), desc.Size), 64<<10)
 	window := windowCost(verified)
-	if windows.Acquire(ctx, window) != nil {
+	if windowMemory.Acquire(ctx, window) != nil {
 		return context.Cause(ctx)
 	}
-	defer windows.Release(window)
+	defer windowMemory.Release(window)
 	content, err := Decompress(verified)
 	if err == nil {
 		err = readTar(ctx, content, desc.Size, read)
 		content.Close()
 	}
-	// The tar may end before the blob does, and a wrong digest is the better
-	// explanation for a tar that does not parse.
+	// Read the rest of the blob, because the digest is checked only at its end. A wrong
+	// digest takes precedence over a parse error, which it probably caused.
 	if _, blobErr := io.Copy(io.Discard, verified); blobErr != nil {
 		return blobErr
 	}
@@ -73,11 +73,11 @@ func readTar(ctx context.Context, content io.Reader, layerSize int64, read func(
 // parallel. A layer that needs more than this is read alone.
 const windowBudget = 32 << 20
 
-var windows = semaphore.NewWeighted(windowBudget)
+var windowMemory = semaphore.NewWeighted(windowBudget)
 
 // windowCost returns how much of windowBudget it takes to decompress r.
 func windowCost(r *bufio.Reader) int64 {
-	head, _ := r.Peek(zstd.HeaderMaxSize) // the next read meets the error again
+	head, _ := r.Peek(zstd.HeaderMaxSize) // if this read fails, the next one returns the same error
 	var frame zstd.Header
 	switch kind := Sniff(head); {
 	case kind == Zstd && frame.Decode(head) == nil && !frame.Skippable:
@@ -142,10 +142,10 @@ type EntryFunc func(h *tar.Header, content io.Reader) error
 // ignore. A name may lead anywhere, and must not be used on disk as it is.
 func EachEntry(ctx context.Context, r io.Reader, visit EntryFunc) error {
 	tr := tar.NewReader(r)
-	content := flight.Reader(ctx, tr) // the holes of a sparse file do not come from r
+	content := flight.Reader(ctx, tr) // reading a sparse file's holes never touches r, so check the context here
 	for range MaxLayerEntries {
 		h, err := tr.Next()
-		if err == io.EOF { // a wrapped EOF is a failed read
+		if err == io.EOF { // only a bare io.EOF ends the tar; a wrapped one is a read error
 			return nil
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return err
@@ -166,8 +166,9 @@ func ReadEntries(ctx context.Context, open Opener, desc v1.Descriptor, visit Ent
 	return ReadLayer(ctx, open, desc, func(r io.Reader) error { return EachEntry(ctx, r, visit) })
 }
 
-// HashedSize returns how much of a tar's entry to hash. A large sparse file is
-// cut short, so that its digest matches nothing.
+// HashedSize returns how many bytes of a tar entry to hash. A sparse file can claim
+// any size, so only its first GiB is hashed. A larger one then matches no expected
+// digest.
 func HashedSize(h *tar.Header) int64 {
 	sparse := h.Typeflag == tar.TypeGNUSparse
 	for key := range h.PAXRecords {

@@ -31,9 +31,10 @@ type Manifest struct {
 	Raw []byte `json:"-"` // the bytes that were parsed
 }
 
-// ParseManifest reads raw. MediaType is always set: from the document, else
-// from declared, else from its shape. A declared type that is no known
-// manifest type is opaque, and comes back with nothing else.
+// ParseManifest parses an image manifest or an index. The result always has a
+// MediaType: the one in the document, or else the declared one, or else one inferred
+// from its fields. If the declared type is not a known manifest type, the document is
+// not parsed, and only MediaType and Raw are set.
 func ParseManifest(declared types.MediaType, raw []byte) (*Manifest, error) {
 	generic := slices.Contains([]types.MediaType{"", "application/json", "application/octet-stream", "text/plain"}, declared)
 	if !generic && !declared.IsImage() && !declared.IsIndex() {
@@ -90,7 +91,8 @@ func (m *Manifest) Blobs() []v1.Descriptor {
 	return append([]v1.Descriptor{*m.Config}, m.Layers...)
 }
 
-// StoredBlobs leaves out the foreign layers, which live at their URLs and are never copied.
+// StoredBlobs returns the config and the layers, except for foreign layers, which are
+// downloaded from their own URLs and never copied.
 func (m *Manifest) StoredBlobs() []v1.Descriptor {
 	return slices.DeleteFunc(m.Blobs(), func(d v1.Descriptor) bool { return len(d.URLs) > 0 && !d.MediaType.IsDistributable() })
 }
@@ -107,7 +109,8 @@ func (m *Manifest) CheckImage() error {
 		return fmt.Errorf("%w: it is an artifact of type %s", ErrNotImage, m.Config.MediaType)
 	}
 	for _, l := range m.Layers {
-		// Signatures and attestations have an image's config over other layers.
+		// Signatures and attestations may use an image's config type, so only the types of
+		// their layers tell them from images.
 		t := string(l.MediaType)
 		isLayer := strings.HasPrefix(t, "application/vnd.oci.image.layer.") ||
 			strings.HasPrefix(t, "application/vnd.docker.image.rootfs.")
@@ -118,8 +121,9 @@ func (m *Manifest) CheckImage() error {
 	return nil
 }
 
-// CheckLayers fails for an image that only a snapshotter of its own can mount,
-// such as Nydus's. Its layers are no tars of files, and a new one would not be seen.
+// CheckLayers fails for an image whose layers are not ordinary tar files, such as a
+// Nydus or OverlayBD image. Those need a special containerd snapshotter, which would
+// not show the files of an added layer.
 func (m *Manifest) CheckLayers() error {
 	for _, l := range m.Layers {
 		switch {
@@ -139,8 +143,8 @@ func IsDocker(t types.MediaType) bool {
 	return t == types.DockerManifestSchema2 || t == types.DockerManifestList
 }
 
-// Attests returns the digest of the image that an index entry is a BuildKit
-// attestation of.
+// Attests reports whether an index entry is a BuildKit attestation, and returns the
+// digest of the image that it describes.
 func Attests(entry v1.Descriptor) (subject string, ok bool) {
 	_, ok = entry.Annotations["vnd.docker.reference.type"]
 	return entry.Annotations["vnd.docker.reference.digest"], ok

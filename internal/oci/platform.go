@@ -19,14 +19,15 @@ func ParsePlatform(s string) (v1.Platform, error) {
 	}
 	parts = append(parts, "")
 	p := Normalize(v1.Platform{OS: parts[0], Architecture: parts[1], Variant: parts[2]})
-	// To a mirror, a misspelt platform would only be a reason to skip every tag.
+	// Reject unknown names here. Otherwise a misspelt platform would match no image, and
+	// `rtk-inject mirror` would just skip every tag.
 	if !slices.Contains(systems, p.OS) || !slices.Contains(architectures, p.Architecture) {
 		return p, fmt.Errorf("platform %q is unknown; rtk is released for linux/amd64 and linux/arm64", s)
 	}
 	return p, nil
 }
 
-// The OCI specs take their names from Go.
+// These are the known operating systems and architectures. OCI uses Go's GOOS and GOARCH names.
 var (
 	systems = []string{
 		"linux", "windows", "darwin", "freebsd", "netbsd", "openbsd", "illumos", "solaris", "aix", "wasi", "wasip1",
@@ -52,8 +53,8 @@ func Normalize(p v1.Platform) v1.Platform {
 	return p
 }
 
-// Matches reports whether an image's platform is the wanted one. Wanting no
-// variant means any.
+// Matches reports whether an image's platform is the wanted one. If the wanted
+// platform has no variant, any variant matches.
 func Matches(have, want v1.Platform) bool {
 	have, want = Normalize(have), Normalize(want)
 	if have.Variant == "" {
@@ -62,7 +63,8 @@ func Matches(have, want v1.Platform) bool {
 	return have.OS == want.OS && have.Architecture == want.Architecture && (want.Variant == "" || have.Variant == want.Variant)
 }
 
-// Selects reports whether p is among the wanted platforms. Wanting none means any.
+// Selects reports whether a platform is among the wanted ones. An empty list selects
+// every platform.
 func Selects(wanted []v1.Platform, p v1.Platform) bool {
 	return len(wanted) == 0 || slices.ContainsFunc(wanted, func(want v1.Platform) bool { return Matches(p, want) })
 }

@@ -32,10 +32,10 @@ var optional = struct {
 	sizes map[weak.Pointer[os.File]]int64
 }{sizes: map[weak.Pointer[os.File]]int64{}}
 
-// OptionalSpool is like Spool, for a copy of size bytes that only saves a
-// download. It returns nil if all such copies together would take over limit
-// bytes, or nearly all the free space. The file may be closed at any time, when
-// another write needs its room.
+// OptionalSpool returns a temporary file of the given size for a copy that is not
+// essential, because the content can be downloaded again. It returns nil if all such
+// files together would exceed the limit, or take nearly all the free space. The file
+// may be closed at any time, when an essential write needs the space.
 func OptionalSpool(size, limit int64) *os.File {
 	if size > limit {
 		return nil

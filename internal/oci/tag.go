@@ -9,8 +9,8 @@ import (
 // MaxTagLength is the distribution spec's limit.
 const MaxTagLength = 128
 
-// ValidTag reports whether the distribution spec allows tag.
-// go-containerregistry lets "-a" through.
+// ValidTag reports whether the distribution spec allows a tag. It is stricter than
+// go-containerregistry, which accepts a leading "-".
 func ValidTag(tag string) bool {
 	return tag != "" && len(tag) <= MaxTagLength && tag[0] != '.' && tag[0] != '-' &&
 		!strings.ContainsFunc(tag, func(c rune) bool {
@@ -29,8 +29,9 @@ func SplitName(name string) (repository, tag string) {
 	return name, ""
 }
 
-// IsAttachmentTag reports whether tag is how cosign, or a registry without a
-// referrers API, attaches a signature or the like to a digest.
+// IsAttachmentTag reports whether a tag starts with sha256-HEX or sha512-HEX. cosign,
+// and clients of registries without a referrers API, use such tags to attach
+// signatures and attestations to a digest.
 func IsAttachmentTag(tag string) bool { return attachmentTag().MatchString(tag) }
 
 // ValidRepository reports whether the distribution spec allows a repository's path.

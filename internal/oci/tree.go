@@ -143,8 +143,9 @@ func (r TreeReader) Images(ctx context.Context, root v1.Descriptor, platforms ..
 	return images, unusual, checkPresent(images, platforms, others)
 }
 
-// isAttestation also requires the platform "unknown". With a real platform, a
-// runtime would run the entry whatever its annotations say.
+// isAttestation reports whether an index entry is a BuildKit attestation with the
+// platform "unknown". An entry with a real platform does not count, because a runtime
+// would run it whatever its annotations say.
 func isAttestation(n *Node) bool {
 	_, attests := Attests(n.Desc)
 	return attests && n.Platform.OS == "unknown"

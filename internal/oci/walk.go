@@ -9,9 +9,10 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
-// Walk visits the tree of manifests under root, and returns what visit makes of
-// root. The visitor reads its manifest as it sees fit, and goes down with
-// [Step.Descend]. Walk fails with ErrTooDeep or ErrTooMany beyond the limits.
+// Walk traverses a tree of manifests. It calls the visitor for the root and returns
+// its result. The visitor reads the manifest itself, and calls [Step.Descend] to visit
+// the entries of an index. Walk fails with ErrTooDeep or ErrTooMany if the tree
+// exceeds the limits.
 func Walk[T any](ctx context.Context, root v1.Descriptor, visit func(context.Context, Step[T]) (T, error)) (T, error) {
 	return visit(ctx, Step[T]{Desc: root, visit: visit, entries: new(atomic.Int64)})
 }
@@ -22,7 +23,7 @@ type Step[T any] struct {
 	Depth int           // 0 at the root
 
 	visit   func(context.Context, Step[T]) (T, error)
-	entries *atomic.Int64 // met so far, in the whole walk
+	entries *atomic.Int64 // the number of index entries that the whole walk has seen
 }
 
 // Descend visits the entries of an index, up to parallel at a time, and returns

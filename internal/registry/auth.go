@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	// loginLifetime is how long a credential helper's answer is reused. Its logins
-	// expire, and serve runs for days.
+	// loginLifetime is how long a credential helper's answer is reused. It is limited
+	// because such logins expire, and `rtk-inject serve` runs for days.
 	loginLifetime = time.Minute
-	// maxScopes limits how many extra scopes a grant collects from challenges.
+	// maxScopes limits how many extra token scopes are remembered from a registry's
+	// WWW-Authenticate headers.
 	maxScopes = 16
 )
 
@@ -56,7 +57,7 @@ type grant struct {
 	repo   *Repository
 	scopes []string
 
-	turn      *semaphore.Weighted // a lock on the fields below; unlike a mutex, it obeys a context
+	lock      *semaphore.Weighted // protects the fields below; unlike a mutex, it obeys a context
 	challenge challenge
 	demanded  []string // further scopes, which challenges have named
 	held      *credential
@@ -71,17 +72,17 @@ func (r *Repository) grant(ctx context.Context, extra string) *grant {
 	scopes += " " + extra
 	g, ok := r.grants.Load(scopes)
 	if !ok {
-		g, _ = r.grants.LoadOrStore(scopes, &grant{repo: r, scopes: strings.Fields(scopes), turn: semaphore.NewWeighted(1)})
+		g, _ = r.grants.LoadOrStore(scopes, &grant{repo: r, scopes: strings.Fields(scopes), lock: semaphore.NewWeighted(1)})
 	}
 	return g.(*grant)
 }
 
 // current returns the credential for a new request, and renews it first if it is about to expire.
 func (g *grant) current(ctx context.Context) (*credential, error) {
-	if g.turn.Acquire(ctx, 1) != nil {
+	if g.lock.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}
-	defer g.turn.Release(1)
+	defer g.lock.Release(1)
 	if g.held == nil {
 		return g.first(ctx)
 	}
@@ -111,10 +112,10 @@ func (g *grant) first(ctx context.Context) (*credential, error) {
 func (g *grant) replace(
 	ctx context.Context, rejected *credential, resp *http.Response, began time.Time,
 ) (*credential, error) {
-	if g.turn.Acquire(ctx, 1) != nil {
+	if g.lock.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}
-	defer g.turn.Release(1)
+	defer g.lock.Release(1)
 	if g.held != rejected {
 		return g.held, nil // a concurrent request has replaced it
 	}
@@ -126,7 +127,9 @@ func (g *grant) replace(
 			return g.renew(ctx, began)
 		}
 	}
-	// Only another login can help. ECR answers 403 once a helper's password has expired.
+	// Renewing with the same login would not help, so retry only if the stored login has
+	// changed. That happens on ECR, which answers 403 once a credential helper's password
+	// has expired.
 	if g.challenge.scheme == "" || g.repo.login(ctx, began).AuthConfig == rejected.login.AuthConfig {
 		return rejected, nil
 	}

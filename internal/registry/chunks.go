@@ -66,11 +66,13 @@ func (l *bodyLimit) noteMinChunk(reply http.Header) {
 
 func tooLarge(err error) bool { return statusOf(err) == http.StatusRequestEntityTooLarge }
 
-// askBeforeSending makes a request wait for the server's consent before it sends its body.
-// A proxy that limits bodies may otherwise reset the connection before its 413 can be read.
+// askBeforeSending sets "Expect: 100-continue", so that the body is sent only after
+// the server has accepted the headers. A proxy that limits the size of bodies may
+// otherwise reset the connection before its 413 can be read.
 func askBeforeSending(header http.Header) { header.Set("Expect", "100-continue") }
 
-// explainTooLarge says who can lift the limit behind a 413.
+// explainTooLarge adds advice to a 413 error: the operator of the registry or its
+// proxy can raise the size limit.
 func (r *Repository) explainTooLarge(err error, size int64) error {
 	return text.WithLines(err, fmt.Sprintf("%s, or a proxy in front of it, refuses a request body of %d bytes; "+
 		"its operator can raise that limit, which is client_max_body_size in nginx", r.host(), size))

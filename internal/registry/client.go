@@ -76,9 +76,10 @@ type Repository struct {
 
 	recentTags recentTags
 
-	// other is this repository with Access.OtherLogin, once that has been tried.
+	// other is a second handle for this repository, which uses Access.OtherLogin. It is
+	// nil until that login is first tried.
 	other        atomic.Pointer[Repository]
-	prefersOther atomic.Bool // requests now go straight to that repository
+	prefersOther atomic.Bool // if set, all requests use that second handle
 
 	// redirects caches the repositories in other registries that this one has redirected to.
 	redirects flight.Group[string, *Repository]
@@ -91,7 +92,7 @@ func (c *Client) Repository(repo name.Repository, access Access) *Repository {
 	state, _ := c.hosts.LoadOrStore(repo.RegistryStr(), new(hostState))
 	return &Repository{
 		client: c, name: repo, access: access, state: state.(*hostState),
-		fallbackTag: semaphore.NewWeighted(1), recentTags: recentTags{turn: semaphore.NewWeighted(1)},
+		fallbackTag: semaphore.NewWeighted(1), recentTags: recentTags{lock: semaphore.NewWeighted(1)},
 	}
 }
 

@@ -25,7 +25,7 @@ func (r *Repository) DeleteManifest(ctx context.Context, digest v1.Hash, tags ..
 	switch status := statusOf(err); {
 	case status == http.StatusMethodNotAllowed, status == http.StatusNotImplemented:
 		return text.WithLines(fmt.Errorf("%w: %w", ErrNoDelete, err),
-			"distribution does once storage.delete.enabled is set; on GHCR, only GitHub's own packages API deletes")
+			"for a Distribution registry, set storage.delete.enabled; on GHCR, delete through GitHub's packages API")
 	case len(tags) > 0 && (status == http.StatusBadRequest || status == http.StatusConflict || status == http.StatusPreconditionFailed):
 		return r.untagAndDelete(ctx, digest, tags, err)
 	case err != nil && status != http.StatusNotFound:
@@ -34,9 +34,9 @@ func (r *Repository) DeleteManifest(ctx context.Context, digest v1.Hash, tags ..
 		return r.awaitGone(ctx, digest.String(), digest)
 	}
 	for _, tag := range tags {
-		if stays, err := r.stillHas(ctx, tag, digest); err != nil {
+		if present, err := r.stillHas(ctx, tag, digest); err != nil {
 			return err
-		} else if !stays {
+		} else if !present {
 			continue
 		}
 		if err := r.deleteTag(ctx, tag, digest); err != nil {
@@ -69,20 +69,24 @@ func (r *Repository) untagAndDelete(ctx context.Context, digest v1.Hash, tags []
 // deleteTag deletes a tag that points at the digest, and checks that it is gone.
 func (r *Repository) deleteTag(ctx context.Context, tag string, digest v1.Hash) error {
 	err := r.delete(ctx, tag)
-	// A registry that deletes in the background may refuse this, and yet drop the tag.
-	if stays := r.awaitGone(ctx, tag, digest); stays == nil || err == nil {
-		return stays
+	// Check the tag even if the DELETE failed. A registry that deletes in the background
+	// may refuse the request, and still drop the tag.
+	if goneErr := r.awaitGone(ctx, tag, digest); goneErr == nil || err == nil {
+		return goneErr
 	}
 	if errors.Is(err, oci.ErrNotFound) {
-		return errors.New(err.Error()) // the tag exists, so callers must not take this 404 for its absence
+		// DELETE answered 404, yet the tag is still served. Keep only the text, so that the
+		// error does not match oci.ErrNotFound.
+		return errors.New(err.Error())
 	}
 	return err
 }
 
-// awaitGone gives a registry about a second to stop serving the digest under a tag or digest.
+// awaitGone polls for about a second until a tag or digest no longer resolves to the
+// deleted manifest, and fails if it still does.
 func (r *Repository) awaitGone(ctx context.Context, id string, digest v1.Hash) error {
 	for pause := 100 * time.Millisecond; ; pause *= 3 {
-		if stays, err := r.stillHas(ctx, id, digest); err != nil || !stays {
+		if present, err := r.stillHas(ctx, id, digest); err != nil || !present {
 			return err
 		} else if pause > time.Second {
 			return errors.New("the registry was asked to delete it, and still serves it")
@@ -93,7 +97,8 @@ func (r *Repository) awaitGone(ctx context.Context, id string, digest v1.Hash) e
 }
 
 // stillHas reports whether a tag or digest resolves to a manifest that was just deleted.
-// The login has just been accepted, so a 403 is Artifactory's way of saying that it is gone.
+// A 403 counts as gone: Artifactory answers so for a missing manifest, and the same
+// login has just been accepted.
 func (r *Repository) stillHas(ctx context.Context, id string, digest v1.Hash) (bool, error) {
 	now, err := r.lookUp(ctx, id)
 	switch {

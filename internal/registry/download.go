@@ -16,7 +16,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// largeBlob is the size from which a transfer shows progress.
+// largeBlob is the size from which a blob counts as large. For example, only transfers
+// of large blobs report progress.
 const largeBlob = 256 << 10
 
 // BlobSize returns the size of a blob, or oci.ErrNotFound. The size is negative

@@ -28,7 +28,8 @@ var (
 	ErrNoDelete = errors.New("this registry does not delete by the distribution API")
 	// ErrIncomplete accompanies a tag list that the registry may have cut short.
 	ErrIncomplete = errors.New("the tag list may be incomplete")
-	// ErrMaybeTLS marks a bare 400, which is how a TLS server answers a plain HTTP request.
+	// ErrMaybeTLS means that a plain HTTP request got a 400 without a registry error code,
+	// which is how a server that expects TLS answers.
 	ErrMaybeTLS = errors.New("the registry may have TLS")
 )
 
@@ -46,8 +47,9 @@ func Unreadable(err error) bool {
 	return errors.Is(err, oci.ErrCorrupt) || errors.Is(err, ErrWithheld)
 }
 
-// answer is an error status with which the registry itself refused a request. An error
-// from a token service, or a server error that outlasted the retries, is not an answer.
+// answer is an HTTP error status with which the registry itself refused a request.
+// Errors from a token service, and server errors that persist through all retries, do
+// not have this type.
 type answer struct{ *transport.StatusError }
 
 func (a answer) Unwrap() error { return a.StatusError }
@@ -56,7 +58,8 @@ func (a answer) Is(target error) bool {
 	return target == oci.ErrNotFound && a.Status == http.StatusNotFound
 }
 
-// statusOf returns the status of an answer, and 0 for any other error.
+// statusOf returns the HTTP status with which the registry refused a request, or 0 for
+// any other error.
 func statusOf(err error) int {
 	if a, ok := errors.AsType[answer](err); ok {
 		return a.Status

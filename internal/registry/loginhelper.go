@@ -20,7 +20,7 @@ type helperCall struct{ helper, host string }
 
 // cachedLogin is the last answer of a credential helper or a keychain.
 type cachedLogin struct {
-	turn  *semaphore.Weighted // a lock on the other fields
+	lock  *semaphore.Weighted // protects the other fields
 	asked time.Time
 	login Login
 	err   error
@@ -29,12 +29,12 @@ type cachedLogin struct {
 // cached returns the answer stored under the key if it was given after the given
 // time, and otherwise calls ask. Concurrent callers share one call.
 func (f *loginFinder) cached(ctx context.Context, key any, since time.Time, ask func() (Login, error)) (Login, error) {
-	stored, _ := f.answers.LoadOrStore(key, &cachedLogin{turn: semaphore.NewWeighted(1)})
+	stored, _ := f.answers.LoadOrStore(key, &cachedLogin{lock: semaphore.NewWeighted(1)})
 	a := stored.(*cachedLogin)
-	if err := a.turn.Acquire(ctx, 1); err != nil {
+	if err := a.lock.Acquire(ctx, 1); err != nil {
 		return Login{}, err
 	}
-	defer a.turn.Release(1)
+	defer a.lock.Release(1)
 	if a.asked.After(since) {
 		return a.login, a.err
 	}

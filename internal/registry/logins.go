@@ -56,7 +56,8 @@ func (f *loginFinder) fromFiles(ctx context.Context, repo name.Repository, since
 	return Login{Problems: problems}
 }
 
-// find returns the config's login for the repository. A credential helper comes before the entries.
+// find returns this config's login for the repository. It asks the config's credential
+// helper first, and then looks in its "auths" entries.
 func (s source) find(repo name.Repository, ask func(helper, host string) (Login, error)) (Login, error) {
 	c, err := s.read()
 	if err != nil {

@@ -45,9 +45,10 @@ func (r *Repository) fetch(ctx context.Context, method, id string) (v1.Descripto
 
 // Resolve returns the descriptor for a tag or digest.
 //
-// In a destination, and for the tag of an attachment, a 403 counts as oci.ErrNotFound
-// if the registry does not list the tag. For an image in a source only a 404 does,
-// because a missing base can get its twin deleted.
+// In a destination, and for the tag of a signature or attestation, a 403 counts as
+// oci.ErrNotFound if the registry does not list the tag. For an image in a source,
+// only a 404 counts, because a base that is wrongly reported as missing could get its
+// twin deleted.
 func (r *Repository) Resolve(ctx context.Context, id string) (v1.Descriptor, error) {
 	desc, err := r.lookUp(ctx, id)
 	if oci.IsAttachmentTag(id) && isUnknownName(err) && !errors.Is(err, ErrMaybeTLS) {
@@ -124,7 +125,8 @@ func (r *Repository) PutManifest(ctx context.Context, id string, desc v1.Descrip
 	if id == desc.Digest.String() || !refused(err) || aboutContent {
 		return err
 	}
-	// Registries word an immutable tag's refusal in many ways, so look at the tag.
+	// The write may have been refused because the tag is immutable. Registries report that
+	// in many ways, so look up what the tag holds instead of parsing the error.
 	switch existing, lookErr := r.Resolve(ctx, id); {
 	case lookErr != nil:
 		return err

@@ -13,8 +13,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// wrongPasswordPause is how long a refused password is not sent again. It ends, so
-// that serve recovers once an administrator has repaired the account.
+// wrongPasswordPause is how long to wait before sending a refused password again. It
+// is tried again eventually, so that a long-running `rtk-inject serve` recovers once
+// the account has been repaired.
 const wrongPasswordPause = 5 * time.Minute
 
 // passwordTrial keeps a wrong password from being sent again and again. Nexus and many
@@ -25,7 +26,7 @@ type passwordTrial struct {
 	accepted  atomic.Bool
 	sentTwice atomic.Bool
 
-	turn      *semaphore.Weighted // a lock on the fields below
+	lock      *semaphore.Weighted // protects the fields below
 	refusal   *http.Response
 	reason    []byte // the body of the refusal
 	refusedAt time.Time
@@ -40,22 +41,24 @@ type sender = func(*http.Request) (*http.Response, error)
 // recently refused that password, it returns a copy of the refusal and sends nothing.
 func (r *Repository) tryPassword(req *http.Request) (*http.Response, error) {
 	key := passwordAt{req.URL.Host, req.Header.Get("Authorization")}
-	stored, _ := r.state.passwords.LoadOrStore(key, &passwordTrial{turn: semaphore.NewWeighted(1)})
+	stored, _ := r.state.passwords.LoadOrStore(key, &passwordTrial{lock: semaphore.NewWeighted(1)})
 	t := stored.(*passwordTrial)
 	if !t.accepted.Load() {
-		if !t.turn.TryAcquire(1) {
-			// The tokens of a source and a destination are fetched together, which saves a round trip.
+		if !t.lock.TryAcquire(1) {
+			// Another request is already trying this password. Let one more token request through
+			// without waiting, so that the source's and the destination's tokens are fetched in
+			// parallel.
 			if asksForToken(req) && !t.sentTwice.Swap(true) {
 				return t.send(req, r.follow)
-			} else if t.turn.Acquire(req.Context(), 1) != nil {
+			} else if t.lock.Acquire(req.Context(), 1) != nil {
 				return nil, context.Cause(req.Context())
 			}
 		}
 		if !t.accepted.Load() {
-			defer t.turn.Release(1)
+			defer t.lock.Release(1)
 			return t.run(req, r.follow)
 		}
-		t.turn.Release(1)
+		t.lock.Release(1)
 	}
 	resp, err := r.follow(req)
 	if err == nil && refusesLogin(req, resp) {
@@ -99,9 +102,10 @@ func (t *passwordTrial) remember(refusal *http.Response) {
 	t.refusal, t.refusedAt = refusal, time.Now()
 }
 
-// passesWithoutScope reports whether a token service accepts the refused password after
-// all. Some also answer 401 when a good login asks for the wrong repository, and that must
-// not shut out the others. So when another scope is wanted, it asks once with no scope.
+// passesWithoutScope checks whether a password that a token service refused is valid
+// after all, by asking once for a token with no scope. Some services answer 401 when a
+// valid login asks for a repository that it may not use, and that must not block
+// requests for other repositories.
 func (t *passwordTrial) passesWithoutScope(req *http.Request, follow sender) bool {
 	if !asksForToken(req) || req.URL.RawQuery == t.refusal.Request.URL.RawQuery || t.sentTwice.Swap(true) {
 		return false
@@ -112,13 +116,14 @@ func (t *passwordTrial) passesWithoutScope(req *http.Request, follow sender) boo
 	return t.accepted.Load()
 }
 
-// checkStillValid follows a 401 for a password that was accepted before. Either the
-// password has been changed since, or only that request is not allowed.
+// checkStillValid is called when a password that was accepted before gets a 401. It
+// tests the password with a request that needs no permissions. If that is refused too,
+// the password has been changed, and is marked as wrong.
 func (t *passwordTrial) checkStillValid(req *http.Request, follow sender) {
-	if t.turn.Acquire(req.Context(), 1) != nil {
+	if t.lock.Acquire(req.Context(), 1) != nil {
 		return
 	}
-	defer t.turn.Release(1)
+	defer t.lock.Release(1)
 	if !t.accepted.Load() {
 		return // a concurrent request has already found out
 	}

@@ -24,7 +24,9 @@ const (
 	// maxRenewals is how often one request gets a new credential. It is two, because a
 	// restart of the registry may invalidate the first new token.
 	maxRenewals = 2
-	// minSecretLength keeps a header value such as "true" from being blanked out of errors.
+	// minSecretLength is the length from which a header value in Docker's config is
+	// treated as a secret and hidden in errors. Shorter values, such as "true", would
+	// match ordinary text.
 	minSecretLength = 8
 	// quotaPause is how long requests fail without being sent, once a rate limit is
 	// used up. It is short, so that serve soon notices when the limit is lifted.
@@ -51,8 +53,9 @@ type spentQuota struct {
 	until time.Time
 }
 
-// do sends a request, and returns an error for any status but the wanted ones. If access
-// is denied, it tries Access.OtherLogin, and keeps to that login if it is the better one.
+// do sends a request, and returns an error for any status but the wanted ones. If
+// access is denied, it tries again with Access.OtherLogin. Later requests use that
+// login directly if it worked, or if the repository has no login of its own.
 func (r *Repository) do(ctx context.Context, call request) (*http.Response, error) {
 	if r.prefersOther.Load() {
 		return r.other.Load().doWithOwnLogin(ctx, call)
@@ -90,6 +93,7 @@ func (r *Repository) doWithOwnLogin(ctx context.Context, call request) (*http.Re
 	}
 	resp, used, err := r.send(req, call.scope)
 	if quota, ok := errors.AsType[*transport.QuotaError](err); ok && call.size == 0 {
+		// Remember the exhausted rate limit, so that similar requests fail without being sent.
 		// Uploads are left out, because their error may come from reading the source registry.
 		r.state.spent.Store(key, spentQuota{quota, time.Now().Add(quotaPause)})
 	}

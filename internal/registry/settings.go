@@ -18,7 +18,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// This file finds and reads the settings of Docker and Podman.
+// maxSettingsMiB limits the size of the Docker and Podman settings files that are read.
 
 const maxSettingsMiB = 4
 

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	pageSize = 1000 // ECR refuses more
+	pageSize = 1000 // the number of tags to request per page; ECR refuses more
 	maxTags  = 2_000_000
 	// googleLimit is the number of tags or manifests at which Google's registries end
 	// a listing, with no sign that there are more.
@@ -29,7 +29,7 @@ func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	l := &tagListing{repo: r, seen: map[string]bool{}}
 	err := l.read(ctx, url.Values{"n": {strconv.Itoa(pageSize)}})
 	if err == nil && l.pages == 1 {
-		err = l.readUnlinked(ctx)
+		err = l.readRemainingPages(ctx)
 	}
 	switch {
 	case errors.Is(err, errTooManyTags):
@@ -50,7 +50,7 @@ type tagListing struct {
 	pages     int
 	page      []string // the tags on the last page that was read
 	manifests int      // the number of manifests on the first page; only Google's registries list them
-	inDoubt   bool     // the list may be cut, and there is no way to read on
+	inDoubt   bool     // the list may be truncated, and there is no way to request the rest
 }
 
 type tagPage struct {
@@ -83,25 +83,26 @@ func (l *tagListing) read(ctx context.Context, query url.Values) error {
 	return err
 }
 
-// mayBeCut reports whether the last page has a round size, as it would if the registry
-// had cut it at the size that was asked for or at a limit of its own.
-func (l *tagListing) mayBeCut() bool {
+// mayBeTruncated reports whether the last page has a round number of tags, which
+// suggests that the registry stopped at a page limit and has more.
+func (l *tagListing) mayBeTruncated() bool {
 	n := len(l.page)
 	return n > 0 && (n <= pageSize && n%50 == 0 || n%pageSize == 0)
 }
 
-// readUnlinked reads on after a page that may be cut and has no Link, which the
-// specification allows. It asks for the tags after the last one that it has.
-func (l *tagListing) readUnlinked(ctx context.Context) error {
-	for l.mayBeCut() {
+// readRemainingPages continues a tag list whose last page looks full but has no Link
+// header, which the specification allows. It requests the following tags with the
+// query parameter "last".
+func (l *tagListing) readRemainingPages(ctx context.Context) error {
+	for l.mayBeTruncated() {
 		known, size := len(l.seen), len(l.page)
 		err := l.read(ctx, url.Values{"n": {strconv.Itoa(pageSize)}, "last": {l.page[size-1]}})
 		switch status := statusOf(err); {
 		case status == http.StatusMethodNotAllowed:
-			return nil // ECR takes only its own tokens as last, and sends a Link whenever there is more
+			return nil // ECR refuses a tag as "last", but always sends a Link if there is more, so the list is complete
 		case status == http.StatusBadRequest, status == http.StatusNotFound, status == http.StatusUnprocessableEntity,
 			status == http.StatusNotImplemented, err == nil && len(l.page) > 0 && len(l.seen) == known:
-			return l.readWithoutLast(ctx, size)
+			return l.checkForTruncation(ctx, size)
 		case err != nil:
 			return err
 		}
@@ -109,12 +110,13 @@ func (l *tagListing) readUnlinked(ctx context.Context) error {
 	return nil
 }
 
-// readWithoutLast finishes a list whose page had a round size, in a registry that
-// refuses or ignores the parameter last.
-func (l *tagListing) readWithoutLast(ctx context.Context, size int) error {
+// checkForTruncation handles a page that looks full, from a registry that refuses or
+// ignores the query parameter "last". It tries to get the whole list in one request,
+// and sets inDoubt if tags may still be missing.
+func (l *tagListing) checkForTruncation(ctx context.Context, size int) error {
 	if size == pageSize { // the page size that we asked for may have cut the list, so ask without one
 		before := l.pages
-		if err := l.read(ctx, nil); err != nil || l.pages > before+1 || !l.mayBeCut() {
+		if err := l.read(ctx, nil); err != nil || l.pages > before+1 || !l.mayBeTruncated() {
 			return err
 		}
 	}

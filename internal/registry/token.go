@@ -19,7 +19,8 @@ import (
 // there from being mistaken for a missing image.
 var errNoToken = errors.New("get a token")
 
-// tokenRequest asks the token service that a challenge names for some scopes, with a login.
+// tokenRequest is a request for a bearer token. It is sent to the token service that
+// the registry named in its WWW-Authenticate header.
 type tokenRequest struct {
 	repo      *Repository
 	challenge challenge
@@ -61,7 +62,8 @@ func (t tokenRequest) send(ctx context.Context, realm url.URL) (*http.Response, 
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
 		return t.get(ctx, realm, query)
 	case http.StatusBadRequest, http.StatusUnauthorized:
-		// If the GET fails too, the POST was understood and has the better reason.
+		// Some services answer so because they do not support the POST, so try a GET. If that
+		// fails too, return the POST's reply, which has the more useful reason.
 		if got, err := t.get(ctx, realm, query); err == nil && got.StatusCode == http.StatusOK {
 			return got, nil
 		}
@@ -111,7 +113,7 @@ func (t tokenRequest) read(resp *http.Response) (*credential, error) {
 		AccessToken string `json:"access_token"`
 		ExpiresIn   int    `json:"expires_in"`
 	}
-	body, _ := io.ReadAll(resp.Body) // buffered
+	body, _ := io.ReadAll(resp.Body) // the body is already in memory, so this cannot fail
 	err := json.Unmarshal(body, &reply)
 	token := cmp.Or(reply.Token, reply.AccessToken)
 	if err != nil || token == "" || strings.ContainsFunc(token, func(c rune) bool { return c < ' ' || c > '~' }) {

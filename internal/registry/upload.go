@@ -17,7 +17,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// quickBlob is the size below which saving a round trip noticeably shortens an upload.
+// quickBlob is the size below which an upload is so short that it pays to open it in
+// parallel with the check for whether the blob exists.
 const quickBlob = 32 << 20
 
 // mountStreak counts the consecutive blobs that a repository lacked and then mounted.
@@ -46,7 +47,7 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open oci.O
 		return nil
 	}
 	start := func() (*url.URL, error) { return r.mountOrStart(ctx, desc, origin) }
-	begin := sync.OnceValues(start) // so that the first attempt reuses an upload that is opened early
+	begin := sync.OnceValues(start) // an upload that is opened early, below, is then reused by the first attempt
 	switch {
 	case r.mayMountFrom(origin) && r.state.mounts.skipsLookUp():
 		if session, err := begin(); err == nil && session == nil {
@@ -111,7 +112,7 @@ func (r *Repository) upload(ctx context.Context, desc v1.Descriptor, open oci.Op
 	switch {
 	case statusOf(err) == http.StatusNotFound, hasCode(err, "BLOB_UPLOAD_INVALID", "BLOB_UPLOAD_UNKNOWN"),
 		statusOf(err) == http.StatusRequestedRangeNotSatisfiable:
-		return transport.Retryable(errors.New("the registry lost the upload: " + err.Error())) // a restart does that
+		return transport.Retryable(errors.New("the registry lost the upload: " + err.Error())) // for example, because it restarted
 	case badRequest(err):
 		return fmt.Errorf("the registry refuses it, or got it %w: %w", oci.ErrCorrupt, err)
 	}

@@ -19,9 +19,10 @@ func trimDefaultPort(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(host, ":443"), ":80")
 }
 
-// Follow sends a request on behalf of a registry, whose host is the origin, and follows
-// redirects. Secret headers go only to the request's own host. Any host but the origin
-// must pass checkReferral, and may present a certificate from the origin's CAs.
+// Follow sends a request on behalf of the registry whose host is given as origin, and
+// follows redirects. Headers that may be secret go only to the request's own host. A
+// host other than the registry must not have a more private address than the registry
+// (see checkReferral), and may use the registry's CA certificates.
 func (t *Transport) Follow(origin string, req *http.Request) (*http.Response, error) {
 	hop := req
 	for range maxRedirects {

@@ -28,7 +28,7 @@ func (e *ReferralError) Error() string {
 	return fmt.Sprintf("%s refers to %s: a registry may not send us to an address more private than its own", e.Origin, e.Host)
 }
 
-// reach ranks an address by how private it is.
+// reach says how private an IP address is: public, private or link-local, in increasing order.
 type reach int
 
 const (
@@ -49,8 +49,8 @@ func reachOf(addr netip.Addr) reach {
 	return public
 }
 
-// resolve returns the reach of each of a host's addresses. A name that does
-// not resolve here counts as public.
+// resolve looks up a host, and says how private each of its addresses is. A name that
+// does not resolve locally counts as public.
 func (t *Transport) resolve(ctx context.Context, host string) []reach {
 	if addr, err := netip.ParseAddr(hostname(host)); err == nil {
 		return []reach{reachOf(addr)}
@@ -88,9 +88,9 @@ func (t *Transport) proxied(host string) bool {
 	return proxy != nil
 }
 
-// checkReferral decides whether a registry may direct a request to another host,
-// whose address has the given reach. A private registry may use private token services
-// and blob stores, but a public one cannot make us send requests into a private network.
+// checkReferral fails if a registry directs a request to a host whose address is more
+// private than its own. A private registry may use private token services and blob
+// stores, but a public one cannot make us send requests into a private network.
 func (t *Transport) checkReferral(ctx context.Context, origin, host string, address reach) error {
 	if address == public || address == private && listed(t.opts.AllowPrivate, host) {
 		return nil

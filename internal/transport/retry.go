@@ -20,8 +20,9 @@ const (
 	maxPause      = 5 * time.Second
 	maxRetryAfter = time.Minute
 
-	// A host that has answered before and now refuses connections is probably restarting,
-	// so it gets about half a minute. The name of one that never answered is probably misspelt.
+	// These are the limits on attempts when no connection can be made. A host that has
+	// answered before is probably restarting, so it gets about half a minute. A host that
+	// has never answered is probably misspelt, so it gets only a few attempts.
 	restartAttempts = 14
 	unknownAttempts = 3
 )
@@ -67,7 +68,9 @@ func (r *Retries) Wait(ctx context.Context, err error) error {
 	case r.attempts >= attemptLimit(f, h.answered.Load()):
 		err = fmt.Errorf("%w (gave up after %d attempts)", f, r.attempts)
 		if h.asksCert.Load() && !h.answered.Load() {
-			// TLS 1.3 refuses a client after the handshake, and its alert can get lost.
+			// The host asked for a client certificate and never replied, so it probably requires
+			// one. In TLS 1.3 the rejection comes after the handshake, and may look like a dropped
+			// connection.
 			return suggestClientCert(err, r.name)
 		}
 		return err

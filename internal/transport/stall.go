@@ -62,7 +62,8 @@ func (w *watchdog) requestBody(body io.ReadCloser) io.ReadCloser {
 		sent += int64(n)
 		patience := w.limit
 		if err == io.EOF {
-			// Registries hash and move a large blob before they answer.
+			// Allow one more timeout period for each 256 MiB sent, because a registry hashes and
+			// moves a blob before it answers.
 			patience += w.limit * time.Duration(sent>>28)
 		} else if err != nil {
 			w.bodyErr.Store(&bodyError{err})

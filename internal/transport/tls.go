@@ -63,7 +63,7 @@ func (t *Transport) newPool(origin, host string) (*http.Transport, error) {
 		IdleConnTimeout:       time.Minute,
 		ExpectContinueTimeout: min(time.Second, t.opts.StallTimeout/2),
 		ReadBufferSize:        16 << 10,
-		// Without pings, retries would reuse a dead connection.
+		// Pings detect a dead HTTP/2 connection, which retries would otherwise keep reusing.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: t.opts.StallTimeout / 2},
 	}, nil
 }

@@ -35,7 +35,8 @@ type Options struct {
 	AllowPrivate []string // hosts with a private address that a public registry may redirect to
 	StallTimeout time.Duration
 	Log          *slog.Logger
-	// HTTP1 turns HTTP/2 off, which would buffer up to 4 MiB of each reply that is read slowly.
+	// HTTP1 turns HTTP/2 off. That saves memory, because HTTP/2 buffers up to 4 MiB of
+	// each reply that is read slowly.
 	HTTP1 bool
 
 	// Dial, Lookup and Proxy replace the network, so that tests can stage any topology.
@@ -123,8 +124,8 @@ func (t *Transport) roundTrip(origin string, req *http.Request) (resp *http.Resp
 	return resp, err
 }
 
-// addReason repeats a failed HEAD once as a GET, and adds the reason in the body of that
-// reply to the error.
+// addReason repeats a failed HEAD request as a GET, because only a GET's reply has a
+// body that explains the failure. It adds that explanation to the error.
 func (t *Transport) addReason(origin string, head *http.Request, failure error) error {
 	get := head.Clone(head.Context())
 	get.Method = http.MethodGet

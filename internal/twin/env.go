@@ -23,9 +23,9 @@ const (
 	withheld = "\x00"
 )
 
-// Variables has the base's values of each variable that a twin sets: none if the
-// twin added it, and several if the base repeats it. In JSON, a value that is
-// withheld is null.
+// Variables maps each variable that a twin sets to the values that it had in the base:
+// none if the base did not set it, and several if the base set it repeatedly. A value
+// that is not stored, because it may be a secret, is null in JSON.
 type Variables map[string][]string
 
 // MarshalJSON implements json.Marshaler.
@@ -58,9 +58,10 @@ func (v *Variables) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// withoutSecrets withholds the values that the twin's environment hides. Those of
-// PATH and of the telemetry switch are no secrets, and neither is an empty one,
-// or one that the twin's own value still lists, as after KEY=/new:$KEY.
+// withoutSecrets returns a copy in which the base's overridden values are replaced by
+// the withheld marker, because they may be secrets. It keeps the values of PATH and
+// RTK_TELEMETRY_DISABLED, empty values, and any value that is still visible in the
+// twin's own, as after KEY=/new:$KEY.
 func (v Variables) withoutSecrets(env []string) Variables {
 	safe := Variables{}
 	for key, values := range v {
@@ -75,16 +76,17 @@ func (v Variables) withoutSecrets(env []string) Variables {
 	return safe
 }
 
-// lists reports whether part is a run of whole items in a list that is separated
-// by colons, commas or spaces.
+// lists reports whether a list that is separated by colons, commas or spaces contains
+// the given part as one or more whole items.
 func lists(list, part string) bool {
 	return slices.ContainsFunc([]string{":", ",", " "}, func(separator string) bool {
 		return strings.Contains(separator+list+separator, separator+part+separator)
 	})
 }
 
-// restore returns the base's environment, given the twin's. A withheld variable
-// keeps its place, so that setting it again gives the same image as the base would.
+// restore returns the base's environment, given the twin's. A variable whose value was
+// not stored gets the withheld marker and keeps its position, so that setting it again
+// gives the same image as patching the base would.
 func (v Variables) restore(env []string) (restored []string) {
 	seen := map[string]int{}
 	for _, entry := range env {
@@ -106,10 +108,10 @@ func (v Variables) restore(env []string) (restored []string) {
 
 func isWithheld(entry string) bool { return strings.HasSuffix(entry, "="+withheld) }
 
-// PatchEnv returns a twin's environment, and what to record of the base's. It
-// sets the telemetry switch and the given variables, each as KEY=VALUE, and puts
-// rtk's folder on PATH. The base may be the result of [Record.BaseEnv]; a
-// variable whose value is withheld there, and is not set again, is left out.
+// PatchEnv returns a twin's environment, and the base's values of the variables that
+// it changed. It sets RTK_TELEMETRY_DISABLED and the given KEY=VALUE entries, and puts
+// rtk's folder on PATH. The base's environment may come from [Record.BaseEnv]. A
+// variable whose value is unknown there is left out, unless it is set again.
 func PatchEnv(base, set []string) (env []string, replaced Variables) {
 	env, replaced = slices.Clone(base), Variables{}
 	for _, entry := range append([]string{TelemetryKey + "=1"}, set...) {
@@ -170,10 +172,10 @@ var reference = regexp.MustCompile(`\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
 // HasReference reports whether a value contains $NAME or ${NAME}.
 func HasReference(value string) bool { return reference.MatchString(value) }
 
-// Expand fills in the references in the variables of set that would otherwise
+// Expand expands those references in the given KEY=VALUE entries that would otherwise
 // break the image: every $NAME or ${NAME} in PATH, and a reference of any other
-// variable to itself. The values come from the base and from earlier entries of
-// set. Any other $ stays, as it may be part of a password or a prompt.
+// variable to itself. The values come from the base and from earlier entries. Any
+// other $ is left alone, because it may be part of a password or a prompt.
 func Expand(base, set []string) (expanded []string, err error) {
 	known := slices.Concat([]string{"PATH=" + oci.DefaultPath}, base)
 	for _, entry := range set {

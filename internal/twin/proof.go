@@ -61,7 +61,7 @@ func (t Image) hasOwnHistory() bool {
 	config := rawjson.Parse(t.Config.Raw)
 	var history []json.RawMessage
 	_ = json.Unmarshal(config.Raw(config.Field("history")), &history) // this JSON was parsed without error when it was loaded
-	for i, entry := range history[len(history)-t.Record.Layers():] {
+	for i, entry := range history[len(history)-t.Record.AddedLayerCount():] {
 		members := map[string]any{}
 		addMembers(members, "", entry)
 		delete(members, "created")
@@ -72,9 +72,10 @@ func (t Image) hasOwnHistory() bool {
 	return true
 }
 
-// Difference finds where the twin, with its recorded changes undone, differs from
-// base. If base is a twin too, it stands for its own base. Both may have been
-// copied by tools that lay out JSON in another way.
+// Difference undoes the twin's recorded changes, and describes the first way in which
+// the result differs from the base image. If that image is a twin too, its changes are
+// undone as well. Differences in JSON formatting are ignored, because copying tools
+// may introduce them.
 func (t Image) Difference(base Image) string {
 	ignored := slices.Concat(t.Record.Withheld(), base.Record.Withheld())
 	got, want := t.baseSettings(ignored), base.baseSettings(ignored)
@@ -116,7 +117,7 @@ func isPlain(l v1.Descriptor) bool {
 }
 
 func (t Image) baseLayers() []v1.Descriptor {
-	return t.Manifest.Layers[:len(t.Manifest.Layers)-t.Record.Layers()]
+	return t.Manifest.Layers[:len(t.Manifest.Layers)-t.Record.AddedLayerCount()]
 }
 
 // baseSettings decodes the config of the image's base, or its own if it is no
@@ -146,7 +147,8 @@ func (t Image) baseSettings(ignored []string) map[string]any {
 	return flat
 }
 
-// addMembers decodes the members of a JSON object that are not empty into flat.
+// addMembers decodes a JSON object, and adds its non-empty members to the map, with
+// the prefix before each key.
 func addMembers(flat map[string]any, prefix string, object []byte) {
 	var members map[string]any
 	decoder := json.NewDecoder(bytes.NewReader(object))
@@ -188,7 +190,8 @@ func otherAnnotations(annotations map[string]string) map[string]string {
 // to convert it to OCI's media types. We write compact JSON with our labels in a
 // fixed order, and other tools sort the labels or add spaces.
 func (t Image) Rewritten() bool {
-	// Each OCI manifest that we write has this annotation, and a converted one lacks it.
+	// Every OCI manifest that we write has this annotation. One without it was converted
+	// from Docker's format by another tool, which does not count as a rewrite.
 	if !oci.IsDocker(t.Manifest.MediaType) && t.Manifest.Annotations[BaseDigestKey] == "" {
 		return false
 	}
@@ -197,10 +200,11 @@ func (t Image) Rewritten() bool {
 	return position(LabelFormat) > position(LabelBase) || !bytes.Equal(rawjson.Encode(rawjson.Parse(raw)), raw)
 }
 
-// Rebuildable reports whether [Rebuild] can be expected to be exact for a twin
-// that nobody has edited. It cannot if the base had something that a twin does
-// not keep: an overridden variable, our labels, or annotations that name its own
-// base. Bases with one of OCI's standard annotations often have those, and buildah's always do.
+// Rebuildable reports whether [Rebuild] should reproduce the base exactly, if nobody
+// has edited the twin. It cannot if the twin lost something of the base's: the value
+// of an overridden variable, rtk-inject's own labels, or the annotations that name the
+// base's own base. Such annotations are assumed if the base has other standard OCI
+// annotations, or was built by buildah.
 func (t Image) Rebuildable() bool {
 	ownEntries := 0
 	for _, entry := range t.Config.History {
@@ -210,6 +214,6 @@ func (t Image) Rebuildable() bool {
 	}
 	isStandard := func(key string) bool { return strings.HasPrefix(key, "org.opencontainers.image.") }
 	annotations := slices.Collect(maps.Keys(otherAnnotations(t.Manifest.Annotations)))
-	return len(t.Record.Withheld()) == 0 && ownEntries == t.Record.Layers() &&
+	return len(t.Record.Withheld()) == 0 && ownEntries == t.Record.AddedLayerCount() &&
 		!slices.ContainsFunc(annotations, isStandard) && t.Config.Config.Labels["io.buildah.version"] == ""
 }

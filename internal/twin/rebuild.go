@@ -12,13 +12,13 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
-// Rebuild returns the manifest and the config of a twin's base, from the twin's
-// own. r is what Read returned for the twin.
+// Rebuild reconstructs the manifest and config of a twin's base from the twin's
+// manifest, config and Record.
 //
-// A twin does not record how its base's JSON was laid out, so Rebuild tries the
-// usual ways until the manifest has the recorded digest, and then exact is true.
-// Otherwise the documents lack whatever the twin did not keep: the base's own
-// base annotations, and the variables that [Record.Withheld] names.
+// A twin does not record how its base's JSON was formatted, so Rebuild tries the
+// common formats until the manifest has the recorded digest, and reports in exact
+// whether one did. An inexact result lacks what the twin did not keep: the annotations
+// that named the base's own base, and the variables that [Record.Withheld] lists.
 func Rebuild(m *oci.Manifest, c *oci.Config, r *Record) (manifest, config []byte, exact bool) {
 	for _, config := range configSpellings(undoneConfig(c, r, r.stored)) {
 		for _, config := range layouts(config) {
@@ -35,12 +35,13 @@ func Rebuild(m *oci.Manifest, c *oci.Config, r *Record) (manifest, config []byte
 	}
 	config = undoneConfig(c, r, r.replaced.Env)
 	if without := emptyAs("config", "Labels")(config); len(without) > 0 {
-		config = without[0] // the twin had no labels but ours
+		config = without[0] // only rtk-inject's labels were there, so assume that the base had no Labels member
 	}
 	return undoneManifest(m, r, config), config, false
 }
 
-// undoneConfig is the result of Undo without our labels.
+// undoneConfig returns a twin's config with its recorded changes undone and
+// rtk-inject's labels removed.
 func undoneConfig(c *oci.Config, r *Record, env Variables) []byte {
 	config := rawjson.Parse(c.Raw)
 	undo(config, r, env)
@@ -58,13 +59,13 @@ func undoneManifest(m *oci.Manifest, r *Record, config []byte) []byte {
 		desc.Set(desc.Field("digest"), described.Digest)
 		desc.Set(desc.Field("size"), described.Size)
 	})
-	rawjson.Edit(manifest, "layers", func(layers *[]json.RawMessage) { *layers = (*layers)[:len(*layers)-r.Layers()] })
+	rawjson.Edit(manifest, "layers", func(layers *[]json.RawMessage) { *layers = (*layers)[:len(*layers)-r.AddedLayerCount()] })
 	forgetBase(manifest, m.Annotations)
 	return rawjson.Encode(manifest)
 }
 
-// forgetBase deletes the annotations that name a base from a manifest or an entry
-// of an index, whose annotations are given.
+// forgetBase deletes the base.digest and base.name annotations from a manifest or an
+// index entry. If it has no other annotations, the whole member is deleted.
 func forgetBase(o *rawjson.Object, annotations map[string]string) {
 	if len(otherAnnotations(annotations)) == 0 {
 		o.Delete(o.Field("annotations"))
@@ -84,7 +85,9 @@ func fromScratch(compact []byte, annotations map[string]string) []byte {
 	return rawjson.Encode(manifest)
 }
 
-// configSpellings returns the compact configs that give the same twin as config.
+// configSpellings returns the variations of a config that the base may have had, and
+// that patching makes indistinguishable. For example, an empty member may have been
+// null or absent.
 func configSpellings(config []byte) [][]byte {
 	spellings := [][]byte{config}
 	for _, respell := range []func([]byte) [][]byte{
@@ -97,7 +100,8 @@ func configSpellings(config []byte) [][]byte {
 	return spellings
 }
 
-// withoutPadding returns config without the entries that padded its history, if it has any.
+// withoutPadding returns the config without the placeholder entries at the end of its
+// history. It returns nil if there are none.
 func withoutPadding(raw []byte) [][]byte {
 	config, padded := rawjson.Parse(raw), false
 	rawjson.Edit(config, "history", func(history *[]json.RawMessage) {
@@ -157,8 +161,9 @@ func escaped(raw []byte) [][]byte {
 	return [][]byte{out.Bytes()}
 }
 
-// manifestSpellings returns the manifests that give the same twin as a compact one.
-// The base may have had Docker's media types, if the twin was converted to OCI's.
+// manifestSpellings returns the forms in which the base's manifest may have been
+// written: each common indentation, with the twin's media types and with Docker's, in
+// case the twin was converted to OCI's.
 func manifestSpellings(compact []byte) [][]byte {
 	if docker := oci.WithDockerTypes(compact); !bytes.Equal(docker, compact) {
 		return append(layouts(compact), layouts(docker)...)

@@ -9,13 +9,13 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
-// RebuildIndex returns the index of a twin's base, from the twin's own index m.
-// entries holds, for each of m's entries, the manifest that takes its place, or nil
-// to leave it out. As in [Rebuild], exact is true if the result has the digest want.
+// RebuildIndex reconstructs the base's index from a twin's index. The entries argument
+// gives a replacement for each entry of that index, or nil to drop it. As in
+// [Rebuild], exact reports whether the result has the wanted digest.
 func RebuildIndex(m *oci.Manifest, entries []*v1.Descriptor, want v1.Hash) (index []byte, exact bool) {
 	undone := rawjson.Parse(m.Raw)
 	var listed, kept []*rawjson.Object
-	_ = json.Unmarshal(undone.Raw(undone.Field("manifests")), &listed) // ParseManifest has read the same
+	_ = json.Unmarshal(undone.Raw(undone.Field("manifests")), &listed) // this JSON was parsed without error when it was loaded
 	for i, entry := range listed {
 		was, now := m.Manifests[i], entries[i]
 		if now == nil {

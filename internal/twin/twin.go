@@ -77,8 +77,8 @@ type Record struct {
 	Recipe  string        // a hash of rtk's digests and the options
 	Variant string        // tells apart several twins of one base; usually empty
 
-	replaced Replaced  // with secrets withheld
-	stored   Variables // as in the label, where earlier releases withheld nothing
+	replaced Replaced  // without the values that may be secrets
+	stored   Variables // the values exactly as in the label, where earlier releases may have stored secrets
 	extras   []string
 }
 
@@ -125,8 +125,9 @@ func hasRTKBelow(c *oci.Config) bool {
 // Extras returns the paths that were asked for in the layer of extras, if there is one.
 func (r *Record) Extras() []string { return slices.Clone(r.extras) }
 
-// Layers returns how many of the image's top layers we added. That is zero for a nil Record.
-func (r *Record) Layers() int {
+// AddedLayerCount returns how many layers rtk-inject added on top of the base: 1, or 2
+// with extras. It returns 0 for a nil Record.
+func (r *Record) AddedLayerCount() int {
 	switch {
 	case r == nil:
 		return 0
@@ -186,8 +187,8 @@ func Write(labels *rawjson.Object, r Record, replaced Replaced, layers []v1.Hash
 	}
 	labels.Set(LabelVersion, r.Version)
 	labels.Set(LabelBinary, r.Binary)
-	// With the top layer here, a release that knows only the first format recognises
-	// the image as a twin, and refuses it as too new.
+	// LabelLayer always names the top layer. That way, a release that knows only format 1
+	// still recognises a twin with extras, and refuses it as too new.
 	labels.Set(LabelLayer, layers[len(layers)-1])
 	labels.Set(LabelBase, r.Base)
 	if r.Index != (v1.Hash{}) {
@@ -202,12 +203,13 @@ func Write(labels *rawjson.Object, r Record, replaced Replaced, layers []v1.Hash
 	}
 }
 
-// Undo turns a twin's config back into its base's, except that our own labels
-// stay and the withheld variables are left out. r is what Read returned for it.
+// Undo turns a twin's config back into its base's, given the twin's Record.
+// rtk-inject's own labels stay, and variables whose values were not stored are left
+// out.
 func Undo(config *rawjson.Object, r *Record) { undo(config, r, r.replaced.Env) }
 
 func undo(config *rawjson.Object, r *Record, variables Variables) {
-	dropOurs := func(list *[]json.RawMessage) { *list = (*list)[:len(*list)-r.Layers()] }
+	dropOurs := func(list *[]json.RawMessage) { *list = (*list)[:len(*list)-r.AddedLayerCount()] }
 	restore(config, r.replaced.Fields)
 	rawjson.Edit(config, "config", func(c *rawjson.Object) {
 		rawjson.Edit(c, "Env", func(env *[]string) { *env = slices.DeleteFunc(variables.restore(*env), isWithheld) })
