@@ -52,8 +52,8 @@ type Format[T any] struct {
 
 func (f Format[T]) mediaType() string { return fmt.Sprint(typePrefix, f.Name, ".v", f.Version) }
 
-// Pack returns an artifact with as many of the values as fit, taken from the
-// start of the list, and the values that it holds.
+// Pack builds an artifact from as many of the values as fit, taken from the start of the list.
+// It also returns the values that it has packed.
 func (f Format[T]) Pack(values []T) (store.Image, []T) {
 	blob, packed := f.encode(values)
 	content := &store.Overlay{}
@@ -73,7 +73,7 @@ func (f Format[T]) Unpack(ctx context.Context, artifact store.Image) ([]T, error
 	if err != nil {
 		return nil, err
 	}
-	stated := m.ArtifactType // which the first release of the scan cache wrote
+	stated := m.ArtifactType // the first release of the scan cache stated its format here
 	if stated == "" && len(m.Layers) > 0 {
 		stated = strings.TrimSuffix(string(m.Layers[0].MediaType), layerSuffix)
 	}

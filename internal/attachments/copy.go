@@ -81,8 +81,9 @@ func readStored(ctx context.Context, s store.Source, desc v1.Descriptor) (_ *oci
 	return m, lost, nil
 }
 
-// isReferrer reports whether the manifest exists and really names a.Subject as
-// its subject. Anyone can write a fallback tag, so its entries may be wrong.
+// isReferrer reports whether the manifest exists and really names a.Subject as its subject. A
+// registry without the referrers API lists referrers under an ordinary tag, which any client
+// may have written wrongly.
 func (a Attachment) isReferrer(ctx context.Context) (bool, error) {
 	m, err := oci.ReadManifest(ctx, a.Source.Manifest, a.Descriptor)
 	if errors.Is(err, store.ErrNotFound) {
@@ -130,7 +131,8 @@ func Batches(attachments []Attachment) (batches []Batch) {
 	return batches
 }
 
-// Write is Copy for one batch of the attachments that Missing has returned.
+// Write writes one batch of attachments to the destination. Use it with [Missing] and
+// [Batches], in place of [Copy], to handle the result of each batch separately.
 func Write(ctx context.Context, w *store.Writer, batch Batch) (err error) {
 	first := batch[0]
 	if first.Tag != "" {

@@ -24,7 +24,7 @@ import (
 // at. That is costly, so call it once for all the subjects in a repository.
 func Delete(ctx context.Context, w *store.Writer, subjects ...v1.Hash) (removed []Attachment, _ error) {
 	names, err := w.Names(ctx)
-	if err != nil && !errors.Is(err, store.ErrNotFound) { // a repository may go with its last tag
+	if err != nil && !errors.Is(err, store.ErrNotFound) { // a registry may delete a repository together with its last tag
 		return nil, err
 	}
 	others := map[string]bool{}

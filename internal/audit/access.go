@@ -30,7 +30,7 @@ type account struct {
 // container runtimes do. The error is ErrCannotRun for an unknown name.
 func (p Process) account(ctx context.Context) (account, error) {
 	if p.User == "" {
-		return account{}, nil // root, whose groups make no difference
+		return account{}, nil // the default user is root, whose groups do not affect its access
 	}
 	var tables [2]io.Reader
 	var unread string
@@ -52,8 +52,8 @@ func (p Process) account(ctx context.Context) (account, error) {
 	return account{u.Uid, u.Gid, u.Sgids}, nil
 }
 
-// checkPermissions returns ErrCannotRun unless the image's USER may enter each
-// folder on the way to target, and has the last permission on what is there. A missing
+// checkPermissions returns ErrCannotRun unless the image's USER may enter each folder on the
+// way to a path, and has the given permission on the file or folder at its end. A missing
 // folder passes, because the layer that adds it makes it open to all.
 func (p Process) checkPermissions(ctx context.Context, target string, last permission) error {
 	steps, err := p.Files.Walk(ctx, target)
@@ -66,7 +66,7 @@ func (p Process) checkPermissions(ctx context.Context, target string, last permi
 			need, name = read, "read"
 		}
 		if all := int64(need) * 0o111; e == nil || e.Mode&all == all && !e.HasXattr(aclXattr) {
-			continue // everyone may, so the USER need not be resolved
+			continue // every user has the permission, so the USER need not be resolved
 		}
 		account, err := p.account(ctx)
 		if err != nil {

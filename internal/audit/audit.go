@@ -26,10 +26,10 @@ type Options struct {
 	RTK *verify.Release
 	// Extras, if set, are the files that must be there besides rtk.
 	Extras *extras.Set
-	// Platforms narrows the audit. Empty means all.
+	// Platforms limits the audit to these platforms. If it is empty, all are audited.
 	Platforms []v1.Platform
-	// Base, if set, is the image that it was made from. The two may differ only
-	// by rtk, Extras, Env and Labels.
+	// Base, if set, is the image that the audited one should have been made from. The two may
+	// differ only by rtk, Extras, Env and Labels.
 	Base   *store.Image
 	Env    []string // KEY=VALUE
 	Labels map[string]string
@@ -39,7 +39,8 @@ type Options struct {
 	Run bool
 	// Scans, if set, lets the audit reuse the scans that this process has made.
 	Scans *rootfs.Cache
-	// Shared, if set, is given the audit's scans, which correct any wrong ones that it has.
+	// Shared, if set, is a shared cache that receives the audit's scans, where they replace any
+	// wrong ones. The audit never relies on a scan from it.
 	Shared rootfs.ScanStore
 }
 
@@ -63,7 +64,7 @@ func (*KeptError) Error() string { return "this platform was kept without rtk" }
 // Status is the outcome of a check.
 type Status string
 
-// The outcomes.
+// The possible outcomes of a check.
 const (
 	OK        Status = "ok"
 	Failed    Status = "failed"
@@ -98,11 +99,11 @@ func Verdict(reports []Report) Status {
 	return OK
 }
 
-// Audit returns a report for each platform of top. An error means that content
-// could not be read, and is never a finding.
+// Audit returns a report for each platform of an image or index. Problems in the image are
+// listed in the reports. An error means only that some content could not be read.
 //
-// Some layers are read twice. To download those once, pass a top whose Source
-// comes from [store.Spool].
+// Some layers are read twice. To download those only once, pass an image whose Source comes
+// from [store.Spool].
 func Audit(ctx context.Context, top store.Image, opts Options) ([]Report, error) {
 	images, unusual, err := readImages(ctx, top, opts.Platforms)
 	if err != nil {
@@ -142,7 +143,8 @@ func patchedPlatforms(images []*Image) (names []string) {
 	return names
 }
 
-// missingPlatforms reports each platform of the base that the image lacks. Such a report is no finding.
+// missingPlatforms returns a report for each platform that the base has and the image lacks.
+// Their status is Absent, so they do not fail the audit.
 func missingPlatforms(images, bases []*Image) (reports []Report) {
 	seen := map[string]bool{}
 	for _, base := range bases {

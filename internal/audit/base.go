@@ -15,10 +15,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twin"
 )
 
-// maxFindings keeps a report short when the image has little to do with the base.
+// maxFindings limits how many differences a check lists, since an unrelated image would have
+// very many.
 const maxFindings = 20
 
-// checkBase checks that the image is its base plus what was asked for.
+// checkBase checks that the image differs from its base only by rtk and by the extras,
+// variables and labels in the options.
 func (e *exam) checkBase(ctx context.Context) error {
 	bases := e.matchingBases()
 	if len(bases) == 0 {
@@ -75,9 +77,10 @@ func (e *exam) matchingBases() []*Image {
 	return bases
 }
 
-// withoutRTK returns the image that a twin was made from, or nil if patched is no
-// twin. Given a twin, `add` replaces its rtk, so the result is built on that
-// image. The labels that this reads are the base's, which the user chose to trust.
+// withoutRTK reconstructs the image that a twin was made from, or returns nil if the given
+// image is not a twin. This is needed when the user's base is itself a twin, because `add`
+// then builds on the original image. It relies on the base's labels, which is safe because the
+// user chose to trust that base.
 func withoutRTK(patched *Image) *Image {
 	if patched.Absent {
 		return nil
@@ -135,8 +138,8 @@ func sameLayer(ctx context.Context, a, b *Image, i int) (bool, error) {
 	return readLayer(ctx, a, i, func(io.Reader) error { return nil })
 }
 
-// readLayer gives a layer's tar to visit, and reports whether the tar has the
-// diff ID that the config lists.
+// readLayer passes a layer's uncompressed tar to a function, and reports whether the tar has
+// the diff ID that the config lists.
 func readLayer(ctx context.Context, image *Image, i int, visit func(io.Reader) error) (bool, error) {
 	desc, diffID := image.Layers[i], image.Config.RootFS.DiffIDs[i]
 	sum, err := v1.Hasher(diffID.Algorithm)

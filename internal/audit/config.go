@@ -75,7 +75,7 @@ func (e *exam) compareConfig(base *Image) []error {
 func settings(raw []byte) map[string]any {
 	var all map[string]any
 	var inner struct{ Config map[string]any }
-	_, _ = json.Unmarshal(raw, &all), json.Unmarshal(raw, &inner) // ParseConfig has read the same
+	_, _ = json.Unmarshal(raw, &all), json.Unmarshal(raw, &inner) // ParseConfig has already accepted this JSON
 	flat := map[string]any{}
 	for prefix, members := range map[string]map[string]any{"": all, "config.": inner.Config} {
 		for key, value := range members {
@@ -91,7 +91,7 @@ func settings(raw []byte) map[string]any {
 func (e *exam) compareEnv(base *Image) []error {
 	want, is := variables(base.Config.Config.Env), variables(e.image.Config.Config.Env)
 	was := maps.Clone(want)
-	asked, _ := twin.Expand(base.Config.Config.Env, e.opts.Env) // a reference that the base cannot fill is left empty
+	asked, _ := twin.Expand(base.Config.Config.Env, e.opts.Env) // a reference to a variable that the base lacks becomes empty
 	for key, values := range variables(asked) {
 		want[key] = slices.Repeat(values[len(values)-1:], max(1, len(is[key])))
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// exam is the audit of one platform.
+// exam holds the state of the audit of one platform, and the Report that its checks fill in.
+// [Preflight] uses it too.
 type exam struct {
 	Report
 	// opts, image and bases are not set in a preflight.
@@ -21,7 +22,7 @@ type exam struct {
 	bases []*Image
 	// patched names the image's platforms that are twins. It only changes the wording of a finding.
 	patched []string
-	// placed is set only in a preflight. It is the rtk that is being added.
+	// placed is the rtk executable that is about to be added. It is set only by Preflight.
 	placed *rootfs.Item
 
 	process Process
@@ -31,7 +32,7 @@ type exam struct {
 	rtk     *program         // the rtk that PATH finds, or nil
 }
 
-// run makes all the checks of a stored image.
+// run makes all the checks of an image that already exists, as opposed to a planned one.
 func (e *exam) run(ctx context.Context) error {
 	if e.image.Absent {
 		e.add("content", Absent, "the index lists this platform, but its content is not there")
@@ -94,9 +95,9 @@ func (e *exam) add(name string, status Status, format string, args ...any) {
 	}
 }
 
-// checkUnderEachRuntime checks rtk and the extras as each kind of runtime would
-// unpack the image. The first kind gives the report its rows. Another kind adds a
-// row only if it alone fails.
+// checkUnderEachRuntime checks rtk and the extras as each kind of container runtime would
+// unpack the image. The report lists the checks for the first kind, containerd. Another kind
+// adds its first failure only if the report has none yet.
 func (e *exam) checkUnderEachRuntime(ctx context.Context) error {
 	var passing []string
 	err := e.process.Files.EachRuntime(ctx, func(runtime string, files *rootfs.Base) error {
@@ -111,7 +112,8 @@ func (e *exam) checkUnderEachRuntime(ctx context.Context) error {
 			passing = append(passing, runtime)
 			return nil
 		}
-		// A fault of the base must not hide one that a preflight would refuse.
+		// In a preflight, a fault of the base is only a warning. So it must not hide a failure
+		// in the added files, which stops the image from being written.
 		counts := isFinding
 		if e.placed != nil && slices.ContainsFunc(other.Checks, isOwnFinding) {
 			counts = isOwnFinding

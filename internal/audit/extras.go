@@ -15,7 +15,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// obtainTools verifies the tools before any layer is read.
+// obtainTools downloads and verifies the expected executables other than rtk, so that a
+// failure shows before any layer is read.
 func (e *exam) obtainTools(ctx context.Context) (err error) {
 	if e.opts.Extras.CheckArch(e.arch) == nil { // listExtras reports a tool that has no build
 		e.tools, err = e.opts.Extras.Binaries(ctx, e.arch)
@@ -23,8 +24,9 @@ func (e *exam) obtainTools(ctx context.Context) (err error) {
 	return err
 }
 
-// listExtras works out what the image must have besides rtk. It takes the agents'
-// settings from the image itself: if they have the hook, adding it changes nothing.
+// listExtras works out which files the image must have besides rtk. The expected settings of
+// each agent are the image's own with the hook added, so they match exactly if the image
+// already has the hook.
 func (e *exam) listExtras(ctx context.Context) error {
 	items, err := e.extrasFor(ctx, e.process.Files)
 	if isExtrasFinding(err) {
@@ -50,7 +52,7 @@ func (e *exam) extrasFor(ctx context.Context, files *rootfs.Base) ([]rootfs.Item
 	if err != nil || i < 0 {
 		return items, err
 	}
-	// The SBOM has either no date, or the image's.
+	// The image's SBOM may be undated, or dated with the image's creation time. Try both.
 	isUndated, err := e.process.Files.Holds(ctx, extras.SBOMPath, items[i])
 	if isUndated || rootfs.LeadsNowhere(err) {
 		return items, nil
@@ -58,12 +60,12 @@ func (e *exam) extrasFor(ctx context.Context, files *rootfs.Base) ([]rootfs.Item
 		return nil, err
 	}
 	var config struct{ Created time.Time }
-	_ = json.Unmarshal(e.image.Config.Raw, &config) // without a date, the SBOM is the same again
+	_ = json.Unmarshal(e.image.Config.Raw, &config) // if the config has no date, the undated SBOM is expected
 	return set.Dated(config.Created).Items(ctx, e.arch, files, env)
 }
 
-// checkExtras adds a finding for each item that is wrong. In an audit, it also adds
-// a row for each destination that is right.
+// checkExtras adds a failed check for each expected file that is missing or wrong. Except in a
+// preflight, it also adds a passed check for each destination that is right.
 func (e *exam) checkExtras(ctx context.Context) error {
 	if len(e.items) == 0 {
 		return nil
@@ -110,8 +112,9 @@ func (e *exam) describeDestination(dest string) string {
 	return fmt.Sprintf("%s, %s", dest, item.Digest)
 }
 
-// judgeItem returns what is wrong with the image's entry for item, or nil. The
-// error is ErrCannotRun if the entry is right, but a container cannot use it.
+// judgeItem compares an expected file, folder or link with what the image has at its path, and
+// returns the difference or nil. The error is ErrCannotRun if the two match, but a container
+// could not use the file.
 func (e *exam) judgeItem(ctx context.Context, item rootfs.Item) (finding, err error) {
 	stat := e.process.Files.Lstat
 	if item.Type == tar.TypeDir || item.Extends {
@@ -154,7 +157,8 @@ func (e *exam) judgeItem(ctx context.Context, item rootfs.Item) (finding, err er
 	return e.judgeTool(ctx, item)
 }
 
-// judgeTool checks that PATH finds an executable which is in its place, and that it can run.
+// judgeTool checks that a search of PATH finds an added executable before any other of that
+// name, and that it can run in the image.
 func (e *exam) judgeTool(ctx context.Context, tool rootfs.Item) (finding, err error) {
 	name, facts := tool.Binary.Name(), tool.Binary.ELF()
 	found, err := e.process.lookPath(ctx, name)
@@ -177,7 +181,8 @@ func (e *exam) judgeTool(ctx context.Context, tool rootfs.Item) (finding, err er
 	return nil, e.process.CheckLibraries(ctx, facts)
 }
 
-// planExtras returns where the extras land in a base, or why they cannot.
+// planExtras returns the plan of the layer that would add the extras to a base. If they do not
+// fit that base, it returns an empty plan and a finding that says why.
 func (e *exam) planExtras(ctx context.Context, base *rootfs.Base) (plan *rootfs.Plan, findings []string, err error) {
 	if e.opts.Extras.Empty() {
 		return new(rootfs.Plan), nil, nil

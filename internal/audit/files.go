@@ -20,8 +20,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// maxAdditions bounds the work on an image that holds much more than its base.
-// It is far above what rtk's layer holds.
+// maxAdditions limits how many entries of the added layers are compared with the base, apart
+// from the expected extras. It is far more than rtk's layer holds.
 const maxAdditions = 200
 
 // addition is an entry of one of the layers that the image has on top of its base.
@@ -72,9 +72,9 @@ func (e *exam) compareFiles(ctx context.Context, base *Image) ([]string, error) 
 	return findings, nil
 }
 
-// appendEntries appends those entries of a layer that the plan of the extras does
-// not explain. A parent folder that the layer leaves out counts as 0755 root,
-// because overlay filesystems create it so.
+// appendEntries appends the entries of a layer to a list, except for the expected extras in
+// the plan. If the layer has no entry for a parent folder, one with mode 0755 and the owner
+// root is assumed, because overlay filesystems create it that way.
 func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *rootfs.Plan) ([]addition, error) {
 	listed := map[string]bool{}
 	note := func(a addition) {
@@ -107,7 +107,8 @@ func appendEntries(ctx context.Context, added []addition, r io.Reader, plan *roo
 	return added, err
 }
 
-// comparison judges additions against the base's filesystem.
+// comparison holds what is needed to check the entries of the added layers against the base's
+// filesystem.
 type comparison struct {
 	*exam
 	base  *rootfs.Base
@@ -184,7 +185,8 @@ func (c *comparison) judgeFolder(a addition, old *rootfs.Entry) string {
 		return "it replaces the file " + a.path + " with a folder"
 	case old != nil:
 		was := *old
-		// Overlay's own marks describe one layer, not the folder.
+		// The attributes that overlayfs sets describe one layer and not the folder, so the image
+		// need not repeat them.
 		was.Xattrs = maps.Clone(old.Xattrs)
 		maps.DeleteFunc(was.Xattrs, func(name string, _ []byte) bool {
 			_, repeated := a.Xattrs[name]

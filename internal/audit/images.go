@@ -30,16 +30,16 @@ func (i *Image) sharesPlatform(other *Image) bool {
 	return oci.Matches(i.Platform, other.Platform) || oci.Matches(other.Platform, i.Platform)
 }
 
-// Images returns the images under top, in order, and leaves out attestations
-// and other artifacts. If platforms are given, it returns only those, and each
-// must be there.
+// Images returns the images of an index in order, or a single image by itself. It leaves out
+// attestations and other artifacts. If platforms are given, it returns only those, and fails
+// if one is missing.
 func Images(ctx context.Context, top store.Image, platforms ...v1.Platform) ([]*Image, error) {
 	images, _, err := readImages(ctx, top, platforms)
 	return images, err
 }
 
-// readImages also returns a report for each entry that cannot be examined
-// because it needs a snapshotter of its own, such as Nydus. It uses no cache.
+// readImages is like Images, and also returns a report for each image that cannot be examined
+// because its layers need a special snapshotter, such as Nydus. It uses no cache.
 func readImages(ctx context.Context, top store.Image, platforms []v1.Platform) (images []*Image, unusual []Report, err error) {
 	reader := oci.TreeReader{Manifest: top.Source.Manifest, Config: oci.ConfigReader(top.Source.Blob), AllowAbsent: top.Kind != store.Registry}
 	nodes, unusualNodes, err := reader.Images(ctx, top.Descriptor, platforms...)

@@ -48,8 +48,9 @@ func (p Process) CheckLibraries(ctx context.Context, program verify.ELF) error {
 	usualDirs = append(usualDirs, "/lib64", "/usr/lib64", "/lib", "/usr/lib")
 
 	for _, name := range names {
-		// The loader's settings are read last, because shared scans do not hold them.
-		// They cannot supply another C library, which must match the loader.
+		// Try the usual folders first, and read the loader's settings only if that fails. Shared
+		// scans do not include those files, so reading them may cost a download. They are not
+		// consulted for a C library that is too old, because that must match the loader.
 		found, err := p.checkLibrary(ctx, program, name, pathsIn(slices.Concat(firstDirs, usualDirs), name))
 		isPartOfLibc := found && (strings.HasPrefix(name, "libc.") || strings.HasPrefix(name, "libm."))
 		if isCannotRun(err) && !isPartOfLibc {
@@ -185,7 +186,8 @@ func (p Process) readLoaderConfig(ctx context.Context, file string, seen map[str
 	return dirs, err
 }
 
-// readIfThere returns nil if the image has no regular file at a path.
+// readIfThere returns the content of a regular file in the image, or nil if there is none at
+// that path.
 func (p Process) readIfThere(ctx context.Context, file string) ([]byte, error) {
 	content, err := p.Files.ReadFile(ctx, file)
 	if rootfs.LeadsNowhere(err) {

@@ -27,21 +27,22 @@ type Planned struct {
 	Destinations []string
 }
 
-// Outlook is what [Preflight] foresees for an image.
+// Outlook lists the problems that [Preflight] finds in an image that is about to be written.
 type Outlook struct {
-	// Findings would keep rtk or an extra from working.
+	// Findings are problems that would keep rtk or another added file from working.
 	Findings []error
-	// BaseFaults keep the base itself from starting, in some runtime or in all.
+	// BaseFaults are problems that would keep the base from starting even without rtk, in at
+	// least one runtime.
 	BaseFaults []error
-	// Notices name the copies that the image's USER cannot read. That may be
-	// intended, so they are no findings.
+	// Notices name the copied files that the image's USER cannot read. That may be intended, so
+	// they are only warnings.
 	Notices []error
 }
 
 // Preflight applies the rules of [Audit] to a planned image.
 func Preflight(ctx context.Context, image Planned) (outlook Outlook, err error) {
-	// What is inside a copied folder is right by construction, unless it lies where
-	// runtimes mount. Looking up each such file would only take time.
+	// Skip the files inside a copied folder, because they are written exactly as planned and
+	// looking each one up is slow. The exception is a file at a path that runtimes mount over.
 	items := slices.DeleteFunc(slices.Clone(image.Extras), func(item rootfs.Item) bool {
 		return item.Source != "" && !slices.Contains(image.Destinations, item.Path) && !isMountedOver(item.Path)
 	})
@@ -85,7 +86,7 @@ func WouldFail(ctx context.Context, base Process, rtk digest.Digest) bool {
 
 // checkCopy returns ErrCannotRun if the image's USER cannot read all that is copied to dest.
 func (image Planned) checkCopy(ctx context.Context, dest string) error {
-	// Copies all belong to root, so one item of each mode stands for the others.
+	// All copied files belong to root, so it is enough to check one file of each mode.
 	checked := map[[2]int64]bool{}
 	for _, item := range image.Extras {
 		mode := [2]int64{item.Mode, item.Withheld}
@@ -134,7 +135,8 @@ func (p Process) shadowedBy(found *program) error {
 
 func isCannotRun(err error) bool { return errors.Is(err, rootfs.ErrCannotRun) }
 
-// aboutFile rewords an ErrCannotRun for a file that is no program.
+// aboutFile rewords an ErrCannotRun for a file that is not a program, so that its message says
+// "FILE is out of reach" in place of "rtk cannot run".
 func aboutFile(file string, err error) error { return fileError{file, err} }
 
 type fileError struct {

@@ -16,8 +16,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Process is a command as an image would start it: with the image's files, and
-// with the settings of its config.
+// Process describes the environment in which a container of an image starts a command: the
+// image's files, and the user, variables and working folder from its config.
 type Process struct {
 	Files      *rootfs.Base
 	User       string
@@ -57,7 +57,8 @@ func (p Process) candidates(name string) []string {
 	return paths
 }
 
-// ExpectPrograms tells p.Files what the checks of these executables will look up.
+// ExpectPrograms announces the paths that the checks of these executables will look up, so
+// that one pass over each layer finds them all.
 func (p Process) ExpectPrograms(programs ...*verify.Binary) {
 	for _, bin := range programs {
 		p.Files.Expect(p.candidates(bin.Name())...)

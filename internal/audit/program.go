@@ -106,8 +106,9 @@ func (e *exam) checkDigest(ctx context.Context) (*verify.ELF, error) {
 	return content.ELF, nil
 }
 
-// expected returns the digest that rtk must have. It obtains the release only
-// if neither a pin nor the user has named the digest of the executable itself.
+// expected returns the digest that the rtk executable must have. It downloads the release only
+// if that digest is not built in, and the digest found in the image is not one that the user
+// has trusted.
 func (e *exam) expected(ctx context.Context, got digest.Digest) (digest.Digest, error) {
 	release, arch := e.opts.RTK, e.arch
 	if arch == "" {
@@ -119,7 +120,7 @@ func (e *exam) expected(ctx context.Context, got digest.Digest) (digest.Digest, 
 		}
 	}
 	if slices.Contains(release.Digests(arch), got) {
-		return got, nil // if the file is the archive itself, checkLinking fails
+		return got, nil // a trusted digest may be an archive's, but checkLinking then rejects the file
 	}
 	binary, err := release.Binary(ctx, arch)
 	if err != nil {
@@ -155,7 +156,8 @@ func (e *exam) checkAccess(ctx context.Context, facts *verify.ELF) error {
 	return nil
 }
 
-// checkLinking checks that rtk is built for the image, which has its libraries.
+// checkLinking checks that rtk is built for the image's architecture, and that the image has
+// the shared libraries that rtk needs.
 func (e *exam) checkLinking(ctx context.Context, facts *verify.ELF) error {
 	arch := e.arch
 	switch {

@@ -22,7 +22,8 @@ type trial struct {
 	args  []string
 	codes []int
 	line  string
-	// prefix also accepts a longer line. A build without a pin may print any version.
+	// prefix means that the line of output need only start with the expected text. It is set
+	// for the version of a custom build, which may be anything.
 	prefix bool
 }
 
@@ -35,7 +36,7 @@ func trials(version string) []trial {
 	}
 	return []trial{
 		versionTrial,
-		{args: []string{"rtk", "rewrite", "cat a.txt"}, codes: []int{0, 3}, line: "rtk read a.txt"}, // with 3, rtk has the agent ask the user
+		{args: []string{"rtk", "rewrite", "cat a.txt"}, codes: []int{0, 3}, line: "rtk read a.txt"}, // exit code 3 is a rewrite that the user must approve
 		{args: []string{"rtk", "read", "a.txt"}, codes: []int{0}, line: sampleText},
 	}
 }
@@ -89,7 +90,7 @@ func (e *exam) tryAll(ctx context.Context, b *box.Box, check, shell string) erro
 		var stdout, stderr cappedOutput
 		command := box.Command{Args: t.args, Stdout: &stdout, Stderr: &stderr, Limits: box.DefaultLimits}
 		if shell != "" {
-			command.Args = []string{shell, "-lc", "echo; " + t.String()} // the echo ends any line that a profile left open
+			command.Args = []string{shell, "-lc", "echo; " + t.String()} // the echo puts rtk's output on a new line, whatever the profile printed
 		}
 		code, err := b.Run(ctx, command)
 		outcome := fmt.Sprintf("exit %d", code)

@@ -1,4 +1,5 @@
-// Package box runs commands in an image, offline and without privileges.
+// Package box runs commands in a sandbox, called a box, that is made from an image and has no
+// network and no privileges.
 //
 // Call [New] to unpack an image into a temporary folder, and then [Box.Run] for each
 // command. Bubblewrap runs the command in new namespaces, with that folder as its

@@ -13,7 +13,7 @@ import (
 type bubblewrap struct {
 	path  string
 	help  string              // the output of --help, which shows the options that this version has
-	guest *syscall.Credential // see folder.guest
+	guest *syscall.Credential // the host's user that bwrap runs as, or nil for our own
 }
 
 // findBubblewrap looks for bwrap on PATH, and checks that it can create a sandbox here.
@@ -43,8 +43,9 @@ func findBubblewrap(ctx context.Context, guest *syscall.Credential) (*bubblewrap
 
 func (b *bubblewrap) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, b.path, args...)
-	// A command in the box could read bubblewrap's environment, so that is empty. Its
-	// own process group keeps Ctrl-C from reaching it, which lets us end it in order.
+	// Give bubblewrap an empty environment, because a command in the box could read it. Also
+	// give it a process group of its own, so that Ctrl-C reaches only us and we can shut the
+	// box down cleanly.
 	cmd.Env, cmd.Dir = []string{}, "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: b.guest, Setpgid: true}
 	return cmd

@@ -23,9 +23,9 @@ const (
 type folder struct {
 	path string
 	lock *os.File
-	// guest is the host's user that commands run as, or nil for our own. It is nobody
-	// if we are root, because even without capabilities root would own the host's
-	// /dev/null, and would be exempt from the process limit.
+	// guest is the host's user that commands run as, or nil for our own. If we are root, it is
+	// the user "nobody". Even without capabilities, root would own the host's /dev/null and
+	// would be exempt from the process limit.
 	guest *syscall.Credential
 }
 

@@ -74,14 +74,14 @@ func (p initProcess) killAndWait() {
 	}
 }
 
-// watchMemory calls over if the box's processes together use more than limit.
-// It has to poll, because the kernel limits a total only in a cgroup, and few users
+// watchMemory calls a function if the processes in a box together use more memory than the
+// limit. It has to poll, because the kernel enforces a total only for a cgroup, and few users
 // may create one.
 func watchMemory(ctx context.Context, pid int, limit int64, over func()) {
 	proc := fmt.Sprintf("/proc/%d/root/proc/", pid)
 	for limit > 0 && flight.Sleep(ctx, memoryInterval) == nil {
-		// Until bubblewrap has changed its root, that path is the host's /proc. Only
-		// there does the link "self" resolve for us.
+		// Until bubblewrap has changed its root, this path leads to the host's /proc, which must
+		// not be measured. The link "self" resolves for us only in the host's.
 		if _, err := os.Readlink(proc + "self"); err == nil {
 			continue
 		}

@@ -15,8 +15,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// pipes carry the standard streams between us and a box. Only a terminal is passed
-// in directly. If a file of the host were, the command could reopen it through
+// pipes carry the standard streams between us and a box. Only a terminal is handed to the
+// command directly. Given a file of the host, the command could reopen it through
 // /proc/self/fd and overwrite it.
 type pipes struct {
 	guest        *syscall.Credential
@@ -25,9 +25,9 @@ type pipes struct {
 	err          error // from making a pipe
 }
 
-// connect sets the streams of bubblewrap's process, and returns our ends of two more
-// pipes. Bubblewrap reports in JSON on status, and starts the command only once
-// something is written to gate.
+// connect sets the standard streams of bubblewrap's process, and returns our ends of two more
+// pipes. Bubblewrap writes its JSON reports to the status pipe, and starts the command only
+// once we write to the gate pipe.
 func (p *pipes) connect(cmd *exec.Cmd, c Command) (status, gate *os.File) {
 	status, theirStatus := p.fromBox()
 	theirGate, gate := p.toBox()
@@ -48,7 +48,8 @@ func (p *pipes) connect(cmd *exec.Cmd, c Command) (status, gate *os.File) {
 	return status, gate
 }
 
-// output returns the stream to give the command, and copies what it writes there.
+// output returns the stream to give the command as stdout or stderr, and starts copying from
+// it to the given writer. A terminal is returned as it is.
 func (p *pipes) output(to io.Writer) io.Writer {
 	if text.IsTerminal(to) {
 		return to

@@ -25,7 +25,8 @@ import (
 // silenceUmoci keeps its global logger off the command's standard error.
 var silenceUmoci = sync.OnceFunc(func() { log.SetLevel(log.FatalLevel) })
 
-// unpacker applies one layer. Umoci resolves every name and link inside root.
+// unpacker unpacks one layer into the box's root folder. It uses umoci, which keeps every name
+// and link from leading out of that folder.
 type unpacker struct {
 	root      string
 	extractor *layer.TarExtractor

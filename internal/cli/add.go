@@ -105,7 +105,8 @@ labels and extras are kept, unless a flag gives new ones of the same kind.`,
 
 func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
 	if os.Getenv("GOGC") == "" {
-		// Most of the heap is rtk itself. By default, Go would let as much garbage build up again.
+		// Most of the heap is the rtk executable itself. With Go's default setting, as much
+		// garbage again would build up before a collection, so collect earlier.
 		debug.SetGCPercent(20)
 	}
 	out, err := c.resultStream(cmp.Or(dst, src), c.opts.DryRun)
@@ -143,8 +144,8 @@ func (a *app) resultStream(dst string, dryRun bool) (io.Writer, error) {
 	return a.console.out, nil
 }
 
-// checkProvenanceFile refuses, before anything is pushed, a file that could not
-// be written afterwards, or that is one of the images.
+// checkProvenanceFile validates the file that --provenance names, before anything is pushed.
+// It refuses a path that cannot be written, or that is the source or destination image.
 func checkProvenanceFile(file string, images ...string) error {
 	if info, err := os.Stat(file); err == nil && info.IsDir() || file == "" || file == store.Stdio {
 		return usagef("--provenance takes the name of a file, not %q", file)
@@ -162,7 +163,7 @@ func checkProvenanceFile(file string, images ...string) error {
 	return nil
 }
 
-// addResult is a line of --json.
+// addResult is the JSON object that `add --json` prints for each image.
 type addResult struct {
 	Reference  string           `json:"reference"`
 	Digest     string           `json:"digest"`

@@ -18,26 +18,28 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// console is standard error: bars on a terminal, plain lines elsewhere. It is
-// also the slog.Handler of the libraries.
+// console writes messages and progress to standard error. It draws progress bars on a
+// terminal, and prints plain lines elsewhere. It is also the slog.Handler through which the
+// libraries log.
 type console struct {
 	out            io.Writer
 	quiet, verbose bool
 
 	mu   sync.Mutex
-	bars *mpb.Progress // nil while none is drawn
-	held bool          // bars has lines that wait for its next frame
+	bars *mpb.Progress // nil while no bar is drawn
+	held bool          // some messages are queued, and will appear when the bars are next redrawn
 
-	announced sync.Map // the transfers that have had their line, where no bar is drawn
+	announced sync.Map // the labels of the transfers that have been announced in plain lines
 }
 
-// println prints one line, whatever an image or a registry has put in it.
+// println prints a message as one line. It escapes any control characters, which may have come
+// from an image or a registry.
 func (c *console) println(line string) { c.write(text.Escape(line)) }
 
 func (c *console) fail(err error) { c.write("error: " + text.Message(err)) }
 
-// write prints escaped text above any bars. It hides the login in any URL or image
-// name, whichever message quoted that.
+// write prints text that is already escaped, above any progress bars. It masks the user name
+// and password in any URL or image name in that text.
 func (c *console) write(escaped string) {
 	escaped = text.HideLogins(escaped)
 	c.mu.Lock()
@@ -63,7 +65,8 @@ func (c *console) drawsBars() bool {
 	return !c.quiet && text.IsTerminal(c.out) && os.Getenv("TERM") != "dumb"
 }
 
-// progress shows a transfer until its body is closed.
+// progress reports a download or upload, and returns the reader to use in place of body. On a
+// terminal it draws a bar until that reader is closed. Elsewhere it prints one line.
 func (c *console) progress(label string, size int64, body io.ReadCloser) io.ReadCloser {
 	if c.quiet {
 		return body
@@ -72,7 +75,8 @@ func (c *console) progress(label string, size int64, body io.ReadCloser) io.Read
 		if size > 0 {
 			label += " (" + byteSize(size).String() + ")"
 		}
-		// A layer of an archive is read once for its scan, and again to copy it.
+		// A layer of an archive is read twice, to scan it and to copy it, but is announced only
+		// once.
 		if _, isRepeated := c.announced.LoadOrStore(label, true); !isRepeated {
 			c.println(label)
 		}
@@ -93,7 +97,8 @@ func (c *console) bar(label string, total int64, counter decor.Decorator) *mpb.B
 		mpb.PrependDecorators(decor.Name(text.Escape(label), decor.WCSyncSpaceR)), mpb.AppendDecorators(counter))
 }
 
-// flush clears the bars, so that a result can be printed.
+// flush prints any queued messages and removes the progress bars, so that they do not draw
+// over a command's result.
 func (c *console) flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -101,7 +106,8 @@ func (c *console) flush() {
 		return
 	}
 	if c.held {
-		// Shutdown drops what no frame has drawn. A bar ends only in a frame.
+		// Shutdown would discard the queued messages. Waiting for a dummy bar to end forces one
+		// more redraw, which prints them.
 		if last, err := c.bars.Add(0, mpb.NopStyle().Build()); err == nil {
 			last.Abort(true)
 			last.Wait()
@@ -132,7 +138,7 @@ func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 
 func printJSON(w io.Writer, v any) error {
 	var line strings.Builder
 	for _, r := range string(rawjson.Encode(v)) {
-		if text.IsControl(r) { // JSON allows DEL and the C1 controls as they are
+		if text.IsControl(r) { // the JSON encoder leaves DEL and the C1 controls unescaped
 			fmt.Fprintf(&line, `\u%04x`, r)
 		} else {
 			line.WriteRune(r)

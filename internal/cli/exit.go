@@ -21,11 +21,12 @@ import (
 const (
 	exitFailed  = 1
 	exitUsage   = 2
-	exitRefused = 3 // a check said no
+	exitRefused = 3 // a verification or a safety check has failed
 )
 
-// ownFailureCode is a command annotation. A command that passes another
-// program's exit code on gives here the one code for its own failures.
+// ownFailureCode is the key of a cobra annotation, for a command such as run that exits with
+// another program's exit code. Its value is the exit code for all of the command's own
+// failures.
 const ownFailureCode = "own-failure-code"
 
 type usageError struct{ error }
@@ -34,7 +35,8 @@ func (e usageError) Unwrap() error { return e.error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// exitError sets the exit code. If err is nil, nothing is printed.
+// exitError is an error that makes the process exit with a given code. If its err is nil, no
+// message is printed.
 type exitError struct {
 	code int
 	err  error
@@ -58,7 +60,7 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	err = withHints(err)
 	switch {
 	case ctx.Err() != nil:
-		code, err = exitFailed, context.Cause(ctx) // whatever broke, broke because of this
+		code, err = exitFailed, context.Cause(ctx) // the interrupt or timeout is the real cause of the error
 	case code == exitUsage:
 		err = text.WithLines(err, "see `"+cmd.CommandPath()+" --help`")
 	}
@@ -69,7 +71,8 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	return code
 }
 
-// exitCode classifies an error.
+// exitCode returns the exit code for an error: 2 for wrong usage, 3 if a check has failed, and
+// 1 for anything else.
 func exitCode(err error) int {
 	isAny := func(targets ...error) bool {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
@@ -87,7 +90,8 @@ func exitCode(err error) int {
 	return exitFailed
 }
 
-// arguments is cobra.RangeArgs with a message that shows the usage.
+// arguments returns a check of the number of positional arguments. It is like cobra.RangeArgs,
+// but its error shows the command's usage line.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least {

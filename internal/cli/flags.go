@@ -12,8 +12,9 @@ import (
 
 const variableAnnotation = "variable"
 
-// withVariables lets RTK_INJECT_<FLAG> stand for each of the flags. No flag
-// that deletes or opens access may have one: a variable is too easily inherited.
+// withVariables lets each of the named flags be set by the environment variable
+// RTK_INJECT_<FLAG>. Do not use it for a flag that deletes data or opens access, because a
+// process can inherit a variable without the user noticing.
 func withVariables(flags *pflag.FlagSet, names ...string) {
 	for _, name := range names {
 		variable := "RTK_INJECT_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
@@ -23,7 +24,8 @@ func withVariables(flags *pflag.FlagSet, names ...string) {
 	}
 }
 
-// readVariables sets the flags that the command line did not.
+// readVariables sets each flag that is missing from the command line from its environment
+// variable, if it has one.
 func readVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		if f.Changed || f.Annotations[variableAnnotation] == nil {
@@ -46,8 +48,8 @@ func readVariables(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// onlyOnce refuses a second value for each of the flags, which would silently
-// take the place of the first.
+// onlyOnce makes it an error to give one of the named flags twice with different values.
+// Otherwise the second value would silently replace the first.
 func onlyOnce(flags *pflag.FlagSet, names ...string) {
 	for _, name := range names {
 		f := flags.Lookup(name)
@@ -64,7 +66,8 @@ func (v singleValue) Set(value string) error {
 	return v.Value.Set(value)
 }
 
-// byteSize is a flag such as 512MiB.
+// byteSize is a number of bytes, which is parsed and printed with a unit, as in 512MiB. It can
+// be the value of a flag.
 type byteSize int64
 
 func (s byteSize) String() string { return units.BytesSize(float64(s)) }

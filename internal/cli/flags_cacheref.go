@@ -8,10 +8,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/scancache"
 )
 
-// longScan is how much a run has to read before --cache-ref is worth a mention.
+// longScan is the number of bytes of layers that a run must download for scanning before it
+// suggests --cache-ref.
 const longScan = 16 << 20
 
-// cacheRef is the flag that keeps scans in a registry.
+// cacheRef is the value of --cache-ref. It names a registry repository in which scans of
+// layers are cached for other machines.
 type cacheRef string
 
 func (r *cacheRef) register(flags *pflag.FlagSet) {
@@ -23,7 +25,8 @@ func (r *cacheRef) register(flags *pflag.FlagSet) {
 func (r *cacheRef) String() string { return string(*r) }
 func (*cacheRef) Type() string     { return "string" }
 
-// Set takes the empty string for none, which overrides the variable.
+// Set validates and stores the flag's value. An empty value turns the cache off, even if the
+// environment variable names one.
 func (r *cacheRef) Set(value string) error {
 	if _, err := scancache.ParseRef(value); value != "" && err != nil {
 		return errors.Unwrap(err)
@@ -32,7 +35,8 @@ func (r *cacheRef) Set(value string) error {
 	return nil
 }
 
-// suggestCacheRef names the flag after a run that has read much without it.
+// suggestCacheRef tells the user about --cache-ref if the run has downloaded many bytes of
+// layers only to scan them.
 func (c *console) suggestCacheRef(scanned int64) {
 	if scanned >= longScan {
 		c.note("read %s of layers to scan them; --cache-ref REPO would spare other machines that", byteSize(scanned))

@@ -17,10 +17,11 @@ import (
 // sourceName is the value that --base-name gets when it is given without one.
 const sourceName = "SRC"
 
-// imageFlags decide what a twin holds.
+// imageFlags holds the flags that decide the content of the patched image, such as its
+// platforms, variables and labels. The commands add, mirror and serve share them.
 type imageFlags struct {
 	container.Options
-	// These flags are stored as the user typed them. The method options parses them.
+	// These flags are stored as the user typed them, and are parsed by imageFlags.options.
 	platforms, labels []string
 	baseName          string
 }
@@ -88,7 +89,8 @@ func parsePlatforms(names []string) ([]v1.Platform, error) {
 	return platforms, nil
 }
 
-// registerExtras adds the flags for what an image has besides rtk. The verb starts their help.
+// registerExtras declares the flags for the files that an image gets besides rtk, such as
+// --hook and --copy. Their help texts begin with the given verb, such as "also add".
 func registerExtras(flags *pflag.FlagSet, e *container.Extras, verb string) {
 	flags.StringSliceVar(&e.Hooks, "hook", nil, verb+" rtk-hook, and system-wide settings for `AGENT`: "+strings.Join(extras.Agents(), ", ")+"; repeatable")
 	flags.StringArrayVar(&e.HookFiles, "hook-file", nil, "take rtk-hook from `FILE`, a Linux build, and not from this install; repeatable")
@@ -98,10 +100,10 @@ func registerExtras(flags *pflag.FlagSet, e *container.Extras, verb string) {
 	onlyOnce(flags, "tools")
 }
 
-// takeBaseName handles `--base-name NAME` written with a space. The flag's value is
-// optional, so pflag has put NAME among the arguments, and this takes it out again.
-// If NAME is the first argument and there are not too many, it may as well be SRC.
-// It is then left in place, and isAmbiguous is true.
+// takeBaseName handles `--base-name NAME` written with a space. The flag's value is optional,
+// so pflag has put NAME among the positional arguments, and takeBaseName takes it out again.
+// If NAME is the first argument and the command accepts that many, the user may have meant it
+// as SRC. It is then left in place, and isAmbiguous is true.
 func (f *imageFlags) takeBaseName(commandLine, args []string, most int) (rest []string, isAmbiguous bool) {
 	at := slices.Index(commandLine, "--base-name")
 	if at < 0 || at+1 == len(commandLine) {

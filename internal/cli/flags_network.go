@@ -18,14 +18,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// networkFlags say how servers are reached, and as whom.
+// networkFlags holds the flags for connecting to registries and download servers: TLS
+// settings, timeouts and logins.
 type networkFlags struct {
 	store.Options
 	src, dst loginFlags
 }
 
-// register adds the TLS and timeout flags. A command that logs in also registers
-// src, dst or both.
+// register declares the TLS and timeout flags. A command that logs in to a registry must also
+// call register on f.src, f.dst or both.
 func (f *networkFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.CAFiles, "ca-file", nil, "also trust the CA certificates in `FILE`; repeatable")
 	flags.StringSliceVar(&f.InsecureTLS, "insecure-tls", nil, "do not check the certificate of `HOST`; repeatable")
@@ -37,8 +38,9 @@ func (f *networkFlags) register(flags *pflag.FlagSet) {
 	withVariables(flags, "ca-file", "insecure-tls", "plain-http", "allow-private", "stall-timeout")
 }
 
-// options may read a password from standard input, so it is called once. One of
-// the images may come from there instead.
+// options validates the flags and returns them as options for a store client. Call it only
+// once, because it may read a password from standard input. It is given the command's image
+// arguments in order to check whether one of them needs standard input too.
 func (f *networkFlags) options(ctx context.Context, a *app, images ...string) (opts store.Options, err error) {
 	if slices.ContainsFunc(images, isStdio) {
 		if err := f.claimStdin(a, "as from `podman save IMAGE`"); err != nil {
@@ -79,7 +81,8 @@ func isStdio(image string) bool {
 	return err == nil && ref.Location == store.Stdio
 }
 
-// claimStdin refuses to read an image from a terminal, or from where a password is.
+// claimStdin checks that an image can be read from standard input. It fails if that is a
+// terminal, or if a password is to be read from it.
 func (f *networkFlags) claimStdin(a *app, how string) error {
 	if text.IsTerminal(a.stdin) {
 		return usagef("standard input is a terminal; pipe an archive in, %s", how)
@@ -90,8 +93,9 @@ func (f *networkFlags) claimStdin(a *app, how string) error {
 	return nil
 }
 
-// readPasswords gives all of the input to one side, as a JSON key has many
-// lines. For two sides the first line is the source's.
+// readPasswords reads the passwords for the source and the destination from standard input. If
+// only one is expected, it is the whole input, because a JSON key has many lines. If both are,
+// the first line is the source's and the rest is the destination's.
 func (f *networkFlags) readPasswords(ctx context.Context, stdin io.Reader) (src, dst string, err error) {
 	if !f.src.fromStdin && !f.dst.fromStdin {
 		return "", "", nil
@@ -110,8 +114,8 @@ func (f *networkFlags) readPasswords(ctx context.Context, stdin io.Reader) (src,
 	return string(data), string(data), nil
 }
 
-// loginFlags are one side's login. There is no flag for the password itself:
-// arguments show in process lists and CI logs.
+// loginFlags holds the login flags for either the source or the destination registry. No flag
+// takes the password itself, because arguments show in process lists and CI logs.
 type loginFlags struct {
 	side      string
 	username  string

@@ -9,7 +9,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// rtkFlags say which rtk is meant.
+// rtkFlags holds the flags that choose the version of rtk, where to get it, and which digests
+// to trust.
 type rtkFlags struct{ verify.Options }
 
 func (f *rtkFlags) register(flags *pflag.FlagSet) {
@@ -21,7 +22,8 @@ func (f *rtkFlags) register(flags *pflag.FlagSet) {
 	withVariables(flags, "rtk-version", "rtk-file", "rtk-sha256", "rtk-checksums", "rtk-url")
 }
 
-// options downloads through client, so that its TLS settings and retries apply.
+// options returns the flags as options for verify.Open. rtk is downloaded with the given
+// client, so that the same TLS settings and retries apply as for registries.
 func (f *rtkFlags) options(a *app, client *store.Client) verify.Options {
 	opts := f.Options
 	opts.CacheDir, opts.Client, opts.Progress = a.cacheDir, client.HTTP(), a.console.progress

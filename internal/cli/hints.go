@@ -15,13 +15,15 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// A hint returns the next step for an error that it knows, and "" for any
-// other. Libraries name no flag, so this is where an error meets its flag.
+// A hint returns advice to print after an error that it recognizes, and "" for any other
+// error. The libraries' errors do not mention command-line flags, so the hints tell the user
+// which flag would help.
 type hint func(error) string
 
-// hints are printed in this order.
+// hints lists all the advice that the commands give. If several hints apply to one error, they
+// are printed in this order.
 var hints = []hint{
-	// add and verify
+	// Errors of add and verify.
 	ifIs(container.ErrDigestInDestination, "to insist on one, pass --expect-digest"),
 	ifIs(container.ErrExists, "choose another tag, or leave out --no-clobber"),
 	ifIs(container.ErrNotTwin, "name a DST with another tag, or pass --force to replace that image"),
@@ -49,7 +51,7 @@ var hints = []hint{
 		return when(e.Outcome == container.Drop, "--unsupported keep passes it through without rtk, and --unsupported fail makes this an error")
 	}),
 
-	// Which rtk, and the extras
+	// Errors in obtaining rtk, rtk-hook and the other added files.
 	ifIs(verify.ErrNoDigest, "give its digest with --rtk-sha256 or --rtk-checksums, or pick a version from `rtk-inject rtk list`"),
 	ifIs(verify.ErrNoAssets, "pass the file itself with --rtk-file"),
 	ifIs(verify.ErrPinned, "a version with a built-in digest always means those bytes, so give your own build its own --rtk-version and its --rtk-sha256"),
@@ -63,7 +65,7 @@ var hints = []hint{
 		return when(len(e.Extras) > 0, "to keep those files, repeat --hook, --tools, --copy or --sbom")
 	}),
 
-	// Registries
+	// Errors in reaching registries and writing to destinations.
 	ifAs(func(e *transport.UntrustedError) string {
 		return "trust its CA with --ca-file, or skip the check with --insecure-tls " + e.Host
 	}),
@@ -80,10 +82,10 @@ var hints = []hint{
 	ifIs(store.ErrOccupied, "name another DST, or pass --force without --no-clobber to overwrite the file"),
 	ifIs(store.ErrURLScheme, "for a registry without TLS, pass --plain-http HOST"),
 
-	// mirror
+	// Errors of mirror.
 	ifIs(container.ErrDamaged, "--force sends what it lacks"),
 
-	// The findings of verify
+	// Problems that verify finds in an image.
 	ifIs(audit.ErrOtherRelease, "--rtk-version would accept it"),
 	ifAs(func(e *audit.KeptError) string {
 		return "to check only the others, pass --platform " + strings.Join(e.Patched, ",")
@@ -102,7 +104,8 @@ var hints = []hint{
 	}),
 }
 
-// ifIs gives advice for a sentinel.
+// ifIs returns a hint that gives fixed advice for any error that matches the target, as
+// errors.Is decides.
 func ifIs(target error, advice string) hint {
 	return func(err error) string { return when(errors.Is(err, target), advice) }
 }
@@ -114,7 +117,7 @@ func when(applies bool, advice string) string {
 	return ""
 }
 
-// ifAs gives advice for a type of error.
+// ifAs returns a hint for errors of the type E, whose advice is computed from the error.
 func ifAs[E error](advise func(E) string) hint {
 	return func(err error) string {
 		if typed, ok := errors.AsType[E](err); ok {
@@ -136,7 +139,7 @@ func hintsFor(err error) (lines []string) {
 // withHints returns err with each hint for it on a line of its own.
 func withHints(err error) error { return text.WithLines(err, hintsFor(err)...) }
 
-// warnings words notices, each with its hints on one line.
+// warnings formats each notice as one line of text that includes its hints.
 func warnings(notices []error) (lines []string) {
 	for _, notice := range notices {
 		lines = append(lines, text.Line(withHints(notice)))

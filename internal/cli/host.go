@@ -51,12 +51,12 @@ to add.
 			if err != nil {
 				return err
 			}
-			results := c.visit(ctx, targets, func(h *host.Host) (host.Report, error) { return h.Install(ctx, release, c.place, force) })
+			results := c.visit(ctx, targets, func(h *host.Host) (host.Report, error) { return h.Install(ctx, release, c.installDir, force) })
 			return c.finish(results, c.printChanges)
 		},
 	}
 	c.register(cmd.Flags())
-	c.registerPlace(cmd.Flags(), "install in")
+	c.registerInstallDir(cmd.Flags(), "install in")
 	cmd.Flags().BoolVar(&force, "force", false, "replace the program at rtk's path even if it is not rtk")
 	rtk.register(cmd.Flags())
 	c.network.register(cmd.Flags())
@@ -76,7 +76,7 @@ func newHostStatus(a *app) *cobra.Command {
 		Example: `  rtk-inject host status local devbox
   rtk-inject host status --json --hermes-profile work`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.run(cmd.Context(), args, c.printTable, func(h *host.Host) (host.Report, error) { return h.Inspect(c.place.Dir) })
+			return c.run(cmd.Context(), args, c.printTable, func(h *host.Host) (host.Report, error) { return h.Inspect(c.installDir.Dir) })
 		},
 	}
 	c.register(cmd.Flags())
@@ -96,17 +96,18 @@ Each run goes one step further back. Pass the same --dir and --sudo that the ins
 ` + hostTargetHelp,
 		Example: "  rtk-inject host undo devbox",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			undoer := &host.Undoer{Place: c.place}
+			undoer := &host.Undoer{Place: c.installDir}
 			return c.run(cmd.Context(), args, c.printChanges, undoer.Undo)
 		},
 	}
 	c.register(cmd.Flags())
-	c.registerPlace(cmd.Flags(), "undo in")
+	c.registerInstallDir(cmd.Flags(), "undo in")
 	c.registerStallTimeout(cmd.Flags())
 	return cmd
 }
 
-// run carries out status or undo, which need no release of rtk.
+// run performs `host status` or `host undo` on every target, and prints the results. `host
+// install` does not use it, because that must first open a release of rtk.
 func (c *hostCommand) run(ctx context.Context, args []string, show func([]hostResult) error, job hostJob) error {
 	targets, err := c.parse(args)
 	if err != nil {

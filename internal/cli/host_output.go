@@ -11,7 +11,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// hostResult is a line of --json.
+// hostResult is the result of a host command on one machine. With --json, it is printed as one
+// JSON object.
 type hostResult struct {
 	Target    string `json:"target"`
 	Reachable bool   `json:"reachable"`
@@ -23,7 +24,8 @@ type hostResult struct {
 	err  error
 }
 
-// failed returns the result with the error, and with the exit code for it.
+// failed returns a copy of the result that is marked as failed, and holds the error and its
+// exit code.
 func (r hostResult) failed(ctx context.Context, err error) hostResult {
 	if cause := context.Cause(ctx); cause != nil && errors.Is(err, ctx.Err()) {
 		err = cause
@@ -33,7 +35,8 @@ func (r hostResult) failed(ctx context.Context, err error) hostResult {
 	return r
 }
 
-// finish prints the results in the targets' order, and sets the exit code.
+// finish prints the results in the order of the targets, and then their warnings and errors.
+// It returns an error with the highest exit code among them.
 func (c *hostCommand) finish(results []hostResult, show func([]hostResult) error) error {
 	c.console.flush()
 	if c.json {

@@ -14,12 +14,13 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// hostCommand holds the flags that the host commands share.
+// hostCommand holds the flags shared by install, status and undo, which manage rtk on machines
+// and not in images.
 type hostCommand struct {
 	*app
-	network networkFlags
-	dialer  host.Dialer
-	place   host.Place
+	network    networkFlags
+	dialer     host.Dialer
+	installDir host.Place
 
 	profiles []string
 	jobs     int
@@ -39,17 +40,18 @@ func (c *hostCommand) register(flags *pflag.FlagSet) {
 	withVariables(flags, "connect-timeout")
 }
 
-func (c *hostCommand) registerPlace(flags *pflag.FlagSet, action string) {
+func (c *hostCommand) registerInstallDir(flags *pflag.FlagSet, action string) {
 	flags.Func("dir", action+" `DIR` on the target (default: /usr/local/bin if writable or with --sudo, else ~/.local/bin)", c.setDir)
-	flags.BoolVar(&c.place.Sudo, "sudo", false, "write through sudo, which over SSH must need no password")
+	flags.BoolVar(&c.installDir.Sudo, "sudo", false, "write through sudo, which over SSH must need no password")
 }
 
 func (c *hostCommand) setDir(dir string) error {
-	c.place.Dir = dir
+	c.installDir.Dir = dir
 	return host.CheckDir(dir)
 }
 
-// registerStallTimeout is for the commands that have no other network flag.
+// registerStallTimeout declares --stall-timeout for status and undo. They download nothing, so
+// they lack the other network flags.
 func (c *hostCommand) registerStallTimeout(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.network.StallTimeout, "stall-timeout", transport.DefaultStallTimeout, "give up on a target that is silent for this long")
 	withVariables(flags, "stall-timeout")
@@ -92,7 +94,7 @@ func (c *hostCommand) visit(ctx context.Context, targets []host.Target, job host
 		if dialer.Prompt {
 			defer c.console.flush() // so that no progress bar covers the next prompt
 		}
-		return visitHost(ctx, dialer, target, job), nil // errors are in the results
+		return visitHost(ctx, dialer, target, job), nil // a failure is recorded in the hostResult
 	})
 	return results
 }

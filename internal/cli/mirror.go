@@ -23,9 +23,9 @@ type mirrorCommand struct {
 	jobs                int
 	shard               mirror.Shard
 	dryRun, force, json bool
-	neverPrune          bool   // --prune=false, which no config overrides
+	neverPrune          bool   // set by --prune=false, which no config file can override
 	piped               []byte // the list of images, if it came from standard input
-	namesOnly           bool   // status is reading the config, and has no use for rtk or the image options
+	namesOnly           bool   // set when status reads the config, to skip the rtk and image options
 }
 
 func newMirror(a *app) *cobra.Command {

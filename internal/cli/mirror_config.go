@@ -57,7 +57,8 @@ func (c *mirrorCommand) entryRules(entry mirror.Entry) ([]mirror.Rule, error) {
 	}
 	rules, err := c.rulesWith(settings)
 	if err != nil {
-		// The setting to blame is the first one with which the same error appears.
+		// To find the line at fault, search for the shortest list of leading settings that gives
+		// the same error. Its last setting is the cause.
 		blamed := sort.Search(len(settings), func(i int) bool {
 			_, early := c.rulesWith(settings[:i+1])
 			return early != nil && early.Error() == err.Error()
@@ -75,11 +76,12 @@ func (c *mirrorCommand) entryRules(entry mirror.Entry) ([]mirror.Rule, error) {
 	return rules, nil
 }
 
-// rulesWith returns the rules that the command line gives once the settings are applied on top of it.
+// rulesWith applies a config entry's settings on top of the command line's flags, and returns
+// the resulting mirror rules.
 func (c *mirrorCommand) rulesWith(settings []mirror.Setting) ([]mirror.Rule, error) {
 	var f ruleFlags
 	keys := f.configKeys()
-	f = c.rule // only now, because declaring a flag resets its variable
+	f = c.rule // this must follow configKeys, which resets the fields to their defaults
 	for _, setting := range settings {
 		if err := setting.Apply(keys); err != nil {
 			return nil, err
@@ -88,8 +90,9 @@ func (c *mirrorCommand) rulesWith(settings []mirror.Setting) ([]mirror.Rule, err
 	return c.rulesOf(&f)
 }
 
-// configKeys returns a flag for each key that an entry may have. Most are the
-// flags of the command line, so a flag that register declares is a key as well.
+// configKeys returns a flag set with one flag for each key that an entry of the mirror config
+// may have. It includes every flag that ruleFlags.register declares, so a new flag there
+// becomes a config key too.
 func (f *ruleFlags) configKeys() *pflag.FlagSet {
 	keys := pflag.NewFlagSet("entry", pflag.ContinueOnError)
 	keys.SortFlags = false

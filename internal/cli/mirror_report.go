@@ -19,28 +19,30 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// progressEvery is the time between two lines of progress, where no bar can be drawn.
+// progressEvery is how often mirror prints a line of progress when it cannot draw a progress
+// bar.
 const progressEvery = 10 * time.Second
 
-// mirrorReport shows the progress of a run, and its result.
+// mirrorReport collects the outcomes of a mirror run. It shows progress during the run, and
+// prints the result at the end.
 type mirrorReport struct {
 	*mirrorCommand
 	*mirrorTable
 	warned map[string][]string // for each warning that was printed, the other tags that it applies to
 
-	outOfDate          int  // how many changes --check has found to be due
-	otherRecipe        bool // some twin is stale for its options alone
+	outOfDate          int  // the number of tags that --check has found missing or stale
+	otherRecipe        bool // some twin is stale only because it was made with other options
 	failures, refusals int
 	limited            map[string]int // the number of failures for each host whose rate limit is used up
 	writeErr           error
 
-	started     bool // some source has been listed
+	started     bool // the tags of at least one source have been listed
 	done, total int
 	bar         *mpb.Bar
 	lastShown   time.Time
 }
 
-// mirrorResult is a line of --json.
+// mirrorResult is the JSON object that `mirror --json` prints for each tag.
 type mirrorResult struct {
 	Reference  string        `json:"reference"`
 	Digest     string        `json:"digest"`
@@ -60,7 +62,7 @@ func newMirrorReport(c *mirrorCommand, rules []mirror.Rule) *mirrorReport {
 		warned: map[string][]string{}, limited: map[string]int{}, lastShown: time.Now(),
 	}
 	for _, rule := range rules {
-		r.total += len(rule.Images) // an estimate, which selected corrects
+		r.total += len(rule.Images) // an estimate, which is corrected once the rule's tags are selected
 	}
 	return r
 }
@@ -73,7 +75,7 @@ func (r *mirrorReport) selected(rule, tags int) {
 	}
 	r.started, r.total = true, r.total+tags-len(r.rules[rule].Images)
 	if r.bar == nil && r.console.drawsBars() {
-		r.bar = r.console.bar("tags", 0, decor.CountersNoUnit("%d / %d")) // a bar with a total would end after the first repository
+		r.bar = r.console.bar("tags", 0, decor.CountersNoUnit("%d / %d")) // given a total now, the bar would finish with the first repository
 	}
 	if r.bar != nil {
 		r.bar.SetTotal(int64(r.total), false)
@@ -156,7 +158,8 @@ func (r *mirrorReport) showProgress(o mirror.Outcome) {
 	}
 }
 
-// skipText returns the reason for a skip with its advice on the first line, which is all that the table shows.
+// skipText formats the reason why a tag was skipped. It puts the hints on the first line,
+// because the table shows only that line.
 func skipText(reason error) string {
 	cause, more, hasMore := strings.Cut(text.Message(reason), "\n")
 	cause = strings.Join(append([]string{cause}, hintsFor(reason)...), "; ")

@@ -25,7 +25,8 @@ const (
 	maxListMiB   = 16
 )
 
-// ruleFlags are the options that may differ from one entry of a config to the next.
+// ruleFlags holds the flags of mirror that make up a mirror.Rule. Each entry of a config file
+// may override them.
 type ruleFlags struct {
 	mirror.Rule
 	// These fields hold the text of their flags, which rulesOf parses into the Rule.
@@ -57,8 +58,9 @@ func (f *ruleFlags) register(flags *pflag.FlagSet) {
 	(*cacheRef)(&f.CacheRef).register(flags)
 }
 
-// rulesOf validates the flags and returns their rule or, for a list of images, one rule
-// for each repository. The source and the destination may still be missing.
+// rulesOf validates the flags and converts them to one mirror rule or, for a list of images,
+// to one rule for each repository. It does not check that a source and a destination were
+// given.
 func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
 	rule := f.Rule
 	rule.Prune, rule.Check = f.Prune && !c.neverPrune, f.Check || c.rule.Check
@@ -82,8 +84,9 @@ func (c *mirrorCommand) rulesOf(f *ruleFlags) (_ []mirror.Rule, err error) {
 	return []mirror.Rule{rule}, err
 }
 
-// resolveVersions gives a rule's versions of rtk their standard spelling. If a config
-// chooses the release, it also checks that a digest is pinned or vouched for.
+// resolveVersions normalizes the versions of rtk that a rule adds and retires. If a config
+// entry sets the version or its digests, it also checks that a trusted digest is known for
+// that release.
 func (c *mirrorCommand) resolveVersions(rule *mirror.Rule) (err error) {
 	rtk := verify.Options{Version: cmp.Or(rule.RTKVersion, c.rtk.Version), SHA256: c.rtk.SHA256, ChecksumFiles: c.rtk.ChecksumFiles}
 	if rule.RTKSHA256 != nil {
@@ -141,7 +144,8 @@ func parseRepository(name string, check func(store.Ref) error) (store.Ref, error
 	return ref, check(ref)
 }
 
-// parse returns the rules of the run. It finds wrong usage before any request is made.
+// parse returns the mirror rules that the arguments, the flags and the config file describe.
+// It reports wrong usage before any request is made.
 func (c *mirrorCommand) parse(ctx context.Context, args []string) ([]mirror.Rule, error) {
 	switch {
 	case slices.Contains(args, ""):

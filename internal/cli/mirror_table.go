@@ -15,20 +15,22 @@ import (
 )
 
 var (
-	// plans are the statuses as a dry run shows them.
+	// plans has the wording that a dry run shows for each status that stands for a change.
 	plans = map[mirror.Status]string{
 		mirror.Created: "would create", mirror.Updated: "would update", mirror.Pruned: "would prune", mirror.Retired: "would retire",
 	}
-	// findings are the statuses as --check shows them.
+	// findings has the wording that --check shows for a twin that would be created or updated.
 	findings = map[mirror.Status]string{mirror.Created: "missing", mirror.Updated: "stale"}
 )
 
-// mirrorTable is the result of a run, as people read it.
+// mirrorTable collects the outcomes of a mirror run, and prints them as a table of tags and a
+// table of counts.
 type mirrorTable struct {
 	rules  []mirror.Rule
 	counts []map[mirror.Status]int // for each rule
 	rows   []mirrorRow
-	// attachments counts, for each rule, the skipped signatures, which share a row.
+	// attachments counts the signature tags that each rule has skipped. They are summed up in
+	// one row, and not listed one by one.
 	attachments map[int]int
 }
 
@@ -55,7 +57,7 @@ func (t *mirrorTable) addRow(o mirror.Outcome, reason string) {
 	}
 	cause, _, _ := strings.Cut(reason, "\n")
 	detail := digestText(o.Digest)
-	if o.Kind == mirror.Attachment { // its name has a digest in it already
+	if o.Kind == mirror.Attachment { // its name already contains a digest, so show its image instead
 		detail = "attached to " + cmp.Or(o.AttachedTo, oci.Short(o.BaseDigest))
 	}
 	t.rows = append(t.rows, mirrorRow{o.Rule, status, o.Subject().String(), cmp.Or(cause, detail), o.Status == mirror.Pruned || o.Status == mirror.Retired})
@@ -89,7 +91,8 @@ func (t *mirrorTable) printRows(w io.Writer) error {
 	return table.Flush()
 }
 
-// printCounts prints a line of counts for each repository. Those from lists of images share one line.
+// printCounts prints a table of how many tags had each status, with a line for each rule. All
+// the rules that come from lists of images share one line.
 func (t *mirrorTable) printCounts(w io.Writer) error {
 	columns := []mirror.Status{mirror.Created, mirror.Updated, mirror.Unchanged, mirror.Skipped, mirror.Failed}
 	if slices.ContainsFunc(t.rules, func(rule mirror.Rule) bool { return rule.Prune }) {
@@ -142,7 +145,8 @@ func (t *mirrorTable) printCounts(w io.Writer) error {
 	return table.Flush()
 }
 
-// ruleName names a rule by its source. If other rules share that, it adds what tells them apart.
+// ruleName returns a rule's label in the table of counts, which is its source. If other rules
+// have the same source, the label also shows the destination and the form of the twins' tags.
 func ruleName(rule mirror.Rule, sharesSource bool) string {
 	name := rule.Source.String()
 	if !sharesSource {

@@ -64,7 +64,7 @@ is TWIN's tag without its -rtk<version>.`,
 	return cmd
 }
 
-// removeResult is the output of --json.
+// removeResult is the JSON object that `remove --json` prints.
 type removeResult struct {
 	Reference  string           `json:"reference"`
 	Digest     string           `json:"digest"`

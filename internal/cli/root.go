@@ -14,9 +14,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/version"
 )
 
-// app is what every command shares: the streams and the global flags.
+// app holds the standard streams and the global flags, which every command uses.
 type app struct {
-	args    []string // as typed
+	args    []string // the command line, before flags are parsed
 	stdin   io.Reader
 	stdout  io.Writer
 	console *console // stderr
@@ -60,8 +60,9 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
 	return root
 }
 
-// printUsage is cobra's usage without the [=true|false] that pflag puts after
-// every switch, and with the optional value of --base-name as it is typed. Spaces keep the columns.
+// printUsage prints cobra's usage text with two corrections. It removes the [=true|false] that
+// pflag puts after each boolean flag, and shows the optional value of --base-name as [=NAME].
+// Both replacements are padded, so the columns stay aligned.
 func printUsage(cmd *cobra.Command) error {
 	const values = "[=true|false]"
 	var usage strings.Builder
@@ -74,8 +75,8 @@ func printUsage(cmd *cobra.Command) error {
 	return err
 }
 
-// requireSubcommands makes a missing or unknown subcommand wrong usage, where
-// cobra would print help and succeed.
+// requireSubcommands makes a missing or unknown subcommand a usage error. By default, cobra
+// would print the help and exit with success.
 func requireSubcommands(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		requireSubcommands(sub)
@@ -84,7 +85,7 @@ func requireSubcommands(cmd *cobra.Command) {
 		return
 	}
 	cmd.Args, cmd.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2
-	cmd.Flags().SetInterspersed(false) // the flags after a misspelt command are not its parent's
+	cmd.Flags().SetInterspersed(false) // so that a misspelt command is reported, and not the flags that follow it
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return text.WithLines(usagef("a command is needed"), strings.Split("\n"+cmd.UsageString(), "\n")...)

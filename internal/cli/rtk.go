@@ -88,7 +88,7 @@ that folder, to carry to a machine without internet: there, pass it as --rtk-url
 	}
 	cmd.Flags().StringSliceVar(&platformFlags, "platform", nil, "fetch only for `OS/ARCH`; repeatable")
 	rtk.register(cmd.Flags())
-	_ = cmd.Flags().MarkHidden("rtk-file") // it is there to be refused with a reason
+	_ = cmd.Flags().MarkHidden("rtk-file") // fetch accepts the flag only to explain why it does not apply
 	network.register(cmd.Flags())
 	return cmd
 }

@@ -143,19 +143,21 @@ func pickImage(ctx context.Context, src *store.Selection, platforms []v1.Platfor
 	return box.Spec{Platform: image.Platform, Layers: image.Manifest.Layers, Config: image.Config, Open: top.Source.Blob}, nil
 }
 
-// outliveTerminal keeps a hang-up or a closed pipe from ending this process
-// before it has removed its box.
+// outliveTerminal keeps SIGHUP and SIGPIPE from killing this process before it has deleted the
+// sandbox's files. SIGHUP cancels the returned context instead. The returned function restores
+// the signals.
 func outliveTerminal(ctx context.Context) (context.Context, func()) {
 	brokenPipe := make(chan os.Signal, 1)
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	stop := func() {}
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // under nohup, SIGHUP is ignored and must stay so
 		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
 	}
 	return ctx, func() { stop(); signal.Stop(brokenPipe) }
 }
 
-// exitAs turns the result of a command into the error that gives run its exit code.
+// exitAs converts the result of the sandboxed command into an error that carries the exit code
+// of `rtk-inject run`. It returns nil if the command succeeded.
 func exitAs(code int, err error) error {
 	switch {
 	case errors.Is(err, box.ErrNotStarted):

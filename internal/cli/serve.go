@@ -137,10 +137,11 @@ func (c *serveCommand) configure(ctx context.Context) error {
 	config.Log, config.Explain = c.logger(), withHints
 	config.CacheMaxSize, config.UpstreamTimeout = int64(c.cacheMaxSize), network.StallTimeout/2
 	if config.StoreDir == "" {
-		// A store is open to its group, for replicas. The default one is private, as it
-		// holds manifests and configs that were pulled with the user's logins.
+		// A store's folders are normally open to their group, so that replicas can share them.
+		// The default store is made private, because it holds manifests and configs that were
+		// pulled with the user's logins.
 		config.StoreDir = filepath.Join(c.cacheDir, "serve")
-		_ = os.MkdirAll(config.StoreDir, 0o700) // opening the store reports a failure
+		_ = os.MkdirAll(config.StoreDir, 0o700) // if this fails, opening the store fails too and says why
 	}
 	network.Log, network.Progress, network.HTTP1 = config.Log, nil, true
 	if config.Client, err = store.NewClient(network); err != nil {

@@ -14,8 +14,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/status"
 )
 
-// defaultStatusJobs lets status keep pace with mirror. A job of status is one request,
-// and a repository needs three: its listing, a twin and that twin's base.
+// defaultStatusJobs is the default of `status --jobs`. It is three times mirror's, because
+// here a job is a single request, and even a small repository needs three: for its tag list, a
+// twin and that twin's base.
 const defaultStatusJobs = 3 * defaultJobs
 
 type statusCommand struct {
@@ -93,7 +94,7 @@ func (c *statusCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if c.source == "" && c.config == "" && opts.DestinationLogin == (authn.AuthConfig{}) {
-		opts.DestinationLogin = opts.SourceLogin // there is only one side, so either flag will do
+		opts.DestinationLogin = opts.SourceLogin // twins and bases share a registry, so --src-username works too
 	}
 	client, err := store.NewClient(opts)
 	if err != nil {
@@ -111,7 +112,8 @@ func (c *statusCommand) run(ctx context.Context, args []string) error {
 	return report.finish()
 }
 
-// namedTargets returns the targets that the arguments name, each once.
+// namedTargets returns the repositories or images that the arguments of status name, without
+// duplicates.
 func (c *statusCommand) namedTargets(args []string) (targets []status.Target, _ error) {
 	var rules []mirror.Rule
 	if c.source != "" {

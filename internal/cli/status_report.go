@@ -21,10 +21,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/transport"
 )
 
-// statusProgressEvery is the time between two lines of progress, where no bar can be drawn.
+// statusProgressEvery is how often status prints a line of progress when it cannot draw a
+// progress bar.
 const statusProgressEvery = 3 * time.Second
 
-// statusReport shows the progress of status, and its result.
+// statusReport collects the twins that status finds. It shows progress during the run, and
+// prints the result at the end.
 type statusReport struct {
 	*statusCommand
 	twins       []status.Twin
@@ -36,7 +38,7 @@ type statusReport struct {
 	lastShown time.Time
 }
 
-// statusResult is a line of --json.
+// statusResult is the JSON object that `status --json` prints for each twin.
 type statusResult struct {
 	Reference  string       `json:"reference"`
 	Digest     string       `json:"digest"`
@@ -67,7 +69,8 @@ func (r *statusReport) addBuiltOnTwin(ref store.Ref) {
 
 func (r *statusReport) fail(ref store.Ref, err error) {
 	r.failures++
-	// A missing source or a spent quota fails many tags, and is reported once.
+	// A missing source or an exhausted rate limit makes many tags fail in the same way, so each
+	// cause is reported only once.
 	cause := err.Error()
 	if quota, ok := errors.AsType[*transport.QuotaError](err); ok {
 		cause = quota.Host
@@ -107,7 +110,7 @@ func (r *statusReport) finish() error {
 			strings.Compare(a.Ref.Location, b.Ref.Location), mirror.CompareTags(a.Ref.Name, b.Ref.Name),
 			strings.Compare(a.Ref.Digest.Hex, b.Ref.Digest.Hex))
 	})
-	r.twins = slices.CompactFunc(r.twins, func(a, b status.Twin) bool { return a.Ref == b.Ref }) // as for REPO REPO:TAG
+	r.twins = slices.CompactFunc(r.twins, func(a, b status.Twin) bool { return a.Ref == b.Ref }) // the arguments may overlap, as REPO and REPO:TAG do
 	counts := map[status.State]int{}
 	for _, twin := range r.twins {
 		counts[twin.State]++
@@ -164,7 +167,8 @@ func (r *statusReport) printJSON(w io.Writer) error {
 	return nil
 }
 
-// printTables prints the twins, the counts by version of rtk, and the commands that mend them.
+// printTables prints a table of the twins, their counts for each version of rtk, and the
+// commands that would rebuild the stale and edited ones.
 func (r *statusReport) printTables(w io.Writer) error {
 	if len(r.twins) == 0 {
 		return nil
@@ -205,7 +209,8 @@ func (r *statusReport) printTables(w io.Writer) error {
 				row("  " + shell.Join(command.Args...))
 				continue
 			}
-			// It is printed as a comment, so that pasting it cannot strip a twin of its options.
+			// This command lacks options that the twin was made with. It is printed as a shell
+			// comment, so that pasting it cannot rebuild the twin without them.
 			row("  # Complete the next command with " + strings.Join(command.Lacks, ", ") + ":")
 			row("  # " + shell.Join(command.Args...))
 		}
@@ -221,7 +226,8 @@ func platformsCell(twin status.Twin) string {
 	return cell
 }
 
-// baseCell names the base, and says what is wrong if anything is.
+// baseCell returns the table's BASE column for a twin: the name of its base and, if the twin
+// is not current, the reason.
 func baseCell(twin status.Twin) string {
 	name := twin.BaseRef.String()
 	if name == "" {

@@ -50,7 +50,7 @@ not be made.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.opts.RTK, c.opts.CacheDir, c.opts.NoCache = c.rtk.Options, c.cacheDir, c.cacheDir == ""
 			if !cmd.Flags().Changed("rtk-version") {
-				c.opts.RTK.Version = "" // the image's tag decides
+				c.opts.RTK.Version = "" // the expected version is then taken from the image's tag
 			}
 			if cmd.Flags().Changed("base") && c.opts.Base == "" {
 				return usagef("--base is empty; name an image, or leave the flag out")
@@ -128,7 +128,7 @@ func (c *verifyCommand) print(result container.Report, first bool) error {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Escape(report.Platform), check.Name, check.Status, text.Escape(check.Detail))
 		}
 	}
-	_ = table.Flush() // to memory
+	_ = table.Flush() // it writes to memory, which cannot fail
 	_, err := io.WriteString(c.stdout, out.String())
 	return err
 }

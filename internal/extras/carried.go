@@ -24,20 +24,21 @@ import (
 // maxSBOMSize limits the SBOM that is read from an earlier twin.
 const maxSBOMSize = 256 << 20
 
-// carried holds the executables that a Set takes over from an earlier twin. Their
-// files and the tools file are gone, so they are known only by what that twin holds.
+// carried holds the executables that a Set takes over from an earlier twin when rtk is
+// upgraded. The original files and the tools file are not available then, so all that is known
+// about them comes from that twin's layer.
 type carried struct {
 	tools, hook []rootfs.Item
 	hasCopies   bool          // the Set's copies are the earlier twin's too
 	sbom        spdx.Document // the earlier twin's; empty if it had none
 }
 
-// Carrying returns the Set for a new twin of the same base as an earlier one. It
-// adds each kind of extra that the earlier twin has and the Set lacks: the hook,
-// tools and copies. For an SBOM, see [Set.WithSBOM].
+// Carrying returns the extras for a twin that replaces an earlier twin of the same base. If
+// the earlier one has a kind of extra that the Set lacks (the hook, tools or copied files),
+// the result keeps it. For an SBOM, see [Set.WithSBOM].
 //
-// The earlier twin is given by its layer of extras, and the destinations that its
-// label lists. env is the new twin's environment.
+// The arguments give the earlier twin's layer of extras, the destinations that its label
+// lists, the base's files, and the new twin's environment.
 func (s *Set) Carrying(
 	ctx context.Context, open oci.Opener, top v1.Descriptor, destinations []string, base *rootfs.Base, env []string,
 ) (*Set, error) {
@@ -65,7 +66,7 @@ func (s *Set) Carrying(
 	if len(s.copies) == 0 {
 		up.copies = append(earlier.copies, up.copiedSettings(ctx, earlier, base, env)...)
 	}
-	// A file that the options give replaces one of another kind at the same path.
+	// Drop a carried tool or copy if the new options put a file of another kind at its path.
 	given := s.Destinations()
 	up.carried.tools = slices.DeleteFunc(up.carried.tools, func(item rootfs.Item) bool { return slices.Contains(given, item.Path) })
 	if len(s.copies) == 0 {
@@ -117,12 +118,14 @@ func readLayer(ctx context.Context, open oci.Opener, desc v1.Descriptor) (items 
 	return items, err
 }
 
-// withAskedPaths gives the entries of a layer the paths that were asked for, which
-// differ where the base has symlinks. It drops the folders above the destinations.
+// withAskedPaths renames the entries of a layer of extras from their real paths back to the
+// paths that the user asked for. The two differ where the base has symlinks. It drops the
+// entries for the parent folders of the destinations.
 func withAskedPaths(ctx context.Context, entries []rootfs.Item, destinations []string, base *rootfs.Base) (items []rootfs.Item, _ error) {
 	askedFor := map[string]string{} // each destination, by the real paths that it may have led to
 	for _, dest := range destinations {
-		// A file replaces a symlink at its destination, and a folder follows it.
+		// If the destination is a symlink, a copied folder has followed it and a copied file has
+		// replaced it, so try both paths.
 		for _, p := range [][2]string{{dest, ""}, {path.Dir(dest), path.Base(dest)}} {
 			if steps, err := base.Walk(ctx, p[0]); err == nil {
 				askedFor[path.Join(steps[len(steps)-1].Path, p[1])] = dest
@@ -150,12 +153,13 @@ func withAskedPaths(ctx context.Context, entries []rootfs.Item, destinations []s
 type earlierExtras struct {
 	carried
 	hasSBOM  bool
-	agents   hooked
+	agents   agentSettings
 	settings []rootfs.Item // the agents' files
 	copies   []Copy
 }
 
-// sortByKind works out which option added each item, because a twin records only paths.
+// sortByKind divides an earlier twin's extras into the SBOM, the hook, settings, tools and
+// copies. It must infer the kind of each file, because a twin records only their paths.
 func sortByKind(items []rootfs.Item, destinations []string) (e earlierExtras, _ error) {
 	wasAskedFor := func(item rootfs.Item) bool { return slices.Contains(destinations, item.Path) }
 	take := func(is func(rootfs.Item) bool) (taken []rootfs.Item) {
@@ -182,7 +186,7 @@ func sortByKind(items []rootfs.Item, destinations []string) (e earlierExtras, _ 
 	}
 
 	e.agents = slices.DeleteFunc(agentconf.Systems(), func(system agentconf.System) bool {
-		return !slices.Contains(destinations, hookPath) || slices.ContainsFunc(hooked{system}.defaults(), func(item rootfs.Item) bool { return !wasAskedFor(item) })
+		return !slices.Contains(destinations, hookPath) || slices.ContainsFunc(agentSettings{system}.defaults(), func(item rootfs.Item) bool { return !wasAskedFor(item) })
 	})
 	defaults := e.agents.defaults()
 	e.hook = take(func(item rootfs.Item) bool { return item.Path == hookPath && len(e.agents) > 0 })
@@ -205,7 +209,8 @@ func sortByKind(items []rootfs.Item, destinations []string) (e earlierExtras, _ 
 		e.copies = append(e.copies, Copy{Dest: dest})
 	}
 	for _, item := range items {
-		// A symlink of the base may have led a file out of its copied folder.
+		// A symlink in the base may have redirected a file out of its copied folder. Such a file
+		// is assigned to the first copy.
 		if i := slices.IndexFunc(e.copies, func(c Copy) bool { return rootfs.IsUnder(item.Path, c.Dest) }); len(e.copies) > 0 {
 			e.copies[max(i, 0)].items = append(e.copies[max(i, 0)].items, item)
 		}
@@ -233,7 +238,7 @@ func isELF(item rootfs.Item) bool {
 func (s *Set) copiedSettings(ctx context.Context, earlier earlierExtras, base *rootfs.Base, env []string) (copies []Copy) {
 	base.ExpectSettings(s.agents.inputs()...)
 	withoutThem := (&Set{copies: earlier.copies}).copied()
-	fresh, _ := s.agents.settings(ctx, unhooked{base, withoutThem, env}) // if the base's own cannot be used, a copy hid them
+	fresh, _ := s.agents.settings(ctx, unhooked{base, withoutThem, env}) // an error means that copies had replaced the base's unusable settings
 	for _, item := range earlier.settings {
 		isStillHooked := find(s.agents.defaults(), item.Path) >= 0
 		if i := find(fresh, item.Path); isStillHooked && (i < 0 || fresh[i].Digest != item.Digest) {
@@ -253,8 +258,9 @@ func (c carried) packageIndex(item rootfs.Item) int {
 // executables returns the carried tools and the carried rtk-hook.
 func (c carried) executables() []rootfs.Item { return slices.Concat(c.tools, c.hook) }
 
-// spdxPackage returns the package of a carried executable, or nil for any other
-// item. Without an earlier SBOM, only its name and its digest are known.
+// spdxPackage returns the SBOM's package for an executable that is carried over from an
+// earlier twin, or nil for any other item. If that twin had no SBOM, the package has only a
+// name and a digest.
 func (c carried) spdxPackage(item rootfs.Item) *spdx.Package {
 	if find(c.executables(), item.Path) < 0 {
 		return nil

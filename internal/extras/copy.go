@@ -20,11 +20,12 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/rootfs"
 )
 
-// Copy is a local file or folder, as it was when it was read.
+// Copy is a local file or folder that is to be copied into an image. It records the names,
+// modes and digests that the files had when they were read.
 type Copy struct {
 	Dest string
-	// Digest stands for every name, mode and byte, wherever they are to go.
-	// For a single file it is the file's own.
+	// Digest is a hash of the names, modes and content of all files in a folder, and does not
+	// depend on Dest. For a single file it is the digest of its content.
 	Digest digest.Digest
 
 	items []rootfs.Item
@@ -33,7 +34,7 @@ type Copy struct {
 // mountOptions matches the end of a `docker run -v` argument, such as :ro or :ro,Z.
 var mountOptions = regexp.MustCompile(`:(\w+,)*(ro|rw|z|Z)(,\w+)*$`)
 
-// SplitCopy takes SRC:DEST apart.
+// SplitCopy parses and validates the description of a copy, which has the form SRC:DEST.
 func SplitCopy(spec string) (source, dest string, err error) {
 	source, dest, found := strings.Cut(spec, ":/")
 	dest = "/" + dest
@@ -74,7 +75,8 @@ func readCopy(ctx context.Context, spec string) (Copy, error) {
 	return result, nil
 }
 
-// appendTree lists a folder before its contents, and those in order.
+// appendTree appends an item for a local file, symlink or folder. A folder is followed by its
+// contents, sorted by name.
 func appendTree(ctx context.Context, items []rootfs.Item, source, dest string, info fs.FileInfo) ([]rootfs.Item, error) {
 	item := rootfs.Item{Path: dest, Source: source}
 	var children []fs.DirEntry
@@ -109,8 +111,8 @@ func appendTree(ctx context.Context, items []rootfs.Item, source, dest string, i
 	return items, context.Cause(ctx)
 }
 
-// widestMode limits the mode of a copy. It takes away what differs between the
-// usual umasks of 002 and 022, so both give the same image. No bit is ever added.
+// widestMode is the mask for the mode of a copied file. It clears write permission for group
+// and others, so that files created under the umasks 002 and 022 give the same image.
 const widestMode = 0o755
 
 // describeFile fills in a regular file's mode, size and digest. As in git, only

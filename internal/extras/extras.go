@@ -29,7 +29,8 @@ var (
 	ErrNoHook = errors.New("no rtk-hook for Linux is installed with this program")
 )
 
-// Options is container.Extras, which describes the fields.
+// Options say which extras to add. The fields are documented on container.Extras, the public
+// form of this type.
 type Options struct {
 	Hooks     []string
 	HookFiles []string
@@ -52,21 +53,22 @@ func (o Options) Validate() error {
 	return err
 }
 
-// Set is the extras of one run. The zero Set adds nothing. It is safe for concurrent use.
+// Set holds all that one run adds to its images besides rtk. The zero Set adds nothing. It is
+// safe for concurrent use.
 type Set struct {
 	rtk      *verify.Release
-	tools    []tool // rtk-hook among them
-	agents   hooked
+	tools    []tool // the executables, including rtk-hook
+	agents   agentSettings
 	copies   []Copy
 	carried  carried // executables from an earlier twin
 	withSBOM bool
 	created  time.Time
-	sha1s    *flight.Group[digest.Digest, string] // for the SBOM, by SHA-256
-	files    digest.Digest                        // stands for the copies and the agents' settings
+	sha1s    *flight.Group[digest.Digest, string] // the SHA-1 that SPDX requires for each file, by its SHA-256
+	files    digest.Digest                        // a hash of the copies and of the agents' settings
 }
 
-// Open reads the tools file and hashes the local files. It uses no network.
-// created, unless zero, dates the SBOM.
+// Open reads the tools file and hashes the local files. It uses no network. The given time,
+// unless it is zero, becomes the creation date in the SBOM.
 func Open(ctx context.Context, rtk *verify.Release, opts Options, created time.Time) (*Set, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
@@ -118,7 +120,7 @@ func (s *Set) Empty() bool {
 	return len(s.tools)+len(s.copies)+len(s.carried.executables()) == 0 && !s.withSBOM
 }
 
-// With returns the same extras for another rtk.
+// With returns a copy of the Set that goes with another release of rtk.
 func (s *Set) With(rtk *verify.Release) *Set {
 	other := *s
 	other.rtk = rtk
@@ -181,8 +183,8 @@ func (s *Set) Destinations() []string {
 	return slices.Compact(paths)
 }
 
-// Expect tells base what Items and a plan will look up, so that one pass over each
-// layer finds it all.
+// Expect announces to the base the paths that [Set.Items] and [rootfs.Base.Plan] will look up,
+// so that one pass over each layer finds them all.
 func (s *Set) Expect(base *rootfs.Base) {
 	const fewItems = 256 // the rest of a large tree matters only if it merges into a folder of the base
 	base.Expect(s.Destinations()...)
@@ -194,15 +196,17 @@ func (s *Set) Expect(base *rootfs.Base) {
 	}
 }
 
-// ExpectContent tells an image's files that every copied file will be compared with its source.
+// ExpectContent announces the path of every copied file to an image's filesystem. The scan
+// then hashes those files on its first pass, ready to be compared with the local ones.
 func (s *Set) ExpectContent(files *rootfs.Base) {
 	for _, item := range s.copied() {
 		files.Expect(item.Path)
 	}
 }
 
-// Items returns all that an image of arch gets besides rtk. It returns ErrSettings if
-// the base's files, or the image's environment env, would keep the hook from working.
+// Items returns the files, folders and links that an image of the given architecture gets
+// besides rtk. It returns ErrSettings if the base's files or the image's environment would
+// keep the hook from working.
 func (s *Set) Items(ctx context.Context, arch string, base *rootfs.Base, env []string) (items []rootfs.Item, err error) {
 	binaries, err := s.Binaries(ctx, arch)
 	if err != nil {
@@ -216,7 +220,8 @@ func (s *Set) Items(ctx context.Context, arch string, base *rootfs.Base, env []s
 	if err != nil {
 		return nil, err
 	}
-	// An agent's file that is also copied has that copy's content in it.
+	// If a copied file is also an agent's settings file, the hook has been merged into it
+	// above, so the plain copy is dropped.
 	copied = slices.DeleteFunc(copied, func(item rootfs.Item) bool {
 		return slices.ContainsFunc(settings, func(own rootfs.Item) bool { return own.Path == item.Path })
 	})

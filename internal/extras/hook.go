@@ -20,8 +20,8 @@ const (
 	maxHookMiB = 256
 )
 
-// hookTool describes rtk-hook as a tool with one build for each of the files. Without
-// files, it uses the builds that were installed with this program.
+// hookTool returns a tool for rtk-hook, with one build for each of the given executables. If
+// none are given, it uses the builds that were installed with this program.
 func hookTool(files []string) (tool, error) {
 	t := tool{Tool: verify.Tool{Name: hookName}, License: "Apache-2.0"}
 	given := len(files) > 0

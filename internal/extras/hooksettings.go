@@ -17,8 +17,9 @@ import (
 // settings files have the same limit.
 const maxSettingsMiB = 1
 
-// hooked describes the system-wide settings of each agent that an image gets the hook for.
-type hooked []agentconf.System
+// agentSettings describes the system-wide settings of each agent for which the hook is
+// installed in an image.
+type agentSettings []agentconf.System
 
 // Agents returns the names of the agents that an image can get the hook for.
 func Agents() []string {
@@ -29,8 +30,9 @@ func Agents() []string {
 	return names
 }
 
-// hookedAgents looks the agents up. The order of the names makes no difference.
-func hookedAgents(names []string) (hooked, error) {
+// hookedAgents returns the system-wide settings of the named agents, and fails for an unknown
+// name. The result does not depend on the order of the names.
+func hookedAgents(names []string) (agentSettings, error) {
 	isWanted := map[string]bool{}
 	for _, name := range names {
 		system, err := agentconf.SystemOf(name)
@@ -42,10 +44,11 @@ func hookedAgents(names []string) (hooked, error) {
 	return slices.DeleteFunc(agentconf.Systems(), func(s agentconf.System) bool { return !isWanted[s.Agent] }), nil
 }
 
-// defaults returns the settings files for a base that has none.
-func (h hooked) defaults() []rootfs.Item {
+// defaults returns the settings files that install the hook in a base that has no settings of
+// its own.
+func (agents agentSettings) defaults() []rootfs.Item {
 	var items []rootfs.Item
-	for _, system := range h {
+	for _, system := range agents {
 		files, _ := system.Add(agentconf.Image{}, hookPath) // Only a base's own settings can make it fail.
 		for _, file := range files {
 			items = append(items, rootfs.Document(file.Path, file.Content))
@@ -55,9 +58,9 @@ func (h hooked) defaults() []rootfs.Item {
 }
 
 // inputs returns patterns for the files of a base that can hold a hook or switch hooks off.
-func (h hooked) inputs() []string {
+func (agents agentSettings) inputs() []string {
 	var patterns []string
-	for _, system := range h {
+	for _, system := range agents {
 		patterns = append(patterns, system.Inputs...)
 	}
 	return patterns
@@ -65,9 +68,9 @@ func (h hooked) inputs() []string {
 
 // settings returns the agents' files with the hook added to what the image has there.
 // It returns ErrSettings if something in the image would keep the hook from working.
-func (h hooked) settings(ctx context.Context, image unhooked) ([]rootfs.Item, error) {
+func (agents agentSettings) settings(ctx context.Context, image unhooked) ([]rootfs.Item, error) {
 	var items []rootfs.Item
-	for _, system := range h {
+	for _, system := range agents {
 		added, err := image.addHook(ctx, system)
 		if err != nil {
 			return nil, err

@@ -11,7 +11,7 @@ import (
 
 // Input is a file or folder that an image was made from, as SLSA describes one.
 type Input struct {
-	Name        string                      `json:"name"`          // a command's, or the path that a copy went to
+	Name        string                      `json:"name"`          // the name of an executable, or the destination of a copy
 	URI         string                      `json:"uri,omitempty"` // empty for a local file
 	Digest      map[digest.Algorithm]string `json:"digest"`
 	Annotations map[string]string           `json:"annotations,omitempty"`
@@ -26,8 +26,9 @@ func NewInput(name, arch string, sum digest.Digest) Input {
 	return input
 }
 
-// RTKInput describes rtk's executable for an architecture: the file that it came
-// in, where that came from, and what vouched for its digest.
+// RTKInput returns the provenance input for rtk's executable on one architecture. Its
+// annotations say where the file was obtained, the digest of that download, and why that
+// digest was trusted.
 func RTKInput(arch string, executable digest.Digest, source verify.Source) Input {
 	input := NewInput("rtk", arch, executable)
 	input.URI = cmp.Or(source.Published, source.URL)
@@ -37,7 +38,8 @@ func RTKInput(arch string, executable digest.Digest, source verify.Source) Input
 	return input
 }
 
-// Inputs returns the tools' files for archs, and the copies. It downloads nothing.
+// Inputs returns the provenance inputs for the extras: each tool's build for the given
+// architectures, and each copied file or folder. It downloads nothing.
 func (s *Set) Inputs(archs []string) []Input {
 	var inputs []Input
 	for _, t := range s.tools {

@@ -12,15 +12,17 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// toolRecipe is the part of a recipe that stands for one executable.
+// toolRecipe holds the facts about one executable that go into the hash that [Set.Recipe]
+// returns.
 type toolRecipe struct {
 	name           string
 	builds         map[string][]any // by architecture
 	customLicences []string
 }
 
-// Recipe stands for every byte that the set adds to an image of arch, or of
-// any architecture if arch is empty. It is "" for none, and downloads nothing.
+// Recipe returns a hash of everything that decides which bytes the Set adds to an image, so
+// that an existing twin can be checked without being rebuilt. It covers one architecture, or
+// all if arch is empty. It is "" for an empty Set, and downloads nothing.
 func (s *Set) Recipe(arch string) string {
 	if s.Empty() {
 		return ""
@@ -68,9 +70,10 @@ func (s *Set) buildRecipe(t tool, b verify.ToolBuild, digests []digest.Digest) [
 	return parts
 }
 
-// CarriedRecipe returns the [Set.Recipe] of options that would add the same files as
-// the sets do. Those come from [Set.Carrying], one for each architecture of a twin.
-// It returns "" if the earlier twin does not record enough to name such options.
+// CarriedRecipe returns the [Set.Recipe] for a twin whose extras were carried over from an
+// earlier one. That is the recipe that the twin would have if the same files had been given as
+// options. The sets come from [Set.Carrying], one for each architecture. It returns "" if the
+// earlier twin does not record enough to work that out.
 func CarriedRecipe(sets map[string]*Set, arch string) string {
 	archs := slices.Sorted(maps.Keys(sets))
 	first := sets[archs[0]]
@@ -97,9 +100,9 @@ func CarriedRecipe(sets map[string]*Set, arch string) string {
 	return first.recipe(files, slices.Concat(carried[:tools], first.toolRecipes(arch), carried[tools:]))
 }
 
-// asBareTool returns the entry of a tools file that gives the same file, and the same
-// package in the SBOM, as a carried executable. None is known for a package that is
-// an archive, because the SBOM does not name the member.
+// asBareTool reconstructs, for an executable that is carried over, the entry of a tools file
+// that would give the same file and the same package in the SBOM. That is impossible if the
+// executable came in an archive, because the SBOM does not name the archive's member.
 func (s *Set) asBareTool(item rootfs.Item) (t tool, b verify.ToolBuild, isKnown bool) {
 	if !s.withSBOM {
 		return t, b, true

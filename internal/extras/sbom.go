@@ -26,16 +26,18 @@ import (
 )
 
 const (
-	// SBOMPath is the SPDX document's place. Scanners know it by its ending.
+	// SBOMPath is where an image holds its SPDX document. Scanners recognize the file by its
+	// ending, .spdx.json.
 	SBOMPath = "/usr/local/share/sbom/rtk-inject.spdx.json"
 
-	sbomFormat = "spdx-2.3/1" // in the recipe; raise it when the document's bytes change
+	sbomFormat = "spdx-2.3/1" // part of Set.Recipe; raise it when the document's bytes change
 	unknown    = "NOASSERTION"
 	documentID = "DOCUMENT"
 )
 
-// sbom describes rtk and items: a package for each executable, and every
-// regular file. Its bytes do not depend on the time, the machine or our version.
+// sbom returns the SPDX document for rtk and the other added items. It has a package for each
+// executable, and lists every regular file. Its bytes do not depend on the clock, the machine
+// or the version of rtk-inject.
 func (s *Set) sbom(ctx context.Context, rtk *verify.Binary, items []rootfs.Item) (rootfs.Item, error) {
 	doc := &spdx.Document{
 		SPDXVersion: spdx.Version, DataLicense: spdx.DataLicense, SPDXIdentifier: documentID,
@@ -112,7 +114,8 @@ func (s *Set) spdxFile(ctx context.Context, item rootfs.Item, number int) (*spdx
 	}, err
 }
 
-// spdxPackage describes the file that an executable came in.
+// spdxPackage returns the SBOM's package for an executable. Its location and checksum are
+// those of the download, which may be an archive.
 func (s *Set) spdxPackage(bin *verify.Binary) *spdx.Package {
 	about := s.about(bin)
 	generic := genericPURL(bin.Name(), bin.Version())
@@ -127,15 +130,16 @@ func (s *Set) spdxPackage(bin *verify.Binary) *spdx.Package {
 	}
 }
 
-// about returns an executable's licence and purl, where they are known.
+// about returns an executable's licence and package URL, as far as they are known.
 func (s *Set) about(bin *verify.Binary) tool {
 	if i := slices.IndexFunc(s.tools, func(t tool) bool { return t.Name == bin.Name() }); i >= 0 {
 		return s.tools[i]
 	}
-	// Trivy lists only a language's packages. The qualifier tells this rtk from
-	// the crate of the same name.
+	// The executable is rtk. Its package URL has the type cargo, because Trivy lists only
+	// packages of a language ecosystem. The vcs_url distinguishes it from an unrelated crate of
+	// the same name.
 	rtk := tool{PURL: "pkg:cargo/rtk@" + escapePURL(bin.Version()) + "?vcs_url=" + escapePURL("git+https://github.com/rtk-ai/rtk")}
-	if bin.Origin().URL != "" { // a pin; another build may be of another edition
+	if bin.Origin().URL != "" { // only a pinned release is known to have this licence
 		rtk.License = "Apache-2.0"
 	}
 	return rtk

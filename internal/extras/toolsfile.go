@@ -24,7 +24,8 @@ var toolsFormat = strict.Format{
 	WantList: "want a list, each item starting with `- platform:`",
 }
 
-// Every value of a tools file is a string, so that 1.10 stays 1.10.
+// These types give the structure of a tools file. Every value is decoded as a string, so that
+// the version 1.10 does not become 1.1.
 type (
 	toolsFile struct {
 		Version string               `yaml:"version"`
@@ -44,7 +45,8 @@ type (
 	}
 )
 
-// tool is an executable, and what the SBOM says of it besides.
+// tool is an executable to add to an image, with the licence and package URL that the SBOM
+// gives for it.
 type tool struct {
 	verify.Tool
 	License, PURL string

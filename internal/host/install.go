@@ -96,8 +96,9 @@ func suggestStaticBuild(err error, release *verify.Release, arch string) error {
 	return err
 }
 
-// put uploads rtk into the folder, by running the step "put" of remote.sh. The
-// file is renamed into place only after we have confirmed its digest.
+// put uploads rtk into a folder of the target, by running the step "put" of remote.sh under a
+// prefix such as sudo. The file is renamed into place only after its digest on the target has
+// been confirmed.
 func (h *Host) put(prefix string, f folder, bin *verify.Binary) (Status, error) {
 	const intact = "nothing was replaced"
 	size, want := bin.Reader().Size(), bin.Digest().Encoded()

@@ -17,8 +17,8 @@ const (
 	userDir   = "~/.local/bin"
 )
 
-// Place says where rtk belongs. The zero value is /usr/local/bin if that is
-// writable, and else ~/.local/bin.
+// Place says in which folder of a target rtk is installed, and whether sudo is used. The zero
+// value means /usr/local/bin if that is writable, and otherwise ~/.local/bin.
 type Place struct {
 	Dir  string // on the target, where ~ is the account's home
 	Sudo bool   // write through sudo; without Dir, to /usr/local/bin

@@ -124,7 +124,7 @@ func (s *session) await(finalKey string) (facts, error) {
 	for {
 		line, _, err := s.out.ReadLine() // an overlong line comes in pieces
 		if s.ctx.Err() != nil {
-			return found, context.Cause(s.ctx) // the input was cut short, so an answer cannot be trusted
+			return found, context.Cause(s.ctx) // cancelling closed the shell's input, so its answer cannot be trusted
 		} else if err != nil {
 			return found, &endedError{s.cmd.ProcessState.ExitCode(), strings.TrimSpace(other.String() + " " + s.stderr.String())}
 		}

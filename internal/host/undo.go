@@ -47,7 +47,8 @@ func (u *Undoer) Undo(h *Host) (Report, error) {
 	return h.report(sys, f, Removed), nil
 }
 
-// undoOnce undoes the install, unless that was done under another name of the host.
+// undoOnce undoes the last install in a folder, unless this Undoer has already done so through
+// another name of the same machine.
 func (u *Undoer) undoOnce(h *Host, sys system, f folder) (err error) {
 	stored, _ := u.folders.LoadOrStore(f.identity, &folderLock{})
 	lock := stored.(*folderLock)

@@ -28,7 +28,8 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 		hasTag = func(tag string) bool { return t.names[tag] != "" }
 	}
 	attached, err := attachments.Find(ctx, t.store, t.image, hasTag)
-	// Two indexes may share an image. Only the first task to find its attachments copies them.
+	// Two indexes may share a platform's image. Its attachments are copied only by the first
+	// task that finds them.
 	attached = slices.DeleteFunc(attached, func(a attachments.Attachment) bool {
 		_, taken := d.attached.LoadOrStore(fmt.Sprint(a.Subject, a.Descriptor.Digest, a.Tag), true)
 		return taken
@@ -38,7 +39,7 @@ func (d *destination) copyAttachments(ctx context.Context, t *transfer) {
 		missing, err = attachments.Missing(ctx, d.writer, attached)
 	}
 	if t.dry && errors.Is(err, store.ErrDenied) && t.target.Unknown != nil {
-		missing, err = attached, nil // the repository may not be there yet
+		missing, err = attached, nil // some registries deny access to a repository that does not exist yet
 	}
 	if err != nil {
 		o := t.source.outcome(Attachment, t.name, "")

@@ -6,8 +6,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/container"
 )
 
-// check reports for each alias whether its twin is current, missing or stale. It
-// reads only manifests and configs, and returns whether the base is a readable image.
+// check implements --check for a group of tags that share a base. It reports whether each
+// tag's twin is current, missing or stale, and reads only manifests and configs. It returns
+// whether the base is a readable image.
 func (d *destination) check(ctx context.Context, aliases []*transfer) (readable bool) {
 	for _, t := range aliases {
 		o := t.outcome()
@@ -45,7 +46,8 @@ type StaleError struct{ Drift container.Drift }
 
 func (e *StaleError) Error() string { return e.Drift.String() }
 
-// canPatch returns why the base can get no twin, as far as that shows without reading a layer.
+// canPatch returns an error if the base cannot be patched, as far as its manifests and configs
+// show. It reads no layer.
 func (d *destination) canPatch(ctx context.Context, t *transfer) error {
 	if d.isNamedTwin(ctx, t.tag, t.image) && t.target.Before == nil {
 		return errAlreadyTwin

@@ -13,7 +13,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/container/store"
 )
 
-// deletionBatches is how many times a long cleanup of a registry checks all its tags again.
+// deletionBatches is the most batches in which twins are deleted from a registry. Before each
+// batch, all tags are resolved again, in case another job has tagged one of those twins.
 const deletionBatches = 8
 
 var (
@@ -26,15 +27,15 @@ var (
 // tags, so nothing is deleted until every tag of the destination is accounted for.
 type cleanup struct {
 	*destination
-	writer *store.Writer // on a new handle, since a layout lists what it held when it was opened
-	dry    bool          // a rule of this destination wrote nothing, so nothing is deleted either
+	writer *store.Writer // for a newly opened store, because a layout lists only what it held when opened
+	dry    bool          // some rule for this destination is a dry run or a check, so nothing is deleted
 	listed map[string]bool
 	record *record // nil without --prune
 	usage  usage
 
 	mu         sync.Mutex
 	candidates map[v1.Hash]*candidate
-	gone       map[v1.Hash]Outcome // each manifest of a deleted twin, and what was reported of that twin
+	gone       map[v1.Hash]Outcome // maps each manifest of a deleted twin to that twin's outcome
 	kept       []string            // the tags of the candidates that were not deleted after all
 }
 
@@ -54,7 +55,8 @@ func (c *candidate) tags() (tags []string) {
 // notDeleted returns the reason to report for a twin that stays.
 func notDeleted(o Outcome, cause error) error { return fmt.Errorf("not %s, as %w", o.Status, cause) }
 
-// cleanUp runs after the twins are written, so that the twin of a renamed tag keeps its digest.
+// cleanUp deletes the twins that --prune and --retire select. It runs after the new twins are
+// written, so that a twin whose base tag was renamed already has its new tag and is kept.
 func (d *destination) cleanUp(ctx context.Context, tasks []*task) {
 	first := slices.IndexFunc(d.sources, func(s *source) bool { return s.Prune || len(s.Retire) > 0 })
 	if first < 0 || slices.ContainsFunc(d.sources, func(s *source) bool { return s.names == nil }) {
@@ -79,7 +81,8 @@ func (c *cleanup) perform(ctx context.Context, tasks []*task) error {
 		return fmt.Errorf("nothing was deleted: %w", err)
 	}
 
-	// Once a twin is gone, only the record can lead a later run to its attachments.
+	// Record the deletions before making them. If this run is interrupted, the next one can
+	// then still find the signatures of the twins that are gone.
 	for digest, twin := range c.candidates {
 		if c.record != nil && c.reasonToKeep(digest) == nil {
 			c.record.deleting[digest] = twin.manifests
@@ -98,10 +101,12 @@ func (c *cleanup) perform(ctx context.Context, tasks []*task) error {
 	return nil
 }
 
-// survey finds the candidates and, if there is anything to delete, every manifest that a tag still needs.
+// survey finds the twins to delete. If there are any, it also collects every manifest that the
+// remaining tags need, so that none of those is deleted.
 func (c *cleanup) survey(ctx context.Context, tasks []*task) error {
 	names, err := c.writer.Names(ctx)
-	// To a login that only pulls, some registries deny a repository that does not exist yet.
+	// If the login may only pull, some registries answer "denied" and not "not found" for a
+	// repository that does not exist yet.
 	maybeNew := c.dry && errors.Is(err, store.ErrDenied) && !slices.ContainsFunc(tasks, (*task).hadTwin)
 	if errors.Is(err, store.ErrNotFound) || maybeNew {
 		return nil
@@ -142,8 +147,8 @@ func partialListing(ref store.Ref, tag string) error {
 		ref, tag)
 }
 
-// addCandidate selects the tag in an outcome for deletion. It reads the twin's
-// entries now, because they cannot be read once the twin is gone.
+// addCandidate marks a twin's tag for deletion, and keeps the outcome to report for it. It
+// lists the twin's manifests now, because they cannot be read once the twin is gone.
 func (c *cleanup) addCandidate(ctx context.Context, o Outcome, twin store.Image) error {
 	var manifests []v1.Hash
 	err := walkManifests(ctx, twin, func(digest v1.Hash) bool {
@@ -182,7 +187,8 @@ func (c *cleanup) deleteCandidates(ctx context.Context) (err error) {
 	mayGo := func(digest v1.Hash) bool { return c.reasonToKeep(digest) == nil }
 	c.commitWhile(ctx, c.writer, func() {
 		for batch := range slices.Chunk(digests, max(c.Jobs, len(digests)/deletionBatches+1)) {
-			// A layout needs no second check, since it removes only the names that it is given.
+			// A registry deletes every tag of a digest, so look for new tags first. A layout
+			// needs no such check, because it removes only the names that it is given.
 			if c.writer.Ref().Kind == store.Registry && !c.dry && slices.ContainsFunc(batch, mayGo) {
 				if err = c.usage.refresh(ctx); err != nil {
 					err = fmt.Errorf("deletion has stopped: %w", err)

@@ -13,8 +13,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
-// resumeDeletions finds the twins that an earlier run deleted without getting to
-// their attachments, so that this run deletes those.
+// resumeDeletions finds, in the record, the twins that an interrupted run deleted before it
+// could delete their attachments. It marks them as gone, so that this run deletes those
+// attachments.
 func (c *cleanup) resumeDeletions(ctx context.Context, s *source) {
 	for digest, manifests := range c.record.deleting {
 		switch _, err := c.writer.Resolve(ctx, digest.String()); {
@@ -40,7 +41,7 @@ func (c *cleanup) deleteAttachments(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	c.candidates = nil // so that the tags of those that were kept count as users
+	c.candidates = nil // the twins that were kept now protect their manifests like any other tag
 	if err := c.usage.addTags(ctx, c.kept); err != nil {
 		return err
 	}
@@ -75,7 +76,8 @@ func (c *cleanup) deleteAttachments(ctx context.Context) (err error) {
 // attachedTo returns what attachments.Delete would remove, for a dry run.
 func (c *cleanup) attachedTo(ctx context.Context, subjects []v1.Hash) ([]attachments.Attachment, error) {
 	found, err := flight.Map(ctx, subjects, c.Jobs, func(ctx context.Context, subject v1.Hash) ([]attachments.Attachment, error) {
-		// Calling it an image keeps Find out of an index's entries, which are among the subjects already.
+		// Describe the subject as an image even if it is an index. Find then does not descend
+		// into its entries, which are already among the subjects.
 		image := store.Image{Descriptor: v1.Descriptor{MediaType: types.OCIManifestSchema1, Digest: subject}}
 		return attachments.Find(ctx, c.writer, image, func(tag string) bool { return c.listed[tag] })
 	})

@@ -12,17 +12,18 @@ import (
 
 const (
 	commitEvery = 2 * time.Second
-	// Another process may hold a layout's lock. A commit waits for it this long,
-	// and only for commitGrace once the run is ending.
+	// A commit may have to wait for another process to unlock the layout. It waits for
+	// commitPatience, or only for commitGrace once the run has been cancelled.
 	commitPatience = time.Minute
 	commitGrace    = 2 * time.Second
 )
 
-// uncommitted holds back the outcomes of changes to a layout until a commit has published them.
+// uncommitted holds the outcomes of changes to an OCI layout that are not in its index file
+// yet. They are reported only after a commit has written that file.
 type uncommitted struct {
 	mu       sync.Mutex
 	outcomes []Outcome
-	refused  map[string]error // by name, because a commit may refuse a name before its outcome arrives
+	refused  map[string]error // the error for each name that a commit refused, kept until its outcome arrives
 }
 
 // reportChange reports the outcome of a write or a deletion, once that has taken effect.
@@ -36,9 +37,10 @@ func (d *destination) reportChange(o Outcome) {
 	d.uncommitted.outcomes = append(d.uncommitted.outcomes, o)
 }
 
-// commitWhile runs work, and commits a layout at intervals so that a kill loses little.
-// It commits once more at the end, even after an interrupt. A commit rewrites the
-// whole index, so the intervals grow with the time that one takes.
+// commitWhile calls a function and, while that runs, regularly commits the changes to a
+// layout, so that little is lost if the process is killed. It commits once more at the end,
+// even after an interrupt. A commit rewrites the whole index, so the pauses grow with the time
+// that one takes.
 func (d *destination) commitWhile(ctx context.Context, s store.Store, work func()) {
 	done := make(chan struct{})
 	go func() { defer close(done); work() }()
@@ -65,7 +67,7 @@ func (d *destination) commit(ctx context.Context, s store.Store, last bool) {
 
 	err := commitWithPatience(ctx, s)
 	for _, conflict := range store.Conflicts(err) {
-		err = nil // the rest is committed
+		err = nil // a conflict affects only its own names, and the other changes were committed
 		for _, name := range conflict.Names {
 			u.refused[name] = conflict
 		}

@@ -41,7 +41,8 @@ func ParseConfig(data []byte) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Go's maps have lost the lines of the keys, so the entries come from the nodes.
+	// Decoding into maps loses the line numbers of the keys, so the entries are built from the
+	// YAML nodes.
 	var nodes struct{ Defaults, Repositories yaml.Node }
 	_ = root.Decode(&nodes) // the same document has just been decoded without an error
 	list := strict.Follow(&nodes.Repositories)
@@ -63,8 +64,9 @@ type member struct {
 	value *yaml.Node
 }
 
-// members lists a valid mapping in the order of the file, with merged keys (<<) first.
-// The order matters, because that of an image's variables is part of its digest.
+// members returns the keys and values of a valid YAML mapping in the order of the file, with
+// merged keys (<<) first. The order matters, because the order of an image's variables affects
+// its digest.
 func members(mapping *yaml.Node) (all []member) {
 	seen := map[string]bool{}
 	for queue := []*yaml.Node{mapping}; len(queue) > 0; queue = queue[1:] {

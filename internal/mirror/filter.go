@@ -106,7 +106,8 @@ func (f Filter) version(tag string) *semver.Version {
 	return v
 }
 
-// spellsOut reports whether a pattern that includes the tag contains a word, which is given in lower case.
+// spellsOut reports whether the tag matches an --include pattern whose text contains the given
+// word, as *-slim contains "slim". The word must be in lower case.
 func (f Filter) spellsOut(tag, word string) bool {
 	return slices.ContainsFunc(f.include, func(p pattern) bool {
 		return strings.Contains(strings.ToLower(p.text), word) && p.matches(tag)

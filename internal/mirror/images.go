@@ -18,14 +18,15 @@ import (
 // maxLineLength is about twice the length of the longest image reference.
 const maxLineLength = 1024
 
-// tagShape recognizes the second column of `docker images`, which must not be taken for a new name.
+// tagShape matches words that look like tags. If a user pastes the output of `docker images`
+// into a list, its second column must not be mistaken for a repository's new name.
 var tagShape = text.Pattern(`^(latest$|v?\d)`)
 
 // ForImages returns a copy of the rule for each repository in a list of images.
 //
-// A line has an image and, optionally, the name of its repository under the prefix.
-// Without that name, the image keeps its path. The prefix is a registry path or
-// oci:DIR. A fault in the list is a *strict.Error.
+// Each line names an image and, optionally, the repository that it gets under the prefix.
+// Without that, the image keeps its own path. The prefix is a registry path or oci:DIR. An
+// error in the list is returned as a *strict.Error.
 func (r Rule) ForImages(list []byte, prefix string) ([]Rule, error) {
 	if _, err := under(prefix, "any/path"); err != nil {
 		return nil, errors.New("the destination is not a prefix for repositories; want REGISTRY[/PATH] or oci:DIR, without a tag")
@@ -114,6 +115,6 @@ func under(prefix, repository string) (store.Ref, error) {
 	return ref, CheckDestination(ref)
 }
 
-// digestTag stands for the tag of an image that is listed by its digest alone.
-// It is not sha256-HEX, which is where that image's signatures go.
+// digestTag returns the tag to use for an image that is listed only by its digest. It avoids
+// the form sha256-HEX, which is the tag of that image's signatures.
 func digestTag(digest v1.Hash) string { return "digest-" + digest.Hex }

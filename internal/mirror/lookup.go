@@ -21,10 +21,11 @@ var errOtherVariant = errors.New("not copied")
 type transfer struct {
 	*task
 	kind   Kind
-	name   string // in the source
+	name   string // the image's name in the source
 	image  store.Image
 	target container.Target
-	// recordsBase means that the target holds a twin whose labels name this image as their base.
+	// recordsBase means that the destination's tag already holds a twin whose labels name the
+	// source's image as its base.
 	recordsBase bool
 
 	succeeded bool    // the target has its image now or, in a run that writes nothing, would have it
@@ -40,7 +41,8 @@ func (t *transfer) outcome() Outcome {
 	return o
 }
 
-// job returns the settings that all jobs of a source share.
+// job returns a container.Job with the settings that apply to every tag of a source. The
+// caller adds the base and the targets.
 func (d *destination) job(s *source) container.Job {
 	return container.Job{
 		To: d.writer, DryRun: s.dry, Force: d.Force, NoClobber: s.NoClobber,
@@ -48,8 +50,8 @@ func (d *destination) job(s *source) container.Job {
 	}
 }
 
-// lookUp asks the source and the destination, at the same time, what a task's tags
-// point at. If the task cannot go on, lookUp reports why and leaves t.twin nil.
+// lookUp resolves a task's tags in the source and in the destination, in parallel, and fills
+// in t.twin and t.base. If the task cannot go on, lookUp reports why and leaves t.twin nil.
 func (d *destination) lookUp(ctx context.Context, t *task) {
 	var wg sync.WaitGroup
 	var errs [4]error
@@ -84,10 +86,12 @@ func (d *destination) lookUp(ctx context.Context, t *task) {
 	}
 }
 
-// shouldCopy reports whether --copy-twins applies to the source's image. That
-// image is either named as this rule's twin, or may be a twin under its base's tag.
+// shouldCopy reports whether --copy-twins should copy the source's image as it is, in place of
+// patching it. That is so if it is already a twin with the wanted variant and version of rtk.
+// Such a twin may have a twin's tag, or its base's plain tag.
 func (d *destination) shouldCopy(ctx context.Context, t *transfer) (bool, error) {
-	// The destination's image often has the answer, which spares the source a download.
+	// Where possible, decide from the image in the destination. That saves a download from the
+	// source, which may have a rate limit.
 	image := t.image
 	alreadyThere := t.target.Digest() == image.Descriptor.Digest
 	switch {
@@ -99,7 +103,7 @@ func (d *destination) shouldCopy(ctx context.Context, t *transfer) (bool, error)
 		image = *t.target.Before
 	case !t.copied && t.target.Before != nil:
 		if twin, _ := d.pool.Describe(ctx, *t.target.Before); twin != nil && twin.Base == image.ID() {
-			return false, nil // a twin is never recorded as a base
+			return false, nil // the source's image is the base of a twin, so it is not a twin itself
 		}
 	}
 	twin, err := d.pool.Describe(ctx, image)
@@ -123,7 +127,7 @@ func groupAliases(tasks []*task) (groups [][]*task) {
 		*source
 		from, base v1.Hash
 		copied     bool
-		name       string // only where the tag itself affects the result
+		name       string // the tag, which is set only if it affects the twin's content
 	}
 	groupOf := map[key]int{}
 	for _, t := range tasks {

@@ -29,7 +29,8 @@ type Options struct {
 	RTK    verify.Options // each rule has its own Version, and may have its own SHA256
 	Jobs   int
 	Shard  Shard
-	// DryRun and Force are as in a container.Job.
+	// DryRun writes nothing, and Force rebuilds current twins and replaces other images. See
+	// container.Job.
 	DryRun, Force bool
 
 	// Selected is called with the number of tags that a rule has selected, each of
@@ -46,7 +47,7 @@ type Options struct {
 	Scanned func(size int64)
 }
 
-// run is the state that all rules share.
+// run holds the state of one call of Run, which all of its rules share.
 type run struct {
 	Options
 	rules     []Rule
@@ -106,44 +107,46 @@ func Run(ctx context.Context, rules []Rule, opts Options) error {
 	return context.Cause(ctx)
 }
 
-// open opens the stores, and groups the rules by their destination. It keeps the order
-// of the rules, because a login from the command line goes to the first registry opened.
+// open opens every source and destination, and groups the rules by their destination. It opens
+// them in the order of the rules, because a login from the command line is used for the first
+// registry that is opened.
 func (r *run) open(ctx context.Context, sources []*source) (destinations []*destination) {
-	byPlace := map[place]*destination{}
+	byID := map[storeID]*destination{}
 	for _, s := range sources {
 		if ctx.Err() != nil {
 			break
 		}
-		to := placeOf(s.Destination)
-		s.place = placeOf(s.Source)
-		s.inPlace = s.place == to
+		to := storeIDOf(s.Destination)
+		s.storeID = storeIDOf(s.Source)
+		s.inPlace = s.storeID == to
 		s.recordedName = recordedName(s.Source, s.inPlace)
-		if byPlace[to] == nil {
-			byPlace[to] = &destination{run: r, ref: s.Destination, position: len(destinations), done: make(chan struct{})}
-			destinations = append(destinations, byPlace[to])
+		if byID[to] == nil {
+			byID[to] = &destination{run: r, ref: s.Destination, position: len(destinations), done: make(chan struct{})}
+			destinations = append(destinations, byID[to])
 		}
-		if earlier := byPlace[s.place]; earlier != nil && earlier.position < byPlace[to].position {
+		if earlier := byID[s.storeID]; earlier != nil && earlier.position < byID[to].position {
 			s.written = earlier.done
 		}
-		if err := byPlace[to].open(ctx, s); err != nil {
-			byPlace[to].fail(ctx, s.outcome(Repository, "", ""), err)
+		if err := byID[to].open(ctx, s); err != nil {
+			byID[to].fail(ctx, s.outcome(Repository, "", ""), err)
 		}
 	}
 	return destinations
 }
 
-// holdDownloads keeps the layers that are downloaded from a source until its rules are
-// done, if they are likely to be needed again: by another rule, or by a later image
-// in which a hook or a copy leads to other files of a shared layer.
+// holdDownloads tells the client to keep the layers that it downloads from a source until that
+// source's rules are done, if they are likely to be read again. That is so if several rules
+// read the source, or if a hook or a copy may need further files from a layer that several
+// images share.
 func (r *run) holdDownloads(destinations []*destination) {
-	readers := map[place]int{}
+	readers := map[storeID]int{}
 	for _, rule := range r.rules {
-		readers[placeOf(rule.Source)]++
+		readers[storeIDOf(rule.Source)]++
 	}
 	for _, d := range destinations {
 		for _, s := range d.sources {
 			readsFiles := len(s.Image.Extras.Hooks)+len(s.Image.Extras.Copies) > 0
-			if s.Source.Kind == store.Registry && (readers[s.place] > 1 || readsFiles) {
+			if s.Source.Kind == store.Registry && (readers[s.storeID] > 1 || readsFiles) {
 				d.holds = append(d.holds, r.Client.Hold(s.Source))
 			}
 		}
@@ -214,7 +217,8 @@ type destination struct {
 	present     flight.Group[v1.Hash, struct{}] // the blobs that checkBlobs has found
 }
 
-// open adds a source, and opens the destination for the first one.
+// open opens a source and adds it to this destination. The first call opens the destination
+// too.
 func (d *destination) open(ctx context.Context, s *source) (err error) {
 	if d.store == nil {
 		if d.store, err = d.Client.Destination(ctx, d.ref, store.Layout); err != nil {
@@ -225,7 +229,8 @@ func (d *destination) open(ctx context.Context, s *source) (err error) {
 	if err := CheckDestination(d.store.Ref()); err != nil {
 		return err // a bare path turned out to be a file
 	}
-	// A layout shows only what it held when it was opened, so awaitSources opens one that is still to be written.
+	// A layout shows only what it held when it was opened. If an earlier rule writes to this
+	// one, leave it for awaitSources to open later.
 	if s.written == nil || s.Source.Kind == store.Registry {
 		if s.store, err = d.openSource(ctx, s.Source); err != nil {
 			return err
@@ -263,7 +268,8 @@ func (d *destination) awaitSources(ctx context.Context) (closeAll func()) {
 	}
 }
 
-// mirror does all the work for one destination.
+// mirror selects the tags of this destination's sources, writes their twins, and then deletes
+// those that --prune and --retire select.
 func (d *destination) mirror(ctx context.Context) {
 	if d.store == nil {
 		return

@@ -12,7 +12,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// suffixed returns the tag that this rule's twin of a base has with a given version of rtk.
+// suffixed appends the rule's variant and a version of rtk to a base's tag, as in
+// 1.0-rtk0.50.0.
 func (s *source) suffixed(base, version string) string {
 	return twintag.Join(base, s.Image.Variant, version)
 }
@@ -29,7 +30,8 @@ func (s *source) twinTag(base string) (string, error) {
 	return tag, twintag.CheckLength(base, s.Image.Variant, s.RTKVersion)
 }
 
-// baseOf undoes suffixed, for any version of rtk. Any other tag is its own base.
+// baseOf strips the rule's variant and any version of rtk from a twin's tag, and returns the
+// base's tag. A tag without that suffix is returned unchanged, with false.
 func (s *source) baseOf(tag string) (base string, namedAsTwin bool) {
 	if _, version := twintag.Split(tag, s.RTKVersion); version != "" {
 		return twintag.Cut(tag, s.Image.Variant, version)
@@ -64,7 +66,8 @@ func (r *run) isNamedTwin(ctx context.Context, tag string, image store.Image) bo
 // built on one or of an index that someone has assembled from twins.
 func isTwin(d *container.Description) bool { return d != nil && d.Base.Hex != "" }
 
-// withoutOurData returns a listing without the tags of scan caches and records, which are not images.
+// withoutOurData removes from a list of tags those under which rtk-inject keeps a scan cache
+// or the record of --prune. They are not images, and must not be mirrored.
 func (r *run) withoutOurData(in store.Ref, names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		_, tag := oci.SplitName(name)

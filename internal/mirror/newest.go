@@ -28,12 +28,12 @@ type rankedTag struct {
 	tag    string
 	class  tagClass
 	number string // 1.10.0 or 20240329
-	stage  int    // of the release with that number; see stages
+	stage  int    // orders the tags that have the same number; see stages
 	suffix string // what follows the number
 }
 
-// stages orders the tags that share a number. These words mark a pre-release, so
-// they rank below variantStage.
+// stages ranks the words that mark a pre-release, from the earliest to the latest. All of them
+// rank below the stages of a finished release, which follow.
 var stages = map[string]int{
 	"dev": 1, "develop": 1, "edge": 1, "snapshot": 1, "nightly": 1, "canary": 1, "next": 1, "unstable": 1, "experimental": 1,
 	"alpha": 2, "a": 2, "ea": 2,
@@ -51,8 +51,9 @@ const (
 var (
 	commitShape = text.Pattern(`^(?:[A-Za-z][\w.]*-)*?g?([0-9a-f]{7,})(?:-.*)?$|^([0-9a-f]{6})$`)
 	timeShape   = text.Pattern(`^[T_-]?[0-2]\d-?[0-5]\d-?[0-5]\dZ?`)
-	// Both shapes capture a prefix, a number and a suffix. The first is for a number
-	// that starts the tag or follows a hyphen, and the second for go1.22 or r123.
+	// These two patterns split a tag into a prefix, a number and a suffix. The first is for a
+	// number that starts the tag or follows a hyphen, and the second for one that follows
+	// letters, as in go1.22 or r123.
 	separateNumber = text.Pattern(`^(|.*?-)[vV]?(\d+(?:[.u]\d+)*)(.*)$`)
 	attachedNumber = text.Pattern(`^([A-Za-z_.-]+)(\d+(?:\.\d+)+|\d+$|(?:19|20)\d\d+)(.*)$`)
 	dateShape      = text.Pattern(`^(?:19|20)\d\d(?:` + month + day + `|-` + month + `-` + day + `|\.` + month + `\.` + day + `)`)
@@ -64,8 +65,8 @@ var (
 
 const month, day = `(?:0[1-9]|1[0-2])`, `(?:0[1-9]|[12]\d|3[01])`
 
-// newest returns the tags that Filter's limit keeps. It goes by their names,
-// because the date of each image would cost a download of its manifest.
+// newest returns the N newest tags for --latest N, or all tags if no limit is set. It judges
+// by their names, because reading each image's date would cost a download.
 func (f Filter) newest(tags []string) []string {
 	if f.latest == 0 || len(tags) <= f.latest {
 		return tags
@@ -86,10 +87,12 @@ func (f Filter) newest(tags []string) []string {
 	return kept
 }
 
-// rank classifies a tag by its own name alone.
+// rank splits a tag into the parts by which --latest sorts it. It looks only at this tag, and
+// settleAmbiguous later corrects the result from the other tags.
 func (f Filter) rank(tag string) rankedTag {
 	if m := commitShape().FindStringSubmatch(tag); m != nil && (strings.ContainsAny(m[1]+m[2], "abcdef") || strings.HasPrefix(tag, "sha-")) {
-		// A hash has no order, so the rest decides, as in 4ea91c0a-ls101 or main-4ea91c0-1733000000.
+		// A commit hash says nothing about age, so such tags are sorted by the rest of their
+		// text, as in 4ea91c0a-ls101 or main-4ea91c0-1733000000.
 		return rankedTag{tag: tag, class: commitTag, suffix: strings.Replace(tag, m[1]+m[2], "", 1)}
 	}
 	parts := attachedNumber().FindStringSubmatch(tag)
@@ -122,7 +125,8 @@ func (f Filter) rank(tag string) rankedTag {
 	return r
 }
 
-// trimZeros makes 2.0.0 and 2.0 the same number. It keeps one dot, which tells a version from a build number.
+// trimZeros removes each trailing ".0" from a version, so that 2.0.0 equals 2.0. It always
+// leaves one dot, which distinguishes a version from a build number.
 func trimZeros(number string) string {
 	for strings.HasSuffix(number, ".0") && strings.Count(number, ".") > 1 {
 		number = strings.TrimSuffix(number, ".0")
@@ -130,7 +134,8 @@ func trimZeros(number string) string {
 	return number
 }
 
-// stageOf returns the stage that the text around a number stands for and, for a pre-release, the word that marks it.
+// stageOf returns the stage of a release, such as beta or final, judging by the text before
+// and after a tag's number. For a pre-release it also returns the word that marks it.
 func stageOf(prefix, suffix string) (word string, stage int) {
 	if m := letterStage().FindStringSubmatch(suffix); m != nil {
 		return m[1] + m[2], stages[m[1]+m[2]]
@@ -138,7 +143,8 @@ func stageOf(prefix, suffix string) (word string, stage int) {
 		return "-g", stages["dev"]
 	}
 	for word := range strings.FieldsFuncSeq(prefix+"-"+suffix, func(c rune) bool { return c < 'a' || c > 'z' }) {
-		// The ea of a commit such as 1.2-4ea91c0 is not a word.
+		// The letters "ea" mean early access only directly after the number, and not inside a
+		// commit hash as in 1.2-4ea91c0.
 		if stage := stages[word]; stage != 0 && len(word) > 1 && (word != "ea" || strings.HasPrefix(suffix, "-ea")) {
 			return word, stage
 		}
@@ -161,8 +167,9 @@ func (f Filter) asksForPrerelease(tag, word string) bool {
 	return len(word) > 1 && f.spellsOut(tag, word)
 }
 
-// settleAmbiguous reclassifies the names that only the rest of the list explains.
-// 2024.10.15 is a version where 2024.9.3 is one, and 4821 is a build number beside 1.2.3.
+// settleAmbiguous reclassifies the tags whose meaning depends on the other tags in the list.
+// For example, 2024.10.15 is a version and not a date if the list also has 2024.9.3, and 4821
+// is a build number if the list also has 1.2.3.
 func settleAmbiguous(tags []rankedTag) {
 	highestMajor, versionsByYear := -1, false
 	for _, r := range tags {

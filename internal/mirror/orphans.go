@@ -20,8 +20,8 @@ import (
 
 var errUnrecorded = errors.New("no run with --prune has seen it with its base; --prune-unrecorded deletes it")
 
-// findOrphans brings the record up to date, and makes a candidate of each twin
-// that the record names and whose base tag is gone.
+// findOrphans implements --prune. It adds the current twins to the destination's record, and
+// marks for deletion each recorded twin whose base tag is gone from the source.
 func (c *cleanup) findOrphans(ctx context.Context, names []string, tasks []*task) error {
 	pruning := slices.DeleteFunc(slices.Clone(c.sources), func(s *source) bool { return !s.Prune })
 	if len(pruning) == 0 {
@@ -47,7 +47,7 @@ func (c *cleanup) findOrphans(ctx context.Context, names []string, tasks []*task
 	}
 	var claims []claim
 	for _, name := range names {
-		variants := map[string]bool{} // the rules of one variant have one source, so one of them is enough
+		variants := map[string]bool{} // rules that prune the same variant have the same source, so one is enough
 		for _, s := range pruning {
 			if !current[name] && !variants[s.Image.Variant] && s.mayOwn(name) {
 				claims, variants[s.Image.Variant] = append(claims, claim{s, name}), true
@@ -75,16 +75,17 @@ func (c *cleanup) findOrphans(ctx context.Context, names []string, tasks []*task
 	return err
 }
 
-// mayOwn reports whether a tag of the destination is named like one of this
-// rule's twins, of any rtk version, and has a base tag that passes the filter.
+// mayOwn reports whether a tag in the destination could be a twin that was made from this
+// source. The tag must be named like one, with any version of rtk, and its base's tag must
+// pass the source's filter.
 func (s *source) mayOwn(tag string) bool {
 	base, namedAsTwin := s.baseOf(tag)
 	namedAsBase := !oci.IsAttachmentTag(tag) && !s.hasTwinSuffix(tag) && !strings.HasSuffix(tag, twintag.Marker)
 	return oci.ValidTag(tag) && (namedAsTwin || s.SameTag && namedAsBase) && s.Filter.matches(base)
 }
 
-// origins returns the tags of the source that a twin may come from: its base
-// and, under --copy-twins, the twin that it may be a copy of.
+// origins returns the tags in the source from which a twin in the destination may have come.
+// These are its base's tag and, with --copy-twins, the tag of a twin that it may be a copy of.
 func (s *source) origins(twinTag string) []string {
 	base, namedAsTwin := s.baseOf(twinTag)
 	tags := []string{base}
@@ -101,9 +102,9 @@ func (s *source) listsBaseOf(twinTag string) bool {
 	return slices.ContainsFunc(s.origins(twinTag), func(tag string) bool { return s.names[tag] != "" })
 }
 
-// recordIfDerived records a twin that this run did not select, such as one with
-// an older rtk, if it comes from the very image that its base tag has now. An
-// error leaves it unrecorded, and so kept.
+// recordIfDerived adds to the record a twin that this run did not write, such as one with an
+// older rtk, if it was made from the image that its base tag has now. After an error the twin
+// stays unrecorded, which only means that it will not be pruned.
 func (c *cleanup) recordIfDerived(ctx context.Context, s *source, tag string) {
 	if c.dry || c.record.lookUp(s, tag) != (v1.Hash{}) {
 		return
@@ -126,8 +127,9 @@ func (c *cleanup) recordIfDerived(ctx context.Context, s *source, tag string) {
 	}
 }
 
-// examine decides about a tag whose base is missing from the source's listing,
-// and reports whether it is an orphaned twin of this rule.
+// examine inspects a tag in the destination whose base is missing from the source's list of
+// tags, and reports whether it is an orphaned twin. It marks an orphan for deletion if the
+// record has it, or if --prune-unrecorded is given.
 func (c *cleanup) examine(ctx context.Context, s *source, tag string) (isOrphan bool, _ error) {
 	for _, origin := range s.origins(tag) {
 		if _, err := s.store.Resolve(ctx, origin); err == nil {
@@ -160,10 +162,11 @@ func (c *cleanup) examine(ctx context.Context, s *source, tag string) (isOrphan 
 	return false, nil
 }
 
-// requireABase fails for a source that is empty, or has only twins, signatures and
-// other artifacts. That is far more likely a mistake than a wish to lose every twin.
+// requireABase returns an error if the source is empty, or has only twins, signatures and
+// other artifacts. Pruning would then delete every twin, and it is far more likely that the
+// wrong source was named.
 func (c *cleanup) requireABase(ctx context.Context, s *source, tasks []*task) error {
-	if slices.ContainsFunc(tasks, func(t *task) bool { return t.place == s.place && t.hasTwin() }) {
+	if slices.ContainsFunc(tasks, func(t *task) bool { return t.storeID == s.storeID && t.hasTwin() }) {
 		return nil
 	}
 	for _, tag := range slices.Sorted(maps.Keys(s.names)) {

@@ -14,7 +14,7 @@ import (
 // Status says what happened to a tag or, in a dry run, what would happen.
 type Status = container.Status
 
-// The statuses.
+// The values of Status.
 const (
 	Created   = container.Created
 	Updated   = container.Updated
@@ -26,10 +26,10 @@ const (
 	Retired Status = "retired"
 )
 
-// Kind is what an Outcome is about.
+// Kind says what sort of thing an Outcome describes.
 type Kind string
 
-// The kinds.
+// The values of Kind.
 const (
 	Twin        Kind = "twin"
 	Base        Kind = "base"        // the untouched copy that --copy-base makes
@@ -39,7 +39,7 @@ const (
 	Repository  Kind = "repository"  // a whole repository, as when its listing fails
 )
 
-// Outcome is one line of the result.
+// Outcome says what a run did with one tag, attachment or repository.
 type Outcome struct {
 	Rule           int // the index of the rule
 	Kind           Kind
@@ -82,7 +82,8 @@ func (d *destination) skip(o Outcome, reason error) {
 	d.report(o)
 }
 
-// fail reports a failure, unless the run is ending and has probably caused it.
+// fail reports an outcome as failed, unless the run has been cancelled, which is then the
+// likely cause. A wrong checksum of rtk stops the whole run.
 func (d *destination) fail(ctx context.Context, o Outcome, err error) {
 	if errors.Is(err, verify.ErrChecksum) {
 		d.abort(err) // every other tag would fetch the same rtk

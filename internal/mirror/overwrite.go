@@ -21,7 +21,8 @@ var errOtherRecipe = errors.New("the source has no twin to copy, and the one in 
 
 func unreadable(err error) error { return fmt.Errorf("it cannot be read: %w", err) }
 
-// withoutProtected reports each transfer whose target must keep its image, and returns the others.
+// withoutProtected drops the transfers that must not overwrite what their tag in the
+// destination holds now, and reports each as skipped or failed. It returns the others.
 func (d *destination) withoutProtected(ctx context.Context, transfers []*transfer) []*transfer {
 	return slices.DeleteFunc(transfers, func(t *transfer) bool {
 		err := d.checkOverwrite(ctx, t)
@@ -41,7 +42,9 @@ func (d *destination) withoutProtected(ctx context.Context, transfers []*transfe
 
 // checkOverwrite returns why a twin must not replace what its tag holds now, or nil.
 func (d *destination) checkOverwrite(ctx context.Context, t *transfer) error {
-	// Some registries answer 403 for a missing tag. That is believed only of a tag with our suffix.
+	// Some registries answer 403 for a missing tag. A tag with the -rtk suffix is then assumed
+	// to be free. A plain tag, as under --same-tag, may hold someone else's image, so it is not
+	// overwritten.
 	mayBeTaken := registry.Unreadable(t.target.Unknown) || t.target.Unknown != nil && t.SameTag && !t.dry
 	switch {
 	case d.Force:
@@ -71,8 +74,9 @@ func (d *destination) checkOverwrite(ctx context.Context, t *transfer) error {
 	return err
 }
 
-// withoutOtherVariants reports each copy of a base that would replace the twin of
-// another variant, which --same-tag has put there. It returns the other copies.
+// withoutOtherVariants drops each copy of a base that would overwrite a twin of another
+// variant, and reports it as failed. A run with --same-tag may have put such a twin under the
+// base's tag. It returns the other copies.
 func (d *destination) withoutOtherVariants(ctx context.Context, bases []*transfer) []*transfer {
 	return slices.DeleteFunc(bases, func(t *transfer) bool {
 		if d.Force || t.target.Before == nil || t.target.Digest() == t.image.Descriptor.Digest {
@@ -101,7 +105,8 @@ func twinOfVariant(variant string) string {
 	return "a twin of the variant " + variant
 }
 
-// drift compares the target's image with the twin that it should hold. It is zero if the target has no image.
+// drift returns how the image under the destination's tag differs from the twin that should be
+// there. The result is zero if the tag does not exist.
 func (t *transfer) drift(ctx context.Context) (container.Drift, error) {
 	if registry.Unreadable(t.target.Unknown) {
 		return container.Drift{}, t.target.Unknown

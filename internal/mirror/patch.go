@@ -13,7 +13,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/layer"
 )
 
-// runTasks looks up every task, and then patches them, so that tags of one digest share their twin.
+// runTasks resolves the tags of all tasks, and then makes their twins. Resolving comes first
+// so that tags with the same digest can be grouped, and their twin made only once.
 //
 // In a first run, most tags wait for the same work: the scan of their lowest layers,
 // and the compression of rtk. So the first tag is patched while the others are looked up.
@@ -26,7 +27,8 @@ func (d *destination) runTasks(ctx context.Context, tasks []*task) {
 	rest := tasks
 	forEach(ctx, d.run, tasks, func(t *task) {
 		d.lookUp(ctx, t)
-		// With no more tasks than jobs, all the look-ups end at about the same time.
+		// The head start is useless if every task has its own job, because all look-ups then end
+		// at about the same time.
 		if t == tasks[0] && len(tasks) > d.Jobs && d.isFirstRun(ctx, t) {
 			rest = tasks[1:]
 			headStart.Go(func() { patchAll(tasks[:1]) })
@@ -35,8 +37,9 @@ func (d *destination) runTasks(ctx context.Context, tasks []*task) {
 	patchAll(rest)
 }
 
-// isFirstRun reports whether a task's twin is to be made, and the destination has no
-// twin of its rule yet. Otherwise a tag with the same digest may have that twin already.
+// isFirstRun reports whether a task's twin must be made, and the destination has no twin from
+// the same rule yet. Only then is it safe to start early, since otherwise another tag of the
+// same base may already have that twin.
 func (d *destination) isFirstRun(ctx context.Context, t *task) bool {
 	if t.twin == nil || t.hadTwin() || t.copied || t.Check {
 		return false
@@ -68,8 +71,9 @@ func (d *destination) patch(ctx context.Context, aliases []*task) {
 	}
 }
 
-// provideTwin copies, checks or makes the twin of the aliases, and reports each of them.
-// It returns whether their base is a readable image, and so worth copying.
+// provideTwin copies, checks or makes the one twin that a group of tags share, and reports an
+// outcome for each tag. It returns whether their base is a readable image, which --copy-base
+// needs to know.
 func (d *destination) provideTwin(ctx context.Context, aliases []*transfer) (readable bool) {
 	if aliases[0].copied {
 		d.copy(ctx, aliases)
@@ -98,12 +102,13 @@ func (d *destination) reportUnpatched(ctx context.Context, t *transfer, err erro
 	return !errors.Is(err, container.ErrNotImage) && !errors.Is(err, errAlreadyTwin)
 }
 
-// copy writes one image of the source, untouched, under the name of each alias.
+// copy writes an image of the source to the destination unchanged, under each of the tags that
+// share it.
 func (d *destination) copy(ctx context.Context, aliases []*transfer) {
 	job, release := d.jobFor(aliases)
 	defer release()
 	var result *container.Result
-	notices, err := d.proveCopy(ctx, aliases)
+	notices, err := d.checkCopiedTwin(ctx, aliases)
 	if err == nil {
 		result, err = job.Copy(ctx)
 	}
@@ -119,13 +124,15 @@ func (d *destination) copy(ctx context.Context, aliases []*transfer) {
 	}
 }
 
-// add makes the twin of the aliases, unless one of them has it already, and publishes it.
+// add makes the twin that a group of tags share, unless one of them already has it, and writes
+// it under each of those tags.
 func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.Result, error) {
 	first := aliases[0]
 	if first.target.Before == nil && d.isNamedTwin(ctx, first.tag, first.image) {
 		return nil, errAlreadyTwin
 	}
-	// Prepare tries the targets in order, and downloads the base for a twin that records another.
+	// Prepare examines the existing tags in order, and downloads the base if it meets a twin of
+	// another base. Moving a tag with the right twin to the front avoids that.
 	if i := slices.IndexFunc(aliases, func(t *transfer) bool { return t.recordsBase }); i > 0 {
 		aliases[0], aliases[i] = aliases[i], aliases[0]
 	}
@@ -145,8 +152,9 @@ func (d *destination) add(ctx context.Context, aliases []*transfer) (*container.
 	return twin, job.Publish(ctx, twin)
 }
 
-// jobFor returns the job that writes the aliases. To write them in parallel it takes
-// the run's idle slots, which release gives back.
+// jobFor returns the job that writes one image under a group of tags. It borrows the run's
+// idle slots so that the tags are written in parallel, and the returned function gives them
+// back.
 func (d *destination) jobFor(aliases []*transfer) (job container.Job, release func()) {
 	job = d.job(aliases[0].source)
 	job.Base = aliases[0].image
@@ -160,7 +168,8 @@ func (d *destination) jobFor(aliases []*transfer) (job container.Job, release fu
 	return job, func() { d.slots.Release(int64(job.Parallel - 1)) }
 }
 
-// reportResult reports what a job did for each alias, and returns whether any of them got the image.
+// reportResult reports an outcome for each tag that a job was to write, and returns whether
+// any of them got the image.
 func (d *destination) reportResult(ctx context.Context, aliases []*transfer, result *container.Result) (ok bool) {
 	for i, t := range aliases {
 		o, target := t.outcome(), result.Targets[i]

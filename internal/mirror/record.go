@@ -31,7 +31,8 @@ var recordFormat = artifact.Format[recordLine]{
 type record struct {
 	mu    sync.Mutex // guards twins while the destination's tags are examined
 	twins map[recordKey]v1.Hash
-	// deleting has the manifests of each twin whose attachments may outlive it, by the twin's digest.
+	// deleting lists the manifests of each twin that is being deleted, by the twin's digest. It
+	// lets a later run delete their attachments if this run is interrupted.
 	deleting map[v1.Hash][]v1.Hash
 
 	digest   v1.Hash      // of the stored artifact, or zero if there is none
@@ -41,7 +42,8 @@ type record struct {
 
 type recordKey struct{ source, tag string }
 
-// recordLine is an entry of twins, with Source and Tag, or an entry of deleting.
+// recordLine is one line of the stored record. A line with Source and Tag is an entry of
+// record.twins, and a line with Deleting is an entry of record.deleting.
 type recordLine struct {
 	Source   string    `json:"source,omitempty"`
 	Tag      string    `json:"tag,omitempty"`
@@ -49,8 +51,9 @@ type recordLine struct {
 	Deleting []v1.Hash `json:"deleting,omitempty"`
 }
 
-// recordedName returns what stands for a source in a record. It is a hash, so
-// that the record shows no host or folder to those who can pull from the destination.
+// recordedName returns the name by which the record of --prune identifies a source. It is a
+// hash, so that those who can pull from the destination do not learn the source's host or
+// folder.
 func recordedName(ref store.Ref, inPlace bool) string {
 	name := ref.Location
 	if inPlace {
@@ -62,7 +65,8 @@ func recordedName(ref store.Ref, inPlace bool) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// readRecord returns the destination's record. After a warning, it is empty and will not be written.
+// readRecord reads the record of --prune from the destination. If that fails, it warns and
+// returns an empty record. That one is saved only if the stored record was damaged.
 func (c *cleanup) readRecord(ctx context.Context) *record {
 	r := &record{twins: map[recordKey]v1.Hash{}, deleting: map[v1.Hash][]v1.Hash{}}
 	image, err := c.writer.Resolve(ctx, recordTag)
@@ -101,14 +105,16 @@ func (r *record) add(s *source, tag string, digest v1.Hash) {
 	r.twins[recordKey{s.recordedName, tag}] = digest
 }
 
-// finish forgets the twins that have been deleted, along with their attachments.
-// A deletion that failed stays noted, since the registry may have carried it out all the same.
+// finish removes from the record each twin that has been deleted together with its
+// attachments. A twin whose deletion failed stays in it, because the registry may have deleted
+// it despite the error.
 func (r *record) finish(deleted func(v1.Hash) bool) {
 	maps.DeleteFunc(r.twins, func(_ recordKey, digest v1.Hash) bool { return deleted(digest) })
 	maps.DeleteFunc(r.deleting, func(digest v1.Hash, _ []v1.Hash) bool { return deleted(digest) })
 }
 
-// lines returns the content in a fixed order. Deletions come first, so a full record still has them.
+// lines returns the record's content in a fixed order. The pending deletions come first, so
+// that they are kept if the record is cut off at its size limit.
 func (r *record) lines() (lines []recordLine) {
 	for digest, manifests := range r.deleting {
 		lines = append(lines, recordLine{Digest: digest, Deleting: manifests})
@@ -133,7 +139,7 @@ func (c *cleanup) saveRecord(ctx context.Context) {
 		return
 	}
 	image, _ := recordFormat.Pack(lines)
-	seen := store.Seen{recordTag: r.digest} // so that a run never undoes another run's record
+	seen := store.Seen{recordTag: r.digest} // the write fails if another run has changed the record meanwhile
 	if r.digest == (v1.Hash{}) && c.writer.Ref().Kind == store.Registry {
 		seen = nil // Artifactory cannot confirm that a tag is still missing
 	}

@@ -12,8 +12,9 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// findRetired makes a candidate of each twin that has a retired version of rtk,
-// and whose successor this run has written or found current.
+// findRetired implements --retire. It marks for deletion each twin with a retired version of
+// rtk, provided that this run has written the twin that replaces it, or found that one
+// current.
 func (c *cleanup) findRetired(ctx context.Context, tasks []*task) error {
 	written := map[string]bool{}
 	for _, t := range tasks {
@@ -41,8 +42,8 @@ func (c *cleanup) findRetired(ctx context.Context, tasks []*task) error {
 	})
 }
 
-// warnOfOtherVariants names the twins of a retired version that stay, because their
-// tags are those of a selected base with a variant that this run does not make.
+// warnOfOtherVariants warns about the twins that have a retired version of rtk but are kept,
+// because their tags show a variant that this run does not make.
 func (c *cleanup) warnOfOtherVariants(ctx context.Context, retiring []*task) {
 	type baseOf struct{ tag, version string }
 	own, retired := map[string]bool{}, map[baseOf]bool{}
@@ -73,9 +74,11 @@ func (c *cleanup) warnOfOtherVariants(ctx context.Context, retiring []*task) {
 	}
 }
 
-// examinePredecessor makes a candidate of the tag in an outcome, if it holds what its name says.
+// examinePredecessor marks an old twin for deletion, after it has checked that the tag really
+// holds an unedited twin with the retired version of rtk.
 func (c *cleanup) examinePredecessor(ctx context.Context, t *task, version string, o Outcome) error {
-	// A layout may have refused the successor's name, and another job may have moved it.
+	// First confirm that the new twin is in place. A layout's commit may have refused its tag,
+	// or another job may have moved that tag since.
 	if !c.dry {
 		successor, err := c.writer.Resolve(ctx, t.twinTag)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {

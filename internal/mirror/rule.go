@@ -43,7 +43,8 @@ type Rule struct {
 	Retire          []string // the versions of rtk whose twins are deleted once they have a successor
 }
 
-// CheckSource refuses what cannot be the source of a rule.
+// CheckSource returns an error if a rule's source names a single image, and not a whole
+// repository, layout or archive.
 func CheckSource(ref store.Ref) error {
 	if ref.Name != "" || ref.Digest != (v1.Hash{}) {
 		return text.WithLines(fmt.Errorf("%s names one image; name the repository alone", ref), "select its tags with --include")
@@ -51,7 +52,8 @@ func CheckSource(ref store.Ref) error {
 	return nil
 }
 
-// CheckDestination refuses what cannot be the destination of a rule.
+// CheckDestination returns an error if a rule's destination names a single image or an
+// archive. It must be a repository or a layout.
 func CheckDestination(ref store.Ref) error {
 	looksLikeArchive := ref.Location == store.Stdio || oci.ArchiveExtension(ref.Location) != ""
 	switch {
@@ -69,25 +71,25 @@ func CheckDestination(ref store.Ref) error {
 // delete twins without seeing everything that needs them.
 func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 	type output struct {
-		place
+		storeID
 		variant string
 	}
-	writers := map[output]map[place]store.Ref{} // the sources of each variant in each destination
-	listed := map[place]bool{}                  // the repositories in lists of images
+	writers := map[output]map[storeID]store.Ref{} // the sources of each variant in each destination
+	listed := map[storeID]bool{}                  // the repositories in lists of images
 	for _, rule := range rules {
-		to := output{placeOf(rule.Destination), rule.Image.Variant}
+		to := output{storeIDOf(rule.Destination), rule.Image.Variant}
 		if writers[to] == nil {
-			writers[to] = map[place]store.Ref{}
+			writers[to] = map[storeID]store.Ref{}
 		}
-		writers[to][placeOf(rule.Source)] = rule.Source
+		writers[to][storeIDOf(rule.Source)] = rule.Source
 		if rule.Images != nil {
-			listed[likelyPlaceOf(rule.Source)] = true
+			listed[likelyStoreID(rule.Source)] = true
 		}
 	}
 	for i, rule := range rules {
-		to := likelyPlaceOf(rule.Destination)
+		to := likelyStoreID(rule.Destination)
 		switch {
-		case rule.SameTag && (to == likelyPlaceOf(rule.Source) || listed[to]):
+		case rule.SameTag && (to == likelyStoreID(rule.Source) || listed[to]):
 			err = fmt.Errorf("under the same tags, the twins would replace their bases in %s; name another destination",
 				rule.Destination)
 		case rule.SameTag && rule.CopyBase:
@@ -103,7 +105,7 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 		case len(rule.Retire) > 0 && shard != (Shard{}):
 			err = errors.New("--retire cannot be combined with --shard, as each shard sees only a part of the twins; retire in a run of its own")
 		case rule.Prune:
-			err = rule.checkPrune(shard, writers[output{placeOf(rule.Destination), rule.Image.Variant}])
+			err = rule.checkPrune(shard, writers[output{storeIDOf(rule.Destination), rule.Image.Variant}])
 		}
 		if err != nil {
 			return i, err
@@ -112,7 +114,7 @@ func CheckRules(rules []Rule, shard Shard) (index int, err error) {
 	return 0, nil
 }
 
-func (r Rule) checkPrune(shard Shard, writers map[place]store.Ref) error {
+func (r Rule) checkPrune(shard Shard, writers map[storeID]store.Ref) error {
 	if shard != (Shard{}) {
 		return text.WithLines(errors.New("a shard cannot prune, because another shard may be about to tag the same twin"),
 			"--prune cannot be combined with --shard; prune in a run of its own")
@@ -120,7 +122,7 @@ func (r Rule) checkPrune(shard Shard, writers map[place]store.Ref) error {
 		return errors.New("cannot prune by a list of images, which does not show the tags that are gone; mirror the whole repository to prune it")
 	}
 	for from, other := range writers {
-		if from != placeOf(r.Source) {
+		if from != storeIDOf(r.Source) {
 			return fmt.Errorf("cannot prune %s, which both %s and %s write to; give each source its own destination",
 				r.Destination, r.Source, other)
 		}
@@ -128,14 +130,14 @@ func (r Rule) checkPrune(shard Shard, writers map[place]store.Ref) error {
 	return nil
 }
 
-// place identifies a repository, folder or file, however its name is spelled.
-type place string
+// storeID identifies a repository, folder or file, however its name is spelled.
+type storeID string
 
-func placeOf(ref store.Ref) place {
+func storeIDOf(ref store.Ref) storeID {
 	if ref.Kind == store.Registry {
-		return place(ref.Location)
+		return storeID(ref.Location)
 	}
-	return place(fileID(ref.Location))
+	return storeID(fileID(ref.Location))
 }
 
 var (
@@ -143,14 +145,14 @@ var (
 	loopback    = regexp.MustCompile(`^(127\.0\.0\.1|\[::1\]|0\.0\.0\.0)([:/])`)
 )
 
-// likelyPlaceOf is like placeOf, but also equates the spellings that nearly always mean
+// likelyStoreID is like storeIDOf, but also equates the spellings that nearly always mean
 // the same host, such as localhost and 127.0.0.1.
-func likelyPlaceOf(ref store.Ref) place {
+func likelyStoreID(ref store.Ref) storeID {
 	if ref.Kind == store.Registry {
 		ref.Location = defaultPort.ReplaceAllString(strings.ToLower(ref.Location), "$1/")
 		ref.Location = loopback.ReplaceAllString(ref.Location, "localhost$2")
 	}
-	return placeOf(ref)
+	return storeIDOf(ref)
 }
 
 // fileID returns the device and inode of a path. For a path that does not exist yet,

@@ -23,7 +23,8 @@ var (
 	errNoTag       = errors.New("it has no tag to name a twin after")
 )
 
-// task is one selected tag.
+// task is the work for one selected tag of a source: to give it a twin in the destination, and
+// perhaps to copy its base.
 type task struct {
 	*source
 	tag, twinTag string
@@ -77,8 +78,9 @@ func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 	return tasks
 }
 
-// acceptPartialListing decides about a source whose registry may have cut its listing
-// short. The tags that it did list are mirrored, unless --latest has to rank them all.
+// acceptPartialListing handles a list of tags that the source's registry may have cut short.
+// It returns an error if --latest is given, which must rank all tags. Otherwise it only warns,
+// and the listed tags are mirrored.
 func (d *destination) acceptPartialListing(ctx context.Context, s *source, err error) error {
 	const advice = "name the images in a list, and pass that to --images"
 	if s.Filter.latest > 0 {
@@ -138,7 +140,7 @@ func (c claims) add(t *task) (isNew bool, err error) {
 }
 
 func (t *task) readsSameAs(other *task) bool {
-	return t.place == other.place && t.Images[t.tag] == other.Images[other.tag]
+	return t.storeID == other.storeID && t.Images[t.tag] == other.Images[other.tag]
 }
 
 // writesSameAs reports whether two rules that select one tag agree about it.
@@ -154,8 +156,9 @@ type refusal struct {
 	reason error
 }
 
-// choose fills in s.names, and returns the tags that the filter selects. Signatures
-// and twins are refused first, so that they do not count toward --latest.
+// choose fills in s.names, and returns the tags that the filter selects and those that can get
+// no twin. Signatures and twins are set aside first, so that they do not count toward
+// --latest.
 func (s *source) choose() (tags []string, refused []refusal) {
 	ambiguous := map[string]bool{}
 	for _, name := range s.listing {

@@ -14,7 +14,7 @@ import (
 // Shard is the part of the work that --shard selects. The zero Shard is all of the work.
 type Shard struct{ index, count uint64 }
 
-// Set reads I/N.
+// Set parses the value of --shard, which has the form I/N.
 func (s *Shard) Set(value string) error {
 	i, n, _ := strings.Cut(value, "/")
 	index, errI := strconv.ParseUint(i, 10, 32)
@@ -26,7 +26,7 @@ func (s *Shard) Set(value string) error {
 	return nil
 }
 
-// Type names the flag's value.
+// Type implements pflag.Value.
 func (*Shard) Type() string { return "shard" }
 
 func (s Shard) String() string {

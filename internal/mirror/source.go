@@ -13,17 +13,18 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 )
 
-// source is a Rule during a run, with its source opened.
+// source is the state of one Rule during a run. It holds the rule's open source repository and
+// the tags that were listed there.
 type source struct {
 	Rule
-	index        int // of the rule
+	index        int // the rule's position among those given to Run
 	injector     *container.Injector
 	dry          bool // nothing is written
 	store        store.Store
 	written      <-chan struct{} // if an earlier rule writes to the source, this is closed when it has finished
-	place        place
+	storeID      storeID
 	inPlace      bool   // the source is also the destination
-	recordedName string // stands for the source in the record of --prune
+	recordedName string // identifies the source in the record of --prune
 	listing      []string
 	cutShort     error // says why the listing may lack tags, or is nil
 	// names maps each tag to its name in the store, which in a layout or archive
@@ -52,7 +53,7 @@ func (s *source) list(ctx context.Context) ([]string, error) {
 	return tags, nil
 }
 
-// ref returns a name of the listing as the user would write it.
+// ref returns the full reference for one of the source's tags, as the user would write it.
 func (s *source) ref(name string) store.Ref {
 	ref := s.Source
 	ref.Name, ref.Digest = name, s.Images[name]
@@ -62,7 +63,8 @@ func (s *source) ref(name string) store.Ref {
 	return ref
 }
 
-// resolve returns the image of a listed name. An image that a list pins is fetched by its digest.
+// resolve looks a tag up in the source. If a list of images pins that tag to a digest, it
+// looks up the digest instead.
 func (s *source) resolve(ctx context.Context, name string) (store.Image, error) {
 	ref := s.ref(name)
 	if ref.Digest == (v1.Hash{}) {

@@ -16,7 +16,8 @@ import (
 // maxListings limits how often refresh lists a repository to which others keep adding tags.
 const maxListings = 4
 
-// usage is the set of manifests that the tags of a destination need.
+// usage records which manifests the tags of a destination refer to, directly or through an
+// index. Those manifests must not be deleted.
 type usage struct {
 	run     *run
 	store   store.Store
@@ -75,8 +76,8 @@ func walkManifests(ctx context.Context, image store.Image, visit func(v1.Hash) b
 	return err
 }
 
-// refresh adds what other jobs have tagged in the meantime. It resolves every tag,
-// and then lists the repository again until no new tag appears.
+// refresh adds the manifests that other jobs have tagged since the last look. It resolves
+// every tag, and then lists the repository again until no new tag appears.
 func (u *usage) refresh(ctx context.Context) error {
 	seen := map[string]bool{}
 	for range maxListings {

@@ -15,9 +15,10 @@ import (
 // ErrEdited means that --copy-twins has refused a twin that is no longer its base plus what its labels say.
 var ErrEdited = errors.New("not copied, as the source's twin was edited")
 
-// proveCopy checks a twin that --copy-twins is about to copy, or has copied before.
-// It does not object to the copy of a base, or to anything under --force.
-func (d *destination) proveCopy(ctx context.Context, aliases []*transfer) (notices []error, _ error) {
+// checkCopiedTwin checks that a twin which --copy-twins copies has not been edited in the
+// source, and warns if it is outdated. It checks nothing for a copy of a base, or when --force
+// is given.
+func (d *destination) checkCopiedTwin(ctx context.Context, aliases []*transfer) (notices []error, _ error) {
 	first := aliases[0]
 	if first.kind != Twin || d.Force {
 		return nil, nil
@@ -25,9 +26,10 @@ func (d *destination) proveCopy(ctx context.Context, aliases []*transfer) (notic
 	twin := first.image
 	copied := slices.IndexFunc(aliases, func(t *transfer) bool { return t.target.Digest() == twin.Descriptor.Digest })
 	if copied >= 0 {
-		twin = *aliases[copied].target.Before // which spares the source a download
+		twin = *aliases[copied].target.Before // read the destination's copy, to save a download from the source
 	}
-	// A twin stands for its own base, which Compare then looks for in the source by its digest.
+	// Given a twin in place of the base, Compare looks in the source for the base that the
+	// twin's labels record.
 	drift, err := d.pool.Compare(ctx, first.image, twin, container.CompareOptions{CachedBaseOnly: !first.Verify})
 	switch {
 	case err != nil:

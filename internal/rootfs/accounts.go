@@ -11,9 +11,10 @@ var accountRow = regexp.MustCompile(`(?m)^[^:\n]+:[^:\n]*:\d+:(\d+(:[^:\n]*){3}|
 
 func isAccountsName(name string) bool { return name == "passwd" || name == "group" }
 
-// startsWithAccount reports whether the first line that is no comment looks like
-// one of a passwd or group file. In images such as Nix's, those are links to
-// files of other names. Every small file is asked, so the cheap tests come first.
+// startsWithAccount reports whether the first line of a file, after any comments, looks like a
+// line of /etc/passwd or /etc/group. The name alone is not enough, because in Nix images those
+// paths link to files with other names. It runs on every small file in a layer, so it counts
+// colons before it tries the regular expression.
 func startsWithAccount(head []byte) bool {
 	for line := range bytes.Lines(head) {
 		if line[0] != '#' && line[0] != '\n' {
@@ -24,9 +25,9 @@ func startsWithAccount(head []byte) bool {
 	return false
 }
 
-// redactAccounts keeps only what it takes to resolve a USER: each line's name
-// and ID, and then a user's group ID or a group's members. It drops passwords,
-// personal details, home folders, shells, comments and any other text.
+// redactAccounts strips a passwd or group file down to what is needed to resolve an image's
+// USER: each line's name and ID, and a user's group ID or a group's members. It drops
+// passwords, personal details, home folders, shells, comments and any other text.
 func redactAccounts(table string) string {
 	isNumber := func(s string) bool { return strings.Trim(s, "-0123456789") == "" }
 	var kept strings.Builder

@@ -4,11 +4,12 @@
 // [Cache.Base] returns an image's filesystem. [Base.Build] makes rtk's layer for it,
 // and [Base.Plan] with [Cache.Pack] makes a layer of other files.
 //
-// A scan reads a layer once, in two steps. The download gives a listing, which has
-// the header of every entry and some facts about chosen files. Unpacking that listing
-// in memory gives an index, which has only the paths made of watched names: those
-// that look-ups have used. A look-up of another name makes a new index from the
-// listing. Both are cached on disk, and only the index is shared with other machines.
+// A scan reads a layer once, and has two results. The first is a listing, which has the header
+// of every entry and some facts about chosen files. The second is a much smaller index, made
+// by unpacking the listing in memory. An index has only the paths that are made of "watched"
+// names, which are the file and folder names that look-ups have used or announced. A look-up
+// of any other name makes a new index from the listing. Both are cached on disk, and only the
+// index is shared with other machines.
 package rootfs
 
 import (
@@ -37,8 +38,9 @@ const (
 // layers in parallel. Set the fields before that. A Base is not safe for
 // concurrent use.
 type Base struct {
-	// Shared, if set, is asked for a scan that the Cache lacks, and is given the
-	// scans that were made here. What it returns is never written to disk.
+	// Shared, if set, is a cache of scans that other machines use too. It is consulted when the
+	// local Cache lacks a scan, and it receives the scans that are made here. A scan from it is
+	// never written to the local disk cache.
 	Shared ScanStore
 	// Trust says which earlier scans may be used in place of a download.
 	Trust Trust
@@ -47,12 +49,14 @@ type Base struct {
 	layers []*baseLayer // lowest first
 	open   oci.Opener
 	view   view
-	// flat is the index of all layers together. Only the flat view has one.
+	// flat is the index that results from unpacking all layers on top of each other. It is set
+	// only when the view is flatView.
 	flat *index
-	// watched are the names that the next index records.
+	// watched holds the file and folder names that look-ups have used or announced so far. Each
+	// new index records the paths that are made of these names.
 	watched names
 	// wanted are the files whose content the next scan reads.
-	wanted *wishes
+	wanted *contentFilter
 }
 
 // baseLayer is one layer of a Base.
@@ -60,7 +64,7 @@ type baseLayer struct {
 	desc  v1.Descriptor
 	scan  *scan
 	index *index // nil until the first look-up
-	size  int    // what the scan took in memory when it was last updated
+	size  int    // the bytes of memory that the scan took when it was last updated
 	// plan is set, in place of desc, for a layer that has not been built.
 	plan *Plan
 }
@@ -69,15 +73,15 @@ type baseLayer struct {
 // open are verified against their digests, and open is called concurrently. If
 // open is nil, a look-up that cached scans cannot answer fails with [ErrNotCached].
 func (c *Cache) Base(layers []v1.Descriptor, open func(context.Context, v1.Descriptor) (io.ReadCloser, error)) *Base {
-	b := &Base{cache: c, open: open, view: mergedView, watched: names{}, wanted: newWishes()}
+	b := &Base{cache: c, open: open, view: mergedView, watched: names{}, wanted: newContentFilter()}
 	for _, desc := range layers {
 		b.layers = append(b.layers, &baseLayer{desc: desc, scan: c.scanOf(desc.Digest)})
 	}
 	return b
 }
 
-// With returns the filesystem that the image would have with a layer for each
-// plan on top. It compresses nothing, and shares b's scans.
+// With returns the filesystem that the image would have if a layer for each plan were added on
+// top. It does not build those layers, and it reuses the scans of the existing ones.
 func (b *Base) With(plans ...*Plan) *Base {
 	taller := *b
 	taller.layers, taller.watched = slices.Clone(b.layers), names{}
@@ -127,9 +131,9 @@ type Step struct {
 	Entry *Entry
 }
 
-// Walk resolves p as the kernel would, but goes on through missing folders. It
-// returns the root, then each place that it visited other than symlinks. The
-// last of them is the destination.
+// Walk resolves p as the kernel would, but does not stop at a missing folder. It returns the
+// root and then each file or folder that it passed, leaving out symlinks. The last step is
+// where p leads.
 func (b *Base) Walk(ctx context.Context, p string) ([]Step, error) {
 	b.Expect(p)
 	steps := []Step{{Path: "/"}}
@@ -175,8 +179,9 @@ func namesAFolder(target string) bool {
 	return last == "" || last == "."
 }
 
-// lookUp returns the entry at p, or nil if there is none. No parent of p may be
-// a symlink. The highest layer that has or hides p decides.
+// lookUp returns the entry at p, or nil if there is none. No parent of p may be a symlink. It
+// searches from the top layer down, and stops at the first layer that has the path or hides it
+// with a whiteout.
 func (b *Base) lookUp(ctx context.Context, p string) (*Entry, error) {
 	if p == "/" {
 		return b.root(), nil
@@ -223,7 +228,8 @@ func (b *Base) lookUp(ctx context.Context, p string) (*Entry, error) {
 	return implied, err
 }
 
-// root returns the root folder. Only the flat view takes it from a layer.
+// root returns the entry of the root folder. That is a default one, unless the view is
+// flatView and a layer has an entry for the root.
 func (b *Base) root() *Entry {
 	if b.flat != nil && b.flat.Root.Entry != nil {
 		return b.flat.Root.Entry
@@ -231,9 +237,9 @@ func (b *Base) root() *Entry {
 	return impliedFolder()
 }
 
-// indexes returns the indexes that make up b's view, lowest first. Each covers
-// the path of the given components, unless that would take a download and b
-// cannot download.
+// indexes returns the indexes in which to look up a path, lowest layer first, and builds them
+// if necessary. The path is given as its components. If the Base cannot download layers, some
+// of the indexes may be unable to answer for that path.
 func (b *Base) indexes(ctx context.Context, parts []string) ([]*index, error) {
 	if b.view != flatView {
 		return b.layerIndexes(ctx, parts)

@@ -41,18 +41,18 @@ func (l *Layer) Reader() io.Reader {
 	return io.MultiReader(readers...)
 }
 
-// Build returns the layer that adds bin to the base and changes nothing else.
-// The error is ErrBadPath if the base has no place for it.
+// Build returns a layer that adds the rtk executable and its licence files to the base, and
+// changes nothing else. The error is ErrBadPath if something in the base is in the way.
 func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 	if bin == nil || bin.Digest() == "" {
 		return nil, errors.New("build layer: the binary does not come from package verify")
 	}
 	// Compression and the scan are the two slow steps, so they run side by side.
-	go b.cache.deflate(ctx, bin) //nolint:errcheck // the call below reports the error
+	go b.cache.deflate(ctx, bin) //nolint:errcheck // this only starts the work; the second call of deflate returns any error
 
 	b.Expect(slices.Collect(maps.Keys(bin.Licences()))...)
 	dirs := folders{}
-	dir, err := dirs.place(ctx, b, path.Dir(RTKPath))
+	dir, err := dirs.prepare(ctx, b, path.Dir(RTKPath))
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 		return nil, err
 	}
 	if len(bin.Licences()) > 0 {
-		if dir, err = dirs.place(ctx, b, twin.LicenceDir); err != nil {
+		if dir, err = dirs.prepare(ctx, b, twin.LicenceDir); err != nil {
 			return nil, err
 		}
 	}
@@ -80,8 +80,8 @@ func (b *Base) Build(ctx context.Context, bin *verify.Binary) (*Layer, error) {
 		if err != nil {
 			return nil, err
 		}
-		executable := run{section(body), func() io.Reader { return bin.Reader() }}
-		l, err := assemble(ctx, head, []run{executable}, -bin.Reader().Size()&(tarBlock-1))
+		executable := segment{section(body), func() io.Reader { return bin.Reader() }}
+		l, err := assemble(ctx, head, []segment{executable}, -bin.Reader().Size()&(tarBlock-1))
 		if err == nil {
 			l.RealPath = realPath
 		}

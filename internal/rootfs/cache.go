@@ -23,10 +23,10 @@ type Cache struct {
 	Dir string
 
 	once sync.Once
-	// These bound the work of all scans together: the open downloads, the bytes
-	// of the files that are held whole, and the listings that are being indexed.
+	// These semaphores limit the work of all scans together: the number of open downloads, the
+	// bytes of files that are held in memory, and the bytes of listings that are being indexed.
 	downloads, buffers, indexing *semaphore.Weighted
-	// packing bounds the layers of extras that are made at once, as each needs a compressor.
+	// packing limits how many calls of Pack run at once, because each needs a compressor.
 	packing *semaphore.Weighted
 
 	mu        sync.Mutex
@@ -36,7 +36,7 @@ type Cache struct {
 
 	deflated flight.Group[digest.Digest, []byte]
 	layers   flight.Group[string, *Layer]
-	spooled  flight.Group[string, run]
+	spooled  flight.Group[string, segment]
 }
 
 // init makes the zero Cache usable, and returns it.
@@ -54,7 +54,8 @@ func (c *Cache) init() *Cache {
 // Scanned returns the compressed size of all the layers that were downloaded to scan them.
 func (c *Cache) Scanned() int64 { return c.scanned.Load() }
 
-// scanOf returns the scan of a layer, which is empty if the layer is new.
+// scanOf returns the in-memory scan of a layer. If the Cache has none, it adds an empty one
+// for the caller to fill.
 func (c *Cache) scanOf(layer v1.Hash) *scan {
 	c.init().mu.Lock()
 	defer c.mu.Unlock()

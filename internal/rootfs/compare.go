@@ -6,9 +6,11 @@ import (
 	"slices"
 )
 
-// contradicts reports whether two indexes of one layer disagree about a path that both watch.
+// contradicts reports whether two indexes of the same layer disagree about a path that both of
+// them record. It is used to detect a wrong scan in a shared cache.
 func (x *index) contradicts(other *index) bool {
-	// The old format describes a layer that runtimes refuse in other ways.
+	// If a layer has an entry that runtimes refuse, an index in the old format may record it
+	// differently without being wrong, so the two are not compared.
 	if other.isOld && x.Fault+other.Fault != "" {
 		return false
 	}
@@ -31,7 +33,8 @@ func (x *index) contradicts(other *index) bool {
 	return differ(x.Root, other.Root)
 }
 
-// contradicts reports whether two entries differ in a fact that both state.
+// contradicts reports whether two entries for the same path differ. Facts about the content,
+// such as the digest, are compared only if both entries have them.
 func (e *Entry) contradicts(other *Entry) bool {
 	switch {
 	case e == nil || other == nil:

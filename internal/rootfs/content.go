@@ -12,7 +12,8 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// Inspect returns the ELF facts or the accounts in the regular file that p leads to.
+// Inspect returns what a scan learns from the content of the regular file that p leads to: the
+// ELF headers of a program, or the users or groups in a passwd or group file.
 func (b *Base) Inspect(ctx context.Context, p string) (Content, error) {
 	e, err := b.read(ctx, p, withContent, func(e *Entry) bool { return e.Inspected })
 	if err != nil {
@@ -56,11 +57,12 @@ func (b *Base) ReadFile(ctx context.Context, p string) ([]byte, error) {
 	return append([]byte{}, e.data...), nil
 }
 
-// read returns the entry of the regular file at p. If isEnough rejects what is known
-// about that file, its layer is read again.
+// read returns the entry of the regular file at p, with enough of its content to satisfy the
+// isEnough function. If the scan did not keep that much, the file's layer is read again.
 func (b *Base) read(ctx context.Context, p string, need depth, isEnough func(*Entry) bool) (*Entry, error) {
-	// The first round may only replace a cached index with a fresh one, which
-	// tells the file's number for the second.
+	// This can take more than one round. An entry from a cached index does not know its
+	// position in the layer, so the first round rebuilds the index and the second reads the
+	// file.
 	for range 3 {
 		realPath, e, err := b.Stat(ctx, p)
 		switch {
@@ -83,9 +85,10 @@ func (b *Base) read(ctx context.Context, p string, need depth, isEnough func(*En
 	return nil, fmt.Errorf("%s was not found in its layer", p)
 }
 
-// readAgain scans e's layer again unless its listing has read e to the needed depth,
-// and then rebuilds the layer's index. It returns e as the listing has it, or nil if
-// e comes from a cached index.
+// readAgain makes sure that the listing of an entry's layer has as much of that file's content
+// as is needed, and downloads the layer again if it does not. It then rebuilds the layer's
+// index. It returns the entry as the listing has it, or nil if the given entry came from a
+// cached index and so has no known position.
 func (b *Base) readAgain(ctx context.Context, e *Entry, need depth) (listed *Entry, err error) {
 	holders := slices.DeleteFunc(slices.Clone(b.layers), func(l *baseLayer) bool { return l.scan != e.from })
 	for _, l := range holders { // an image may have the same layer twice
@@ -185,7 +188,8 @@ func (b *Base) namesIn(ctx context.Context, realDir, pattern string) ([]string, 
 			return nil, err
 		}
 		err = listed[0].listing.each(ctx, func(name string, _ *Entry) error {
-			// The hash also finds a file that the layer wrote through a link.
+			// A file that the layer wrote through a symlink is listed under another folder, so it
+			// is recognized by the hash of its name.
 			dir, name := path.Split(path.Clean("/" + name))
 			if path.Clean(dir) == realDir || slices.Contains(folder.Others, shortHash(hashName(name))) {
 				return note(name)

@@ -22,15 +22,17 @@ import (
 type scanner struct {
 	*listingWriter
 	cache  *Cache
-	wanted *wishes
-	// required are the files that must be read, by their number.
+	wanted *contentFilter
+	// required says which files must be read, and how much of each. Its keys are their
+	// positions in the layer.
 	required map[int]depth
 	content  *bufio.Reader
 	hashed   int64
 }
 
-// list reads a layer, or the plan that stands for one, and returns its listing.
-// Besides the files that b expects, it reads the required ones.
+// list downloads a layer and returns its listing. For a layer that is only planned, it makes
+// the listing from the plan. It reads the content of the files that were announced with
+// Expect, and of those at the positions in the required map.
 func (b *Base) list(ctx context.Context, l *baseLayer, required map[int]depth) (*listing, error) {
 	newScanner := func() *scanner {
 		const sniffSize = 1024
@@ -77,7 +79,7 @@ func (s *scanner) visit(ctx context.Context, h *tar.Header, content io.Reader) e
 	case size > maxHashedSize && (required > headerOnly || path.Base(h.Name) == "rtk"):
 		return fmt.Errorf("%s holds over %d GiB, which is the limit for a file that matters to rtk", h.Name, maxHashedSize>>30)
 	case required == headerOnly && (s.hashed+size > maxHashedSize || len(s.listing.Depths) >= maxFilesRead/2):
-		return s.add(r, headerOnly) // it may never be asked for
+		return s.add(r, headerOnly) // skip the content, since no look-up has needed it yet
 	}
 	s.hashed += size
 	if err := s.inspect(ctx, r, read); err != nil {
@@ -86,8 +88,9 @@ func (s *scanner) visit(ctx context.Context, h *tar.Header, content io.Reader) e
 	return s.add(r, read)
 }
 
-// inspect reads s.content, and notes in r what matters of it. It holds the file
-// in memory only if that is a program, a table of accounts or a settings file.
+// inspect reads the current file, and stores in the record its digest and any ELF headers,
+// accounts or settings. Only a program, a passwd or group file, or a settings file is held in
+// memory. Any other file is just hashed.
 func (s *scanner) inspect(ctx context.Context, r *record, read depth) (err error) {
 	e := &r.Entry
 	e.Inspected = true
@@ -132,7 +135,8 @@ func (s *scanner) inspect(ctx context.Context, r *record, read depth) (err error
 // maxELFInMemory is the size of the largest program that is inspected in memory. rtk is smaller.
 const maxELFInMemory = 20 << 20
 
-// inspectLargeProgram copies s.content to a temporary file, and loads only its headers.
+// inspectLargeProgram hashes a program while copying it to a temporary file, and then reads
+// its ELF headers from there. That keeps the program out of memory.
 func (s *scanner) inspectLargeProgram(e *Entry, spool *os.File) (err error) {
 	if e.Digest, err = digest.FromReader(io.TeeReader(s.content, oci.Reclaiming(spool))); err != nil {
 		return err
@@ -147,8 +151,8 @@ func (s *scanner) inspectLargeProgram(e *Entry, spool *os.File) (err error) {
 	})
 }
 
-// listPlan returns the listing that a plan's layer will have. It takes each
-// file's digest from the plan, and reads only the required files.
+// listPlan returns the listing that a planned layer will have once it is built. It takes each
+// file's digest from the plan, and opens only the files in s.required.
 func (s *scanner) listPlan(ctx context.Context, plan *Plan) (*listing, error) {
 	for _, h := range plan.dirs.sorted() {
 		if err := s.add(&record{Name: h.Name, Entry: entryOf(h)}, headerOnly); err != nil {

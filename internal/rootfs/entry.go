@@ -26,17 +26,19 @@ type Entry struct {
 	Group   string    `json:",omitempty"`
 	ModTime time.Time `json:",omitzero"`
 
-	// Implied marks a folder that no layer lists, but that has contents.
+	// Implied marks a folder that has no tar entry of its own, and exists only because files
+	// were written into it.
 	Implied bool `json:",omitempty"`
-	// Relinked marks a file whose mode or owner was changed by a hard link's header.
+	// Relinked marks a file whose mode or owner was overwritten by the tar header of a later
+	// hard link to it.
 	Relinked bool `json:",omitempty"`
 
 	// Content is empty unless the scan happened to read the file. Call
 	// [Base.Inspect] to be sure of it.
 	Content
 
-	// coversLink marks an implied folder above a lower layer's symlink. Overlay
-	// filesystems show the folder, and other unpackers keep the link.
+	// coversLink marks an implied folder at a path where a lower layer has a symlink. Runtimes
+	// disagree about it: overlay filesystems show the folder, and the others keep the link.
 	coversLink bool
 
 	// from is the scan that has the entry. number is its position in the layer,
@@ -49,14 +51,15 @@ type Entry struct {
 
 // Content is what a scan learns by reading a regular file.
 type Content struct {
-	// Inspected reports whether the file was read for ELF and Accounts.
+	// Inspected reports whether the file's content was examined. If not, the fields ELF and
+	// Accounts are empty whatever the file holds.
 	Inspected bool `json:",omitempty"`
 	// Digest may be empty for a passwd or group file. [Base.Digest] always has it.
 	Digest digest.Digest `json:",omitempty"`
 	// ELF is set for a program or library of up to 64 MiB.
 	ELF *verify.ELF `json:",omitempty"`
-	// Accounts is a passwd or group file of up to 4 MiB, with only the names, the
-	// IDs and the members left in it.
+	// Accounts is set for a passwd or group file of up to 4 MiB. It holds the file's text, with
+	// everything removed but the names, the IDs and the group members.
 	Accounts string `json:"Text,omitempty"`
 }
 

@@ -11,7 +11,8 @@ var (
 	// ErrBadPath means that a path cannot be used: it leads through a file or round
 	// a loop of links, or a file would replace a folder there.
 	ErrBadPath = errors.New("unusable path")
-	// ErrNotCached means that a Base which cannot download lacks a scan that it needs.
+	// ErrNotCached means that a look-up needs a scan that is not cached, and the Base was given
+	// no way to download the layer.
 	ErrNotCached = errors.New("a layer has no cached scan")
 	// ErrCannotRun means that something in an image keeps a program from running.
 	ErrCannotRun = errors.New("rtk cannot run")
@@ -21,8 +22,8 @@ var (
 // opposed to saying that the image could not be read.
 func LeadsNowhere(err error) bool { return errors.Is(err, ErrMissing) || errors.Is(err, ErrBadPath) }
 
-// ToolError says that an error, such as ErrCannotRun, is about an executable
-// other than rtk.
+// ToolError wraps an error that concerns an executable other than rtk. Its message names that
+// executable in place of rtk.
 type ToolError struct {
 	Name string
 	Err  error

@@ -21,9 +21,10 @@ import (
 
 const tarBlock = 512
 
-// run is a part of a tar, both plain and as deflate blocks that end on a byte boundary,
-// so that runs can be joined. They are costly to compress, so layers share them.
-type run struct {
+// segment is a stretch of a tar archive, available both plain and compressed. Its deflate
+// blocks end on a byte boundary, so segments can be concatenated. That lets many layers share
+// a segment that was compressed only once.
+type segment struct {
 	deflated *io.SectionReader
 	plain    func() io.Reader
 }
@@ -32,17 +33,18 @@ func section(data []byte) *io.SectionReader {
 	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
 }
 
-// assemble makes a layer whose tar is the bytes of head, then the runs, the padding
-// and the end marker. Like pigz, it joins their deflate blocks into one gzip member.
-func assemble(ctx context.Context, head []byte, body []run, padding int64) (*Layer, error) {
+// assemble builds a gzipped layer from pieces of a tar: the uncompressed head, the already
+// compressed segments, and the padding and end marker. Like pigz, it joins their deflate
+// blocks into one gzip member.
+func assemble(ctx context.Context, head []byte, body []segment, padding int64) (*Layer, error) {
 	tail := make([]byte, padding+2*tarBlock)
 	gzipHeader := []byte{0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff} // no name, no time, no OS
-	l := &Layer{parts: []*io.SectionReader{section(gzipHeader), section(deflateRun(bytes.NewReader(head), false))}}
+	l := &Layer{parts: []*io.SectionReader{section(gzipHeader), section(deflateSegment(bytes.NewReader(head), false))}}
 	plain := []io.Reader{bytes.NewReader(head)}
 	for _, r := range body {
 		l.parts, plain = append(l.parts, r.deflated), append(plain, r.plain())
 	}
-	l.parts, plain = append(l.parts, section(deflateRun(bytes.NewReader(tail), true))), append(plain, bytes.NewReader(tail))
+	l.parts, plain = append(l.parts, section(deflateSegment(bytes.NewReader(tail), true))), append(plain, bytes.NewReader(tail))
 
 	sum, diffID, crc := sha256.New(), sha256.New(), crc32.NewIEEE()
 	var tarSize int64
@@ -89,13 +91,13 @@ func (c *Cache) deflate(ctx context.Context, bin *verify.Binary) ([]byte, error)
 			return body, nil
 		}
 		r := bin.Reader()
-		runs := make([][]byte, (r.Size()+deflateChunk-1)/deflateChunk)
+		segments := make([][]byte, (r.Size()+deflateChunk-1)/deflateChunk)
 		var g errgroup.Group
 		g.SetLimit(min(4, runtime.GOMAXPROCS(0)))
-		for i := range runs {
+		for i := range segments {
 			g.Go(func() error {
 				if ctx.Err() == nil {
-					runs[i] = deflateRun(io.NewSectionReader(r, int64(i)*deflateChunk, deflateChunk), false)
+					segments[i] = deflateSegment(io.NewSectionReader(r, int64(i)*deflateChunk, deflateChunk), false)
 				}
 				return context.Cause(ctx)
 			})
@@ -103,15 +105,15 @@ func (c *Cache) deflate(ctx context.Context, bin *verify.Binary) ([]byte, error)
 		if err := g.Wait(); err != nil {
 			return nil, err
 		}
-		body := bytes.Join(runs, nil)
+		body := bytes.Join(segments, nil)
 		_ = cache.Dir(c.Dir).Put(cache.Layers, key, body)
 		return body, nil
 	})
 }
 
-// deflateRun compresses r, which is in memory, into blocks that end on a byte
-// boundary, so that another run can follow.
-func deflateRun(r io.Reader, last bool) []byte {
+// deflateSegment compresses data that is in memory into deflate blocks. They end on a byte
+// boundary, so that more can be appended, unless this is the last segment of the stream.
+func deflateSegment(r io.Reader, last bool) []byte {
 	d := deflaters.Get().(*deflater)
 	defer deflaters.Put(d)
 	d.out.Reset()
@@ -126,8 +128,8 @@ func deflateRun(r io.Reader, last bool) []byte {
 	return bytes.Clone(d.out.Bytes())
 }
 
-// deflater is a compressor with its output buffer. They are pooled, because a new
-// one for each run would add a third to the peak memory.
+// deflater is a compressor with its output buffer. Deflaters are pooled, because allocating
+// one for each segment would add a third to the peak memory.
 type deflater struct {
 	writer *flate.Writer
 	out    bytes.Buffer

@@ -5,15 +5,17 @@ import (
 	"slices"
 )
 
-// maxOthers bounds the hashes that a node keeps of its unwatched children.
+// maxOthers limits the length of node.Others, the hashes of the names in a folder that an
+// index leaves out.
 const maxOthers = 256
 
-// An index is the small part of a layer that look-ups need: a tree of the paths
-// whose components are all watched. It is what other machines are given, so it
-// names no other file.
+// An index is the small part of a layer that look-ups need. It is a tree of only those paths
+// whose components are all watched, which means that look-ups have asked for those names.
+// Indexes are shared with other machines, and reveal the name of no other file.
 type index struct {
 	Root *node `json:"root"`
-	// Watched are the names that it watches besides the usual ones.
+	// Watched holds the file and folder names that this index records in addition to
+	// usualNames.
 	Watched names `json:"watched,omitempty"`
 	// Fault describes the first entry that runtimes refuse, or unpack differently.
 	Fault string `json:"fault,omitempty"`
@@ -21,12 +23,13 @@ type index struct {
 
 	size  int   // in memory, roughly
 	trust Trust // the strictest level of Trust at which it may be used
-	// isFresh means that it was made from a listing, and not decoded from a cache.
+	// isFresh means that the index was made from a listing in this process, and was not loaded
+	// from a cache.
 	isFresh bool
-	// isOld means that it was stored in the format of an earlier release.
+	// isOld means that the index was loaded from the format of an earlier release.
 	isOld bool
-	// sharedBy is the store that it came from, if any, and sharedWith are those
-	// that were given it.
+	// sharedBy is the shared cache that the index was loaded from, if any. sharedWith lists the
+	// shared caches to which it has been sent.
 	sharedBy   ScanStore
 	sharedWith []ScanStore
 }
@@ -37,18 +40,20 @@ type node struct {
 	Whiteout bool             `json:"whiteout,omitempty"` // hides what lower layers have at this path
 	Opaque   bool             `json:"opaque,omitempty"`   // hides what lower layers have in this folder
 	Children map[string]*node `json:"children,omitempty"`
-	// Others has a short hash of the name of each unwatched child. It proves that
-	// the layer lacks most other names. Crowded means that there were too many.
+	// Others has a short hash of the name of each child that the index leaves out. A name whose
+	// hash is not here is certainly not in the folder. If there were too many such children,
+	// Others is empty and Crowded is set.
 	Others  []uint16 `json:"others,omitempty"`
 	Crowded bool     `json:"crowded,omitempty"`
 
-	cost  int // its share of index.size
+	cost  int // the bytes that this node adds to index.size
 	layer int // in a flat index, the last layer that listed it
 }
 
 func shortHash(nameHash uint32) uint16 { return uint16(nameHash ^ nameHash>>16) }
 
-// mayHaveOther reports whether the layer may have an unwatched child of this name.
+// mayHaveOther reports whether the layer may have a file of this name in the folder, among
+// those that the index leaves out.
 func (n *node) mayHaveOther(name string) bool {
 	return n.Crowded || slices.Contains(n.Others, shortHash(hashName(name)))
 }
@@ -80,8 +85,9 @@ func (x *index) nodeAt(parts []string) *node {
 	return n
 }
 
-// find returns the layer's entry at a path, if any, and whether the layer hides
-// what lower ones have there. With overlay, it reads the layer as overlayfs does.
+// find returns the layer's entry at a path, if any, and whether the layer hides what lower
+// layers have there. If the overlay argument is true, it follows the rules of overlayfs for
+// whiteouts and opaque folders.
 func (x *index) find(parts []string, overlay bool) (e *Entry, hides bool) {
 	n := x.Root
 	for depth, name := range parts {
@@ -121,8 +127,9 @@ func (n *node) all() iter.Seq[*node] {
 	}
 }
 
-// forgetAccountDigests drops the digest of each passwd and group file. With it,
-// a reader of a shared index could test guesses at the fields that were removed.
+// forgetAccountDigests drops the digest of each passwd and group file. Anyone who reads a
+// shared index could otherwise use that digest to test guesses at the redacted fields, such as
+// passwords.
 func (x *index) forgetAccountDigests() {
 	for n := range x.Root.all() {
 		if n.Entry != nil && n.Entry.Accounts != "" {

@@ -19,7 +19,8 @@ type Item struct {
 	Path string // absolute and clean, before the base's symlinks
 	Type byte   // tar.TypeReg, tar.TypeDir or tar.TypeSymlink
 	Link string
-	// Withheld has the permission bits that a new folder lacks, out of 0755.
+	// Withheld is for a folder that the base lacks. It has the permission bits to clear from
+	// the default mode, 0755.
 	Withheld int64
 
 	// The remaining fields are for a regular file.
@@ -32,8 +33,8 @@ type Item struct {
 	Source string
 	// Binary is set for a verified executable.
 	Binary *verify.Binary
-	// Extends marks an edited version of the base's file at Path. The item then takes
-	// that file's real path, owner and mode.
+	// Extends means that the item is an edited version of the file that the base has at Path.
+	// It is then written to that file's real path, with that file's owner and mode.
 	Extends bool
 }
 

@@ -15,8 +15,8 @@ const (
 	maxImageSize    = 128 << 20  // the indexes and listings of one image
 	maxLayerLinks   = 1_000_000  // the links in one layer, whose hashes take up to 45 MiB
 	maxLinkSize     = 4095       // a link's target, as in Linux
-	maxDetours      = 10_000_000 // the steps that links and opaque folders add to an unpacking
-	maxHashedSize   = 8 << 30    // one file, and all the files that are hashed just in case
+	maxDetours      = 10_000_000 // the extra steps spent on following links and emptying opaque folders
+	maxHashedSize   = 8 << 30    // one hashed file, and the total that is hashed before a look-up needs it
 	maxFilesRead    = 200_000    // the files that are read in one layer
 	maxELFSize      = 64 << 20   // a larger program is only hashed
 	maxAccountsSize = 4 << 20    // a larger passwd or group file is only hashed

@@ -16,11 +16,12 @@ import (
 )
 
 const (
-	// listingFormat versions a listing in the disk cache.
+	// listingFormat is the version of the format in which the disk cache stores a listing.
 	listingFormat = "listing-1"
 	listingBlock  = 32 << 10
-	// A listing takes about 20 bytes for each entry. Past smallListing it moves to
-	// a temporary file. If there can be none, it may grow to largeListing in memory.
+	// A listing takes about 20 bytes for each entry. Once it is larger than smallListing, it
+	// moves to a temporary file. If no such file can be created, it stays in memory and may
+	// grow to largeListing.
 	smallListing, largeListing = 2 << 20, 32 << 20
 	maxListingSize             = 2 << 30
 )
@@ -31,11 +32,13 @@ const (
 //
 // The exported fields are those that the disk cache stores.
 type listing struct {
-	// Records holds a compressed stream of record values, unless file does.
+	// Records holds the layer's entries, as a compressed stream of record values. It is empty
+	// if the stream has been moved to a temporary file.
 	Records []byte
 	// PlainSize is the size of that stream before compression.
 	PlainSize int64
-	// Depths says how much was read of each file that was read, by its position in the layer.
+	// Depths says how much of each file's content the scan read. Its keys are positions in the
+	// layer, and it leaves out the files whose content was skipped.
 	Depths map[int]depth
 
 	file  *io.SectionReader
@@ -80,7 +83,8 @@ func (l *listing) footprint() int {
 	return len(l.Records) + 32*len(l.Depths)
 }
 
-// encode returns nil for a listing that is too large for the disk cache.
+// encode serializes the listing for the disk cache. It returns nil for a listing that is too
+// large to be cached.
 func (l *listing) encode() []byte {
 	var out bytes.Buffer
 	if l.file != nil || gob.NewEncoder(&out).Encode(l) != nil {
@@ -97,7 +101,7 @@ func decodeListing(data []byte) *listing {
 	return l
 }
 
-// listingWriter makes a listing.
+// listingWriter builds a listing one entry at a time, and compresses it as it goes.
 type listingWriter struct {
 	listing    *listing
 	count      int
@@ -121,7 +125,7 @@ type writeFunc func([]byte) (int, error)
 
 func (f writeFunc) Write(p []byte) (int, error) { return f(p) }
 
-// add appends an entry, whose content was read to the given depth.
+// add appends an entry to the listing, and records how much of the file's content was read.
 func (w *listingWriter) add(r *record, read depth) error {
 	if w.count++; read > headerOnly {
 		if len(w.listing.Depths) == maxFilesRead {
@@ -132,7 +136,8 @@ func (w *listingWriter) add(r *record, read depth) error {
 	return w.encoder.Encode(r)
 }
 
-// store takes the compressed stream, and moves it to a temporary file once it is large.
+// store appends compressed bytes to the listing. It keeps them in memory at first, and moves
+// them to a temporary file once they are large.
 func (w *listingWriter) store(p []byte) (int, error) {
 	before := w.size
 	w.size += int64(len(p))
@@ -156,7 +161,8 @@ func (w *listingWriter) store(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// finish returns the listing. Its temporary file goes when it is collected.
+// finish completes the listing and returns it. Its temporary file, if any, is released when
+// the listing is garbage collected.
 func (w *listingWriter) finish() (*listing, error) {
 	err := w.compressor.Close()
 	if w.spool != nil {

@@ -6,9 +6,10 @@ import (
 	"strings"
 )
 
-// usualNames are always watched. They spell rtk's path, the places that bases
-// link it to, and the paths that a dynamic rtk and a USER need. Cached indexes
-// rely on these two lists, so changing either needs a new indexFormat.
+// usualNames are the file and folder names that every index records. They make up rtk's path,
+// the paths that bases commonly link it to, and the paths needed to find shared libraries and
+// to resolve a USER. Cached indexes rely on this list and on usualLibraries, so changing
+// either needs a new indexFormat.
 var usualNames = map[string]bool{
 	"usr": true, "local": true, "bin": true, "sbin": true, "rtk": true,
 	"share": true, "doc": true, "var": true, "usrlocal": true, "opt": true,
@@ -31,8 +32,8 @@ func libraryStem(name string) string {
 	return name[:strings.IndexAny(name, ".-")]
 }
 
-// key returns the key of a name in a set. That of a shared library is its stem and
-// a slash, which cannot collide with a file name.
+// key returns the map key under which a names set stores a file name. For a shared library
+// that is its stem and a slash, such as "libz/", which no real file name can equal.
 func key(name string) string {
 	if stem := libraryStem(name); stem != "" {
 		return stem + "/"
@@ -45,7 +46,8 @@ func (n names) has(name string) bool {
 	return n[key(name)] || slices.Contains(usualLibraries, libraryStem(name))
 }
 
-// watches reports whether an index made with these names records an entry called name.
+// watches reports whether an index that is made for this set of names records files and
+// folders with the given name.
 func (n names) watches(name string) bool { return usualNames[name] || n.has(name) }
 
 // watchesAll reports whether each of a path's components is watched.
@@ -53,7 +55,7 @@ func (n names) watchesAll(parts []string) bool {
 	return !slices.ContainsFunc(parts, func(name string) bool { return !n.watches(name) })
 }
 
-// add watches each of a path's components.
+// add adds each component of a path to the set.
 func (n names) add(parts []string) {
 	for _, name := range parts {
 		if name != ".." && !n.watches(name) {
@@ -62,8 +64,8 @@ func (n names) add(parts []string) {
 	}
 }
 
-// components splits a path. It keeps "..", because after a symlink that is not
-// the lexical parent.
+// components splits a path into its names. It keeps "..", which cannot be resolved until it is
+// known whether the name before it is a symlink.
 func components(p string) []string {
 	return slices.DeleteFunc(strings.Split(p, "/"), func(s string) bool { return s == "" || s == "." })
 }

@@ -29,8 +29,8 @@ func (c *Cache) Pack(ctx context.Context, plan *Plan) (*Layer, error) {
 	if err := plan.dirs.write(tar.NewWriter(&head)); err != nil {
 		return nil, err
 	}
-	// Copied files get a run of their own, because they may be large and are the same
-	// on every platform.
+	// Files from --copy are compressed separately from the others. They may be large and are
+	// the same on every platform, so all platforms can then share the result.
 	var local, others []Placed
 	for _, f := range plan.Files {
 		if f.Source != "" {
@@ -40,10 +40,10 @@ func (c *Cache) Pack(ctx context.Context, plan *Plan) (*Layer, error) {
 		}
 	}
 	key := digest.FromBytes(head.Bytes()).String()
-	var body []run
+	var body []segment
 	for _, files := range [][]Placed{local, others} {
 		id := identify(files)
-		r, err := c.spooled.Do(ctx, id, func() (run, error) { return spool(ctx, files) })
+		r, err := c.spooled.Do(ctx, id, func() (segment, error) { return spool(ctx, files) })
 		if err != nil {
 			return nil, err
 		}
@@ -62,7 +62,7 @@ func identify(files []Placed) string {
 }
 
 // spool compresses the tar entries of files into a temporary file.
-func spool(ctx context.Context, files []Placed) (run, error) {
+func spool(ctx context.Context, files []Placed) (segment, error) {
 	deflated, err := oci.FillSpool(func(w io.Writer) error {
 		buffered := bufio.NewWriterSize(w, 256<<10)
 		zw, _ := flate.NewWriter(buffered, deflateLevel) // the level is valid
@@ -75,13 +75,14 @@ func spool(ctx context.Context, files []Placed) (run, error) {
 		return cmp.Or(tw.Flush(), zw.Flush(), buffered.Flush())
 	})
 	plain := func() io.Reader {
-		const lastBlock = "\x01\x00\x00\xff\xff" // an empty final block, which a run lacks and a reader needs
+		const lastBlock = "\x01\x00\x00\xff\xff" // an empty final block, which a segment lacks and the decompressor needs
 		return flate.NewReader(io.MultiReader(oci.Rewound(deflated.SectionReader), strings.NewReader(lastBlock)))
 	}
-	return run{deflated.SectionReader, plain}, err
+	return segment{deflated.SectionReader, plain}, err
 }
 
-// write writes p's tar entry. It fails if the content no longer has p's digest.
+// write writes the item to a tar. It fails if the file's content has changed since its digest
+// was computed.
 func (p Placed) write(ctx context.Context, tw *tar.Writer, scratch []byte) error {
 	h := header(p.Type, p.RealPath, p.Mode)
 	h.Uid, h.Gid, h.Size = p.UID, p.GID, p.Size

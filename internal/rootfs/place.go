@@ -14,9 +14,9 @@ import (
 // folders collects the folder entries of a new layer, by real path.
 type folders map[string]*tar.Header
 
-// place resolves dir in the base, adds the folders that a file in it needs,
-// and returns its real path.
-func (f folders) place(ctx context.Context, b *Base, dir string) (string, error) {
+// prepare resolves a folder's path through the base's symlinks, and returns its real path. It
+// adds the folder entries that the new layer needs in order to hold a file there.
+func (f folders) prepare(ctx context.Context, b *Base, dir string) (string, error) {
 	steps, err := b.Walk(ctx, dir)
 	if err != nil {
 		return "", err
@@ -41,7 +41,8 @@ func (f folders) place(ctx context.Context, b *Base, dir string) (string, error)
 	return last.Path, nil
 }
 
-// add makes entries for dir and its parents. Each repeats the base's entry in visited, if there is one.
+// add makes tar headers for a folder and its parents. If the visited map has the base's entry
+// for one of them, the header copies its owner, mode and time.
 func (f folders) add(dir string, visited map[string]*Entry) {
 	p, disputed := "", false
 	for _, name := range components(dir) {
@@ -74,7 +75,8 @@ func (f folders) write(tw *tar.Writer) error {
 	return nil
 }
 
-// folderHeader returns a header that repeats the folder e, or makes a new one if e is nil.
+// folderHeader returns the tar header for a folder. It copies the metadata of the base's entry
+// e or, if the base has none, uses mode 0755 and the owner root.
 func folderHeader(p string, e *Entry) *tar.Header {
 	h := header(tar.TypeDir, p+"/", 0o755)
 	if e == nil || e.Implied {

@@ -14,7 +14,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/verify"
 )
 
-// Plan says where items land in one base.
+// Plan describes a layer that has not been built yet. It says at which real path each item
+// will be written, given the symlinks of one base image.
 type Plan struct {
 	// Files are the items other than folders, sorted by real path.
 	Files []Placed
@@ -23,13 +24,13 @@ type Plan struct {
 	resolved map[string]folder
 }
 
-// Placed is an item at its place in a base.
+// Placed is an Item together with the real path and the owner that it gets in one base image.
 type Placed struct {
 	Item
 	RealPath string // where Path leads after the base's symlinks
 	UID, GID int
-	// Replaces is the base's file or link at RealPath, unless that is the same
-	// as the item, or is what the item extends.
+	// Replaces is the base's file or link at RealPath, which the item overwrites. It is nil if
+	// there is none, if it equals the item, or if the item is an edited version of it.
 	Replaces *Entry
 }
 
@@ -40,7 +41,7 @@ func (p *Plan) Has(realPath string, e *Entry) bool {
 		return e.IsDir() && sameAccess && len(e.Xattrs)+len(h.PAXRecords) == 0
 	}
 	i, found := slices.BinarySearchFunc(p.Files, realPath, func(f Placed, p string) int { return strings.Compare(f.RealPath, p) })
-	return found && p.Files[i].is(e)
+	return found && p.Files[i].matches(e)
 }
 
 // IsUnder reports whether the clean path p is dir, or lies in it.
@@ -56,14 +57,15 @@ func (p *Plan) RealPath(itemPath string) string {
 	if dir, ok := p.resolved[itemPath]; ok {
 		return dir.realPath
 	}
-	// An equal file was asked for under another path, and took this one's place.
+	// The item was merged with an identical one whose path leads to the same place, so only its
+	// folder is recorded.
 	return path.Join(p.resolved[path.Dir(itemPath)].realPath, path.Base(itemPath))
 }
 
-// Plan works out where items land in the base, for a layer above rtk's. The error
-// is ErrBadPath if a file would replace a folder, or a folder a file. No item may
-// replace another item, or a file of rtk's layer. If rtk is nil, that layer is
-// taken to have no licence files.
+// Plan works out the real path of each item in the base, for a layer that goes on top of
+// rtk's. The error is ErrBadPath if a file would replace a folder, or a folder a file. No item
+// may replace another item, or a file of rtk's layer. If the rtk argument is nil, that layer
+// is assumed to have no licence files.
 func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Plan, error) {
 	p := &planner{base: b, dirs: folders{}, resolved: map[string]folder{}, files: map[string]Placed{}, unannounced: items}
 	for _, item := range items {
@@ -92,11 +94,11 @@ func (b *Base) Plan(ctx context.Context, rtk *verify.Binary, items []Item) (*Pla
 	return plan, p.checkConflicts(ctx, plan, reserved)
 }
 
-// PlanRTK returns the plan of rtk's own layer, without its licence files. It is
-// for [Base.With], and [Base.Build] makes the layer itself.
+// PlanRTK returns the plan of rtk's own layer, without its licence files. Pass it to
+// [Base.With] to preview the patched filesystem. To make the layer itself, call [Base.Build].
 func (b *Base) PlanRTK(ctx context.Context, rtk Item) (*Plan, error) {
 	plan := &Plan{dirs: folders{}}
-	dir, err := plan.dirs.place(ctx, b, path.Dir(RTKPath))
+	dir, err := plan.dirs.prepare(ctx, b, path.Dir(RTKPath))
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +120,7 @@ func (b *Base) rtkLayerPaths(ctx context.Context, rtk *verify.Binary) ([]string,
 		}
 	}
 	for i, p := range paths {
-		dir, err := folders{}.place(ctx, b, path.Dir(p))
+		dir, err := folders{}.prepare(ctx, b, path.Dir(p))
 		if err != nil {
 			return nil, err
 		}
@@ -137,7 +139,7 @@ type planner struct {
 	unannounced []Item // the items that the base has not been told to expect
 }
 
-// folder is where a folder of the items lies in the base.
+// folder is the result of resolving, in the base, a folder that some items go into.
 type folder struct {
 	realPath string
 	isNew    bool // the base lacks it, and so has nothing in it either
@@ -160,15 +162,16 @@ func (p *planner) add(ctx context.Context, item Item) error {
 	if err != nil {
 		return err
 	}
-	if other, taken := p.files[placed.RealPath]; taken && !other.is(placed.entry()) {
+	if other, taken := p.files[placed.RealPath]; taken && !other.matches(placed.entry()) {
 		return fmt.Errorf("cannot place %s: two different files were given for that path", placed.RealPath)
 	}
 	p.files[placed.RealPath] = placed
 	return nil
 }
 
-// expectAll tells the base to expect every item. When a tree merges into a folder
-// of the base, that saves making the indexes anew for each name.
+// expectAll announces the paths of all items to the base at once. When a copied tree is merged
+// into an existing folder, each of its files is looked up, and every unannounced name would
+// cause the indexes to be rebuilt.
 func (p *planner) expectAll() {
 	for _, item := range p.unannounced {
 		p.base.Expect(item.Path)
@@ -176,7 +179,8 @@ func (p *planner) expectAll() {
 	p.unannounced = nil
 }
 
-// folder resolves dir, and lists the folders that a file in it needs.
+// folder resolves a folder's path in the base, and adds the folder entries that the layer
+// needs in order to hold a file there.
 func (p *planner) folder(ctx context.Context, dir string) (folder, error) {
 	f, known := p.resolved[dir]
 	switch parent := p.resolved[path.Dir(dir)]; {
@@ -186,7 +190,7 @@ func (p *planner) folder(ctx context.Context, dir string) (folder, error) {
 	case parent.isNew:
 		f = folder{path.Join(parent.realPath, path.Base(dir)), true}
 	default:
-		realPath, err := p.dirs.place(ctx, p.base, dir)
+		realPath, err := p.dirs.prepare(ctx, p.base, dir)
 		if err != nil {
 			return f, err
 		}
@@ -226,14 +230,14 @@ func (p *planner) file(ctx context.Context, item Item) (Placed, error) {
 	return p.base.placeOver(ctx, placed, old)
 }
 
-// placeOver returns placed with Replaces set to old, the base's entry at its real
-// path, unless the two are the same.
+// placeOver compares an item with the entry that the base has at the same real path. If they
+// differ, it returns the item with that entry in its Replaces field.
 func (b *Base) placeOver(ctx context.Context, placed Placed, old *Entry) (_ Placed, err error) {
 	if old == nil {
 		return placed, nil
 	}
 	known := *old
-	if known.Digest = placed.Digest; !placed.is(&known) {
+	if known.Digest = placed.Digest; !placed.matches(&known) {
 		placed.Replaces = old
 	} else if old.Type == tar.TypeReg {
 		var same bool
@@ -248,8 +252,9 @@ func (p Placed) entry() *Entry {
 	return &Entry{Type: p.Type, Link: p.Link, Mode: p.Mode, UID: p.UID, GID: p.GID, Size: p.Size, Content: Content{Digest: p.Digest}}
 }
 
-// is reports whether placing p over e would change nothing but the time.
-func (p Placed) is(e *Entry) bool {
+// matches reports whether an existing entry has the same content, mode and owner as the item,
+// so that overwriting it would change only its time.
+func (p Placed) matches(e *Entry) bool {
 	if p.Type == tar.TypeSymlink {
 		return e.Type == p.Type && e.Link == p.Link
 	}

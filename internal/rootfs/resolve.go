@@ -9,7 +9,8 @@ import (
 	"slices"
 )
 
-// pathID is a hash of a path, which saves keeping the path. The root's is 0.
+// pathID is a hash of a path, which is stored in place of the path to save memory. The root's
+// is 0.
 type pathID uint64
 
 // pathSeed is random, so that nobody can craft two paths with the same pathID.
@@ -23,8 +24,9 @@ func (id pathID) child(name string) pathID {
 	return pathID(maphash.Comparable(pathSeed, step{id, name}))
 }
 
-// place is a path that an unpacker has reached, with its node in the index if there is one.
-type place struct {
+// position is a path that the unpacker has reached in a layer, together with its node in the
+// index if it has one.
+type position struct {
 	name   string
 	id     pathID
 	hash   uint32 // unlike id, it is the same in every process
@@ -33,11 +35,11 @@ type place struct {
 	node   *node // nil if nothing is recorded there
 }
 
-// step returns the place of name in dir. If dir is watched and name is not, dir
-// keeps a hash of the name.
-func (u *unpacker) step(dir place, name string) place {
+// step returns the position of a child of a folder. If the index records the folder but leaves
+// out that child, step adds a hash of the child's name to the folder's node.
+func (u *unpacker) step(dir position, name string) position {
 	nameHash := hashName(name)
-	at := place{name: name, id: dir.id.child(name), hash: dir.hash*16777619 + nameHash, depth: dir.depth + 1}
+	at := position{name: name, id: dir.id.child(name), hash: dir.hash*16777619 + nameHash, depth: dir.depth + 1}
 	switch parent := dir.node; {
 	case parent == nil || at.depth > maxDepth:
 	case u.Watched.watches(name):
@@ -59,14 +61,15 @@ var (
 	errUnderNothing = errors.New("lies under a link that leads nowhere yet")
 )
 
-// resolve follows a folder's path through the links unpacked so far. With create,
-// it adds the folders that the layer leaves out. The place is valid until the next
-// call. It is nil if the way is blocked, or leads through an unwatched link.
+// resolve follows a folder's path through the symlinks that have been unpacked so far. If
+// create is true, it adds the folders that the layer has no entries for. The result is valid
+// until the next call. It is nil if the way is blocked, or leads through a symlink that the
+// index does not record.
 //
-// It may return both a place and an error, because some runtimes create a link's
-// missing target and others fail.
-func (u *unpacker) resolve(rest []string, create bool) (_ *place, err error) {
-	u.stack = append(u.stack[:0], place{node: u.Root})
+// It may return both a position and an error, because some runtimes create a link's missing
+// target and others fail.
+func (u *unpacker) resolve(rest []string, create bool) (_ *position, err error) {
+	u.stack = append(u.stack[:0], position{node: u.Root})
 	own := math.MaxInt // how many names at the end of rest come from the entry, and not from a link
 	for links := 0; len(rest) > 0; {
 		name := rest[0]
@@ -104,7 +107,7 @@ func (u *unpacker) resolve(rest []string, create bool) (_ *place, err error) {
 			if len(rest) >= own {
 				err = errUnderNothing
 			} else if at.node != nil {
-				err = errUnderFile // to overlayfs, the whiteout there is one
+				err = errUnderFile // the path has a whiteout, which overlayfs stores as a file
 			}
 			at.node = u.put(at, impliedFolder())
 		}
@@ -113,25 +116,26 @@ func (u *unpacker) resolve(rest []string, create bool) (_ *place, err error) {
 	return &u.stack[len(u.stack)-1], err
 }
 
-// locate returns the place of a hard link's target, or the zero place if its folder cannot be resolved.
-func (u *unpacker) locate(name string) place {
+// locate returns the position of a hard link's target, or the zero position if the target's
+// folder cannot be resolved.
+func (u *unpacker) locate(name string) position {
 	parts := cleanComponents(name)
 	if len(parts) == 0 {
-		return place{}
+		return position{}
 	}
 	dir, _ := u.resolve(parts[:len(parts)-1], false)
 	if dir == nil {
-		return place{}
+		return position{}
 	}
 	return u.step(*dir, parts[len(parts)-1])
 }
 
-// maxSeen bounds a seenNames, at about 10 MiB.
+// maxSeen limits the number of paths in a seenNames, which then takes about 10 MiB.
 const maxSeen = 250_000
 
-// seenNames holds a hash of each of a layer's first names. One bit marks the
-// relative spelling and another the absolute one, because runtimes do not count
-// "/a" as a repeat of "a".
+// seenNames remembers a hash of the path of each tar entry in a layer, up to maxSeen of them,
+// in order to detect duplicates. Each value has one bit for the relative spelling and one for
+// the absolute spelling, because runtimes do not count "/a" as a repeat of "a".
 type seenNames map[pathID]uint8
 
 func idOf(parts []string) (id pathID) {
@@ -141,7 +145,8 @@ func idOf(parts []string) (id pathID) {
 	return id
 }
 
-// add notes a name and its components, and reports whether it was there already.
+// add records the name of a tar entry, which is also given split into components. It reports
+// whether an earlier entry had the same name.
 func (s seenNames) add(name string, parts []string) bool {
 	id, spelling := idOf(parts), uint8(1)
 	if path.IsAbs(name) {
@@ -154,5 +159,6 @@ func (s seenNames) add(name string, parts []string) bool {
 	return before&spelling != 0
 }
 
-// lacks reports whether the path of these components was surely not added.
+// lacks reports whether a path has certainly not been added. Once the set is full, that is no
+// longer known, and lacks returns false.
 func (s seenNames) lacks(parts []string) bool { return len(s) < maxSeen && s[idOf(parts)] == 0 }

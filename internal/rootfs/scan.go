@@ -24,8 +24,8 @@ type Trust int8
 const (
 	// TrustShared uses any scan, including those of Base.Shared.
 	TrustShared Trust = iota
-	// TrustDisk uses only this machine's scans. Base.Shared is still given them,
-	// which replaces any wrong ones that it has.
+	// TrustDisk uses only the scans that were made on this machine. They are still sent to
+	// Base.Shared, where they replace any wrong ones.
 	TrustDisk
 	// TrustNone uses only the scans that this process made from the layers themselves.
 	TrustNone
@@ -36,8 +36,8 @@ type scan struct {
 	layer v1.Hash
 	size  int // in memory; the Cache's lock guards it
 
-	// busy guards the rest. It is held during a download, so that a second Base
-	// waits for the result.
+	// busy is the lock for the fields below. It is held during a download, so that a second
+	// Base waits for the result and does not download the layer too.
 	busy    *semaphore.Weighted
 	listing *listing // nil if only a cached index has been needed
 	index   *index
@@ -45,8 +45,8 @@ type scan struct {
 
 func newScan(layer v1.Hash) *scan { return &scan{layer: layer, busy: semaphore.NewWeighted(1)} }
 
-// layerIndexes returns an index for each layer, lowest first. It first replaces,
-// in parallel, those that do not cover the path of the given components.
+// layerIndexes returns an index for each layer, lowest first. If some of them cannot answer
+// for the given path, it first loads or rebuilds those, in parallel.
 func (b *Base) layerIndexes(ctx context.Context, parts []string) ([]*index, error) {
 	stale := slices.DeleteFunc(slices.Clone(b.layers), func(l *baseLayer) bool { return l.index.covers(parts) })
 	if len(stale) > 0 {
@@ -63,8 +63,9 @@ func (b *Base) layerIndexes(ctx context.Context, parts []string) ([]*index, erro
 	return indexes, nil
 }
 
-// update runs work on the layers in parallel, each with its scan locked, and then counts
-// their memory against the limits. The largest start first, because they take longest.
+// update calls a function for each of the layers in parallel, with that layer's scan locked.
+// Afterwards it checks the scans' memory against the limits. The largest layers start first,
+// because they take longest.
 func (b *Base) update(ctx context.Context, layers []*baseLayer, work func(context.Context, *baseLayer) error) error {
 	slices.SortStableFunc(layers, func(x, y *baseLayer) int { return cmp.Compare(y.desc.Size, x.desc.Size) })
 	var total atomic.Int64
@@ -104,12 +105,14 @@ func (b *Base) update(ctx context.Context, layers []*baseLayer, work func(contex
 	return group.Wait()
 }
 
-// loadIndex gives a layer an index that covers a path, from the cheapest source
-// that b trusts. If b cannot download, the layer may be left without one.
+// loadIndex finds an index of a layer that can answer for the given path. It tries memory, the
+// disk cache and the shared cache, as far as b.Trust allows, and downloads the layer as a last
+// resort. If the Base cannot download, the layer may be left without an index.
 func (b *Base) loadIndex(ctx context.Context, l *baseLayer, parts []string) error {
 	s, known := l.scan, names{}
-	// adopt uses x if b trusts it and it covers the path. Otherwise the next index also watches x's names,
-	// so that images with different paths do not keep replacing each other's.
+	// adopt uses a cached index if it is trusted and can answer for the path. Even if not, the
+	// names that it records are carried into the next index. Otherwise two images that share
+	// the layer but need different paths would keep replacing each other's index.
 	adopt := func(x *index) bool {
 		if x == nil {
 			return false
@@ -137,8 +140,9 @@ func (b *Base) loadIndex(ctx context.Context, l *baseLayer, parts []string) erro
 	return b.reindex(ctx, l, known)
 }
 
-// reindex makes a layer's index from its listing, and stores it in the caches.
-// It watches the known names too, unless there are very many.
+// reindex makes a layer's index from its listing, and stores it in the caches. Besides the
+// names that this Base watches, the index records those that earlier indexes had, unless there
+// are very many.
 func (b *Base) reindex(ctx context.Context, l *baseLayer, known names) error {
 	const maxKnownNames = 1000
 	watched := maps.Clone(b.watched)

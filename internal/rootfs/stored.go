@@ -15,12 +15,15 @@ import (
 )
 
 const (
-	// indexFormat versions an index in the disk cache and in a ScanStore.
+	// indexFormat is the version of the format in which the disk cache and a ScanStore hold an
+	// index.
 	indexFormat = "3"
-	// oldIndexFormat is read, and no longer written. It has only the usual names,
-	// no trace, and whole passwd and group files.
+	// oldIndexFormat is the format of earlier releases, which is still read but no longer
+	// written. Such an index records only usualNames, lacks the Trace field, and holds passwd
+	// and group files unredacted.
 	oldIndexFormat = "2"
-	// maxSharedSize bounds a value of a ScanStore. A real layer's has some KiB.
+	// maxSharedSize limits the size of one scan in a ScanStore. The scan of a typical layer
+	// takes a few KiB.
 	maxSharedSize = 1 << 20
 )
 
@@ -63,8 +66,8 @@ func (b *Base) sharedIndex(ctx context.Context, l *baseLayer) *index {
 	return x
 }
 
-// storedIndex returns the first valid index that get has for a layer, trying the
-// current format first.
+// storedIndex looks a layer's index up with the given function, first in the current format
+// and then in the old one. It returns nil if neither is there and valid.
 func storedIndex(l *baseLayer, trust Trust, get func(key string) ([]byte, bool)) *index {
 	for _, format := range []string{indexFormat, oldIndexFormat} {
 		if data, ok := get(indexKey(format, l.desc)); ok {
@@ -77,9 +80,9 @@ func storedIndex(l *baseLayer, trust Trust, get func(key string) ([]byte, bool))
 	return nil
 }
 
-// share gives a layer's index to b.Shared, unless it came from a store or was given
-// before, and reports a wrong scan that it finds there. A Base that cannot download
-// shares nothing, so that it causes no request.
+// share sends a layer's index to the shared cache, unless it came from such a cache or was
+// sent before. If the cache already has a scan that contradicts it, share reports that one as
+// wrong. A Base that cannot download shares nothing, so that it causes no request.
 func (b *Base) share(ctx context.Context, l *baseLayer) {
 	x := l.index
 	if b.Shared == nil || b.open == nil || l.plan != nil || x.sharedBy != nil || slices.Contains(x.sharedWith, b.Shared) {
@@ -94,8 +97,8 @@ func (b *Base) share(ctx context.Context, l *baseLayer) {
 	}
 }
 
-// encode returns nil for an index that JSON cannot hold unchanged, such as one
-// with a name that is not UTF-8.
+// encode serializes the index as JSON. It returns nil if JSON would alter the index, as it
+// would a file name that is not UTF-8.
 func (x *index) encode() []byte {
 	stored := *x
 	stored.Trace = x.Trace.limited(maxStoredTraced)
@@ -106,7 +109,8 @@ func (x *index) encode() []byte {
 	return data
 }
 
-// decodeIndex returns nil unless data is an index that a scan could have made.
+// decodeIndex parses a cached index. A cache may be damaged or forged, so it returns nil for
+// anything that a real scan could not have produced.
 func decodeIndex(data []byte, format string, from *scan) *index {
 	x := new(index)
 	if json.Unmarshal(data, x) != nil {
@@ -138,8 +142,9 @@ func decodeIndex(data []byte, format string, from *scan) *index {
 	return x
 }
 
-// plausible reports whether e is within a scan's limits and, if it is a folder,
-// whether a tar header can repeat it.
+// plausible reports whether an entry from a cached index has a valid mode and link length. For
+// a folder, it also checks that the entry can be written as a tar header, since the new layer
+// may have to repeat it.
 func (e *Entry) plausible() bool {
 	if e.Mode&^0o7777 != 0 || len(e.Link) > maxLinkSize {
 		return false

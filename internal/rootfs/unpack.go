@@ -19,17 +19,18 @@ const (
 // tar to a folder: in order, and through the links that earlier entries made.
 type unpacker struct {
 	*index
-	// missed are the unwatched names that a link led to. The index is right only
-	// if there are none.
+	// missed collects the names that links led to, but that the index does not record. If there
+	// are any, the index is incomplete and must be made again with them.
 	missed names
-	// layer counts the layers of a flat index from 1, and is 0 for a single layer.
+	// layer is the number of the current layer, from 1, when all layers are unpacked into one
+	// index. It is 0 when a layer is unpacked alone.
 	layer int
 
-	// links has nil for each symlink at an unwatched path. For a hard link from an
-	// unwatched path to a recorded file, it has that file.
+	// links tracks the links at paths that the index leaves out. A symlink has the value nil,
+	// and a hard link to a recorded file has that file's entry.
 	links   map[pathID]*Entry
 	seen    seenNames
-	stack   []place          // the folders that the last call of resolve went through
+	stack   []position       // the folders that the last call of resolve went through
 	listed  [maxDepth]pathID // the last folder entry at each depth
 	detours int
 }
@@ -63,7 +64,7 @@ func (u *unpacker) apply(tarName string, e *Entry) error {
 	}
 	name := parts[len(parts)-1]
 	hidden, isWhiteout := strings.CutPrefix(name, whiteoutPrefix)
-	var target place
+	var target position
 	if e.Type == tar.TypeLink && !isWhiteout {
 		target = u.locate(e.Link)
 	}
@@ -89,8 +90,9 @@ func (u *unpacker) apply(tarName string, e *Entry) error {
 	return nil
 }
 
-// traceFolders notes the folders on the way to an entry that the layer may not
-// have listed. A relevant entry is one that can change the result of a look-up.
+// traceFolders records in the Trace each parent folder of the current entry for which the
+// layer may have no tar entry. isRelevant says that the current entry could change the result
+// of a look-up.
 func (u *unpacker) traceFolders(isRelevant bool) {
 	for _, at := range u.stack[1:] {
 		if at.depth < maxDepth && u.listed[at.depth] == at.id {
@@ -102,7 +104,8 @@ func (u *unpacker) traceFolders(isRelevant bool) {
 	}
 }
 
-// setRoot applies an entry for the root folder, which only the flat view obeys.
+// setRoot applies a tar entry for the root folder. Only the runtimes of flatView use such an
+// entry, and the others ignore it.
 func (u *unpacker) setRoot(e *Entry) {
 	if u.layer > 0 {
 		u.Root.Entry = &Entry{Type: tar.TypeDir, Mode: e.Mode, UID: e.UID, GID: e.GID}
@@ -112,7 +115,7 @@ func (u *unpacker) setRoot(e *Entry) {
 }
 
 // create applies any entry other than a whiteout or a hard link.
-func (u *unpacker) create(tarName string, e *Entry, at place) error {
+func (u *unpacker) create(tarName string, e *Entry, at position) error {
 	if e.IsDir() && at.depth < maxDepth {
 		u.listed[at.depth] = at.id
 	}
@@ -132,15 +135,15 @@ func (u *unpacker) create(tarName string, e *Entry, at place) error {
 	return nil
 }
 
-// noteSymlink remembers that an unwatched path is a symlink.
-func (u *unpacker) noteSymlink(at place) {
+// noteSymlink remembers that there is a symlink at a path that the index leaves out.
+func (u *unpacker) noteSymlink(at position) {
 	u.links[at.id] = nil
 	u.Trace.NonFolders.add(at.hash)
 }
 
-// hardLink gives the file at target another name. Runtimes then apply the link's
-// own mode, owner and attributes to the file, under all its names.
-func (u *unpacker) hardLink(tarName string, link *Entry, at, target place) {
+// hardLink unpacks a hard link. As runtimes do, it also applies the mode, owner and attributes
+// in the link's header to the target file, under all of that file's names.
+func (u *unpacker) hardLink(tarName string, link *Entry, at, target position) {
 	file, isKnown := u.links[target.id]
 	if target.node != nil {
 		file = target.node.Entry
@@ -158,7 +161,8 @@ func (u *unpacker) hardLink(tarName string, link *Entry, at, target place) {
 		return
 	case file == nil || file.IsDir():
 		isWatched := target.parent != nil || u.Watched.watchesAll(targetParts)
-		// Once an entry was written through a symlink, it may have another name.
+		// The target is known to be missing only if no symlink has been followed so far. An
+		// entry that was written through one is listed under another path.
 		isUnseen := u.detours == 0 && u.seen.lacks(targetParts)
 		if isWatched || isUnseen {
 			u.fault("the hard link %s is to %s, which is no file of the same layer; overlay drivers refuse that", tarName, link.Link)
@@ -192,9 +196,9 @@ func (u *unpacker) hardLink(tarName string, link *Entry, at, target place) {
 	}
 }
 
-// put records e at a watched place. If a layer repeats a path, the last entry
-// wins. A folder's contents survive only if another folder replaces it.
-func (u *unpacker) put(at place, e *Entry) *node {
+// put records an entry in the index. If a layer repeats a path, the last entry wins. A
+// folder's contents survive only if another folder replaces it.
+func (u *unpacker) put(at position, e *Entry) *node {
 	n := u.makeNode(at)
 	if n.Entry != nil && n.Entry.IsDir() != e.IsDir() {
 		n.Whiteout, n.Opaque = true, false
@@ -214,8 +218,8 @@ func (u *unpacker) put(at place, e *Entry) *node {
 	return n
 }
 
-// makeNode returns the node at a watched place, and adds it if there is none.
-func (u *unpacker) makeNode(at place) *node {
+// makeNode returns the index's node for a path, and adds one if there is none.
+func (u *unpacker) makeNode(at position) *node {
 	if at.node != nil {
 		return at.node
 	}
@@ -235,8 +239,9 @@ func (u *unpacker) remove(parent *node, name string) {
 	delete(parent.Children, name)
 }
 
-// whiteOut hides a name in dir from the lower layers. In a flat index, it removes the entry.
-func (u *unpacker) whiteOut(tarName string, dir place, name string) {
+// whiteOut applies a whiteout, which hides a file of the lower layers. When all layers are
+// unpacked into one index, it removes the file's node instead.
+func (u *unpacker) whiteOut(tarName string, dir position, name string) {
 	switch at := u.step(dir, name); {
 	case at.parent == nil:
 	case u.layer == 0:
@@ -249,7 +254,8 @@ func (u *unpacker) whiteOut(tarName string, dir place, name string) {
 	}
 }
 
-// makeOpaque hides all that the lower layers have in dir. In a flat index, it removes that.
+// makeOpaque marks a folder as opaque, which hides all that the lower layers have in it. When
+// all layers are unpacked into one index, it removes those nodes instead.
 func (u *unpacker) makeOpaque(dir *node) {
 	switch {
 	case dir == nil:
@@ -286,7 +292,8 @@ func (u *unpacker) miss(parts []string) {
 	}
 }
 
-// finish returns the index.
+// finish returns the completed index, after it has limited the size of its Trace and removed
+// the digests of passwd and group files.
 func (u *unpacker) finish() *index {
 	u.Trace = u.Trace.limited(maxTraced)
 	u.size += u.Trace.footprint()

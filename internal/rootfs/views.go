@@ -7,23 +7,26 @@ import (
 	"slices"
 )
 
-// A view is one of the ways in which runtimes merge layers. All views give the
-// same files for layers as builders write them. They differ when a layer writes
-// into a folder without listing it.
+// A view is one of the ways in which container runtimes merge layers. For layers from the
+// usual builders, all views give the same files. They differ when a layer writes into a folder
+// for which it has no tar entry.
 type view int8
 
 const (
-	// In mergedView, such a folder keeps its owner and mode, and replaces a symlink.
+	// In mergedView, which is containerd's, such a folder keeps the owner and mode that a lower
+	// layer gave it. If the lower layer has a symlink there, the folder replaces it.
 	mergedView view = iota
-	// In overlayView, each layer is unpacked alone, so the folder becomes 0755 root.
+	// In overlayView, which is that of the overlay drivers, each layer is unpacked alone. Such
+	// a folder then gets mode 0755 and the owner root.
 	overlayView
-	// In flatView, each layer is unpacked over the last, and follows its symlinks.
+	// In flatView, which is that of the vfs drivers, each layer is unpacked on top of the lower
+	// ones. Its files are then written through their symlinks.
 	flatView
 )
 
-// EachRuntime calls look with the image's files as each kind of runtime would
-// unpack them, and with the name of that kind. The first call is given b itself,
-// which follows containerd.
+// EachRuntime calls a function once for each kind of container runtime, with the name of that
+// kind and the image's files as it would unpack them. The first call is for containerd, and is
+// given the receiver itself.
 func (b *Base) EachRuntime(ctx context.Context, look func(runtime string, files *Base) error) error {
 	if err := look("containerd", b); err != nil {
 		return err
@@ -69,22 +72,26 @@ func (b *Base) indexAllLayers(ctx context.Context) (*index, error) {
 	return b.cache.makeIndex(ctx, maps.Clone(b.watched), listed, true)
 }
 
-// maxTraced bounds each set of a trace in memory, and maxStoredTraced in a cache.
+// maxTraced limits the number of hashes in each set of a trace in memory, and maxStoredTraced
+// limits it in a cached index.
 const maxTraced, maxStoredTraced = 100_000, 4096
 
-// A trace records, as hashes of paths, what can make a layer give other files in
-// the flat view. It covers all paths, watched or not. Two equal hashes only cause
-// a needless look at that view.
+// A trace records what is needed to tell whether a layer may write through a lower layer's
+// symlink, in which case the costly flatView must be examined too. It holds hashes of paths,
+// including paths that the index leaves out. A hash collision is harmless, because it only
+// causes that view to be examined needlessly.
 type trace struct {
-	// Unlisted are the folders that the layer writes into, and may not have listed.
-	// Relevant are those among them that got a link or an entry of a watched name.
+	// Unlisted are the folders that the layer writes into, and for which it may have no tar
+	// entry. Relevant are those among them into which it writes a link, or a file whose name
+	// look-ups use.
 	Unlisted pathSet `json:"-"`
 	Relevant pathSet `json:"unlisted,omitzero"`
 	// NonFolders are all the layer's symlinks, and its files at watched paths.
 	NonFolders pathSet `json:"nonFolders,omitzero"`
 	// Differs means that the flat view may differ whatever the lower layers hold.
 	Differs bool `json:"differs,omitempty"`
-	// HardLinked means that a watched file also has an unwatched name.
+	// HardLinked means that a file in the index has a hard link at a path that the index leaves
+	// out.
 	HardLinked bool `json:"-"`
 }
 
@@ -104,7 +111,8 @@ func (s *pathSet) add(hash uint32) {
 	}
 }
 
-// limited returns s without repeats, or an overflowed set if over limit remain.
+// limited returns the set without duplicates. If it is still larger than the limit, the result
+// has no hashes and has Overflow set.
 func (s pathSet) limited(limit int) pathSet {
 	if s.Hashes = slices.Compact(slices.Sorted(slices.Values(s.Hashes))); len(s.Hashes) > limit {
 		return pathSet{Overflow: true}
@@ -114,7 +122,7 @@ func (s pathSet) limited(limit int) pathSet {
 
 func (s pathSet) isEmpty() bool { return len(s.Hashes) == 0 && !s.Overflow }
 
-// limited returns t with each set limited.
+// limited returns a copy of the trace in which no set has more hashes than the limit.
 func (t trace) limited(limit int) trace {
 	t.Unlisted, t.Relevant, t.NonFolders = t.Unlisted.limited(limit), t.Relevant.limited(limit), t.NonFolders.limited(limit)
 	return t
@@ -127,8 +135,9 @@ func (t trace) footprint() int {
 // writesThroughLinks reports whether a layer may write through a lower layer's
 // link, or otherwise give other files in the flat view.
 //
-// That view needs every layer's listing. So where an index came from a cache, and
-// the listing may cost a download, only writes that can change a look-up count.
+// Examining the flat view needs every layer's listing, which costs a download if only the
+// index was cached. In that case the function considers only the writes that could change a
+// look-up.
 func writesThroughLinks(indexes []*index) bool {
 	allFresh := !slices.ContainsFunc(indexes, func(x *index) bool { return x == nil || !x.isFresh })
 	unlisted, overflow := map[uint32]bool{}, false

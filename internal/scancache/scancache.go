@@ -26,7 +26,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// DefaultTag is not "latest", so that a cache can live beside its images.
+// DefaultTag is the cache's tag if the user names none. It is not "latest", so that the cache
+// can share a repository with images.
 const DefaultTag = twintag.ReservedPrefix + "cache"
 
 // ErrTagTaken means that a twin was to be written to the cache's own tag.
@@ -41,7 +42,8 @@ const (
 	maxAgeForWrite = 2 * time.Second
 )
 
-// Cache is a layer.ScanStore. It is safe for concurrent use. The nil Cache holds nothing.
+// Cache keeps scans in a registry, and implements [rootfs.ScanStore]. It is safe for
+// concurrent use. A nil Cache holds nothing.
 type Cache struct {
 	client   *store.Client
 	ref      store.Ref
@@ -88,7 +90,8 @@ func (c *Cache) IsAt(in store.Ref, tag string) bool {
 	return c != nil && c.ref.SameStore(in) && c.ref.Name == tag
 }
 
-// Start begins to fetch the artifact. ctx bounds this and every later fetch.
+// Start begins to download the cache in the background. The context applies to this download
+// and to every later one.
 func (c *Cache) Start(ctx context.Context) {
 	if c == nil {
 		return
@@ -123,7 +126,8 @@ func (c *Cache) current(ctx context.Context, maxAge time.Duration) (*snapshot, e
 	return flight.AwaitValue(ctx, func() (*snapshot, error) { return fetching(), nil })
 }
 
-// Get returns a scan, once the artifact has arrived. The caller must not trust it.
+// Get returns the scan that has the given key, and waits for the cache to be downloaded if
+// necessary. The scan comes from a registry, so the caller must validate it.
 func (c *Cache) Get(ctx context.Context, key string) ([]byte, bool) {
 	if c == nil {
 		return nil, false
@@ -152,7 +156,7 @@ func (c *Cache) Put(key string, scan []byte) {
 	defer c.mu.Unlock()
 	if c.unsavedSize < format.MaxSize {
 		c.unsaved[key] = scan
-		c.unsavedSize += len(key) + len(scan) // a scan that is replaced counts until the next write
+		c.unsavedSize += len(key) + len(scan) // a replaced scan is still counted until the next write
 	}
 }
 

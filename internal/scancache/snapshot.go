@@ -38,7 +38,8 @@ type snapshot struct {
 	digest     v1.Hash
 	entries    []entry
 	scans      map[string][]byte // the entries, by key
-	// Either error rules out a write, which must not replace what could not be read.
+	// readErr and writeErr say why the cache could not be read, or opened for writing. Either
+	// one prevents a write, so that content which could not be read is never overwritten.
 	readErr, writeErr error
 }
 
@@ -91,8 +92,9 @@ func (s *snapshot) setEntries(digest v1.Hash, entries []entry) {
 	}
 }
 
-// merge returns the snapshot's entries with the unsaved scans, and whether that
-// changes any. Those that this run needed come first, so a full cache drops the others.
+// merge returns the snapshot's entries together with the unsaved scans, and whether the result
+// differs from the snapshot. The scans that this run needed come first, so that the others are
+// dropped if the cache is full.
 func (s *snapshot) merge(unsaved map[string][]byte, used map[string]bool) (entries []entry, changed bool) {
 	var idle []entry
 	for _, e := range s.entries {

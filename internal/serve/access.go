@@ -71,8 +71,8 @@ func certifies(pair tls.Certificate, name string) bool {
 
 type localUserKey struct{}
 
-// withLocalUser prepares the check of a connection's user. The check runs at most
-// once, for the first request that needs it.
+// withLocalUser stores in a connection's context a function that checks which local user the
+// client is. The check runs at most once, for the first request that needs it.
 func withLocalUser(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, localUserKey{}, sync.OnceValues(func() (bool, error) {
 		client, server := conn.RemoteAddr().(*net.TCPAddr).AddrPort(), conn.LocalAddr().(*net.TCPAddr).AddrPort()

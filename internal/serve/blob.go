@@ -34,7 +34,8 @@ func (s *Server) serveBlob(w http.ResponseWriter, req *http.Request, repo *repos
 		return fromUpstream(err, "BLOB_UNKNOWN", "blob "+id)
 	}
 	return sendBlob(w, req, desc, func(offset int64) (io.ReadCloser, error) {
-		// No UpstreamTimeout here: a busy upstream may be slow to begin a download, yet finish it.
+		// UpstreamTimeout is not applied here, because a busy upstream may be slow to begin a
+		// download and still finish it.
 		body, err := repo.BlobFrom(req.Context(), desc, offset)
 		if err != nil {
 			return nil, fromUpstream(err, "BLOB_UNKNOWN", "blob "+id)

@@ -15,9 +15,11 @@ import (
 )
 
 const (
-	// A build is "crawling" if its downloads bring fewer bytes than this in one window of time.
+	// A build is "crawling" if it downloads fewer bytes than this during a buildQueue's window
+	// of time.
 	crawlBytes = 256 << 10
-	// maxTurns is how often a build is started before it fails for crawling.
+	// maxTurns is how many times a build is attempted if it keeps being cancelled for slow
+	// downloads.
 	maxTurns = 2
 )
 
@@ -31,7 +33,7 @@ type buildQueue struct {
 	window time.Duration
 }
 
-// lane is a set of slots, and the number of builds that wait for one.
+// lane is a semaphore for builds, with a count of the builds that are waiting for it.
 type lane struct {
 	slots
 	waiting atomic.Int32
@@ -56,8 +58,8 @@ func newBuildQueue(size int, hosts []string, window time.Duration) *buildQueue {
 // A buildFunc builds a twin. It must read the base from src, which measures its progress.
 type buildFunc func(ctx context.Context, src store.Source) (*record, error)
 
-// run calls build when it is its turn. A build that crawls while others wait is
-// cancelled, and goes to the back of the queue.
+// run waits for a free slot, and then builds a twin. If the build's downloads are very slow
+// while other builds are waiting, it is cancelled and goes to the back of the queue.
 func (q *buildQueue) run(ctx context.Context, repo *repository, build buildFunc) (twin *record, err error) {
 	for range maxTurns {
 		if twin, err = q.takeTurn(ctx, repo, build); !errors.Is(err, errCrawling) {
@@ -116,8 +118,8 @@ func (m *meteredSource) crawlingFor() time.Duration {
 	return time.Since(m.progressed)
 }
 
-// note records a download that begins (1) or ends (-1), or bytes that arrive. A
-// beginning, an end and every crawlBytes of data count as progress.
+// note adds to the number of open downloads (1 or -1) and to the bytes received. It counts as
+// progress when a download begins or ends, and whenever crawlBytes have arrived.
 func (m *meteredSource) note(opened, received int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -87,8 +87,8 @@ func asRefusal(err error) *refusal {
 	return refuse(http.StatusInternalServerError, "UNKNOWN", "this registry failed; its log says why").because(err)
 }
 
-// final reports whether asking again would give the same response. That is not so
-// for a server error or a 429.
+// final reports whether the refusal is permanent, so that retrying is pointless. Server errors
+// and 429 are temporary.
 func (r *refusal) final() bool {
 	return r.status < http.StatusInternalServerError && r.status != http.StatusTooManyRequests
 }

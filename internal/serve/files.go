@@ -20,15 +20,16 @@ import (
 const (
 	// maxUnsavedBytes limits the memory for files that could not be written.
 	maxUnsavedBytes = 64 << 20
-	// saveInterval is the time between attempts to write them after all.
+	// saveInterval is the time between attempts to move those files from memory to the disk.
 	saveInterval = time.Minute
 )
 
-// content is what a file holds.
+// content is the data of a file that is to be written to the store, given as its size and a
+// way to read it.
 type content struct {
 	size int64
 	open func() (io.ReadCloser, error) // may be called again and again
-	// memory is an estimate of the bytes that holding on to open keeps in memory.
+	// memory estimates how many bytes stay allocated for as long as this value is kept.
 	memory int64
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/text"
 )
 
-// users are the logins of an htpasswd file.
+// users holds the user names and password hashes of an htpasswd file.
 type users struct {
 	hashes map[string][]byte
 	decoy  []byte // checked for an unknown user, so that timing does not reveal who exists

@@ -33,8 +33,8 @@ type job struct {
 	err            error
 }
 
-// open allows jobs to start. The function that it returns cancels them, and waits
-// briefly for them to clean up.
+// open must be called before any job starts. The function that it returns cancels all jobs,
+// and waits briefly for them to clean up.
 func (js *jobs) open(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	js.ctx, js.running = ctx, map[string]*job{}
@@ -77,9 +77,9 @@ func (js *jobs) join(key string, work func(ctx context.Context, answered func())
 	return j
 }
 
-// wait returns the job's result, or a 429 if that takes longer than patience. If
-// grace is above zero, it also returns a 429 as soon as the job has run for that
-// long without any answer from upstream.
+// wait returns the job's result, or a 429 if the job does not finish within the time given as
+// patience. If the grace period is above zero, wait also returns a 429 once the job has run
+// for that long without any answer from upstream.
 func (j *job) wait(ctx context.Context, patience, grace time.Duration) (*record, error) {
 	var silent <-chan time.Time
 	if grace > 0 {

@@ -9,10 +9,12 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// staleGrace is how long we wait for upstream before we serve the last good answer.
+// staleGrace is how long a request waits for upstream before an expired answer from the store
+// is served instead.
 const staleGrace = 2 * time.Second
 
-// question is a look-up of a tag or a tag list, whose answer is cached in the store.
+// question describes a look-up of a tag or of a tag list: where its answer is cached in the
+// store, and how to get a new one from upstream.
 type question struct {
 	repo *repository
 	key  string
@@ -52,9 +54,10 @@ func (s *Server) answer(ctx context.Context, q question) (*record, error) {
 	return current, err
 }
 
-// fresh reports whether a record is younger than the TTL. Its age may be negative,
-// if it was written by a replica whose clock is ahead. A twin that was not vetted is
-// never fresh, because it may not work, or may hold a secret of its base.
+// fresh reports whether a record may be served without asking upstream, because it is younger
+// than the TTL. Its age may be negative, if it was written by a replica whose clock is ahead.
+// A twin that an earlier release stored without checking it is never fresh, because it may not
+// work, or may hold a secret of its base.
 func (s *Server) fresh(r *record) bool {
 	return r != nil && time.Since(r.Checked).Abs() < s.TTL && (r.Vetted || r.Base == v1.Hash{})
 }

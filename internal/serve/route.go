@@ -9,7 +9,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// route is a request's path, parsed.
+// route is the parsed path of a request: the kind of endpoint, the repository's name, and the
+// tag or digest.
 type route struct {
 	kind     string // one of a fixed set of words, as it is also a label of the metrics
 	name, id string

@@ -7,8 +7,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/flight"
 )
 
-// scansPause is the least time between two writes to --cache-ref. Each write leaves
-// an untagged manifest behind in that registry.
+// scansPause is the least time between two writes to the scan cache that --cache-ref names.
+// Writes are kept rare, because each leaves an untagged manifest behind in that registry.
 const scansPause = 30 * time.Second
 
 // keepSavingScans saves new scans of layers to --cache-ref after builds, until ctx ends.
@@ -31,7 +31,7 @@ func (s *Server) saveScans(ctx context.Context) {
 	}
 }
 
-// noteBuild wakes keepSavingScans. It never blocks.
+// noteBuild tells keepSavingScans that a build may have made new scans. It never blocks.
 func (s *Server) noteBuild() {
 	select {
 	case s.built <- struct{}{}:

@@ -48,15 +48,17 @@ type Config struct {
 	AllowHosts []string
 
 	Client *store.Client
-	// Upstreams are each [ALIAS=]REGISTRY[/PREFIX]. With any patterns in Allow,
-	// only the repositories that match one are served.
+	// Upstreams lists the registries to serve, each as [ALIAS=]REGISTRY[/PREFIX]. If Allow has
+	// any patterns, only the repositories that match one are served.
 	Upstreams, Allow []string
-	// RTK is the release whose twins a tag list shows. A tag may name any pinned one.
+	// RTK is the default release, whose twins appear in tag lists. A client may also ask for a
+	// twin with any version whose digests are built in.
 	RTK   verify.Options
 	Image container.Options
-	// SameTag answers a plain tag with its twin too.
+	// SameTag also serves each twin under its base's own tag, without the -rtk suffix.
 	SameTag bool
-	// CacheRef, as REPO[:TAG], keeps scans in a registry too. It may be empty.
+	// CacheRef, unless empty, is the REPO[:TAG] at which scans of layers are shared with other
+	// machines.
 	CacheRef string
 	// CacheMaxSize is the size that RTK.CacheDir is trimmed to after each build.
 	CacheMaxSize int64
@@ -89,7 +91,7 @@ type Server struct {
 	URL string
 
 	listener     net.Listener
-	hostNames    []string // see ownHostNames
+	hostNames    []string // the names that a Host header may have, or nil for any
 	upstreams    *upstreams
 	makers       []*maker // for the tags that name a version of rtk
 	sameTagMaker *maker   // for plain tags; nil without SameTag

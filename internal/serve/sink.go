@@ -39,7 +39,8 @@ func (t *twinSink) PutManifest(_ context.Context, desc v1.Descriptor, raw []byte
 	return nil
 }
 
-// Tag stores the top manifest. The caller then saves the twin's record under its tag.
+// Tag stores the twin's top manifest, and writes no tag. The caller saves the twin's record
+// under its tag afterwards.
 func (t *twinSink) Tag(ctx context.Context, image store.Image, _ store.Seen, _ ...string) (err error) {
 	if t.twin.manifest, err = image.Source.Manifest(ctx, image.Descriptor); err != nil {
 		return err

@@ -7,11 +7,11 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// A layer that we build repeats the base's entries for its parent folders, with
-// their times and owners. So nearly every base gets a layer of its own, though all
-// of them hold the same megabytes of rtk. Package layer compresses the folders and
-// the files separately, which makes the layers differ only at their two ends. The
-// store keeps those ends in the layer's record, and the rest once for all of them.
+// A layer that we build repeats the base's entries for its parent folders, with their times
+// and owners. So nearly every base gets a layer of its own, though all of them hold the same
+// megabytes of rtk. Package rootfs compresses the folders and the files separately, which
+// makes the layers differ only at their two ends. The store keeps those ends in each layer's
+// record, and the middle once for all of them.
 const (
 	// flushMarker ends each separately compressed part of a deflate stream.
 	flushMarker = "\x00\x00\xff\xff"

@@ -18,8 +18,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
 
-// storeFolder is the subfolder that holds the store. Only a format that could not
-// share it with earlier releases would get another one.
+// storeFolder is the subfolder that holds the store. Its name changes only if a new format
+// cannot share the folder with earlier releases.
 const storeFolder = "v1"
 
 // recordVersion is the newest format of a record. Version 2 added Split. A record
@@ -46,10 +46,11 @@ type record struct {
 	// Repository and Key identify the record. Its path is made of their hashes.
 	Repository string `json:"repository"`
 	Key        string `json:"key"`
-	// Checked is when upstream was last asked. It is zero in a record by digest.
+	// Checked is when upstream was last asked about this key. It is zero if the key is a
+	// digest, whose content never changes.
 	Checked time.Time `json:"checked,omitzero"`
 
-	// Content is a manifest or a blob.
+	// Content describes the manifest or blob that the key refers to.
 	Content v1.Descriptor `json:"content,omitzero"`
 	// Split is set if Content is a layer that is stored in pieces.
 	Split *splitLayer `json:"split,omitempty"`
@@ -58,11 +59,12 @@ type record struct {
 	Base    v1.Hash  `json:"base,omitzero"`
 	Parts   []string `json:"parts,omitempty"`
 	Builder string   `json:"builder,omitempty"`
-	// Vetted is missing from the twins of releases that did not refuse a faulty one.
+	// Vetted means that the twin was checked when it was built. It is false for the twins of
+	// earlier releases, which stored even a faulty one.
 	Vetted bool `json:"vetted,omitempty"`
 	// Unpatched is set if --same-tag serves the base without rtk, and gives the reason.
 	Unpatched string `json:"unpatched,omitempty"`
-	// Tags are upstream's, in the record of a tag list.
+	// Tags lists upstream's tags. It is set only in the record of a tag list.
 	Tags []string `json:"tags,omitempty"`
 
 	manifest []byte // the bytes of Content, if that is a manifest
@@ -94,7 +96,7 @@ func openStore(dir string, log *slog.Logger) (*diskStore, error) {
 		return nil, err
 	}
 	for _, stamp := range []string{trackedStamp, sweptStamp} {
-		_ = createNew(filepath.Join(d.dir, stamp)) // without them, nothing is swept
+		_ = createNew(filepath.Join(d.dir, stamp)) // if this fails, the only effect is that old files are never removed
 	}
 	return d, nil
 }

@@ -26,7 +26,8 @@ const (
 	// MinStoreAge is the smallest Config.StoreMaxAge. It is longer than any build.
 	MinStoreAge   = time.Hour
 	sweepInterval = time.Hour
-	// touchInterval is the least time between two updates of a file's time.
+	// touchInterval is the least time between two updates of a file's modification time, so
+	// that not every request writes to the disk.
 	touchInterval = time.Minute
 
 	trackedStamp = "tracked" // this file's time is when the store began to record uses

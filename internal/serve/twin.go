@@ -78,8 +78,8 @@ func (s *Server) splitTag(tag string) (string, *maker, error) {
 	return tag, nil, nil
 }
 
-// twin returns the twin of baseTag, and builds it if the stored one is missing or
-// stale. The tag is the one that the client asked for, which under SameTag may be baseTag.
+// twin returns the twin of baseTag, and builds it if the stored one is missing or stale. The
+// argument tag is what the client asked for. With --same-tag, the two may be equal.
 func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string, m *maker) (*record, error) {
 	key := "twin " + tag + " " + m.key
 	ask := func(ctx context.Context, last *record, answered func()) (*record, error) {
@@ -103,9 +103,9 @@ func (s *Server) twin(ctx context.Context, repo *repository, tag, baseTag string
 	return s.answer(ctx, question{repo, key, s.store.getManifest, ask})
 }
 
-// withoutTwin decides what SameTag serves for a base that cannot get rtk. An artifact
-// is served unchanged. An image is refused, unless the policy is Keep. Whatever is
-// served without rtk gets a warning in the log and in the response.
+// withoutTwin decides what --same-tag serves for a base that cannot get rtk. An artifact is
+// served unchanged. An image is refused, unless --unsupported is keep. Whatever is served
+// without rtk gets a warning in the log and in the response.
 func (s *Server) withoutTwin(ctx context.Context, repo *repository, base store.Image, why error) (*record, error) {
 	isArtifact := errors.Is(why, container.ErrNotImage) && !base.Descriptor.MediaType.IsSchema1()
 	if !isArtifact && s.Image.Unsupported != container.Keep {

@@ -72,8 +72,8 @@ func newUpstreams(ctx context.Context, client *store.Client, specs, allow []stri
 		case len(u.all) > 0 && !strings.Contains(spec, "=") && !oci.ValidRepository(up.alias):
 			return nil, fmt.Errorf("%s cannot be part of an image's name; give it an alias, as other=%s", up.alias, spec)
 		}
-		// Opening sends no request. It fails at start-up if the login that was given
-		// would be sent to a second registry.
+		// Open a dummy repository, which sends no request. It makes the server fail at start-up
+		// if the login that was given would be sent to a second registry.
 		if _, err := u.repository(ctx, up.host+"/"+up.prefix+"any"); err != nil {
 			return nil, err
 		}

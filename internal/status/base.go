@@ -19,7 +19,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// source is a place in which bases are looked for.
+// source is a repository, layout or archive in which the bases of twins are looked for.
 type source struct {
 	*repository
 	rule *mirror.Rule // nil if no source was given
@@ -27,7 +27,8 @@ type source struct {
 	selected func() []string
 }
 
-// openSources opens the sources of a target's rules. Those of a config that do not exist are left out.
+// openSources opens the source of each of a target's rules or, if it has none, returns the
+// target itself. A source that a config names but that does not exist is left out.
 func (s *survey) openSources(ctx context.Context, target Target) (sources []*source, _ error) {
 	if len(target.Rules) == 0 {
 		return []*source{{repository: s.target}}, nil
@@ -69,12 +70,13 @@ type base struct {
 	name   string
 	// image is what the base's name points at now. It is nil if no base was found.
 	image *store.Image
-	// missing then says what was looked for.
+	// missing explains what was looked for, if no base was found.
 	missing string
 }
 
-// findBase returns the tag that a twin follows. The labels record only the base's
-// digest, so the tag is worked out from the twin's own name where that is possible.
+// findBase finds the tag that a twin was made from, and the image that it has now. The labels
+// record only the base's digest, so the tag is worked out from the twin's own name where that
+// is possible.
 func (s *survey) findBase(ctx context.Context, name string, image store.Image, described *container.Description) (base, error) {
 	tag := tagOf(name)
 	baseTag, derived := baseTagOf(tag, described)
@@ -123,12 +125,13 @@ func (s *survey) findBase(ctx context.Context, name string, image store.Image, d
 	return found, err
 }
 
-// findInPlace returns the untagged base of a twin that has taken its base's own tag.
-// That tag cannot move without replacing the twin, so such a twin is never stale.
-// aliases are all of the twin's names.
+// findInPlace returns the untagged base of a twin that was written over its base's own tag.
+// That tag cannot move without replacing the twin, so such a twin is never stale. The last
+// argument lists all of the twin's names.
 //
-// A twin under a hand-chosen name looks just the same once its base's tag has moved.
-// So unless --base-name has recorded the tag, the repository must have no plain image.
+// A twin with a custom name looks just the same once its base's tag has moved. So the twin
+// counts as patched in place only if --base-name has recorded its tag, or if the repository
+// holds nothing but twins.
 func (s *survey) findInPlace(ctx context.Context, described *container.Description, aliases []string) (base, error) {
 	own := s.target.store.Ref()
 	_, hasDerivedTwin := s.bases.Load(described.Base)
@@ -165,9 +168,10 @@ func (s *survey) findByAnnotation(ctx context.Context, name string, image store.
 	return s.findByTag(ctx, name, described, recorded.Name)
 }
 
-// findByPrefix is for a twin whose name points to a tag that no source has. Either
-// that tag is gone, or the name was chosen by hand, as 2-agent-rtk0.50.0 may be for
-// a twin of the tag 2. It takes such a shorter tag only if that has the recorded base.
+// findByPrefix handles a twin whose name implies a base tag that no source has. Either that
+// tag is gone, or the user chose the name, such as 2-agent-rtk0.50.0 for a twin of the tag 2.
+// So it tries each tag that is a prefix of the name, and accepts one only if it has the digest
+// that the twin records as its base.
 func (s *survey) findByPrefix(ctx context.Context, baseTag string, recorded v1.Hash) (base, error) {
 	for _, source := range s.sources {
 		names, err := source.names()
@@ -196,9 +200,9 @@ func baseTagOf(tag string, described *container.Description) (_ string, derived 
 	return "", false
 }
 
-// findByTag returns the first of the tags that a source has, where near is the
-// twin's name. If several sources have the tag, it prefers the one that still has
-// the recorded base there, and then the one whose rule selects the tag.
+// findByTag returns the first of the given tags that some source has. If several sources have
+// it, findByTag prefers the one where it still points at the twin's recorded base, and then
+// the one whose rule selects it. The argument near is the twin's own name.
 func (s *survey) findByTag(ctx context.Context, near string, described *container.Description, tags ...string) (best base, _ error) {
 	for _, tag := range tags {
 		for _, source := range s.sources {

@@ -15,8 +15,8 @@ import (
 // Command is a command line that makes some twins anew.
 type Command struct {
 	Args []string
-	// Lacks names the flags that the twins were made with, and whose values only
-	// their owner has. If it is not empty, Args alone would make the twins without them.
+	// Lacks names the flags that the twins were made with, but whose values cannot be recovered
+	// from them. The user must add these to Args, or the twins would lose those options.
 	Lacks []string
 }
 
@@ -59,8 +59,8 @@ func (t Twin) ownOptions() (options []string) {
 	return options
 }
 
-// mendingCommand returns the command for one twin. If several twins of a
-// repository can share it, include is the base's tag that it must select.
+// mendingCommand returns the command line that rebuilds one twin. If that is a mirror command
+// which several twins can share, it also returns the base's tag to pass to --include.
 func (t Twin) mendingCommand(config string) (command []string, include string) {
 	tag, baseTag := tagOf(t.Ref.Name), tagOf(t.BaseRef.Name)
 	derived := tag == twintag.Join(baseTag, t.Variant, t.Version)
@@ -80,7 +80,7 @@ func (t Twin) mendingCommand(config string) (command []string, include string) {
 		case configured == t.Version, configured != "" && sameTag:
 			flags = nil
 		case configured != "":
-			flags, force = []string{"--retire", t.Version}, nil // the config has moved on to another rtk
+			flags, force = []string{"--retire", t.Version}, nil // the config now names another version of rtk
 		}
 		return slices.Concat([]string{"rtk-inject", "mirror", "--config", config}, flags, force), ""
 	}

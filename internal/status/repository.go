@@ -18,7 +18,8 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// repository is an open store that is asked about each name at most once.
+// repository wraps an open store and caches its answers, so that each name is looked up at
+// most once.
 type repository struct {
 	run   *run
 	store store.Store
@@ -35,7 +36,8 @@ type repository struct {
 	images flight.Group[string, *store.Image]
 }
 
-// newRepository wraps a store. If listed is not nil, it takes the place of the store's listing.
+// newRepository wraps a store. If the tags from a list of images are given, they are used in
+// place of the store's own list of tags.
 func (r *run) newRepository(ctx context.Context, s store.Store, listed map[string]v1.Hash, mayBeMissing bool) *repository {
 	repo := &repository{run: r, store: s, pins: listed}
 	repo.images.Remember = math.MaxInt
@@ -103,7 +105,8 @@ func (repo *repository) resolve(ctx context.Context, name string) (*store.Image,
 		case errors.Is(err, store.ErrNotFound):
 			return nil, nil
 		case errors.Is(err, registry.ErrForbidden):
-			// Artifactory answers 403 for a missing tag. Only its listing tells that from a refusal.
+			// Artifactory answers 403 for a missing tag. The tag is taken to be missing, and not
+			// forbidden, if the list of tags lacks it too.
 			if byTag, listErr := repo.byTag(); listErr == nil && byTag[name] == nil {
 				return nil, nil
 			}
@@ -112,8 +115,8 @@ func (repo *repository) resolve(ctx context.Context, name string) (*store.Image,
 	})
 }
 
-// findTag returns the image that has a tag, and its name. If an archive has that
-// tag in several repositories, it takes the one that the name near is in.
+// findTag returns the image that has a tag, and its full name. An archive may have that tag in
+// several repositories. In that case findTag chooses the repository of the name given as near.
 func (repo *repository) findTag(ctx context.Context, tag, near string) (name string, _ *store.Image, _ error) {
 	name = tag
 	if repo.store.Ref().Kind != store.Registry {
@@ -140,7 +143,7 @@ func (repo *repository) indexDigests(ctx context.Context) (map[v1.Hash][]string,
 	images, err := flight.Map(ctx, names, repo.run.Jobs, func(ctx context.Context, name string) (*store.Image, error) {
 		image, err := repo.resolve(ctx, name)
 		if registry.Unreadable(err) {
-			return nil, nil // one withheld image must not hide the others
+			return nil, nil // an image that the registry's policy blocks must not fail the whole search
 		}
 		return image, err
 	})

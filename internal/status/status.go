@@ -19,7 +19,7 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/registry"
 )
 
-// State says how a twin stands to its base.
+// State says whether a twin is up to date with its base.
 type State string
 
 // The values of State.
@@ -79,7 +79,7 @@ type Options struct {
 	Progress func(done, listed int)
 }
 
-// run holds what all targets share.
+// run holds the state of one call of Run, which all of its targets share.
 type run struct {
 	Options
 	pool  *container.Pool
@@ -120,7 +120,8 @@ func each[T any](r *run, items []T, work func(T)) {
 	})
 }
 
-// limited runs one look-up or read, and waits first if the run has Jobs of them in flight.
+// limited calls a function that reads from a store. It first waits until fewer than
+// Options.Jobs such calls are running.
 func limited[T any](ctx context.Context, r *run, read func() (T, error)) (zero T, _ error) {
 	select {
 	case r.slots <- struct{}{}:
@@ -131,7 +132,8 @@ func limited[T any](ctx context.Context, r *run, read func() (T, error)) (zero T
 	}
 }
 
-// report calls a callback under the lock.
+// report calls a function with the run's lock held, so that the callbacks in Options never
+// overlap.
 func (r *run) report(call func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

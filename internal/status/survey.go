@@ -20,18 +20,19 @@ import (
 	"github.com/rtk-inject/rtk-inject/internal/twintag"
 )
 
-// survey is the work on one target.
+// survey holds the state of the search for twins in one repository, layout or archive.
 type survey struct {
 	*run
 	target  *repository
 	sources []*source
 
 	descriptions flight.Group[v1.Hash, *container.Description]
-	bases        sync.Map    // the set of digests that the twins with derived names record as their bases
+	bases        sync.Map    // the digests that the twins with an -rtk suffix record as their bases
 	hasOnlyTwins func() bool // reports whether every image in the target has our labels
 }
 
-// survey reports the twins in one target. The error is for the target as a whole.
+// survey finds and reports the twins in one target. It returns an error only if the whole
+// target cannot be read, and reports the failures of single tags itself.
 func (r *run) survey(ctx context.Context, target Target) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var prefetching sync.WaitGroup
@@ -79,14 +80,16 @@ func hasTwinSuffix(name string) bool {
 	return version != ""
 }
 
-// selectNames returns the one name that ref gives, or else all names in the target.
+// selectNames returns the names to examine: the one image that the reference names, or else
+// every image in the target.
 func (s *survey) selectNames(ctx context.Context, ref store.Ref) ([]string, error) {
 	if ref.Name == "" && ref.Digest == (v1.Hash{}) {
 		return s.target.names()
 	}
 	name := ref.Name
 	if ref.Digest != (v1.Hash{}) {
-		// The tag leads to the base, so it is used as long as it still has that digest.
+		// Prefer the tag to the digest, as long as it still points there, because the base's tag
+		// is worked out from it.
 		if tagged, _ := s.target.resolve(ctx, cmp.Or(name, ref.Digest.String())); name == "" || tagged == nil || tagged.ID() != ref.Digest {
 			name = ref.Digest.String()
 		}
@@ -123,10 +126,12 @@ func (s *survey) mayHavePlainImage(ctx context.Context) bool {
 	})
 }
 
-// examine reports the twin that has a name, if it is one.
+// examine looks up one name in the target and, if its image is a twin, reports that twin's
+// state.
 func (s *survey) examine(ctx context.Context, name string) error {
 	if base, version := twintag.Split(tagOf(name), ""); version != "" && len(s.sources) == 1 {
-		// This is nearly always the base, so it is looked up at the same time as the twin.
+		// The tag without its -rtk suffix is nearly always the base, so it is looked up at the
+		// same time as the twin.
 		var guess sync.WaitGroup
 		defer guess.Wait()
 		guess.Go(func() { _, _, _ = s.sources[0].findTag(ctx, base, name) })
@@ -179,13 +184,15 @@ func (s *survey) judge(ctx context.Context, name string, image store.Image, desc
 	return nil
 }
 
-// compare sets the twin's State and Reason.
+// compare compares a twin with the base that was found for it, and sets the twin's State and
+// Reason.
 func (s *survey) compare(ctx context.Context, twin *Twin, image store.Image, found base) error {
 	against, err := s.referenceImage(ctx, image, twin.Base, found)
 	if err != nil {
 		return err
 	}
-	// Docker Hub counts each download of a manifest as a pull, and allows few.
+	// Docker Hub counts each download of a manifest against a low rate limit, so the manifests
+	// of a base there are read only from the cache.
 	spare := found.image != nil && strings.HasPrefix(found.source.store.Ref().Location, "docker.io/")
 	drift, err := limited(ctx, s.run, func() (container.Drift, error) {
 		return s.pool.Compare(ctx, against, image, container.CompareOptions{CachedBaseOnly: spare})
@@ -233,9 +240,10 @@ func (s *survey) referenceImage(ctx context.Context, twin store.Image, recorded 
 	return against, nil
 }
 
-// wasTwin decides about an image that has our labels but is not a twin. Its content
-// cannot tell a twin with a layer appended from an application built FROM a twin,
-// so the name does: it was a twin if it stands where rtk-inject would have put one.
+// wasTwin reports whether an image that has our labels, but is not a valid twin, is a twin
+// that someone has edited. It could also be an application that was built FROM a twin, and the
+// content looks the same in both cases. So it counts as an edited twin only if it has a tag
+// that rtk-inject would have given to one.
 func (s *survey) wasTwin(ctx context.Context, name string, described *container.Description, found base) bool {
 	if _, derived := twintag.Cut(tagOf(name), described.Variant, described.Version); derived {
 		return true

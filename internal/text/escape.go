@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 )
 
-// Escape makes s one line that cannot steer a terminal. Control characters,
-// line separators, marks that turn the direction of writing and bytes that are
-// not UTF-8 are spelt as in a Go string.
+// Escape makes a string safe to print as one line on a terminal. Control characters, line
+// separators, marks that change the direction of writing, and bytes that are not UTF-8 are
+// replaced by escapes, as in a Go string literal.
 func Escape(s string) string {
 	var out strings.Builder
 	for len(s) > 0 {
@@ -25,13 +25,14 @@ func Escape(s string) string {
 	return out.String()
 }
 
-// IsControl reports whether Escape spells r out.
+// IsControl reports whether a character is one that [Escape] replaces with an escape sequence.
 func IsControl(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 }
 
-// WithLines returns err with more lines under it. Errors quote images and
-// registries, so Message escapes a line break that is merely in an error's text.
+// WithLines returns an error whose message is that of err followed by more lines, such as
+// advice. Use it instead of putting "\n" into a message. [Message] escapes any other line
+// break, because that may have come from an image or a registry.
 func WithLines(err error, lines ...string) error {
 	message := Message(err)
 	for _, line := range lines {
@@ -71,7 +72,8 @@ func Message(err error) string {
 	return message.String() + Escape(rest)
 }
 
-// Line is Message on one line, for a warning, a log or a table cell.
+// Line returns the escaped text of an error with its lines joined by semicolons, for a
+// warning, a log or a table cell.
 func Line(err error) string {
 	lines := strings.Split(Message(err), "\n")
 	for i, line := range lines {

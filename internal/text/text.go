@@ -14,14 +14,15 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Decode returns data as UTF-8 with LF line ends and no byte order mark. It
-// takes the UTF-16 that PowerShell's redirection writes, too.
+// Decode converts the content of a text file to UTF-8 with LF line ends and no byte order
+// mark. It also accepts UTF-16 with a byte order mark, which PowerShell's redirection writes.
 func Decode(data []byte) string {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what is malformed becomes U+FFFD
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
 }
 
-// Pattern compiles a regular expression on its first use, so that no command pays for it at start.
+// Pattern returns a function that compiles a regular expression on its first call, so that
+// unused patterns do not slow the program's start.
 func Pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
@@ -32,7 +33,8 @@ func IsTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-// List joins names for a message, and counts those past the first twenty.
+// List joins names with commas for a message. After twenty names, it only says how many more
+// there are.
 func List(names []string) string {
 	const most = 20
 	if len(names) > most {

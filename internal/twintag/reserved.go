@@ -6,5 +6,6 @@ import "strings"
 // such as the scan cache and the record of `mirror --prune`.
 const ReservedPrefix = "rtk-inject-"
 
-// IsReserved reports whether a tag is one of those. It must never be treated as an image.
+// IsReserved reports whether a tag starts with ReservedPrefix. Such a tag holds rtk-inject's
+// own data, and must never be treated as an image.
 func IsReserved(tag string) bool { return strings.HasPrefix(tag, ReservedPrefix) }

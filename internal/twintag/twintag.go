@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// Marker stands before the version.
+	// Marker is the text that comes before the version of rtk in a twin's tag.
 	Marker = "-rtk"
-	// MaxVariantLength leaves most of a tag to the base.
+	// MaxVariantLength limits the name of a variant, so that most of a tag's 128 characters
+	// remain for the base's tag.
 	MaxVariantLength = 40
 
 	maxTagLength  = 128 // the distribution spec's limit
@@ -23,8 +24,8 @@ const (
 	tagCharacters = digits + punctuation + "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 )
 
-// Join returns the tag of the twin of the tag base. The variant may be empty.
-// The result may be too long; see [CheckLength].
+// Join returns a twin's tag, given its base's tag, its variant and its version of rtk. The
+// variant may be empty. The result may be too long; see [CheckLength].
 func Join(base, variant, version string) string {
 	if variant != "" {
 		base += "-" + variant
@@ -58,8 +59,8 @@ func ValidVariant(variant string) bool {
 		strings.Trim(variant, tagCharacters) == "" && strings.IndexAny(variant, punctuation) != 0
 }
 
-// Of returns the likely tag of the twin of tag. If tag looks like a twin's own,
-// its version is replaced. The result may be too long for a tag.
+// Of returns the tag that the twin of a given tag most likely has. If the given tag already
+// ends in a version of rtk, that version is replaced. The result may be too long for a tag.
 func Of(tag, version string) string {
 	base, _ := Split(tag, version)
 	return base + Marker + version
@@ -68,8 +69,8 @@ func Of(tag, version string) string {
 // Split guesses the parts of a twin's tag: "12-rtk0.50.0" is the base "12" with the
 // version "0.50.0". Any other tag is its own base, and has no version.
 //
-// A version must start like 1.2, so "1-rtkit" is not a twin's tag. The one
-// exception is the version given as own, which may have any form.
+// A version must start like 1.2, so "1-rtkit" is not a twin's tag. The exception is the
+// version in the second argument, which is recognized whatever its form.
 func Split(tag, own string) (base, version string) {
 	if base, found := strings.CutSuffix(tag, Marker+own); found && own != "" && base != "" {
 		return base, own

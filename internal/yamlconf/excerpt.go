@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	minCached  = 2 << 10  // a shorter file parses as fast as its excerpt loads
-	maxExcerpt = 64 << 10 // also ends aliases that lead back to themselves
+	minCached  = 2 << 10  // a shorter file is not cached, because parsing it is just as fast
+	maxExcerpt = 64 << 10 // the largest excerpt that is cached; it also stops circular aliases
 )
 
-// An Excerpt reads a few parts of a long file without parsing all of it each
-// time. It caches them under the file's hash, so any edit counts at once.
+// An Excerpt reads a few values from a long YAML file without parsing the whole file each
+// time. It caches those values together with the file's hash, so an edit takes effect at once.
 type Excerpt struct {
 	CacheDir string   // "" caches nothing
 	Paths    []string // keys joined by dots
@@ -45,13 +45,14 @@ func (e Excerpt) Load(path string) (Value, error) {
 			return v, err
 		}
 		if text := v.appendPaths(key, e.Paths); len(text) <= maxExcerpt && os.MkdirAll(e.CacheDir, 0o700) == nil {
-			_ = renameio.WriteFile(cache, text, 0o600) // without it, the next call parses again
+			_ = renameio.WriteFile(cache, text, 0o600) // if this fails, the next call parses the file again
 		}
 		return v, nil
 	})
 }
 
-// appendPaths spells only those entries of a mapping that lead along the paths.
+// appendPaths appends the value to a buffer as flow-style YAML. Of a mapping, it writes only
+// the entries that lie on the given paths.
 func (v Value) appendPaths(out []byte, paths []string) []byte {
 	if !v.IsMap() {
 		return v.appendAll(out)
@@ -77,7 +78,8 @@ func (v Value) appendPaths(out []byte, paths []string) []byte {
 	return append(out, '}')
 }
 
-// appendAll spells a value in flow style, with aliases and merges resolved.
+// appendAll appends the whole value to a buffer as flow-style YAML, with aliases and merge
+// keys resolved.
 func (v Value) appendAll(out []byte) []byte {
 	switch {
 	case len(out) > maxExcerpt:

@@ -16,7 +16,7 @@ import (
 
 const maxFileMiB = 4
 
-// maxMergeDepth ends a chain of merge keys that leads back to itself.
+// maxMergeDepth limits how deeply merge keys (<<) are followed, so that a circular merge ends.
 const maxMergeDepth = 8
 
 // A Value is a part of a document. The zero Value is an absent one.
@@ -52,7 +52,8 @@ func Parse(data []byte) (Value, error) {
 	return v, nil
 }
 
-// Scalar makes a Value of text from elsewhere. Blank text is absent.
+// Scalar wraps text that does not come from a YAML file, such as an environment variable, in a
+// Value. Blank text gives an absent Value.
 func Scalar(text string) Value {
 	if strings.TrimSpace(text) == "" {
 		return Value{}

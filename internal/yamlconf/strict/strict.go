@@ -1,5 +1,5 @@
-// Package strict reads rtk-inject's own YAML files, in which every key must be
-// known, and words each fault with its line. Start with [Format.Decode].
+// Package strict reads rtk-inject's own YAML files. It rejects unknown keys, and every error
+// gives a line number and a plain explanation. Start with [Format.Decode].
 package strict
 
 import (
@@ -25,13 +25,14 @@ const (
 
 var quotation = text.Pattern(`"(?:[^"\\]|\\.)*"`)
 
-// Error is a fault at a line of a file.
+// Error is a mistake in a YAML file, with the number of the line that has it.
 type Error struct {
 	Line int
 	Err  error
 }
 
-// Error shortens each long quotation, since a value in a file can have any length.
+// Error returns the message after the line number. It shortens any long quoted text, since a
+// value in a file can have any length.
 func (e *Error) Error() string {
 	return fmt.Sprintf("line %d: %s", e.Line, quotation().ReplaceAllStringFunc(e.Err.Error(), func(quoted string) string {
 		if len(quoted) <= maxQuoted {
@@ -43,21 +44,24 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// ErrorAt returns an *Error.
+// ErrorAt returns an *Error for a line, with a message that is formatted as by fmt.Errorf.
 func ErrorAt(line int, format string, args ...any) error {
 	return &Error{line, fmt.Errorf(format, args...)}
 }
 
-// A Format is a kind of file.
+// A Format describes one kind of YAML file, such as the mirror config or the tools file, and
+// holds what is needed to word its errors.
 type Format struct {
 	Version string
-	Section string // the key that holds its entries
-	// Empty and WantList are the messages for an empty file, and where a list is due.
+	Section string // the top-level key under which the file lists its entries
+	// Empty is the error message for an empty file. WantList is the message for a value that
+	// should be a list and is not.
 	Empty, WantList string
-	Structs         []any // all that a file is decoded into, whose keys a message may list
+	Structs         []any // every struct that the file is decoded into, so that errors can list its keys
 }
 
-// Decode reads a file into a struct, and returns its root. Every error is an *Error.
+// Decode decodes the content of a YAML file into a struct, and returns the document's root
+// node. Every error is an *Error.
 func (f Format) Decode(data []byte, into any) (*yaml.Node, error) {
 	source := text.Decode(data)
 	root, position, err := f.onlyDocument(source)
@@ -67,9 +71,10 @@ func (f Format) Decode(data []byte, into any) (*yaml.Node, error) {
 	if err := checkKeyCount(root); err != nil {
 		return nil, err
 	}
-	// A later version may have other keys, so this comes first.
+	// Check the version first. A file for a later version may have other keys, and an error
+	// about an unknown key would be misleading.
 	var head struct{ Version yaml.Node }
-	_ = root.Decode(&head) // whatever is wrong here is wrong below
+	_ = root.Decode(&head) // the full decoding below reports any error
 	if version := Follow(&head.Version); !version.IsZero() && version.Value != f.Version {
 		return nil, ErrorAt(version.Line, "this rtk-inject reads version %s, not %q", f.Version, version.Value)
 	}
@@ -99,7 +104,8 @@ func checkKeyCount(n *yaml.Node) error {
 // Follow returns the node that an alias stands for, and any other as it is.
 func Follow(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
 
-// onlyDocument returns the one document that is not blank, and how many precede it.
+// onlyDocument returns the root of the file's only YAML document that is not blank, and the
+// number of blank ones before it. It fails if there is none, or more than one.
 func (f Format) onlyDocument(source string) (root *yaml.Node, position int, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(source))
 	for i := 0; ; i++ {
@@ -121,7 +127,8 @@ func (f Format) onlyDocument(source string) (root *yaml.Node, position int, err 
 }
 
 var (
-	// unquoted finds a pattern or range that YAML takes for syntax of its own.
+	// unquoted matches a line with a tag pattern or version range that needs quotes, because
+	// YAML reads its *, > or [ as syntax.
 	unquoted = regexp.MustCompile(`^\s*(- +)?((include|exclude|semver): +)?(\[(.*, *)?)?` +
 		`(\*[^\w]|\*\w*[.*]|\*$|>[=\d]|> +\d|\[[^]]*\][^\s,\]])`)
 	filterLine = regexp.MustCompile(`^\s*(- +)?(include|exclude|semver):`)
@@ -131,7 +138,8 @@ var (
 	repeatedKey = regexp.MustCompile(`^mapping key "(.*)" already defined.*`)
 )
 
-// reword takes Go's types out of what the decoder says.
+// reword rewrites an error message of the YAML decoder for users, without the names of Go
+// types.
 func (f Format) reword(message string) string {
 	switch unknown := unknownKey.FindStringSubmatch(message); {
 	case unknown != nil:
@@ -158,7 +166,9 @@ func (f Format) keysOf(typeName string) string {
 	return strings.Join(keys, ", ")
 }
 
-// explain gives an error of the decoder a line, which it leaves out of some.
+// explain converts an error of the YAML decoder into an *Error. It finds the right line where
+// the decoder gives none or a wrong one, and names common mistakes such as tabs and missing
+// quotes.
 func (f Format) explain(source string, err error) error {
 	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
 	shape, isShape := errors.AsType[*yaml.TypeError](err)
@@ -193,7 +203,8 @@ func (f Format) explain(source string, err error) error {
 		}
 	}
 	if strings.HasPrefix(message, "did not find expected key") || strings.Contains(message, "'-' indicator") {
-		// The decoder names the line where the block began, so find the first that it cannot take.
+		// The decoder reports the line on which the block began. To find the faulty line, search
+		// for the shortest start of the file that gives the same error.
 		lines := strings.SplitAfter(source, "\n")
 		line = 1 + sort.Search(len(lines)-1, func(i int) bool {
 			cut := yaml.Unmarshal([]byte(strings.Join(lines[:i+1], "")), new(yaml.Node))

@@ -6,18 +6,18 @@ import (
 	"strings"
 )
 
-// wishes say which files a scan reads. Hashing all of them would slow every run
-// down, so a scan reads those that look-ups are likely to ask about. Any other
-// file costs a second pass over its layer.
-type wishes struct {
+// contentFilter selects the files whose content a scan reads. Hashing every file would slow
+// each run down, so a scan reads only those that look-ups are likely to ask about. Asking
+// about any other file costs a second pass over its layer.
+type contentFilter struct {
 	names names
 	sizes map[int64]bool
 	// settings has patterns for the files whose bytes are kept, by the name of their folder.
 	settings map[string][]string
 }
 
-func newWishes() *wishes {
-	return &wishes{
+func newContentFilter() *contentFilter {
+	return &contentFilter{
 		names: names{},
 		sizes: map[int64]bool{},
 		// These tell the dynamic loader where libraries are.
@@ -25,8 +25,8 @@ func newWishes() *wishes {
 	}
 }
 
-// Expect names paths that will be looked up, so that the scan reads the files
-// there on its first pass. It changes no answer.
+// Expect announces paths that will be looked up, so that the scan reads those files on its
+// first pass over each layer. It only saves time, and never changes a result.
 func (b *Base) Expect(paths ...string) {
 	for _, p := range paths {
 		b.watched.add(components(p))
@@ -50,7 +50,8 @@ func (b *Base) ExpectSettings(patterns ...string) {
 	}
 }
 
-// depth says how much a scan keeps of a file. Each value includes the one before.
+// depth says how much a scan keeps of a file: only its tar header, also its digest and other
+// facts about its content, or also its bytes.
 type depth int8
 
 const (
@@ -59,8 +60,9 @@ const (
 	withBytes
 )
 
-// depthOf returns how much to keep of the regular file that a tar calls name.
-func (w *wishes) depthOf(name string, size int64) depth {
+// depthOf returns how much a scan should keep of a regular file, given its path in the tar and
+// its size.
+func (w *contentFilter) depthOf(name string, size int64) depth {
 	dir, name := path.Split(name)
 	for _, pattern := range w.settings[path.Base(dir)] {
 		if matches, _ := path.Match(pattern, name); matches {
