@@ -32,9 +32,9 @@ func (f *networkFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.InsecureTLS, "insecure-tls", nil, "do not check the certificate of `HOST`; repeatable")
 	flags.StringSliceVar(&f.PlainHTTP, "plain-http", nil, "talk to `HOST` without TLS; repeatable")
 	flags.StringSliceVar(&f.AllowPrivate, "allow-private", nil,
-		"let a public registry send us to `HOST`, though its address is private; repeatable")
+		"let a public registry refer requests to `HOST`, although its address is private; repeatable")
 	flags.DurationVar(&f.StallTimeout, "stall-timeout", transport.DefaultStallTimeout,
-		"retry a request that carries nothing for this long")
+		"retry a request that transfers no data for this long")
 	withVariables(flags, "ca-file", "insecure-tls", "plain-http", "allow-private", "stall-timeout")
 }
 

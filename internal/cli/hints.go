@@ -24,7 +24,7 @@ type hint func(error) string
 // are printed in this order.
 var hints = []hint{
 	// Errors of add and verify.
-	ifIs(container.ErrDigestInDestination, "to insist on one, pass --expect-digest"),
+	ifIs(container.ErrDigestInDestination, "to require that the result has a certain digest, pass --expect-digest"),
 	ifIs(container.ErrExists, "choose another tag, or leave out --no-clobber"),
 	ifIs(container.ErrNotTwin, "name a DST with another tag, or pass --force to replace that image"),
 	ifIs(container.ErrLosesPlatform, "name a DST with another tag, leave out --platform and --unsupported, or pass --force"),
@@ -83,14 +83,14 @@ var hints = []hint{
 	ifIs(store.ErrURLScheme, "for a registry without TLS, pass --plain-http HOST"),
 
 	// Errors of mirror.
-	ifIs(container.ErrDamaged, "--force sends what it lacks"),
+	ifIs(container.ErrDamaged, "--force uploads the missing parts again"),
 
 	// Problems that verify finds in an image.
 	ifIs(audit.ErrOtherRelease, "--rtk-version would accept it"),
 	ifAs(func(e *audit.KeptError) string {
 		return "to check only the others, pass --platform " + strings.Join(e.Patched, ",")
 	}),
-	ifIs(audit.ErrOtherMachine, "--platform does that"),
+	ifIs(audit.ErrOtherMachine, "pass --platform to choose one"),
 	ifIs(audit.ErrOtherSBOM, "it lists all that was added, so repeat every --hook, --tools and --copy that add was given"),
 	ifAs(func(e *audit.SettingError) string {
 		flag := "--env"
@@ -98,7 +98,7 @@ var hints = []hint{
 			flag = "--label"
 		}
 		if e.Asked {
-			return flag + " says so"
+			return "the expected value comes from " + flag
 		}
 		return "if that is meant, name it with " + flag
 	}),

@@ -33,7 +33,7 @@ func newRoot(a *app) *cobra.Command {
 		Long: `rtk-inject adds a SHA-256-verified rtk to container images and SSH hosts.
 It needs no Docker daemon, no root and no Dockerfile.
 
-Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check said no.`,
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check failed.`,
 		Example: `  rtk-inject add registry.example.com/team/app:1.0
   podman save localhost/my-image:1.0 | rtk-inject add - - | podman load`,
 		Version:       version.String(),

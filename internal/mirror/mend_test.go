@@ -29,8 +29,8 @@ func TestMirrorForceMendsATwinThatLostALayer(t *testing.T) {
 	lost := loseTopLayer(r.Dst, "1"+clitest.TwinSuffix)
 
 	r.Mirror().OK().Counts("0 0 1 0 0")
-	r.Mirror("--verify").Exits(1, "--force sends what it lacks")
-	r.Add(r.Src.Ref("app:1"), r.Dst.Ref("app"), "--verify").Exits(1, "--force sends what it lacks")
+	r.Mirror("--verify").Exits(1, "--force uploads the missing parts again")
+	r.Add(r.Src.Ref("app:1"), r.Dst.Ref("app"), "--verify").Exits(1, "--force uploads the missing parts again")
 	r.Anew()
 	r.Mirror("--force", "--dry-run").OK()
 	r.WantNone(r.Dst.Requests(), kit.Writes)
