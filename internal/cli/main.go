@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 )
 
@@ -15,6 +16,10 @@ var errInterrupted = errors.New("interrupted")
 // Main runs this process's command line and returns its exit code. The first
 // interrupt lets the command clean up, and a second one ends it at once.
 func Main() int {
+	// While every thread is compressing or scanning, Go looks for replies from the
+	// network only every 10 to 20 ms. A spare thread sees them at once.
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)

@@ -93,7 +93,7 @@ func (c *Cache) deflate(ctx context.Context, bin *verify.Binary) ([]byte, error)
 		r := bin.Reader()
 		segments := make([][]byte, (r.Size()+deflateChunk-1)/deflateChunk)
 		var g errgroup.Group
-		g.SetLimit(min(4, runtime.GOMAXPROCS(0)))
+		g.SetLimit(min(4, max(1, runtime.GOMAXPROCS(0)-1))) // one thread stays free for the network
 		for i := range segments {
 			g.Go(func() error {
 				if ctx.Err() == nil {
