@@ -95,8 +95,8 @@ func (p *Pool) release(ctx context.Context, rtk verify.Options) (_ *verify.Relea
 	if rtk.Version, err = verify.ParseVersion(rtk.Version); err != nil {
 		return nil, err
 	}
+	key := fmt.Sprintf("%p %q", rtk.Client, []any{rtk.Version, rtk.Files, rtk.SHA256, rtk.ChecksumFiles, rtk.BaseURL, rtk.CacheDir})
 	rtk.CacheDir, rtk.Client = cmp.Or(rtk.CacheDir, p.opts.CacheDir), cmp.Or(rtk.Client, p.opts.Client.HTTP())
-	key := fmt.Sprintf("%q", []any{rtk.Version, rtk.Files, rtk.SHA256, rtk.ChecksumFiles, rtk.BaseURL})
 	return p.releases.Do(ctx, key, func() (*verify.Release, error) { return verify.Open(rtk) })
 }
 
