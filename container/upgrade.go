@@ -155,8 +155,9 @@ func (in *Injector) upgradeChangesNothing(root *node) bool {
 	})
 }
 
-// auditUpgrade is audit.Audit for a twin of this Injector. What was carried over
-// may differ between platforms, so each of them is then audited on its own.
+// auditUpgrade audits a twin that this Injector has made. If the twin took over
+// variables or extras from an older twin, each platform is audited separately,
+// because those may differ between platforms.
 func (in *Injector) auditUpgrade(ctx context.Context, result *Result, expected audit.Options) (reports []audit.Report, _ error) {
 	if in.carried.env == nil && in.carried.extrasID == "" {
 		return audit.Audit(ctx, result.Image, expected)

@@ -40,8 +40,9 @@ func (t *task) hadTwin() bool { return t.twin != nil && t.twin.target.Before != 
 // hasTwin reports whether the twin is current now or, in a run that writes nothing, would be.
 func (t *task) hasTwin() bool { return t.twin != nil && t.twin.succeeded }
 
-// selectTasks lists the sources and returns a task for each selected tag. It reports
-// the tags that are ruled out by their name alone.
+// selectTasks lists the sources' tags, and returns a task for each that passes the
+// filters. A tag that cannot get a twin, such as a signature or one whose destination
+// is taken, is reported as skipped or failed.
 func (d *destination) selectTasks(ctx context.Context) (tasks []*task) {
 	forEach(ctx, d.run, d.sources, func(s *source) {
 		names, err := s.list(ctx)

@@ -25,7 +25,7 @@ type usage struct {
 	planned map[string]bool                       // the tags that a dry run would have moved
 
 	users  sync.Map // maps each needed digest to one tag that needs it
-	walked sync.Map // the indexes whose entries have been added to users
+	walked sync.Map // the manifests already visited, so that an index with several tags is read once
 }
 
 func (u *usage) add(digest v1.Hash, tag string) { u.users.LoadOrStore(digest, tag) }

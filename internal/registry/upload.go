@@ -27,8 +27,10 @@ const quickBlob = 32 << 20
 type mountStreak struct{ n atomic.Int64 }
 
 const (
+	// After longStreak mounts in a row, blobs are mounted without first asking whether the
+	// repository has them. One in sampleEvery is still asked for, and finding it ends that.
 	longStreak  = 32
-	sampleEvery = 16 // in a long streak, one blob in this many is still checked, to notice when it ends
+	sampleEvery = 16
 )
 
 // skipsLookUp counts a blob, and reports whether to mount it without first checking

@@ -228,8 +228,8 @@ func (b *Base) lookUp(ctx context.Context, p string) (*Entry, error) {
 	return implied, err
 }
 
-// root returns the entry of the root folder. That is a default one, unless the view is
-// flatView and a layer has an entry for the root.
+// root returns the entry for "/". A layer's own entry for it counts only where layers
+// are unpacked on top of each other, as the vfs driver does. Otherwise it is a default folder.
 func (b *Base) root() *Entry {
 	if b.flat != nil && b.flat.Root.Entry != nil {
 		return b.flat.Root.Entry

@@ -122,7 +122,8 @@ func (s pathSet) limited(limit int) pathSet {
 
 func (s pathSet) isEmpty() bool { return len(s.Hashes) == 0 && !s.Overflow }
 
-// limited returns a copy of the trace in which no set has more hashes than the limit.
+// limited bounds the size of a trace. Each of its sets of paths that is over the limit
+// is emptied and marked Overflow, which means that any path may be in it.
 func (t trace) limited(limit int) trace {
 	t.Unlisted, t.Relevant, t.NonFolders = t.Unlisted.limited(limit), t.Relevant.limited(limit), t.NonFolders.limited(limit)
 	return t
