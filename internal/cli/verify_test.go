@@ -227,7 +227,7 @@ func TestVerifyBaseJudgesByContent(t *testing.T) {
 		"a link to rtk":       {nil, files{kit.Text("usr/local/sbin/.wh..wh..opq", ""), kit.Symlink("usr/local/sbin/rtk", "../bin/rtk")}, nil, nil},
 		"named differences":   {kit.Object{"Env": []string{auditedPath, noTelemetry, "A=1"}, "Labels": kit.Object{"b": ""}}, nil, []string{"--env", "A=1", "--label", "b="}, nil},
 		"unnamed differences": {kit.Object{"Env": []string{auditedPath, noTelemetry, "A=1"}, "Labels": kit.Object{"b": ""}}, nil, nil, []string{`variable A is set, and in the base unset`, "label b"}},
-		"named, and not made": {nil, nil, []string{"--env", "A=1", "--label", "b=2"}, []string{"--env says", "--label says"}},
+		"named, and not made": {nil, nil, []string{"--env", "A=1", "--label", "b=2"}, []string{"comes from --env", "comes from --label"}},
 		"another PATH":        {kit.Object{"Env": []string{"PATH=/usr/local/bin", noTelemetry}}, nil, nil, []string{"variable PATH"}},
 		"other settings":      {kit.Object{"User": "7", "Entrypoint": []string{"x"}, "Volumes": kit.Object{"/v": kit.Object{}}}, nil, nil, []string{"config.Entrypoint", "config.User", "config.Volumes"}},
 		"another file":        {nil, files{kit.Text("etc/new\nline", "")}, nil, []string{"it adds /etc/new"}},
