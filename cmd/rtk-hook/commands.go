@@ -46,7 +46,8 @@ func commands() []command {
 			summary: "Add the hook to an agent's settings",
 			details: agentIs + "\nThe settings file is backed up first, and keeps its comments and other settings.\n" +
 				"Run install again after an upgrade. It keeps the options of the last install. To clear\n" +
-				"one, pass --policy default, --budgets=false or --publish-guard=false.",
+				"one, pass --policy default, --budgets=false or --publish-guard=false. Only\n" +
+				"--shell-hook must be given each time.",
 			flags: slices.Concat(options, []flag{
 				{"skill", "", "add a skill that tells the model how to get a command's full output"},
 				{"print", "", "print the settings to add by hand, and write nothing"},
