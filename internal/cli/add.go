@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -104,11 +103,7 @@ labels and extras are kept, unless a flag gives new ones of the same kind.`,
 }
 
 func (c *addCommand) run(ctx context.Context, src, dst string) (err error) {
-	if os.Getenv("GOGC") == "" {
-		// Most of the heap is the rtk executable itself. With Go's default setting, as much
-		// garbage again would build up before a collection, so collect earlier.
-		debug.SetGCPercent(20)
-	}
+	collectEarly(20)
 	out, err := c.resultStream(cmp.Or(dst, src), c.opts.DryRun)
 	if err != nil {
 		return err

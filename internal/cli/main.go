@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 )
 
@@ -29,4 +30,13 @@ func Main() int {
 		cancel(errInterrupted)
 	}()
 	return Execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// collectEarly sets the garbage collector's percentage, unless the user has set GOGC. Much
+// of the heap is the rtk executable itself, and with Go's default of 100, as much garbage
+// again would build up before each collection.
+func collectEarly(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }

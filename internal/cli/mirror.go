@@ -94,6 +94,7 @@ func (c *mirrorCommand) run(ctx context.Context, args []string) error {
 	if c.jobs < 1 {
 		return usagef("--jobs must be 1 or more")
 	}
+	collectEarly(60) // more than add allows, because a long run makes far more garbage
 	rules, err := c.parse(ctx, args)
 	if err != nil {
 		return err

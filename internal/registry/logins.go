@@ -35,6 +35,11 @@ func (l Login) Anonymous() bool { return l.Origin == "" }
 // The zero loginFinder is ready for use, and safe for concurrent use.
 type loginFinder struct {
 	answers sync.Map // maps a helperCall, or a repository's name for the keychain, to its *cachedLogin
+
+	// The list of sources is made once. The sources themselves are read for every login, so
+	// that a renewed password is seen.
+	listing sync.Once
+	sources []source
 }
 
 // fromFiles returns the first login for the repository in the files of Docker and
@@ -43,8 +48,9 @@ func (f *loginFinder) fromFiles(ctx context.Context, repo name.Repository, since
 	ask := func(helper, host string) (Login, error) {
 		return f.cached(ctx, helperCall{helper, host}, since, func() (Login, error) { return askHelper(ctx, helper, host) })
 	}
+	f.listing.Do(func() { f.sources = slices.Concat(dockerSources(), podmanSources()) })
 	var problems []string
-	for _, source := range slices.Concat(dockerSources(), podmanSources()) {
+	for _, source := range f.sources {
 		login, err := source.find(repo, ask)
 		if err != nil {
 			problems = append(problems, fmt.Sprintf("%s: %v", source.name, err))

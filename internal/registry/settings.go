@@ -19,7 +19,6 @@ import (
 )
 
 // maxSettingsMiB limits the size of the Docker and Podman settings files that are read.
-
 const maxSettingsMiB = 4
 
 // config is Docker's config.json or Podman's auth.json, which share a format.

@@ -59,7 +59,7 @@ func (t *Transport) newPool(origin, host string) (*http.Transport, error) {
 		TLSClientConfig:       config,
 		ForceAttemptHTTP2:     !t.opts.HTTP1,
 		DisableCompression:    true, // digests are of the bytes as stored
-		MaxIdleConnsPerHost:   64,
+		MaxIdleConnsPerHost:   128,  // more than the default --jobs of any command
 		IdleConnTimeout:       time.Minute,
 		ExpectContinueTimeout: min(time.Second, t.opts.StallTimeout/2),
 		ReadBufferSize:        16 << 10,
