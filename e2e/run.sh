@@ -5,14 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/tools.sh
 
-installers=()
-for script in e2e/setup/*.sh; do
-  bash "$script" &
-  installers+=($!)
-done
-for pid in "${installers[@]}"; do
-  wait "$pid"
-done
+e2e/install.sh
 
 [ $# -gt 0 ] || set -- ./e2e/...
-exec go test -tags e2e -count=1 -timeout 12m "$@"
+exec go test -tags e2e -vet=off -count=1 -timeout 12m "$@"

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/tools.sh
 
-go_tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+prebuilt_go_tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 python_env python-linters ruff==0.17.8 mypy==2.5.0
 command -v shellcheck >/dev/null || debian_packages shellcheck
 

@@ -19,6 +19,26 @@ go_tool() {
   once "$1" env GOBIN="$RTK_DEV_TOOLS/bin" CGO_ENABLED=0 go install -trimpath "$1"
 }
 
+# prebuilt_go_tool PACKAGE@VERSION is go_tool for a command that conda-forge has.
+# Where micromamba is installed, it takes that build, which saves compiling it.
+prebuilt_go_tool() {
+  if ! command -v micromamba >/dev/null; then
+    go_tool "$1"
+    return
+  fi
+  local name
+  name=$(basename "${1%@*}")
+  conda_env "$name" "$name=${1#*@v}"
+  ln -sf "../$name/bin/$name" "$RTK_DEV_TOOLS/bin/$name"
+}
+
+# conda_env NAME SPEC... installs packages of conda-forge into $RTK_DEV_TOOLS/NAME.
+# Each has a package cache of its own, because set-up scripts run side by side.
+conda_env() {
+  once "$*" micromamba create --quiet --yes --root-prefix "$RTK_DEV_TOOLS/mamba-$1" \
+    --prefix "$RTK_DEV_TOOLS/$1" --override-channels --channel conda-forge "${@:2}"
+}
+
 # python_env NAME REQUIREMENT... makes the virtual environment $RTK_DEV_TOOLS/NAME.
 python_env() {
   once "$*" make_python_env "$@"

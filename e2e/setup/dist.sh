@@ -6,4 +6,4 @@ set -euo pipefail
 
 debian_packages fish groff-base jq make rpm shellcheck zsh
 packaging/tools.sh amd64
-go_tool github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+prebuilt_go_tool github.com/rhysd/actionlint/cmd/actionlint@v1.7.12

@@ -7,10 +7,8 @@ set -euo pipefail
 
 debian_packages ripgrep
 
-scanners=(syft=1.44.0 trivy=0.70.0)
 if command -v micromamba >/dev/null; then
-  once "${scanners[*]}" micromamba create --quiet --yes --root-prefix "$RTK_DEV_TOOLS/mamba" \
-    --prefix "$RTK_DEV_TOOLS/scanners" --override-channels --channel conda-forge "${scanners[@]}"
+  conda_env scanners syft=1.44.0 trivy=0.70.0
 else
   echo "no micromamba, so no syft and trivy: their test is skipped, or fails if CI is set" >&2
 fi

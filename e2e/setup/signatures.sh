@@ -8,10 +8,8 @@ set -euo pipefail
 debian_packages jq
 go_tool github.com/olareg/olareg/cmd/olareg@v0.2.2
 
-cosign=cosign=3.0.4
 if command -v micromamba >/dev/null; then
-  once "$cosign" micromamba create --quiet --yes --root-prefix "$RTK_DEV_TOOLS/mamba-cosign" \
-    --prefix "$RTK_DEV_TOOLS/cosign" --override-channels --channel conda-forge "$cosign"
+  conda_env cosign cosign=3.0.4
 else
   echo "no micromamba, so no cosign: its tests are skipped, or fail if CI is set" >&2
 fi
