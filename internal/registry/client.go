@@ -70,9 +70,9 @@ type Repository struct {
 	access Access
 	state  *hostState
 
-	grants      sync.Map            // maps each list of token scopes to its *grant
-	unmountable sync.Map            // the repositories that our login may not mount from
-	fallbackTag *semaphore.Weighted // held while a tag that lists referrers is rewritten
+	grants       sync.Map // maps each list of token scopes to its *grant
+	unmountable  sync.Map // the repositories that our login may not mount from
+	subjectLocks sync.Map // maps a subject's digest to the semaphore that is held while its referrers are written
 
 	recentTags recentTags
 
@@ -92,7 +92,7 @@ func (c *Client) Repository(repo name.Repository, access Access) *Repository {
 	state, _ := c.hosts.LoadOrStore(repo.RegistryStr(), new(hostState))
 	return &Repository{
 		client: c, name: repo, access: access, state: state.(*hostState),
-		fallbackTag: semaphore.NewWeighted(1), recentTags: recentTags{lock: semaphore.NewWeighted(1)},
+		recentTags: recentTags{lock: semaphore.NewWeighted(1)},
 	}
 }
 

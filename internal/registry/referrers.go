@@ -11,8 +11,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	"golang.org/x/sync/semaphore"
 
-	"github.com/rtk-inject/rtk-inject/internal/flight"
 	"github.com/rtk-inject/rtk-inject/internal/oci"
 	"github.com/rtk-inject/rtk-inject/internal/oci/rawjson"
 )
@@ -103,23 +103,27 @@ type Referrer struct {
 	Manifest []byte
 }
 
-// parallelPuts is how many referrers are uploaded at a time.
-const parallelPuts = 8
-
 // PutReferrers stores manifests that refer to the subject, so that Referrers lists
 // them. A registry that lists them by itself says so with an OCI-Subject header.
 // In any other registry they are added to the fallback tag, in one write.
+//
+// The referrers of one subject are uploaded one at a time, because a registry such
+// as olareg accepts two that arrive together and then lists only one of them.
 func (r *Repository) PutReferrers(ctx context.Context, subject v1.Hash, referrers ...Referrer) error {
-	replies, err := flight.Map(ctx, referrers, parallelPuts, func(ctx context.Context, m Referrer) (http.Header, error) {
-		return r.put(ctx, m.Entry.Digest.String(), m.Entry, m.Manifest)
-	})
-	if err != nil {
-		return err
+	stored, _ := r.subjectLocks.LoadOrStore(subject, semaphore.NewWeighted(1))
+	lock := stored.(*semaphore.Weighted)
+	if lock.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
 	}
+	defer lock.Release(1)
+
 	var unlisted []v1.Descriptor
-	for i, reply := range replies {
-		if reply.Get("OCI-Subject") == "" {
-			unlisted = append(unlisted, referrers[i].Entry)
+	for _, m := range referrers {
+		reply, err := r.put(ctx, m.Entry.Digest.String(), m.Entry, m.Manifest)
+		if err != nil {
+			return err
+		} else if reply.Get("OCI-Subject") == "" {
+			unlisted = append(unlisted, m.Entry)
 		}
 	}
 	if len(unlisted) == 0 {
@@ -131,13 +135,9 @@ func (r *Repository) PutReferrers(ctx context.Context, subject v1.Hash, referrer
 }
 
 // addToFallback appends entries to the index under the fallback tag, and keeps the
-// rest of that index as it is. The specification offers no way to lock out another
-// process that writes the tag at the same time.
+// rest of that index as it is. The caller holds the subject's lock. The specification
+// offers no way to lock out another process that writes the tag at the same time.
 func (r *Repository) addToFallback(ctx context.Context, subject v1.Hash, entries []v1.Descriptor) error {
-	if r.fallbackTag.Acquire(ctx, 1) != nil {
-		return context.Cause(ctx)
-	}
-	defer r.fallbackTag.Release(1)
 	index, raw, err := r.readFallback(ctx, subject)
 	if err != nil {
 		return err

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -64,6 +66,40 @@ func TestReferrers(t *testing.T) {
 				t.Errorf("a fallback tag: %v", tagged)
 			}
 		})
+	}
+}
+
+// olareg reads a subject's list, adds to it and stores it again without a lock, so
+// it loses one of two referrers that arrive together.
+func TestReferrersOfASubjectAreUploadedOneAtATime(t *testing.T) {
+	image, reg := kit.Image{}.Build(), &kit.Registry{Referrers: true}
+	var uploading atomic.Int32
+	repo := new(network).open(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Method == http.MethodPut {
+			if uploading.Add(1) > 1 {
+				t.Error("two referrers arrived together")
+			}
+			time.Sleep(5 * time.Millisecond) // lets another upload arrive, if one is on its way
+			uploading.Add(-1)
+		}
+		reg.ServeHTTP(w, req)
+	}), true, transport.Options{})
+
+	var writers sync.WaitGroup
+	for writer := range 2 {
+		batch := make([]Referrer, 3)
+		for i := range batch {
+			batch[i].Entry, batch[i].Manifest = attachment(image.Descriptor, "a/b", writer*len(batch)+i)
+		}
+		writers.Go(func() {
+			if err := repo.PutReferrers(t.Context(), image.Digest, batch...); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	writers.Wait()
+	if found := kit.Must(repo.Referrers(t.Context(), image.Digest, "")); len(found) != 6 {
+		t.Errorf("%d referrers are listed, want 6", len(found))
 	}
 }
 
