@@ -14,16 +14,14 @@ test: ## needs no network, no root and no daemon
 	go test ./...
 
 # All of rtk-inject's command tests take six minutes under the race detector, so
-# it gets those in which work is shared. RACE=. runs them all.
+# it gets those in which work is shared. RACE=. runs them all. go vet is left to
+# the lint target.
 RACE ?= ^TestServe|Once|CacheRef|Race|Share|Worker|Bar|AnIndex
 
-# The other internal packages whose code starts goroutines or is shared by them.
-CONCURRENT := artifact box cache flight oci registry rootfs scancache status text transport
-
 race: export GORACE := atexit_sleep_ms=0
-race: ## the tests of concurrent code under the race detector, which needs a C compiler
+race: ## the tests under the race detector, which needs a C compiler
 	. scripts/tools.sh && { command -v cc >/dev/null || debian_packages gcc libc6-dev; }
-	CGO_ENABLED=1 go test -race -vet=off ./container/... ./verify $(addprefix ./internal/,$(CONCURRENT))
+	CGO_ENABLED=1 go test -race -vet=off $$(go list ./... | grep -vE '/internal/(cli|mirror|serve|host)$$')
 	CGO_ENABLED=1 go test -race -vet=off -timeout 20m -run '$(RACE)' ./internal/cli ./internal/mirror ./internal/serve ./internal/host
 
 lint:
