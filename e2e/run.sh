@@ -3,7 +3,6 @@
 # `go test`; the default is every package.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-. scripts/tools.sh
 
 e2e/install.sh
 

@@ -19,8 +19,8 @@ go_tool() {
   once "$1" env GOBIN="$RTK_DEV_TOOLS/bin" CGO_ENABLED=0 go install -trimpath "$1"
 }
 
-# prebuilt_go_tool PACKAGE@VERSION is go_tool for a command that conda-forge has.
-# Where micromamba is installed, it takes that build, which saves compiling it.
+# prebuilt_go_tool PACKAGE@VERSION puts conda-forge's build of a command into
+# $RTK_DEV_TOOLS/bin. Without micromamba, it compiles the command instead.
 prebuilt_go_tool() {
   if ! command -v micromamba >/dev/null; then
     go_tool "$1"

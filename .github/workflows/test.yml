@@ -27,7 +27,7 @@ jobs:
           git config --system --add safe.directory '*'
           apt-get update -qq
           apt-get install -qq --no-install-recommends python3-pip python3-venv
-      # cosign, syft and trivy come from conda-forge.
+      # cosign, syft, trivy, golangci-lint and actionlint come from conda-forge.
       - uses: mamba-org/setup-micromamba@f457c30a868e4760d3a6fcea5f25dc655b8edf39
         with:
           micromamba-binary-path: /usr/local/bin/micromamba

@@ -117,7 +117,7 @@ func TestRunCleansUpAfterASignal(t *testing.T) {
 		image := busybox(u.Shell, "image", nil)
 		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
 			argv := u.argv("run", image, "--", "sh", "-c", `echo ready; for i in $(seq 5000); do mkdir /$i; done; sleep 600`)
-			// Under nohup, the command would inherit an ignored SIGHUP and rightly go on.
+			// Reset the signals, because under nohup the command would inherit an ignored SIGHUP.
 			cmd := u.Command("env", append([]string{"--default-signal"}, argv...)...)
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			stdout := kit.Must(cmd.StdoutPipe())
